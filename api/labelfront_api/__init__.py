@@ -1,0 +1,1 @@
+"""Routes, web pages and the command line."""

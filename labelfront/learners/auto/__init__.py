@@ -1,0 +1,1 @@
+"""Per label, a linear model, a kernel model or their blend."""

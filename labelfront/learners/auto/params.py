@@ -1,0 +1,7 @@
+"""Parameters of the method that picks between linear and kernel models."""
+
+from labelfront.learners.params import MetricParams
+
+
+class AutoParams(MetricParams, frozen=True):
+    pass

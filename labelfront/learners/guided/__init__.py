@@ -1,0 +1,1 @@
+"""The guided search: the vMF-EDA over blends of convex fits."""

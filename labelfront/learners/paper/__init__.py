@@ -1,0 +1,1 @@
+"""The vMF paper's search, over the weight vector itself."""

@@ -1,0 +1,86 @@
+"""The job spec: what a user asks to have trained."""
+
+from collections import Counter
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
+
+from labelfront.learners.auto.params import AutoParams
+from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.learners.paper.params import PaperParams
+
+Method = Literal["vmf-eda", "mo-svm", "auto"]
+Params = GuidedParams | PaperParams | MoSvmParams | AutoParams
+# PostgreSQL cannot store NUL in text, so no name or id holds a control character.
+Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
+
+MAX_SHARDS = 256
+
+
+def parse_params(method: str, given: Any) -> Params:
+    """The parameters of `method`, with its defaults filled in."""
+    if isinstance(given, BaseModel):
+        given = given.model_dump()
+    if method == "mo-svm":
+        return MoSvmParams.model_validate(given)
+    if method == "auto":
+        return AutoParams.model_validate(given)
+    if isinstance(given, dict) and given.get("search") == "paper":
+        return PaperParams.model_validate(given)
+    return GuidedParams.model_validate(given)
+
+
+class MostBalanced(BaseModel, extra="forbid", frozen=True):
+    """The labels whose positives come closest to half of the rows."""
+
+    most_balanced: int = Field(ge=1, strict=True)
+
+
+class SplitSpec(BaseModel, extra="forbid", frozen=True):
+    """The one column that governs every fold and hold-out. It is no feature."""
+
+    group: str | None = Field(None, description="Rows with one value here stay together.")
+    time: str | None = Field(None, description="Models are validated on later rows only.")
+    fold: str | None = Field(None, description="Each value here is a fold.")
+
+    @model_validator(mode="after")
+    def _at_most_one(self) -> Self:
+        if len(self.model_dump(exclude_none=True)) > 1:
+            raise ValueError("give only one of group, time and fold")
+        return self
+
+    @property
+    def column(self) -> str | None:
+        """None where rows are split at random, stratified by the labels."""
+        return next((c for c in (self.group, self.time, self.fold) if c is not None), None)
+
+
+class JobSpec(BaseModel, extra="forbid", frozen=True):
+    dataset: Name = Field(description="The id of the training data.")
+    test_dataset: Name | None = Field(None, description="Scored after training, and only then.")
+    name: Name | None = None
+    labels: Annotated[list[str], Field(min_length=1)] | MostBalanced | None = Field(
+        None, description="All of the dataset's labels when null."
+    )
+    method: Method = "vmf-eda"
+    params: Params = Field(default_factory=dict, validate_default=True)  # type: ignore[arg-type]
+    split: SplitSpec | None = None
+    fitness_shards: Literal["auto"] | Annotated[int, Field(ge=1, le=MAX_SHARDS, strict=True)] = (
+        Field("auto", description="1 evaluates fitness inside the label's trainer.")
+    )
+    seed: int = Field(0, ge=0, le=2**32 - 1, strict=True)
+
+    @field_validator("params", mode="before")
+    @classmethod
+    def _params_of_method(cls, given: Any, info: ValidationInfo) -> Params:
+        return parse_params(info.data.get("method", "vmf-eda"), given)
+
+    @field_validator("labels")
+    @classmethod
+    def _each_once(cls, labels: Any) -> Any:
+        if isinstance(labels, list):
+            name, count = Counter(labels).most_common(1)[0]
+            if count > 1:
+                raise ValueError(f"{name!r} is named {count} times")
+        return labels

@@ -1,0 +1,1 @@
+"""Datasets, jobs, the runner and storage."""

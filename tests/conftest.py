@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder of public data sets, which are not part of the repository."""
+    if not os.environ.get("LABELFRONT_DATA"):
+        pytest.skip("LABELFRONT_DATA does not name the folder of public data sets")
+    return Path(os.environ["LABELFRONT_DATA"])

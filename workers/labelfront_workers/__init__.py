@@ -1,0 +1,1 @@
+"""Label trainers and fitness shards, on Ray."""
