@@ -1,0 +1,84 @@
+"""How a dataset was understood: enough to read more rows the same way."""
+
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from labelfront.errors import Notice
+
+FORMAT_VERSION = 1
+
+Kind = Literal["number", "category", "text", "date", "id", "ignore"]
+Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz"]
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Column(BaseModel, frozen=True):
+    """A column that is not a label."""
+
+    name: str
+    kind: Kind
+    reason: str = Field("", description="Why it has this kind.")
+
+
+class Schema(BaseModel, frozen=True):
+    """Columns are either named, or numbered: `width` of them, from `first_index` on."""
+
+    format: Format
+    columns: list[Column] = []
+    width: int | None = None
+    first_index: int = 0
+    labels: list[str] = []
+    tag_column: str | None = Field(None, description="Null where each label has its own column.")
+    label_codes: dict[str, str] = Field({}, description="Labels that files give as numbers.")
+    options: dict[str, Any] = Field({}, description="The options given, for further files.")
+    found: dict[str, Any] = Field(
+        {}, description="What the file showed of the other options, for files that do not show it."
+    )
+
+    def names(self, *kinds: Kind) -> list[str]:
+        """The named columns of these kinds, in order."""
+        return [column.name for column in self.columns if column.kind in kinds]
+
+    @cached_property
+    def number_names(self) -> list[str]:
+        """The named columns of `RawBlock.numbers`."""
+        return self.names("number", "date")
+
+    @property
+    def number_count(self) -> int:
+        return len(self.number_names) if self.width is None else self.width
+
+    def number_name(self, index: int) -> str:
+        return self.number_names[index] if self.width is None else str(index + self.first_index)
+
+    def number_index(self, name: str) -> int | None:
+        """The place of a column in `RawBlock.numbers`, if it has one."""
+        if self.width is None:
+            return self.number_names.index(name) if name in self.number_names else None
+        index = int(name) - self.first_index if name.isdecimal() and len(name) < 12 else -1
+        return index if 0 <= index < self.width else None
+
+    @property
+    def feature_count(self) -> int:
+        """Feature columns as read, before encoding or TF-IDF."""
+        return self.number_count + len(self.names("category", "text"))
+
+
+class DatasetInfo(BaseModel, frozen=True):
+    """All that is known of a stored dataset without reading its blocks."""
+
+    format_version: int = FORMAT_VERSION
+    rows: int
+    features: int
+    labels: list[str]
+    label_counts: list[int] = Field(description="Positive rows of each label.")
+    label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
+    label_parents: dict[str, list[str]] = {}
+    columns: list[Column]
+    warnings: list[Notice] = []
+    block_rows: list[int]
+    stored_bytes: int
+    reading: Schema
