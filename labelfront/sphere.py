@@ -199,6 +199,8 @@ class SphereOptimizer:
 
     def ask(self) -> Array:
         """A generation of candidates, one unit vector per row."""
+        if len(self.mean) == 1:  # a sphere of two points: sampling could miss the better one
+            return np.resize([1.0, -1.0], (self.population, 1))
         candidates = np.empty((self.population, len(self.mean)))
         sample_into(self._rng, self.mean, self.kappa, candidates)
         return candidates

@@ -1,1 +1,1 @@
-"""The vMF paper's search, over the weight vector itself."""
+"""The linear classifier of the vMF-EDA paper (Ajimakin and Devi, GECCO 2021)."""

@@ -1,0 +1,91 @@
+"""Per-class histograms of the candidates' projections. They are integers, so they add up exactly.
+
+A projection p falls at u/(1 + |u|), with u = (p − centre)/scale, in equal bins over (−1, 1).
+Bins are thus fine among the bulk of the rows and widen toward the tails, and no outlier can
+squeeze the other rows together or fall outside.
+"""
+
+import numpy as np
+
+from labelfront.arrays import Array, Matrix, compiled
+from labelfront.learners.guided.lanes import LANES, load, maximum, minimum, splat, store
+from labelfront.learners.paper.projection import csr_arrays, frozen, project_csr, project_dense
+
+BINS = 255  # odd, so that the centre, where tied rows gather, is no edge
+_HALF = BINS / 2
+_CHUNK = 64  # rows whose projections stay in the first-level cache
+
+
+def place_bins(sample: Array) -> Array:
+    """float32 (2, candidates): centres and scales, from (candidates, rows) of projections."""
+    count = sample.shape[1]
+    centres = np.sort(sample, axis=1)[:, count // 2]
+    distances = np.sort(np.abs(sample - centres[:, None]), axis=1)
+    ties = np.count_nonzero(distances == 0, axis=1)  # sparse rows often project alike
+    typical = distances[np.arange(len(sample)), np.minimum((ties + count) // 2, count - 1)]
+    # About two standard deviations. An irrational factor keeps evenly spaced values off the edges.
+    return np.stack([centres, np.where(typical > 0, np.pi * typical, 1)], dtype=np.float32)
+
+
+@compiled()
+def position(u: float) -> float:
+    """Where u lies among the bins, from 0 to BINS."""
+    return _HALF + _HALF * u / (1 + abs(u))
+
+
+@compiled()
+def offset(place: float) -> float:
+    """The u that lies at `place`: the inverse of `position`."""
+    return (place - _HALF) / (_HALF - abs(place - _HALF))
+
+
+@compiled()
+def _tally(projections: Array, classes: Array, bins: Array, tile: int, counts: Array) -> None:
+    zero, one, half, last = splat(0.0), splat(1.0), splat(_HALF), splat(BINS - 1)
+    centre, scale = load(bins[0], tile), load(bins[1], tile)
+    for i in range(len(classes)):
+        u = (load(projections, i) - centre) / scale
+        place = half + half * u / (one + maximum(u, zero - u))
+        store(projections, i, minimum(maximum(place, zero), last))
+    own = counts[tile * LANES : (tile + 1) * LANES]
+    for i in range(len(classes)):
+        side = np.uint64(classes[i])
+        for lane in range(len(own)):
+            own[lane, side, np.uint32(projections[i, lane])] += 1
+
+
+@compiled()
+def _fill_dense(
+    block: Array, rows: Array, classes: Array, tiles: Array, bins: Array, counts: Array
+) -> None:
+    projections = np.empty((_CHUNK, LANES), np.float32)
+    for tile in range(len(tiles)):
+        for start in range(0, len(rows), _CHUNK):
+            project_dense(block, rows[start : start + _CHUNK], tiles[tile], projections)
+            _tally(projections, classes[start : start + _CHUNK], bins, tile, counts)
+
+
+@compiled()
+def _fill_csr(
+    block: tuple[Array, Array, Array],
+    rows: Array,
+    classes: Array,
+    tiles: Array,
+    bins: Array,
+    counts: Array,
+) -> None:
+    projections = np.empty((_CHUNK, LANES), np.float32)
+    for tile in range(len(tiles)):
+        for start in range(0, len(rows), _CHUNK):
+            project_csr(block, rows[start : start + _CHUNK], tiles[tile], projections)
+            _tally(projections, classes[start : start + _CHUNK], bins, tile, counts)
+
+
+def fill(
+    block: Matrix, rows: Array, classes: Array, tiles: Array, bins: Array, counts: Array
+) -> None:
+    """Add the block's `rows`, of 0/1 `classes`, to int32 `counts` (candidates, 2, BINS)."""
+    if isinstance(block, np.ndarray):
+        _fill_dense(frozen(block), rows, classes, frozen(tiles), frozen(bins), counts)
+    else:
+        _fill_csr(csr_arrays(block), rows, classes, frozen(tiles), frozen(bins), counts)

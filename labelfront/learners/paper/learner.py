@@ -1,0 +1,121 @@
+"""One label's search: sample, evaluate, update, validate every ten generations, and vote."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.errors import LimitError, Notice
+from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.guided.lanes import LANES
+from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, best_threshold
+from labelfront.learners.paper.params import PaperParams
+from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
+from labelfront.learners.paper.vote import Election, Voter
+from labelfront.sphere import SphereOptimizer, default_population
+
+VALIDATE_EVERY = 10
+COLLAPSED = 1e-3  # radians: candidates this close to each other put the rows in the same bins
+MAX_WEIGHTS = 2**27  # in one generation: 1.5 GiB with its float32 copy
+CONVERGENCE_POINTS = 100
+
+
+@dataclass(frozen=True)
+class PaperLearner:
+    params: PaperParams
+    version = "paper-1"
+    holdout = 0.2
+    scale = True
+
+    def population(self, data: TrainingData) -> int:
+        return self.params.population or default_population(data.features)
+
+    def notices(self, data: TrainingData) -> list[Notice]:
+        return []
+
+    def round_seconds(self, data: TrainingData) -> float:
+        if len(data.blocks) == 1:
+            return 0.0  # a second shard would have nothing to hold
+        population = self.population(data)
+        products = -(-population // LANES) * data.stored * (1.6e-9 if data.sparse else 0.9e-9)
+        return (1 - self.holdout) * (products + population * data.rows * 0.8e-9)
+
+    def share(self, data: TrainingData) -> dict[str, Array]:
+        if self.population(data) * data.features > MAX_WEIGHTS:
+            raise LimitError(
+                "population_too_large",
+                f"{self.population(data)} candidates of {data.features:,} features are past the "
+                f"limit of {MAX_WEIGHTS:,} weights. Lower `population`, or use the guided search.",
+            )
+        return {}
+
+    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+        rng = label.rng(data.seed)
+        objective = Objective.of(self.params)
+        roles = row_roles(label.y, data.split.holdout)
+        validation = np.flatnonzero(roles == VALIDATES)
+        y = label.y[validation]
+        rows = ShardedRows(data, roles, crew, rng)
+        election = Election(objective, y, data.split.folds[validation])
+        optimizer = SphereOptimizer(data.features, population=self.population(data), seed=rng)
+        convergence = self._search(optimizer, rows, election)
+
+        voters = election.final.voters
+        weights = np.stack([voter.weights for voter in voters])
+        predictor = Predictor(np.array([voter.bias for voter in voters]), weights)
+        scores = election.cross_fitted()
+        notices = []
+        if objective.metric == RECALL_AT_PRECISION:
+            threshold, _ = best_threshold(objective, scores, y)
+            if np.isfinite(threshold):
+                predictor = Predictor(predictor.bias - threshold, weights)
+                scores = election.cross_fitted(threshold=True)
+            else:
+                predictor, scores = Predictor(np.array([-1.0])), np.full(len(y), -1.0)
+                notices.append(_precision_unmet(objective))
+        heldout = np.full(data.rows, np.nan, np.float32)
+        heldout[validation] = scores
+        details = {
+            "convergence": convergence[:: -(-len(convergence) // CONVERGENCE_POINTS)],
+            "generations": optimizer.generation,
+            "voters": [voter.generation for voter in voters],
+        }
+        return LabelFit(predictor, heldout, details, notices=notices)
+
+    def _search(
+        self, optimizer: SphereOptimizer, rows: ShardedRows, election: Election
+    ) -> list[float]:
+        """Offers the election every tenth generation's best, and returns their fitness."""
+        objective = Objective.of(self.params)
+        convergence = []
+        finished = False
+        while not finished:
+            candidates = optimizer.ask()
+            fitness, thresholds = rows.evaluate(candidates, objective)
+            optimizer.tell(candidates, fitness)
+            generation = optimizer.generation
+            finished = generation == self.params.generations or optimizer.spread < COLLAPSED
+            if finished or generation % VALIDATE_EVERY == 0:
+                best = fitness.argmax()
+                weights, bias = candidates[best].astype(np.float32), -float(thresholds[best])
+                scores = rows.validate(weights) + bias
+                election.offer(Voter(generation, weights, bias, float(fitness[best]), scores))
+                convergence.append(round(float(fitness[best]), 5))
+        return convergence
+
+
+def row_roles(y: Array, holdout: Array) -> Array:
+    """Hold-out rows validate, unless the search would then be left without one of the classes."""
+    roles = np.where(y < 0, UNUSED, y).astype(np.int8)
+    trained = y[~holdout]
+    if (trained == 0).any() and (trained == 1).any():
+        roles[holdout & (y >= 0)] = VALIDATES
+    return roles
+
+
+def _precision_unmet(objective: Objective) -> Notice:
+    return Notice(
+        code="precision_unmet",
+        message=f"A precision of {objective.min_precision:g} cannot be promised from the "
+        "held-out rows, so nothing is predicted.",
+    )
