@@ -1,0 +1,102 @@
+"""Rows copied out of their blocks in batches of bounded size, each with its share of both classes.
+
+Coordinate descent crawls when it meets the classes one after the other, as it would in the blocks
+of a file sorted by label. A pass over the batches fetches each block a bounded number of times.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.arrays import Array, Matrix
+from labelfront.learners.base import TrainingData
+
+BATCH_VALUES = 1 << 22
+_RUN_ROWS = 1024  # rows that stay together, so that a batch needs few blocks
+
+
+class Batch(NamedTuple):
+    """CSR rows. Unsigned indices spare compiled code the test for negative ones."""
+
+    indptr: Array  # uint64
+    columns: Array  # uint32
+    values: Array  # float32
+    rows: Array  # int64: each row's place among all training rows
+
+
+def used_columns(data: TrainingData) -> dict[str, Array]:
+    """For `Learner.share`: the columns that hold a value, where most hold none."""
+    if not data.sparse:
+        return {}
+    used = np.zeros(data.features, bool)
+    used[0] = True
+    for index in range(len(data.blocks)):
+        used[data.blocks[index].indices] = True
+    if used.mean() > 0.5:
+        return {}
+    places = np.cumsum(used, dtype=np.uint32) - np.uint32(1)
+    return {"used_columns": np.flatnonzero(used), "column_places": places}
+
+
+class Batches:
+    """The rows whose label is known. Only data that makes a single batch is kept in memory."""
+
+    def __init__(
+        self, data: TrainingData, y: Array, rng: np.random.Generator, pause: Callable[[], object]
+    ) -> None:
+        self._data = data
+        self._pause = pause
+        self._used = data.shared.get("used_columns")
+        self.features = data.features if self._used is None else len(self._used)
+        count = -(-data.stored // BATCH_VALUES)
+        self._rows = _deal(y, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
+        self._only = self._gather(self._rows[0]) if len(self._rows) == 1 else None
+
+    def __iter__(self) -> Iterator[Batch]:
+        for rows in self._rows:
+            self._pause()
+            yield self._gather(rows) if self._only is None else self._only
+
+    def widen(self, weights: Array) -> Array:
+        """Rows for the batches' columns and the bias, as rows for all features and the bias."""
+        if self._used is None:
+            return weights
+        wide = np.zeros((self._data.features + 1, weights.shape[1]), weights.dtype)
+        wide[self._used], wide[-1] = weights[:-1], weights[-1]
+        return wide
+
+    def _gather(self, rows: Array) -> Batch:
+        starts = self._data.starts
+        cuts = np.searchsorted(rows, starts)
+        pieces = [
+            _take(self._data.blocks[int(b)], rows[cuts[b] : cuts[b + 1]] - starts[b])
+            for b in np.flatnonzero(np.diff(cuts))
+        ]
+        lengths, columns, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
+        if self._used is not None:
+            columns = self._data.shared["column_places"][columns]
+        indptr = np.zeros(len(rows) + 1, np.uint64)
+        np.cumsum(lengths, dtype=np.uint64, out=indptr[1:])
+        return Batch(indptr, columns.astype(np.int32, copy=False).view(np.uint32), values, rows)
+
+
+def _take(block: Matrix, rows: Array) -> tuple[Array, Array, Array]:
+    """The lengths, columns and values of some rows of a block."""
+    if len(rows) < block.shape[0]:
+        block = block[rows]
+    if isinstance(block, np.ndarray):
+        count, width = block.shape
+        columns = np.tile(np.arange(width, dtype=np.int32), count)
+        return np.full(count, width), columns, block.ravel()
+    return np.diff(block.indptr), block.indices, block.data
+
+
+def _deal(y: Array, count: int, rng: np.random.Generator) -> list[Array]:
+    """Ascending rows for up to `count` batches: runs from all over the file, class by class."""
+    run_rows = min(_RUN_ROWS, max(1, len(y) // (16 * count)))
+    turn = rng.permutation(len(y) // run_rows + 1)
+    order = np.argsort(np.repeat(turn, run_rows)[: len(y)], kind="stable")
+    shares = [np.array_split(order[y[order] == value], count) for value in (0, 1)]
+    batches = [np.sort(np.concatenate(pair)) for pair in zip(*shares, strict=True)]
+    return [rows for rows in batches if len(rows)]

@@ -1,0 +1,119 @@
+"""From directions' out-of-fold scores to one blend, its threshold, and honest held-out scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.learners.base import Crew, TrainingData
+from labelfront.learners.guided.curves import Goal, best_cuts
+from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
+from labelfront.learners.guided.search import Fitness, thin
+from labelfront.learners.objective import F1, RECALL_AT_PRECISION, Objective, best_threshold
+from labelfront.learners.params import MetricParams
+
+Search = Callable[[Fitness], tuple[Array, list[float]]]
+
+MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
+SMOOTHING = 0.3
+_THRESHOLD_BINS = 256
+_CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
+
+
+@dataclass(frozen=True)
+class Blends:
+    """A blend and threshold for each fold, chosen without its rows, and last the model's own."""
+
+    coefficients: Array  # (folds + 1, directions)
+    thresholds: Array  # (folds + 1,): infinite where a promised precision cannot be met
+    fitness: Array  # (folds + 1,)
+    convergence: list[float]
+
+    def project(self, scores: Array, folds: Array) -> Array:
+        """Each row's score under its own fold's blend."""
+        return np.asarray(np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0)))
+
+
+def goal_of(params: MetricParams, data: TrainingData) -> Goal:
+    """With `f1`, a prediction also counts for what it adds to a micro-F1 of about a half."""
+    objective = Objective.of(params)
+    weight = MICRO_WEIGHT / (2 * max(data.positives_per_label, 1.0)) * (objective.metric == F1)
+    return Goal(objective, 1.5 * weight, 0.5 * weight, SMOOTHING)
+
+
+def telling_rows(data: TrainingData, y: Array) -> Array:
+    """The rows whose out-of-fold model has seen both classes. Other scores tell nothing."""
+    folds, trains = data.split.folds, data.split.trains
+    seen = [np.bincount(folds[y == kind] + 1, minlength=len(trains) + 1) for kind in (0, 1)]
+    taught = (np.roll(seen, -1, axis=1) @ trains.T).all(axis=0)
+    return np.flatnonzero(np.append(taught, False)[folds] & (y >= 0))
+
+
+class Blender:
+    """Blends directions for one label."""
+
+    def __init__(self, data: TrainingData, y: Array, goal: Goal, crew: Crew) -> None:
+        self._places = telling_rows(data, y)
+        self._y, self._folds = y[self._places], data.split.folds[self._places]
+        self._searches = len(data.split.trains) + 1
+        self._goal, self._crew = goal, crew
+        blocks = np.arange(crew.size + 1) * len(data.blocks) // crew.size
+        self._shard_starts = data.starts[blocks]
+
+    def blend(self, scores: Array, search: Search) -> Blends:
+        """Search the sphere of the standardised directions, and set the thresholds."""
+        scores = scores.take(self._places, axis=0)
+        centre, spread = _standardise(scores)
+        rows = Rows(scores, self._y, self._folds, np.ones(len(scores), np.int32))
+        moments = Moments.of(rows, self._searches)
+        units, convergence = search(Fitness(self._goal, moments, self._shares(rows), self._crew))
+        fitness, thresholds = self._cut(rows, moments, units)
+
+        # Back to the directions' own scale, on which the classes lie near -1 and 1.
+        coefficients = units / spread
+        thresholds += coefficients @ centre
+        scale = np.abs(coefficients).sum(axis=1)
+        # With no row to go by, the models' own boundary stands.
+        thresholds[moments.counts.sum(axis=1) == 0] = 0
+        return Blends(coefficients / scale[:, None], thresholds / scale, fitness, convergence)
+
+    def keep_promise(self, scores: Array, blends: Blends) -> Blends:
+        """Under `recall_at_precision`, move the thresholds to where the precision is assured."""
+        objective = self._goal.objective
+        if objective.metric != RECALL_AT_PRECISION:
+            return blends
+        scores = scores.take(self._places, axis=0)
+        thresholds = np.empty(self._searches)
+        for s, coefficients in enumerate(blends.coefficients):
+            own = self._folds != s
+            thresholds[s], _ = best_threshold(objective, scores[own] @ coefficients, self._y[own])
+        return replace(blends, thresholds=thresholds)
+
+    def _shares(self, rows: Rows) -> list[Rows]:
+        kept, weights = thin(rows)
+        counted = rows.take(kept)._replace(weights=weights)
+        cuts = np.searchsorted(self._places[kept], self._shard_starts)
+        return [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
+
+    def _cut(self, rows: Rows, moments: Moments, units: Array) -> tuple[Array, Array]:
+        """The fitness and threshold of each search's blend, from every row and in finer bins."""
+        maps, centres, spreads = place_bins(units[:, None].copy(), moments, _THRESHOLD_BINS)
+        histograms = Shard(None, rows)((maps, (2, self._searches, 1, _THRESHOLD_BINS)))
+        fitness, cuts = best_cuts(self._goal, histograms, moments.counts)
+        thresholds = (centres + cuts * spreads).ravel()
+        for s in np.flatnonzero(np.isinf(thresholds)):
+            highest = (rows.scores @ units[s]).max(where=rows.folds != s, initial=-np.inf)
+            thresholds[s] = highest + _CLEARANCE
+        return fitness.ravel(), thresholds
+
+
+def _standardise(scores: Array) -> tuple[Array, Array]:
+    """Give the columns mean 0 and variance 1 in place, and return what they had."""
+    share = np.full(len(scores), 1 / max(len(scores), 1), np.float32)
+    centre = np.einsum("i,ij->j", share, scores)
+    scores -= centre
+    spread = np.maximum(np.sqrt(np.einsum("i,ij->j", share, scores * scores)), np.float32(1e-3))
+    scores /= spread
+    return centre, spread

@@ -1,0 +1,78 @@
+"""From a blend's histograms to its best threshold, and the fitness there."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.arrays import Array, compiled
+from labelfront.learners.guided.histograms import REACH
+from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, precision_bound, value
+
+FEW_POSITIVES = 5  # with fewer, a low threshold that catches one is most likely luck
+_FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive
+
+
+class Goal(NamedTuple):
+    """The user's metric, and what a prediction adds to it beyond its own label."""
+
+    objective: Objective
+    true_gain: float
+    false_cost: float
+    smoothing: float
+
+
+@compiled()
+def _worth(goal: Goal, tp: float, fp: float, positives: float, negatives: float) -> float:
+    if positives < FEW_POSITIVES and fp > _FALSE_PER_POSITIVE * positives:
+        return -np.inf
+    if goal.objective.metric == RECALL_AT_PRECISION:
+        # A slope in place of the metric's cliff leads the search toward the promise.
+        met = min(max(precision_bound(tp, fp), 0.0) / goal.objective.min_precision, 1.0)
+        return float(tp / max(positives, 1.0) * met**32)
+    own = value(goal.objective, tp, fp, positives, negatives)
+    return own + goal.true_gain * tp - goal.false_cost * fp
+
+
+@compiled()
+def best_cuts(goal: Goal, histograms: Array, counts: Array) -> tuple[Array, Array]:
+    """Each blend's best fitness, and its threshold in spreads above the centre of its bins.
+
+    The scores are first blurred by a Gaussian, so that no single row decides. The threshold is
+    infinite where predicting nothing is best, and lies in the middle of a level stretch.
+    """
+    _, searches, population, bins = histograms.shape
+    fitness, cuts = np.zeros((searches, population)), np.zeros((searches, population))
+    above, smooth = np.zeros(3 * bins), np.zeros((2, bins))
+    taps = np.zeros(2 * bins)
+    for s in range(searches):
+        negatives, positives = counts[s, 0], counts[s, 1]
+        width = goal.smoothing * max(positives, 1.0) ** -0.2 * bins / (2 * REACH)
+        radius = min(int(3 * width) + 1, bins - 1)
+        total = 0.0
+        for k in range(2 * radius + 1):
+            taps[k] = np.exp(-0.5 * ((k - radius) / width) ** 2)
+            total += taps[k]
+        for c in range(population):
+            for kind in range(2):
+                # above[radius + t]: the rows in bin t and up. The end bins reach to infinity.
+                running = 0
+                for t in range(bins - 1, 0, -1):
+                    running += histograms[kind, s, c, t]
+                    above[np.uint64(radius + t)] = running
+                for k in range(radius + 1):
+                    above[k], above[radius + bins + k] = running, histograms[kind, s, c, bins - 1]
+                for t in range(bins):
+                    smooth[kind, t] = 0.0
+                for k in range(2 * radius + 1):
+                    tap = taps[k] / total
+                    for t in range(bins):
+                        smooth[kind, t] += tap * above[np.uint64(k + t)]
+            best, lowest, highest = _worth(goal, 0.0, 0.0, positives, negatives), np.inf, np.inf
+            for t in range(bins - 1, 0, -1):
+                worth = _worth(goal, smooth[1, t], smooth[0, t], positives, negatives)
+                if worth > best + 1e-12:
+                    best, lowest, highest = worth, t, t
+                elif worth > best - 1e-12 and lowest == t + 1:
+                    lowest = t
+            fitness[s, c], cuts[s, c] = best, ((lowest + highest) / bins - 1) * REACH
+    return fitness, cuts

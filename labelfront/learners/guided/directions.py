@@ -1,0 +1,180 @@
+"""A label's cheap linear directions, each fitted on every fold."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.arrays import Array, compiled, freeze
+from labelfront.learners.base import Split, TrainingData
+from labelfront.learners.guided.batches import Batch, Batches
+from labelfront.learners.guided.descent import Problems, descend, score_rows
+from labelfront.learners.guided.lanes import LANES, aligned_zeros
+
+# How a feature's prior variance follows its relevance to the label: see `_variances`.
+EVEN, CORRELATION, SQUARED_CORRELATION, SEPARATION = range(4)
+
+
+class Recipe(NamedTuple):
+    hinge: bool  # the squared hinge, or else ridge
+    cost: float  # C, for features of unit total variance
+    balance: float  # a positive counts as (negatives / positives)^balance negatives
+    relevance: int
+
+
+DIRECTIONS = 8
+MODELS = LANES // DIRECTIONS  # folds solved in one pass
+LINEAR = (
+    Recipe(True, 0.2, 0.0, EVEN),
+    Recipe(True, 1.0, 0.0, EVEN),
+    Recipe(False, 0.05, 0.5, EVEN),
+    Recipe(True, 0.03, 0.5, CORRELATION),
+    Recipe(True, 0.3, 0.0, CORRELATION),
+    Recipe(True, 1.0, 0.0, SQUARED_CORRELATION),
+    Recipe(True, 0.3, 0.0, SEPARATION),
+    Recipe(True, 0.05, 0.5, SEPARATION),
+)
+
+
+class Directions(NamedTuple):
+    weights: Array  # float32 (features + 1, directions), the bias last: for new rows
+    scores: Array  # float32 (rows, directions), out of fold; NaN where a row has none
+
+
+def fit_directions(
+    data: TrainingData,
+    y: Array,
+    recipes: tuple[Recipe, ...],
+    rng: np.random.Generator,
+    pause: Callable[[], object],
+) -> Directions:
+    """Fit `DIRECTIONS` recipes on every fold. `pause` is called often, and may raise.
+
+    New rows get the mean of the folds' models. Where those do not weigh all rows alike, as when
+    they validate forward in time, new rows get one more model, which is trained on every row.
+    """
+    solver = _Solver(data, y, recipes, rng, pause)
+    trains = data.split.trains
+    folds = len(trains)
+    averaged = _even(data.split)
+    if not averaged:
+        trains = np.vstack([trains, np.ones(folds + 1, bool)])
+    shares = np.full(folds, 1 / folds) if averaged else np.eye(folds + 1)[-1]
+
+    weights = np.zeros((solver.batches.features + 1, DIRECTIONS), np.float32)
+    scores = np.full((data.rows, DIRECTIONS), np.nan, np.float32)
+    for first in range(0, len(trains), MODELS):
+        group = slice(first, first + MODELS)
+        table = solver.solve(np.resize(trains[group], (MODELS, folds + 1)))
+        models = table[:, 0].reshape(-1, MODELS, DIRECTIONS)
+        for model, share in enumerate(shares[group]):
+            weights += np.float32(share) * models[:, model]
+        own = data.split.folds.astype(np.int64) - first
+        first_lane = np.where((own >= 0) & (own < MODELS), own * DIRECTIONS, -1)
+        for batch in solver.batches if first < folds else ():
+            score_rows(table, batch, first_lane, scores)
+    return Directions(solver.batches.widen(weights), scores)
+
+
+def _even(split: Split) -> bool:
+    """Whether each fold's model trains on all rows but its own, and those are the most."""
+    folds = len(split.trains)
+    return folds > 2 and np.array_equal(split.trains, ~np.eye(folds, folds + 1, dtype=bool))
+
+
+def epochs_for(rows: int) -> int:
+    """Each pass adds less to a model's accuracy as the rows grow in number."""
+    return 6 if rows < 4000 else 4
+
+
+class _Solver:
+    def __init__(
+        self,
+        data: TrainingData,
+        y: Array,
+        recipes: tuple[Recipe, ...],
+        rng: np.random.Generator,
+        pause: Callable[[], object],
+    ) -> None:
+        self.batches = Batches(data, y, rng, pause)
+        self._y, self._folds = freeze(y.view()), freeze(data.split.folds.view())
+        self._recipe = Recipe(*map(np.array, zip(*recipes, strict=True)))
+        self._rng = rng
+        cells = 2 * (len(data.split.trains) + 1)
+        self._counts = np.zeros(cells)
+        self._sums = np.zeros((self.batches.features, 2, cells), np.float32)
+        for batch in self.batches:
+            _add_sums(batch, self._y, self._folds, self._counts, self._sums)
+
+    def solve(self, trains: Array) -> Array:
+        """The `Problems.table` of models that learn from the folds marked in the rows of `trains`.
+
+        Its weights are the mean over the later epochs, which is steadier than the last one's.
+        """
+        problems = self._pose(trains)
+        epochs = epochs_for(len(self._y))
+        total = np.zeros((len(problems.table), LANES), np.float32)
+        for epoch in range(epochs):
+            for batch in self.batches:
+                order = self._rng.permutation(len(batch.rows))
+                descend(problems, batch, order, self._y, self._folds)
+            if epoch >= epochs // 2:
+                total += problems.table[:, 0]
+        np.divide(total, epochs - epochs // 2, out=problems.table[:, 0])
+        return problems.table
+
+    def _pose(self, trains: Array) -> Problems:
+        # (class, cell, model): whether the model learns from the cell, and the cell is of the class
+        members = np.stack([np.kron(trains.T, column[:, None]) for column in np.eye(2)])
+        counts = np.maximum(self._counts @ members, 1)
+        table = aligned_zeros(self.batches.features + 1, 2, LANES)
+        variances = _variances(self._sums, members / counts[:, None], counts)
+        by_model = table.reshape(-1, 2, MODELS, DIRECTIONS)
+        for direction, relevance in enumerate(np.asarray(self._recipe.relevance)):
+            by_model[:-1, 1, :, direction] = variances[relevance]
+        table[-1, 1] = 1
+
+        negatives, positives = counts[:, :, None]
+        ratio = (negatives / positives) ** self._recipe.balance
+        cost = self._recipe.cost * (negatives + positives) / (negatives + ratio * positives)
+        return Problems(
+            table=table,
+            alpha=aligned_zeros(len(self._y), LANES),
+            floor=np.tile(np.where(self._recipe.hinge, 0, -np.inf), MODELS).astype(np.float32),
+            softness=(0.5 / np.stack([cost, cost * ratio])).reshape(2, LANES).astype(np.float32),
+            trains=np.repeat(trains.T, DIRECTIONS, axis=1).astype(np.float32, order="C"),
+        )
+
+
+@compiled()
+def _add_sums(batch: Batch, y: Array, folds: Array, counts: Array, sums: Array) -> None:
+    """Count the rows, and sum x and x² by feature, in cell 2 · fold + class. Fold -1 comes last."""
+    indptr, columns, values, rows = batch
+    for i in range(len(rows)):
+        cell = np.uint64((2 * folds[rows[i]] + y[rows[i]]) % len(counts))
+        counts[cell] += 1
+        for k in range(indptr[i], indptr[i + 1]):
+            sums[columns[k], 0, cell] += values[k]
+            sums[columns[k], 1, cell] += values[k] * values[k]
+
+
+def _variances(sums: Array, averages: Array, counts: Array) -> list[Array]:
+    """For each kind of relevance, the (features, models) prior variances of the weights.
+
+    A model's come from its own training rows alone, and keep those rows' mean squared norm.
+    """
+    negative, positive = averages.astype(np.float32)
+    negatives, positives = (counts / counts.sum(axis=0)).astype(np.float32)
+    tiny = np.float32(1e-20)
+    gap = np.square(sums[:, 0] @ (positive - negative))
+    pooled = sums[:, 1] @ (positives * positive + negatives * negative)
+    correlation = gap / (pooled + tiny)
+    separation = gap / (sums[:, 1] @ (positive + negative) + tiny)
+    total = np.einsum("jm->m", pooled)
+    return [
+        np.ones((1, 1), np.float32),
+        *(
+            relevance * (total / (np.einsum("jm,jm->m", relevance, pooled) + tiny))
+            for relevance in (np.sqrt(correlation), correlation, separation)
+        ),
+    ]

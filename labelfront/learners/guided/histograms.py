@@ -1,0 +1,121 @@
+"""Class histograms of many blends' scores. They are integers, so shards add up exactly."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.arrays import Array, compiled, freeze
+from labelfront.learners.base import TrainingData
+from labelfront.learners.guided.lanes import LANES, load, maximum, minimum, splat, store
+
+REACH = 4.0  # the bins span this many spreads to either side of the positives' mean
+
+
+class Rows(NamedTuple):
+    """Rows with their directions' out-of-fold scores."""
+
+    scores: Array  # float32 (rows, directions)
+    y: Array  # int8
+    folds: Array  # int8
+    weights: Array  # int32: how many rows each stands for
+
+    def take(self, index: Array | slice) -> "Rows":
+        return Rows(*(part[index] for part in self))
+
+
+class Moments(NamedTuple):
+    """Of the directions' scores, by search and class. Search s leaves out the rows of fold s."""
+
+    counts: Array  # (searches, 2)
+    means: Array  # (searches, 2, directions)
+    covariances: Array  # (searches, 2, directions, directions)
+
+    @classmethod
+    def of(cls, rows: Rows, searches: int) -> "Moments":
+        size = rows.scores.shape[1] + 1
+        sums = np.zeros((searches, 2, size, size))
+        _add_products(rows.scores, rows.y, rows.folds, sums)
+        sums = np.tensordot(1 - np.eye(searches), sums, 1)
+        counts = sums[..., -1, -1].copy()
+        sums /= np.maximum(counts, 1)[..., None, None]
+        means = sums[..., -1, :-1].copy()
+        return cls(counts, means, sums[..., :-1, :-1] - means[..., None] * means[..., None, :])
+
+
+@compiled()
+def _add_products(scores: Array, y: Array, folds: Array, sums: Array) -> None:
+    """Sum zzᵀ by fold and class, where z is a row's scores followed by 1."""
+    z = np.ones(scores.shape[1] + 1)
+    for i in range(len(y)):
+        for a in range(scores.shape[1]):
+            z[a] = scores[i, a]
+        fold, kind = np.uint64(folds[i]), np.uint64(y[i])
+        for a in range(len(z)):
+            for b in range(len(z)):
+                sums[fold, kind, a, b] += z[a] * z[b]
+
+
+@compiled()
+def place_bins(blends: Array, moments: Moments, bins: int) -> tuple[Array, Array, Array]:
+    """For (searches, population, directions) blends: the affine maps from scores to bins, laid out
+    in lanes, and the centre and the spread that place each blend's bins.
+
+    The spread is the positives' standard deviation, steadied by the negatives' where they are few.
+    """
+    searches, population, size = blends.shape
+    maps = np.zeros((-(-searches * population // LANES), size + 1, LANES), np.float32)
+    centres, spreads = np.zeros((searches, population)), np.zeros((searches, population))
+    for s in range(searches):
+        positives = moments.counts[s, 1]
+        for c in range(population):
+            centre = gap = variance = 0.0
+            for a in range(size):
+                centre += blends[s, c, a] * moments.means[s, 1, a]
+                gap += blends[s, c, a] * (moments.means[s, 1, a] - moments.means[s, 0, a])
+                for b in range(size):
+                    both = positives * moments.covariances[s, 1, a, b]
+                    both += 2 * moments.covariances[s, 0, a, b]
+                    variance += blends[s, c, a] * blends[s, c, b] * both / (positives + 1)
+            # However far apart the classes are, the bins reach half-way to the negatives.
+            spread = max(np.sqrt(max(variance, 1e-8)), gap / (2 * REACH))
+            centres[s, c], spreads[s, c] = centre, spread
+            group, lane = divmod(s * population + c, LANES)
+            scale = bins / (2 * REACH * spread)
+            for a in range(size):
+                maps[group, a, lane] = scale * blends[s, c, a]
+            maps[group, size, lane] = bins / 2 - scale * centre
+    return maps, centres, spreads
+
+
+@compiled()
+def fill(rows: Rows, maps: Array, out: Array) -> None:
+    """Add the rows to the (2, searches, population, bins) histograms. Outliers go in the ends."""
+    scores, y, folds, weights = rows
+    _, searches, population, bins = out.shape
+    size = scores.shape[1]
+    places = np.empty(len(maps) * LANES, np.float32)
+    cells = out.reshape(-1)
+    for i in range(len(y)):
+        for group in range(len(maps)):
+            place = load(maps, group * (size + 1) + size)
+            for a in range(size):
+                place = place + splat(scores[i, a]) * load(maps, group * (size + 1) + a)
+            store(places, group, minimum(maximum(place, splat(0)), splat(bins - 1)))
+        first, weight = y[i] * searches * population * bins, weights[i]
+        for s in range(searches):
+            if s != folds[i]:
+                for c in range(s * population, (s + 1) * population):
+                    cells[np.uint64(first + c * bins + int(places[np.uint64(c)]))] += weight
+
+
+class Shard:
+    """Holds some rows, and answers (maps, the histograms' shape) with their histograms."""
+
+    def __init__(self, _: TrainingData | None, rows: Rows) -> None:
+        self._rows = Rows(*(freeze(part.view()) for part in rows))
+
+    def __call__(self, request: tuple[Array, tuple[int, ...]]) -> Array:
+        maps, shape = request
+        histograms = np.zeros(shape, np.int32)
+        fill(self._rows, freeze(maps), histograms)
+        return histograms

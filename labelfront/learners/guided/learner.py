@@ -1,0 +1,81 @@
+"""The default learner: convex solvers find directions, and the vMF search blends them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.errors import Notice
+from labelfront.learners.base import Crew, Evaluator, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.guided.batches import used_columns
+from labelfront.learners.guided.blend import Blender, Blends, goal_of
+from labelfront.learners.guided.directions import LINEAR, fit_directions
+from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.guided.search import Fitness, vmf_search
+from labelfront.sphere import default_population
+
+PRECISION_UNMET = Notice(
+    code="precision_unmet",
+    message="Held-out rows cannot assure the minimum precision, so nothing is predicted.",
+)
+_SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
+
+
+@dataclass(frozen=True)
+class GuidedLearner:
+    params: GuidedParams
+    version = "guided-1"
+    holdout = 0.0
+    scale = True
+
+    def notices(self, data: TrainingData) -> list[Notice]:
+        return []
+
+    def round_seconds(self, data: TrainingData) -> float:
+        """A round counts the positives and about three times as many negatives."""
+        counted = min(data.rows, 4 * data.positives_per_label + 300)
+        candidates = len(data.split.trains) * self._population(len(LINEAR))
+        return counted * candidates * _SECONDS_PER_COUNT
+
+    def share(self, data: TrainingData) -> dict[str, Array]:
+        return used_columns(data)
+
+    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+        rng = label.rng(data.seed)
+        weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(crew))
+        blender = Blender(data, label.y, goal_of(self.params, data), crew)
+        blends = blender.blend(scores, lambda fitness: self.search(fitness, rng))
+        blends = blender.keep_promise(scores, blends)
+        blended = weights @ blends.coefficients[-1].astype(np.float32)
+        bias = np.array([blended[-1] - blends.thresholds[-1]])
+        return finish(Predictor(bias, blended[None, :-1]), blends, scores, data)
+
+    def search(self, fitness: Fitness, rng: np.random.Generator) -> tuple[Array, list[float]]:
+        population = self._population(fitness.directions)
+        return vmf_search(fitness, self.params.generations, population, rng)
+
+    def _population(self, directions: int) -> int:
+        return self.params.population or default_population(directions)
+
+
+def _idle(_: TrainingData) -> Evaluator:
+    return lambda request: None
+
+
+def pause_for(crew: Crew) -> Callable[[], object]:
+    """An empty question to the crew, which is how a long solve learns of a cancelled job."""
+    crew.start(_idle, [()] * crew.size)
+    return lambda: crew.ask([None] * crew.size)
+
+
+def finish(predictor: Predictor, blends: Blends, scores: Array, data: TrainingData) -> LabelFit:
+    """The fit, with each row scored by its own fold's models, blend and threshold."""
+    folds = data.split.folds
+    heldout = blends.project(scores, folds) - blends.thresholds.take(folds)
+    details = {"convergence": blends.convergence}
+    if np.isinf(blends.thresholds[-1]):
+        silent = np.where(np.isnan(heldout), np.nan, -1).astype(np.float32)
+        return LabelFit(Predictor(np.array([-1.0])), silent, details, notices=[PRECISION_UNMET])
+    heldout[np.isinf(heldout)] = -1
+    return LabelFit(predictor, heldout.astype(np.float32), details)
