@@ -1,0 +1,93 @@
+"""The fitted preprocessing, which every model carries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from labelfront.arrays import Array, Matrix, freeze
+from labelfront.data import RawBlock, Schema
+from labelfront.features.numbers import NumberMap
+from labelfront.features.terms import TermMap
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Features are the number columns in their order, then each category or text column's terms."""
+
+    schema: Schema
+    numbers: NumberMap
+    terms: tuple[TermMap, ...]
+    sparse: bool
+
+    @property
+    def features(self) -> int:
+        return len(self.numbers.columns) + sum(len(part.terms) for part in self.terms)
+
+    def transform(self, block: RawBlock) -> Matrix:
+        """The block's rows as a read-only matrix. No row depends on any other."""
+        encoded = [part.sparse(block.strings[part.column]) for part in self.terms]
+        if not self.sparse:
+            parts = [self.numbers.dense(block.numbers), *(part.toarray() for part in encoded)]
+            return freeze(np.hstack(parts) if encoded else parts[0])
+        parts = [self.numbers.sparse(block.numbers), *encoded]
+        return freeze(sparse.hstack(parts, format="csr") if encoded else parts[0])
+
+    def feature_name(self, feature: int) -> str:
+        """For display: `age`, `colour = red` or `body: thank you`."""
+        if feature < len(self.numbers.columns):
+            return self.schema.number_name(int(self.numbers.columns[feature]))
+        feature -= len(self.numbers.columns)
+        for part in self.terms:
+            if feature < len(part.terms):
+                return part.name(feature)
+            feature -= len(part.terms)
+        raise IndexError("no such feature")
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """A JSON document and named arrays, from which `from_state` makes the same again."""
+        arrays = {f"numbers.{f.name}": getattr(self.numbers, f.name) for f in fields(NumberMap)}
+        for index, part in enumerate(self.terms):
+            spelled = [term.encode() for term in part.terms.to_pylist()]
+            arrays[f"terms.{index}.text"] = np.frombuffer(b"".join(spelled), np.uint8)
+            arrays[f"terms.{index}.starts"] = np.cumsum([0, *map(len, spelled)], dtype=np.int64)
+            arrays[f"terms.{index}.weights"] = part.weights
+        document = {
+            "schema": self.schema.model_dump(mode="json"),
+            "sparse": self.sparse,
+            "terms": [{"column": p.column, "kind": p.kind, "factor": p.factor} for p in self.terms],
+        }
+        return document, arrays
+
+    @classmethod
+    def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """Raises `ValueError`, `KeyError` or `TypeError` where the state does not hold together."""
+        schema = Schema.model_validate(document["schema"])
+        numbers = NumberMap(*(arrays[f"numbers.{f.name}"] for f in fields(NumberMap)))
+        columns = numbers.columns
+        if columns.dtype != np.int64 or columns.ndim != 1:
+            raise ValueError("the number columns are not a list of places")
+        if (np.diff(columns, prepend=-1, append=schema.number_count) <= 0).any():
+            raise ValueError("the number columns are not those of the schema")
+        if any(a.shape != columns.shape for a in (numbers.fill, numbers.offset, numbers.factor)):
+            raise ValueError("the scaling does not match the number columns")
+        terms = tuple(
+            _term_map(entry, arrays, f"terms.{index}.", schema)
+            for index, entry in enumerate(document["terms"])
+        )
+        return cls(schema, numbers, terms, bool(document["sparse"]))
+
+
+def _term_map(
+    entry: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str, schema: Schema
+) -> TermMap:
+    starts, text, weights = (arrays[prefix + name] for name in ("starts", "text", "weights"))
+    if entry["column"] not in schema.names(entry["kind"]) or len(starts) != len(weights) + 1:
+        raise ValueError(f"the terms of {entry['column']!r} do not match the schema")
+    buffers = [None, pa.py_buffer(starts), pa.py_buffer(text)]
+    terms = pa.Array.from_buffers(pa.large_string(), len(weights), buffers)
+    terms.validate(full=True)
+    return TermMap(entry["column"], entry["kind"], terms, weights, float(entry["factor"]))
