@@ -1,0 +1,175 @@
+"""The multi-objective SVM: one label's whole front between margin and training error."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.errors import Notice
+from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.mosvm import shared
+from labelfront.learners.mosvm.blind import BlindSearch
+from labelfront.learners.mosvm.choice import Jury, Review
+from labelfront.learners.mosvm.dual import Candidate, Dual, Front
+from labelfront.learners.mosvm.members import pack_coefficients, select
+from labelfront.learners.mosvm.memetic import MemeticSearch
+from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.learners.mosvm.shards import Shard
+from labelfront.learners.mosvm.spaces import features_of, space_of
+from labelfront.learners.objective import Objective
+
+_BYTES_PER_VALUE = 24  # that a member takes during the search, for each row and each weight
+_SMALLEST_FRONT = 20
+
+_NO_HOLDOUT = Notice(
+    code="holdout_unusable",
+    message="Too few rows of one class to both train and validate on, so the front's member was "
+    "chosen by a leave-one-out estimate and its threshold was not tuned.",
+)
+_CUT_SHORT = Notice(
+    code="front_cut_short",
+    message="The solver reached its bound on work, so the front ends at a lower C than max_c.",
+)
+
+
+@dataclass(frozen=True)
+class MoSvmLearner:
+    params: MoSvmParams
+
+    @property
+    def version(self) -> str:
+        return "mo-svm/1"
+
+    @property
+    def holdout(self) -> float:
+        return self.params.holdout
+
+    @property
+    def scale(self) -> bool:
+        return self.params.scale
+
+    def notices(self, data: TrainingData) -> list[Notice]:
+        params, notices = self.params, []
+        if params.kernel != "linear" and not shared.gram_fits(data, params):
+            message = (
+                f"The Gram matrix of {data.rows:,} rows would pass {params.memory_mib:,} MiB "
+                "(memory_mib), so the kernel is approximated by Nyström features from "
+                f"{shared.landmark_count(data, params):,} landmark rows."
+            )
+            notices.append(Notice(code="nystrom", message=message))
+        if (size := self._population(data)) < params.population:
+            message = (
+                f"Fronts have up to {size} members, since {params.population} would pass "
+                f"{params.memory_mib:,} MiB (memory_mib) on data of this size."
+            )
+            notices.append(Notice(code="population_reduced", message=message))
+        return notices
+
+    def round_seconds(self, data: TrainingData) -> float:
+        if shared.gram_fits(data, self.params):
+            values = data.rows**2
+        elif self.params.kernel == "linear":
+            values = data.stored
+        else:
+            values = data.rows * shared.landmark_count(data, self.params)
+        if self.params.search == "paper":
+            return values * self._population(data) * 3e-11
+        # Most of a memetic search goes into its seeds, which follow one another on one shard.
+        return values * 1e-10
+
+    def share(self, data: TrainingData) -> dict[str, Array]:
+        return shared.share(data, self.params)
+
+    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+        signs, held = _roles(label.y, data.split.holdout)
+        dual = Dual(space_of(data.shared), signs)
+        crew.start(Shard, [(signs,)] * crew.size)
+        front = self._search(data, dual, crew, label.rng(data.seed))
+
+        jury = Jury(dual, Objective.of(self.params), held, label.y)
+        reviews = [jury.review(member) for member in front.members]
+        selected, scores = jury.choose(reviews, front.distinct)
+        heldout = np.full(data.rows, np.nan, np.float32)
+        heldout[held] = scores
+
+        index, table, shifts = _coefficients(data.shared, dual, front.members)
+        members = [
+            review.figures | {"intercept": member.c * (review.offset - float(shift))}
+            for member, review, shift in zip(front.members, reviews, shifts, strict=True)
+        ]
+        details = {
+            "front": {"members": members},
+            "kernel": self._kernel(data),
+            "convergence": front.convergence,
+        }
+        arrays = pack_coefficients(index, table) | _pack_reviews(reviews, held)
+        notices = [] if front.complete else [_CUT_SHORT]
+        if self.holdout and not jury.can_choose:
+            notices.append(_NO_HOLDOUT)
+        fit = LabelFit(Predictor(np.zeros(1)), heldout, details, arrays, notices)
+        return select(fit, self.params, selected)
+
+    def _population(self, data: TrainingData) -> int:
+        weights = min(data.features, data.stored) if self.params.kernel == "linear" else 0
+        affordable = self.params.memory_mib * 2**20 // (_BYTES_PER_VALUE * (data.rows + weights))
+        return min(self.params.population, max(affordable, _SMALLEST_FRONT))
+
+    def _search(
+        self, data: TrainingData, dual: Dual, crew: Crew, rng: np.random.Generator
+    ) -> Front:
+        size, generations = self._population(data), self.params.generations
+        if self.params.search == "paper":
+            return BlindSearch(dual, crew).run(size, generations, rng)
+        return MemeticSearch(dual, crew).run(size, generations, self.params.max_c, rng)
+
+    def _kernel(self, data: TrainingData) -> dict[str, Any]:
+        if self.params.kernel == "linear":
+            return {"kind": "linear", "features": data.features}
+        return asdict(shared.kernel_of(self.params, float(data.shared["gamma"][0])))
+
+
+def _roles(y: Array, holdout: Array) -> tuple[Array, Array]:
+    """±1 for the rows to train on and 0 for the others, and the rows to validate on.
+
+    A label whose every positive, or every negative, is held out trains on all its rows.
+    """
+    known = y >= 0
+    trained = known & ~holdout
+    if not 0 < y[trained].sum() < trained.sum():
+        trained = known
+    return np.where(trained, 2 * y - 1, 0).astype(np.int8), np.flatnonzero(known & ~trained)
+
+
+def _coefficients(
+    shared: Mapping[str, Array], dual: Dual, members: list[Candidate]
+) -> tuple[Array, Array, Array]:
+    """The members, over C, in terms of the rows or features as a model sees them.
+
+    Gives those rows or features, a table of coefficients for them, and what each member's scores
+    gain by leaving the centred space.
+    """
+    if "gram" not in shared:
+        weights = np.array([member.image for member in members])
+        if "projection" in shared:  # these cancel each other, and need all their digits
+            return shared["landmarks"], weights @ shared["projection"].T, weights @ shared["mean"]
+        return shared["columns"], weights.astype(np.float32), weights @ shared["mean"]
+    betas = np.array([member.beta for member in members])
+    centre = shared["centre"][dual.rows]
+    if "columns" in shared:
+        weights = betas @ features_of(shared).features[dual.rows]
+        return shared["columns"], weights.astype(np.float32), betas @ centre
+    rounded = betas.astype(np.float32)
+    return dual.rows, rounded, rounded @ centre
+
+
+def _pack_reviews(reviews: list[Review], held: Array) -> dict[str, Array]:
+    limit = float(np.finfo(np.float16).max)
+    gained = [review.gained for review in reviews]
+    return {
+        "held": held.astype(np.int32),
+        "heldout": np.array([np.clip(r.heldout, -limit, limit) for r in reviews], np.float16),
+        "local": np.concatenate(gained).astype(np.int32),
+        "local_starts": np.cumsum([0, *map(len, gained)]),
+    }

@@ -1,0 +1,102 @@
+"""Any member of a stored front as a model, with no data and no training.
+
+`LabelFit.arrays` holds:
+
+- `index`: the training rows, or for a linear kernel the features, that coefficients belong to;
+- `changed`, `values`: one bit per member and index, and the coefficients (over C) whose bit is
+  set. The others are those of the member before, as is every α that stays at a bound;
+- `held`, `heldout`: the held-out rows, and each member's cross-fitted scores on them;
+- `local`, `local_starts`: each member's local rows, end to end.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.errors import InputError, Notice
+from labelfront.kernels import Kernel
+from labelfront.learners.base import Expansion, LabelFit, Predictor
+from labelfront.learners.params import MetricParams
+
+_UNMET = "precision_unmet"
+
+
+def pack_coefficients(index: Array, table: Array) -> dict[str, Array]:
+    """The stored form of a table of members by `index`."""
+    used = table.any(axis=0)
+    table = table[:, used]
+    changed = np.vstack([table[:1] != 0, table[1:] != table[:-1]])
+    return {"index": index[used], "changed": np.packbits(changed, axis=1), "values": table[changed]}
+
+
+def member_predictor(fit: LabelFit, member: int) -> Predictor:
+    """The member with its own threshold, so that a score above 0 is a yes."""
+    _check(fit, member)
+    figures, kernel = fit.details["front"]["members"][member], fit.details["kernel"]
+    if figures["threshold"] is None:
+        return Predictor(np.array([-1.0]))
+    bias = np.array([figures["intercept"] - figures["threshold"]])
+    index, coefficients = fit.arrays["index"], figures["C"] * _unpack(fit, member)
+    if kernel["kind"] == "linear":
+        weights = np.zeros((1, kernel["features"]), np.float32)
+        weights[0, index] = coefficients
+        return Predictor(bias, weights)
+    used = coefficients != 0
+    if not used.any():
+        return Predictor(bias)
+    rows = index[used].astype(np.int64)
+    return Predictor(bias, expansion=Expansion(Kernel(**kernel), rows, coefficients[used]))
+
+
+def local_rows(fit: LabelFit, member: int) -> Array:
+    """The training rows that the member gets right and the more global one before it does not.
+
+    The first member is the global model, and has none.
+    """
+    _check(fit, member)
+    start, stop = fit.arrays["local_starts"][member : member + 2]
+    return fit.arrays["local"][start:stop].astype(np.int64)
+
+
+def reselect(fit: LabelFit, y: Array, params: MetricParams, member: int) -> LabelFit:
+    """The label's fit with another member of its front."""
+    _check(fit, member)
+    if member == fit.details["front"]["selected"]:
+        return fit
+    heldout = np.full(len(y), np.nan, np.float32)
+    heldout[fit.arrays["held"]] = fit.arrays["heldout"][member]
+    return select(replace(fit, heldout=heldout), params, member)
+
+
+def select(fit: LabelFit, params: MetricParams, member: int) -> LabelFit:
+    """`fit` with the member's predictor, and with what must be said about it."""
+    front = {**fit.details["front"], "selected": member}
+    notices = [notice for notice in fit.notices if notice.code != _UNMET]
+    if front["members"][member]["threshold"] is None:
+        message = (
+            f"The held-out rows do not show a precision of {params.min_precision:g} with 95% "
+            "confidence, so nothing is predicted."
+        )
+        notices.append(Notice(code=_UNMET, message=message))
+    details = {**fit.details, "front": front}
+    return replace(fit, predictor=member_predictor(fit, member), details=details, notices=notices)
+
+
+def _check(fit: LabelFit, member: int) -> None:
+    if "front" not in fit.details:
+        raise InputError("no_front", "The label has no front.")
+    count = len(fit.details["front"]["members"])
+    if not 0 <= member < count:
+        raise InputError("unknown_member", f"The front has members 0 to {count - 1}, not {member}.")
+
+
+def _unpack(fit: LabelFit, member: int) -> Array:
+    coefficients = np.zeros(len(fit.arrays["index"]))
+    start = 0
+    for bits in fit.arrays["changed"][: member + 1]:
+        changed = np.unpackbits(bits, count=len(coefficients)).view(bool)
+        stop = start + np.count_nonzero(changed)
+        coefficients[changed] = fit.arrays["values"][start:stop]
+        start = stop
+    return coefficients
