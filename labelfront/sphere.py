@@ -46,28 +46,31 @@ def _cosine_and_sine(
             return ((1 - z) - b * z) / below, 2 * math.sqrt(b * z * (1 - z)) / below
 
 
+@compiled(fastmath={"reassoc"})
+def _dot(left: Array, right: Array) -> float:
+    total = 0.0
+    for j in range(len(left)):
+        total += left[j] * right[j]
+    return total
+
+
 @compiled()
 def sample_into(rng: np.random.Generator, mean: Array, kappa: float, out: Array) -> None:
     """Fill the rows of `out` with draws from vMF(mean, κ): the paper's Algorithm 1."""
     count, dimensions = out.shape
     for i in range(count):
+        point = out[i]
         cosine, sine = _cosine_and_sine(rng, dimensions, kappa)
-        along = 0.0
         for j in range(dimensions):
-            out[i, j] = rng.standard_normal()
-            along += out[i, j] * mean[j]
-        # Twice: a draw that is almost parallel to the mean keeps some of it after one pass.
-        left = 0.0
-        for j in range(dimensions):
-            out[i, j] -= along * mean[j]
-            left += out[i, j] * mean[j]
-        length = 0.0
-        for j in range(dimensions):
-            out[i, j] -= left * mean[j]
-            length += out[i, j] * out[i, j]
+            point[j] = rng.standard_normal()
+        for _ in range(2):  # a draw almost parallel to the mean keeps some of it after one pass
+            along = _dot(point, mean)
+            for j in range(dimensions):
+                point[j] -= along * mean[j]
+        length = _dot(point, point)
         across = sine / math.sqrt(length) if length > 0 else 0.0
         for j in range(dimensions):
-            out[i, j] = cosine * mean[j] + across * out[i, j]
+            point[j] = cosine * mean[j] + across * point[j]
 
 
 @compiled()
@@ -87,10 +90,7 @@ def estimate_into(points: Array, weights: Array, mean: Array) -> float:
         if weights[i] > 0:
             for j in range(dimensions):
                 spread += weights[i] * (points[i, j] - resultant[j]) ** 2
-    r = 0.0
-    for j in range(dimensions):
-        r += resultant[j] * resultant[j]
-    r = math.sqrt(r)
+    r = math.sqrt(_dot(resultant, resultant))
     if r == 0:
         return 0.0
     for j in range(dimensions):

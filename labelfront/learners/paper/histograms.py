@@ -16,15 +16,39 @@ _HALF = BINS / 2
 _CHUNK = 64  # rows whose projections stay in the first-level cache
 
 
+@compiled()
+def _sort_lanes(values: Array) -> None:
+    """An insertion sort without branches, of every lane at once."""
+    for end in range(1, len(values)):
+        moving = load(values, end)
+        for i in range(end, 0, -1):
+            before = load(values, i - 1)
+            store(values, i, maximum(before, moving))
+            moving = minimum(before, moving)
+        store(values, 0, moving)
+
+
+@compiled()
 def place_bins(sample: Array) -> Array:
-    """float32 (2, candidates): centres and scales, from (candidates, rows) of projections."""
-    count = sample.shape[1]
-    centres = np.sort(sample, axis=1)[:, count // 2]
-    distances = np.sort(np.abs(sample - centres[:, None]), axis=1)
-    ties = np.count_nonzero(distances == 0, axis=1)  # sparse rows often project alike
-    typical = distances[np.arange(len(sample)), np.minimum((ties + count) // 2, count - 1)]
-    # About two standard deviations. An irrational factor keeps evenly spaced values off the edges.
-    return np.stack([centres, np.where(typical > 0, np.pi * typical, 1)], dtype=np.float32)
+    """float32 (2, lanes): centres and scales, from a sample's projections, which it overwrites."""
+    tiles, count, _ = sample.shape
+    bins = np.ones((2, tiles * LANES), np.float32)
+    for tile in range(tiles):
+        values = sample[tile]
+        _sort_lanes(values)
+        centre = load(values, count // 2)
+        store(bins[0], tile, centre)
+        for i in range(count):
+            store(values, i, maximum(load(values, i) - centre, centre - load(values, i)))
+        _sort_lanes(values)
+        for lane in range(LANES):
+            ties = 1  # sparse rows often project alike
+            while ties < count and values[ties, lane] == 0:
+                ties += 1
+            if ties < count:
+                # About two standard deviations. π keeps evenly spaced values off the edges.
+                bins[1, tile * LANES + lane] = np.pi * values[(ties + count) // 2, lane]
+    return bins
 
 
 @compiled()

@@ -8,6 +8,8 @@ import numpy as np
 from labelfront.arrays import Array, Matrix, compiled
 from labelfront.learners.guided.lanes import LANES, aligned_zeros, load, splat, store
 
+_PANEL = 100  # columns
+
 
 def tiled(candidates: Array) -> Array:
     """float32 (tiles, features, LANES), with zeros in the lanes that are left over."""
@@ -20,6 +22,8 @@ def tiled(candidates: Array) -> Array:
 
 def frozen(array: Array) -> Array:
     """A read-only view, so that local and shipped arrays share one compiled kernel."""
+    if not array.flags.writeable:
+        return array
     view = array.view()
     view.flags.writeable = False
     return view
@@ -27,17 +31,21 @@ def frozen(array: Array) -> Array:
 
 @compiled()
 def project_dense(block: Array, rows: Array, tile: Array, out: Array) -> None:
-    """Two rows at a time: each load of the tile then serves twice."""
-    for i in range(0, len(rows), 2):
-        other = min(i + 1, len(rows) - 1)
-        first, second = block[rows[i]], block[rows[other]]
-        first_sum = second_sum = splat(0.0)
-        for column in range(len(first)):
-            weights = load(tile, column)
-            first_sum = first_sum + weights * splat(first[column])
-            second_sum = second_sum + weights * splat(second[column])
-        store(out, i, first_sum)
-        store(out, other, second_sum)
+    """Two rows at a time, so that each load serves twice, over a panel that stays in cache."""
+    for i in range(len(rows)):
+        store(out, i, splat(0.0))
+    for start in range(0, block.shape[1], _PANEL):
+        panel = tile[start : start + _PANEL]
+        for i in range(0, len(rows), 2):
+            other = min(i + 1, len(rows) - 1)
+            first, second = block[rows[i]][start:], block[rows[other]][start:]
+            first_sum, second_sum = load(out, i), load(out, other)
+            for column in range(len(panel)):
+                weights = load(panel, column)
+                first_sum = first_sum + weights * splat(first[column])
+                second_sum = second_sum + weights * splat(second[column])
+            store(out, i, first_sum)
+            store(out, other, second_sum)
 
 
 @compiled()
@@ -55,11 +63,11 @@ def csr_arrays(block: Matrix) -> tuple[Array, Array, Array]:
 
 
 def project(block: Matrix, rows: Array, tiles: Array) -> Array:
-    """float32 (lanes of all tiles, rows)."""
+    """float32 (tiles, rows, LANES)."""
     out = np.empty((len(tiles), len(rows), LANES), np.float32)
     for tile, own in zip(frozen(tiles), out, strict=True):
         if isinstance(block, np.ndarray):
             project_dense(frozen(block), rows, tile, own)
         else:
             project_csr(csr_arrays(block), rows, tile, own)
-    return out.transpose(0, 2, 1).reshape(len(tiles) * LANES, len(rows))
+    return out

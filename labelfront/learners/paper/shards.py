@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array, Matrix
+from labelfront.arrays import Array, Matrix, freeze
 from labelfront.learners.base import Crew, TrainingData
 from labelfront.learners.objective import Objective
 from labelfront.learners.paper.fitness import judge
 from labelfront.learners.paper.histograms import BINS, fill, place_bins
-from labelfront.learners.paper.projection import project, tiled
+from labelfront.learners.paper.projection import frozen, project, tiled
 
 SAMPLE_PER_CLASS = 32  # rows that place the bins
 VALIDATES, UNUSED = 2, -1  # a row's role, where it is not a training row of class 0 or 1
@@ -50,7 +50,7 @@ class Shard:
         if isinstance(request, Validate):
             tiles = tiled(request.weights[None])
             return {
-                block: project(self._blocks[block], rows.validation, tiles)[0].copy()
+                block: project(self._blocks[block], rows.validation, tiles)[0, :, 0].copy()
                 for block, rows in self._rows.items()
                 if len(rows.validation)
             }
@@ -69,14 +69,14 @@ class ShardedRows:
         self, data: TrainingData, roles: Array, crew: Crew, rng: np.random.Generator
     ) -> None:
         self._crew = crew
-        self._sample = _gather(data, _sample_rows(roles, rng))
+        self._sample = freeze(_gather(data, _sample_rows(roles, rng)))
         self._sampled = np.arange(self._sample.shape[0])
         crew.start(Shard, [(hand,) for hand in deal(np.split(roles, data.starts[1:-1]), crew.size)])
 
     def evaluate(self, candidates: Array, objective: Objective) -> tuple[Array, Array]:
         """Each candidate's fitness on the training rows, and its decision point."""
-        tiles = tiled(candidates)
-        bins = place_bins(project(self._sample, self._sampled, tiles))
+        tiles = frozen(tiled(candidates))
+        bins = frozen(place_bins(project(self._sample, self._sampled, tiles)))
         first, *others = self._crew.ask([Count(len(candidates), tiles, bins)] * self._crew.size)
         return judge(objective, sum(others, first), bins)
 

@@ -15,7 +15,7 @@ from tests.core.learners.paper import plain
 from tests.core.learners.paper.problems import linear, training_data
 
 
-@given(st.integers(1, 150), st.integers(1, 20), st.integers(1, 90), st.booleans())
+@given(st.integers(1, 150), st.integers(1, 250), st.integers(1, 90), st.booleans())
 def test_histograms_count_the_projections(rows, features, population, csr):
     rng = np.random.default_rng([rows, features, population])
     X = (rng.normal(size=(rows, features)) * (rng.random((rows, features)) < 0.5)).astype("f4")
@@ -24,10 +24,14 @@ def test_histograms_count_the_projections(rows, features, population, csr):
     classes = rng.integers(2, size=len(used), dtype=np.int8)
     candidates = rng.normal(size=(population, features))
     tiles = tiled(candidates)
-    projections = project(block, used, tiles)
-    np.testing.assert_allclose(projections[:population], candidates @ X[used].T, atol=1e-5)
+    projections = np.hstack(list(project(block, used, tiles))).T
+    np.testing.assert_allclose(projections[:population], candidates @ X[used].T, atol=1e-4)
 
-    bins = place_bins(projections)
+    bins = place_bins(project(block, used, tiles))
+    for own, (centre, scale) in zip(projections, bins.T, strict=True):
+        assert centre == np.sort(own)[len(own) // 2]
+        apart = np.sort(abs(own - centre)[own != centre])
+        assert scale == pytest.approx(np.pi * apart[len(apart) // 2] if len(apart) else 1)
     counts = np.zeros((population, 2, BINS), np.int32)
     fill(block, used, classes, tiles, bins, counts)
     for candidate in range(population):
