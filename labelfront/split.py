@@ -89,7 +89,7 @@ def by_group(labels: Any, groups: Array, holdout: float, seed: int) -> Split:
 
 
 def by_time(times: Array, holdout: float) -> Split:
-    """Each fold is validated by a model of earlier rows. `times` ranks them from 0, without gaps."""
+    """Models of earlier rows validate each fold. `times` are ranks from 0, without gaps."""
     sizes = np.bincount(times)
     if len(sizes) < 2:
         raise InputError("bad_split", "A split by time needs at least 2 different times.")

@@ -13,6 +13,7 @@ from labelfront.data.messages import counted, listed, nearest, shown
 from labelfront.errors import InputError, LimitError, Notice
 from labelfront.features import Preprocessor
 from labelfront.features.fitting import fit_preprocessor
+from labelfront.features.preprocessor import ignoring
 from labelfront.learners.base import (
     Crew,
     Label,
@@ -26,8 +27,17 @@ from labelfront.results.label import LabelResult, is_constant
 from labelfront.spec import JobSpec, MostBalanced, SplitSpec
 from labelfront.split import by_column, stratified
 
-__all__ = ["LabelResult", "Preparation", "check_spec", "in_memory", "prepare", "train_label"]
+__all__ = [
+    "LabelResult",
+    "Preparation",
+    "check_spec",
+    "expected_of_test",
+    "in_memory",
+    "prepare",
+    "train_label",
+]
 
+VERSION = 1  # changes whenever the same data and spec would give other folds or features
 MAX_WEIGHTS = 2**34  # labels × features of one model: 64 GiB of float32
 
 
@@ -54,6 +64,12 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
             f"weights in one model. Give each job at most {MAX_WEIGHTS // features:,} `labels`.",
         )
     return names
+
+
+def expected_of_test(info: DatasetInfo, spec: JobSpec) -> DatasetInfo:
+    """The training data as a test set must match it: without the split column."""
+    reading = ignoring(info.reading, spec.split.column if spec.split else None)
+    return info.model_copy(update={"reading": reading})
 
 
 def _label_names(info: DatasetInfo, asked: list[str] | MostBalanced | None) -> list[str]:

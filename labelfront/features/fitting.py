@@ -45,6 +45,7 @@ def fit_preprocessor(
         NumberMap(*(part[scaling.kept] for part in parts)),
         tuple(replace(terms, factor=factors[terms.kind]) for terms, _ in encoded),
         scaling.sparse,
+        without,
     )
     if preprocessor.features == 0:
         raise InputError(

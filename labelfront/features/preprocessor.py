@@ -1,7 +1,8 @@
 """The fitted preprocessing, which every model carries."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from labelfront.arrays import Array, Matrix, freeze
-from labelfront.data import RawBlock, Schema
+from labelfront.data import Column, RawBlock, Schema
 from labelfront.features.numbers import NumberMap
 from labelfront.features.terms import TermMap
 
@@ -22,18 +23,34 @@ class Preprocessor:
     numbers: NumberMap
     terms: tuple[TermMap, ...]
     sparse: bool
+    split_column: str | None = None
+
+    @cached_property
+    def input_schema(self) -> Schema:
+        """How to read rows for prediction. They need not have the split column."""
+        return ignoring(self.schema, self.split_column)
+
+    @cached_property
+    def input_numbers(self) -> NumberMap:
+        """`numbers`, for blocks that were read with `input_schema`."""
+        if self.input_schema.number_count == self.schema.number_count:
+            return self.numbers
+        gone = self.schema.number_names.index(str(self.split_column))
+        return replace(self.numbers, columns=self.numbers.columns - (self.numbers.columns > gone))
 
     @property
     def features(self) -> int:
         return len(self.numbers.columns) + sum(len(part.terms) for part in self.terms)
 
     def transform(self, block: RawBlock) -> Matrix:
-        """The block's rows as a read-only matrix. No row depends on any other."""
+        """A block of either schema as a read-only matrix. No row depends on any other."""
+        whole = block.numbers.shape[1] == self.schema.number_count
+        numbers = self.numbers if whole else self.input_numbers
         encoded = [part.sparse(block.strings[part.column]) for part in self.terms]
         if not self.sparse:
-            parts = [self.numbers.dense(block.numbers), *(part.toarray() for part in encoded)]
+            parts = [numbers.dense(block.numbers), *(part.toarray() for part in encoded)]
             return freeze(np.hstack(parts) if encoded else parts[0])
-        parts = [self.numbers.sparse(block.numbers), *encoded]
+        parts = [numbers.sparse(block.numbers), *encoded]
         return freeze(sparse.hstack(parts, format="csr") if encoded else parts[0])
 
     def feature_name(self, feature: int) -> str:
@@ -58,6 +75,7 @@ class Preprocessor:
         document = {
             "schema": self.schema.model_dump(mode="json"),
             "sparse": self.sparse,
+            "split_column": self.split_column,
             "terms": [{"column": p.column, "kind": p.kind, "factor": p.factor} for p in self.terms],
         }
         return document, arrays
@@ -78,7 +96,16 @@ class Preprocessor:
             _term_map(entry, arrays, f"terms.{index}.", schema)
             for index, entry in enumerate(document["terms"])
         )
-        return cls(schema, numbers, terms, bool(document["sparse"]))
+        return cls(schema, numbers, terms, bool(document["sparse"]), document["split_column"])
+
+
+def ignoring(schema: Schema, name: str | None) -> Schema:
+    """The schema in which this feature column is ignored. An id stays one."""
+    if name not in schema.names("number", "date", "category", "text"):
+        return schema
+    ignored = Column(name=str(name), kind="ignore", reason="The job is split by it.")
+    columns = [ignored if column.name == name else column for column in schema.columns]
+    return Schema(**schema.model_dump() | {"columns": columns})
 
 
 def _term_map(

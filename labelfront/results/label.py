@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,19 +40,21 @@ class LabelResult:
     def with_fit(self, fit: LabelFit) -> Self:
         return self.calibrated(self.name, self.y, fit)
 
-    @property
+    @cached_property
     def constant(self) -> bool:
         return is_constant(self.y)
 
-    def summary(self) -> dict[str, Any]:
-        """Counts of training rows, and metrics on held-out rows: null where there are none."""
+    def counts(self) -> dict[str, Any]:
         return {
             "name": self.name,
             "positives": int(np.count_nonzero(self.y == 1)),
             "negatives": int(np.count_nonzero(self.y == 0)),
             "constant": self.constant,
-            "validation": Confusion.of(self.y, self.fit.heldout).metrics(),
         }
+
+    def summary(self) -> dict[str, Any]:
+        """Counts of training rows, and metrics on held-out rows: null where there are none."""
+        return self.counts() | {"validation": Confusion.of(self.y, self.fit.heldout).metrics()}
 
     def to_bytes(self) -> bytes:
         fit, predictor = self.fit, self.fit.predictor

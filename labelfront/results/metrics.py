@@ -7,6 +7,10 @@ import numpy as np
 from labelfront.arrays import Array, compiled
 
 TOP_K = (1, 3, 5)
+LABEL_METRICS = (
+    *("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"),
+    *("positives", "tp", "fp", "fn", "tn"),
+)
 _ROW_SUMS = ("sample_f1", "sample_precision", "sample_recall", "subset_accuracy")
 
 
@@ -52,15 +56,19 @@ class Tally:
         self._rows = 0
 
     def add(self, truth: Array, scores: Array) -> None:
-        """Both are rows × labels."""
-        self._rows += _tally(
-            np.require(truth, np.int8, "CW"),
-            np.require(scores, np.float32, "CW"),
-            self._calibration,
-            self._counts,
-            self._row_sums,
-            self._hits,
-        )
+        """Both are labels × rows. A truth of -1 is missing, and so is a score of NaN."""
+        per_row = np.zeros((4, truth.shape[1]), dtype=np.int32)
+        top = np.full((len(self._hits), truth.shape[1]), -np.inf)
+        top_truth = np.zeros(top.shape, dtype=np.int8)
+        truth, scores = np.require(truth, np.int8, "CW"), np.require(scores, np.float32, "CW")
+        _count(truth, scores, self._counts, per_row)
+        _rank(truth, scores, self._calibration, top, top_truth)
+        self._hits += top_truth.sum(axis=1)
+        tp, fp, fn, _ = per_row[:, per_row.any(axis=0)]
+        self._rows += len(tp)
+        for index, (hits, total) in enumerate(_fractions(tp, fp, fn).values()):
+            self._row_sums[index] += np.sum(hits / np.maximum(total, 1))
+        self._row_sums[-1] += np.count_nonzero(fp + fn == 0)
 
     def label(self, index: int) -> dict[str, float] | None:
         return Confusion(*self._counts[index].tolist()).metrics()
@@ -70,13 +78,8 @@ class Tally:
         if not self._rows:
             return None
         tp, fp, fn, _ = self._counts.T
-        fractions = {
-            "f1": (2 * tp, 2 * tp + fp + fn),
-            "precision": (tp, tp + fp),
-            "recall": (tp, tp + fn),
-        }
         result: dict[str, Any] = {}
-        for name, (hits, total) in fractions.items():
+        for name, (hits, total) in _fractions(tp, fp, fn).items():
             result[f"macro_{name}"] = float(np.mean(hits / np.maximum(total, 1)))
             result[f"micro_{name}"] = float(hits.sum() / max(total.sum(), 1))
         present = int(np.count_nonzero(tp + fn))
@@ -88,37 +91,37 @@ class Tally:
         return result | {"rows": self._rows, "labels_with_positives": present}
 
 
+def _fractions(tp: Array, fp: Array, fn: Array) -> dict[str, tuple[Array, Array]]:
+    return {"f1": (2 * tp, 2 * tp + fp + fn), "precision": (tp, tp + fp), "recall": (tp, tp + fn)}
+
+
 @compiled()
-def _tally(
-    truth: Array, scores: Array, calibration: Array, counts: Array, sums: Array, hits: Array
-) -> int:
-    """Add to the labels' counts, the rows' sums and the hits by rank. Returns the rows counted."""
-    rows, last = 0, len(hits) - 1
-    top, top_truth = np.empty(len(hits)), np.empty(len(hits), dtype=np.int64)
-    for row in range(len(truth)):
-        known = tp = said = real = 0
-        for rank in range(len(hits)):
-            top[rank], top_truth[rank] = -np.inf, 0
-        for label in range(truth.shape[1]):
-            y, score = int(truth[row, label]), scores[row, label]
-            if y < 0 or np.isnan(score):
-                continue
-            yes = int(score > 0)
-            counts[label, 3 - 2 * yes - y] += 1
-            known, tp, said, real = known + 1, tp + yes * y, said + yes, real + y
-            logit = calibration[label, 0] * score + calibration[label, 1]
-            if logit > top[last]:
+def _count(truth: Array, scores: Array, per_label: Array, per_row: Array) -> None:
+    """Add each cell to the confusion counts of its label and of its row."""
+    for label in range(len(truth)):
+        for kind in range(4):
+            wanted, yes = 1 - kind % 2, kind < 2
+            total = 0
+            for row in range(truth.shape[1]):
+                said = scores[label, row] > 0 if yes else scores[label, row] <= 0
+                match = said & (truth[label, row] == wanted)
+                per_row[kind, row] += match
+                total += match
+            per_label[label, kind] += total
+
+
+@compiled()
+def _rank(truth: Array, scores: Array, calibration: Array, top: Array, top_truth: Array) -> None:
+    """Keep each row's most probable labels in order. Among equals, the earlier label leads."""
+    last = len(top) - 1
+    for label in range(len(truth)):
+        slope, intercept = calibration[label, 0], calibration[label, 1]
+        for row in range(truth.shape[1]):
+            logit = slope * scores[label, row] + intercept
+            if logit > top[last, row] and truth[label, row] >= 0:
                 rank = last
-                while rank > 0 and logit > top[rank - 1]:
-                    top[rank], top_truth[rank] = top[rank - 1], top_truth[rank - 1]
+                while rank > 0 and logit > top[rank - 1, row]:
+                    top[rank, row] = top[rank - 1, row]
+                    top_truth[rank, row] = top_truth[rank - 1, row]
                     rank -= 1
-                top[rank], top_truth[rank] = logit, y
-        if known:
-            rows += 1
-            sums[0] += 2 * tp / max(said + real, 1)
-            sums[1] += tp / max(said, 1)
-            sums[2] += tp / max(real, 1)
-            sums[3] += tp == said and tp == real
-            for rank in range(len(hits)):
-                hits[rank] += top_truth[rank]
-    return rows
+                top[rank, row], top_truth[rank, row] = logit, truth[label, row]

@@ -1,0 +1,64 @@
+"""Whatever a Python user holds, as blocks of raw rows."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelfront import data
+from labelfront.data import Limits, RawBlock
+from labelfront.data.matrices import number_matrix, rows_per_chunk
+from labelfront.data.messages import listed
+from labelfront.errors import InputError
+from labelfront.features import Preprocessor
+
+CHUNK_SCORES = 2**19  # rows × labels scored and written at a time
+
+
+def blocks_of(rows: Any, preprocessor: Preprocessor, limits: Limits) -> Iterable[RawBlock]:
+    schema = preprocessor.input_schema
+    if isinstance(rows, str | os.PathLike):
+        return data.read_rows(schema, Path(rows), limits)
+    if isinstance(rows, Mapping):
+        rows = [rows]
+    if isinstance(rows, list | tuple) and (not rows or isinstance(rows[0], Mapping)):
+        return data.rows_from_json(schema, list(rows)) if rows else []
+    if hasattr(rows, "__arrow_c_stream__") and schema.width is None:
+        return data.rows_from_table(schema, rows)
+    return _matrix_blocks(rows, preprocessor)
+
+
+def pieces(blocks: Iterable[RawBlock], labels: int) -> Iterator[RawBlock]:
+    """The same rows, in blocks small enough that their scores take little memory."""
+    step = max(1, CHUNK_SCORES // labels)
+    for block in blocks:
+        for start in range(0, block.rows, step):
+            yield block.slice(start, min(start + step, block.rows))
+
+
+def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
+    if columns := [part.column for part in preprocessor.terms]:
+        raise InputError(
+            "bad_shape",
+            f"This model reads {listed(columns)} by name: give it a DataFrame, a list of dicts "
+            "or the path of a file.",
+        )
+    try:
+        matrix = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
+    except ValueError:
+        raise InputError("bad_shape", "The rows are not all of one length.") from None
+    width = preprocessor.input_schema.number_count
+    if matrix.ndim != 2 or matrix.shape[1] not in (width, preprocessor.schema.number_count):
+        raise InputError(
+            "bad_shape", f"The model takes rows × {width} numbers, and was given {matrix.shape}."
+        )
+    step = rows_per_chunk(1 if sparse.issparse(matrix) else width)
+    for start in range(0, matrix.shape[0], step):
+        numbers = number_matrix(matrix[start : start + step], start)
+        if sparse.issparse(numbers):
+            numbers = numbers.copy()
+            numbers.sum_duplicates()
+        yield RawBlock(numbers)

@@ -1,0 +1,59 @@
+"""Scoring the test set with the model file: its metrics, and `predictions.csv`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from labelfront.arrays import Matrix
+from labelfront.data import StoredDataset
+from labelfront.model.file import ModelFile
+from labelfront.model.inputs import pieces
+from labelfront.model.tables import Predictions, above_zero, write_csv
+from labelfront.results.metrics import Tally
+from labelfront.results.spill import Spill
+
+KEPT_VALUES = 2**24  # of the preprocessed test rows, kept from one panel of labels to the next
+
+
+def write_predictions(path: Path, model: ModelFile, test: StoredDataset, tally: Tally) -> None:
+    """Holds one panel of labels at a time, and adds every score to the tally."""
+    with ExitStack() as stack:
+        scores = Spill((len(model.labels), test.info.rows), np.float32, path.parent, stack)
+        _score(model, test, scores)
+        with path.open("wb") as out:
+            write_csv(out, model.labels, _chunks(model.labels, test, scores, tally))
+
+
+def _score(model: ModelFile, test: StoredDataset, scores: Spill) -> None:
+    kept: dict[int, Matrix] = {}
+    room, first = KEPT_VALUES, 0
+    for panel in model.panels():
+        start = 0
+        for index, rows in enumerate(test.info.block_rows):
+            if (matrix := kept.get(index)) is None:
+                matrix = model.preprocessor.transform(test.blocks[index])
+                if matrix.size <= room:
+                    kept[index], room = matrix, room - matrix.size
+            for label, column in enumerate(panel.scores(matrix).T, first):
+                scores.write(label, start, column)
+            start += rows
+        first += len(panel.bias)
+
+
+def _chunks(
+    labels: list[str], test: StoredDataset, spill: Spill, tally: Tally
+) -> Iterator[Predictions]:
+    names = pa.array(labels, pa.large_string())
+    places = {name: place for place, name in enumerate(test.info.labels)}
+    columns = np.array([places[name] for name in labels] if places else [])
+    start = 0
+    for block in pieces(test.blocks, len(labels)):
+        by_label = spill.read(start, start + block.rows)
+        start += block.rows
+        if block.labels is not None:
+            tally.add(block.labels[:, columns].T.toarray(order="C"), by_label)
+        scores = np.ascontiguousarray(by_label.T)
+        yield Predictions(block.ids, above_zero(scores, names), scores)
