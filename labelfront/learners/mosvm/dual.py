@@ -12,11 +12,8 @@ from labelfront.learners.mosvm.smo import smo, violations
 from labelfront.learners.mosvm.spaces import Space
 
 TOLERANCE = 3e-3  # the duality gap at which a candidate is settled, as a share of its dual value
-SHRINK = 0.2
-REACH = 0.5
-QF = 10
-STEPS = 50
-STATS = [0, 0, 0]
+_SHRINK = 0.2  # a round ends at this share of its worst violation,
+_STEPS = 50  # or after this many steps for each row of its working set
 
 
 @dataclass(frozen=True)
@@ -80,36 +77,38 @@ class Dual:
             if gap <= self._allowed_gap(now):
                 return replace(now, settled=True)
             if done < rounds:
-                now = self._round(now, slope, self._working_set(rising, falling))
+                now = self._round(now, slope, self._working_set(now, rising, falling))
         return now
 
     def _allowed_gap(self, now: Candidate) -> float:
         """Where w is small the dual value says little about it, so the quadratic counts too."""
         value = now.alpha_sum / now.c - now.quadratic / 2
-        return TOLERANCE * min(value, QF * max(now.quadratic, self.negligible(now)))
+        return TOLERANCE * min(value, 10 * max(now.quadratic, self.negligible(now)))
 
     def negligible(self, candidate: Candidate) -> float:
         """A `quadratic` that only a C past any front's end would tell from 0."""
         return 1e-5 * self.variance * candidate.alpha_sum
 
-    def _working_set(self, rising: Array, falling: Array) -> Array:
+    def _working_set(self, now: Candidate, rising: Array, falling: Array) -> Array:
         """The rows that violate their optimality condition, or are about to."""
-        reach = -REACH * min(rising.max(), falling.max())
+        reach = -min(rising.max(), falling.max()) / 2
         rows = np.flatnonzero(np.maximum(rising, falling) >= reach)
         half = self.space.working_set // 2
         if len(rows) <= 2 * half:
             return rows
-        tops = [np.argpartition(gain[rows], -half)[-half:] for gain in (rising, falling)]
-        return np.asarray(rows[np.union1d(*tops)])
+        gains = np.array([rising[rows], falling[rows]])
+        if np.isfinite(gains).all(axis=0).sum() > 1.5 * half:
+            # The margin holds more rows than a round can. The worst of them are all alike, and
+            # rounds of those alone zigzag: mix in others, by lots that the candidate itself seeds.
+            rng = np.random.default_rng(np.float64(now.quadratic).view(np.uint64))
+            gains *= rng.uniform(0.01, 1, len(rows)) ** 4
+        tops = np.argpartition(gains, -half)[:, -half:]
+        return np.asarray(rows[np.unique(tops)])
 
     def _round(self, now: Candidate, slope: Array, chosen: Array) -> Candidate:
         rows, part = self.rows[chosen], now.beta[chosen]
         gram, places = self.space.among(rows)
-        STATS[2] += smo(
-            gram, places, slope[chosen], part, self.low[chosen], SHRINK, STEPS * len(rows)
-        )
-        STATS[0] += 1
-        STATS[1] += len(rows)
+        smo(gram, places, slope[chosen], part, self.low[chosen], _SHRINK, _STEPS * len(rows))
         beta, image = now.beta.copy(), now.image.copy()
         self.space.add(image, rows, part - beta[chosen])
         beta[chosen] = part

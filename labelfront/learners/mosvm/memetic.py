@@ -10,11 +10,13 @@ from labelfront.learners.base import Crew
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
+from labelfront.learners.mosvm.spaces import FeatureSpace
 
 _STRIDE = 2.0  # the ratio of C between the seeds
 _TAIL = 1e-3  # the hypervolume that may be left beyond the last member
 _BY_AREA = 0.4  # the share of members that are placed for hypervolume, the rest evenly in log C
-_ROUNDS_PER_ASK = 8
+_STALLED = 0.99  # a seed that keeps this share of the last one's training loss adds nothing
+_ROUNDS_PER_ASK = 4
 
 
 class MemeticSearch:
@@ -22,10 +24,10 @@ class MemeticSearch:
         self._dual = dual
         self._crew = crew
         # The bound on the solver's work for one seed. An offspring starts far closer.
-        self._asks = 12 + len(dual.rows) // dual.space.working_set // 2
+        self._asks = 30 + len(dual.rows) // dual.space.working_set
 
     def run(self, size: int, generations: int, max_c: float, rng: np.random.Generator) -> Front:
-        seeds, complete = self._sweep(self._last_c(max_c), rng)
+        seeds, complete = self._sweep(max_c, rng)
         population = _select(seeds, size)
         slots = _slots(population, size)
         history = [objectives(population)]
@@ -66,9 +68,11 @@ class MemeticSearch:
         extent = outputs[widest.beta > 0].max() - outputs[widest.beta < 0].min()
         return replace(widest, c=2 / max(float(extent), 1e-300))
 
-    def _sweep(self, last_c: float, rng: np.random.Generator) -> tuple[list[Candidate], bool]:
+    def _sweep(self, max_c: float, rng: np.random.Generator) -> tuple[list[Candidate], bool]:
         """Seeds at doubling C, each warm-started from the last, and whether they reach the end."""
-        widest = self._widest(rng)
+        widest, last_c = self._widest(rng), self._last_c(max_c)
+        # Without a Gram matrix the last seeds cost the most, and may change nothing.
+        stop_from = max_c / 10 if isinstance(self._dual.space, FeatureSpace) else np.inf
         seeds = [replace(widest, c=min(widest.c, last_c))]
         while (last := seeds[-1]).c < last_c:
             separated = np.abs(last.beta).max() < 1
@@ -80,6 +84,9 @@ class MemeticSearch:
             if not seed.settled:
                 return seeds, False
             seeds.append(seed)
+            stalled = _hinge_loss(seed) > _STALLED * _hinge_loss(last) > 0
+            if stalled and not separated and c >= stop_from:
+                break
         return seeds, True
 
     def _breed(
@@ -107,6 +114,11 @@ def _scaled(member: Candidate, c: float, factor: float) -> Candidate:
     return Candidate(
         c, beta, image, outputs, factor * member.alpha_sum, factor**2 * member.quadratic
     )
+
+
+def _hinge_loss(member: Candidate) -> float:
+    """Σξ, since the primal and dual values of a member on the front are equal."""
+    return member.alpha_sum - member.c * member.quadratic
 
 
 def _area_beyond(last: Candidate, widest: Candidate) -> float:

@@ -12,11 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.arrays import Array, Matrix, freeze
-from labelfront.learners.mosvm.smo import add_rows
+from labelfront.learners.mosvm.smo import MAX_WORKING_SET, add_rows
 
 
 class GramSpace:
-    working_set = 512
+    working_set = MAX_WORKING_SET
 
     def __init__(self, gram: Array) -> None:
         self._gram = freeze(gram)
@@ -40,11 +40,11 @@ class GramSpace:
 
 
 class FeatureSpace:
-    working_set = 1024
-
     def __init__(self, features: Matrix) -> None:
         self.features = freeze(features)
         self.width = features.shape[1]
+        # Up to `width` rows lie on the margin, and a round does best when it holds them all.
+        self.working_set = min(max(2 * self.width, 1024), MAX_WORKING_SET)
 
     @cached_property
     def diagonal(self) -> Array:
