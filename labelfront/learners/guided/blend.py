@@ -8,7 +8,7 @@ import numpy as np
 
 from labelfront.arrays import Array
 from labelfront.learners.base import Crew, TrainingData
-from labelfront.learners.guided.curves import Goal, best_cuts
+from labelfront.learners.guided.curves import Goal, best_cuts, steady
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
 from labelfront.learners.guided.search import Fitness, thin
 from labelfront.learners.objective import F1, RECALL_AT_PRECISION, Objective, best_threshold
@@ -17,7 +17,7 @@ from labelfront.learners.params import MetricParams
 Search = Callable[[Fitness], tuple[Array, list[float]]]
 
 MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
-SMOOTHING = 0.3
+_SMOOTHING = 0.3
 _THRESHOLD_BINS = 256
 _CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
 
@@ -36,11 +36,16 @@ class Blends:
         return np.asarray(np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0)))
 
 
-def goal_of(params: MetricParams, data: TrainingData) -> Goal:
-    """With `f1`, a prediction also counts for what it adds to a micro-F1 of about a half."""
+def goal_of(params: MetricParams, data: TrainingData, y: Array) -> Goal:
+    """With `f1`, a prediction also counts for what it adds to a micro-F1 of about a half.
+
+    A dataset's only label has the mean number of positives. Its F1 is the micro-F1 already.
+    """
     objective = Objective.of(params)
-    weight = MICRO_WEIGHT / (2 * max(data.positives_per_label, 1.0)) * (objective.metric == F1)
-    return Goal(objective, 1.5 * weight, 0.5 * weight, SMOOTHING)
+    if objective.metric != F1 or np.count_nonzero(y == 1) == data.positives_per_label:
+        return Goal(objective, 0.0, 0.0)
+    weight = MICRO_WEIGHT / (2 * max(data.positives_per_label, 1.0))
+    return Goal(objective, 1.5 * weight, 0.5 * weight)
 
 
 def telling_rows(data: TrainingData, y: Array) -> Array:
@@ -101,7 +106,9 @@ class Blender:
         """The fitness and threshold of each search's blend, from every row and in finer bins."""
         maps, centres, spreads = place_bins(units[:, None].copy(), moments, _THRESHOLD_BINS)
         histograms = Shard(None, rows)((maps, (2, self._searches, 1, _THRESHOLD_BINS)))
-        fitness, cuts = best_cuts(self._goal, histograms, moments.counts)
+        fitness, cuts = best_cuts(
+            self._goal, steady(histograms, moments.counts), moments.counts, _SMOOTHING
+        )
         thresholds = (centres + cuts * spreads).ravel()
         for s in np.flatnonzero(np.isinf(thresholds)):
             highest = (rows.scores @ units[s]).max(where=rows.folds != s, initial=-np.inf)

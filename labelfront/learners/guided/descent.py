@@ -11,7 +11,7 @@ import numpy as np
 
 from labelfront.arrays import Array, compiled
 from labelfront.learners.guided.batches import Batch
-from labelfront.learners.guided.lanes import LANES, load, maximum, prefetch, splat, store
+from labelfront.learners.lanes import LANES, load, maximum, prefetch, splat, store
 
 _AHEAD = 3  # rows on their way from memory: the CPU cannot guess a shuffled order
 _LINE = 16  # values in a cache line

@@ -9,7 +9,7 @@ from labelfront.arrays import Array, compiled, freeze
 from labelfront.learners.base import Split, TrainingData
 from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
-from labelfront.learners.guided.lanes import LANES, aligned_zeros
+from labelfront.learners.lanes import LANES, aligned_zeros
 
 # How a feature's prior variance follows its relevance to the label: see `_variances`.
 EVEN, CORRELATION, SQUARED_CORRELATION, SEPARATION = range(4)

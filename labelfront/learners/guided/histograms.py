@@ -6,7 +6,7 @@ import numpy as np
 
 from labelfront.arrays import Array, compiled, freeze
 from labelfront.learners.base import TrainingData
-from labelfront.learners.guided.lanes import LANES, load, maximum, minimum, splat, store
+from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
 
 REACH = 4.0  # the bins span this many spreads to either side of the positives' mean
 

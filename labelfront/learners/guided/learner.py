@@ -44,7 +44,7 @@ class GuidedLearner:
     def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
         rng = label.rng(data.seed)
         weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(crew))
-        blender = Blender(data, label.y, goal_of(self.params, data), crew)
+        blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
         blends = blender.blend(scores, lambda fitness: self.search(fitness, rng))
         blends = blender.keep_promise(scores, blends)
         blended = weights @ blends.coefficients[-1].astype(np.float32)

@@ -9,7 +9,7 @@ from labelfront.learners.params import MetricParams
 
 class GuidedParams(MetricParams, frozen=True):
     search: Literal["guided"] = "guided"
-    generations: int = Field(30, ge=0, le=100_000)
+    generations: int = Field(20, ge=0, le=100_000)
     population: int | None = Field(
         None, ge=4, le=1000, description="4 + ⌊3 ln directions⌋ when null."
     )

@@ -13,7 +13,8 @@ from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bi
 from labelfront.sphere import sample_into, selection_weights, update
 
 BINS = 64
-PULL = 2.0  # toward the equal blend: a right angle from it costs PULL / positives
+SMOOTHING = 0.6  # twice a threshold's: the search must not chase single rows
+PULL = 4.0  # toward the equal blend: a right angle from it costs PULL / positives
 _KAPPA_PER_DIRECTION = 4.0  # the first candidates lie about half a radian from the equal blend
 _ETA = 0.1
 _CONVERGENCE_POINTS = 50
@@ -55,8 +56,8 @@ class Fitness:
     def __call__(self, blends: Array) -> Array:
         maps, _, _ = place_bins(blends, self._moments, BINS)
         request = (maps, (2, *blends.shape[:2], BINS))
-        histograms = np.add.reduce(self._crew.ask([request] * self._crew.size), dtype=np.int32)
-        fitness, _ = best_cuts(self._goal, histograms, self._moments.counts)
+        histograms = np.asarray(sum(self._crew.ask([request] * self._crew.size)), float)
+        fitness, _ = best_cuts(self._goal, histograms, self._moments.counts, SMOOTHING)
         return np.asarray(fitness - self._pull * (1 - blends @ self._equal))
 
 

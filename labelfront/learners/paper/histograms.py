@@ -8,7 +8,7 @@ squeeze the other rows together or fall outside.
 import numpy as np
 
 from labelfront.arrays import Array, Matrix, compiled
-from labelfront.learners.guided.lanes import LANES, load, maximum, minimum, splat, store
+from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
 from labelfront.learners.paper.projection import csr_arrays, frozen, project_csr, project_dense
 
 BINS = 255  # odd, so that the centre, where tied rows gather, is no edge

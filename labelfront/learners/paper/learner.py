@@ -7,7 +7,7 @@ import numpy as np
 from labelfront.arrays import Array
 from labelfront.errors import LimitError, Notice
 from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
-from labelfront.learners.guided.lanes import LANES
+from labelfront.learners.lanes import LANES
 from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, best_threshold
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows

@@ -6,7 +6,7 @@ Each projection is summed in column order, so it depends on its row and its cand
 import numpy as np
 
 from labelfront.arrays import Array, Matrix, compiled
-from labelfront.learners.guided.lanes import LANES, aligned_zeros, load, splat, store
+from labelfront.learners.lanes import LANES, aligned_zeros, load, splat, store
 
 _PANEL = 100  # columns
 
