@@ -16,6 +16,7 @@ from labelfront.results.label import LabelResult
 from labelfront.results.metrics import LABEL_METRICS, Tally
 from labelfront.results.notices import LabelNotices, shared_rows
 from labelfront.results.predictions import write_predictions
+from labelfront.results.report import Report
 from labelfront.results.run import Outcome, Run
 from labelfront.results.validation import Validation
 
@@ -25,7 +26,7 @@ FORMAT_VERSION = 1  # of metrics.json and fronts.json
 def write_artifacts(out: Path, run: Run, results: Sequence[LabelResult]) -> Outcome:
     """Every file that this leaves in `out` is an artifact."""
     labels: list[dict[str, Any]] = []
-    label_notices = LabelNotices()
+    label_notices, report = LabelNotices(), Report()
     with ExitStack() as stack:
         rows, preprocessor = run.dataset.info.rows, run.preparation.preprocessor
         writer = ModelWriter(out / "model.safetensors", preprocessor, rows, stack)
@@ -34,7 +35,7 @@ def write_artifacts(out: Path, run: Run, results: Sequence[LabelResult]) -> Outc
         for result in results:
             writer.add(result.name, result.fit.predictor, result.calibration)
             labels.append(result.counts())
-            for reader in (validation, fronts, label_notices):
+            for reader in (validation, fronts, label_notices, report):
                 reader.add(result)
         writer.finish(run.dataset.blocks, _provenance(run))
         model = ModelFile(out / "model.safetensors")
@@ -56,6 +57,7 @@ def write_artifacts(out: Path, run: Run, results: Sequence[LabelResult]) -> Outc
     document = json.dumps({"format_version": FORMAT_VERSION} | metrics, indent=2)
     (out / "metrics.json").write_text(document + "\n")
     _write_labels(out / "labels.csv", labels, list(tallies))
+    report.write(out / "report.html", run, outcome)
     return outcome
 
 
