@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from labelfront.data.compare import check_test as check_test
     from labelfront.data.compare import same_reading as same_reading
     from labelfront.data.matrices import from_arrays as from_arrays
+    from labelfront.data.objects import rows_from_json as rows_from_json
+    from labelfront.data.objects import rows_from_table as rows_from_table
     from labelfront.data.options import Limits as Limits
     from labelfront.data.options import ReadOptions as ReadOptions
     from labelfront.data.reading import ingest as ingest
     from labelfront.data.reading import read_rows as read_rows
-    from labelfront.data.reading import rows_from_json as rows_from_json
-    from labelfront.data.reading import rows_from_table as rows_from_table
     from labelfront.data.schema import Column as Column
     from labelfront.data.schema import DatasetInfo as DatasetInfo
     from labelfront.data.schema import Schema as Schema
@@ -28,7 +28,8 @@ _MODULES = {
     "compare": ["check_test", "same_reading"],
     "matrices": ["from_arrays"],
     "options": ["Limits", "ReadOptions"],
-    "reading": ["ingest", "read_rows", "rows_from_json", "rows_from_table"],
+    "reading": ["ingest", "read_rows"],
+    "objects": ["rows_from_json", "rows_from_table"],
     "schema": ["Column", "DatasetInfo", "Schema"],
     "stored": ["MemoryFolder", "StoredDataset"],
 }

@@ -1,10 +1,12 @@
 """Whether test data fits the training data."""
 
-from labelfront.data.messages import listed, missing_columns
-from labelfront.data.schema import DatasetInfo, Schema
-from labelfront.errors import InputError, Notice
+from collections import Counter
 
-_FEATURES = ("number", "date", "category", "text")
+from labelfront.data.messages import listed, missing_columns, unknown_labels
+from labelfront.data.names import Names
+from labelfront.data.schema import DatasetInfo, Schema
+from labelfront.data.values.words import Spellings
+from labelfront.errors import InputError, Notice
 
 
 def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
@@ -22,10 +24,10 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     """Raise `InputError` where the test set cannot be read the way the training set was."""
     ours, theirs = train.reading, test.reading
     if ours.width is None and theirs.width is None:
-        present = [column.name for column in theirs.columns] + theirs.labels
-        known = set(present)
-        absent = [c.name for c in ours.columns if c.kind in _FEATURES and c.name not in known]
-        if absent and theirs.format != "jsonl":
+        present = [column.name for column in theirs.columns] + theirs.label_columns
+        places = Names(present).match(ours.feature_names)
+        absent = [name for name, at in zip(ours.feature_names, places, strict=True) if at is None]
+        if absent:
             raise missing_columns(absent, present)
     elif ours.width is None or theirs.width is None:
         raise InputError(
@@ -38,9 +40,20 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
             "missing_column",
             f"The training data has {ours.width} features, and the test data {theirs.width}.",
         )
-    trained = set(train.labels)
-    unknown = [name for name in test.labels if name not in trained]
-    if not unknown:
-        return []
-    message = f"Test labels that the training data lacks are not scored: {listed(unknown)}."
-    return [Notice(code="unknown_labels", message=message)]
+    known = Spellings(train.labels)
+    counts = zip(test.labels, test.label_counts, strict=True)
+    unknown = Counter({name: count for name, count in counts if known.place(name) is None})
+    if (
+        test.labels
+        and len(unknown) == len(test.labels)
+        and ours.label_columns
+        and theirs.label_columns
+    ):
+        raise InputError(
+            "unknown_labels",
+            f"The test data has none of the training data's labels: it has {listed(test.labels)}, "
+            f"and the training data has {listed(train.labels)}.",
+        )
+    if unknown:
+        return [Notice(code="unknown_labels", message=unknown_labels(unknown))]
+    return [notice for notice in test.warnings if notice.code == "unknown_labels"]

@@ -1,5 +1,6 @@
 """Pieces that many messages share."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
@@ -43,3 +44,10 @@ def missing_columns(absent: Sequence[str], present: Iterable[str]) -> InputError
 
 def past_limit(what: str, name: str, limit: int) -> LimitError:
     return LimitError("limit_exceeded", f"{what}; the limit ({name}) is {limit:,}.")
+
+
+def unknown_labels(counts: Counter[str]) -> str:
+    return (
+        f"Labels that the training data lacks are left out ({counted(len(counts), 'label')}, "
+        f"{counted(counts.total(), 'occurrence')}): {listed([n for n, _ in counts.most_common()])}."
+    )

@@ -68,6 +68,7 @@ class Limits(BaseModel, extra="forbid", frozen=True):
 
     decompressed_bytes: int = Field(64 * 2**30, ge=1, description="Of each file, once unpacked.")
     workbook_bytes: int = Field(2**30, ge=1, description="Of an xlsx file, once unpacked.")
+    array_bytes: int = Field(4 * 2**30, ge=1, description="Of an npz array that is read whole.")
     line_bytes: int = Field(64 * 2**20, ge=1, description="Of one line or record.")
     columns: int = Field(250_000, ge=1, description="Named columns of a table or ARFF file.")
     features: int = Field(2**24, ge=1, lt=2**31 - 1, description="The highest feature index.")

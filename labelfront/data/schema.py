@@ -23,6 +23,20 @@ class Column(BaseModel, frozen=True):
     reason: str = Field("", description="Why it has this kind.")
 
 
+class Found(BaseModel):
+    """What the training file showed of its spelling, for later files that do not show it."""
+
+    delimiter: str | None = None
+    names: list[str] | None = Field(None, description="All columns of a table with no header.")
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
+    categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
+    blank_is_negative: bool = Field(False, description="Label columns mark positives only.")
+    tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
+    signed: bool = Field(False, description="LIBSVM rows are +1 or -1 for one label.")
+
+
 class Schema(BaseModel, frozen=True):
     """Columns are either named, or numbered: `width` of them, from `first_index` on."""
 
@@ -32,15 +46,24 @@ class Schema(BaseModel, frozen=True):
     first_index: int = 0
     labels: list[str] = []
     tag_column: str | None = Field(None, description="Null where each label has its own column.")
-    label_codes: dict[str, str] = Field({}, description="Labels that files give as numbers.")
+    label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
-    found: dict[str, Any] = Field(
-        {}, description="What the file showed of the other options, for files that do not show it."
-    )
+    found: Found = Field(default_factory=Found)
 
     def names(self, *kinds: Kind) -> list[str]:
         """The named columns of these kinds, in order."""
         return [column.name for column in self.columns if column.kind in kinds]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.names("number", "date", "category", "text")
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The named columns that hold one label each."""
+        if self.tag_column is not None or self.width is not None:
+            return []
+        return list(self.label_codes or self.labels)
 
     @cached_property
     def number_names(self) -> list[str]:

@@ -1,0 +1,1 @@
+"""From a file with numbered features to rows of features and labels."""

@@ -1,0 +1,213 @@
+"""A file's bytes, unpacked, and its text, in pieces of whole lines."""
+
+import bz2
+import codecs
+import gzip
+import json
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelfront.data.context import Context
+from labelfront.data.messages import past_limit
+from labelfront.errors import InputError
+
+PIECE_BYTES = 4 * 2**20
+_HEAD_BYTES = 2**16
+_COMPRESSIONS = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
+# RuntimeError is how zipfile refuses an encrypted member or an unknown method.
+DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_UTF8_LETTER = re.compile(rb"[\xc2-\xd4][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+
+
+def damaged(what: str, error: Exception) -> InputError:
+    cause = str(error).strip().partition("\n")[0][:200]
+    return InputError("truncated", f"The {what} is truncated or damaged ({cause}).")
+
+
+@contextmanager
+def naming_part(index: int, count: int) -> Iterator[None]:
+    """Say in an error which of several files it is about."""
+    try:
+        yield
+    except InputError as error:
+        if count == 1:
+            raise
+        raise type(error)(error.code, f"In part {index + 1} of {count}: {error.message}") from None
+
+
+def members(archive: zipfile.ZipFile) -> list[str]:
+    """An archive's files, without the ones that macOS adds."""
+    return [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store", name)]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole lines as UTF-8, each ending in a line feed. `line` is the number of the first."""
+
+    data: bytes
+    line: int
+
+    def lines(self) -> list[str]:
+        return self.data.decode().split("\n")[:-1]
+
+    def array(self) -> Any:
+        """The lines as an Arrow array."""
+        whole = pa.array([self.data[:-1]], pa.string())
+        return pc.split_pattern(whole, "\n").flatten()
+
+
+class Source:
+    """One file, compressed or not, that can be read any number of times."""
+
+    def __init__(self, path: Path, context: Context) -> None:
+        self.path = path
+        self.context = context
+        self.piece_bytes = PIECE_BYTES
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, unpacked."""
+        with closing(self._unpacked()) as pieces:  # type: ignore[type-var]
+            return next(pieces, b"")[:_HEAD_BYTES]
+
+    @cached_property
+    def encoding(self) -> str:
+        return self.context.options.encoding or json.detect_encoding(self.head)
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The unpacked file, for formats that keep their index at the end."""
+        with self.path.open("rb") as file:
+            if file.read(len(self.head)) == self.head:
+                file.seek(0)
+                yield file
+                return
+        with TemporaryFile() as copy:
+            copy.writelines(self._unpacked())
+            copy.seek(0)
+            yield copy
+
+    def pieces(self) -> Iterator[Piece]:
+        """The text, with every kind of line end made a line feed."""
+        decode = _Decoder(self.encoding, self.context)
+        line = 1
+        for data in self._whole_lines(self._eight_bit()):
+            if b"\r" in data:
+                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            yield Piece(decode(data, line), line)
+            line += data.count(b"\n")
+
+    def check_length(self, length: int) -> None:
+        limit = self.context.limits.line_bytes
+        if length > limit:
+            raise past_limit(f"A line or record has {length:,} bytes or more", "line_bytes", limit)
+
+    def _whole_lines(self, parts: Iterator[bytes]) -> Iterator[bytes]:
+        rest = b""
+        for part in parts:
+            data = rest + part
+            if len(data) > self.context.limits.line_bytes:
+                self.check_length(max(map(len, data.splitlines())))
+            end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
+            rest = data[end:]
+            if end:
+                yield data[:end]
+        if rest:
+            yield rest + b"\n"
+
+    def _eight_bit(self) -> Iterator[bytes]:
+        """The bytes, in UTF-8 if a byte-order mark or an option names their encoding."""
+        if self.encoding == "utf-8":
+            yield from self._unpacked()
+            return
+        try:
+            for index, text in enumerate(codecs.iterdecode(self._unpacked(), self.encoding)):
+                yield (text if index else text.removeprefix("\ufeff")).encode()
+        except UnicodeError as error:
+            raise InputError(
+                "bad_encoding",
+                f"The file is truncated, or is not {self.encoding} text ({error}). "
+                "Name its encoding with the option `encoding`.",
+            ) from None
+
+    def _unpacked(self) -> Iterator[bytes]:
+        limit, total = self.context.limits.decompressed_bytes, 0
+        with self.path.open("rb") as file, ExitStack() as stack:
+            try:
+                stream = _unpack(file, stack)
+                while data := stream.read(self.piece_bytes):
+                    total += len(data)
+                    if total > limit:
+                        what = f"Unpacked, the file has {total:,} bytes or more"
+                        raise past_limit(what, "decompressed_bytes", limit)
+                    yield data
+            except DAMAGE as error:
+                raise damaged("compressed file", error) from None
+
+
+def _unpack(file: IO[bytes], stack: ExitStack) -> Any:
+    magic = file.read(16)
+    file.seek(0)
+    for pattern, opener in _COMPRESSIONS.items():
+        if re.match(pattern, magic):
+            return stack.enter_context(opener(file))  # type: ignore[operator]
+    if magic.startswith(b"PK\x03\x04"):
+        archive = stack.enter_context(zipfile.ZipFile(file))
+        names = members(archive)
+        if len(names) == 1 and not names[0].endswith(".npy"):
+            return stack.enter_context(archive.open(names[0]))
+        file.seek(0)
+    return file
+
+
+class _Decoder:
+    """Checks UTF-8. Text with no trace of UTF-8 is Windows-1252, as Excel saves it."""
+
+    def __init__(self, encoding: str, context: Context) -> None:
+        self._context = context
+        self._undecided = encoding == "utf-8" and not context.options.encoding
+        self._encoding = "utf-8"
+
+    def __call__(self, data: bytes, line: int) -> bytes:
+        if data.isascii():
+            return data
+        undecided, self._undecided = self._undecided, False
+        try:
+            text = data.decode(self._encoding)
+        except UnicodeDecodeError as error:
+            if undecided and not _UTF8_LETTER.search(data):
+                self._choose_legacy()
+                return self(data, line)
+            line += data.count(b"\n", 0, error.start)
+            raise InputError(
+                "bad_encoding",
+                f"Line {line} is not {self._encoding} text. Save the file as UTF-8, or name its "
+                "encoding with the option `encoding`.",
+            ) from None
+        return text.removeprefix("\ufeff").encode()
+
+    def _choose_legacy(self) -> None:
+        trained = self._context.trained.encoding or "utf"
+        self._encoding = "cp1252" if trained.startswith("utf") else trained
+        self._context.warn(
+            "encoding",
+            f"The file is not UTF-8, and was read as {self._encoding}. If its letters look wrong, "
+            "name its encoding with the option `encoding`.",
+        )

@@ -1,0 +1,1 @@
+"""From a file with named columns to rows of features and labels."""
