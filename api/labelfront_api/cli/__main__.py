@@ -1,0 +1,3 @@
+from labelfront_api.cli import main
+
+main()

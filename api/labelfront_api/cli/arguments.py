@@ -1,0 +1,121 @@
+"""Options that several commands take, and KEY=VALUE settings."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
+Method = Annotated[
+    Literal["vmf-eda", "mo-svm", "auto"],
+    typer.Option(help="Linear models; kernel SVM fronts; or per label the better kind."),
+]
+Url = Annotated[
+    str | None,
+    typer.Option(
+        envvar="LABELFRONT_URL", help="A running service. Its token goes in LABELFRONT_TOKEN."
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option(min=1, help="CPUs of the private service.  [default: all]")
+]
+Labels = Annotated[
+    str | None,
+    typer.Option(metavar="NAMES", help="The label columns: names or patterns, with commas."),
+]
+LabelFile = Annotated[
+    Path | None,
+    typer.Option(exists=True, dir_okay=False, help="Mulan XML, or one label's name a line."),
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="NAME=KIND",
+        help="Read a column as number, category, text, date, id or ignore. Repeatable.",
+    ),
+]
+Options = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--option",
+        "--options",
+        metavar="KEY=VALUE",
+        help="How to read the file, such as delimiter=tab; or a JSON object. Repeatable.",
+    ),
+]
+
+
+def settings(given: list[str] | None, flag: str) -> dict[str, Any]:
+    """Values stay text, for their model to convert, unless they are JSON lists, objects or null."""
+    found: dict[str, Any] = {}
+    for item in given or []:
+        if item.lstrip().startswith("{"):
+            found |= _json(item, flag)
+            continue
+        key, equals, value = item.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"write {item!r} as KEY=VALUE", param_hint=flag)
+        structured = value == "null" or value.startswith(("[", "{"))
+        found[key.strip()] = _json(value, flag) if structured else value
+    return found
+
+
+def read_options(options: list[str] | None, columns: list[str] | None) -> dict[str, Any]:
+    """`ReadOptions` as JSON, checked."""
+    from labelfront.data.options import ReadOptions
+
+    given = settings(options, "--option")
+    for key in ("names", "missing"):
+        if isinstance(given.get(key), str):
+            given[key] = given[key].split(",")
+    kinds = {}
+    for item in columns or []:
+        name, equals, kind = item.rpartition("=")  # a column's name may hold "="
+        if not equals:
+            raise typer.BadParameter(f"write {item!r} as NAME=KIND", param_hint="--column")
+        kinds[name] = kind
+    with checked("options"):
+        if kinds:
+            given["columns"] = ReadOptions.model_validate(given).columns | kinds
+        return ReadOptions.model_validate(given).model_dump(exclude_unset=True)
+
+
+def label_source(labels: str | None, label_file: Path | None) -> tuple[str | None, Path | None]:
+    """`--labels` may name the label file, as no column is called like an existing XML file."""
+    if (
+        labels
+        and label_file is None
+        and labels.endswith((".xml", ".txt"))
+        and Path(labels).is_file()
+    ):
+        return None, Path(labels)
+    return labels, label_file
+
+
+@contextmanager
+def checked(subject: str = "") -> Iterator[None]:
+    """Reports a model's validation error as a user's mistake."""
+    from pydantic import ValidationError
+
+    from labelfront.errors import InputError
+
+    try:
+        yield
+    except ValidationError as error:
+        causes = []
+        for failure in error.errors():
+            place = ".".join(filter(None, [subject, *map(str, failure["loc"])]))
+            unknown = failure["type"] == "extra_forbidden"
+            causes.append(f"{place}: {'there is no such setting' if unknown else failure['msg']}")
+        raise InputError("invalid_request", "; ".join(causes)) from None
+
+
+def _json(text: str, flag: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} is not JSON: {error}", param_hint=flag) from None

@@ -1,0 +1,109 @@
+"""`jobs list`, `show`, `cancel`, `retry` and `download`."""
+
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from labelfront_api.cli import summary
+from labelfront_api.cli.arguments import Json, Url
+from labelfront_api.cli.terminal import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from labelfront.client import Client
+
+app = typer.Typer(
+    help="List, show, cancel, retry and download the jobs of a running service.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Id = Annotated[str, typer.Argument(metavar="JOB", help="The job's id.")]
+Wait = Annotated[bool, typer.Option("--wait", help="Follow the job to its end first.")]
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+
+
+@app.command("list")
+def list_jobs(
+    state: Annotated[State | None, typer.Option(help="Only jobs in this state.")] = None,
+    name: Annotated[str | None, typer.Option(help="Only jobs of this name.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="The most jobs to list.")] = 50,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """List jobs, newest first."""
+    with _client(url) as client:
+        jobs = list(islice(client.jobs(state=state, name=name), limit))
+    if as_json:
+        say_json(jobs)
+    elif jobs:
+        header = ["id", "name", "state", "method", "labels", "validation macro-F1", "created"]
+        say_table(header, map(_row, jobs))
+    else:
+        say("No jobs.")
+
+
+@app.command()
+def show(id: Id, wait: Wait = False, url: Url = None, as_json: Json = False) -> None:
+    """Show a job's state, metrics and warnings."""
+    with _client(url) as client:
+        job = client.wait(id) if wait else client.job(id)
+        _show(job, as_json, client.labels(job) if job["metrics"] and not as_json else [])
+
+
+@app.command()
+def cancel(id: Id, url: Url = None, as_json: Json = False) -> None:
+    """Stop a job. Its finished labels are kept for `retry`."""
+    with _client(url) as client:
+        _show(client.cancel(id), as_json, [])
+
+
+@app.command()
+def retry(id: Id, url: Url = None, as_json: Json = False) -> None:
+    """Queue a job that trains only what a failed or cancelled one is missing."""
+    with _client(url) as client:
+        _show(client.retry(id), as_json, [])
+
+
+@app.command()
+def download(
+    id: Id,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where the artifacts go.  [default: JOB]")
+    ] = None,
+    wait: Wait = False,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Download a job's artifacts, with their checksums verified."""
+    from labelfront_api.cli.results import ResultsFolder
+
+    with _client(url) as client:
+        job = client.wait(id) if wait else client.job(id)
+        paths = ResultsFolder(out or Path(Path(id).name)).download(client, job)
+    if as_json:
+        say_json({name: str(path) for name, path in paths.items()})
+    else:
+        summary.artifacts(paths)
+
+
+def _client(url: str | None) -> "Client":
+    from labelfront.client import Client
+
+    return Client(url)
+
+
+def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]]) -> None:
+    if as_json:
+        say_json(job)
+    else:
+        summary.job(job, labels)
+
+
+def _row(job: dict[str, Any]) -> list[Any]:
+    score = ((job["metrics"] or {}).get("validation") or {}).get("macro_f1")
+    created = f"{datetime.fromisoformat(job['created_at']).astimezone():%Y-%m-%d %H:%M}"
+    described = job["state"], summary.method(job), summary.done(job)
+    return [job["id"], job["name"], *described, score, created]

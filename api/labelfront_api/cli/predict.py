@@ -1,0 +1,75 @@
+"""`predict`."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Annotated, Literal
+
+import typer
+
+from labelfront_api.cli.summary import counted
+from labelfront_api.cli.terminal import note
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(help="model.safetensors, or the folder that holds it.")],
+    file: Annotated[
+        Path,
+        typer.Argument(exists=True, dir_okay=False, help="Rows like those it was trained on."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", dir_okay=False, help="A .csv or .parquet file to write."),
+    ] = None,
+    format: Annotated[
+        Literal["csv", "parquet"] | None, typer.Option(help="[default: by --out, or else csv]")
+    ] = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Add a calibrated probability per label.")
+    ] = False,
+    top_k: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
+    ] = None,
+) -> None:
+    """Predict a file's labels, with no service.
+
+    CSV goes to standard output: the id columns, `labels`, and a score per label. A label is
+    predicted where its score is above 0. Memory does not grow with the file.
+    """
+    from labelfront.model import load_model
+
+    if format is None:
+        format = "parquet" if out and out.suffix.lower() in (".parquet", ".pq") else "csv"
+    if out is None and format == "parquet" and sys.stdout.isatty():
+        raise typer.BadParameter("Parquet is not for a terminal: give --out")
+    loaded = load_model(model)
+    sources = file, model / "model.safetensors" if model.is_dir() else model
+    if out and out.exists() and any(map(out.samefile, sources)):
+        raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")
+    with _output(out) as stream:
+        rows = loaded.export(file, stream, format=format, probabilities=probabilities, top_k=top_k)
+    if out:
+        note(f"Wrote {counted(rows, 'row')} to {out}")
+
+
+@contextmanager
+def _output(out: Path | None) -> Iterator[IO[bytes]]:
+    """A file appears only when it is whole."""
+    if out is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif out.exists() and not out.is_file():  # a device or a pipe, which must not be replaced
+        with out.open("wb") as stream:
+            yield stream
+    else:
+        target = out.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{target.name}.{os.getpid()}")
+        try:
+            with partial.open("wb") as stream:
+                yield stream
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)

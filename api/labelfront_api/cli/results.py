@@ -1,0 +1,60 @@
+"""The folder that a job's artifacts go to. It holds one job's results, and loses no other file."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+from labelfront.client import Client
+from labelfront.errors import InputError
+
+RECORD = "job.json"  # the job, and the names of the files that it put here
+_USUAL = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
+
+
+class ResultsFolder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def check(self, *, predictions: bool) -> None:
+        """Refuse before training what would be refused after it."""
+        nearest = next(path for path in [self._path, *self._path.parents] if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise InputError("bad_output", f"{nearest} is not a folder that you can write to.")
+        self._check_free([*_USUAL, *(["predictions.csv"] if predictions else [])])
+
+    def download(self, client: Client, job: dict[str, Any]) -> dict[str, Path]:
+        """Replaces an earlier job's results, so that no file of theirs passes for this job's."""
+        names = [artifact["name"] for artifact in client.artifacts(job)]
+        self._check_free(names)
+        earlier = self._earlier()
+        if names:  # recorded first: an interrupted download can then be repeated
+            self._record(job, [*names, *sorted(earlier - set(names))])
+        paths = client.download(job, self._path)
+        for path in list(self._path.iterdir()):
+            if path.name in earlier and path.name not in names:
+                path.unlink()
+        self._record(job, names)
+        return paths
+
+    def _check_free(self, names: list[str]) -> None:
+        earlier = self._earlier()
+        for name in [*names, RECORD]:
+            ours = name in earlier or (name == RECORD and earlier)
+            if not ours and (self._path / name).exists():
+                raise InputError(
+                    "bad_output",
+                    f"{self._path / name} would be overwritten, and no earlier job wrote it. "
+                    "Move it, or choose another --out.",
+                )
+
+    def _earlier(self) -> set[str]:
+        try:
+            record = json.loads((self._path / RECORD).read_bytes())
+            return set(record["artifacts"]) if record["id"].startswith("job_") else set()
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            return set()
+
+    def _record(self, job: dict[str, Any], names: list[str]) -> None:
+        self._path.mkdir(parents=True, exist_ok=True)
+        (self._path / RECORD).write_text(json.dumps(job | {"artifacts": names}, indent=2))

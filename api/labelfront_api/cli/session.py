@@ -1,0 +1,88 @@
+"""One job from files to downloaded artifacts, on a running service or a private one."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from labelfront.client import ApiError, Client, JobFailed
+from labelfront_api.cli import summary
+from labelfront_api.cli.results import ResultsFolder
+from labelfront_api.cli.terminal import note, say_json
+from labelfront_api.local import local_service
+
+
+@dataclass(frozen=True)
+class Order:
+    file: str
+    test: str | None
+    spec: dict[str, Any]  # the job spec, without its datasets
+    labels: str | None = None
+    label_file: Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_json: bool) -> None:
+    folder = ResultsFolder(out)
+    folder.check(predictions=order.test is not None)
+    with _connect(url, workers) as client:
+        job = client.submit(*_upload(client, order), **order.spec)
+        try:
+            job = client.wait(job)
+        except JobFailed as failure:
+            if as_json:
+                say_json(failure.job)
+            raise
+        except (KeyboardInterrupt, SystemExit):
+            if url:
+                note(f"Job {job['id']} runs on. `labelfront jobs` can show, download or cancel it.")
+            raise
+        paths = folder.download(client, job)
+        labels = [] if as_json else client.labels(job)
+        if as_json:
+            say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
+        else:
+            summary.job(job, labels)
+            summary.artifacts(paths)
+
+
+@contextmanager
+def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
+    if url:
+        with Client(url) as client:
+            yield client
+        return
+    note("Starting a private service. The first start after installation compiles the learners.")
+    token = secrets.token_hex()  # other users of this machine can reach its port
+    with (
+        TemporaryDirectory(prefix="labelfront-") as home,
+        local_service(Path(home), workers, settings={"token": token}) as own,
+        Client(own, token, retry_seconds=10) as client,
+    ):
+        yield client
+
+
+def _upload(client: Client, order: Order) -> list[dict[str, Any]]:
+    datasets: list[dict[str, Any]] = []
+    for file in filter(None, [order.file, order.test]):
+        name = Path(file).name
+        how: dict[str, Any] = {"labels": order.labels, "options": order.options}
+        if datasets:
+            how = {"like": datasets[0]}
+        try:
+            dataset = client.upload(file, label_file=order.label_file, name=_tidy(name), **how)
+        except ApiError as error:
+            if error.status not in (413, 422):
+                raise
+            raise ApiError(error.code, f"{name}: {error.message}", error.status) from None
+        note(f"Read {name}: {summary.shape(dataset)}")
+        datasets.append(dataset)
+    return datasets
+
+
+def _tidy(name: str) -> str:
+    """A file's name as a dataset's, which is short and printable."""
+    return "".join(filter(str.isprintable, name))[:200]

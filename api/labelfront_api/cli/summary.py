@@ -1,0 +1,106 @@
+"""Datasets and jobs, as a person wants to read them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from labelfront_api.cli.terminal import say, say_table
+
+Resource = dict[str, Any]
+
+SHOWN_LABELS = 15
+SHOWN_COLUMNS = 50
+_METRICS = {
+    "macro_f1": "macro-F1",
+    "micro_f1": "micro-F1",
+    "micro_precision": "micro-precision",
+    "micro_recall": "micro-recall",
+    "hamming_loss": "Hamming loss",
+    "subset_accuracy": "subset accuracy",
+}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shape(dataset: Resource) -> str:
+    counts = dataset["rows"], dataset["features"], len(dataset["labels"])
+    return ", ".join(map(counted, counts, ("row", "feature column", "label")))
+
+
+def dataset(name: str, dataset: Resource) -> None:
+    say(f"{name} ({dataset['format']}): {shape(dataset)}", style="bold")
+    if columns := dataset["columns"]:
+        # In a wide table, the columns that are not plain numbers are those worth a look.
+        telling = sorted(range(len(columns)), key=lambda i: columns[i]["kind"] == "number")
+        shown = [columns[i] for i in sorted(telling[:SHOWN_COLUMNS])]
+        say_table(
+            ["column", "read as", "why"], [[c["name"], c["kind"], c["reason"]] for c in shown]
+        )
+        _more(len(columns) - len(shown), "column", "--json lists all")
+    if counts := list(dataset["label_counts"].items()):
+        rows = [[label, count, count / dataset["rows"]] for label, count in counts[:SHOWN_COLUMNS]]
+        say_table(["label", "positives", "share"], rows)
+        _more(len(counts) - len(rows), "label", "--json lists all")
+    _warnings(dataset["warnings"])
+
+
+def job(job: Resource, labels: Sequence[Resource]) -> None:
+    took = f" in {seconds(job):,.1f} s" if job["state"] == "succeeded" else ""
+    say(f"Job {job['id']}: {job['state']}{took}, {method(job)}, {done(job)} labels", style="bold")
+    if job["error"]:
+        say(job["error"]["message"], style="red")
+    metrics = job["metrics"] or {}
+    if parts := [part for part in ("validation", "test") if metrics.get(part)]:
+        rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in _METRICS.items()]
+        say_table(["", *parts], rows)
+        _labels(labels, parts[-1])
+    _warnings(job["warnings"])
+
+
+def artifacts(paths: dict[str, Path]) -> None:
+    say()
+    say(f"Artifacts in {next(iter(paths.values())).parent.resolve()}", style="bold")
+    for name in paths:
+        say(f"  {name}")
+
+
+def method(job: Resource) -> str:
+    search = job["spec"]["params"].get("search")
+    return str(job["spec"]["method"]) + (f" ({search})" if search else "")
+
+
+def done(job: Resource) -> str:
+    return "{labels_done:,} of {labels_total:,}".format(**job["progress"])
+
+
+def seconds(job: Resource) -> float:
+    began, ended = (datetime.fromisoformat(job[key]) for key in ("created_at", "finished_at"))
+    return (ended - began).total_seconds()
+
+
+def _labels(labels: Sequence[Resource], part: str) -> None:
+    """Weakest first."""
+    rows = [
+        [label["name"], label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
+        for label in labels
+        if (found := label["metrics"].get(part))
+    ]
+    rows.sort(key=lambda row: row[2])
+    header = ["label", "training positives", f"{part} F1", "precision", "recall"]
+    say_table(header, rows[:SHOWN_LABELS])
+    _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")
+
+
+def _more(count: int, noun: str, hint: str) -> None:
+    if count > 0:
+        say(f"and {counted(count, f'more {noun}')} ({hint})", style="dim")
+
+
+def _warnings(warnings: Sequence[Resource]) -> None:
+    if warnings:
+        say()
+    for warning in warnings:
+        say(f"Warning: {warning['message']}", style="yellow")

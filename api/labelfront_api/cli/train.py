@@ -1,0 +1,100 @@
+"""`train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from labelfront_api.cli import arguments as given
+
+
+def train(
+    file: Annotated[str, typer.Argument(help="The training data. With --url, also an s3:// URL.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the artifacts go.")],
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Rows to score after training.")
+    ] = None,
+    labels: given.Labels = None,
+    label_file: given.LabelFile = None,
+    column: given.Columns = None,
+    option: given.Options = None,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Train this label, not all. Repeatable."),
+    ] = None,
+    most_balanced: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Train the N most balanced labels.")
+    ] = None,
+    method: given.Method = "vmf-eda",
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            help="What to maximise: f1 (the default), fbeta, mcc, accuracy, balanced_accuracy "
+            "or recall_at_precision."
+        ),
+    ] = None,
+    param: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--param",
+            "--params",
+            metavar="KEY=VALUE",
+            help="A parameter of the method, such as search=paper; or a JSON object. Repeatable.",
+        ),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND=COLUMN", help="Validate by group, time or fold: group=customer."
+        ),
+    ] = None,
+    fitness_shards: Annotated[
+        int | None, typer.Option(min=1, help="Shards per label.  [default: auto]")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    name: Annotated[str | None, typer.Option(help="The job's name on the service.")] = None,
+    url: given.Url = None,
+    workers: given.Workers = None,
+    as_json: given.Json = False,
+) -> None:
+    """Train a model from a file, and download its artifacts.
+
+    Without --url, a private service is started for this one job.
+    """
+    from labelfront_api.cli.session import Order, run
+
+    if only and most_balanced:
+        raise typer.BadParameter("give either --only or --most-balanced")
+    for path in filter(None, [file, test]):
+        _check_source(path, url)
+    spec = _spec(
+        name=name,
+        labels=only or (most_balanced and {"most_balanced": most_balanced}),
+        method=method,
+        params=given.settings(param, "--param") | ({"metric": metric} if metric else {}),
+        split=given.settings([split], "--split") if split else None,
+        fitness_shards=fitness_shards or "auto",
+        seed=seed,
+    )
+    options = given.read_options(option, column)
+    order = Order(file, test, spec, *given.label_source(labels, label_file), options)
+    run(order, out, url=url, workers=workers, as_json=as_json)
+
+
+def _spec(**fields: Any) -> dict[str, Any]:
+    """Checked here, so that a slip is reported before any service starts or any file is sent."""
+    from labelfront.spec import JobSpec
+
+    with given.checked():
+        spec = JobSpec(dataset="unknown", **fields)
+    return spec.model_dump(exclude={"dataset"}, exclude_unset=True)
+
+
+def _check_source(path: str, url: str | None) -> None:
+    from labelfront.client.uploads import is_url
+
+    if not is_url(path):
+        if not Path(path).is_fifo():  # which can be opened only once
+            Path(path).open("rb").close()
+    elif not url:
+        raise typer.BadParameter(f"only a service given by --url can read {path}")

@@ -1,0 +1,205 @@
+"""Datasets, jobs and artifacts, as the dictionaries that the HTTP API gives."""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+from labelfront.client.connection import Connection
+from labelfront.client.errors import ApiError, ClientError, JobFailed
+from labelfront.client.progress import job_progress
+from labelfront.client.uploads import as_file, is_url
+
+Resource = dict[str, Any]
+Ref = str | Mapping[str, Any]  # an id, or the resource that has it
+FilePath = str | os.PathLike[str]
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """`url` and `token` default to LABELFRONT_URL and LABELFRONT_TOKEN.
+
+    While the service is away or its queue is full, a request is retried for `retry_seconds`.
+    """
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, retry_seconds: float = 120
+    ) -> None:
+        url = url or os.environ.get("LABELFRONT_URL") or DEFAULT_URL
+        token = os.environ.get("LABELFRONT_TOKEN", "") if token is None else token
+        self._connection = Connection(url, token.strip(), retry_seconds)
+        self._request = self._connection.request
+        self.http = self._connection.http
+
+    def close(self) -> None:
+        self.http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def upload(
+        self,
+        data: Any,
+        y: Any = None,
+        *,
+        labels: str | Sequence[str] | None = None,
+        label_file: FilePath | None = None,
+        like: Ref | None = None,
+        options: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> Resource:
+        """Store a path, an s3:// URL, a DataFrame, an array or a sparse matrix, once it is read.
+
+        `labels` names the label columns of `data`; or `y` holds the labels and `labels` may name
+        its columns. A test set is uploaded `like` its training set.
+        """
+        options = dict(options or {}) | ({"like": _id(like)} if like else {})
+        with ExitStack() as stack:
+            form, files = {"options": json.dumps(options), "name": name}, {}
+            if is_url(data) and y is None:
+                form["url"] = data
+            else:
+                file, labels = stack.enter_context(as_file(data, y, labels))
+                files["file"] = file
+            if label_file is not None:
+                files["label_file"] = stack.enter_context(open(label_file, "rb"))
+            form["labels"] = labels if isinstance(labels, str | None) else json.dumps([*labels])
+            fields = {key: (None, text) for key, text in form.items() if text}
+            dataset: Resource = self._request("POST", "/v1/datasets", files=fields | files)
+        pauses = _pauses()
+        while dataset["state"] == "reading":
+            time.sleep(next(pauses))
+            dataset = self.dataset(dataset)
+        if dataset["state"] == "failed":
+            raise ApiError(dataset["error"]["code"], dataset["error"]["message"], 422)
+        return dataset
+
+    def dataset(self, dataset: Ref) -> Resource:
+        return dict(self._request("GET", _path("datasets", dataset)))
+
+    def datasets(self, *, state: str | None = None, name: str | None = None) -> Iterator[Resource]:
+        """Newest first."""
+        return self._list("/v1/datasets", state=state, name=name)
+
+    def delete_dataset(self, dataset: Ref) -> None:
+        self._request("DELETE", _path("datasets", dataset))
+
+    def submit(self, dataset: Ref, test_dataset: Ref | None = None, **spec: Any) -> Resource:
+        """Queue a job. The keywords are the job spec's: `method`, `params`, `labels`, …"""
+        spec |= {"dataset": _id(dataset), "test_dataset": test_dataset and _id(test_dataset)}
+        return dict(self._request("POST", "/v1/jobs", json=spec))
+
+    def wait(self, job: Ref, *, progress: bool = True, timeout: float | None = None) -> Resource:
+        """The job once it has succeeded. Raises `JobFailed`, or `TimeoutError` as it runs on."""
+        began, pauses = time.monotonic(), _pauses()
+        with job_progress() if progress else nullcontext(lambda _: None) as show:
+            while True:
+                show(current := self.job(job))
+                if current["state"] == "succeeded":
+                    return current
+                if current["state"] in ("failed", "cancelled"):
+                    raise JobFailed(current)
+                if timeout is not None and time.monotonic() - began >= timeout:
+                    raise TimeoutError(f"Job {current['id']} is still {current['state']}.")
+                time.sleep(next(pauses))
+
+    def job(self, job: Ref) -> Resource:
+        return dict(self._request("GET", _path("jobs", job)))
+
+    def jobs(self, *, state: str | None = None, name: str | None = None) -> Iterator[Resource]:
+        """Newest first."""
+        return self._list("/v1/jobs", state=state, name=name)
+
+    def cancel(self, job: Ref) -> Resource:
+        return dict(self._request("POST", _path("jobs", job, "cancel")))
+
+    def retry(self, job: Ref) -> Resource:
+        """A new job that trains only what a failed or cancelled one is missing."""
+        return dict(self._request("POST", _path("jobs", job, "retry")))
+
+    def delete_job(self, job: Ref) -> None:
+        self._request("DELETE", _path("jobs", job))
+
+    def labels(self, job: Ref) -> list[Resource]:
+        """Each label's state and metrics, while the job runs too."""
+        return list(self._list(_path("jobs", job, "labels")))
+
+    def front(self, job: Ref, label: str) -> Resource:
+        """The `members` of a label's front in an mo-svm job, and which is `selected`."""
+        found = next(self._list(_path("jobs", job, "labels"), name=label), None)
+        if found is None:
+            raise ApiError("label_not_found", f"Job {_id(job)} has no label {label!r}.", 404)
+        return dict(self._request("GET", _path("jobs", job, "labels", found["index"], "front")))
+
+    def reselect(self, job: Ref, members: Mapping[str, int]) -> Resource:
+        """A new finished job with these members of the labels' fronts, without training."""
+        body = {"members": {label: int(member) for label, member in members.items()}}
+        return dict(self._request("POST", _path("jobs", job, "reselect"), json=body))
+
+    def predict(self, job: Ref, data: Any) -> Resource:
+        """Predict on the service for a list of rows, or for anything that `upload` takes."""
+        path = _path("jobs", job, "predict")
+        if isinstance(data, list):
+            return dict(self._request("POST", path, json={"rows": data}))
+        with as_file(data) as (file, _):
+            return dict(self._request("POST", path, files={"file": file}))
+
+    def artifacts(self, job: Ref) -> list[Resource]:
+        return list(self._list(_path("jobs", job, "artifacts")))
+
+    def download(
+        self, job: Ref, folder: FilePath, names: Sequence[str] | None = None
+    ) -> dict[str, Path]:
+        """Save all artifacts, or those named, with their checksums verified. Paths by name."""
+        listed = {artifact["name"]: artifact for artifact in self.artifacts(job)}
+        if not listed:
+            message = f"Job {_id(job)} has no artifacts: it is {self.job(job)['state']}."
+            raise ApiError("no_artifacts", message, 409)
+        paths = {name: Path(folder, name) for name in (listed if names is None else names)}
+        for name, path in paths.items():
+            if name not in listed:
+                message = f"Job {_id(job)} has no {name!r}. It has {', '.join(listed)}."
+                raise ApiError("artifact_not_found", message, 404)
+            if name != path.name or name == "..":
+                raise ClientError("unexpected_answer", f"The artifact {name!r} is no file name.")
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, path in paths.items():
+            size, sha256 = listed[name]["size"], listed[name]["sha256"]
+            source = _path("jobs", job, "artifacts", name)
+            self._connection.download(source, path, size=size, sha256=sha256)
+        return paths
+
+    def _list(self, path: str, **filters: str | None) -> Iterator[Resource]:
+        query = {key: value for key, value in filters.items() if value is not None}
+        while True:
+            page = self._request("GET", path, params=query)
+            yield from page["items"]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
+
+
+def _id(resource: Ref) -> str:
+    return resource if isinstance(resource, str) else str(resource["id"])
+
+
+def _path(kind: str, resource: Ref, *rest: object) -> str:
+    # Dots are escaped too, or an id of ".." would lead to another route.
+    own = quote(_id(resource) or " ", safe="").replace(".", "%2E")
+    return "/".join(["/v1", kind, own, *(quote(str(step), safe="") for step in rest)])
+
+
+def _pauses() -> Iterator[float]:
+    """Between polls: short at first, so that a quick job is seen to be quick."""
+    pause = 0.05
+    while True:
+        yield pause
+        pause = min(pause * 1.1, 1.0)

@@ -1,0 +1,127 @@
+"""Writing tables and matrices, with their labels, in formats that the service reads."""
+
+from collections.abc import Mapping, Sequence
+from typing import IO, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy import sparse
+
+from labelfront.arrays import Array
+from labelfront.client.uploads import Names
+from labelfront.errors import InputError
+
+
+def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
+    """Returns what is left to say of the label columns."""
+    names = labels.split(",") if isinstance(labels, str) else labels
+    try:
+        table = _table(data)
+        if table is None:
+            np.savez(file, allow_pickle=False, **_parts("X", data), **_label_arrays(y, names))
+            return None
+        if y is not None:
+            columns = _label_columns(y, names)
+            for name, column in columns.items():
+                table = _with_column(table, name, column)
+            labels = list(columns)
+        pq.write_table(table, file)
+    except InputError:
+        raise
+    except (ValueError, TypeError, pa.ArrowException) as error:
+        causes = "; ".join(map(str, error.args))
+        raise InputError("bad_data", f"The data cannot be sent as it is: {causes}") from error
+    return labels
+
+
+def _table(data: Any) -> Any:
+    """None for a matrix."""
+    if hasattr(data, "to_frame"):  # a Series, of texts perhaps
+        data = data.to_frame()
+    if hasattr(data, "iloc"):
+        # An index is data only if it has a name. What is left after a shuffle has none.
+        frame = data.rename(columns=str)
+        return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+    if isinstance(data, list) and data and isinstance(data[0], Mapping):
+        return pa.Table.from_struct_array(pa.array(data, from_pandas=True))
+    is_table = hasattr(data, "__arrow_c_stream__") or isinstance(data, Mapping)
+    return pa.table(data) if is_table else None
+
+
+def _with_column(table: Any, name: str, column: Any) -> Any:
+    if len(column) != table.num_rows:
+        raise InputError(
+            "bad_shape", f"y has {len(column):,} rows, and the data {table.num_rows:,}."
+        )
+    if name in table.column_names:
+        message = f"{name!r} is a column of both the data and y. Leave y out and give `labels`."
+        raise InputError("duplicate_name", message)
+    return table.append_column(name, pa.array(column, from_pandas=True))
+
+
+def _label_columns(y: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    own, y = _plain(y)
+    if y.ndim == 1:
+        return {(names or own or ["label"])[0]: y}
+    names = names or own or [f"label{place}" for place in range(y.shape[1])]
+    if len(names) != y.shape[1]:
+        raise InputError("bad_shape", f"y has {y.shape[1]} columns, for {len(names)} label names.")
+    if sparse.issparse(y):
+        y = y.tocsc()
+        return {name: y[:, [place]].toarray().ravel() for place, name in enumerate(names)}
+    return dict(zip(names, y.T, strict=True))
+
+
+def _label_arrays(y: Any, names: Sequence[str] | None) -> dict[str, Array]:
+    if y is None:
+        return {}
+    own, y = _plain(y)
+    if y.ndim == 1 and y.dtype == object:  # classes, or lists of tags
+        own, y = _indicators(y, names)
+    elif y.ndim == 1 and not np.isin(y, [0, 1]).all():
+        own = None  # the classes are the labels, not the Series
+    names = names or own
+    return _parts("Y", y) | ({"label_names": np.array(names, dtype=str)} if names else {})
+
+
+def _plain(y: Any) -> tuple[list[str] | None, Any]:
+    """The names that `y` carries, and `y` as an array or a sparse matrix."""
+    if sparse.issparse(y):
+        return None, y
+    if hasattr(y, "columns"):
+        table = _table(y.reset_index(drop=True) if hasattr(y, "iloc") else y)
+        return table.column_names, np.column_stack([c.to_numpy() for c in table.columns])
+    own = [str(y.name)] if getattr(y, "name", None) is not None else None
+    if not (isinstance(y, np.ndarray) and y.dtype != object) and any(map(_is_tags, y)):
+        return own, np.fromiter((list(row) if _is_list(row) else None for row in y), object)
+    return own, np.asarray(y)
+
+
+def _is_list(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | frozenset | np.ndarray)
+
+
+def _is_tags(cell: Any) -> bool:
+    return _is_list(cell) and (not len(cell) or isinstance(next(iter(cell)), str))
+
+
+def _indicators(y: Array, names: Sequence[str] | None) -> tuple[list[str], Any]:
+    from sklearn.preprocessing import MultiLabelBinarizer
+
+    cells = pa.array(y, from_pandas=True).to_pylist()  # every spelling of missing becomes None
+    tags = [[] if c is None else list(map(str, c if _is_list(c) else [c])) for c in cells]
+    binarizer = MultiLabelBinarizer(classes=names, sparse_output=True)
+    indicators = binarizer.fit_transform(tags)
+    return binarizer.classes_.tolist(), indicators
+
+
+def _parts(name: str, matrix: Any) -> dict[str, Array]:
+    if not sparse.issparse(matrix):
+        dense = np.asarray(matrix)
+        return {name: dense.astype(np.float64) if dense.dtype == object else dense}
+    rows = matrix.tocsr()
+    return {
+        f"{name}_{part}": np.asarray(getattr(rows, part))
+        for part in ("data", "indices", "indptr", "shape")
+    }

@@ -1,0 +1,34 @@
+"""What the client raises."""
+
+from typing import Any
+
+
+class ClientError(Exception):
+    """`code` is stable, and the message names the cause."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class ApiError(ClientError):
+    """The service refused a request, or could not read a dataset."""
+
+    def __init__(self, code: str, message: str, status: int) -> None:
+        super().__init__(code, message)
+        self.status = status
+
+
+class Unreachable(ClientError):
+    """No Labelfront service answers at the URL."""
+
+
+class JobFailed(ClientError):
+    """The job failed or was cancelled."""
+
+    def __init__(self, job: dict[str, Any]) -> None:
+        error = job["error"]
+        ending = f"failed: {error['message']}" if job["state"] == "failed" else "was cancelled."
+        super().__init__(error["code"] if error else job["state"], f"Job {job['id']} {ending}")
+        self.job = job

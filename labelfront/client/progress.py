@@ -1,0 +1,66 @@
+"""A job's progress on standard error: a bar on a terminal or in a notebook, else a few lines."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console
+
+Show = Callable[[dict[str, Any]], None]
+
+
+@contextmanager
+def job_progress() -> Iterator[Show]:
+    console = Console(stderr=True, highlight=False)
+    if not (console.is_interactive or console.is_jupyter):
+        yield _Lines(console)
+        return
+    columns = [
+        *(bars.SpinnerColumn(), "{task.description}", bars.BarColumn()),
+        *(bars.MofNCompleteColumn(), "labels,", bars.TimeElapsedColumn(), "so far,"),
+        *(bars.TimeRemainingColumn(), "left"),
+    ]
+    with bars.Progress(*columns, console=console, speed_estimate_period=600) as bar:
+        task = bar.add_task("", total=None)
+
+        def show(job: dict[str, Any]) -> None:
+            done, total = _counts(job)
+            bar.update(task, description=_stage(job), completed=done, total=total or None)
+
+        yield show
+
+
+class _Lines:
+    """A line for each stage and for each tenth of the labels, as a log wants them."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._shown: tuple[str, int] | None = None
+        self._first: tuple[float, int] | None = None
+
+    def __call__(self, job: dict[str, Any]) -> None:
+        (done, total), stage = _counts(job), _stage(job)
+        if job["state"] == "running":
+            self._first = self._first or (time.monotonic(), done)
+        if self._shown == (step := (stage, 10 * done // max(total, 1))):
+            return
+        self._shown = step
+        line = f"{stage}: {done:,} of {total:,} labels"
+        if self._first and self._first[1] < done < total:
+            pace = (time.monotonic() - self._first[0]) / (done - self._first[1])
+            line += f", about {timedelta(seconds=round(pace * (total - done)))} left"
+        self._console.print(line)
+
+
+def _counts(job: dict[str, Any]) -> tuple[int, int]:
+    return job["progress"]["labels_done"], job["progress"]["labels_total"]
+
+
+def _stage(job: dict[str, Any]) -> str:
+    done, total = _counts(job)
+    if job["state"] == "running":
+        return "Writing results" if 0 < total == done else "Training"
+    return str(job["state"]).capitalize()

@@ -1,0 +1,39 @@
+"""What a user holds, as a file to post: tables become Parquet, and matrices npz."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any
+
+from labelfront.errors import InputError
+
+Names = str | Sequence[str] | None
+
+
+def is_url(data: Any) -> bool:
+    return isinstance(data, str) and "://" in data
+
+
+@contextmanager
+def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO[bytes], Names]]:
+    """A file that can be read again for a retry, and the names of its label columns."""
+    is_path = isinstance(data, str | os.PathLike)
+    if is_path and y is not None:
+        raise InputError("bad_shape", "A file holds its own labels: name them with `labels`.")
+    if is_path and Path(data).is_file():
+        with open(data, "rb") as own:
+            yield own, labels
+        return
+    with TemporaryFile() as file:
+        if is_path:  # a pipe
+            with open(data, "rb") as pipe:
+                shutil.copyfileobj(pipe, file)
+        else:
+            from labelfront.client.encoding import write_rows  # loads NumPy and Arrow
+
+            labels = write_rows(file, data, y, labels)
+        file.flush()
+        yield file, labels
