@@ -1,0 +1,30 @@
+"""What every part of the service works with."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import URL, make_url
+
+from labelfront_service.database import Database
+from labelfront_service.settings import Settings
+from labelfront_service.storage import Storage
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    database: Database
+    storage: Storage
+
+
+def open_service(settings: Settings, *, patience: float = 0) -> Service:
+    """Connect, and bring the database up to date."""
+    home = settings.home
+    if settings.database_url is None or settings.storage_url is None:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if settings.database_url:
+        database = Database(make_url(settings.database_url.get_secret_value()))
+    else:
+        database = Database(URL.create("sqlite", database=str(home / "labelfront.db")))
+    database.migrate()
+    storage = Storage(settings.storage_url or str(home / "storage"), patience)
+    return Service(settings, database, storage)

@@ -1,0 +1,112 @@
+"""Transactions on SQLite or PostgreSQL, and the migrations that both start from."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from labelfront_service.errors import DiskFull, ServiceError, Unavailable
+
+Row: TypeAlias = sa.Row[*tuple[Any, ...]]
+
+_MIGRATION_LOCK = 0x4C61_6265
+_POSTGRES = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 15_000,
+    "keepalives_idle": 10,
+    # A process that is paused inside a transaction must not keep its row locks.
+    "options": "-c idle_in_transaction_session_timeout=10s",
+}
+
+
+class now(FunctionElement[float]):
+    """The database's clock, which all processes share."""
+
+    type = sa.Double()
+    inherit_cache = True
+
+
+@compiles(now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400.0)"
+
+
+@compiles(now, "postgresql")
+def _postgres_now(*_: Any, **__: Any) -> str:
+    return "CAST(extract(epoch FROM statement_timestamp()) AS double precision)"
+
+
+class Database:
+    def __init__(self, address: sa.URL) -> None:
+        self._sqlite = address.get_backend_name() == "sqlite"
+        # SQLite's writers poll for its one lock. Queueing them here keeps the wait fair.
+        self._writer: AbstractContextManager[Any] = nullcontext()
+        if self._sqlite:
+            self._writer = threading.Lock()
+            self.engine = sa.create_engine(address, connect_args={"timeout": 30}, max_overflow=-1)
+            sa.event.listen(self.engine, "connect", _tune_sqlite)
+        else:
+            self.engine = sa.create_engine(
+                address.set(drivername="postgresql+psycopg"),
+                connect_args=_POSTGRES,
+                pool_pre_ping=True,
+                pool_size=10,
+                max_overflow=5,
+            )
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        with _explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """One transaction. Rows that it reads `with_for_update` stay as they are until its end."""
+        with self._writer, _explained(), self.engine.begin() as connection:
+            if self._sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+    def migrate(self) -> None:
+        """Bring the tables up to date. Processes that start together take turns."""
+        config = Config()
+        folder = str(Path(__file__).with_name("migrations"))
+        config.set_main_option("script_location", folder.replace("%", "%%"))
+        with self.write() as connection:
+            if not self._sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            config.attributes["connection"] = connection
+            try:
+                command.upgrade(config, "head")
+            except CommandError as error:
+                message = f"The database was written by a newer Labelfront ({error})."
+                raise ServiceError("newer_format", message) from error
+
+
+def _tune_sqlite(connection: Any, _: Any) -> None:
+    connection.isolation_level = None  # `write` begins its own transactions
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError as error:
+        raise Unavailable("database_unavailable", "The database is too busy.") from error
+    except sa.exc.DBAPIError as error:
+        codes = {getattr(error.orig, name, None) for name in ("sqlite_errorname", "sqlstate")}
+        if codes & {"SQLITE_FULL", "53100"}:
+            raise DiskFull("the database") from error
+        if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
+            raise Unavailable("database_unavailable", "The database cannot be reached.") from error
+        raise

@@ -1,0 +1,136 @@
+"""Datasets: storing, reading and deleting them."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import sqlalchemy as sa
+
+from labelfront.data import DatasetInfo, ReadOptions, Schema, StoredDataset, ingest
+from labelfront.errors import InputError
+from labelfront.folder import Folder
+from labelfront_service import records, sources, trash
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.records import Caller
+from labelfront_service.sources import Source
+from labelfront_service.tables import UNFINISHED, datasets, jobs, new_id
+
+
+@dataclass(frozen=True)
+class NewDataset:
+    """Either a local copy of an upload, or a URL."""
+
+    file: Path | None = None
+    url: str | None = None
+    label_file: Path | None = None
+    labels: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    name: str | None = None
+
+
+def create(service: Service, caller: Caller, new: NewDataset) -> Row:
+    """Read a small upload now. Leave a large one, or a URL, to a runner."""
+    if (new.file is None) == (new.url is None):
+        raise InputError("no_data", "Give the data as either `file` or `url`.")
+    sums = [file and sources.checksum([file]) for file in (new.file, new.label_file)]
+
+    def store(common: dict[str, Any]) -> Row:
+        source = Source(
+            url=new.url and sources.check_allowed(service, new.url),
+            has_label_file=new.label_file is not None,
+            labels=new.labels,
+            options=new.options,
+            like=_schema_of(service, caller.project, new.options.like),
+        )
+        id = new_id("ds")
+        with trash.unless_created(service, id):
+            values = common | _store_files(service, id, new, source)
+            values |= {"id": id, "name": new.name, "sha256": sums[0]}
+            insert = datasets.insert().values(
+                **values, source=source.model_dump(exclude_unset=True)
+            )
+            with service.database.write() as connection:
+                return connection.execute(insert.returning(datasets)).one()
+
+    request = [sums, new.url, new.labels, new.options.model_dump(), new.name]
+    return records.create_once(service, datasets, caller, request, store)
+
+
+def read_source(
+    service: Service, dataset: Row, out: Folder, *, like: Schema | None = None
+) -> tuple[DatasetInfo, str]:
+    """Parse a dataset's files into `out`, its own way or `like` another. Also their checksum."""
+    source = Source.model_validate(dataset.source)
+    home = service.storage / f"datasets/{dataset.id}"
+    with TemporaryDirectory() as scratch:
+        files, label_file = [Path(scratch, "source")], Path(scratch, "label-file")
+        if source.url is None:
+            home.download("source", files[0])
+        else:
+            files = sources.fetch(service, source.url, Path(scratch))
+        sha256 = sources.checksum(files)
+        if dataset.sha256 not in (None, sha256):
+            message = f"The data of {dataset.id} has changed since it was read. Post it again."
+            raise InputError("source_changed", message)
+        if source.has_label_file:
+            home.download("label-file", label_file)
+        source = source.model_copy(update={"like": like or source.like})
+        return _ingest(service, source, files, label_file, out), sha256
+
+
+def open_stored(service: Service, dataset: Row) -> StoredDataset:
+    return StoredDataset(service.storage / dataset.folder)
+
+
+def delete(service: Service, project: str, id: str) -> None:
+    users = sa.select(jobs.c.id).where(
+        jobs.c.state.in_(UNFINISHED), (jobs.c.dataset == id) | (jobs.c.test_dataset == id)
+    )
+    with service.database.write() as connection:
+        records.find(connection, datasets, project, id, lock=True)
+        if user := connection.scalar(users.limit(1)):
+            raise Conflict("dataset_in_use", f"Job {user} uses this dataset and has not finished.")
+        connection.execute(datasets.delete().where(datasets.c.id == id))
+        trash.discard(connection, [id])
+    trash.free_now(service, [id])
+
+
+def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> dict[str, Any]:
+    values: dict[str, Any] = {"state": "reading"}
+    if new.file and new.file.stat().st_size <= service.settings.background_bytes:
+        folder = f"datasets/{id}/blocks"
+        info = _ingest(service, source, [new.file], new.label_file, service.storage / folder)
+        values = {"state": "ready", "folder": folder, "info": info.model_dump()}
+    for name, file in (("source", new.file), ("label-file", new.label_file)):
+        if file:
+            service.storage.upload(f"datasets/{id}/{name}", file)
+    return values
+
+
+def _ingest(
+    service: Service, source: Source, files: list[Path], label_file: Path | None, out: Folder
+) -> DatasetInfo:
+    return ingest(
+        files,
+        out,
+        labels=source.labels,
+        label_file=label_file if source.has_label_file else None,
+        options=source.options,
+        like=source.like,
+        limits=service.settings.limits,
+    )
+
+
+def _schema_of(service: Service, project: str, id: str | None) -> Schema | None:
+    if id is None:
+        return None
+    try:
+        other = records.get(service, datasets, project, id)
+    except NotFound as error:
+        raise InputError(error.code, f"options.like: {error}") from None
+    if other.state != "ready":
+        raise InputError("dataset_not_ready", f"options.like: {id} is {other.state}, not ready.")
+    return Schema.model_validate(other.info["reading"])

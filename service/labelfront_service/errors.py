@@ -1,0 +1,34 @@
+"""Why the service cannot do what was asked. Bad input is `labelfront.errors.InputError`."""
+
+
+class ServiceError(Exception):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class NotFound(ServiceError):
+    """No such thing, in this project."""
+
+
+class Conflict(ServiceError):
+    """The thing is not in a state that allows this."""
+
+
+class QueueFull(ServiceError):
+    """The project has too many jobs waiting."""
+
+
+class Unavailable(ServiceError):
+    """The database or the storage is away. Trying again may work."""
+
+
+class DiskFull(ServiceError):
+    """There is no room to write."""
+
+    def __init__(self, place: str) -> None:
+        super().__init__("disk_full", f"The disk that holds {place} is full. Free some space.")

@@ -1,0 +1,98 @@
+"""Moving along a label's front, with no training."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from labelfront.errors import InputError, Notice
+from labelfront.learners.mosvm import members
+from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.spec import JobSpec
+from labelfront.training import LabelResult
+from labelfront_service import artifacts, jobs, labels, models, records, runs, tables, trash
+from labelfront_service.context import Service
+from labelfront_service.database import Row, now
+from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.records import Caller
+
+
+def front_of(result: LabelResult, member: int | None = None) -> dict[str, Any]:
+    """The label's front, which must have `member` if one is named."""
+    if "front" not in result.fit.details:
+        message = (
+            f"{result.name!r} has no front: only mo-svm builds one, for a label of two classes."
+        )
+        raise NotFound("no_front", message)
+    front: dict[str, Any] = result.fit.details["front"]
+    if member is not None and member >= len(front["members"]):
+        last = len(front["members"]) - 1
+        raise NotFound("no_member", f"The members of {result.name!r} run from 0 to {last}.")
+    return front
+
+
+def reselect(service: Service, caller: Caller, id: str, chosen: Mapping[str, int]) -> Row:
+    """A new finished job whose model has the chosen members."""
+
+    def create(common: dict[str, Any]) -> Row:
+        parent = jobs.succeeded(service, caller.project, id)
+        spec = JobSpec(**parent.spec)
+        results = _moved(service, parent, spec, chosen)
+        child = tables.new_id("job")
+        with trash.unless_created(service, child):
+            contents = {index: result.to_bytes() for index, result in results.items()}
+            places = labels.write_part(service.storage, child, contents)
+            published = _publish(service, parent, child, results)
+            kept = ("learner_version", "data_warnings", "labels_total", "labels_done")
+            lineage = {name: getattr(parent, name) for name in kept}
+            lineage |= {"parent": id, "started_at": now()}
+            with service.database.write() as connection:
+                records.find(connection, tables.jobs, caller.project, id, lock=True)
+                jobs.insert(connection, child, spec, common | lineage)
+                labels.inherit(connection, parent, child)
+                labels.update(connection, child, places)
+                return published.record(connection)
+
+    return records.create_once(service, tables.jobs, caller, ["reselect", id, chosen], create)
+
+
+def _moved(
+    service: Service, parent: Row, spec: JobSpec, chosen: Mapping[str, int]
+) -> dict[int, LabelResult]:
+    if not isinstance(spec.params, MoSvmParams):
+        raise Conflict("no_front", f"Only mo-svm jobs have fronts. This one used {spec.method}.")
+    places = {name: index for index, name in enumerate(parent.spec["labels"])}
+    moved = {}
+    for name, member in chosen.items():
+        if name not in places:
+            raise InputError("unknown_label", f"The job has no label {name!r}.")
+        result = labels.result(service, parent.id, places[name])
+        try:
+            front_of(result, member)
+        except NotFound as error:
+            raise InputError(error.code, error.message) from None
+        fit = members.reselect(result.fit, result.y, spec.params, member)
+        moved[places[name]] = result.with_fit(fit)
+    return moved
+
+
+def _publish(
+    service: Service, parent: Row, child: str, moved: Mapping[int, LabelResult]
+) -> artifacts.Published:
+    spec = JobSpec(**parent.spec)
+    try:
+        with service.database.read() as connection:
+            train, test = jobs.datasets_of(connection, parent.project, spec)
+    except InputError as error:
+        message = f"{error} A new model needs the job's datasets, which hold its support vectors."
+        raise Conflict("dataset_deleted", message) from None
+    with runs.open_run(service, child, spec, train, test) as run:
+        # The members belong to the parent's features, whatever this release would make of the data.
+        preprocessor = models.of(service, parent).preprocessor
+        run = replace(
+            run,
+            learner_version=parent.learner_version,
+            preparation=replace(run.preparation, preprocessor=preprocessor),
+            notices=[Notice(**notice) for notice in parent.data_warnings],
+        )
+        results = labels.Results(service, parent.id, moved)
+        return artifacts.publish(service, run, results, f"jobs/{child}/reselected")

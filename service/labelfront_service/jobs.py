@@ -1,0 +1,128 @@
+"""What users do with jobs: submit, retry, cancel and delete them."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+from labelfront.data import DatasetInfo, check_test
+from labelfront.errors import InputError
+from labelfront.spec import JobSpec
+from labelfront.training import check_spec, expected_of_test
+from labelfront_service import labels, records, trash
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.errors import Conflict, NotFound, QueueFull
+from labelfront_service.events import change_job
+from labelfront_service.records import Caller
+from labelfront_service.tables import UNFINISHED, datasets, jobs, new_id
+
+
+def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
+    def create(common: dict[str, Any]) -> Row:
+        with service.database.read() as connection:
+            names = label_names(spec, *datasets_of(connection, caller.project, spec))
+        with service.database.write() as connection:
+            id = _enqueue(service, connection, spec, common)
+            return change_job(connection, id, "state", **labels.plan(connection, id, spec, names))
+
+    return records.create_once(service, jobs, caller, spec.model_dump(), create)
+
+
+def retry(service: Service, caller: Caller, id: str) -> Row:
+    """A new job that inherits the finished labels of a failed or cancelled one."""
+
+    def create(common: dict[str, Any]) -> Row:
+        with service.database.write() as connection:
+            parent = records.find(connection, jobs, caller.project, id, lock=True)
+            if parent.state not in ("failed", "cancelled"):
+                message = (
+                    f"Only a failed or cancelled job can be retried. This one is {parent.state}."
+                )
+                raise Conflict("job_not_retryable", message)
+            lineage = {"parent": id, "learner_version": parent.learner_version}
+            child = _enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
+            return change_job(
+                connection, child, "state", **labels.inherit(connection, parent, child)
+            )
+
+    return records.create_once(service, jobs, caller, ["retry", id], create)
+
+
+def cancel(service: Service, project: str, id: str) -> Row:
+    """Final at once: the runner can write no more, and stops the workers when it notices."""
+    with service.database.write() as connection:
+        job = records.find(connection, jobs, project, id, lock=True)
+        if job.state == "cancelled":
+            return job
+        if job.state not in UNFINISHED:
+            raise Conflict("job_finished", f"The job has already {job.state}.")
+        return change_job(connection, id, "state", state="cancelled")
+
+
+def delete(service: Service, project: str, id: str) -> None:
+    with service.database.write() as connection:
+        if records.find(connection, jobs, project, id, lock=True).state in UNFINISHED:
+            raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
+        owners = {id, *labels.origins(connection, id)}
+        connection.execute(jobs.delete().where(jobs.c.id == id))
+        trash.discard(connection, owners)
+    trash.free_now(service, owners)
+
+
+def succeeded(service: Service, project: str, id: str) -> Row:
+    job = records.get(service, jobs, project, id)
+    if job.state != "succeeded":
+        raise Conflict("job_not_succeeded", f"The job is {job.state}, so it has no model.")
+    return job
+
+
+def datasets_of(
+    connection: sa.Connection, project: str, spec: JobSpec, *, lock: bool = False
+) -> tuple[Row, Row | None]:
+    """The training and the test dataset. Locked, they cannot be deleted under a new job."""
+    found = {}
+    for id in sorted({spec.dataset, spec.test_dataset or spec.dataset}):
+        try:
+            found[id] = records.find(connection, datasets, project, id, lock=lock)
+        except NotFound as error:
+            raise InputError(error.code, error.message) from None
+        if found[id].state == "failed":
+            message = f"Dataset {id} could not be read: {found[id].error['message']}"
+            raise InputError("dataset_failed", message)
+    return found[spec.dataset], found.get(spec.test_dataset or "")
+
+
+def label_names(spec: JobSpec, train: Row, test: Row | None) -> list[str]:
+    """The job's labels, after every check that can be made now. Empty until the data is read."""
+    if train.info is None:
+        return []
+    info = DatasetInfo.model_validate(train.info)
+    names = check_spec(info, spec)
+    if test is not None and test.info is not None:
+        check_test(expected_of_test(info, spec), DatasetInfo.model_validate(test.info))
+    return names
+
+
+def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, Any]) -> None:
+    connection.execute(
+        jobs.insert().values(
+            **values,
+            **spec.model_dump(include={"name", "dataset", "test_dataset"}),
+            id=id,
+            state="queued",
+            spec=spec.model_dump(),
+        )
+    )
+
+
+def _enqueue(
+    service: Service, connection: sa.Connection, spec: JobSpec, values: dict[str, Any]
+) -> str:
+    project, limit = values["project"], service.settings.max_queued_jobs
+    datasets_of(connection, project, spec, lock=True)
+    waiting = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.project == project)
+    if connection.execute(waiting).scalar_one() >= limit:
+        raise QueueFull("queue_full", f"The project already has {limit:,} jobs waiting.")
+    id = new_id("job")
+    insert(connection, id, spec, values)
+    return id

@@ -1,0 +1,106 @@
+"""Leases on jobs and datasets. Only the holder of the newest one can write."""
+
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from labelfront_service.context import Service
+from labelfront_service.database import Row, now
+from labelfront_service.events import change_job
+from labelfront_service.tables import UNFINISHED, datasets, jobs
+
+_ACTIVE = (*UNFINISHED, "reading")
+
+
+class LeaseLost(Exception):
+    """The work was cancelled, deleted, or taken over by another runner."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    table: sa.Table
+    row: Row  # as it was when claimed
+
+    @property
+    def id(self) -> str:
+        return str(self.row.id)
+
+    @property
+    def token(self) -> str:
+        return str(self.row.lease)
+
+    @property
+    def folder(self) -> str:
+        """In storage. A stale holder writes only here, where nothing will ever point."""
+        return f"{self.table.name}/{self.id}/{self.token}"
+
+
+def claim(service: Service, table: sa.Table, runner: str, busy: Collection[str]) -> Lease | None:
+    """The oldest job or dataset that needs a runner, other than those this one is `busy` with."""
+    query = sa.select(table.c.id).order_by(table.c.id).limit(1)
+    query = query.where(table.c.state.in_(_ACTIVE), table.c.lease_until < now())
+    query = query.where(table.c.id.not_in(busy))
+    if table is jobs:
+        used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
+        query = query.where(~sa.exists().where(used, datasets.c.state == "reading"))
+    with service.database.read() as connection:
+        if connection.scalar(query) is None:
+            return None
+    values = {
+        "runner": runner,
+        "lease": secrets.token_hex(8),
+        "lease_until": now() + service.settings.lease_seconds,
+        "claims": table.c.claims + 1,
+    }
+    with service.database.write() as connection:
+        id = connection.scalar(query.with_for_update(of=table, skip_locked=True))
+        if id is None:
+            return None
+        if table is jobs:
+            values |= {"state": "running", "started_at": sa.func.coalesce(jobs.c.started_at, now())}
+            return Lease(table, change_job(connection, id, "state", **values))
+        update = table.update().where(table.c.id == id).values(values)
+        return Lease(table, connection.execute(update.returning(table)).one())
+
+
+@contextmanager
+def fenced(service: Service, lease: Lease) -> Iterator[sa.Connection]:
+    """A transaction that happens only while the lease is ours, and that nobody can overtake."""
+    with service.database.write() as connection:
+        query = sa.select(lease.table.c.id).where(_holding(lease.table, [lease]))
+        if connection.scalar(query.with_for_update()) is None:
+            raise LeaseLost
+        yield connection
+
+
+def still_held(service: Service, table: sa.Table, leases: Collection[Lease]) -> set[str]:
+    with service.database.read() as connection:
+        return set(connection.scalars(sa.select(table.c.id).where(_holding(table, leases))))
+
+
+def renew(
+    connection: sa.Connection, table: sa.Table, leases: Collection[Lease], seconds: float
+) -> None:
+    if leases:
+        update = table.update().where(_holding(table, leases))
+        connection.execute(update.values(lease_until=now() + seconds))
+
+
+def release(service: Service, runner: str, *, orderly: bool) -> None:
+    """Let others claim at once what this runner held. An orderly stop counts against nothing."""
+    with service.database.write() as connection:
+        for table in (jobs, datasets):
+            update = table.update().where(table.c.runner == runner, table.c.state.in_(_ACTIVE))
+            update = update.values(runner=None, lease=None, lease_until=0)
+            connection.execute(update.values(claims=0) if orderly else update)
+
+
+def _holding(table: sa.Table, leases: Collection[Lease]) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        table.c.id.in_([lease.id for lease in leases]),
+        table.c.lease.in_([lease.token for lease in leases]),
+        table.c.state.in_(_ACTIVE),
+    )

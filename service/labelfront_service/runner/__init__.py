@@ -1,0 +1,1 @@
+"""The runner: the Ray driver that claims jobs and large datasets, and sees them through."""

@@ -1,0 +1,102 @@
+"""One claimed job or dataset, worked on in its own thread."""
+
+import errno
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+import sqlalchemy as sa
+
+from labelfront.errors import InputError
+from labelfront_service import leases, logs, trash
+from labelfront_service.context import Service
+from labelfront_service.errors import DiskFull, ServiceError, Unavailable
+from labelfront_service.events import change_job
+from labelfront_service.leases import Lease, LeaseLost
+from labelfront_service.patience import patiently
+from labelfront_service.tables import jobs
+from labelfront_workers.dispatch import Stopped
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+MAX_CLAIMS = 10  # with no progress between them: work that kills its runner must come to an end
+
+
+class Errand(threading.Thread):
+    def __init__(self, service: Service, lease: Lease, work: Callable[["Errand"], None]) -> None:
+        super().__init__(name=lease.id, daemon=True)
+        self.service = service
+        self.lease = lease
+        self.stop = threading.Event()
+        self._work = work
+
+    def patiently(self, action: Callable[[], T]) -> T:
+        return patiently(action, self.service.settings.outage_seconds)
+
+    def commit(self, change: Callable[[sa.Connection], T]) -> T:
+        """One fenced transaction. It may run twice, if the answer to its commit is lost."""
+
+        def attempt() -> T:
+            with leases.fenced(self.service, self.lease) as connection:
+                return change(connection)
+
+        return self.patiently(attempt)
+
+    def run(self) -> None:
+        logs.subject.set(("job_id" if self.lease.table is jobs else "dataset_id", self.lease.id))
+        log.info("started")
+        try:
+            self._work_or_fail()
+        except (LeaseLost, Stopped):
+            log.info("stopped")
+            self._leave_nothing()
+        except ServiceError as error:
+            log.error("left for a later claim", extra={"cause": str(error)})
+
+    def _work_or_fail(self) -> None:
+        try:
+            if self.lease.row.claims > MAX_CLAIMS:
+                message = f"{MAX_CLAIMS} runners in a row died on this. It may need more memory."
+                raise ServiceError("runner_crashed", message)
+            self._work(self)
+        except (LeaseLost, Stopped, Unavailable):
+            raise
+        except Exception as error:
+            if self.stop.is_set():  # its files may have been deleted under it
+                raise Stopped from error
+            self._fail(_explained(error))
+        else:
+            log.info("finished")
+
+    def _fail(self, error: InputError | ServiceError) -> None:
+        log.warning("failed", extra={"cause": error.message})
+        table, id = self.lease.table, self.lease.id
+        values = {"state": "failed", "error": {"code": error.code, "message": error.message}}
+        if table is jobs:
+            self.commit(lambda connection: change_job(connection, id, "state", **values))
+        else:
+            update = table.update().where(table.c.id == id).values(values)
+            self.commit(lambda connection: connection.execute(update))
+        # A job's finished labels stay, for `retry`.
+        self.service.storage.remove(f"{table.name}/{id}")
+
+    def _leave_nothing(self) -> None:
+        """If it has been deleted, what we wrote after the deletion must go too."""
+        with suppress(ServiceError), self.service.database.write() as connection:
+            trash.discard(connection, [self.lease.id])
+
+
+def _explained(error: Exception) -> InputError | ServiceError:
+    if isinstance(error, InputError | ServiceError):
+        return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return DiskFull("the runner's temporary files")
+    if isinstance(error, MemoryError):
+        return ServiceError("out_of_memory", "The runner ran out of memory.")
+    log.error("unexpected error", exc_info=error)
+    message = f"Unexpected {type(error).__name__}. The runner's log has the details."
+    return ServiceError("internal_error", message)

@@ -1,0 +1,149 @@
+"""The runner's main loop: claim work, keep its leases, and stop what is no longer wanted."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import sqlalchemy as sa
+
+from labelfront.warmup import warm_up_runner
+from labelfront_service import leases, trash
+from labelfront_service.context import Service
+from labelfront_service.database import now
+from labelfront_service.errors import ServiceError
+from labelfront_service.leases import Lease
+from labelfront_service.runner.errand import Errand
+from labelfront_service.runner.reading import read_dataset
+from labelfront_service.runner.training import run_job
+from labelfront_service.tables import datasets, jobs, runners
+from labelfront_workers.pool import Pool
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.04
+CHECK_SECONDS = 0.25
+SWEEP_SECONDS = 5.0
+MAX_READING = 2
+
+
+class Runner:
+    def __init__(self, service: Service, name: str) -> None:
+        settings = service.settings
+        self._service = service
+        self._name = name
+        self._pool = Pool(
+            shared_cluster=settings.ray_address is not None, patience=settings.lease_seconds + 10
+        )
+        self._errands: list[Errand] = []
+        self._warm = False
+
+    def run(self, stop: threading.Event) -> None:
+        # Nobody else has this name, so whatever it holds was held by a process that has died.
+        leases.release(self._service, self._name, orderly=False)
+        chores = {
+            self._beat: min(1.0, self._service.settings.lease_seconds / 4),
+            self._check: CHECK_SECONDS,
+            partial(trash.sweep, self._service): SWEEP_SECONDS,
+        }
+        threads = [_repeat(chore, seconds, stop) for chore, seconds in chores.items()]
+        try:
+            warm_up_runner()
+            self._warm = True
+            log.info("the runner has started", extra={"runner": self._name})
+            threads.append(_repeat(self._claim, POLL_SECONDS, stop))
+            while not stop.wait(0.5):
+                if not self._pool.alive:
+                    raise ServiceError("ray_lost", "The connection to Ray was lost.")
+        finally:
+            stop.set()
+            self._leave(threads)
+
+    def _leases(self, table: sa.Table) -> list[Lease]:
+        return [e.lease for e in self._errands if e.lease.table is table and e.is_alive()]
+
+    def _claim(self) -> None:
+        self._errands = [errand for errand in self._errands if errand.is_alive()]
+        kinds = [
+            (datasets, MAX_READING, read_dataset),
+            (jobs, self._service.settings.max_running_jobs, partial(run_job, self._pool)),
+        ]
+        for table, most, work in kinds:
+            while len(busy := [lease.id for lease in self._leases(table)]) < most:
+                lease = leases.claim(self._service, table, self._name, busy)
+                if lease is None:
+                    break
+                errand = Errand(self._service, lease, work)
+                errand.start()
+                self._errands = [*self._errands, errand]
+                self._divide()
+
+    def _check(self) -> None:
+        errands = list(self._errands)
+        for table in (jobs, datasets):
+            own = [errand for errand in errands if errand.lease.table is table]
+            held = own and leases.still_held(self._service, table, [e.lease for e in own])
+            for errand in own:
+                if errand.lease.id not in held:
+                    errand.stop.set()
+        self._divide()
+
+    def _divide(self) -> None:
+        if not self._pool.shared_cluster:
+            return
+        query = sa.select(jobs.c.runner).where(
+            jobs.c.state == "running", jobs.c.lease_until > now()
+        )
+        with self._service.database.read() as connection:
+            busy = sorted(connection.scalars(query.distinct()))
+        self._pool.divide(busy.index(self._name) if self._name in busy else None, len(busy))
+
+    def _beat(self) -> None:
+        seconds, workers = self._service.settings.lease_seconds, self._pool.ready_workers
+        # A shared cluster may have no node yet: its autoscaler waits for a job.
+        ready = self._warm and (self._pool.shared_cluster or workers >= self._pool.share)
+        stale = (runners.c.name == self._name) | (runners.c.alive_until < now() - 3600)
+        with self._service.database.write() as connection:
+            for table in (jobs, datasets):
+                leases.renew(connection, table, self._leases(table), seconds)
+            connection.execute(runners.delete().where(stale))
+            connection.execute(
+                runners.insert().values(
+                    name=self._name, alive_until=now() + seconds, workers=workers, ready=ready
+                )
+            )
+
+    def _leave(self, threads: list[threading.Thread]) -> None:
+        deadline = time.monotonic() + 3
+        for errand in self._errands:
+            errand.stop.set()
+        for thread in [*threads, *self._errands]:
+            thread.join(max(0, deadline - time.monotonic()))
+        self._pool.close()
+        with suppress(ServiceError):
+            leases.release(self._service, self._name, orderly=True)
+            with self._service.database.write() as connection:
+                connection.execute(runners.delete().where(runners.c.name == self._name))
+
+
+def _repeat(chore: Callable[[], None], seconds: float, stop: threading.Event) -> threading.Thread:
+    """Each chore has a thread, so that slow storage never costs a lease."""
+
+    def run() -> None:
+        failing = False
+        while not stop.is_set():
+            try:
+                chore()
+                failing = False
+            except Exception as error:
+                if not failing:
+                    trace = None if isinstance(error, ServiceError) else error
+                    log.warning("a chore failed", extra={"cause": str(error)}, exc_info=trace)
+                failing = True
+            stop.wait(1 if failing else seconds)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    return thread

@@ -1,0 +1,92 @@
+"""Everything that an operator can set. Each setting is also a `LABELFRONT_*` variable."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from labelfront.data.options import Limits
+
+DEFAULT_PROJECT = "default"
+Secret = Annotated[SecretStr, Field(min_length=16)]
+
+
+class Token(BaseModel, frozen=True, hide_input_in_errors=True):
+    name: str = Field(pattern=r"^[\w.-]{1,100}$")
+    project: str = Field(pattern=r"^[\w.-]{1,100}$")
+    secret: Secret
+
+
+def _cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="LABELFRONT_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        hide_input_in_errors=True,
+    )
+
+    home: Path = Path("~/.labelfront")
+    database_url: SecretStr | None = None
+    storage_url: str | None = None
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    token: Secret | None = None
+    tokens: Annotated[list[Token], NoDecode] = []
+    allowed_sources: Annotated[list[str], NoDecode] = []
+
+    workers: int = Field(default_factory=_cpus, ge=1)
+    ray_address: str | None = None
+    runner_name: str | None = None
+    lease_seconds: float = Field(15, ge=2)
+    outage_seconds: float = Field(900, ge=0)
+    max_running_jobs: int = Field(8, ge=1)
+
+    max_queued_jobs: int = Field(5000, ge=1)
+    max_upload_bytes: int = Field(8 * 2**30, ge=1)
+    max_json_bytes: int = Field(32 * 2**20, ge=1)
+    max_predict_cells: int = Field(5_000_000, ge=1)
+    background_bytes: int = Field(64 * 2**20, ge=0)
+    limits: Limits = Limits()
+
+    log_format: Literal["json", "text"] = Field(
+        default_factory=lambda: "text" if sys.stderr.isatty() else "json"
+    )
+
+    @field_validator("allowed_sources", mode="before")
+    @classmethod
+    def _comma_separated(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return [item.strip() for item in given.split(",") if item.strip()]
+        return given
+
+    @field_validator("tokens", mode="wrap")
+    @classmethod
+    def _name_project_secret(cls, given: Any, handler: Any) -> Any:
+        if isinstance(given, str):
+            parts = [item.split(":", 2) for item in cls._comma_separated(given)]
+            if any(len(part) != 3 for part in parts):
+                raise ValueError("write each token as name:project:secret")
+            given = [dict(zip(Token.model_fields, part, strict=True)) for part in parts]
+        tokens = handler(given)
+        if len({token.secret for token in tokens}) < len(tokens):
+            raise ValueError("two tokens have the same secret")
+        return tokens
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @property
+    def all_tokens(self) -> list[Token]:
+        if self.token is None:
+            return self.tokens
+        return [*self.tokens, Token(name="default", project=DEFAULT_PROJECT, secret=self.token)]

@@ -1,0 +1,90 @@
+"""Where a dataset's files are, and which places an operator lets users name."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from labelfront.data.options import ReadOptions
+from labelfront.data.schema import Schema
+from labelfront.errors import InputError, LimitError
+from labelfront_service.context import Service
+from labelfront_service.storage import Storage
+
+MAX_PARTS = 100_000
+
+
+class Source(BaseModel, frozen=True):
+    """How to read a dataset, or to read it again as another's test set."""
+
+    url: str | None = None  # null for an upload, which is kept in storage
+    has_label_file: bool = False
+    labels: str | None = None
+    options: ReadOptions = ReadOptions()
+    like: Schema | None = None
+
+
+def checksum(files: Sequence[Path]) -> str:
+    """The SHA-256 of the files' bytes, one after another."""
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            while chunk := stream.read(2**20):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def check_allowed(service: Service, url: str) -> str:
+    """The URL in its plain form, if it lies under an allowed prefix and outside our own state."""
+    plain = _plain(url)
+    own = (service.storage.url, str(service.settings.home))
+    allowed = any(_within(plain, prefix) for prefix in service.settings.allowed_sources)
+    if not allowed or any(_within(plain, prefix) for prefix in own):
+        raise InputError(
+            "source_not_allowed",
+            f"This service does not read from {url!r}. Upload the file, or ask the operator to "
+            "add its place to LABELFRONT_ALLOWED_SOURCES.",
+        )
+    return plain
+
+
+def fetch(service: Service, url: str, scratch: Path) -> list[Path]:
+    """The file at `url`, or a folder's parts in the order of their names, as local files."""
+    url = check_allowed(service, url)
+    place = Storage(url, service.storage.patience)
+    parts = [name for name in place.names() if not _is_marker(name)]
+    if not parts:
+        raise InputError("source_not_found", f"There is no file at {url!r}.")
+    if len(parts) > MAX_PARTS:
+        raise LimitError("too_many_parts", f"{url!r} has more than {MAX_PARTS:,} files.")
+    allowed = [check_allowed(service, f"{url}/{name}") for name in parts]
+    if url.startswith("/"):
+        return [Path(part) for part in allowed]
+    files = [scratch / f"part-{number}" for number in range(len(parts))]
+    for name, file in zip(parts, files, strict=True):
+        place.download(name, file)
+    return files
+
+
+def _is_marker(name: str) -> bool:
+    """Spark and Hadoop put such files beside the parts."""
+    return name.endswith("/") or any(step.startswith((".", "_")) for step in name.split("/"))
+
+
+def _plain(url: str) -> str:
+    """Without links or `..`, and with nothing that fsspec would take for a chain of protocols."""
+    path = url.removeprefix("file://")
+    if "::" not in url and url.isprintable():
+        if path.startswith("/"):
+            return os.path.realpath(path)
+        if url.startswith("s3://") and not {".", ".."} & set(url.split("/")) and "?" not in url:
+            return url.rstrip("/")
+    raise InputError("bad_url", f"{url!r} is neither an absolute path nor a plain s3:// URL.")
+
+
+def _within(url: str, prefix: str) -> bool:
+    path = prefix.removeprefix("file://")
+    plain = prefix if "://" in path else os.path.realpath(path)
+    return f"{url}/".startswith(f"{plain.rstrip('/')}/")

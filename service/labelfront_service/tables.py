@@ -1,0 +1,112 @@
+"""The database's tables. Times are seconds since the epoch, by the database's own clock."""
+
+import secrets
+import time
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData()
+_Json = sa.JSON(none_as_null=True)
+
+UNFINISHED = ("queued", "running")
+
+
+def new_id(prefix: str) -> str:
+    """Ids sort by age, so a list's cursor is an id."""
+    return f"{prefix}_{time.time_ns() // 1000:014x}{secrets.token_hex(5)}"
+
+
+def _resource(name: str, *columns: Any) -> sa.Table:
+    """What users create, and runners work on under a lease."""
+    return sa.Table(
+        name,
+        metadata,
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("project", sa.Text, nullable=False),
+        sa.Column("name", sa.Text),
+        sa.Column("state", sa.Text, nullable=False),
+        sa.Column("error", _Json),
+        sa.Column("created_at", sa.Double, nullable=False),
+        sa.Column("idempotency_key", sa.Text),
+        sa.Column("fingerprint", sa.Text),  # of the request that came with that key
+        sa.Column("runner", sa.Text),
+        sa.Column("lease", sa.Text),  # a fresh token for each claim: every write must show it
+        sa.Column("lease_until", sa.Double, nullable=False, default=0),
+        sa.Column("claims", sa.Integer, nullable=False, default=0),  # since the last progress
+        *columns,
+        sa.UniqueConstraint("project", "idempotency_key", name=f"{name}_idempotency"),
+        sa.Index(f"{name}_by_project", "project", "id"),
+        sa.Index(f"{name}_by_state", "state", "id"),
+    )
+
+
+datasets = _resource(
+    "datasets",
+    sa.Column("sha256", sa.Text),
+    sa.Column("source", _Json, nullable=False),  # a `sources.Source`
+    sa.Column("folder", sa.Text),
+    sa.Column("info", _Json),
+)
+
+jobs = _resource(
+    "jobs",
+    sa.Column("parent", sa.Text),
+    sa.Column("dataset", sa.Text, nullable=False),
+    sa.Column("test_dataset", sa.Text),
+    sa.Column("spec", _Json, nullable=False),
+    sa.Column("learner_version", sa.Text),
+    sa.Column("labels_done", sa.Integer, nullable=False, default=0),
+    sa.Column("labels_total", sa.Integer, nullable=False, default=0),
+    sa.Column("last_event", sa.Integer, nullable=False, default=0),
+    sa.Column("metrics", _Json),
+    sa.Column("data_warnings", _Json, nullable=False, default=[]),  # known before training
+    sa.Column("warnings", _Json, nullable=False, default=[]),
+    sa.Column("folder", sa.Text),
+    sa.Column("artifacts", _Json, nullable=False, default=[]),
+    sa.Column("started_at", sa.Double),
+    sa.Column("finished_at", sa.Double),
+)
+
+labels = sa.Table(
+    "labels",
+    metadata,
+    sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("index", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, default="pending"),
+    sa.Column("summary", _Json),
+    sa.Column("error", sa.Text),
+    # The result is `size` bytes from `start` in a part. It may be a parent job's part.
+    sa.Column("origin", sa.Text, index=True),
+    sa.Column("part", sa.Text),
+    sa.Column("start", sa.BigInteger),
+    sa.Column("size", sa.BigInteger),
+)
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("data", _Json, nullable=False),
+)
+
+runners = sa.Table(
+    "runners",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("alive_until", sa.Double, nullable=False),
+    sa.Column("workers", sa.Integer, nullable=False),
+    sa.Column("ready", sa.Boolean, nullable=False),
+)
+
+# Datasets and jobs whose files are to be removed at `due`, if they do not exist by then.
+trash = sa.Table(
+    "trash",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("due", sa.Double, nullable=False, index=True),
+)
