@@ -14,3 +14,14 @@ def public_data():
     if not os.environ.get("LABELFRONT_DATA"):
         pytest.skip("LABELFRONT_DATA does not name the folder of public data sets")
     return Path(os.environ["LABELFRONT_DATA"])
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A real service with two workers, shared by the tests that do it no harm."""
+    from labelfront_api.local import local_service
+    from tests.services import Api
+
+    home = tmp_path_factory.mktemp("service")
+    with local_service(home, 2) as url, Api(url, home) as api:
+        yield api

@@ -1,0 +1,57 @@
+"""Puts the application together."""
+
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
+
+from labelfront.data.options import ReadOptions
+from labelfront_api import problems
+from labelfront_api.access import Gate
+from labelfront_api.body_limit import BodyLimit
+from labelfront_api.monitoring import RequestTimer
+from labelfront_api.routes import artifacts, datasets, fronts, health, jobs, predict
+from labelfront_api.schemas import Rows
+from labelfront_service.context import Service
+
+HEAVY_THREADS = 4
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """Adds what middleware and hand-read bodies keep FastAPI from seeing."""
+        description = super().openapi()
+        components = description["components"]
+        for model in (problems.Problem, ReadOptions, Rows):
+            components["schemas"][model.__name__] = model.model_json_schema()
+        components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}] + [{}] * (
+            not self.state.service.settings.all_tokens
+        )
+        return description
+
+
+def create_app(service: Service) -> FastAPI:
+    app = _App(
+        title="Labelfront",
+        summary="Post a dataset, post a job, poll, and fetch a multilabel model.",
+        version=version("labelfront"),
+        docs_url=None,  # both viewers load their scripts from a CDN
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        form_limits={"max_part_size": service.settings.max_json_bytes, "max_files": 2},
+    )
+    app.state.service = service
+    app.state.requests = CollectorRegistry()
+    app.state.heavy_work = anyio.CapacityLimiter(HEAVY_THREADS)
+    problems.install(app)
+    app.add_middleware(BodyLimit, service.settings)
+    app.add_middleware(Gate, service.settings.all_tokens)
+    app.add_middleware(RequestTimer, app.state.requests)
+    app.include_router(health.router)
+    common = problems.documented(400, 401, 403, 422, 503)
+    for module in (datasets, jobs, fronts, artifacts, predict):
+        app.include_router(module.router, prefix="/v1", responses=common)
+    return app

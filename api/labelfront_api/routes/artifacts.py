@@ -1,0 +1,81 @@
+"""Listing and downloading a job's artifacts."""
+
+import mimetypes
+import re
+from itertools import chain
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Response
+from fastapi.responses import StreamingResponse
+
+from labelfront_api.dependencies import Backend, Id
+from labelfront_api.problems import Refusal, documented
+from labelfront_api.routes.jobs import OwnJob
+from labelfront_api.schemas import Artifact, Page
+from labelfront_service import artifacts
+
+router = APIRouter(prefix="/jobs/{id}/artifacts", tags=["artifacts"], responses=documented(404))
+
+_INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+_BYTES = {"content": {"*/*": {}}}
+
+
+@router.get("")
+async def list_artifacts(job: OwnJob) -> Page[Artifact]:
+    """Empty until the job has succeeded. Artifacts never change."""
+    return Page(items=[Artifact(**artifact) for artifact in job.artifacts])
+
+
+@router.get(
+    "/{name}",
+    response_class=Response,
+    responses=documented(416)
+    | {
+        200: _BYTES,
+        206: _BYTES | {"description": "The range."},
+        304: {"description": "Unchanged."},
+    },
+)
+def download_artifact(
+    service: Backend,
+    job: OwnJob,
+    name: Id,
+    range: Annotated[str, Header()] = "",
+    if_range: Annotated[str | None, Header()] = None,
+    if_none_match: Annotated[str, Header()] = "",
+) -> Response:
+    """An artifact, or one range of it. Its ETag is its SHA-256."""
+    artifact = artifacts.find(job, name)
+    size, etag = artifact["size"], f'"{artifact["sha256"]}"'
+    headers = {"ETag": etag, "Accept-Ranges": "bytes", "Cache-Control": "private"}
+    if etag in if_none_match or if_none_match == "*":
+        return Response(status_code=304, headers=headers)
+    part = _requested(range, size) if if_range in (None, etag) else None
+    start, end = part or (0, size)
+    if part:
+        headers["Content-Range"] = f"bytes {start}-{end - 1}/{size}"
+    disposition = "inline" if name.endswith(".html") else "attachment"
+    headers |= {
+        "Content-Length": str(end - start),
+        "Content-Disposition": f'{disposition}; filename="{name}"',
+        "Content-Security-Policy": _INERT,
+        "X-Content-Type-Options": "nosniff",
+    }
+    chunks = service.storage.chunks(f"{job.folder}/{name}", start, end)
+    first = next(chunks, b"")  # an outage is reported before the status has been sent
+    media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
+    return StreamingResponse(chain([first], chunks), 206 if part else 200, headers, media_type)
+
+
+def _requested(header: str, size: int) -> tuple[int, int] | None:
+    """None for anything but a single range, which RFC 9110 lets a server ignore."""
+    match = re.fullmatch(r"bytes=([0-9]{0,30})-([0-9]{0,30})", header.strip())
+    if match is None or not any(match.groups()):
+        return None
+    first, last = match.groups()
+    start = int(first) if first else max(0, size - int(last))
+    end = min(int(last) + 1, size) if first and last else size
+    if start >= end:
+        headers = {"Content-Range": f"bytes */{size}"}
+        raise Refusal(416, "bad_range", f"The artifact has {size:,} bytes.", headers)
+    return start, end

@@ -1,0 +1,91 @@
+"""Posting, listing and deleting datasets."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response, UploadFile
+from pydantic import BaseModel, Field, ValidationError
+
+from labelfront.data.options import ReadOptions
+from labelfront.errors import InputError
+from labelfront.spec import Name
+from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project, heavy, saved
+from labelfront_api.problems import documented, explain
+from labelfront_api.schemas import Dataset, DatasetState, Page
+from labelfront_service import datasets, records, tables
+from labelfront_service.database import Row
+
+router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+
+class DatasetForm(BaseModel, extra="forbid"):
+    file: UploadFile | None = Field(None, description="The data, in any format, compressed or not.")
+    url: str | None = Field(None, description="In place of `file`: an allowed s3:// URL or path.")
+    label_file: UploadFile | None = Field(None, description="Mulan XML, or one label a line.")
+    labels: str | None = Field(None, description="Names or patterns of the label columns.")
+    options: str | None = Field(None, description="`ReadOptions`, as JSON.")
+    name: Name | None = None
+
+
+@router.post(
+    "",
+    status_code=201,
+    responses=documented(409, 413, 507) | {202: {"model": Dataset, "description": "Being read."}},
+)
+async def create_dataset(
+    request: Request,
+    response: Response,
+    service: Backend,
+    caller: Caller,
+    form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
+) -> Dataset:
+    """Store a dataset. A large one, or one given by URL, is read in the background."""
+    try:
+        options = ReadOptions.model_validate_json(form.options or "{}")
+    except ValidationError as error:
+        raise InputError("invalid_options", explain(error.errors(), "options")) from None
+
+    def create() -> Row:
+        with TemporaryDirectory() as scratch:
+            new = datasets.NewDataset(
+                file=form.file and saved(form.file, Path(scratch, "data")),
+                url=form.url or None,
+                label_file=form.label_file and saved(form.label_file, Path(scratch, "labels")),
+                labels=form.labels or None,
+                options=options,
+                name=form.name,
+            )
+            return datasets.create(service, caller, new)
+
+    dataset = Dataset.of(await heavy(request, create))
+    response.status_code = 201 if dataset.state == "ready" else 202
+    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    return dataset
+
+
+@router.get("")
+def list_datasets(
+    service: Backend,
+    project: Project,
+    state: DatasetState | None = None,
+    name: Filter = None,
+    cursor: Filter = None,
+    limit: Limit = 100,
+) -> Page[Dataset]:
+    """The project's datasets, newest first."""
+    query = records.Query(state, name, cursor, limit)
+    rows, following = records.page(service, tables.datasets, project, query)
+    return Page(items=[Dataset.of(row) for row in rows], next=following)
+
+
+@router.get("/{id}", responses=documented(404))
+def get_dataset(service: Backend, project: Project, id: Id) -> Dataset:
+    """A dataset, and how it was understood."""
+    return Dataset.of(records.get(service, tables.datasets, project, id))
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_dataset(service: Backend, project: Project, id: Id) -> None:
+    """Delete a dataset that no unfinished job uses. Finished models keep predicting."""
+    datasets.delete(service, project, id)

@@ -1,0 +1,112 @@
+"""Submitting, following and ending jobs."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+import anyio
+from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+
+from labelfront.spec import JobSpec
+from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
+from labelfront_api.problems import documented
+from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
+from labelfront_service import events, jobs, labels, records, tables
+from labelfront_service.database import Row
+from labelfront_service.errors import Unavailable
+
+router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+EVENT_POLL_SECONDS = 0.2
+
+
+def _job(service: Backend, project: Project, id: Id) -> Row:
+    return records.get(service, tables.jobs, project, id)
+
+
+OwnJob = Annotated[Row, Depends(_job)]
+
+
+def created(response: Response, job: Row) -> Job:
+    response.headers["Location"] = f"/v1/jobs/{job.id}"
+    return Job.of(job)
+
+
+@router.post("", status_code=202, responses=documented(409, 413, 429, 507))
+def create_job(service: Backend, caller: Caller, spec: JobSpec, response: Response) -> Job:
+    """Queue a job. Whatever can be known wrong now is refused now."""
+    return created(response, jobs.submit(service, caller, spec))
+
+
+@router.get("")
+def list_jobs(
+    service: Backend,
+    project: Project,
+    state: JobState | None = None,
+    name: Filter = None,
+    cursor: Filter = None,
+    limit: Limit = 100,
+) -> Page[Job]:
+    """The project's jobs, newest first."""
+    query = records.Query(state, name, cursor, limit)
+    rows, following = records.page(service, tables.jobs, project, query)
+    return Page(items=[Job.of(row) for row in rows], next=following)
+
+
+@router.get("/{id}", responses=documented(404))
+async def get_job(job: OwnJob) -> Job:
+    """A job's state, progress, and metrics once it has succeeded."""
+    return Job.of(job)
+
+
+@router.delete("/{id}", status_code=204, responses=documented(404, 409))
+def delete_job(service: Backend, project: Project, id: Id) -> None:
+    """Delete a finished job and free its storage."""
+    jobs.delete(service, project, id)
+
+
+@router.post("/{id}/cancel", responses=documented(404, 409))
+def cancel_job(service: Backend, project: Project, id: Id) -> Job:
+    """Stop a job. Its finished labels are kept for `retry`."""
+    return Job.of(jobs.cancel(service, project, id))
+
+
+@router.post("/{id}/retry", status_code=202, responses=documented(404, 409, 429, 507))
+def retry_job(service: Backend, caller: Caller, id: Id, response: Response) -> Job:
+    """Queue a new job that trains only what a failed or cancelled one is missing."""
+    return created(response, jobs.retry(service, caller, id))
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+async def stream_events(
+    service: Backend, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
+) -> AsyncIterator[ServerSentEvent]:
+    """`state` and `progress` events, from the job's start or after `Last-Event-ID`, to its end."""
+    while True:
+        try:
+            new, more = await run_in_threadpool(events.since, service, job.id, last_event_id)
+        except Unavailable:
+            new, more = [], True
+        for event in new:
+            last_event_id = event.number
+            yield ServerSentEvent(id=str(event.number), event=event.kind, data=event.data)
+        if not more:
+            return
+        await anyio.sleep(EVENT_POLL_SECONDS)
+
+
+@router.get("/{id}/labels", responses=documented(404))
+def list_labels(
+    service: Backend,
+    job: OwnJob,
+    state: LabelState | None = None,
+    name: Filter = None,
+    cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")] = None,
+    limit: Limit = 1000,
+) -> Page[Label]:
+    """Each label's state and metrics, while the job runs too."""
+    after = -1 if cursor is None else int(cursor)
+    rows = labels.page(service, job.id, state=state, name=name, after=after, limit=limit + 1)
+    following = str(rows[limit - 1]["index"]) if len(rows) > limit else None
+    return Page(items=[Label.of(row) for row in rows[:limit]], next=following)

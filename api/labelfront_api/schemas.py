@@ -1,0 +1,155 @@
+"""The resources as the API shows them."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, Field
+
+from labelfront.data.schema import Column
+from labelfront.errors import Notice
+from labelfront.spec import JobSpec
+from labelfront_service.database import Row
+
+T = TypeVar("T")
+
+DatasetState = Literal["reading", "ready", "failed"]
+JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+LabelState = Literal["pending", "succeeded", "failed"]
+
+
+class Page(BaseModel, Generic[T]):
+    items: list[T]
+    next: str | None = Field(None, description="Pass it as `cursor` for the next page.")
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Dataset(BaseModel):
+    id: str
+    name: str | None
+    state: DatasetState
+    sha256: str | None = Field(description="Of the file as it was posted.")
+    format: str | None = None
+    rows: int | None = None
+    features: int | None = Field(None, description="Feature columns, before encoding or TF-IDF.")
+    labels: list[str] = []
+    label_counts: dict[str, int] = Field({}, description="Each label's positive rows.")
+    label_parents: dict[str, list[str]] = {}
+    columns: list[Column] = Field([], description="How each column was understood.")
+    warnings: list[Notice] = []
+    error: Notice | None
+    created_at: datetime
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        fields = row._asdict()
+        if info := row.info:
+            counts = dict(zip(info["labels"], info["label_counts"], strict=True))
+            fields |= info | {"label_counts": counts, "format": info["reading"]["format"]}
+        return cls.model_validate(fields)
+
+
+class Progress(BaseModel):
+    labels_done: int
+    labels_total: int = Field(description="0 while the dataset is still being read.")
+
+
+class Scores(BaseModel, extra="allow"):
+    """The docs on results list the further metrics."""
+
+    macro_f1: float
+    micro_f1: float
+
+
+class Metrics(BaseModel, extra="allow"):
+    validation: Scores | None = Field(None, description="Null where no row was held out.")
+    test: Scores | None = None
+
+
+class Job(BaseModel):
+    id: str
+    name: str | None
+    parent: str | None = Field(description="The job that this one retries or reselects from.")
+    state: JobState
+    spec: JobSpec
+    progress: Progress
+    metrics: Metrics | None
+    warnings: list[Notice]
+    error: Notice | None
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        fields = row._asdict()
+        return cls.model_validate(fields | {"progress": fields})
+
+
+class Label(BaseModel):
+    index: int
+    name: str
+    state: LabelState
+    error: str | None
+    positives: int | None = Field(None, description="Among the training rows.")
+    negatives: int | None = None
+    constant: bool | None = Field(None, description="True for a label with only one class.")
+    metrics: dict[Literal["validation", "test"], dict[str, int | float | None] | None] = {}
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Self:
+        summary = row["summary"] or {}
+        metrics = {name: summary[name] for name in ("validation", "test") if name in summary}
+        return cls.model_validate({**summary, **row, "metrics": metrics})
+
+
+class Artifact(BaseModel):
+    name: str
+    size: int
+    sha256: str
+
+
+class Member(BaseModel, extra="allow"):
+    alpha_sum: float
+    quadratic: float
+    C: float
+    margin: float | None
+    support_vectors: int
+    train_error: float
+    holdout_error: float | None
+    holdout_f1: float | None
+
+
+class Front(BaseModel, extra="allow"):
+    members: list[Member] = Field(description="From the widest margin to the lowest error.")
+    selected: int
+
+
+class LocalModel(BaseModel):
+    member: int
+    rows: list[int] = Field(
+        description="Training rows, from 0, that it gets right and the member before it does not."
+    )
+
+
+class Reselection(BaseModel, extra="forbid"):
+    members: dict[str, Annotated[int, Field(ge=0, strict=True)]] = Field(
+        min_length=1, description="A member's place on the front, by label."
+    )
+
+
+class Rows(BaseModel, extra="forbid"):
+    rows: list[Any] = Field(
+        description="Objects by column, arrays of the features in order, or the only feature's values."
+    )
+
+
+class Predictions(BaseModel):
+    labels: list[str]
+    predictions: list[list[str]] = Field(description="The labels with a score above 0, or top k.")
+    scores: list[list[float]]
+    probabilities: list[list[float]]
+    ids: list[Any] | None = Field(None, description="Where the data has id columns.")

@@ -1,0 +1,72 @@
+"""Runs the API, alone or with a supervised runner."""
+
+import logging
+import signal
+import socket
+import sys
+import threading
+from contextlib import ExitStack
+
+import uvicorn
+
+from labelfront.errors import InputError
+from labelfront_api.access import is_loopback
+from labelfront_service.context import open_service
+from labelfront_service.patience import patiently
+from labelfront_service.settings import Settings
+from labelfront_service.supervisor import supervised_runner
+
+log = logging.getLogger(__name__)
+
+
+def run_api(
+    settings: Settings,
+    *,
+    with_runner: bool,
+    listener: socket.socket | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    """Serve until a signal comes or `stop` is set."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(0))  # unwinds, so that the runner is stopped
+    with ExitStack() as stack:
+        listener = stack.enter_context(listener or _listen(settings))
+        service = patiently(lambda: open_service(settings), settings.outage_seconds)
+        if with_runner:
+            stack.enter_context(supervised_runner(settings))
+        from labelfront_api.app import create_app  # slow, so the runner starts first
+
+        config = uvicorn.Config(
+            create_app(service),
+            log_config=None,
+            access_log=False,
+            timeout_graceful_shutdown=2,
+            timeout_keep_alive=75,
+        )
+        server = uvicorn.Server(config)
+        if stop is not None:
+            threading.Thread(target=_exit_on, args=[stop, server], daemon=True).start()
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        log.info("listening on http://%s:%d", host, listener.getsockname()[1])
+        server.run([listener])
+
+
+def _exit_on(stop: threading.Event, server: uvicorn.Server) -> None:
+    stop.wait()
+    server.should_exit = True
+
+
+def _listen(settings: Settings) -> socket.socket:
+    if not is_loopback(settings.host) and not settings.all_tokens:
+        raise InputError(
+            "token_needed",
+            f"On {settings.host}, anyone who can reach this machine could use the service. "
+            "Set LABELFRONT_TOKEN or LABELFRONT_TOKENS first.",
+        )
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+    except OSError as error:
+        message = f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}."
+        raise InputError("cannot_listen", message) from None
+    return listener
