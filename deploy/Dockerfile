@@ -1,0 +1,36 @@
+# One image for every role: Ray needs the same Python and Ray on all nodes.
+#   docker build -f deploy/Dockerfile -t labelfront:0.1.0 .
+FROM python:3.11-slim-bookworm
+
+# No virtual environment: KubeRay starts Ray from a login shell, which resets PATH.
+RUN --mount=type=bind,target=/source \
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster]"
+
+RUN useradd --uid 10001 --create-home labelfront
+USER 10001
+WORKDIR /home/labelfront
+
+# Without this file, a Ray head asks cloud metadata addresses where it runs.
+RUN echo "{}" > ray_bootstrap_config.yaml
+
+# Ray reports nothing to anyone, and lets in only those who have RAY_AUTH_TOKEN.
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    RAY_USAGE_STATS_REPORT_URL=disabled \
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV=0 \
+    RAY_ENABLE_AUTO_CONNECT=0 \
+    RAY_AUTH_MODE=token
+
+# A silent node or head is given up after about 15 s, where Ray would wait a minute.
+# A false alarm costs only the labels that were being trained.
+ENV RAY_health_check_period_ms=2000 \
+    RAY_health_check_timeout_ms=3000 \
+    RAY_health_check_failure_threshold=3 \
+    RAY_gcs_rpc_server_reconnect_timeout_s=15
+
+# The folder stays writable: on another kind of CPU than the builder's, Numba compiles again.
+ENV HOME=/home/labelfront \
+    NUMBA_CACHE_DIR=/home/labelfront/kernels
+RUN python -c "from labelfront import warmup; warmup.warm_up_runner(); warmup.warm_up_worker()"
+
+EXPOSE 8000
+CMD ["labelfront", "serve", "--host", "0.0.0.0"]
