@@ -132,7 +132,8 @@ class ModelFile:
         }
         for name, shape in expected.items():
             _require(shapes[name] == shape, f"{name} has the wrong shape")
-        _require(count > 0 and min(voters.min(), terms.min()) >= 0, "its counts are wrong")
+        whole = voters.dtype == terms.dtype == kernel.dtype == np.int64
+        _require(whole and min(voters.min(), terms.min()) >= 0, "its counts are wrong")
         _require(np.isin(kernel[terms > 0], range(len(self._kernels))).all(), "a kernel is missing")
 
     def _read_support(self) -> Matrix:

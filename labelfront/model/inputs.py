@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from labelfront import data
-from labelfront.data import Limits, RawBlock
+from labelfront.data import RawBlock
 from labelfront.data.matrices import number_matrix, rows_per_chunk
 from labelfront.data.messages import listed
 from labelfront.errors import InputError
@@ -18,17 +19,30 @@ from labelfront.features import Preprocessor
 CHUNK_SCORES = 2**19  # rows × labels scored and written at a time
 
 
-def blocks_of(rows: Any, preprocessor: Preprocessor, limits: Limits) -> Iterable[RawBlock]:
+def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     schema = preprocessor.input_schema
     if isinstance(rows, str | os.PathLike):
-        return data.read_rows(schema, Path(rows), limits)
+        return data.read_rows(schema, Path(rows))
     if isinstance(rows, Mapping):
-        rows = [rows]
-    if isinstance(rows, list | tuple) and (not rows or isinstance(rows[0], Mapping)):
-        return data.rows_from_json(schema, list(rows)) if rows else []
-    if hasattr(rows, "__arrow_c_stream__") and schema.width is None:
-        return data.rows_from_table(schema, rows)
+        return data.rows_from_json(schema, [rows])
+    if isinstance(rows, list | tuple):
+        return data.rows_from_json(schema, [_plain(row) for row in rows])
+    if hasattr(rows, "columns") and schema.width is None:
+        return data.rows_from_table(schema, _table(rows))
+    if preprocessor.terms and not sparse.issparse(rows):  # a Series or an array of strings
+        return data.rows_from_json(schema, np.atleast_1d(rows).tolist())
     return _matrix_blocks(rows, preprocessor)
+
+
+def _plain(row: Any) -> Any:
+    return row.tolist() if isinstance(row, np.ndarray) else row
+
+
+def _table(frame: Any) -> Any:
+    try:
+        return pa.table(frame)
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError("bad_table", f"The table cannot be read: {error}") from None
 
 
 def pieces(blocks: Iterable[RawBlock], labels: int) -> Iterator[RawBlock]:
@@ -46,10 +60,7 @@ def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
             f"This model reads {listed(columns)} by name: give it a DataFrame, a list of dicts "
             "or the path of a file.",
         )
-    try:
-        matrix = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
-    except ValueError:
-        raise InputError("bad_shape", "The rows are not all of one length.") from None
+    matrix = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
     width = preprocessor.input_schema.number_count
     if matrix.ndim != 2 or matrix.shape[1] not in (width, preprocessor.schema.number_count):
         raise InputError(

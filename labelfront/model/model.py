@@ -10,7 +10,7 @@ import pyarrow as pa
 from scipy.special import expit
 
 from labelfront.arrays import Array
-from labelfront.data import Limits, RawBlock
+from labelfront.data import RawBlock
 from labelfront.errors import InputError
 from labelfront.model.file import ModelFile
 from labelfront.model.inputs import blocks_of, pieces
@@ -26,9 +26,9 @@ def load_model(path: str | os.PathLike[str]) -> "Model":
 class Model:
     """All labels of a job, with the preprocessing that they were trained on.
 
-    `rows` are raw rows: the path of a file, a DataFrame or Arrow table, a list of dicts, or, for
-    a model of numbers alone, an array or sparse matrix. Results have a row for each, in order,
-    and a column for each of `labels`.
+    `rows` are raw rows: the path of a file, a DataFrame or Arrow table, a list of dicts or of
+    texts, or, for a model of numbers alone, an array or sparse matrix. Results have a row for
+    each, in order, and a column for each of `labels`.
     """
 
     def __init__(self, file: ModelFile) -> None:
@@ -111,4 +111,4 @@ class Model:
         return np.asarray(scores * self._slopes + self._intercepts)
 
     def _blocks(self, rows: Any) -> Iterable[RawBlock]:
-        return pieces(blocks_of(rows, self.preprocessor, Limits()), len(self.labels))
+        return pieces(blocks_of(rows, self.preprocessor), len(self.labels))

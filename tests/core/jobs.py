@@ -1,7 +1,14 @@
 """Whole jobs in one process, with a real learner or with predictors that a test makes up."""
 
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+
 from labelfront import training
-from labelfront.learners.base import LocalCrew
+from labelfront.data import MemoryFolder, ReadOptions, StoredDataset, ingest
+from labelfront.kernels import Kernel
+from labelfront.learners.base import Expansion, LabelFit, LocalCrew, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.results import Run, write_artifacts
 from labelfront.spec import JobSpec
@@ -19,3 +26,55 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     run = Run("job", spec, learner.version, dataset, "0" * 64, test, preparation)
     out.mkdir(exist_ok=True)
     return run, results, write_artifacts(out, run, results)
+
+
+def read_csv(path, frame, like=None, **options):
+    """A DataFrame as the dataset that its CSV file gives. Label columns start with `is_`."""
+    frame.to_csv(path, index=False)
+    folder = MemoryFolder()
+    ingest([path], folder, labels="is_*", options=ReadOptions(**options), like=like)
+    return StoredDataset(folder)
+
+
+def tickets(rows, seed=0):
+    """A table with a column of every kind."""
+    rng = np.random.default_rng(seed)
+    late, size = rng.random(rows) < 0.4, rng.normal(size=rows)
+    words = rng.choice(["parcel", "order", "please", "help", "my", "the", "box"], (rows, 6))
+    notes = np.where(late, "is late!", "is fine")
+    return pd.DataFrame(
+        {
+            "ticket": [f"T{seed}-{row}" for row in range(rows)],
+            "batch": rng.integers(4, size=rows),
+            "size": np.where(rng.random(rows) < 0.05, np.nan, size * 1e6),
+            "colour": rng.choice(["red", "green", "blue"], rows),
+            "opened": pd.Timestamp("2024-01-01")
+            + pd.to_timedelta(rng.integers(300, size=rows), "D"),
+            "body": [" ".join([*row, note]) for row, note in zip(words, notes, strict=True)],
+            "is_late": late.astype(int),
+            "is_big": (size > 0.5).astype(int),
+        }
+    )
+
+
+class MadeUp:
+    """A learner whose labels take every form that a predictor can have, in turn."""
+
+    version, holdout, scale = "made-up", 0.2, True
+    RBF, POLY = Kernel("rbf", 0.7), Kernel("poly", 0.3, degree=3)
+    FORMS = ((1, None), (5, None), (0, RBF), (2, None), (1, RBF), (0, POLY), (0, None))
+
+    def __init__(self, forms=FORMS):
+        self.forms = cycle(forms)
+
+    def share(self, data):
+        return {}
+
+    def fit(self, data, label, crew):
+        rng, (voters, kernel) = label.rng(data.seed), next(self.forms)
+        weights = rng.standard_normal((voters, data.features), np.float32) if voters else None
+        rows = np.flatnonzero(rng.random(data.rows) < 0.3)
+        expansion = kernel and Expansion(kernel, rows, rng.normal(size=len(rows)))
+        heldout = np.where(data.split.holdout, rng.normal(label.y - 0.5), np.nan)
+        predictor = Predictor(rng.normal(size=voters or 1), weights, expansion)
+        return LabelFit(predictor, heldout.astype(np.float32))
