@@ -17,7 +17,6 @@ from labelfront.arrays import Array
 
 if TYPE_CHECKING:
     from labelfront.client import Client
-
     from labelfront.data import StoredDataset
 
 
@@ -56,25 +55,12 @@ def mulan_files(name: str) -> MulanFiles:
 @contextmanager
 def stored_mulan(name: str) -> Iterator[tuple["StoredDataset", "StoredDataset"]]:
     """A Mulan set's standard training and test rows, read as the service reads them."""
-    from labelfront.data import Limits, ReadOptions, StoredDataset, ingest
-    from labelfront.folder import LocalFolder
+    from labelfront.data import MemoryFolder, StoredDataset, ingest
 
-    files = mulan_files(name)
-    with tempfile.TemporaryDirectory() as scratch:
-        datasets = []
-        for path in (files.train, files.test):
-            folder = LocalFolder(Path(scratch, path.stem))
-            ingest(
-                [path],
-                folder,
-                labels=None,
-                label_file=files.labels,
-                options=ReadOptions(),
-                like=datasets[0].info.reading if datasets else None,
-                limits=Limits(),
-            )
-            datasets.append(StoredDataset(folder))
-        yield datasets[0], datasets[1]
+    files, train, test = mulan_files(name), MemoryFolder(), MemoryFolder()
+    info = ingest([files.train], train, label_file=files.labels)
+    ingest([files.test], test, label_file=files.labels, like=info.reading)
+    yield StoredDataset(train), StoredDataset(test)
 
 
 class Rows(NamedTuple):
@@ -101,7 +87,6 @@ def load_mulan(name: str) -> tuple[Rows, Rows]:
 def running_service(workers: int | None = None) -> Iterator["Client"]:
     """A client of a real `labelfront serve`, with a home folder of its own."""
     from labelfront.client import Client
-
     from labelfront_api.local import local_service
 
     with (

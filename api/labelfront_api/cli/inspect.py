@@ -10,6 +10,16 @@ from labelfront_api.cli import summary
 from labelfront_api.cli.terminal import say_json
 
 
+class _Nowhere:
+    """A folder that keeps nothing, so that a file of any size can be inspected."""
+
+    def read(self, name: str) -> bytes:
+        raise FileNotFoundError(name)
+
+    def write(self, name: str, content: bytes) -> None:
+        pass
+
+
 def inspect(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A data file.")],
     labels: given.Labels = None,
@@ -18,26 +28,14 @@ def inspect(
     option: given.Options = None,
     as_json: given.Json = False,
 ) -> None:
-    """Show how a file's columns and labels are understood, with no service."""
-    from tempfile import TemporaryDirectory
-
-    from labelfront.data import Limits, ReadOptions, ingest
-    from labelfront.folder import LocalFolder
+    """Show how a file's columns and labels are understood."""
+    from labelfront.data import ReadOptions, ingest
 
     options = ReadOptions(**given.read_options(option, column))
     if options.like:
         raise typer.BadParameter("`like` names a dataset on a service", param_hint="--option")
     labels, label_file = given.label_source(labels, label_file)
-    with TemporaryDirectory(prefix="labelfront-") as scratch:
-        info = ingest(
-            [file],
-            LocalFolder(Path(scratch)),
-            labels=labels,
-            label_file=label_file,
-            options=options,
-            like=None,
-            limits=Limits(),
-        )
+    info = ingest([file], _Nowhere(), labels=labels, label_file=label_file, options=options)
     dataset = {
         "format": info.reading.format,
         "label_counts": dict(zip(info.labels, info.label_counts, strict=True)),

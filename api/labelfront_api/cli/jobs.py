@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from labelfront.client import Client
 
 app = typer.Typer(
-    help="List, show, cancel, retry and download the jobs of a running service.",
+    help="List, show, cancel, retry and download a service's jobs.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -33,13 +33,16 @@ def shape(dataset: Resource) -> str:
 def dataset(name: str, dataset: Resource) -> None:
     say(f"{name} ({dataset['format']}): {shape(dataset)}", style="bold")
     if columns := dataset["columns"]:
-        # In a wide table, the columns that are not plain numbers are those worth a look.
-        telling = sorted(range(len(columns)), key=lambda i: columns[i]["kind"] == "number")
-        shown = [columns[i] for i in sorted(telling[:SHOWN_COLUMNS])]
+        numbers = [column for column in columns if column["kind"] == "number"]
+        shown = columns
+        if len(columns) > SHOWN_COLUMNS:  # those that are not plain numbers are worth a look
+            others = [column for column in columns if column["kind"] != "number"]
+            shown = others[:SHOWN_COLUMNS] + numbers[:5]
         say_table(
             ["column", "read as", "why"], [[c["name"], c["kind"], c["reason"]] for c in shown]
         )
-        _more(len(columns) - len(shown), "column", "--json lists all")
+        among = f"{len(numbers):,} in all are numbers; --json lists every column"
+        _more(len(columns) - len(shown), "column", among)
     if counts := list(dataset["label_counts"].items()):
         rows = [[label, count, count / dataset["rows"]] for label, count in counts[:SHOWN_COLUMNS]]
         say_table(["label", "positives", "share"], rows)

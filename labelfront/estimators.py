@@ -1,0 +1,249 @@
+"""scikit-learn estimators over the service's learners. They train in this process, without Ray."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import ExitStack
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, log_expit, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets, is_multilabel
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
+
+from labelfront.arrays import Array
+from labelfront.data import StoredDataset, from_arrays
+from labelfront.errors import Notice
+from labelfront.learners.base import LocalCrew
+from labelfront.learners.choose import make_learner
+from labelfront.model import Model, load_model
+from labelfront.model.writing import ModelWriter
+from labelfront.spec import Params, parse_params
+from labelfront.training import LabelResult, Preparation, in_memory, train_label
+
+_INPUT = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
+_SURE = 36.0  # a logit past which a probability would round to 1
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """One model for a binary target, one per class for multiclass, one per label for multilabel."""
+
+    _method: str
+    random_state: Any
+    n_jobs: int | None
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """`X` may be sparse and may hold NaN. `y` has a class per row, or a 0/1 column per label."""
+        params = self._params()
+        X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_INPUT)
+        dataset = from_arrays(X, self._indicators(y))
+        if self._target == "multiclass" and params.metric == "recall_at_precision":
+            raise ValueError(
+                "A precision cannot be promised when every row must get a class. "
+                "Give y as a 0/1 column per class."
+            )
+        learner = make_learner(params)
+        with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
+            preparation, data = in_memory(dataset, learner, seed=self._seed())
+            results = Parallel(self.n_jobs, require="sharedmem")(
+                delayed(train_label)(learner, data, preparation.label(name), LocalCrew(data))
+                for name in dataset.info.labels
+            )
+        _warn([*preparation.notices, *learner.notices(data)], results)
+        self.model_ = _assemble(dataset, preparation, results)
+        self.validation_ = [result.summary()["validation"] for result in results]
+        self._calibration = np.array([result.calibration for result in results]).T
+        self._keep(results)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Above 0 is a yes. For multiclass, calibrated log-odds, of which the highest wins."""
+        scores = self._scores(X)
+        if self._target == "multiclass":
+            return self._logits(scores)
+        return scores[:, 0] if self._target == "binary" else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        if self._target == "multilabel":
+            return (scores > 0).astype(self._dtype)
+        chosen = scores.argmax(axis=1) if self._target == "multiclass" else (scores > 0).astype(int)
+        return np.asarray(self.classes_[chosen])
+
+    def predict_proba(self, X: Any) -> Array:
+        """Calibrated on held-out rows.
+
+        scikit-learn has a binary `predict` follow the higher probability, while ours follows the
+        metric's threshold. A row between that threshold and ½ is therefore reported as just past
+        ½, on its predicted side. `model_.predict_proba` leaves it where it is.
+        """
+        scores = self._scores(X)
+        logits = self._logits(scores)
+        if self._target == "multiclass":
+            return np.asarray(softmax(log_expit(logits), axis=1))
+        if self._target == "multilabel":
+            return np.asarray(expit(logits.clip(-_SURE, _SURE)))
+        barely = 1e-3 * scores
+        logits = np.where(scores > 0, np.maximum(logits, barely), np.minimum(logits, barely))
+        return np.hstack([expit(-logits), expit(logits)])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _keep(self, results: Sequence[LabelResult]) -> None:
+        """Set the fitted attributes that only one method has."""
+
+    def _params(self) -> Params:
+        given = self.get_params()
+        del given["random_state"], given["n_jobs"]
+        return parse_params(self._method, {k: v for k, v in given.items() if v is not None})
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _indicators(self, y: Any) -> Any:
+        check_classification_targets(y)
+        if is_multilabel(y):
+            self._target, self._dtype = "multilabel", y.dtype
+            self.classes_ = np.arange(y.shape[1])
+            if y.min() < 0 or y.max() > 1:
+                raise ValueError("A multilabel y must hold 0 and 1.")
+            return y
+        y = column_or_1d(y.toarray() if sparse.issparse(y) else y, warn=True)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise ValueError("y has only one class, and training needs two.")
+        self._target = "binary" if len(self.classes_) == 2 else "multiclass"
+        if self._target == "binary":
+            return codes
+        return sparse.csr_array((np.ones(len(y), np.int8), codes, np.arange(len(y) + 1)))
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self, "model_")
+        X = validate_data(self, X, reset=False, **_INPUT)
+        return self.model_.decision_function(X).astype(np.float64)
+
+    def _logits(self, scores: Array) -> Array:
+        slopes, intercepts = self._calibration
+        return np.asarray(scores * slopes + intercepts)
+
+
+class VMFClassifier(_Classifier):
+    """Linear models, found by a von Mises-Fisher search that maximises `metric`.
+
+    The parameters are those of the method `vmf-eda`, and None leaves one at its default. `n_jobs`
+    threads train labels side by side, and never change the result.
+
+    After `fit`, `model_` is the `labelfront.model.Model` and `validation_` has each label's
+    metrics on held-out rows.
+    """
+
+    _method = "vmf-eda"
+
+    def __init__(
+        self,
+        *,
+        search: str = "guided",
+        metric: str = "f1",
+        beta: float | None = None,
+        min_precision: float | None = None,
+        generations: int | None = None,
+        population: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.search = search
+        self.metric = metric
+        self.beta = beta
+        self.min_precision = min_precision
+        self.generations = generations
+        self.population = population
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+
+class MOSVMClassifier(_Classifier):
+    """Kernel SVMs with no C to tune: of each label's whole front, the member best by `metric`.
+
+    The parameters are those of the method `mo-svm`, and the rest is as for `VMFClassifier`.
+    `fronts_` has each label's `members` and which is `selected`, or None for a one-class label.
+    """
+
+    _method = "mo-svm"
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "rbf",
+        gamma: float | None = None,
+        degree: int | None = None,
+        coef0: float | None = None,
+        scale: bool = True,
+        holdout: float | None = None,
+        search: str = "memetic",
+        metric: str = "f1",
+        beta: float | None = None,
+        min_precision: float | None = None,
+        generations: int | None = None,
+        population: int | None = None,
+        max_c: float | None = None,
+        memory_mib: int | None = None,
+        landmarks: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.scale = scale
+        self.holdout = holdout
+        self.search = search
+        self.metric = metric
+        self.beta = beta
+        self.min_precision = min_precision
+        self.generations = generations
+        self.population = population
+        self.max_c = max_c
+        self.memory_mib = memory_mib
+        self.landmarks = landmarks
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _keep(self, results: Sequence[LabelResult]) -> None:
+        self.fronts_ = [result.fit.details.get("front") for result in results]
+
+
+def _assemble(
+    dataset: StoredDataset, preparation: Preparation, results: Sequence[LabelResult]
+) -> Model:
+    """By way of the model file, so that an estimator scores as a job's model does."""
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "model.safetensors")
+        with ExitStack() as stack:
+            writer = ModelWriter(path, preparation.preprocessor, dataset.info.rows, stack)
+            for result in results:
+                writer.add(result.name, result.fit.predictor, result.calibration)
+            writer.finish(dataset.blocks, {})
+        return load_model(path)
+
+
+def _warn(notices: Sequence[Notice], results: Sequence[LabelResult]) -> None:
+    counts = Counter(notice.message for result in results for notice in result.fit.notices)
+    counts["Only one class occurs, so it is always predicted."] = sum(r.constant for r in results)
+    messages = [f"{count} of {len(results)} labels: {text}" for text, count in (+counts).items()]
+    for message in [*(notice.message for notice in notices), *messages]:
+        warnings.warn(message, stacklevel=3)

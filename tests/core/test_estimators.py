@@ -1,0 +1,104 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_iris, make_classification, make_multilabel_classification
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from labelfront import MOSVMClassifier, VMFClassifier
+from labelfront.synthetic import spiral
+
+both = pytest.mark.parametrize("make", [VMFClassifier, MOSVMClassifier])
+
+
+@parametrize_with_checks([VMFClassifier(), MOSVMClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "estimator", [VMFClassifier(), VMFClassifier(search="paper"), MOSVMClassifier()], ids=str
+)
+def test_named_classes(estimator):
+    iris = load_iris()
+    assert cross_val_score(estimator, iris.data, iris.target_names[iris.target], cv=3).mean() > 0.85
+
+
+@both
+def test_sparse_rows_and_labels_and_threads_give_the_dense_result(make):
+    X, Y = make_multilabel_classification(400, 30, n_classes=4, random_state=0)
+    dense = make().fit(X[:300], Y[:300])
+    other = make(n_jobs=2).fit(sparse.coo_array(X[:300]), sparse.csr_array(Y[:300]))
+    np.testing.assert_array_equal(
+        dense.decision_function(X[300:]), other.decision_function(sparse.csc_matrix(X[300:]))
+    )
+    assert f1_score(Y[300:], dense.predict(X[300:]), average="macro") > 0.7
+
+
+def test_a_pipeline_from_text():
+    texts = [
+        f"{word} ticket {n}" for n in range(20) for word in ("refund", "crash", "refund crash")
+    ]
+    Y = np.array([["refund" in text, "crash" in text] for text in texts])
+    pipeline = make_pipeline(TfidfVectorizer(), VMFClassifier()).fit(texts, Y)
+    assert pipeline.predict(["a crash ticket"]).tolist() == [[False, True]]
+
+
+def test_a_grid_search_finds_that_a_spiral_needs_a_kernel():
+    search = GridSearchCV(MOSVMClassifier(), {"kernel": ["linear", "rbf"]}, cv=2, scoring="roc_auc")
+    search.fit(*spiral(400))
+    assert search.best_params_ == {"kernel": "rbf"}
+    (front,) = search.best_estimator_.fronts_
+    assert front["members"][front["selected"]]["holdout_f1"] > 0.8
+
+
+def test_the_metric_sets_a_binary_threshold_and_probabilities_follow_it():
+    X, y = make_classification(3000, weights=[0.85], class_sep=0.7, random_state=0)
+    eager, careful = (VMFClassifier(metric="fbeta", beta=beta).fit(X, y) for beta in (3, 0.3))
+    assert recall_score(y, eager.predict(X)) > recall_score(y, careful.predict(X))
+    assert precision_score(y, eager.predict(X)) < precision_score(y, careful.predict(X))
+    for estimator in (eager, careful):
+        chances, calibrated = estimator.predict_proba(X), estimator.model_.predict_proba(X)[:, 0]
+        np.testing.assert_array_equal(chances.argmax(axis=1), estimator.predict(X))
+        agree = (calibrated > 0.5) == estimator.predict(X)
+        np.testing.assert_allclose(chances[agree, 1], calibrated[agree], atol=1e-3)
+
+
+@both
+def test_a_label_without_positives_is_never_predicted_and_warned_of(make):
+    X, Y = make_multilabel_classification(60, 5, n_classes=3, random_state=0)
+    Y[:, 1] = 0
+    with pytest.warns(UserWarning, match="1 of 3 labels: Only one class"):
+        assert not make().fit(X, Y).predict(X)[:, 1].any()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (VMFClassifier(metric="auc"), "metric"),
+        (MOSVMClassifier(gamma=-1), "gamma"),
+        (VMFClassifier(metric="recall_at_precision"), "every row must get a class"),
+    ],
+    ids=str,
+)
+def test_wrong_parameters_are_refused_by_fit(estimator, cause):
+    with pytest.raises(ValueError, match=cause):
+        estimator.fit(*load_iris(return_X_y=True))
+
+
+def test_training_imports_neither_ray_nor_fastapi():
+    script = """
+import sys
+from sklearn.datasets import load_iris
+from labelfront import MOSVMClassifier, VMFClassifier
+for make in (VMFClassifier, MOSVMClassifier):
+    make().fit(*load_iris(return_X_y=True))
+print({"ray", "fastapi"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
