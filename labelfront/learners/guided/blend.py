@@ -85,7 +85,11 @@ class Blender:
         return Blends(coefficients / scale[:, None], thresholds / scale, fitness, convergence)
 
     def keep_promise(self, scores: Array, blends: Blends) -> Blends:
-        """Under `recall_at_precision`, move the thresholds to where the precision is assured."""
+        """Under `recall_at_precision`, move the thresholds to where the precision is assured.
+
+        A blend flatters the rows that chose it. So the model's own threshold rises further, until
+        the bound also holds with each row scored by the blend that was chosen without it.
+        """
         objective = self._goal.objective
         if objective.metric != RECALL_AT_PRECISION:
             return blends
@@ -94,6 +98,10 @@ class Blender:
         for s, coefficients in enumerate(blends.coefficients):
             own = self._folds != s
             thresholds[s], _ = best_threshold(objective, scores[own] @ coefficients, self._y[own])
+        unseen = blends.project(scores, self._folds)
+        passed = unseen > thresholds[-1]
+        assured, _ = best_threshold(objective, unseen[passed], self._y[passed])
+        thresholds[-1] = max(thresholds[-1], assured)
         return replace(blends, thresholds=thresholds)
 
     def _shares(self, rows: Rows) -> list[Rows]:

@@ -1,0 +1,111 @@
+"""Per label, the linear model, the kernel model or their blend, whichever holds out best."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from labelfront.arrays import Array
+from labelfront.errors import Notice
+from labelfront.learners.auto import landmarks
+from labelfront.learners.auto.params import AutoParams
+from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.guided.blend import Blender, Blends, goal_of
+from labelfront.learners.guided.directions import (
+    CORRELATION,
+    DIRECTIONS,
+    EVEN,
+    LINEAR,
+    Recipe,
+    fit_directions,
+)
+from labelfront.learners.guided.learner import GuidedLearner, finish, pause_for
+from labelfront.learners.guided.params import GuidedParams
+
+KERNEL = (
+    Recipe(True, 0.3, 0.5, EVEN),
+    Recipe(True, 1.0, 0.0, EVEN),
+    Recipe(True, 1.0, 0.5, EVEN),
+    Recipe(True, 3.0, 0.0, EVEN),
+    Recipe(True, 10.0, 0.0, EVEN),
+    Recipe(False, 0.5, 0.0, EVEN),
+    Recipe(False, 2.0, 0.0, EVEN),
+    Recipe(True, 0.5, 0.0, CORRELATION),
+)
+# Each choice's columns among the linear and then the kernel directions. A tie goes to the earlier.
+CHOICES = {
+    "linear": slice(0, DIRECTIONS),
+    "kernel": slice(DIRECTIONS, 2 * DIRECTIONS),
+    "blend": slice(0, 2 * DIRECTIONS),
+}
+
+
+@dataclass(frozen=True)
+class AutoLearner:
+    params: AutoParams
+    version = f"auto-1+{GuidedLearner.version}"
+    holdout = 0.0
+    scale = True
+
+    @property
+    def _guided(self) -> GuidedLearner:
+        return GuidedLearner(GuidedParams(**self.params.model_dump()))
+
+    def notices(self, data: TrainingData) -> list[Notice]:
+        reason = landmarks.reason_against(data)
+        if reason is None:
+            return []
+        return [Notice(code="kernels_left_out", message=f"Kernels were left out: {reason}.")]
+
+    def round_seconds(self, data: TrainingData) -> float:
+        return self._guided.round_seconds(data)
+
+    def share(self, data: TrainingData) -> dict[str, Array]:
+        kernel = {} if landmarks.reason_against(data) else landmarks.embed(data)
+        return self._guided.share(data) | kernel
+
+    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+        if landmarks.reason_against(data):
+            fit, chosen = self._guided.fit(data, label, crew), "linear"
+        else:
+            fit, chosen = self._fit_both(data, label, crew)
+        return replace(fit, details={**fit.details, "chosen": chosen})
+
+    def _fit_both(self, data: TrainingData, label: Label, crew: Crew) -> tuple[LabelFit, str]:
+        rng, pause, guided = label.rng(data.seed), pause_for(crew), self._guided
+        linear = fit_directions(data, label.y, LINEAR, rng, pause)
+        kernel = fit_directions(landmarks.embedded(data), label.y, KERNEL, rng, pause)
+        scores = np.hstack([linear.scores, kernel.scores])
+        blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
+        options = [
+            blender.blend(scores[:, columns], lambda fitness: guided.search(fitness, rng))
+            for columns in CHOICES.values()
+        ]
+        blends, chosen = _choose(options)
+        blends = blender.keep_promise(scores, blends)
+
+        of_linear, of_kernel = np.split(blends.coefficients[-1], 2)
+        weights = linear.weights @ of_linear.astype(np.float32)
+        expansion, bias = landmarks.expand(data.shared, kernel.weights @ of_kernel)
+        predictor = Predictor(
+            bias=np.array([bias + float(weights[-1]) - blends.thresholds[-1]]),
+            weights=None if chosen == "kernel" else weights[None, :-1],
+            expansion=None if chosen == "linear" else expansion,
+        )
+        return finish(predictor, blends, scores, data), chosen
+
+
+def _choose(options: list[Blends]) -> tuple[Blends, str]:
+    """Each fold makes its own choice without its rows, so that held-out scores stay honest."""
+    fitness = np.array([option.fitness for option in options])
+    best, searches = fitness.argmax(axis=0), np.arange(fitness.shape[1])
+    coefficients = np.zeros((*fitness.shape, 2 * DIRECTIONS))
+    for wide, option, columns in zip(coefficients, options, CHOICES.values(), strict=True):
+        wide[:, columns] = option.coefficients
+    thresholds = np.array([option.thresholds for option in options])
+    blends = Blends(
+        coefficients[best, searches],
+        thresholds[best, searches],
+        fitness[best, searches],
+        options[best[-1]].convergence,
+    )
+    return blends, list(CHOICES)[best[-1]]
