@@ -39,7 +39,7 @@ class Jury:
 
     def review(self, member: Candidate) -> Review:
         dual = self._dual
-        _, offset = dual.slopes(member.c, member.outputs)
+        offset = member.offset or dual.slopes(member.c, member.outputs)[1]
         scores = member.c * (member.outputs + offset)
         trained, held = scores[dual.rows], scores[self._held]
         right = (trained > 0) == self._positive

@@ -24,7 +24,11 @@ class Candidate:
     outputs: Array  # Kβ for all rows, the held-out ones too
     alpha_sum: float
     quadratic: float
-    settled: bool = False
+    offset: float | None = None  # the intercept over C, once the solver has accepted the candidate
+
+    @property
+    def settled(self) -> bool:
+        return self.offset is not None
 
 
 class Dual:
@@ -62,7 +66,8 @@ class Dual:
     def slopes(self, c: float, outputs: Array) -> tuple[Array, float]:
         """The dual's slopes, measured from the offset that has the least hinge loss, and that."""
         slope = self.y / c - outputs[self.rows]
-        ordered = np.partition(slope, self.positives)
+        ordered = slope.copy()
+        ordered.partition(self.positives)
         offset = float(ordered[: self.positives].max() + ordered[self.positives]) / 2
         slope -= offset
         return slope, offset
@@ -72,10 +77,10 @@ class Dual:
         now = start
         rising, falling = np.empty((2, len(self.rows)))
         for done in range(rounds + 1):
-            slope, _ = self.slopes(now.c, now.outputs)
+            slope, offset = self.slopes(now.c, now.outputs)
             gap = violations(slope, now.beta, self.low, rising, falling)
             if gap <= self._allowed_gap(now):
-                return replace(now, settled=True)
+                return replace(now, offset=offset)
             if done < rounds:
                 now = self._round(now, slope, self._working_set(now, rising, falling))
         return now

@@ -86,7 +86,7 @@ class MoSvmLearner:
         signs, held = _roles(label.y, data.split.holdout)
         dual = Dual(space_of(data.shared), signs)
         crew.start(Shard, [(signs,)] * crew.size)
-        front = self._search(data, dual, crew, label.rng(data.seed))
+        front = self.search(data, dual, crew, label.rng(data.seed))
 
         jury = Jury(dual, Objective.of(self.params), held, label.y)
         reviews = [jury.review(member) for member in front.members]
@@ -116,9 +116,7 @@ class MoSvmLearner:
         affordable = self.params.memory_mib * 2**20 // (_BYTES_PER_VALUE * (data.rows + weights))
         return min(self.params.population, max(affordable, _SMALLEST_FRONT))
 
-    def _search(
-        self, data: TrainingData, dual: Dual, crew: Crew, rng: np.random.Generator
-    ) -> Front:
+    def search(self, data: TrainingData, dual: Dual, crew: Crew, rng: np.random.Generator) -> Front:
         size, generations = self._population(data), self.params.generations
         if self.params.search == "paper":
             return BlindSearch(dual, crew).run(size, generations, rng)

@@ -54,7 +54,7 @@ class MemeticSearch:
                 candidates[i] = improved
         return candidates
 
-    def _widest(self, rng: np.random.Generator) -> Candidate:
+    def widest(self, rng: np.random.Generator) -> Candidate:
         """The member with α = 1 all over the smaller class, at the last C for which it is best."""
         dual = self._dual
         classes = [np.flatnonzero(dual.y == sign) for sign in (1, -1)]
@@ -66,11 +66,11 @@ class MemeticSearch:
         [widest] = self._settle([dual.evaluate(tiny_c, beta)], 2 * self._asks)
         outputs = widest.outputs[dual.rows]
         extent = outputs[widest.beta > 0].max() - outputs[widest.beta < 0].min()
-        return replace(widest, c=2 / max(float(extent), 1e-300))
+        return replace(widest, c=2 / max(float(extent), 1e-300), offset=None)
 
     def _sweep(self, max_c: float, rng: np.random.Generator) -> tuple[list[Candidate], bool]:
         """Seeds at doubling C, each warm-started from the last, and whether they reach the end."""
-        widest, last_c = self._widest(rng), self._last_c(max_c)
+        widest, last_c = self.widest(rng), self._last_c(max_c)
         # Without a Gram matrix the last seeds cost the most, and may change nothing.
         stop_from = max_c / 10 if isinstance(self._dual.space, FeatureSpace) else np.inf
         seeds = [replace(widest, c=min(widest.c, last_c))]

@@ -12,9 +12,8 @@ from labelfront.learners.base import TrainingData
 from labelfront.learners.mosvm.params import MoSvmParams
 
 _TILE = 256  # rows of the kernel that are computed at a time, in float64
-_SAMPLE = 400  # rows that γ is taken from
+_REFERENCE = 64  # rows whose mean is the Gram matrix's origin
 _MIN_LANDMARKS = 16
-_NEAR = 0.05
 
 
 def gram_fits(data: TrainingData, params: MoSvmParams) -> bool:
@@ -41,34 +40,28 @@ def kernel_of(params: MoSvmParams, gamma: float) -> Kernel:
 
 def share(data: TrainingData, params: MoSvmParams) -> dict[str, Array]:
     """The arrays that `spaces.space_of` reads."""
-    sample = _take(data, _draw(data, _SAMPLE))
-    gamma = params.gamma or default_gamma(sample, params.kernel)
+    gamma = params.gamma or default_gamma(data, params.kernel)
     kernel = kernel_of(params, gamma)
     shared = {"gamma": np.array([gamma])}
     if params.kernel == "linear":
         shared |= _linear_rows(data)
     with np.errstate(over="ignore", invalid="ignore"):  # `_checked` reports it
         if gram_fits(data, params):
-            shared |= _gram(_stack(list(data.blocks)), kernel, sample[::8])
+            shared |= _gram(_stack(list(data.blocks)), kernel, _draw(data, _REFERENCE))
         elif params.kernel != "linear":
             shared |= _nystrom(data, kernel, _draw(data, landmark_count(data, params)))
     return shared
 
 
-def default_gamma(sample: Matrix, kernel: str) -> float:
-    """For RBF, the γ that gives a row's nearest 5% a kernel value of 1/e or more.
-
-    In many dimensions that is close to 1 / total variance. In few it is larger, as it must be to
-    follow a winding boundary. For the polynomial kernel, γ makes the mean of γ x·x 1.
-    """
-    sample = sample.astype(np.float64)
-    products = Kernel("poly", 1.0, 1, 0.0)(sample, sample)
-    norms = products.diagonal()
-    if kernel != "rbf":
-        return float(1 / norms.mean()) if norms.any() else 1.0
-    distances = norms[:, None] + norms - 2 * products
-    distances = distances[distances > 1e-13 * norms.max()]
-    return float(1 / np.quantile(distances, _NEAR)) if len(distances) else 1.0
+def default_gamma(data: TrainingData, kernel: str) -> float:
+    """1 / the features' total variance; for the polynomial kernel, 1 / the mean of x·x."""
+    sums, square = np.zeros(data.features), 0.0
+    for block in data.blocks:
+        values = block.astype(np.float64)
+        sums += values.sum(axis=0)
+        square += (values * values).sum() / data.rows
+    size = square - sums @ sums / data.rows**2 if kernel == "rbf" else square
+    return float(1 / size) if size > 1e-14 * square else 1.0
 
 
 def _draw(data: TrainingData, count: int) -> Array:
@@ -110,17 +103,17 @@ def _narrow(rows: Matrix) -> tuple[Matrix, Array]:
     return sparse.csr_array(parts, shape=(rows.shape[0], len(columns))), columns
 
 
-def _gram(rows: Matrix, kernel: Kernel, reference: Matrix) -> dict[str, Array]:
+def _gram(rows: Matrix, kernel: Kernel, reference: Array) -> dict[str, Array]:
     """The Gram matrix around the mean of the `reference` rows in the kernel's space.
 
     With Σαy = 0 a shift of the origin changes only the intercept, and this one spends float32's
     digits on how the rows differ and none on what they have in common.
     """
-    count = rows.shape[0]
-    centre = np.concatenate([kernel(rows[t], reference).mean(axis=1) for t in _tiles(count)])
-    shift = centre - kernel(reference, reference).mean() / 2
     if sparse.issparse(rows):
         rows = _narrow(rows)[0]
+    count, origin = rows.shape[0], rows[reference]
+    centre = np.concatenate([kernel(rows[t], origin).mean(axis=1) for t in _tiles(count)])
+    shift = centre - centre[reference].mean() / 2
     tiles = [(tile, rows[tile]) for tile in _tiles(count)]
     gram = np.empty((count, count), np.float32)
     for done, (down, left) in enumerate(tiles):
