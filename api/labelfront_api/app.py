@@ -8,11 +8,11 @@ from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
 from labelfront.data.options import ReadOptions
-from labelfront_api import problems
+from labelfront_api import problems, web
 from labelfront_api.access import Gate
 from labelfront_api.body_limit import BodyLimit
 from labelfront_api.monitoring import RequestTimer
-from labelfront_api.routes import artifacts, datasets, fronts, health, jobs, predict
+from labelfront_api.routes import artifacts, datasets, fronts, health, jobs, pictures, predict
 from labelfront_api.schemas import Rows
 from labelfront_service.context import Service
 
@@ -52,6 +52,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
-    for module in (datasets, jobs, fronts, artifacts, predict):
+    for module in (datasets, jobs, fronts, pictures, artifacts, predict):
         app.include_router(module.router, prefix="/v1", responses=common)
+    app.include_router(web.router)
     return app

@@ -1,0 +1,9 @@
+"""The web page. It is rendered here, and changes things only through the JSON API."""
+
+from fastapi import APIRouter
+
+from labelfront_api.web import assets, compare, home, job, label, session, trial
+
+router = APIRouter(include_in_schema=False)
+for module in (assets, session, home, job, label, trial, compare):
+    router.include_router(module.router)

@@ -1,0 +1,72 @@
+"""A label's page."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Request, Response
+
+from labelfront.charts import labels as charts
+from labelfront.charts.fronts import FrontCharts
+from labelfront.learners.mosvm.members import local_rows
+from labelfront.training import LabelResult
+from labelfront_api.dependencies import Backend, Index, heavy
+from labelfront_api.routes.jobs import OwnJob
+from labelfront_api.web.pages import page_router, render
+from labelfront_service import fronts, insights, labels, models
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.errors import Conflict
+
+router = page_router()
+
+FEATURES, MISTAKES = 12, 6  # on each side
+
+Member = Annotated[int | None, Query(ge=0)]
+
+
+@router.get("/jobs/{id}/labels/{index}")
+async def show_label(
+    request: Request, service: Backend, job: OwnJob, index: Index, member: Member = None
+) -> Response:
+    def page() -> Response:
+        result = labels.result(service, job.id, index)
+        plots = [
+            charts.precision_recall(result.y, result.fit.heldout),
+            charts.convergence(result.fit.details),
+        ]
+        return render(
+            request,
+            "label.html",
+            job=job,
+            label=labels.page(service, job.id, after=index - 1, limit=1)[0],
+            result=result,
+            plots=[plot for plot in plots if plot],
+            front=_front(result, member) if "front" in result.fit.details else None,
+            **_explanations(service, job, result),
+        )
+
+    return await heavy(request, page)
+
+
+def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, Any]:
+    """Feature names come with the finished model, and rows with the training data."""
+    values: dict[str, Any] = {"strongest": None, "mistakes": None, "planar": False}
+    if job.state == "succeeded":
+        preprocessor = models.of(service, job).preprocessor
+        values["strongest"] = insights.strongest(result, preprocessor, FEATURES)
+        values["planar"] = insights.is_planar(preprocessor)
+    try:
+        dataset = insights.training_data(service, job)
+    except Conflict:
+        return values | {"planar": False}
+    return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
+
+
+def _front(result: LabelResult, member: int | None) -> dict[str, Any]:
+    front = fronts.front_of(result, member)
+    inspected = front["selected"] if member is None else member
+    pictures = FrontCharts(front, inspected)
+    return front | {
+        "inspected": inspected,
+        "plots": [pictures.objectives(), pictures.errors()],
+        "local": local_rows(result.fit, inspected).tolist(),
+    }

@@ -1,0 +1,71 @@
+"""What all pages share: templates, security headers, and errors that are pages too."""
+
+import time
+from collections.abc import Callable, Coroutine
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
+from fastapi.routing import APIRoute
+from jinja2 import PackageLoader
+
+from labelfront.results.report.rendering import environment
+from labelfront_api.problems import refusal_of
+from labelfront_service.tables import UNFINISHED
+
+LOCKED = "default-src 'none'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
+LOCKED += "; frame-ancestors 'none'"
+HEADERS = {
+    "Content-Security-Policy": f"{LOCKED}; script-src 'self'; style-src 'self'; connect-src 'self'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 0):.{1 if seconds < 10 else 0}f} s"
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    return "just now" if seconds < 120 else f"{duration(seconds)} ago"
+
+
+def utc(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(moment))
+
+
+templates = environment(PackageLoader("labelfront_api.web"))
+templates.filters |= {"duration": duration, "ago": ago, "utc": utc}
+templates.globals |= {"UNFINISHED": UNFINISHED, "now": time.time}
+
+
+def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
+    guarded = bool(request.app.state.service.settings.all_tokens)
+    project = request.state.project if guarded else None
+    page = templates.get_template(name).render(values, request=request, signed_in_to=project)
+    return HTMLResponse(page, status, HEADERS)
+
+
+class _PageRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handler = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                return await handler(request)
+            except Exception as error:
+                refusal = refusal_of(error)
+                status = HTTPStatus(refusal.status_code)
+                return render(request, "error.html", status, title=status.phrase, refusal=refusal)
+
+        return handle
+
+
+def page_router() -> APIRouter:
+    return APIRouter(route_class=_PageRoute)

@@ -1,0 +1,56 @@
+"""Signing in with a token, and out again."""
+
+import base64
+import hashlib
+from typing import Annotated
+
+from fastapi import Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from labelfront_api import access
+from labelfront_api.dependencies import Backend
+from labelfront_api.web.assets import style
+from labelfront_api.web.pages import LOCKED, page_router, render
+
+router = page_router()
+
+
+@router.get(access.SIGN_IN_PATH)
+def show_sign_in(request: Request, service: Backend) -> Response:
+    if not service.settings.all_tokens:
+        return RedirectResponse("/", 303)
+    return _form(request, refused=False)
+
+
+@router.post(access.SIGN_IN_PATH)
+def sign_in(request: Request, service: Backend, token: Annotated[str, Form()] = "") -> Response:
+    found = access.token_with_secret(service.settings.all_tokens, token.strip())
+    if found is None:
+        return _form(request, refused=True)
+    response = RedirectResponse("/", 303)
+    response.set_cookie(
+        access.SESSION_COOKIE,
+        access.open_session(found),
+        max_age=access.SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",
+        # Behind a proxy that ends TLS, only the browser's Origin tells of it.
+        secure=request.headers.get("origin", str(request.url)).startswith("https:"),
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = RedirectResponse(access.SIGN_IN_PATH, 303)
+    response.delete_cookie(access.SESSION_COOKIE, httponly=True)
+    return response
+
+
+def _form(request: Request, *, refused: bool) -> Response:
+    """A stranger can fetch nothing else, so the page holds its style."""
+    status = 403 if refused else 200
+    response = render(request, "sign-in.html", status, refused=refused, style=style())
+    digest = base64.b64encode(hashlib.sha256(style().encode()).digest()).decode()
+    response.headers["Content-Security-Policy"] = f"{LOCKED}; style-src 'sha256-{digest}'"
+    return response

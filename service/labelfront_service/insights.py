@@ -1,0 +1,150 @@
+"""What explains a trained label: its strongest features, its worst mistakes, and its regions."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from labelfront.arrays import Array
+from labelfront.charts.regions import Regions
+from labelfront.data import RawBlock, Schema, StoredDataset
+from labelfront.data.messages import counted
+from labelfront.features import Preprocessor
+from labelfront.training import LabelResult
+from labelfront_service import datasets, models, records, tables
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.errors import Conflict, NotFound
+
+SHOWN_CELLS = 8
+SHOWN_CHARACTERS = 400
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Enough of a training row to recognise it."""
+
+    number: int  # from 1, as in messages about a file
+    ids: dict[str, str]
+    texts: dict[str, str]
+    values: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Mistake:
+    row: Excerpt
+    probability: float
+
+
+def training_data(service: Service, job: Row) -> StoredDataset:
+    try:
+        dataset = records.get(service, tables.datasets, job.project, job.dataset)
+    except NotFound:
+        message = "The job's training data has been deleted, so its rows cannot be shown."
+        raise Conflict("dataset_deleted", message) from None
+    return datasets.open_stored(service, dataset)
+
+
+def strongest(
+    result: LabelResult, preprocessor: Preprocessor, count: int
+) -> list[list[tuple[str, float]]]:
+    """Names and weights of the features that speak most for the label, and most against it."""
+    voters = result.fit.predictor.weights
+    if voters is None:
+        return [[], []]
+    weights = voters.mean(axis=0)
+    return [
+        [(preprocessor.feature_name(i), float(weights[i])) for i in _largest(side, count)]
+        for side in (weights, -weights)
+    ]
+
+
+def worst_mistakes(result: LabelResult, dataset: StoredDataset, count: int) -> list[list[Mistake]]:
+    """Held-out rows that were wrongly given the label, and rows that wrongly were not."""
+    y, scores = result.y, result.fit.heldout.astype(np.float64)
+    alarms = _largest(np.where(y == 0, scores, 0), count)
+    misses = _largest(np.where((y == 1) & (scores <= 0), 1 - scores, 0), count)
+    found = row_cells(dataset, alarms + misses)
+    rows = {row: _excerpt(row, cells, dataset.info.reading) for row, cells in found.items()}
+    slope, intercept = result.calibration
+    return [
+        [Mistake(rows[row], float(expit(slope * scores[row] + intercept))) for row in side]
+        for side in (alarms, misses)
+    ]
+
+
+def row_cells(dataset: StoredDataset, rows: Iterable[int]) -> dict[int, dict[str, Any]]:
+    """These rows, counted from 0, as prediction takes them. Only their blocks are read."""
+    starts = np.cumsum([0, *dataset.info.block_rows])
+    found, held, block = {}, -1, None
+    for row in sorted(rows):
+        index = int(np.searchsorted(starts, row, side="right")) - 1
+        if block is None or index != held:
+            held, block = index, dataset.block(index)
+        place = row - int(starts[index])
+        found[row] = _cells(block.slice(place, place + 1), dataset.info.reading)
+    return found
+
+
+def is_planar(preprocessor: Preprocessor) -> bool:
+    return preprocessor.features == 2 and not preprocessor.terms
+
+
+def regions(service: Service, job: Row, result: LabelResult) -> Regions:
+    """For a succeeded job whose model has two features, both numbers."""
+    preprocessor = models.of(service, job).preprocessor
+    if not is_planar(preprocessor):
+        has = (
+            "text or categories"
+            if preprocessor.terms
+            else counted(preprocessor.features, "feature")
+        )
+        message = f"Decision regions need two number features, and this model has {has}."
+        raise Conflict("not_two_features", message)
+    blocks = training_data(service, job).blocks
+    points = np.vstack([preprocessor.numbers.dense(block.numbers) for block in blocks])
+    return Regions(result, points, preprocessor)
+
+
+def _largest(values: Array, count: int) -> list[int]:
+    """The places of the largest values above 0, largest first."""
+    places = np.flatnonzero(values > 0)
+    if len(places) > count:
+        places = np.sort(places[np.argpartition(values[places], -count)[-count:]])
+    return [int(place) for place in places[np.argsort(-values[places], kind="stable")]]
+
+
+def _cells(row: RawBlock, schema: Schema) -> dict[str, Any]:
+    """By column, with None for a missing value. Numbered columns are left out where they are 0."""
+    numbers = sparse.csr_array(row.numbers)
+    stored = dict(zip(numbers.indices.tolist(), numbers.data.tolist(), strict=True))
+    cells = {name: values[0].as_py() for name, values in (row.ids | row.strings).items()}
+    for column in range(schema.number_count) if schema.width is None else stored:
+        value = stored.get(column, 0.0)
+        cells[schema.number_name(column)] = None if math.isnan(value) else value
+    for name in schema.names("date"):
+        if cells[name] is not None:
+            cells[name] = str(np.datetime64(int(cells[name]), "s")).removesuffix("T00:00:00")
+    return cells
+
+
+def _excerpt(row: int, cells: dict[str, Any], schema: Schema) -> Excerpt:
+    def shown(names: Iterable[str]) -> dict[str, str]:
+        known = islice((name for name in names if cells[name] is not None), SHOWN_CELLS)
+        return {name: _short(cells[name]) for name in known}
+
+    ids, texts = schema.names("id"), schema.names("text")
+    values = [name for name in cells if name not in ids and name not in texts]
+    if len(values) > SHOWN_CELLS:
+        values = [name for name in values if cells[name] not in (0, "0")]
+    return Excerpt(row + 1, shown(ids), shown(texts), shown(values))
+
+
+def _short(cell: str | float) -> str:
+    text = cell if isinstance(cell, str) else f"{cell:.7g}"
+    return text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
