@@ -183,4 +183,12 @@ def train_label(learner: Learner, data: TrainingData, label: Label, crew: Crew) 
         fit = LabelFit(Predictor(bias), np.full(len(label.y), np.nan, dtype=np.float32))
     else:
         fit = learner.fit(data, label, crew)
+        if not _is_finite(fit.predictor):
+            raise FloatingPointError(f"The model of {shown(label.name)} is not finite.")
     return LabelResult.calibrated(label.name, label.y, fit)
+
+
+def _is_finite(predictor: Predictor) -> bool:
+    coefficients = predictor.expansion.coefficients if predictor.expansion else None
+    parts = (predictor.bias, predictor.weights, coefficients)
+    return all(part is None or np.isfinite(part).all() for part in parts)

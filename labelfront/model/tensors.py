@@ -25,8 +25,8 @@ class TensorWriter:
 
     def append(self, name: str, piece: Array) -> None:
         if name not in self._growing:
-            file = self._stack.enter_context(TemporaryFile(dir=self._path.parent))  # noqa: SIM115
-            self._growing[name] = (file, piece.dtype, [0, *piece.shape[1:]])
+            new = self._stack.enter_context(TemporaryFile(dir=self._path.parent))  # noqa: SIM115
+            self._growing[name] = (new, piece.dtype, [0, *piece.shape[1:]])
         file, dtype, shape = self._growing[name]
         file.write(np.ascontiguousarray(piece, dtype).ravel().data)
         shape[0] += len(piece)

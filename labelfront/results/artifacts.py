@@ -81,7 +81,7 @@ def _write_labels(path: Path, labels: list[dict[str, Any]], parts: list[str]) ->
     with path.open("w", encoding="utf-8", newline="") as out:
         out.write(",".join(["label", *counts, *map("_".join, columns)]) + "\n")
         for name, summary in zip(names, labels, strict=True):
-            cells = [int(summary[count]) for count in counts]
+            cells: list[object] = [int(summary[count]) for count in counts]
             cells += [summary[part][metric] if summary[part] else "" for part, metric in columns]
             out.write(",".join([name, *map(str, cells)]) + "\n")
 

@@ -1,10 +1,8 @@
 """A matrix that is written a label at a time and read a run of rows at a time."""
 
-import io
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import cast
 
 import numpy as np
 
@@ -17,8 +15,7 @@ class Spill:
     def __init__(self, shape: tuple[int, int], dtype: type, folder: Path, stack: ExitStack) -> None:
         self.labels, self.rows = shape
         self._dtype = np.dtype(dtype)
-        file = stack.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
-        self._file = cast(io.BufferedRandom, file)
+        self._file = stack.enter_context(TemporaryFile(dir=folder))  # noqa: SIM115
 
     def write(self, label: int, start: int, values: Array) -> None:
         self._seek(label, start)
@@ -28,7 +25,7 @@ class Spill:
         chunk = np.empty((self.labels, stop - start), self._dtype)
         for label, values in enumerate(chunk):
             self._seek(label, start)
-            self._file.readinto(values)
+            self._file.readinto(values.data)
         return chunk
 
     def _seek(self, label: int, row: int) -> None:
