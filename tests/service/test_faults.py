@@ -1,0 +1,133 @@
+"""`labelfront serve` under faults. Files in its home hold a label up, or make it crash."""
+
+import os
+import signal
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.services import eventually, living, ok, serving, table
+
+DATA = table(rows=9000, labels=4)
+ROWS = table(rows=50, labels=4, seed=1)
+ENDLESS = {"search": "paper", "generations": 100_000, "population": 1000}
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    home = tmp_path_factory.mktemp("faults")
+    hooks = ["env", f"PYTHONPATH={Path(__file__).with_name('hooks')}", f"FAULT_FOLDER={home}"]
+    with serving(home, prefix=hooks) as api:
+        api.data = api.dataset(DATA)
+        api.expected = api.scores(api.train(api.data)["id"], ROWS)
+        yield api
+
+
+@pytest.fixture
+def api(running):
+    running.wait_until_ready()
+    (running.home / "trained").write_text("")
+    yield running
+    for flag in running.home.glob("*-y?"):
+        flag.unlink()
+
+
+def trained(api):
+    return [tuple(line.split()) for line in (api.home / "trained").read_text().splitlines()]
+
+
+def held_at_last_label(api, **spec):
+    """A job with three labels saved and the fourth under way, and that one's trainer."""
+    (api.home / "hold-y3").touch()
+    job = api.submit(api.data, **spec)
+    api.wait(job, lambda job: job["progress"]["labels_done"] == 3)
+    return job, psutil.Process(int(eventually(lambda: dict(trained(api)).get("y3"))))
+
+
+def assert_undisturbed(api, job):
+    (api.home / "hold-y3").unlink(missing_ok=True)
+    assert api.wait(job)["state"] == "succeeded"
+    assert api.scores(job, ROWS) == api.expected
+    counts = Counter(name for name, _ in trained(api))
+    assert [counts[name] for name in ("y0", "y1", "y2")] == [1, 1, 1]
+
+
+def test_a_killed_trainer(api):
+    job, trainer = held_at_last_label(api)
+    assert [label["state"] for label in api.labels(job)] == [*["succeeded"] * 3, "pending"]
+    trainer.kill()
+    assert_undisturbed(api, job)
+
+
+def test_a_killed_shard(api):
+    job, trainer = held_at_last_label(api, fitness_shards=2)
+    (shard,) = set(api.find("ray::Worker")) - {trainer}
+    shard.kill()
+    assert_undisturbed(api, job)
+    assert Counter(name for name, _ in trained(api))["y3"] == 2
+
+
+@pytest.mark.parametrize("victim", ["labelfront_service.runner", "gcs_server"])
+def test_a_killed_runner_or_head(api, victim):
+    job, trainer = held_at_last_label(api)
+    api.find(victim)[0].kill()
+    eventually(lambda: not living([trainer]))
+    assert_undisturbed(api, job)
+
+
+def test_everything_killed(api):
+    job, _ = held_at_last_label(api)
+    for process in api.family():
+        with suppress(psutil.Error):
+            process.kill()
+    api.process.wait()
+    api.start()
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_process_behind_and_a_restart_continues(api, number):
+    job, _ = held_at_last_label(api)
+    family = api.family()
+    os.kill(api.process.pid, number)
+    api.process.wait()
+    if number == signal.SIGKILL:
+        eventually(lambda: not living(family), 60)
+    assert living(family) == []
+    api.start()
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize(("fault", "cause"), [("crash", "died"), ("exhaust", "out of memory")])
+def test_a_label_that_keeps_failing_is_named_and_retry_trains_only_it(api, fault, cause):
+    (api.home / f"{fault}-y3").touch()
+    failed = api.wait(api.submit(api.data))
+    assert (failed["state"], failed["error"]["code"]) == ("failed", "label_failed")
+    assert "'y3'" in failed["error"]["message"]
+    assert cause in api.labels(failed["id"])[3]["error"]
+    assert Counter(name for name, _ in trained(api))["y3"] == 4
+
+    (api.home / f"{fault}-y3").unlink()
+    retried = ok(api.http.post(f"/v1/jobs/{failed['id']}/retry"))
+    assert (retried["parent"], retried["progress"]["labels_done"]) == (failed["id"], 3)
+    api.http.delete(f"/v1/jobs/{failed['id']}").raise_for_status()
+    assert_undisturbed(api, retried["id"])
+
+
+def test_cancelling_kills_a_worker_that_does_not_listen(api):
+    job, trainer = held_at_last_label(api)
+    assert ok(api.http.post(f"/v1/jobs/{job}/cancel"))["state"] == "cancelled"
+    eventually(lambda: not living([trainer]), 60)
+    assert_undisturbed(api, ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"])
+
+
+def test_a_small_job_passes_one_whose_labels_hold_every_worker(api):
+    huge = api.submit(api.data, params=ENDLESS)
+    eventually(lambda: len(trained(api)) == 2)
+    small = api.train(api.data)
+    assert api.job(huge)["state"] == "running"
+    api.http.post(f"/v1/jobs/{huge}/cancel")
+    assert api.scores(small["id"], ROWS) == api.expected

@@ -1,0 +1,27 @@
+import pytest
+from pydantic import ValidationError
+
+from labelfront_service.settings import Settings
+
+
+def test_settings_come_from_variables(monkeypatch):
+    monkeypatch.setenv("LABELFRONT_TOKENS", f"ci:red:{'a' * 16}, web:blue:{'b:' * 8}")
+    monkeypatch.setenv("LABELFRONT_TOKEN", "c" * 16)
+    monkeypatch.setenv("LABELFRONT_LIMITS__LABELS", "7")
+    settings = Settings()
+    assert [(t.name, t.project, t.secret.get_secret_value()) for t in settings.all_tokens] == [
+        ("ci", "red", "a" * 16),
+        ("web", "blue", "b:" * 8),
+        ("default", "default", "c" * 16),
+    ]
+    assert settings.limits.labels == 7
+    assert "a" * 16 not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    "tokens", ["hushhush" * 2, "a:b:hush", f"a:b:{'hush' * 4},c:d:{'hush' * 4}"]
+)
+def test_a_bad_token_is_refused_without_being_shown(tokens):
+    with pytest.raises(ValidationError) as caught:
+        Settings(tokens=tokens)
+    assert "hush" not in str(caught.value)

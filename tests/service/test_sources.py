@@ -1,0 +1,57 @@
+import pytest
+
+from labelfront.errors import InputError
+from labelfront_service import sources
+from labelfront_service.context import open_service
+from labelfront_service.settings import Settings
+
+
+@pytest.fixture
+def allowing(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "private.csv").write_text("private")
+    allowed = f"{tmp_path}/data, s3://bucket/shared/"
+    return open_service(Settings(home=tmp_path / "data/home", allowed_sources=allowed))
+
+
+def test_nothing_is_allowed_by_default(tmp_path):
+    with pytest.raises(InputError, match="LABELFRONT_ALLOWED_SOURCES"):
+        sources.check_allowed(open_service(Settings(home=tmp_path / "home")), str(tmp_path / "a"))
+
+
+@pytest.mark.parametrize(
+    "url", ["{}/data/a.csv", "file://{}/data/a/../b", "s3://bucket/shared", "s3://bucket/shared/a"]
+)
+def test_places_under_a_prefix_are_allowed(allowing, tmp_path, url):
+    assert ".." not in sources.check_allowed(allowing, url.format(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "{}/private.csv",
+        "{}/data/../private.csv",
+        "{}/data2/a.csv",
+        "{}/data/home/labelfront.db",
+        "data/a.csv",
+        "s3://bucket/shared2/a",
+        "s3://bucket/shared/../a",
+        "s3://bucket/shared/a::file://{}/private.csv",
+        "{}/data/\0",
+    ],
+)
+def test_other_places_are_refused(allowing, tmp_path, url):
+    with pytest.raises(InputError):
+        sources.check_allowed(allowing, url.format(tmp_path))
+
+
+def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_path):
+    folder = tmp_path / "data/parts"
+    folder.mkdir()
+    for name in ("b.csv", "a.csv", "_SUCCESS", ".a.csv.crc"):
+        (folder / name).touch()
+    assert sources.fetch(allowing, str(folder), tmp_path) == [folder / "a.csv", folder / "b.csv"]
+    assert sources.fetch(allowing, str(folder / "a.csv"), tmp_path) == [folder / "a.csv"]
+    (folder / "c.csv").symlink_to(tmp_path / "private.csv")
+    with pytest.raises(InputError, match="does not read from"):
+        sources.fetch(allowing, str(folder), tmp_path)

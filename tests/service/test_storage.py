@@ -1,0 +1,54 @@
+import errno
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labelfront_service import storage
+from labelfront_service.errors import DiskFull, Unavailable
+from labelfront_service.storage import Storage
+
+
+@given(content=st.binary(max_size=50), ends=st.tuples(st.integers(0, 50), st.integers(0, 50)))
+def test_any_range_reads_back(tmp_path_factory, content, ends):
+    blobs = Storage(str(tmp_path_factory.getbasetemp() / "ranges"))
+    blobs.write("a/b", content)
+    start, end = sorted(min(end, len(content)) for end in ends)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(storage, "CHUNK_BYTES", 7)
+        assert b"".join(blobs.chunks("a/b", start, end)) == content[start:end]
+
+
+def failing(monkeypatch, number, times):
+    real, left = os.fsync, [times]
+
+    def fsync(descriptor):
+        left[0] -= 1
+        if left[0] >= 0:
+            raise OSError(number, os.strerror(number))
+        real(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fsync)
+
+
+def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
+    failing(monkeypatch, errno.ENOSPC, 1)
+    with pytest.raises(DiskFull):
+        Storage(str(tmp_path), patience=60).write("a", b"content")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_outage_is_waited_out_only_with_patience(tmp_path, monkeypatch):
+    failing(monkeypatch, errno.EIO, 3)
+    with pytest.raises(Unavailable):
+        Storage(str(tmp_path)).write("a", b"content")
+    Storage(str(tmp_path), patience=60).write("a", b"content")
+    assert (tmp_path / "a").read_bytes() == b"content"
+
+
+def test_a_home_with_glob_characters_is_taken_literally(tmp_path):
+    blobs = Storage(str(tmp_path / "run[1]*"))
+    blobs.write("job/a", b"content")
+    blobs.remove("job")
+    assert blobs.names() == []
