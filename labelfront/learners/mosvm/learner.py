@@ -89,7 +89,11 @@ class MoSvmLearner:
         front = self.search(data, dual, crew, label.rng(data.seed))
 
         jury = Jury(dual, Objective.of(self.params), held, label.y)
-        reviews = [jury.review(member) for member in front.members]
+        reviews = []
+        for place, member in enumerate(front.members, 1):
+            reviews.append(jury.review(member))
+            if place % (1 + 2_000_000 // data.rows) == 0:
+                crew.ask([[]] * crew.size)  # notices a cancelled job
         selected, scores = jury.choose(reviews, front.distinct)
         heldout = np.full(data.rows, np.nan, np.float32)
         heldout[held] = scores
