@@ -14,8 +14,8 @@ import pytest
 
 from tests.services import eventually, free_port
 
-# PostgreSQL refuses to run as root.
-UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+NOBODY = 65534  # PostgreSQL refuses to run as root
+UNPRIVILEGED = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
 def postgres_programs():
@@ -30,7 +30,7 @@ def initialise(data, user, password):
     """Make a new data folder, whose parent the server's user must be able to enter."""
     data.mkdir()
     if UNPRIVILEGED:
-        os.chown(data, UNPRIVILEGED["user"], UNPRIVILEGED["group"])
+        os.chown(data, NOBODY, NOBODY)
     with tempfile.NamedTemporaryFile("w") as file:
         print(password, file=file, flush=True)
         os.chmod(file.name, 0o644)
