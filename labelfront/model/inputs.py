@@ -45,9 +45,13 @@ def _table(frame: Any) -> Any:
         raise InputError("bad_table", f"The table cannot be read: {error}") from None
 
 
+def piece_rows(labels: int) -> int:
+    return max(1, CHUNK_SCORES // labels)
+
+
 def pieces(blocks: Iterable[RawBlock], labels: int) -> Iterator[RawBlock]:
     """The same rows, in blocks small enough that their scores take little memory."""
-    step = max(1, CHUNK_SCORES // labels)
+    step = piece_rows(labels)
     for block in blocks:
         for start in range(0, block.rows, step):
             yield block.slice(start, min(start + step, block.rows))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pyarrow as pa
 from labelfront.arrays import Matrix
 from labelfront.data import StoredDataset
 from labelfront.model.file import ModelFile
-from labelfront.model.inputs import pieces
+from labelfront.model.inputs import piece_rows, pieces
 from labelfront.model.tables import Predictions, above_zero, write_csv
 from labelfront.results.metrics import Tally
 from labelfront.results.spill import Spill
@@ -20,8 +21,10 @@ KEPT_VALUES = 2**24  # of the preprocessed test rows, kept from one panel of lab
 
 def write_predictions(path: Path, model: ModelFile, test: StoredDataset, tally: Tally) -> None:
     """Holds one panel of labels at a time, and adds every score to the tally."""
+    labels, starts = len(model.labels), np.cumsum([0, *test.info.block_rows])
+    cuts = [np.arange(start, stop, piece_rows(labels)) for start, stop in pairwise(starts)]
     with ExitStack() as stack:
-        scores = Spill((len(model.labels), test.info.rows), np.float32, path.parent, stack)
+        scores = Spill(labels, np.concatenate([*cuts, starts[-1:]]), np.float32, path.parent, stack)
         _score(model, test, scores)
         with path.open("wb") as out:
             write_csv(out, model.labels, _chunks(model.labels, test, scores, tally))
@@ -37,8 +40,7 @@ def _score(model: ModelFile, test: StoredDataset, scores: Spill) -> None:
                 matrix = model.preprocessor.transform(test.blocks[index])
                 if matrix.size <= room:
                     kept[index], room = matrix, room - matrix.size
-            for label, column in enumerate(panel.scores(matrix).T, first):
-                scores.write(label, start, column)
+            scores.write(first, start, panel.scores(matrix).T)
             start += rows
         first += len(panel.bias)
 
@@ -49,10 +51,7 @@ def _chunks(
     names = pa.array(labels, pa.large_string())
     places = {name: place for place, name in enumerate(test.info.labels)}
     columns = np.array([places[name] for name in labels] if places else [])
-    start = 0
-    for block in pieces(test.blocks, len(labels)):
-        by_label = spill.read(start, start + block.rows)
-        start += block.rows
+    for block, by_label in zip(pieces(test.blocks, len(labels)), spill.chunks(), strict=True):
         if block.labels is not None:
             tally.add(block.labels[:, columns].T.toarray(order="C"), by_label)
         scores = np.ascontiguousarray(by_label.T)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,27 +28,35 @@ WIDE_LABELS = 1000
 class Validation:
     def __init__(self, run: Run, labels: int, folder: Path, stack: ExitStack) -> None:
         self._run = run
-        shape = (labels, run.dataset.info.rows)
-        self._truth = Spill(shape, np.int8, folder, stack)
-        self._scores = Spill(shape, np.float32, folder, stack)
+        self._wide = labels <= WIDE_LABELS
+        rows = run.dataset.info.rows
+        step = max(1, CHUNK_SCORES // labels // (1 if self._wide else 4))
+        self._bounds = np.append(np.arange(0, rows, step), rows)
+        self._truth = Spill(labels, self._bounds, np.int8, folder, stack)
+        self._scores = Spill(labels, self._bounds, np.float32, folder, stack)
+        self._waiting: list[tuple[Array, Array]] = []
         self._names: list[str] = []
         self._constants: dict[int, float] = {}
-        self._unscored = np.ones(shape[1], dtype=bool)
+        self._unscored = np.ones(rows, dtype=bool)
 
     def add(self, result: LabelResult) -> None:
-        index = len(self._names)
-        self._names.append(result.name)
-        self._truth.write(index, 0, result.y)
+        if len(self._waiting) * len(result.y) >= CHUNK_SCORES // 8:
+            self._spill()
         if result.constant:
-            self._constants[index] = float(result.fit.predictor.bias[0])
-        else:
-            self._scores.write(index, 0, result.fit.heldout)
-            self._unscored &= np.isnan(result.fit.heldout)
+            self._constants[len(self._names)] = float(result.fit.predictor.bias[0])
+        self._names.append(result.name)
+        self._waiting.append((result.y, result.fit.heldout))
+        self._unscored &= np.isnan(result.fit.heldout)
+
+    def _spill(self) -> None:
+        first = len(self._names) - len(self._waiting)
+        self._truth.write(first, 0, np.stack([y for y, _ in self._waiting]))
+        self._scores.write(first, 0, np.stack([scores for _, scores in self._waiting]))
+        self._waiting.clear()
 
     def finish(self, path: Path, tally: Tally) -> None:
         """Write the file, and add every held-out score to the tally."""
-        for index, score in self._constants.items():  # judged on the same rows as the other labels
-            self._scores.write(index, 0, np.where(self._unscored, np.nan, score))
+        self._spill()
         tables = self._tables(tally)
         first = next(tables)
         described = {"format_version": FORMAT_VERSION, "labels": self._names}
@@ -61,11 +69,12 @@ class Validation:
                 file.write_table(table)
 
     def _tables(self, tally: Tally) -> Iterator[Any]:
-        split, ids, rows = self._run.preparation.split, self._ids(), len(self._unscored)
-        step = max(1, CHUNK_SCORES // len(self._names) // (1 if self._wide else 8))
-        for start in range(0, rows, step):
-            stop = min(start + step, rows)
-            truth, scores = self._truth.read(start, stop), self._scores.read(start, stop)
+        split, ids = self._run.preparation.split, self._ids()
+        constants, biases = list(self._constants), np.array([*self._constants.values()])[:, None]
+        chunks = (pairwise(self._bounds), self._truth.chunks(), self._scores.chunks())
+        for (start, stop), truth, scores in zip(*chunks, strict=True):
+            # A constant predictor is judged on the same rows as the other labels.
+            scores[constants] = np.where(self._unscored[start:stop], np.nan, biases)
             tally.add(truth, scores)
             columns = {
                 "row": pa.array(np.arange(start, stop)),
@@ -76,10 +85,6 @@ class Validation:
             columns |= self._columns("score", scores, np.isnan(scores))
             own = (cells[start:stop] for cells in ids.values())
             yield pa.table(dict(zip(id_names(ids, columns), own, strict=True)) | columns)
-
-    @property
-    def _wide(self) -> bool:
-        return len(self._names) <= WIDE_LABELS
 
     def _columns(self, kind: str, values: Array, missing: Array) -> dict[str, Any]:
         labels, rows = values.shape
