@@ -65,6 +65,10 @@ def train(
 
     if only and most_balanced:
         raise typer.BadParameter("give either --only or --most-balanced")
+    if split and "=" not in split:
+        raise typer.BadParameter(
+            f"write group={split}, time={split} or fold={split}", param_hint="--split"
+        )
     for path in filter(None, [file, test]):
         _check_source(path, url)
     spec = _spec(

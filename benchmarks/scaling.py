@@ -1,0 +1,99 @@
+"""What a second worker and a second fitness shard gain, and whether `auto` picks the better.
+
+Times are whole jobs of the paper's search on a running service, from submission to `succeeded`.
+Run it on two or more idle cores.
+"""
+
+from statistics import median
+from typing import Any
+
+from benchmarks.common import (
+    data_folder,
+    job_seconds,
+    mulan_files,
+    parser,
+    print_table,
+    run_job,
+    running_service,
+)
+from labelfront.client import Client
+
+SHARDS = (1, 2, "auto")
+# Set, labels, population, generations.
+MANY = ("delicious", 100, None, 200)
+SHARDED = {
+    "heavy": ("imdb", 1, 300, 200),
+    "heavier": ("imdb", 1, 1000, 60),
+    "light": ("tmc2007-500", 1, None, 800),
+    "light, 8 labels": ("tmc2007-500", 8, None, 200),
+}
+
+
+class Bench:
+    def __init__(self, client: Client, *, quick: bool) -> None:
+        self._client = client
+        self._quick = quick
+        self._datasets: dict[str, str] = {}
+
+    def seconds(self, work: tuple[Any, ...], shards: int | str) -> float:
+        name, labels, population, generations = work
+        if self._quick:
+            labels, generations = min(labels, 4), 10
+        job = run_job(
+            self._client,
+            dataset=self._dataset(name),
+            labels={"most_balanced": labels},
+            params={"search": "paper", "population": population, "generations": generations},
+            fitness_shards=shards,
+        )
+        return job_seconds(job)
+
+    def _dataset(self, name: str) -> str:
+        """Uploaded on first use, and then trained on once, so that every worker is warm."""
+        if name not in self._datasets:
+            if name == "imdb":
+                dataset = self._client.upload(data_folder() / "imdb" / "Imdb.arff.bz2")
+            else:
+                files = mulan_files(name)
+                dataset = self._client.upload(files.train, label_file=files.labels)
+            self._datasets[name] = dataset["id"]
+            self.seconds((name, 1, None, 10), 2)
+        return self._datasets[name]
+
+
+def describe(work: tuple[Any, ...]) -> str:
+    name, labels, population, generations = work
+    population = f", population {population}" if population else ""
+    return f"{name}, {labels} label{'s' * (labels > 1)}{population}, {generations} generations"
+
+
+def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
+    rounds = [[bench.seconds(work, shards) for shards in SHARDS] for _ in range(repeats)]
+    one, two, auto = map(median, zip(*rounds, strict=True))
+    figures = one, two, auto, one / two, auto / min(one, two)
+    return [describe(work), *(f"{figure:.2f}" for figure in figures)]
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--repeats", type=int, default=3, help="the median is reported")
+    given = options.parse_args()
+    repeats = 1 if given.quick else given.repeats
+    many = []
+    for workers in (1, 2):
+        with running_service(workers) as client:
+            bench = Bench(client, quick=given.quick)
+            many.append(median(bench.seconds(MANY, "auto") for _ in range(repeats)))
+            if workers == 2:
+                rows = [[kind, *shard_row(bench, work, repeats)] for kind, work in SHARDED.items()]
+    print_table(
+        "Workers",
+        ["job", "1 worker, s", "2 workers, s", "times as fast"],
+        [[describe(MANY), *(f"{figure:.2f}" for figure in (*many, many[0] / many[1]))]],
+    )
+    header = ["work", "job", "1 shard, s", "2 shards, s", "auto, s", "2 over 1", "auto / better"]
+    print_table("Shards, on two workers", header, rows)
+
+
+if __name__ == "__main__":
+    main()

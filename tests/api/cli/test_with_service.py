@@ -1,0 +1,124 @@
+import io
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+
+from tests.services import eventually, living, table
+
+TRAIN = ["train", "train.csv", "--labels", "y*", "--out", "out"]
+ENDLESS = {"search": "paper", "population": 1000}
+
+
+@pytest.fixture
+def remote(cli, service, monkeypatch):
+    monkeypatch.setenv("LABELFRONT_URL", service.url)
+    return cli
+
+
+def test_train_then_predict(remote):
+    trained = remote(*TRAIN, "--test", "test.csv")
+    assert trained.code == 0
+    metrics = json.loads(Path("out/metrics.json").read_text())
+    assert f"{metrics['test']['macro_f1']:.3f}" in trained.out
+    assert str(Path("out").resolve()) in trained.out
+    assert "3 of 3 labels" in trained.err
+
+    assert remote("predict", "out", "test.csv").out == Path("out/predictions.csv").read_text()
+    remote("predict", "out", "test.csv", "--top-k", 2, "--probabilities", "--out", "p.parquet")
+    found = pd.read_parquet("p.parquet")
+    assert found["labels"].map(len).tolist() == [2] * 50
+    assert found["probability:y0"].between(0, 1).all()
+
+    Path("narrow.csv").write_text("x0\n1\n")
+    assert remote("predict", "out", "narrow.csv", "--out", "p.parquet").code == 2
+    assert len(pd.read_parquet("p.parquet")) == 50
+    assert remote("predict", "out", "test.csv", "--out", "test.csv").code == 2
+    assert Path("test.csv").read_bytes() == table(50, seed=1)
+
+
+def test_a_second_job_replaces_the_firsts_results_and_nothing_else(remote):
+    remote(*TRAIN, "--test", "test.csv")
+    Path("out/notes.txt").write_text("mine")
+    settings = ["--only", "y1", "--metric", "mcc", "--param", "generations=7", "--seed", 3]
+    job = json.loads(remote(*TRAIN, *settings, "--json").out)
+    spec = job["spec"]
+    assert (spec["labels"], spec["seed"]) == (["y1"], 3)
+    assert (spec["params"]["metric"], spec["params"]["generations"]) == ("mcc", 7)
+    assert set(os.listdir("out")) == {*job["artifacts"], "job.json", "notes.txt"}
+    assert "predictions.csv" not in job["artifacts"]
+
+
+def test_a_bad_test_file_is_named(remote):
+    Path("narrow.csv").write_text("x0,y0,y1,y2\n1,0,1,0\n")
+    ended = remote(*TRAIN, "--test", "narrow.csv")
+    assert ended.code == 2
+    assert "Error: narrow.csv: " in ended.err
+    assert not Path("out").exists()
+
+
+def test_jobs_are_listed_shown_and_downloaded(remote, service):
+    id = service.train(service.dataset(), name="[bold]listed")["id"]
+    assert f"{id}  [bold]listed  succeeded" in remote("jobs", "list").out
+    listed = remote("jobs", "list", "--name", "[bold]listed", "--json").out
+    assert [job["id"] for job in json.loads(listed)] == [id]
+    assert "validation F1" in remote("jobs", "show", id).out
+    assert remote("jobs", "download", id).code == 0
+    assert Path(id, "labels.csv").read_bytes() == service.artifact(id, "labels.csv")
+    assert remote("jobs", "show", "job_absent").code == 2
+
+
+def test_a_cancelled_job_ends_a_wait_with_code_1_and_can_be_retried(remote, service):
+    id = service.submit(service.dataset(table(5000, 50, 20)), params=ENDLESS)
+    assert remote("jobs", "cancel", id).code == 0
+    assert remote("jobs", "show", id, "--wait").code == 1
+    assert "it is cancelled" in remote("jobs", "download", id).err
+    retried = json.loads(remote("jobs", "retry", id, "--json").out)
+    remote("jobs", "cancel", retried["id"])
+    assert retried["parent"] == id
+
+
+def test_an_absent_service_gives_code_3(cli):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        ended = cli("jobs", "list", "--url", f"127.0.0.1:{unused.getsockname()[1]}")
+    assert ended.code == 3
+    assert "No service answers" in ended.err
+
+
+@pytest.mark.parametrize("method", ["vmf-eda", "mo-svm"])
+def test_the_demo_ends_with_a_command_that_works(remote, method):
+    ended = remote("demo", "--method", method)
+    assert json.loads(Path("labelfront-demo/metrics.json").read_text())["test"]["macro_f1"] > 0.8
+    predicted = remote(*ended.out.splitlines()[-1].split()[1:])
+    assert len(pd.read_csv(io.StringIO(predicted.out))) in (250, 450)
+
+
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM], ids=lambda sent: sent.name)
+def test_a_signal_leaves_no_process_and_no_file_of_the_private_service(tmp_path, sent):
+    (tmp_path / "train.csv").write_bytes(table(5000, 50, 20))
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "labelfront_api.cli", *TRAIN, "--workers", "1"]
+    with subprocess.Popen(
+        [*command, "--params", json.dumps(ENDLESS)],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(scratch), "LABELFRONT_URL": ""},
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # as on a terminal
+    ) as process:
+        assert any(line.startswith("Training") for line in process.stderr)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(sent)
+        assert "Traceback" not in process.stderr.read()
+    assert process.returncode == 128 + sent
+    assert len(family) > 3
+    assert eventually(lambda: not living(family), seconds=2)
+    assert not list(scratch.glob("labelfront-*"))
