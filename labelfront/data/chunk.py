@@ -1,6 +1,6 @@
 """Rows of a table as its format gives them, before any column has a kind."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol
@@ -97,10 +97,11 @@ class Chunk:
 
 @dataclass
 class Declared:
-    """What a file's header says beyond its columns' names."""
+    """What a file's header says beyond its columns' names. `flags` are worded as yes and no."""
 
     kinds: dict[str, Kind] = field(default_factory=dict)
     labels: Sequence[str] = ()
+    flags: Collection[str] = ()
 
 
 class Table(Protocol):

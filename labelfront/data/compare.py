@@ -42,7 +42,15 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
         )
     known = Spellings(train.labels)
     counts = zip(test.labels, test.label_counts, strict=True)
-    unknown = Counter({name: count for name, count in counts if known.place(name) is None})
+    unknown = Counter(
+        {
+            name: count
+            for name, count in counts
+            if known.place(ours.label_codes.get(name, name)) is None
+        }
+    )
+    if theirs.format == "npz" and test.labels == list(map(str, range(len(train.labels)))):
+        unknown.clear()
     if (
         test.labels
         and len(unknown) == len(test.labels)

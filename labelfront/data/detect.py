@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+from labelfront.data.context import Context
 from labelfront.data.messages import listed
 from labelfront.data.schema import Format
 from labelfront.data.source import DAMAGE, Source, damaged, members
@@ -45,7 +46,7 @@ def detect_format(source: Source) -> Format:
     lines = _first_lines(source)
     if lines[0].startswith("```"):
         raise InputError("not_data", "The file starts with a code fence (```). Remove it.")
-    return context.options.format or _text_format(lines, context.like and context.like.format)
+    return context.options.format or _text_format(lines, context)
 
 
 def _first_lines(source: Source) -> list[str]:
@@ -61,11 +62,14 @@ def _first_lines(source: Source) -> list[str]:
     return comments
 
 
-def _text_format(lines: list[str], trained: Format | None) -> Format:
+def _text_format(lines: list[str], context: Context) -> Format:
     if _ARFF.match(lines[0].lstrip()):
         return "arff"
     if _RECORD.match(lines[0].lstrip()):
         return "jsonl"
+    trained = context.like and context.like.format
+    if trained == context.trained.format == "csv":
+        return "csv"
     if _LIBSVM_ROW.match(" " + lines[0]) or _LIBSVM_ROW.match(lines[0]):
         return "libsvm"
     if _LABELS.fullmatch(lines[0]) and (trained == "libsvm" or any(map(_PAIR.search, lines))):

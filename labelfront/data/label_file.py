@@ -1,38 +1,45 @@
-"""The file that names the labels: Mulan's XML, or a line for each."""
+"""The file that names the labels: Mulan's XML, or a line for each. For npz data it may be Y."""
 
 from pathlib import Path
 
 from defusedxml import ElementTree
 
 from labelfront.data.context import Context
+from labelfront.data.formats.npz import open_npz
 from labelfront.data.messages import past_limit
 from labelfront.data.names import MAX_NAME, check_names, tidy
 from labelfront.data.options import Limits, ReadOptions
-from labelfront.data.request import LabelFile
+from labelfront.data.request import LabelFile, LabelRequest
 from labelfront.data.source import Source
 from labelfront.errors import InputError
 
 _MAX_BYTES = 2**26
 
 
-def read_label_file(path: Path, limits: Limits) -> LabelFile:
-    context = Context(ReadOptions(), limits)
-    source = Source(path, context)
-    content = bytearray()
+def read_request(labels: str | None, path: Path | None, limits: Limits) -> LabelRequest:
+    if path is None:
+        return LabelRequest(labels)
+    source = Source(path, Context(ReadOptions(), limits))
     try:
-        for piece in source.pieces():
-            content += piece.data
-            if len(content) > _MAX_BYTES:
-                raise past_limit("It is too large", "bytes", _MAX_BYTES)
-        text = content.decode().rstrip()
-        is_xml = (
-            text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
-        )
-        labels = _from_xml(text.lstrip()) if is_xml else _from_lines(text)
-        context.check_labels(len(labels.names))
-        check_names(labels.names, "label")
+        if source.head.startswith(b"PK\x03\x04"):
+            with open_npz(source) as npz:
+                return LabelRequest(labels, matrix=npz.matrix(npz.labels or npz.features))
+        return LabelRequest(labels, _read_names(source))
     except InputError as error:
         raise type(error)(error.code, f"In the label file: {error.message}") from None
+
+
+def _read_names(source: Source) -> LabelFile:
+    content = bytearray()
+    for piece in source.pieces():
+        content += piece.data
+        if len(content) > _MAX_BYTES:
+            raise past_limit("It is too large", "bytes", _MAX_BYTES)
+    text = content.decode().rstrip()
+    is_xml = text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
+    labels = _from_xml(text.lstrip()) if is_xml else _from_lines(text)
+    source.context.check_labels(len(labels.names))
+    check_names(labels.names, "label")
     return labels
 
 

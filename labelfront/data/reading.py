@@ -7,11 +7,10 @@ from pathlib import Path
 from labelfront.data.block import RawBlock, cut_blocks
 from labelfront.data.context import Context
 from labelfront.data.detect import detect_format
-from labelfront.data.label_file import read_label_file
+from labelfront.data.label_file import read_request
 from labelfront.data.numbered.libsvm import read_libsvm
 from labelfront.data.numbered.npz import read_npz
 from labelfront.data.options import Limits, ReadOptions
-from labelfront.data.request import LabelRequest
 from labelfront.data.schema import DatasetInfo, Format, Schema
 from labelfront.data.source import Source, naming_part
 from labelfront.data.stored import write_blocks, write_info
@@ -39,7 +38,7 @@ def ingest(
     After an `InputError`, `out` may hold blocks but is no dataset.
     """
     limits = limits or Limits()
-    request = LabelRequest(labels, read_label_file(label_file, limits) if label_file else None)
+    request = read_request(labels, label_file, limits)
     context = Context(options or ReadOptions(), limits, like, request)
     with ExitStack() as stack:
         schema, chunks = _read([Source(path, context) for path in files], context, stack)

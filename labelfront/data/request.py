@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
 from functools import cached_property
+from typing import Any
 
 from labelfront.data.messages import nearest, shown
 from labelfront.data.names import Names, fold, tidy
@@ -34,10 +35,11 @@ class LabelFile:
 
 @dataclass(frozen=True)
 class LabelRequest:
-    """`given` has comma-separated names or patterns."""
+    """`given` has comma-separated names or patterns. `matrix` is Y, saved apart from X."""
 
     given: str | None = None
     file: LabelFile | None = None
+    matrix: Any = None
 
     @cached_property
     def patterns(self) -> list[str]:

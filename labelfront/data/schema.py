@@ -1,7 +1,7 @@
 """How a dataset was understood: enough to read more rows the same way."""
 
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -31,6 +31,7 @@ class Found(BaseModel):
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
+    flags: list[str] = Field([], description="Number columns that are written as yes and no.")
     categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
     blank_is_negative: bool = Field(False, description="Label columns mark positives only.")
     tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
@@ -49,6 +50,11 @@ class Schema(BaseModel, frozen=True):
     label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
     found: Found = Field(default_factory=Found)
+
+    def model_copy(self, **changes: Any) -> Self:
+        copy = super().model_copy(**changes)
+        copy.__dict__.pop("number_names", None)
+        return copy
 
     def names(self, *kinds: Kind) -> list[str]:
         """The named columns of these kinds, in order."""

@@ -67,6 +67,14 @@ class Piece:
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
 
+    def split(self, count: int) -> tuple["Piece", "Piece"]:
+        """The first lines, and the others."""
+        count = max(0, count)
+        rest = self.data.split(b"\n", count)[-1] if count < self.data.count(b"\n") else b""
+        return Piece(self.data[: len(self.data) - len(rest)], self.line), Piece(
+            rest, self.line + count
+        )
+
     def array(self) -> Any:
         """The lines as an Arrow array."""
         whole = pa.array([self.data[:-1]], pa.string())
@@ -89,7 +97,11 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        return self.context.options.encoding or json.detect_encoding(self.head)
+        # Without a byte-order mark, UTF-16 shows by its many NULs. A stray one says nothing.
+        wide = self.head[:1] >= b"\xef" or 5 * self.head.count(0) > len(self.head)
+        return self.context.options.encoding or (
+            json.detect_encoding(self.head) if wide else "utf-8"
+        )
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.arrays import Array
+from labelfront.data.block import BLOCK_CELLS
 from labelfront.data.chunk import Chunk, Declared
 from labelfront.data.formats.arff_header import Type, read_header
 from labelfront.data.formats.arff_rows import Entries, read_entries
@@ -48,16 +49,24 @@ class Arff:
             "number" if flags else _KINDS.get(each.kind)
             for each, flags in zip(self._types, self._flags, strict=True)
         ]
-        named = zip(header.names, self._type_of, strict=True)
+        worded = [
+            bool(f) and t.values[0].isalpha() for t, f in zip(self._types, self._flags, strict=True)
+        ]
+        named = list(zip(header.names, self._type_of.tolist(), strict=True))
         self.declared = Declared(
-            {name: kind for name, place in named if (kind := kinds[place])}, header.labels
+            {name: kind for name, place in named if (kind := kinds[place])},
+            header.labels,
+            {name for name, place in named if worded[place]},
         )
+        filled = (np.array(kinds) != "number") | (self._omitted != 0)
+        self._rows = max(1, 2 * BLOCK_CELLS // max(1, int(filled[self._type_of].sum())))
 
     def chunks(self) -> Iterator[Chunk]:
+        """Some columns have a value in each row however short its line, so rows are counted too."""
         for piece in self._source.pieces():
-            skipped = max(0, self._header.data_line + 1 - piece.line)
-            if data := piece.data.split(b"\n", skipped)[-1]:
-                rows = Piece(data, piece.line + skipped)
+            _, piece = piece.split(self._header.data_line + 1 - piece.line)
+            while piece.data:
+                rows, piece = piece.split(self._rows)
                 entries = read_entries(rows, len(self._type_of), self._source.context)
                 if len(entries.lines):
                     yield self._chunk(entries)

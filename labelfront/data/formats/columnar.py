@@ -1,6 +1,7 @@
 """Parquet, and Arrow tables in memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -22,16 +23,20 @@ _ROWS = 16_384
 
 class Parquet:
     def __init__(self, source: Source) -> None:
-        self.declared = Declared()
         self._source = source
+        with self._open() as parquet:
+            self.declared = Declared(dict.fromkeys(_pandas_index(parquet.schema_arrow), "id"))
 
     def chunks(self) -> Iterator[Chunk]:
+        with self._open() as parquet:
+            batches = parquet.iter_batches(self._batch_rows(parquet.metadata), use_threads=False)
+            yield from batch_chunks(batches, self._source.context)
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
         with self._source.seekable() as file:
             try:
-                parquet = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
-                rows = self._batch_rows(parquet.metadata)
-                batches = parquet.iter_batches(rows, use_threads=False)
-                yield from batch_chunks(batches, self._source.context)
+                yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
             except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise damaged("Parquet file", error) from None
 
@@ -44,6 +49,16 @@ class Parquet:
         if size > (limit := context.limits.decompressed_bytes):
             raise past_limit(f"Unpacked, the file has {size:,} bytes", "decompressed_bytes", limit)
         return int(np.clip(8 * BLOCK_CELLS * metadata.num_rows // max(1, size), 1, _ROWS))
+
+
+def _pandas_index(schema: Any) -> list[str]:
+    """An index of dates or of measurements is a feature."""
+    try:
+        names = [name for name in schema.pandas_metadata["index_columns"] if type(name) is str]
+        kinds = {name: schema.field(name).type for name in names}
+    except (TypeError, KeyError, ValueError):
+        return []
+    return [n for n, t in kinds.items() if not (pa.types.is_temporal(t) or pa.types.is_floating(t))]
 
 
 def batch_chunks(batches: Iterable[Any], context: Context) -> Iterator[Chunk]:

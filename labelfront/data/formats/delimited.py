@@ -60,10 +60,9 @@ class Delimited:
 
     def _pieces(self) -> Iterator[Piece]:
         for piece in self._source.pieces():
-            skipped = max(0, self._start - piece.line)
-            parts = piece.data.split(b"\n", skipped)
-            if parts[-1]:
-                yield Piece(parts[-1], piece.line + skipped)
+            _, rest = piece.split(self._start - piece.line)
+            if rest.data:
+                yield rest
 
     def _sample(self) -> list[str]:
         lines: list[str] = []
@@ -109,8 +108,15 @@ class Delimited:
             return told[1]
         like = self._context.like
         trained = like and like.found.delimiter
+        if not re.search(r'[^\s,;|"]', "".join(lines)):
+            return ","
+        # Splitting the rows of an endless table would take long before it is refused.
+        bare = re.sub('"[^"]*"', "", next(filter(str.strip, lines)))
+        self._context.check_columns(max(map(bare.count, _DELIMITERS)) + 1)
         scores = {}
         for delimiter in dict.fromkeys((trained or "") + _DELIMITERS + _ONE_COLUMN):
+            if delimiter != _ONE_COLUMN and not any(delimiter in line for line in lines):
+                continue
             rows = [row for _, _, row in self._sample_rows(lines, delimiter)]
             width, count = (Counter(map(len, rows)).most_common(1) or [(0, 0)])[0]
             top = [row for row in rows[:30] if len(row) > 1 or delimiter == _ONE_COLUMN]
@@ -140,15 +146,13 @@ class Delimited:
     def _read(self, piece: Piece, *, final: bool) -> tuple[Chunk | None, Piece]:
         """The piece's whole rows, and the rest of it."""
         data = piece.data.rstrip(b"\n")
-        cut = data.rfind(b"\n") + 1
-        rest = Piece(b"", 0)
+        last = data.rfind(b"\n") + 1
+        if not final and data.count(b'"', last) % 2:
+            data = data[:last].rstrip(b"\n")
         if not data:
-            return None, rest
-        if not final and data.count(b'"', cut) % 2:
-            rest = Piece(piece.data[cut:], piece.line + data.count(b"\n", 0, cut))
-            data = data[:cut].rstrip(b"\n")
+            return None, piece if piece.data.strip(b"\n") else Piece(b"", 0)
         if chunk := self._read_lines(data, piece.line):
-            return chunk, rest
+            return chunk, Piece(piece.data[len(data) + 1 :], piece.line + data.count(b"\n") + 1)
         return self._read_records(piece, final=final)
 
     def _read_lines(self, data: bytes, line: int) -> Chunk | None:
@@ -156,7 +160,7 @@ class Delimited:
         quoted = self._quoting is not False and b'"' in data
         literal = self._lines_are_rows(self._delimiter)
         regular = quoted and _regular_quotes(data, self._delimiter)
-        if not data or (quoted and not regular and not literal):
+        if quoted and not regular and not literal:
             return None
         names = [str(place) for place in range(len(self._names))]
         try:
@@ -166,7 +170,9 @@ class Delimited:
                     use_threads=False, block_size=len(data) + 2, column_names=names
                 ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self._delimiter, quote_char='"' if regular else False
+                    delimiter=self._delimiter,
+                    quote_char='"' if regular else False,
+                    ignore_empty_lines=len(names) > 1,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
@@ -189,8 +195,11 @@ class Delimited:
         text = [line + "\n" for line in piece.lines()]
         reader = self._reader(text, self._delimiter, strict=True)
         rows, lines, done, width = [], [], 0, len(self._names)
+        filled = piece.data.rstrip(b"\n").count(b"\n")
         try:
             for row in reader:
+                if width == 1 and not row and done < filled:
+                    row.append("")
                 if len(row) != width and "".join(row[width if len(row) > width else 0 :]).strip():
                     raise self._ragged(len(row), piece.line + done, done + 1 == len(text))
                 if len(row) >= width:

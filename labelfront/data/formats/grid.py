@@ -39,19 +39,17 @@ def unnamed(place: int) -> str:
 def find_header(rows: Rows, context: Context) -> Header:
     """Find the header among the first rows, none of them empty, or name the columns without one."""
     options = context.options
+    context.check_columns(max(map(len, rows)))
     rows = [[cell.strip() for cell in row] for row in rows]
     place = 0 if options.skip_rows is not None else _header_place(rows, context)
     first = rows[place]
-    context.check_columns(len(first))
     if options.header is None:
         headed = not options.names or first == options.names
         headed = headed and not _looks_like_data(first, rows[place + 1 :], context)
     else:
         headed = options.header
     if not headed:
-        # Without a header, a row with gaps is data. A title has fewer cells, or only one.
-        titles = (len(row) < len(first) or sum(map(bool, row)) == 1 for row in rows[:place])
-        place = place if all(titles) else 0
+        place = 0
     if options.names or not headed:
         names = _given_names(len(rows[place]), context)
     else:
@@ -89,7 +87,7 @@ def _header_place(rows: Rows, context: Context) -> int:
 def _looks_like_data(first: Sequence[str], body: Rows, context: Context) -> bool:
     if has_known_name(first, context):
         return False
-    if context.like:
+    if context.like and context.like.width is None:
         return context.like.found.names is not None
     numeric = [cell for cell in first if _NUMERIC.fullmatch(cell)]
     counting = all(cell.isdecimal() and len(cell) < 10 for cell in numeric) and len(numeric) > 1
@@ -111,7 +109,7 @@ def _given_names(width: int, context: Context) -> list[str]:
     like, given = context.like, context.options.names
     if given:
         choices = [given]
-    elif like:
+    elif like and like.width is None:
         kept = [column.name for column in like.columns]
         choices = [like.found.names or [], kept, like.feature_names]
     else:
@@ -144,7 +142,9 @@ def data_rows(chunks: Iterable[Chunk], context: Context) -> Iterator[Chunk]:
 
 def _filler(chunk: Chunk, context: Context) -> Array:
     empty = np.full(chunk.rows, not _keeps_empty_rows(chunk, context))
-    header = np.full(chunk.rows, len(chunk.names) > 1)
+    header = np.full(
+        chunk.rows, not all(map(_NUMERIC.fullmatch, chunk.names)) and len(chunk.names) > 1
+    )
     for place, name in enumerate(chunk.names):
         if not (empty.any() or header.any()):
             break

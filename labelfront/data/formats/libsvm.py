@@ -63,7 +63,12 @@ class Libsvm:
                 if header := _HEADER.fullmatch(text[first].as_py()):
                     self.header = Header(*map(int, header.groups()))
                     kept[: first + 1] = False
-            kept &= filled | (count + np.cumsum(kept) <= (self.header.rows if self.header else 0))
+            promised = self.header.rows if self.header else 0
+            skipped = kept & ~filled & (count + np.cumsum(kept) > promised)
+            kept &= ~skipped
+            if (between := skipped & (np.cumsum(kept) > 0) & (np.cumsum(kept) < kept.sum())).any():
+                message = f"Empty lines, such as line {lines[between][0]}, are not rows."
+                self._source.context.warn("empty_lines", message)
             if kept.any():
                 count += int(kept.sum())
                 yield _parse(text.filter(kept), lines[kept], self._source.context)

@@ -48,9 +48,9 @@ def _understand(sources: Sequence[Source], context: Context) -> Schema:
 def _labels(npz: Npz, context: Context) -> tuple[list[str], Any] | None:
     """The labels' names and their matrix, from indicators or from a class for each row."""
     name = npz.find(*context.request.patterns) or npz.labels
-    if name is None:
+    Y = context.request.matrix if name is None else npz.matrix(name)
+    if Y is None:
         return None
-    Y = npz.matrix(name)
     names = context.request.file.names if context.request.file else None
     if names is None and npz.find("label_names"):
         names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]

@@ -97,7 +97,8 @@ def _named(like: Schema, first: Chunk) -> Schema:
 
 def _has_labels(first: Chunk, places: Places, schema: Schema, context: Context) -> bool:
     wanted = schema.label_columns if schema.tag_column is None else [schema.tag_column]
-    if absent := [name for name in wanted if name not in places]:
+    absent = [name for name in wanted if name not in places]
+    if len(absent) == len(wanted) or (absent and not schema.found.blank_is_negative):
         context.warn(
             "absent_labels",
             f"The file has no column {listed(absent)}, so these labels are unknown in every row.",

@@ -21,6 +21,7 @@ from labelfront.data.values.words import (
     FLAGS,
     MISSING,
     MISSING_NUMBER,
+    TRUE_FALSE,
     Spellings,
     composed,
     look_up,
@@ -29,7 +30,10 @@ from labelfront.data.values.words import (
 )
 
 Places = dict[str, int]
-_OTHER_KIND = "Mend the cell, or give the column another kind with the option `columns`."
+_OTHER_KIND = (
+    "Mend the cell, name it in the option `missing`, or give the column another kind in the option "
+    "`columns`."
+)
 
 
 class FeatureReader:
@@ -38,6 +42,7 @@ class FeatureReader:
         self._missing = [*MISSING, *missing]
         self._sentinels = _numbers_among(missing)
         self._categories = {name: Spellings(each) for name, each in schema.found.categories.items()}
+        self._flags = set(schema.found.flags)
         dates = set(schema.names("date"))
         self._is_date = np.array([name in dates for name in schema.number_names], bool)
         self._has_point = np.array([spelling.decimal(n) == "." for n in schema.number_names], bool)
@@ -102,14 +107,15 @@ class FeatureReader:
         return column
 
     def _spelled_numbers(self, cells: Any, name: str) -> tuple[Array, dict[str, Array]]:
-        flags = look_up(cells, FLAGS)
-        if not np.isnan(flags).any():
-            return flags, {}
+        flags = look_up(cells, FLAGS) if name in self._flags else np.full(len(cells), np.nan)
+        if not np.isnan(truths := look_up(cells, TRUE_FALSE)).any():
+            return truths, {}
         numbers, decimal = parse_numbers(cells), self._spelling.decimal(name)
         unit = self._schema.found.units.get(name, "")
         other_unit = mask(pc.not_equal(numbers.units, unit))
-        return numbers.values(decimal), {
-            f"is not a number, as the column's other values are. {_OTHER_KIND}": ~numbers.valid,
+        return np.where(np.isnan(flags), numbers.values(decimal), flags), {
+            f"is not a number, as the column's other values are. {_OTHER_KIND}": ~numbers.valid
+            & np.isnan(flags),
             f"has a unit that the column's other values do not. {_OTHER_KIND}": other_unit,
             "is ambiguous: its mark may be for decimals or for thousands. Set the option `decimal` "
             'to "." or ",".': numbers.ambiguous & (decimal is None),

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 
+from labelfront.data.chunk import Declared
 from labelfront.data.context import Context
 from labelfront.data.messages import listed, nearest, shown
 from labelfront.data.names import Names, tidy
 from labelfront.data.schema import Column, Kind
-from labelfront.data.tables.survey import Profile, Survey, has_date_name, has_id_name
-from labelfront.data.values.words import usual_spellings
+from labelfront.data.tables.profile import Profile
+from labelfront.data.tables.survey import Survey, has_date_name, has_id_name, has_key_name
+from labelfront.data.values.words import FLAGS, usual_spellings
 from labelfront.errors import InputError
 
+_CHOSEN = "set by the option `columns`"
 _FEW = 50
 _RESPELLED = 200
 _SERIAL_DAYS = (20_000, 60_000)
@@ -21,21 +24,22 @@ Verdict = tuple[Kind, str]
 
 
 def decide_columns(
-    survey: Survey, names: Sequence[str], declared: dict[str, Kind], context: Context
+    survey: Survey, names: Sequence[str], declared: Declared, context: Context
 ) -> list[Column]:
     """The columns that are not labels. What they show of their spelling goes to the context."""
     chosen = _chosen_kinds(names, context)
     columns = []
     for name in names:
         if name in chosen:
-            kind, reason = chosen[name], "set by the option `columns`"
+            kind, reason = chosen[name], _CHOSEN
         else:
-            kind, reason = _judge(name, survey, declared.get(name))
+            kind, reason = _judge(name, survey, declared.kinds.get(name))
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
+    context.found.flags = [column.name for column in columns if column.name in declared.flags]
     for column in columns:
         if profile := survey.profiles.get(column.name):
-            _note_spelling(column, profile, column.name in declared, context)
+            _note_spelling(column, profile, column.name in declared.kinds, context)
     _warn([column for column in columns if column.name not in chosen], survey, context)
     return columns
 
@@ -57,11 +61,13 @@ def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
 
 def _judge(name: str, survey: Survey, declared: Kind | None) -> Verdict:
     profile, plain = survey.profiles.get(name), survey.plain[name]
-    if profile is None and name not in survey.spans and (plain or declared):
+    if profile is None and name not in survey.spans and plain and declared != "id":
         return "number", "numbers"
     profile = profile or Profile()
+    if declared == "id":
+        return "id", "the index of a pandas table"
     if not plain + profile.cells:
-        return "ignore", "it has no values"
+        return ("number", "numbers") if declared == "number" else ("ignore", "it has no values")
     if key := _as_key(name, profile, survey):
         return key
     if declared != "category" and (typed := _as_typed(name, profile, survey)):
@@ -83,9 +89,9 @@ def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
         return None
     if len(profile.values) == counted:
         return "id", "its name is an identifier's, and no value repeats"
-    if profile.values.keys() <= {"0", "1"}:
+    if profile.values.keys() <= {"0", "1"} or not has_key_name(name):
         return None
-    if len(profile.values) <= min(_FEW, counted // 20):
+    if len(profile.values) <= min(_FEW, counted // 10):
         return "category", "a key with few values"
     return "id", "a key that repeats"
 
@@ -102,13 +108,20 @@ def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
         return "date", "dates"
     if profile.truths and profile.truths + numbers == cells:
         return "number", "true or false, as 1 or 0"
-    if not numbers or 2 * numbers < cells:
+    if not numbers or (2 * numbers < cells and not _mostly_placeholders(profile, plain)):
         return None
     span = survey.spans.get(name)
     low, high = _SERIAL_DAYS
     if span and has_date_name(name) and low <= span.low <= span.high <= high:
         return "date", "a spreadsheet's serial dates"
     return "number", "numbers"
+
+
+def _mostly_placeholders(profile: Profile, plain: int) -> bool:
+    """Many different numbers, among a few words such as "unknown"."""
+    words = sum(not any(map(str.isdecimal, value)) for value in profile.values)
+    digits = all(re.search(r"^[-+\d.,e]+$|^\D*$", value) for value in profile.values)
+    return digits and words <= 3 and plain + len(profile.values) - words >= 10
 
 
 def _as_words(profile: Profile, declared: Kind | None) -> Verdict:
@@ -129,6 +142,9 @@ def _as_words(profile: Profile, declared: Kind | None) -> Verdict:
 
 def _note_spelling(column: Column, profile: Profile, declared: bool, context: Context) -> None:
     name, found = column.name, context.found
+    worded = profile.truths or column.reason == _CHOSEN
+    if column.kind == "number" and worded and set(map(str.lower, profile.values)) <= FLAGS.keys():
+        found.flags.append(name)
     if column.kind == "number" and profile.units:
         unit, count = profile.units.most_common(1)[0]
         if 2 * count >= profile.numbers:
@@ -154,7 +170,11 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
             f'too good a score: set the job\'s `split` to {{"group": "{keys[0]}"}}.',
         )
     words = [(c, profile) for c, profile in profiled if c.kind in ("category", "text", "id")]
-    if mixed := [c.name for c, p in words if 5 * p.numbers >= p.cells > 0 and _undeclared(c)]:
+    if mixed := [
+        c.name
+        for c, p in words
+        if 5 * (p.numbers + survey.plain[c.name]) >= p.cells > 0 and _undeclared(c)
+    ]:
         context.warn(
             "mixed_column",
             f"Columns that mix numbers with words or units were not read as numbers: "
@@ -170,4 +190,4 @@ def _repeats(column: Column, profile: Profile) -> bool:
     distinct, counted = len(profile.values), profile.values.total()
     if column.kind not in ("id", "category") or distinct in (1, counted):
         return False
-    return has_id_name(column.name) or (distinct >= 20 and distinct >= min(2 * _FEW, counted / 20))
+    return has_key_name(column.name) or (distinct >= 20 and distinct >= min(2 * _FEW, counted / 20))

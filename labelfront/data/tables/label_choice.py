@@ -2,21 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from labelfront.data.chunk import Chunk
 from labelfront.data.context import Context
-from labelfront.data.messages import listed, nearest, shown
+from labelfront.data.messages import listed, nearest
 from labelfront.data.names import Names
 from labelfront.data.options import ReadOptions
 from labelfront.data.request import LabelRequest
-from labelfront.data.tables.survey import count_cells
+from labelfront.data.tables.survey import count_cells, has_label_name
 from labelfront.data.tables.tag_column import TagSurvey
 from labelfront.errors import InputError
 
-_LABEL_NAME = re.compile(r"(?i)label|tag|class|categor|target|topic|genre|^y$")
 _EXAMINED = 200
 
 
@@ -48,7 +48,7 @@ def with_likely_columns(error: InputError, chunk: Chunk, context: Context) -> In
     """The error, and the columns that the user may have meant."""
     flags, tags = _likely(chunk, Context(ReadOptions(), context.limits))
     likely = [*tags, *_as_pattern(flags, chunk.names)]
-    likely.sort(key=lambda name: (not _LABEL_NAME.search(name), name in tags))
+    likely.sort(key=lambda name: (not has_label_name(name), name in tags))
     hints = [error.message]
     if context.found.names:
         hints.append("The first row was read as data; set the option `header` if it is not.")
@@ -72,7 +72,7 @@ def _likely(chunk: Chunk, context: Context) -> tuple[list[str], list[str]]:
     matrix, plain = chunk.plain
     others = count_cells(matrix, lambda values: (np.abs(values) > 0) & (np.abs(values) != 1))
     is_flag = plain & (others == 0) & (count_cells(matrix, np.isnan) < chunk.rows)
-    named = [place for place, name in enumerate(chunk.names) if _LABEL_NAME.search(name)]
+    named = [place for place, name in enumerate(chunk.names) if has_label_name(name)]
     whole = count_cells(matrix, lambda values: np.floor(values) < values) == 0
     tags = []
     examined = [*named, *np.flatnonzero(~plain)[::-1].tolist(), len(chunk.names) - 1]
@@ -81,12 +81,13 @@ def _likely(chunk: Chunk, context: Context) -> tuple[list[str], list[str]]:
             continue
         name = chunk.names[place]
         survey = TagSurvey(name, None, context)
-        survey.add(Chunk([name], chunk.lines[:1000], {0: chunk.column(place)[:1000]}))
+        with suppress(InputError):
+            survey.add(Chunk([name], chunk.lines[:1000], {0: chunk.column(place)[:1000]}))
         is_flag[place] = survey.is_flag
         prose = sum(tag.count(" ") for tag in survey.tags) > 2 * len(survey.tags)
         repeats = survey.tags and not survey.seldom_repeats and not prose
         if not survey.is_flag and (repeats or place in named):
             tags.append(re.sub(r"\[\d+\]$", "", name))
     flags = [chunk.names[place] for place in np.flatnonzero(is_flag)]
-    flags = [name for name in flags if _LABEL_NAME.search(name)] or flags
+    flags = [name for name in flags if has_label_name(name)] or flags
     return flags, list(dict.fromkeys(tags))

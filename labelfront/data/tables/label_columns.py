@@ -71,7 +71,17 @@ class ColumnReader:
                 f"The label column {self._columns[both.argmax()]!r} has both 0 and -1, so -1 is "
                 'ambiguous. If it means unknown, write "?" or leave the cell empty.',
             )
-        unknown = np.isnan(flags.data) & (not self._blank_is_negative)
+        unknown = np.isnan(flags.data)
+        if self._blank_is_negative:
+            unknown &= _written(chunk, at)[flags.tocoo().coords]
         flags.data = (flags.data == 1).astype(np.int8) - unknown
         flags.eliminate_zeros()
         return flags
+
+
+def _written(chunk: Chunk, places: Array) -> Array:
+    """The cells that hold something, be it only a question mark."""
+    written = np.zeros((chunk.rows, len(places)), bool)
+    for index in np.flatnonzero(places >= 0).tolist():
+        written[:, index] = mask(trimmed(chunk.strings(places[index])).is_valid())
+    return written

@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from labelfront.data.context import Context
 from labelfront.data.schema import DateOrder, Decimal, Found
-from labelfront.data.tables.survey import Profile, Survey
+from labelfront.data.tables.profile import Profile
+from labelfront.data.tables.survey import Survey
 
 T = TypeVar("T")
 
@@ -32,7 +33,7 @@ class Spelling:
         marks = self._survey.marks(name)
         if self._options.decimal or marks:
             return self._options.decimal or _only(marks)
-        if self._semicolons or self._profile(name).has_comma:
+        if self._semicolons or self._profile(name).commas:
             return self.file_decimal
         return self.file_decimal or "."
 

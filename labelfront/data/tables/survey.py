@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,94 +13,44 @@ from scipy import sparse
 
 from labelfront.arrays import Array
 from labelfront.data.chunk import Chunk
-from labelfront.data.schema import DateOrder, Decimal
-from labelfront.data.values.dates import parse_dates
-from labelfront.data.values.numbers import AMBIGUOUS, parse_numbers
+from labelfront.data.schema import Decimal
+from labelfront.data.tables.profile import Profile, add_columns
+from labelfront.data.values.numbers import AMBIGUOUS
 from labelfront.data.values.words import (
     MISSING,
-    MISSING_NUMBER,
-    TRUE_FALSE,
-    composed,
-    look_up,
-    mask,
     matches,
     trimmed,
 )
 
+# Distinct values are counted up to this many in a column, and fewer in a wide table.
 _DISTINCT = 50_000
-_KEPT_CHARACTERS = 200
-# Scripts that are written without spaces are prose too.
-_PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
-_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"
-_ID_NAME = re.compile(
-    r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|^(index|idx|row|rowid|key|pk|#|no\.?|nr\.?)$"
-    r"|^row[\s_.-]?(names?|num|number|no|nr|index)$|^__index_level_\d+__$|^level_0$"
+_KEY_NAME = re.compile(
+    r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|^(index|idx|level_0|__index_level_\d+__)$"
     r"|^unnamed: 0(\.\d+)?$|^(user|customer|item|product|order|patient|session|movie|doc)id$)"
     r"|[a-z](Id|ID)$"
 )
+_COUNTER_NAME = re.compile(
+    r"(?i)(key|pk|#|no\.?|nr\.?|row[\s_.-]?(id|names?|num|number|no|index)?)"
+)
+_LABEL_NAME = re.compile(r"(?i)label|(?<![a-z])tag|class|categor|target|topic|genre|^y$")
 _DATE_NAME = re.compile(r"(?i:(^|[\s_.-])(date|datum|created|updated|modified)($|[\s_.-]))|Date$")
 
 
+def has_key_name(name: str) -> bool:
+    """Whether the name is an identifier's even where its values repeat."""
+    return _KEY_NAME.search(name) is not None
+
+
 def has_id_name(name: str) -> bool:
-    return _ID_NAME.search(name) is not None
+    return has_key_name(name) or _COUNTER_NAME.fullmatch(name) is not None
+
+
+def has_label_name(name: str) -> bool:
+    return _LABEL_NAME.search(name) is not None
 
 
 def has_date_name(name: str) -> bool:
     return _DATE_NAME.search(name) is not None
-
-
-@dataclass
-class Profile:
-    """Counts of a column's cells. Cells that are plainly numbers are only in `Survey.plain`."""
-
-    cells: int = 0
-    numbers: int = 0
-    blanks: int = 0
-    truths: int = 0
-    dates: int = 0
-    phrases: int = 0
-    words: int = 0
-    marks: set[Decimal] = field(default_factory=set)
-    has_comma: bool = False
-    orders: set[DateOrder] = field(default_factory=set)
-    units: Counter[str] = field(default_factory=Counter)
-    values: Counter[str] = field(default_factory=Counter)
-
-    def add(self, cells: Any) -> None:
-        tally = pc.value_counts(cells.drop_null())
-        values, counts = composed(tally.field("values")), tally.field("counts").to_numpy()
-        self.cells += int(counts.sum())
-        self.count_values(values, counts)
-        self.blanks += int(counts[mask(pc.is_in(values, pa.array(MISSING_NUMBER)))].sum())
-        self.phrases += int(counts[matches(values, _PHRASE)].sum())
-        starts = pc.utf8_slice_codeunits(values, 0, _KEPT_CHARACTERS)
-        self.words += int(counts @ pc.count_substring_regex(starts, _WORD).to_numpy())
-        short = matches(values, r"(?i)^(.{0,20}\p{Nd}.{0,40}|[+-]?(inf|infinity|∞)|true|false)$")
-        if short.any():
-            self._add_short(values.filter(short), counts[short])
-
-    def count_values(self, values: Any, counts: Array) -> None:
-        """Count distinct values until there are plenty."""
-        if (room := _DISTINCT - len(self.values)) > 0:
-            ends = pc.utf8_slice_codeunits(values[:room], -_KEPT_CHARACTERS).to_pylist()
-            for value, count in zip(ends, counts.tolist(), strict=False):
-                self.values[value] += count
-
-    def _add_short(self, values: Any, counts: Array) -> None:
-        self.truths += int(counts[~np.isnan(look_up(values, TRUE_FALSE))].sum())
-        numbers = parse_numbers(values)
-        self.numbers += int(counts[numbers.valid].sum())
-        self.marks |= numbers.marks()
-        self.has_comma |= bool((numbers.valid & matches(values, ",")).any())
-        united = numbers.valid & mask(numbers.units.is_valid())
-        for unit, count in zip(
-            numbers.units.filter(united).to_pylist(), counts[united], strict=True
-        ):
-            if unit in self.units or len(self.units) < 100:
-                self.units[unit] += int(count)
-        dates = parse_dates(values.filter(~numbers.valid))
-        self.dates += int(counts[~numbers.valid][dates.valid].sum())
-        self.orders |= dates.orders()
 
 
 @dataclass
@@ -140,12 +90,10 @@ class Survey:
         self._meet(chunk)
         present = (chunk.rows - count_cells(matrix, np.isnan)) * plain
         self.plain.update(dict(zip(chunk.names, present.tolist(), strict=True)))
-        for place, name in enumerate(chunk.names):
-            if name in skipped:
-                continue
-            if not plain[place]:
-                self._add_cells(chunk, place)
-            elif name in self.spans:
+        places = [place for place, name in enumerate(chunk.names) if name not in skipped]
+        self._add_cells(chunk, [place for place in places if not plain[place]])
+        for place in places:
+            if plain[place] and chunk.names[place] in self.spans:
                 self._add_span(chunk, place)
         if chunk.matrix is None:
             self._find_points(chunk)
@@ -170,13 +118,20 @@ class Survey:
             if rising[place] or has_id_name(name) or has_date_name(name):
                 self.spans[name] = Span()
 
-    def _add_cells(self, chunk: Chunk, place: int) -> None:
-        profile, cells = self.profiles[chunk.names[place]], chunk.cells[place]
-        if pa.types.is_temporal(cells.type):
-            profile.cells += len(cells) - cells.null_count
-            profile.dates += len(cells) - cells.null_count
-        else:
-            profile.add(trimmed(cells, self._missing))
+    def _add_cells(self, chunk: Chunk, places: list[int]) -> None:
+        profiles, columns = [], []
+        for place in places:
+            profile, cells = self.profiles[chunk.names[place]], chunk.cells[place]
+            if pa.types.is_temporal(cells.type):
+                profile.cells += len(cells) - cells.null_count
+                profile.dates += len(cells) - cells.null_count
+            else:
+                profiles.append(profile)
+                columns.append(trimmed(cells, self._missing))
+        if profiles:
+            add_columns(
+                profiles, columns, max(500, min(_DISTINCT, 20 * _DISTINCT // len(profiles)))
+            )
 
     def _add_span(self, chunk: Chunk, place: int) -> None:
         name = chunk.names[place]
@@ -184,7 +139,7 @@ class Survey:
         if has_id_name(name):
             tally = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
             self.profiles[name].count_values(
-                tally.field("values"), tally.field("counts").to_numpy()
+                tally.field("values"), tally.field("counts").to_numpy(), _DISTINCT
             )
 
     def _find_points(self, chunk: Chunk) -> None:

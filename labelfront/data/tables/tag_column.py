@@ -15,7 +15,8 @@ from labelfront.data.request import LabelFile
 from labelfront.data.schema import Schema
 from labelfront.data.tables.features import Places
 from labelfront.data.tables.label_columns import LABEL_WORDS
-from labelfront.data.values.tags import Tags, split_tags
+from labelfront.data.tables.survey import has_label_name
+from labelfront.data.values.tags import Tags, as_vector, split_tags, whole_number
 from labelfront.data.values.words import MISSING, Spellings, composed, trimmed, usual_spellings
 from labelfront.errors import InputError
 
@@ -91,6 +92,7 @@ class TagSurvey:
     def labels(self, rows: int) -> tuple[list[str], dict[str, str]]:
         """The labels' names, and the codes that stand for them in the file."""
         self._check_separators()
+        self._drop_points()
         if self.vector_length:
             names = self._file.names if self._file else list(map(str, range(self.vector_length)))
             return names, {}
@@ -98,7 +100,8 @@ class TagSurvey:
             return self._file.names, self._codes(self._file)
         if not self.tags:
             raise InputError("no_labels", f"The column {shown(self.column)} is empty.")
-        if rows >= 20 and self.seldom_repeats and not self._context.options.label_separator:
+        vouched = self._context.options.label_separator or has_label_name(self.column)
+        if rows >= 10 and self.seldom_repeats and not vouched:
             raise InputError(
                 "no_labels",
                 f"Hardly a value of {shown(self.column)} repeats, so it holds no labels. If it "
@@ -108,6 +111,13 @@ class TagSurvey:
         check_names(names, "label")
         self._warn(names)
         return names, {}
+
+    def _drop_points(self) -> None:
+        """Among codes such as 599.0 and 780.6, the zero is part of the name."""
+        if all(whole_number(tag).lstrip("-").isdecimal() for tag in self.tags):
+            tags, self.tags = self.tags, Counter()
+            for tag, count in tags.items():
+                self.tags[tag if tag in self._whole else whole_number(tag)] += count
 
     def _check_separators(self) -> None:
         if len(self._separators) > 1:
@@ -195,8 +205,12 @@ class TagReader:
         separator = self._context.options.label_separator
         names = [cell] if cell in self._exact else split_tags(cell, separator).names
         if schema.found.tag_vector and cell:
-            fits = len(names) == len(schema.labels) and set(names) <= {"0", "1"}
-            return [place for place, name in enumerate(names) if name == "1"] if fits else None
-        places = {name: self._known.place(schema.label_codes.get(name, name)) for name in names}
+            return as_vector(names) if len(names) == len(schema.labels) else None
+        places = {name: self._place(name) for name in names}
         self._strangers.update({name: count for name, place in places.items() if place is None})
         return sorted({place for place in places.values() if place is not None})
+
+    def _place(self, tag: str) -> int | None:
+        code = whole_number(tag)
+        place = self._known.place(self._schema.label_codes.get(code, tag))
+        return self._known.place(code) if place is None else place

@@ -97,7 +97,7 @@ class Understanding:
             if file and _renames(file, labels):
                 labels, codes = file.names, dict(zip(labels, file.names, strict=True))
             negatives = tags.has_negative if tags else done.has_negatives
-            found.blank_is_negative = not negatives and format != "arff" and _has_gaps(done)
+            found.blank_is_negative = format != "arff" and not negatives and _has_gaps(done)
         if found.blank_is_negative:
             message = "The label columns mark positives only, so an empty cell is a negative."
             self._context.warn("blank_labels", message)
@@ -111,7 +111,7 @@ class Understanding:
         all_labels = set(file.names if file else declared.labels)
         left_out = all_labels - labels if labels <= all_labels else set()
         names = [name for name in done.survey.names if name not in labels and name not in left_out]
-        return decide_columns(done.survey, names, declared.kinds, self._context) + [
+        return decide_columns(done.survey, names, declared, self._context) + [
             Column(name=name, kind="ignore", reason="a label that `labels` leaves out")
             for name in done.survey.names
             if name in left_out

@@ -62,11 +62,6 @@ class Dates:
         differ: Array = (self.dmy < self.mdy) | (self.dmy > self.mdy)
         return differ
 
-    def orders(self) -> set[DateOrder]:
-        """The orders that some cell proves."""
-        other: dict[DateOrder, Array] = {"dmy": self.mdy, "mdy": self.dmy}
-        return {order for order, values in other.items() if np.isnan(values[self.valid]).any()}
-
     def values(self, order: DateOrder | None) -> Array:
         if order is None:
             return np.where(np.isnan(self.dmy), self.mdy, self.dmy)
@@ -76,7 +71,7 @@ class Dates:
 def parse_dates(cells: Any) -> Dates:
     """Read trimmed strings."""
     dates = Dates(np.full(len(cells), np.nan), np.full(len(cells), np.nan))
-    left = matches(cells, r"^.{0,20}\d.{0,40}$")
+    left = mask(pc.less(pc.binary_length(cells), 64)) & matches(cells, r"\d\d")
     for spelling in _SPELLINGS:
         if not left.any():
             break

@@ -72,11 +72,6 @@ class Numbers:
         differ: Array = (self.with_point < self.with_comma) | (self.with_point > self.with_comma)
         return differ
 
-    def marks(self) -> set[Decimal]:
-        """The decimal marks that some cell proves."""
-        other: dict[Decimal, Array] = {".": self.with_comma, ",": self.with_point}
-        return {mark for mark, values in other.items() if np.isnan(values[self.valid]).any()}
-
     def values(self, decimal: Decimal | None) -> Array:
         """`decimal` settles the ambiguous cells. The others have one reading."""
         first, second = self.with_point, self.with_comma
@@ -87,6 +82,19 @@ class Numbers:
 
 def parse_numbers(cells: Any) -> Numbers:
     """Read trimmed strings. A time of day, or a duration, is its seconds."""
+    simple = matches(cells, r"^-?\d+([.,]\d+)?$") & ~matches(cells, AMBIGUOUS)
+    values = np.full(len(cells), np.nan)
+    values[simple] = pc.replace_substring(cells.filter(simple), ",", ".").cast(pa.float64())
+    point, comma = (np.where(mask(pc.match_substring(cells, m)), np.nan, values) for m in ",.")
+    units = pa.nulls(len(cells), pa.string())
+    if not simple.all():
+        others = _parse_any(cells.filter(~simple))
+        point[~simple], comma[~simple] = others.with_point, others.with_comma
+        units = pc.replace_with_mask(units, ~simple, others.units)
+    return Numbers(point, comma, units)
+
+
+def _parse_any(cells: Any) -> Numbers:
     cells = pc.if_else(pc.less(pc.binary_length(cells), 400), cells, "")
     cells = composed(cells, "NFKC")
     for pattern, replacement in (("[−–]", "-"), ("’", "'"), (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")):

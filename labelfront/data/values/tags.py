@@ -1,10 +1,12 @@
 """The tags in one cell: `a,b`, `a;b`, `a|b`, or a list as JSON, Python or NumPy prints it."""
 
-import ast
 import json
 import re
-import warnings
 from dataclasses import dataclass
+
+from labelfront.data.messages import shown
+from labelfront.data.names import tidy
+from labelfront.errors import InputError
 
 SEPARATORS = ",;|\n"
 _STRING = r"""u?"(?:[^"\\]|\\.)*+"|u?'(?:[^'\\]|\\.)*+'"""
@@ -12,6 +14,7 @@ _ITEM = re.compile(rf"""(?:np\.\w+\()?({_STRING}|[-+\d.]+(?=\)))\)?|([^,;|\s][^,
 _LIST = re.compile(
     r"\[[^\[\]]*\]|\[\s*u?['\"].*['\"],?\s*\]|\{.*\}|c?\(\s*(['\"].*|[\d, ]*)\)", re.S
 )
+_BITS = {"0": 0, "0.": 0, "0.0": 0, "false": 0, "1": 1, "1.": 1, "1.0": 1, "true": 1}
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)\.0*")
 
 
@@ -29,21 +32,36 @@ def split_tags(cell: str, separator: str | None) -> Tags:
     if cell == "set()":
         return Tags([])
     if _LIST.fullmatch(cell) and separator != "none":
+        if re.match(rf"\[?\s*\{{\s*(?:{_STRING})\s*:", cell):
+            message = f"{shown(cell)} is not a list of tags: it holds an object."
+            raise InputError("bad_label_value", message)
         names = _tidy(_items(cell[cell.index("(") if cell[0] == "c" else 0 :]))
-        return Tags(names, vector=len(names) > 1 and set(names) <= {"0", "1"})
+        return Tags(names, vector=len(names) > 1 and as_vector(names) is not None)
     if separator is not None:
         return Tags(_tidy([cell] if separator == "none" else cell.split(separator)))
     if re.fullmatch(rf"(?:(?:{_STRING})[\s,;|]*)+", cell):
         return Tags(_tidy(_items(f"[{cell}]")))
     used = "".join(each for each in SEPARATORS if each in cell)
     names = _tidy(re.split(f"[{SEPARATORS}]", cell))
-    return Tags(names, used.replace("\n", ""), len(names) > 2 and set(names) <= {"0", "1"})
+    return Tags(names, used.replace("\n", ""), len(names) > 2 and as_vector(names) is not None)
+
+
+def as_vector(names: list[str]) -> list[int] | None:
+    """The places of the ones, in a list of nothing but zeros and ones."""
+    bits = [_BITS.get(name.lower()) for name in names]
+    return None if None in bits else [place for place, bit in enumerate(bits) if bit]
+
+
+def whole_number(name: str) -> str:
+    """3 for 3.0, which is what a column of classes becomes once it has a gap."""
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole else name
 
 
 def _items(cell: str) -> list[str]:
     """`literal_eval` is of no use for the whole: it joins NumPy's ['a' 'b'] into 'ab'."""
     inner = cell[1:-1]
-    if re.fullmatch(r"[-\d.\s]*", inner):
+    if re.fullmatch(r"(?:[-\d.\s]|True|False)*+", inner):
         return inner.split()
     found = _ITEM.findall(inner)
     return [
@@ -56,16 +74,16 @@ def _items(cell: str) -> list[str]:
 def _unquote(item: str) -> str:
     if item[-1] not in "'\"":
         return item
-    if "\\" not in item:
-        return item.removeprefix("u")[1:-1]
+    inner = item.removeprefix("u")[1:-1]
+    if "\\" not in inner:
+        return inner
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
-    except (ValueError, SyntaxError):
-        return item.removeprefix("u")[1:-1]
+        if item[0] == '"':
+            return str(json.loads(item))
+        return inner.encode("latin-1", "backslashreplace").decode("unicode_escape")
+    except ValueError:
+        return inner
 
 
 def _tidy(names: list[str]) -> list[str]:
-    """Without space and empty tags. A column of classes that became floats keeps their names."""
-    names = [name for name in map(str.strip, names) if name]
-    return [whole[1] if (whole := _WHOLE_NUMBER.fullmatch(name)) else name for name in names]
+    return [name for name in map(tidy, names) if name]
