@@ -91,9 +91,11 @@ class Jury:
     def _estimate(self, member: Candidate, scores: Array) -> float:
         """The metric with each training row's own term taken out of its score.
 
-        That is Jaakkola and Haussler's leave-one-out estimate. The training metric breaks ties.
+        That is Jaakkola and Haussler's leave-one-out bound. A row on the margin counts half, since
+        the others there would make up for part of it. The training metric breaks ties.
         """
-        left_out = scores - member.c * member.beta * self._diagonal
+        own = np.where(np.abs(member.beta) < 1, member.beta / 2, member.beta) * self._diagonal
+        left_out = scores - member.c * own
         estimate = value(self._objective, *_counts(left_out > 0, self._positive))
         return estimate + 1e-9 * value(self._objective, *_counts(scores > 0, self._positive))
 

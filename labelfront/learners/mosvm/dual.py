@@ -11,7 +11,6 @@ from labelfront.arrays import Array
 from labelfront.learners.mosvm.smo import smo, violations
 from labelfront.learners.mosvm.spaces import Space
 
-TOLERANCE = 3e-3  # the duality gap at which a candidate is settled, as a share of its dual value
 _SHRINK = 0.2  # a round ends at this share of its worst violation,
 _STEPS = 50  # or after this many steps for each row of its working set
 
@@ -88,7 +87,7 @@ class Dual:
     def _allowed_gap(self, now: Candidate) -> float:
         """Where w is small the dual value says little about it, so the quadratic counts too."""
         value = now.alpha_sum / now.c - now.quadratic / 2
-        return TOLERANCE * min(value, 10 * max(now.quadratic, self.negligible(now)))
+        return self.space.tolerance * min(value, 10 * max(now.quadratic, self.negligible(now)))
 
     def negligible(self, candidate: Candidate) -> float:
         """A `quadratic` that only a C past any front's end would tell from 0."""

@@ -17,6 +17,7 @@ from labelfront.learners.mosvm.smo import MAX_WORKING_SET, add_rows
 
 class GramSpace:
     working_set = MAX_WORKING_SET
+    tolerance = 1e-3  # the duality gap that settles a candidate, as a share of its dual value
 
     def __init__(self, gram: Array) -> None:
         self._gram = freeze(gram)
@@ -40,6 +41,8 @@ class GramSpace:
 
 
 class FeatureSpace:
+    tolerance = 3e-3  # each round reads every row
+
     def __init__(self, features: Matrix) -> None:
         self.features = freeze(features)
         self.width = features.shape[1]

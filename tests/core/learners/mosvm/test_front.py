@@ -67,7 +67,7 @@ def test_members_score_as_libsvm_does_at_their_c(kernel):
     for member in (20, 90, 150):
         model = SVC(kernel="precomputed", C=trained.members[member]["C"]).fit(gram, trained.y)
         expected = model.decision_function(gram)
-        assert np.abs(trained.decisions(member) - expected).mean() < 0.05 * expected.std()
+        assert np.abs(trained.decisions(member) - expected).mean() < 0.03 * expected.std()
 
 
 @pytest.mark.parametrize("search", ["memetic", "paper"])
@@ -163,7 +163,7 @@ def test_a_margin_wider_than_the_working_set_is_still_solved(monkeypatch):
 
 
 def test_a_solver_that_cannot_finish_stops_and_says_so(monkeypatch):
-    monkeypatch.setattr("labelfront.learners.mosvm.dual.TOLERANCE", -1)
+    monkeypatch.setattr("labelfront.learners.mosvm.spaces.GramSpace.tolerance", -1)
     assert [notice.code for notice in train(*blobs()).fit.notices] == ["front_cut_short"]
 
 
