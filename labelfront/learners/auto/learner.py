@@ -12,7 +12,6 @@ from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingD
 from labelfront.learners.guided.blend import Blender, Blends, goal_of
 from labelfront.learners.guided.directions import (
     CORRELATION,
-    DIRECTIONS,
     EVEN,
     LINEAR,
     Recipe,
@@ -31,12 +30,6 @@ KERNEL = (
     Recipe(False, 2.0, 0.0, EVEN),
     Recipe(True, 0.5, 0.0, CORRELATION),
 )
-# Each choice's columns among the linear and then the kernel directions. A tie goes to the earlier.
-CHOICES = {
-    "linear": slice(0, DIRECTIONS),
-    "kernel": slice(DIRECTIONS, 2 * DIRECTIONS),
-    "blend": slice(0, 2 * DIRECTIONS),
-}
 
 
 @dataclass(frozen=True)
@@ -76,14 +69,17 @@ class AutoLearner:
         kernel = fit_directions(landmarks.embedded(data), label.y, KERNEL, rng, pause)
         scores = np.hstack([linear.scores, kernel.scores])
         blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
+        count = linear.scores.shape[1]
+        # Each choice's columns of the scores. A tie goes to the earlier.
+        choices = {"linear": slice(count), "kernel": slice(count, None), "blend": slice(None)}
         options = [
             blender.blend(scores[:, columns], lambda fitness: guided.search(fitness, rng))
-            for columns in CHOICES.values()
+            for columns in choices.values()
         ]
-        blends, chosen = _choose(options)
+        blends, chosen = _choose(options, choices)
         blends = blender.keep_promise(scores, blends)
 
-        of_linear, of_kernel = np.split(blends.coefficients[-1], 2)
+        of_linear, of_kernel = np.split(blends.coefficients[-1], [count])
         weights = linear.weights @ of_linear.astype(np.float32)
         expansion, bias = landmarks.expand(data.shared, kernel.weights @ of_kernel)
         predictor = Predictor(
@@ -94,12 +90,12 @@ class AutoLearner:
         return finish(predictor, blends, scores, data), chosen
 
 
-def _choose(options: list[Blends]) -> tuple[Blends, str]:
+def _choose(options: list[Blends], choices: dict[str, slice]) -> tuple[Blends, str]:
     """Each fold makes its own choice without its rows, so that held-out scores stay honest."""
     fitness = np.array([option.fitness for option in options])
     best, searches = fitness.argmax(axis=0), np.arange(fitness.shape[1])
-    coefficients = np.zeros((*fitness.shape, 2 * DIRECTIONS))
-    for wide, option, columns in zip(coefficients, options, CHOICES.values(), strict=True):
+    coefficients = np.zeros((*fitness.shape, options[-1].coefficients.shape[1]))
+    for wide, option, columns in zip(coefficients, options, choices.values(), strict=True):
         wide[:, columns] = option.coefficients
     thresholds = np.array([option.thresholds for option in options])
     blends = Blends(
@@ -108,4 +104,4 @@ def _choose(options: list[Blends]) -> tuple[Blends, str]:
         fitness[best, searches],
         options[best[-1]].convergence,
     )
-    return blends, list(CHOICES)[best[-1]]
+    return blends, list(choices)[best[-1]]

@@ -5,6 +5,7 @@ of a file sorted by label. A pass over the batches fetches each block a bounded 
 """
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from labelfront.arrays import Array, Matrix
 from labelfront.learners.base import TrainingData
 
 BATCH_VALUES = 1 << 22
-_RUN_ROWS = 1024  # rows that stay together, so that a batch needs few blocks
+_RUNS = 16  # a batch of a sorted file takes at least this many runs of rows
+_RUN_ROWS = 1024
 
 
 class Batch(NamedTuple):
@@ -50,7 +52,7 @@ class Batches:
         self._used = data.shared.get("used_columns")
         self.features = data.features if self._used is None else len(self._used)
         count = -(-data.stored // BATCH_VALUES)
-        self._rows = _deal(y, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
+        self._rows = _deal(y, data.starts, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
         self._only = self._gather(self._rows[0]) if len(self._rows) == 1 else None
 
     def __iter__(self) -> Iterator[Batch]:
@@ -92,11 +94,27 @@ def _take(block: Matrix, rows: Array) -> tuple[Array, Array, Array]:
     return np.diff(block.indptr), block.indices, block.data
 
 
-def _deal(y: Array, count: int, rng: np.random.Generator) -> list[Array]:
-    """Ascending rows for up to `count` batches: runs from all over the file, class by class."""
-    run_rows = min(_RUN_ROWS, max(1, len(y) // (16 * count)))
-    turn = rng.permutation(len(y) // run_rows + 1)
-    order = np.argsort(np.repeat(turn, run_rows)[: len(y)], kind="stable")
-    shares = [np.array_split(order[y[order] == value], count) for value in (0, 1)]
-    batches = [np.sort(np.concatenate(pair)) for pair in zip(*shares, strict=True)]
+def _deal(y: Array, starts: Array, count: int, rng: np.random.Generator) -> list[Array]:
+    """Ascending rows for up to `count` batches.
+
+    They are whole blocks where that mixes the classes. Otherwise each class is dealt by itself,
+    in runs from all over the file.
+    """
+    if _mixed(y, starts):
+        known = [start + np.flatnonzero(y[start:stop] >= 0) for start, stop in pairwise(starts)]
+        hands = np.array_split(rng.permutation(len(known)), min(count, len(known)))
+        batches = [np.concatenate([known[block] for block in sorted(hand)]) for hand in hands]
+    else:
+        run_rows = min(_RUN_ROWS, max(1, len(y) // (_RUNS * count)))
+        turn = rng.permutation(len(y) // run_rows + 1)
+        order = np.argsort(np.repeat(turn, run_rows)[: len(y)], kind="stable")
+        shares = [np.array_split(order[y[order] == kind], count) for kind in (0, 1)]
+        batches = [np.sort(np.concatenate(pair)) for pair in zip(*shares, strict=True)]
     return [rows for rows in batches if len(rows)]
+
+
+def _mixed(y: Array, starts: Array) -> bool:
+    """Whether every block has its share of each class, to within a half and chance."""
+    counts = np.array([np.add.reduceat(y == kind, starts[:-1], dtype=int) for kind in (0, 1)])
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return bool((np.abs(counts - expected) <= expected / 2 + 4 * np.sqrt(expected) + 2).all())

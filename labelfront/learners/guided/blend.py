@@ -19,6 +19,7 @@ Search = Callable[[Fitness], tuple[Array, list[float]]]
 MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
 _SMOOTHING = 0.3
 _THRESHOLD_BINS = 256
+_FAR = 4.0
 _CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
 
 
@@ -70,6 +71,7 @@ class Blender:
     def blend(self, scores: Array, search: Search) -> Blends:
         """Search the sphere of the standardised directions, and set the thresholds."""
         scores = scores.take(self._places, axis=0)
+        _draw_in_outliers(scores)
         centre, spread = _standardise(scores)
         rows = Rows(scores, self._y, self._folds, np.ones(len(scores), np.int32))
         moments = Moments.of(rows, self._searches)
@@ -122,6 +124,16 @@ class Blender:
             highest = (rows.scores @ units[s]).max(where=rows.folds != s, initial=-np.inf)
             thresholds[s] = highest + _CLEARANCE
         return fitness.ravel(), thresholds
+
+
+def _draw_in_outliers(scores: Array) -> None:
+    """Scale down, in place, rows so far out that they would squeeze all others into one bin.
+
+    The classes lie near -1 and 1, so such a row stays on its side of any useful threshold.
+    """
+    size = np.einsum("ij->i", np.abs(scores)) / scores.shape[1]
+    far = np.flatnonzero(size > _FAR)
+    scores[far] *= _FAR / size[far, None]
 
 
 def _standardise(scores: Array) -> tuple[Array, Array]:

@@ -52,7 +52,8 @@ def descend(problems: Problems, batch: Batch, order: Array, y: Array, folds: Arr
         before = load(alpha, row)
         gradient = sign * score - splat(1) + softness * before
         after = maximum(before - gradient / (norm + softness), load(problems.floor, 0))
-        step = (after - before) * load(problems.trains, folds[row])
+        fold = folds[row] if folds[row] >= 0 else len(problems.trains) - 1
+        step = (after - before) * load(problems.trains, fold)
         store(alpha, row, before + step)
 
         step = step * sign

@@ -7,6 +7,7 @@ import numpy as np
 
 from labelfront.arrays import Array, compiled, freeze
 from labelfront.learners.base import Split, TrainingData
+from labelfront.learners.guided import newton
 from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import LANES, aligned_zeros
@@ -48,38 +49,53 @@ def fit_directions(
     rng: np.random.Generator,
     pause: Callable[[], object],
 ) -> Directions:
-    """Fit `DIRECTIONS` recipes on every fold. `pause` is called often, and may raise.
+    """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
+
+    `pause` is called often, and may raise.
+    """
+    batches = Batches(data, y, rng, pause)
+    solver = _Solver(batches, y, data.split, recipes, rng)
+    weights, scores = _descend_all(solver, data.split)
+    if newton.affordable(data.rows, batches.features):
+        trains, shares = _models(data.split)
+        models = newton.solve(batches, y, data.split.folds, trains)
+        own = np.full(data.rows, np.nan)
+        for chunk, rows in newton.dense_rows(batches):
+            own[rows] = np.einsum("ij,ij->i", chunk, models[data.split.folds[rows]])
+        own[data.split.folds < 0] = np.nan
+        weights = np.hstack([weights, (shares @ models)[:, None]], dtype=np.float32)
+        scores = np.hstack([scores, own[:, None]], dtype=np.float32)
+    return Directions(batches.widen(weights), scores)
+
+
+def _models(split: Split) -> tuple[Array, Array]:
+    """The folds that each model trains on, and each model's share in the one for new rows.
 
     New rows get the mean of the folds' models. Where those do not weigh all rows alike, as when
-    they validate forward in time, new rows get one more model, which is trained on every row.
+    they validate forward in time, or see only half, new rows get one more, trained on every row.
     """
-    solver = _Solver(data, y, recipes, rng, pause)
-    trains = data.split.trains
-    folds = len(trains)
-    averaged = _even(data.split)
-    if not averaged:
-        trains = np.vstack([trains, np.ones(folds + 1, bool)])
-    shares = np.full(folds, 1 / folds) if averaged else np.eye(folds + 1)[-1]
+    folds = len(split.trains)
+    if folds > 2 and np.array_equal(split.trains, ~np.eye(folds, folds + 1, dtype=bool)):
+        return split.trains, np.full(folds, 1 / folds)
+    return np.vstack([split.trains, np.ones(folds + 1, bool)]), np.eye(folds + 1)[-1]
 
+
+def _descend_all(solver: "_Solver", split: Split) -> Directions:
+    trains, shares = _models(split)
     weights = np.zeros((solver.batches.features + 1, DIRECTIONS), np.float32)
-    scores = np.full((data.rows, DIRECTIONS), np.nan, np.float32)
+    scores = np.full((len(split.folds), DIRECTIONS), np.nan, np.float32)
     for first in range(0, len(trains), MODELS):
         group = slice(first, first + MODELS)
-        table = solver.solve(np.resize(trains[group], (MODELS, folds + 1)))
+        table = solver.solve(np.resize(trains[group], (MODELS, trains.shape[1])))
         models = table[:, 0].reshape(-1, MODELS, DIRECTIONS)
         for model, share in enumerate(shares[group]):
             weights += np.float32(share) * models[:, model]
-        own = data.split.folds.astype(np.int64) - first
-        first_lane = np.where((own >= 0) & (own < MODELS), own * DIRECTIONS, -1)
-        for batch in solver.batches if first < folds else ():
-            score_rows(table, batch, first_lane, scores)
-    return Directions(solver.batches.widen(weights), scores)
-
-
-def _even(split: Split) -> bool:
-    """Whether each fold's model trains on all rows but its own, and those are the most."""
-    folds = len(split.trains)
-    return folds > 2 and np.array_equal(split.trains, ~np.eye(folds, folds + 1, dtype=bool))
+        if first < len(split.trains):
+            own = split.folds.astype(np.int64) - first
+            first_lane = np.where((own >= 0) & (own < MODELS), own * DIRECTIONS, -1)
+            for batch in solver.batches:
+                score_rows(table, batch, first_lane, scores)
+    return Directions(weights, scores)
 
 
 def epochs_for(rows: int) -> int:
@@ -90,17 +106,17 @@ def epochs_for(rows: int) -> int:
 class _Solver:
     def __init__(
         self,
-        data: TrainingData,
+        batches: Batches,
         y: Array,
+        split: Split,
         recipes: tuple[Recipe, ...],
         rng: np.random.Generator,
-        pause: Callable[[], object],
     ) -> None:
-        self.batches = Batches(data, y, rng, pause)
-        self._y, self._folds = freeze(y.view()), freeze(data.split.folds.view())
+        self.batches = batches
+        self._y, self._folds = freeze(y.view()), freeze(split.folds.view())
         self._recipe = Recipe(*map(np.array, zip(*recipes, strict=True)))
         self._rng = rng
-        cells = 2 * (len(data.split.trains) + 1)
+        cells = 2 * (len(split.trains) + 1)
         self._counts = np.zeros(cells)
         self._sums = np.zeros((self.batches.features, 2, cells), np.float32)
         for batch in self.batches:

@@ -1,0 +1,131 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.svm import LinearSVC
+
+from labelfront.arrays import freeze
+from labelfront.learners.guided import batches as batching
+from labelfront.learners.guided import directions, newton
+from labelfront.learners.guided.batches import Batches, used_columns
+from labelfront.learners.guided.descent import Problems, descend
+from labelfront.learners.guided.directions import EVEN, LINEAR, Recipe, fit_directions
+from labelfront.learners.lanes import LANES, aligned_zeros
+from tests.core.learners.guided.problems import cross, forward, noisy_plane, training_data
+
+
+def fit(data, y, recipes=LINEAR):
+    return fit_directions(data, y, recipes, np.random.default_rng(0), lambda: None)
+
+
+def batches_of(data, y):
+    return Batches(data, y, np.random.default_rng(0), lambda: None)
+
+
+def plain_descent(problems, X, order, y, folds):
+    X = np.hstack([X, np.ones((len(X), 1))])
+    weights, variances = problems.table.astype(float).transpose(1, 0, 2)
+    alpha = problems.alpha.astype(float)
+    for i in order:
+        sign, softness = 2 * y[i] - 1, problems.softness[y[i]]
+        gradient = sign * (X[i] @ weights) - 1 + softness * alpha[i]
+        after = np.maximum(alpha[i] - gradient / (X[i] ** 2 @ variances + softness), problems.floor)
+        step = (after - alpha[i]) * problems.trains[folds[i]]
+        alpha[i] += step
+        weights += sign * step * X[i][:, None] * variances
+    return weights, alpha
+
+
+def test_the_compiled_descent_equals_the_plain_one():
+    rng = np.random.default_rng(0)
+    X, y = noisy_plane(60, 7)
+    X[rng.random(X.shape) < 0.6] = 0
+    folds = rng.integers(-1, 3, 60).astype(np.int8)
+    problems = Problems(
+        table=rng.random((8, 2, LANES), np.float32),
+        alpha=aligned_zeros(60, LANES),
+        floor=rng.choice(np.float32([0, -np.inf]), LANES),
+        softness=rng.random((2, LANES), np.float32),
+        trains=rng.choice(np.float32([0, 1]), (4, LANES)),
+    )
+    order = rng.integers(0, 60, 150)
+    weights, alpha = plain_descent(problems, X, order, y, folds)
+    (batch,) = batches_of(training_data(sparse.csr_array(X), block_rows=25), y)
+    descend(problems, batch, order, freeze(y), freeze(folds))
+    np.testing.assert_allclose(problems.table[:, 0], weights, atol=1e-4)
+    np.testing.assert_allclose(problems.alpha, alpha, atol=1e-4)
+
+
+@pytest.mark.parametrize("split", [cross(np.arange(300) % 7), forward(300)])
+def test_each_fold_converges_to_scikit_learns_models(split, monkeypatch):
+    monkeypatch.setattr(directions, "epochs_for", lambda rows: 60)
+    monkeypatch.setattr(newton, "_SETTLED", 0)
+    X, y = noisy_plane(300, 6, noise=1)
+    y[::11] = -1
+    recipes = (Recipe(True, 0.5, 0, EVEN), Recipe(False, 0.5, 0, EVEN), *LINEAR[2:])
+    scores = fit(training_data(X, split), y, recipes).scores
+    X = np.hstack([X, np.ones((300, 1))])
+    for fold, trains in enumerate(split.trains):
+        train, held = trains[split.folds] & (y >= 0), (split.folds == fold) & (y >= 0)
+        for direction, oracle in [
+            (0, LinearSVC(C=0.5, fit_intercept=False, tol=1e-8)),
+            (1, Ridge(alpha=1, fit_intercept=False)),
+            (8, LinearSVC(C=newton.COST, fit_intercept=False, tol=1e-10)),
+        ]:
+            weights = oracle.fit(X[train], 2 * y[train] - 1).coef_.ravel()
+            np.testing.assert_allclose(scores[held, direction], X[held] @ weights, atol=2e-3)
+    assert np.isnan(scores[(y < 0) | (split.folds < 0)]).all()
+
+
+def test_a_folds_labels_have_no_part_in_its_scores():
+    X, y = noisy_plane(200, 30)
+    data = training_data(X)
+    own = data.split.folds == 2
+    flipped = np.where(own, 1 - y, y).astype(np.int8)
+    np.testing.assert_array_equal(fit(data, y).scores[own], fit(data, flipped).scores[own])
+
+
+def test_dense_and_sparse_rows_give_the_same_directions():
+    X, y = noisy_plane(300)
+    X[np.abs(X) < 0.2] = 0
+    dense, thin = fit(training_data(X), y), fit(training_data(sparse.csr_array(X)), y)
+    np.testing.assert_array_equal(dense.weights, thin.weights)
+
+
+def test_empty_columns_are_left_out_and_get_no_weight():
+    X, y = noisy_plane(150)
+    columns = np.arange(20) * 1000
+    wide = np.zeros((150, 20_000))
+    wide[:, columns] = X
+    data = training_data(sparse.csr_array(wide))
+    data = replace(data, shared=used_columns(data))
+    weights = fit(data, y).weights
+    assert batches_of(data, y).features == 20
+    np.testing.assert_array_equal(weights[[*columns, -1]], fit(training_data(X), y).weights)
+    assert np.count_nonzero(weights.any(axis=1)) == 21
+
+
+class CountedBlocks(list):
+    fetches = 0
+
+    def __getitem__(self, index):
+        self.fetches += 1
+        return super().__getitem__(index)
+
+
+@pytest.mark.parametrize("by_label", [False, True])
+def test_batches_hold_every_known_row_once_and_both_classes(by_label, monkeypatch):
+    monkeypatch.setattr(batching, "BATCH_VALUES", 10_000)
+    X, y = noisy_plane(4000)
+    y = np.sort(y) if by_label else y
+    y[::13] = -1
+    data = training_data(X)
+    data = replace(data, blocks=CountedBlocks(data.blocks))
+    batches = list(batches_of(data, y))
+    assert sorted(np.concatenate([batch.rows for batch in batches])) == list(np.flatnonzero(y >= 0))
+    for batch in batches:
+        assert y[batch.rows].mean() == pytest.approx(0.25, abs=0.07)
+        np.testing.assert_array_equal(batch.values, X[batch.rows].ravel().astype(np.float32))
+    assert by_label or data.blocks.fetches == len(data.blocks)
