@@ -19,7 +19,9 @@ TARGETS = {"macro_f1": 0.48, "micro_f1": 0.55}
 def train(url: str, out: Path, files: tuple[Path, Path], *options: str | Path) -> None:
     command = [Path(sys.executable).with_name("labelfront"), "train", files[0], "--test", files[1]]
     command += ["--url", url, "--out", out, "--json", *options]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr or done.stdout)
 
 
 def goemotions(url: str, scratch: Path, quick: bool) -> None:

@@ -142,7 +142,9 @@ def _deal_both(
     table = sparse.hstack([counts, sparse.csr_array(sizes[:, None])], format="csr", dtype=float)
     totals = table.sum(axis=0)
     weights = 1 / totals**2
-    weights[-1] *= len(totals)  # even sizes count for as much as all labels together
+    grouped = lead[0] < 0
+    # Even sizes count for as much as all labels together, and for more where units are lumps.
+    weights[-1] *= len(totals) * (10 if grouped else 1)
     arrays = (table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data, weights)
     count = min(FOLDS, len(sizes))
     folds = _deal(*arrays, order, lead, np.full(count, 1 / count))
@@ -150,12 +152,11 @@ def _deal_both(
     if holdout == 0:
         return folds, np.zeros(len(sizes), dtype=bool)
     held = _deal(*arrays, order, lead, np.array([1 - holdout, holdout])) == 1
-    _keep_a_positive(counts, held)
     if not held.any():  # so few units that none came to the smaller side
         held[order[-1]] = True
-        if lead[0] >= 0:  # a split by group must hold something out, whatever its labels
-            _keep_a_positive(counts, held)
-    return folds, held
+    spared = _without_last_positives(counts, held)
+    # Where nearly every group has a label of its own, sparing them would leave no hold-out.
+    return folds, held if grouped and 2 * sizes[spared].sum() < sizes[held].sum() else spared
 
 
 def _fill_empty(folds: Array, count: int) -> None:
@@ -163,12 +164,12 @@ def _fill_empty(folds: Array, count: int) -> None:
         folds[np.argmax(folds == np.bincount(folds).argmax())] = fold
 
 
-def _keep_a_positive(counts: Any, held: Array) -> None:
-    """Give a unit back to training wherever the hold-out has all of a label's positives."""
-    bare = np.flatnonzero(counts.T @ (~held).astype(np.float64) == 0)
-    if len(bare):
-        columns = counts[:, bare].tocsc()
-        held[columns.indices[columns.indptr[:-1]]] = False
+def _without_last_positives(counts: Any, held: Array) -> Array:
+    """The hold-out, less one unit for each label of which it has every positive."""
+    bare = counts[:, np.flatnonzero(counts.T @ (~held).astype(np.float64) == 0)].tocsc()
+    spared = held.copy()
+    spared[bare.indices[bare.indptr[:-1]]] = False
+    return spared
 
 
 @compiled()

@@ -118,8 +118,12 @@ class Preparation:
     preprocessor: Preprocessor
     split: Split
     labels: Any  # int8 CSC, rows × all of the dataset's labels: 1, or -1 for a missing value
-    notices: list[Notice]
     seed: int
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What the user should know of the training rows, such as the values that are imputed."""
+        return list(self.info.warnings)
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -159,10 +163,10 @@ def prepare(
         folds = by_column(split, dataset.key(column), labels, learner.holdout, seed)
     for array in (folds.folds, folds.trains, folds.holdout):
         freeze(array)
-    preprocessor, notices = fit_preprocessor(
+    preprocessor = fit_preprocessor(
         dataset.info.reading, dataset.blocks, scale=learner.scale, without=column
     )
-    return Preparation(dataset.info, preprocessor, folds, labels, notices, seed)
+    return Preparation(dataset.info, preprocessor, folds, labels, seed)
 
 
 def in_memory(

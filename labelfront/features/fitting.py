@@ -7,8 +7,7 @@ import numpy as np
 
 from labelfront.arrays import Array
 from labelfront.data import RawBlock, Schema
-from labelfront.data.messages import counted, listed
-from labelfront.errors import InputError, Notice
+from labelfront.errors import InputError
 from labelfront.features.moments import MomentSums
 from labelfront.features.numbers import NumberMap
 from labelfront.features.preprocessor import Preprocessor
@@ -19,8 +18,8 @@ from labelfront.features.vocabulary import Vocabulary
 
 def fit_preprocessor(
     schema: Schema, blocks: Iterable[RawBlock], *, scale: bool = True, without: str | None = None
-) -> tuple[Preprocessor, list[Notice]]:
-    """The preprocessor, and what the user should know of it. Column `without` is no feature."""
+) -> Preprocessor:
+    """The column `without`, by which the job is split, is no feature."""
     sums = MomentSums(schema.number_count)
     vocabularies = [
         Vocabulary(column.name, column.kind)
@@ -38,7 +37,7 @@ def fit_preprocessor(
     encoded = [vocabulary.finish() for vocabulary in vocabularies]
     encoded = [(terms, shares) for terms, shares in encoded if len(shares)]
     scaling = (scaled if scale else unscaled)(moments, _strings(encoded))
-    parts = (moments.columns, moments.mean, scaling.offset, scaling.factor)
+    parts = (moments.columns, moments.fill, scaling.offset, scaling.factor)
     factors = {"category": scaling.category_factor, "text": scaling.text_factor}
     preprocessor = Preprocessor(
         schema,
@@ -51,7 +50,7 @@ def fit_preprocessor(
         raise InputError(
             "no_features", "There is nothing to learn from: no feature varies among the rows."
         )
-    return preprocessor, _imputed(schema, sums)
+    return preprocessor
 
 
 def _strings(encoded: list[tuple[TermMap, Array]]) -> Strings:
@@ -63,15 +62,3 @@ def _strings(encoded: list[tuple[TermMap, Array]]) -> Strings:
         # TF-IDF rows have unit length and a mean near 0.
         text_variance=len(encoded) - len(categories),
     )
-
-
-def _imputed(schema: Schema, sums: MomentSums) -> list[Notice]:
-    columns, counts = sums.missing()
-    if not len(columns):
-        return []
-    names = listed([schema.number_name(int(column)) for column in columns])
-    message = (
-        f"The mean of the training rows stands in for {counted(counts.sum(), 'missing value')} "
-        f"in {counted(len(columns), 'column')}: {names}."
-    )
-    return [Notice(code="imputed_values", message=message)]

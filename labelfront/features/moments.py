@@ -16,8 +16,9 @@ class Moments:
     """One entry per column that has a non-zero value somewhere."""
 
     columns: Array
-    mean: Array  # of the known values
-    spread: Array  # the standard deviation once the mean is imputed; 0 for a constant
+    fill: Array  # what stands in for a missing value
+    mean: Array
+    spread: Array  # the standard deviation after imputation; 0 for a constant
     size: Array  # the root mean square of the non-zero values
     density: Array  # the share of rows that are non-zero or missing
     binary: Array
@@ -40,15 +41,13 @@ class MomentSums:
     def forget(self, column: int) -> None:
         self._sums[column] = 0
 
-    def missing(self) -> tuple[Array, Array]:
-        """The columns that have missing values, and how many each."""
-        columns = np.flatnonzero(self._sums[:, MISSING])
-        return columns, self._sums[columns, MISSING].astype(np.int64)
-
     @np.errstate(over="ignore", invalid="ignore")
     def finish(self) -> Moments:
         columns = np.flatnonzero(self._sums[:, COUNT])
         count, missing, first, total, squares, low, high = self._sums[columns].T
+        # One value or none, as a column of tick boxes has: the mean would leave a constant.
+        ticks = (low == high) & (count + missing == self._rows)
+        missing = np.where(ticks, 0, missing)
         known = self._rows - missing
         centre = first + total / count
         centre = np.where(np.isfinite(centre), centre, low / 2 + high / 2)
@@ -58,9 +57,11 @@ class MomentSums:
         size = np.hypot(centre, np.sqrt(within / count))
         # Where squares overflow or underflow, the range stands in.
         reach = np.where(count < known, np.maximum(high, -low) / 2, high / 2 - low / 2)
+        mean = centre * (count / known)
         return Moments(
             columns=columns,
-            mean=centre * (count / known),
+            fill=np.where(ticks & (count < known), 0, mean),
+            mean=mean,
             spread=np.where(np.isfinite(spread) & (spread > 0), spread, reach),
             size=np.where(np.isfinite(size) & (size > 0), size, np.maximum(high, -low)),
             density=(count + missing) / max(self._rows, 1),

@@ -51,7 +51,7 @@ def write_artifacts(out: Path, run: Run, results: Sequence[LabelResult]) -> Outc
     for index, summary in enumerate(labels):
         summary |= {part: tally.label(index) for part, tally in tallies.items()}
     metrics = {part: tally.metrics() for part, tally in tallies.items()}
-    notices = [*run.notices, *run.preparation.notices, *label_notices.grouped(), *shared_rows(run)]
+    notices = [*run.notices, *label_notices.grouped(), *shared_rows(run)]
     notices += _write_onnx(out / "model.onnx", model)
     outcome = Outcome(metrics, labels, list(dict.fromkeys(notices)))
     document = json.dumps({"format_version": FORMAT_VERSION} | metrics, indent=2)

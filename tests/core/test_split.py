@@ -98,6 +98,12 @@ def test_groups_give_even_folds_whether_they_are_numbers_or_text():
     np.testing.assert_array_equal(result.folds, by("group", [f"g{k}" for k in key]).folds)
 
 
+def test_groups_with_labels_of_their_own_still_give_a_holdout():
+    groups = np.arange(100) // 5
+    Y = sparse.csc_array(np.eye(20, dtype=np.int8)[groups])
+    assert 15 <= split.by_group(Y, groups, 0.2, 0).holdout.sum() <= 25
+
+
 def test_rows_without_a_group_are_groups_of_their_own():
     assert len(set(by("group", ["a"] * 5 + [None] * 20).folds)) == 5
 

@@ -21,7 +21,7 @@ def fit(X, form=np.asarray, **options):
 
 
 def features(X, form=np.asarray, **options):
-    matrix = fit(X, form, **options)[0].transform(RawBlock(form(np.asarray(X, float))))
+    matrix = fit(X, form, **options).transform(RawBlock(form(np.asarray(X, float))))
     assert matrix.dtype == np.float32
     if isinstance(matrix, np.ndarray):
         assert matrix.flags.c_contiguous
@@ -42,6 +42,8 @@ def test_the_compiled_moments_are_numpys(X):
     sums.add(sparse.csr_array(X[5:]))
     moments = sums.finish()
     X = X[:, np.nan_to_num(X).any(axis=0)]
+    ticks = np.nanmin(X, axis=0, initial=9) == np.nanmax(X, axis=0, initial=-9)
+    X[:, ticks] = np.nan_to_num(X[:, ticks])
     mean = np.nanmean(X, axis=0)
     np.testing.assert_allclose(moments.mean, mean, atol=1e-12)
     np.testing.assert_allclose(moments.spread, np.where(np.isnan(X), mean, X).std(0), atol=1e-12)
@@ -55,8 +57,10 @@ def test_measured_columns_are_imputed_and_standardised_whatever_their_units():
     expected = StandardScaler().fit_transform(SimpleImputer().fit_transform(X)) / 2
     untidy = np.c_[X * [1e-6, 1, 1e6, 1] + [0, 0, 0, 1.7e9], np.full(300, 0.1), np.zeros(300)]
     np.testing.assert_allclose(features(untidy), expected, atol=1e-5)
-    [notice] = fit(untidy)[1]
-    assert f"{np.isnan(X).sum()} missing values in 4 columns" in notice.message
+
+
+def test_a_column_of_ticks_and_blanks_is_an_indicator():
+    np.testing.assert_array_equal(features(np.array([[1, np.nan, np.nan, 1]]).T).T, [[2, 0, 0, 2]])
 
 
 @given(st.integers(0, 1000), st.sampled_from([0.05, 0.3, 1]), st.booleans())
@@ -71,7 +75,7 @@ def test_dense_and_sparse_input_give_the_same_bits(seed, density, scale):
 
 @pytest.mark.parametrize("X", [counts(), counts() > 0, counts() * 1e-5, counts() * 1e7])
 def test_sparse_counts_stay_sparse_and_in_proportion(X):
-    assert fit(X)[0].sparse
+    assert fit(X).sparse
     np.testing.assert_allclose(features(X), X / X.var(axis=0).sum() ** 0.5, rtol=1e-5)
 
 
@@ -109,7 +113,7 @@ def test_extreme_values_give_finite_features(size):
 def test_memory_follows_the_features_that_occur():
     width = 10_000_000
     X = sparse.csr_array(([1.0, 2, 3], [5, width - 1, 5], [0, 2, 3, 3]), shape=(3, width))
-    preprocessor, _ = fit_preprocessor(Schema(format="libsvm", width=width), [RawBlock(X)])
+    preprocessor = fit_preprocessor(Schema(format="libsvm", width=width), [RawBlock(X)])
     assert preprocessor.transform(RawBlock(X)).shape == (3, 2)
     assert preprocessor.feature_name(1) == "9999999"
     assert len(pickle.dumps(preprocessor)) < 10_000

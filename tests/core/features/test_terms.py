@@ -20,7 +20,7 @@ def block(values):
 def fit(kind, values, step=50):
     schema = Schema(format="csv", columns=[Column(name="c", kind=kind)])
     blocks = (block(values[start : start + step]) for start in range(0, len(values), step))
-    return fit_preprocessor(schema, blocks)[0]
+    return fit_preprocessor(schema, blocks)
 
 
 def names(preprocessor):
