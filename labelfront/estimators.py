@@ -57,7 +57,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 delayed(train_label)(learner, data, preparation.label(name), LocalCrew(data))
                 for name in dataset.info.labels
             )
-        _warn([*preparation.notices, *learner.notices(data)], results)
+        _warn(learner.notices(data), results)
         self.model_ = _assemble(dataset, preparation, results)
         self.validation_ = [result.summary()["validation"] for result in results]
         self._calibration = np.array([result.calibration for result in results]).T

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import quote
 
 from labelfront.client.connection import Connection
@@ -134,10 +134,11 @@ class Client:
 
     def front(self, job: Ref, label: str) -> Resource:
         """The `members` of a label's front in an mo-svm job, and which is `selected`."""
-        found = next(self._list(_path("jobs", job, "labels"), name=label), None)
-        if found is None:
-            raise ApiError("label_not_found", f"Job {_id(job)} has no label {label!r}.", 404)
-        return dict(self._request("GET", _path("jobs", job, "labels", found["index"], "front")))
+        return dict(self._request("GET", f"{self._label_path(job, label)}/front"))
+
+    def picture(self, job: Ref, label: str, kind: Literal["front", "errors", "regions"]) -> str:
+        """An SVG of a label's front, of the errors along it, or of two features' regions."""
+        return self._connection.send("GET", f"{self._label_path(job, label)}/{kind}.svg").text
 
     def reselect(self, job: Ref, members: Mapping[str, int]) -> Resource:
         """A new finished job with these members of the labels' fronts, without training."""
@@ -176,6 +177,12 @@ class Client:
             source = _path("jobs", job, "artifacts", name)
             self._connection.download(source, path, size=size, sha256=sha256)
         return paths
+
+    def _label_path(self, job: Ref, label: str) -> str:
+        found = next(self._list(_path("jobs", job, "labels"), name=label), None)
+        if found is None:
+            raise ApiError("label_not_found", f"Job {_id(job)} has no label {label!r}.", 404)
+        return _path("jobs", job, "labels", found["index"])
 
     def _list(self, path: str, **filters: str | None) -> Iterator[Resource]:
         query = {key: value for key, value in filters.items() if value is not None}

@@ -40,12 +40,16 @@ class Connection:
         self._retry_seconds = retry_seconds
         self._answered = False
 
-    def request(self, method: str, path: str, **options: Any) -> Any:
-        """The JSON answer. Every try of a POST carries the same Idempotency-Key."""
+    def send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """Every try of a POST carries the same Idempotency-Key."""
         headers = {"Idempotency-Key": uuid.uuid4().hex} if method == "POST" else {}
-        response = self._retrying(
+        return self._retrying(
             lambda: self._checked(self.http.request(method, path, headers=headers, **options))
         )
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """The JSON answer."""
+        response = self.send(method, path, **options)
         try:
             return None if response.status_code == 204 else response.json()
         except ValueError:

@@ -18,7 +18,7 @@ def job_progress() -> Iterator[Show]:
     if not (console.is_interactive or console.is_jupyter):
         yield _Lines(console)
         return
-    columns = [
+    columns: list[str | bars.ProgressColumn] = [
         *(bars.SpinnerColumn(), "{task.description}", bars.BarColumn()),
         *(bars.MofNCompleteColumn(), "labels,", bars.TimeElapsedColumn(), "so far,"),
         *(bars.TimeRemainingColumn(), "left"),

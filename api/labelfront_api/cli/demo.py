@@ -18,7 +18,7 @@ DIGIT_TAGS = {
     "multiple of three": {0, 3, 6, 9},
     "has a loop": {0, 6, 8, 9},
     "straight strokes": {1, 4, 7},
-    "round": {0, 3, 6, 8, 9, 2, 5},
+    "round": {0, 2, 3, 5, 6, 8, 9},
 }
 
 
@@ -42,9 +42,14 @@ def demo(
     train, test = out / "data" / "demo-train.csv", out / "data" / "demo-test.csv"
     _write(train, header, [row for place, row in enumerate(rows) if place % 4])
     _write(test, header, rows[::4])
-    order = Order(str(train), str(test), {"method": method, "name": "demo"}, labels=header[-1])
+    spec, label = {"method": method, "name": "demo"}, header[-1]
+    drawn = label if method == "mo-svm" else None
+    order = Order(str(train), str(test), spec, labels=label, pictures_of=drawn)
     run(order, out, url=url, workers=workers, as_json=as_json)
     if not as_json:
+        if drawn:
+            say("\nfront.svg shows every trade-off between margin and error, errors.svg where")
+            say("overfitting begins, and regions.svg the decision regions from global to local.")
         say(f"\nOpen {out / 'report.html'} in a browser, or predict with no service:")
         say("  " + shlex.join(["labelfront", "predict", str(out / "model.safetensors"), str(test)]))
 

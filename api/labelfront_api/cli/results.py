@@ -3,13 +3,14 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 from labelfront.client import Client
 from labelfront.errors import InputError
 
 RECORD = "job.json"  # the job, and the names of the files that it put here
 _USUAL = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
+_PICTURES: Final = ("front", "errors", "regions")
 
 
 class ResultsFolder:
@@ -23,14 +24,22 @@ class ResultsFolder:
             raise InputError("bad_output", f"{nearest} is not a folder that you can write to.")
         self._check_free([*_USUAL, *(["predictions.csv"] if predictions else [])])
 
-    def download(self, client: Client, job: dict[str, Any]) -> dict[str, Path]:
+    def download(
+        self, client: Client, job: dict[str, Any], *, pictures_of: str | None = None
+    ) -> dict[str, Path]:
         """Replaces an earlier job's results, so that no file of theirs passes for this job's."""
-        names = [artifact["name"] for artifact in client.artifacts(job)]
+        pictures = {}
+        if pictures_of:
+            pictures = {f"{kind}.svg": client.picture(job, pictures_of, kind) for kind in _PICTURES}
+        names = [*(artifact["name"] for artifact in client.artifacts(job)), *pictures]
         self._check_free(names)
         earlier = self._earlier()
         if names:  # recorded first: an interrupted download can then be repeated
             self._record(job, [*names, *sorted(earlier - set(names))])
         paths = client.download(job, self._path)
+        for name, picture in pictures.items():
+            paths[name] = self._path / name
+            paths[name].write_text(picture, encoding="utf-8")
         for path in list(self._path.iterdir()):
             if path.name in earlier and path.name not in names:
                 path.unlink()

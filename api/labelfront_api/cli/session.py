@@ -23,6 +23,7 @@ class Order:
     labels: str | None = None
     label_file: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    pictures_of: str | None = None  # a label of an mo-svm job on two features
 
 
 def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_json: bool) -> None:
@@ -40,12 +41,11 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
             if url:
                 note(f"Job {job['id']} runs on. `labelfront jobs` can show, download or cancel it.")
             raise
-        paths = folder.download(client, job)
-        labels = [] if as_json else client.labels(job)
+        paths = folder.download(client, job, pictures_of=order.pictures_of)
         if as_json:
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
         else:
-            summary.job(job, labels)
+            summary.job(job, client.labels(job))
             summary.artifacts(paths)
 
 

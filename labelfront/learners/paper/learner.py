@@ -37,8 +37,8 @@ class PaperLearner:
         if len(data.blocks) == 1:
             return 0.0  # a second shard would have nothing to hold
         population = self.population(data)
-        products = -(-population // LANES) * data.stored * (1.6e-9 if data.sparse else 0.9e-9)
-        return (1 - self.holdout) * (products + population * data.rows * 0.8e-9)
+        products = -(-population // LANES) * data.stored * (2.5e-9 if data.sparse else 1e-9)
+        return (1 - self.holdout) * (products + population * data.rows * 1.3e-9)
 
     def share(self, data: TrainingData) -> dict[str, Array]:
         if self.population(data) * data.features > MAX_WEIGHTS:

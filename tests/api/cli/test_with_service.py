@@ -97,6 +97,8 @@ def test_an_absent_service_gives_code_3(cli):
 def test_the_demo_ends_with_a_command_that_works(remote, method):
     ended = remote("demo", "--method", method)
     assert json.loads(Path("labelfront-demo/metrics.json").read_text())["test"]["macro_f1"] > 0.8
+    pictures = {path.stem for path in Path("labelfront-demo").glob("*.svg") if path.stat().st_size}
+    assert pictures == ({"front", "errors", "regions"} if method == "mo-svm" else set())
     predicted = remote(*ended.out.splitlines()[-1].split()[1:])
     assert len(pd.read_csv(io.StringIO(predicted.out))) in (250, 450)
 

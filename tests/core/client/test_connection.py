@@ -1,4 +1,4 @@
-"""The client against a scripted server on loopback, which fails in ways the real one seldom does."""
+"""The client against a scripted server on loopback, which fails as the real one seldom does."""
 
 import hashlib
 import json
