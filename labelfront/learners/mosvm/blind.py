@@ -93,7 +93,7 @@ def _tournament(points: Array, count: int, rng: np.random.Generator) -> Array:
 def _vary(alphas: Array, parents: Array, rng: np.random.Generator) -> Array:
     """Uniform crossover. Then one α per child, on average, becomes 0, 1 or a value between."""
     mothers, fathers = np.split(parents, 2)
-    offspring = np.where(
+    offspring: Array = np.where(
         rng.integers(2, size=alphas.shape, dtype=bool), alphas[mothers], alphas[fathers]
     )
     places = rng.integers(offspring.size, size=len(offspring))

@@ -96,7 +96,7 @@ def _unpack(fit: LabelFit, member: int) -> Array:
     start = 0
     for bits in fit.arrays["changed"][: member + 1]:
         changed = np.unpackbits(bits, count=len(coefficients)).view(bool)
-        stop = start + np.count_nonzero(changed)
+        stop = start + int(np.count_nonzero(changed))
         coefficients[changed] = fit.arrays["values"][start:stop]
         start = stop
     return coefficients

@@ -155,6 +155,16 @@ def test_a_linear_kernel_stays_exact_past_the_budget():
     assert dual_shares(trained, np.geomspace(0.1, 100, 7)).min() >= 0.99
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("search", ["memetic", "paper"])
+def test_features_that_are_all_zero_give_a_constant_model(form, kernel, search):
+    params = {"memory_mib": 1, "coef0": 0, "population": 4, "generations": 2}
+    trained = train(form(np.zeros((600, 2))), blobs(600)[1], kernel=kernel, search=search, **params)
+    json.dumps(trained.fit.details, allow_nan=False)
+    assert np.ptp(trained.scores()) == 0
+
+
 def test_a_margin_wider_than_the_working_set_is_still_solved(monkeypatch):
     monkeypatch.setattr("labelfront.learners.mosvm.spaces.GramSpace.working_set", 96)
     trained = train(*blobs(300, 20, shift=0.3), holdout=0)
