@@ -64,7 +64,7 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
         None, description="All of the dataset's labels when null."
     )
     method: Method = "vmf-eda"
-    params: Params = Field(default_factory=dict, validate_default=True)  # type: ignore[arg-type]
+    params: Params = Field(default_factory=dict, validate_default=True)
     split: SplitSpec | None = None
     fitness_shards: Literal["auto"] | Annotated[int, Field(ge=1, le=MAX_SHARDS, strict=True)] = (
         Field("auto", description="1 evaluates fitness inside the label's trainer.")

@@ -109,7 +109,7 @@ class Results(Sequence[LabelResult]):
     def __init__(
         self, service: Service, job: str, replaced: Mapping[int, LabelResult] | None = None
     ) -> None:
-        query = sa.select(labels.c["origin", "part", "start", "size"]).where(labels.c.job == job)
+        query = sa.select(*labels.c["origin", "part", "start", "size"]).where(labels.c.job == job)
         with service.database.read() as connection:
             rows = connection.execute(query.order_by(labels.c.index)).mappings()
             self._places = [_place(row) for row in rows]

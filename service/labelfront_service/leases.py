@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -38,16 +39,13 @@ class Lease:
         return f"{self.table.name}/{self.id}/{self.token}"
 
 
-def claim(service: Service, table: sa.Table, runner: str, busy: Collection[str]) -> Lease | None:
-    """The oldest job or dataset that needs a runner, other than those this one is `busy` with."""
-    query = sa.select(table.c.id).order_by(table.c.id).limit(1)
-    query = query.where(table.c.state.in_(_ACTIVE), table.c.lease_until < now())
-    query = query.where(table.c.id.not_in(busy))
-    if table is jobs:
-        used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
-        query = query.where(~sa.exists().where(used, datasets.c.state == "reading"))
+def claim(
+    service: Service, table: sa.Table, runner: str, busy: Collection[str], *, age: float = 0
+) -> Lease | None:
+    """The oldest job or dataset that has needed a runner for `age` seconds and is not in `busy`."""
+    query, given = _oldest_unclaimed(table), {"busy": list(busy), "age": age}
     with service.database.read() as connection:
-        if connection.scalar(query) is None:
+        if connection.scalar(query, given) is None:
             return None
     values = {
         "runner": runner,
@@ -56,7 +54,7 @@ def claim(service: Service, table: sa.Table, runner: str, busy: Collection[str])
         "claims": table.c.claims + 1,
     }
     with service.database.write() as connection:
-        id = connection.scalar(query.with_for_update(of=table, skip_locked=True))
+        id = connection.scalar(query.with_for_update(of=table, skip_locked=True), given)
         if id is None:
             return None
         if table is jobs:
@@ -96,6 +94,20 @@ def release(service: Service, runner: str, *, orderly: bool) -> None:
             update = table.update().where(table.c.runner == runner, table.c.state.in_(_ACTIVE))
             update = update.values(runner=None, lease=None, lease_until=0)
             connection.execute(update.values(claims=0) if orderly else update)
+
+
+@cache  # runners ask many times a second, and building the query costs more than running it
+def _oldest_unclaimed(table: sa.Table) -> sa.Select[str]:
+    query = sa.select(table.c.id).where(
+        table.c.state.in_(_ACTIVE),
+        table.c.lease_until < now(),
+        table.c.created_at <= now() - sa.bindparam("age"),
+        table.c.id.not_in(sa.bindparam("busy", expanding=True)),
+    )
+    if table is jobs:
+        used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
+        query = query.where(~sa.exists().where(used, datasets.c.state == "reading"))
+    return query.order_by(table.c.id).limit(1)
 
 
 def _holding(table: sa.Table, leases: Collection[Lease]) -> sa.ColumnElement[bool]:

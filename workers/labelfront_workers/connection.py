@@ -5,6 +5,7 @@ and reports usage. It reads its settings on import, so this module imports it la
 used before any other module of this package is imported.
 """
 
+import logging
 import os
 import secrets
 import shutil
@@ -51,7 +52,7 @@ def embedded_ray(cpus: int) -> Iterator[None]:
                 resources={"TPU": 0},
                 include_dashboard=False,
                 log_to_driver=False,
-                logging_level="error",
+                logging_level=logging.ERROR,
                 _temp_dir=str(scratch),
             )
         yield
@@ -66,7 +67,7 @@ def joined_ray(address: str) -> Iterator[None]:
     os.environ.update(QUIET)
     import ray
 
-    ray.init(address=address, log_to_driver=False, logging_level="error")
+    ray.init(address=address, log_to_driver=False, logging_level=logging.ERROR)
     try:
         yield
     finally:

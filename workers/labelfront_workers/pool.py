@@ -82,6 +82,7 @@ class Pool:
         self.shared_cluster = shared_cluster
         self._patience = patience
         self._rank, self._runners = 0, 1
+        self._within_share_at = time.monotonic()
         self._slots: list[_Slot] = []
         self._borrowers: list[Borrower] = []
         self._demand: list[Any] = []
@@ -160,7 +161,7 @@ class Pool:
         cpus, counted_at = 0, 0.0
         while not self._closed.wait(TICK_SECONDS):
             if time.monotonic() - counted_at > 1:
-                cpus = int(ray.cluster_resources().get("CPU", 0))  # type: ignore[no-untyped-call]
+                cpus = int(ray.cluster_resources().get("CPU", 0))
                 counted_at = time.monotonic()
             with self.changed:
                 self.share = self._share_of(cpus)
@@ -195,12 +196,13 @@ class Pool:
             if now - (loan.interrupted_at or now) > GRACE_SECONDS:
                 for slot in loan.slots:
                     self._discard(slot)
-        starved = any(
-            other.asking and not other.held and now - other.served_at > STARVED_SECONDS
-            for other in self._borrowers
-        )
+        if sum(len(loan.slots) for loan in loans) <= max(self.share, 1):
+            self._within_share_at = now
+        # When each job here last had a worker, and when other runners last had their due.
+        waits = [other.served_at for other in self._borrowers if other.asking and not other.held]
         settled = all(slot.ready for slot in self._slots) and len(self._slots) >= self.share
-        if starved and settled and not stopping:
+        since = min([self._within_share_at, *(waits if settled else [])])
+        if now - since > STARVED_SECONDS and not stopping:
             richest = max(self._borrowers, key=lambda other: other.held)
             if richest.held > 1:
                 self.interrupt(richest.loans[-1])

@@ -173,4 +173,4 @@ class _Crew:
 
 
 # Threads: the task, `watch`, and `interrupt` or `forget`. The pool replaces a worker that dies.
-RemoteWorker: Any = ray.remote(num_cpus=1, max_concurrency=4)(Worker)
+RemoteWorker: Any = ray.remote(Worker).options(num_cpus=1, max_concurrency=4)

@@ -3,7 +3,7 @@
 import mimetypes
 import re
 from itertools import chain
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
@@ -17,7 +17,7 @@ from labelfront_service import artifacts
 router = APIRouter(prefix="/jobs/{id}/artifacts", tags=["artifacts"], responses=documented(404))
 
 _INERT = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_BYTES = {"content": {"*/*": {}}}
+_BYTES: dict[str, Any] = {"content": {"*/*": {}}}
 
 
 @router.get("")

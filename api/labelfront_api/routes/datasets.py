@@ -49,9 +49,11 @@ async def create_dataset(
     def create() -> Row:
         with TemporaryDirectory() as scratch:
             new = datasets.NewDataset(
-                file=form.file and saved(form.file, Path(scratch, "data")),
+                file=saved(form.file, Path(scratch, "data")) if form.file else None,
                 url=form.url or None,
-                label_file=form.label_file and saved(form.label_file, Path(scratch, "labels")),
+                label_file=saved(form.label_file, Path(scratch, "xml"))
+                if form.label_file
+                else None,
                 labels=form.labels or None,
                 options=options,
                 name=form.name,

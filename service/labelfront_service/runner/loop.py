@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.04
 CHECK_SECONDS = 0.25
 SWEEP_SECONDS = 5.0
+COLD_SECONDS = 0.3
 MAX_READING = 2
 
 
@@ -43,7 +44,7 @@ class Runner:
     def run(self, stop: threading.Event) -> None:
         # Nobody else has this name, so whatever it holds was held by a process that has died.
         leases.release(self._service, self._name, orderly=False)
-        chores = {
+        chores: dict[Callable[[], None], float] = {
             self._beat: min(1.0, self._service.settings.lease_seconds / 4),
             self._check: CHECK_SECONDS,
             partial(trash.sweep, self._service): SWEEP_SECONDS,
@@ -65,20 +66,22 @@ class Runner:
         return [e.lease for e in self._errands if e.lease.table is table and e.is_alive()]
 
     def _claim(self) -> None:
+        # A runner with warm workers starts a job seconds sooner, so it gets the first pick.
+        age = 0 if self._pool.ready_workers else COLD_SECONDS
+        most = self._service.settings.max_running_jobs
+        self._take(jobs, most, partial(run_job, self._pool), age)
+        self._take(datasets, MAX_READING, read_dataset, 0)
+
+    def _take(self, table: sa.Table, most: int, work: Callable[[Errand], None], age: float) -> None:
         self._errands = [errand for errand in self._errands if errand.is_alive()]
-        kinds = [
-            (datasets, MAX_READING, read_dataset),
-            (jobs, self._service.settings.max_running_jobs, partial(run_job, self._pool)),
-        ]
-        for table, most, work in kinds:
-            while len(busy := [lease.id for lease in self._leases(table)]) < most:
-                lease = leases.claim(self._service, table, self._name, busy)
-                if lease is None:
-                    break
-                errand = Errand(self._service, lease, work)
-                errand.start()
-                self._errands = [*self._errands, errand]
-                self._divide()
+        while len(busy := [lease.id for lease in self._leases(table)]) < most:
+            lease = leases.claim(self._service, table, self._name, busy, age=age)
+            if lease is None:
+                return
+            errand = Errand(self._service, lease, work)
+            errand.start()
+            self._errands = [*self._errands, errand]
+            self._divide()
 
     def _check(self) -> None:
         errands = list(self._errands)
