@@ -30,6 +30,7 @@ KERNEL = (
     Recipe(False, 2.0, 0.0, EVEN),
     Recipe(True, 0.5, 0.0, CORRELATION),
 )
+KERNEL_MARGIN = 0.1  # over √positives: what a kernel must gain on the cheaper linear model
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,13 @@ class AutoLearner:
         scores = np.hstack([linear.scores, kernel.scores])
         blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
         count = linear.scores.shape[1]
-        # Each choice's columns of the scores. A tie goes to the earlier.
+        # Each choice's columns of the scores.
         choices = {"linear": slice(count), "kernel": slice(count, None), "blend": slice(None)}
         options = [
             blender.blend(scores[:, columns], lambda fitness: guided.search(fitness, rng))
             for columns in choices.values()
         ]
-        blends, chosen = _choose(options, choices)
+        blends, chosen = _choose(options, choices, int(np.sum(label.y == 1)))
         blends = blender.keep_promise(scores, blends)
 
         of_linear, of_kernel = np.split(blends.coefficients[-1], [count])
@@ -90,9 +91,10 @@ class AutoLearner:
         return finish(predictor, blends, scores, data), chosen
 
 
-def _choose(options: list[Blends], choices: dict[str, slice]) -> tuple[Blends, str]:
+def _choose(options: list[Blends], choices: dict[str, slice], positives: int) -> tuple[Blends, str]:
     """Each fold makes its own choice without its rows, so that held-out scores stay honest."""
     fitness = np.array([option.fitness for option in options])
+    fitness[1:] -= KERNEL_MARGIN / np.sqrt(positives)
     best, searches = fitness.argmax(axis=0), np.arange(fitness.shape[1])
     coefficients = np.zeros((*fitness.shape, options[-1].coefficients.shape[1]))
     for wide, option, columns in zip(coefficients, options, choices.values(), strict=True):

@@ -18,6 +18,7 @@ Search = Callable[[Fitness], tuple[Array, list[float]]]
 
 MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
 _SMOOTHING = 0.3
+_SHARP = 0.05
 _THRESHOLD_BINS = 256
 _FAR = 4.0
 _CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
@@ -114,11 +115,12 @@ class Blender:
 
     def _cut(self, rows: Rows, moments: Moments, units: Array) -> tuple[Array, Array]:
         """The fitness and threshold of each search's blend, from every row and in finer bins."""
+        counts = moments.counts
         maps, centres, spreads = place_bins(units[:, None].copy(), moments, _THRESHOLD_BINS)
         histograms = Shard(None, rows)((maps, (2, self._searches, 1, _THRESHOLD_BINS)))
-        fitness, cuts = best_cuts(
-            self._goal, steady(histograms, moments.counts), moments.counts, _SMOOTHING
-        )
+        _, cuts = best_cuts(self._goal, steady(histograms, counts), counts, _SMOOTHING)
+        # Blur would favour a model that squeezes its positives together, as a kernel does.
+        fitness, _ = best_cuts(self._goal, histograms.astype(float), counts, _SHARP)
         thresholds = (centres + cuts * spreads).ravel()
         for s in np.flatnonzero(np.isinf(thresholds)):
             highest = (rows.scores @ units[s]).max(where=rows.folds != s, initial=-np.inf)

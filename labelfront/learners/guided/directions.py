@@ -100,7 +100,7 @@ def _descend_all(solver: "_Solver", split: Split) -> Directions:
 
 def epochs_for(rows: int) -> int:
     """Each pass adds less to a model's accuracy as the rows grow in number."""
-    return 6 if rows < 4000 else 4
+    return 6 if rows < 4000 else 4 if rows < 300_000 else 3
 
 
 class _Solver:
@@ -125,18 +125,19 @@ class _Solver:
     def solve(self, trains: Array) -> Array:
         """The `Problems.table` of models that learn from the folds marked in the rows of `trains`.
 
-        Its weights are the mean over the later epochs, which is steadier than the last one's.
+        Its weights are the mean over the later epochs, which is steadier than the last iterate.
         """
         problems = self._pose(trains)
         epochs = epochs_for(len(self._y))
-        total = np.zeros((len(problems.table), LANES), np.float32)
+        total, terms = np.zeros((len(problems.table), LANES), np.float32), 0
         for epoch in range(epochs):
             for batch in self.batches:
                 order = self._rng.permutation(len(batch.rows))
                 descend(problems, batch, order, self._y, self._folds)
-            if epoch >= epochs // 2:
-                total += problems.table[:, 0]
-        np.divide(total, epochs - epochs // 2, out=problems.table[:, 0])
+                if epoch >= epochs // 2:
+                    total += problems.table[:, 0]
+                    terms += 1
+        np.divide(total, terms, out=problems.table[:, 0])
         return problems.table
 
     def _pose(self, trains: Array) -> Problems:

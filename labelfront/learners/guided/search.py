@@ -15,7 +15,7 @@ from labelfront.sphere import sample_into, selection_weights, update
 BINS = 64
 SMOOTHING = 0.6  # twice a threshold's: the search must not chase single rows
 PULL = 4.0  # toward the equal blend: a right angle from it costs PULL / positives
-_KAPPA_PER_DIRECTION = 4.0  # the first candidates lie about half a radian from the start
+KAPPA_PER_DIRECTION = 4.0  # the first candidates lie about half a radian from the start
 _ETA = 0.1
 _CONVERGENCE_POINTS = 50
 
@@ -73,7 +73,7 @@ def _tell(blends: Array, fitness: Array, weights: Array, means: Array, kappas: A
         kappas[s] = update(blends[s], fitness[s], weights, means[s], kappas[s], _ETA)
 
 
-def _start(fitness: Fitness) -> Array:
+def starting_points(fitness: Fitness) -> Array:
     """The equal blend, unless one direction, or the way to it, is better by more than the pull."""
     equal = fitness.equal_blends()[0]
     axes = np.eye(fitness.directions)
@@ -86,8 +86,8 @@ def vmf_search(
     fitness: Fitness, generations: int, population: int, rng: np.random.Generator
 ) -> tuple[Array, list[float]]:
     """Each search's final mean direction, and the last one's best fitness by generation."""
-    means = _start(fitness) if generations else fitness.equal_blends()
-    kappas = np.full(fitness.searches, _KAPPA_PER_DIRECTION * fitness.directions)
+    means = starting_points(fitness) if generations else fitness.equal_blends()
+    kappas = np.full(fitness.searches, KAPPA_PER_DIRECTION * fitness.directions)
     weights = selection_weights(population)
     blends = np.empty((fitness.searches, population, fitness.directions))
     convergence = []

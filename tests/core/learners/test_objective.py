@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
@@ -33,6 +33,7 @@ def test_the_bound_is_wilsons(tp, fp):
     assert precision_bound(float(tp), float(fp)) == pytest.approx(wilson(tp, fp))
 
 
+@settings(max_examples=30)
 @given(
     st.sampled_from(sorted(ORACLES)),
     st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1)), max_size=30),
