@@ -16,7 +16,7 @@ from tests.services import FINAL, eventually, table
 
 LABELS = 8
 SPECS = [
-    {"params": {"generations": 20, "population": 800}},
+    {"params": {"generations": 20, "population": 400}},
     {"params": {"search": "paper", "generations": 100}, "fitness_shards": 2},
     {"method": "mo-svm"},
 ]

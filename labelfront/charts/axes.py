@@ -39,14 +39,23 @@ class Axis:
 
     @classmethod
     def logarithmic(cls, label: str, values: ArrayLike) -> Self:
-        """Values of 0 and below are drawn at its start."""
+        """From 1, 2 or 5 times a power of ten to another. Values up to 0 are drawn at its start."""
         given = np.asarray(values, float)
         powers = np.log10(given[np.isfinite(given) & (given > 0)])
-        first = math.floor(powers.min() + 1e-9) if len(powers) else 0
-        last = max(math.ceil(powers.max(initial=first) - 1e-9), first + 1)
-        stride = math.ceil((last - first + 1) / MOST_TICKS)
-        ticks = {10.0**power: _power(power) for power in range(first, last + 1, stride)}
-        return cls(label, 10.0**first, 10.0**last, ticks, log=True)
+        least, most = (powers.min(), powers.max()) if len(powers) else (0.0, 1.0)
+        rounds = {
+            power + math.log10(digit): (digit, power)
+            for power in range(math.floor(least), math.floor(most) + 2)
+            for digit in (1, 2, 5)
+        }
+        low = max(at for at in rounds if at <= least + 1e-9)
+        high = min(at for at in rounds if at >= most - 1e-9 and at > low)
+        ticks = [at for at in rounds if low <= at <= high]
+        if len(ticks) > MOST_TICKS:
+            ticks = [at for at in ticks if rounds[at][0] == 1]
+            ticks = ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
+        names = {10**at: _round_number(*rounds[at]) for at in ticks}
+        return cls(label, 10**low, 10**high, names, log=True)
 
     def share(self, values: ArrayLike) -> Array:
         """How far along the axis each value lies, from 0 to 1."""
@@ -79,7 +88,12 @@ def _multiples(step: float, first: int, last: int) -> dict[float, str]:
     return {value: f"{value:.12g}".replace("-", "−") for value in values}
 
 
-def _power(power: int) -> str:
+def _round_number(digit: int, power: int) -> str:
     if -3 <= power <= 4:
-        return f"{10.0**power:,.{max(-power, 0)}f}"
-    return "10" + str(power).translate(_SUPERSCRIPTS)
+        return f"{digit * 10.0**power:,.{max(-power, 0)}f}"
+    return f"{digit}·" * (digit > 1) + "10" + str(power).translate(_SUPERSCRIPTS)
+
+
+def figure(value: float) -> str:
+    """A quantity of any size, to three digits or to the whole number."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from labelfront.arrays import Array
-from labelfront.charts.axes import Axis
+from labelfront.charts.axes import Axis, figure
 from labelfront.charts.plot import Plot
 from labelfront.charts.svg import BLUE, GREEN, INK, ORANGE
 
@@ -24,11 +24,14 @@ class FrontCharts:
         quadratic, alpha_sum = self._column("quadratic"), self._column("alpha_sum")
         plot = Plot(
             title,
-            _fitting("Quadratic term (a wider margin to the left)", quadratic),
-            _fitting("Σα (a closer fit upwards)", alpha_sum),
+            _fitting("Quadratic term αᵀQα", quadratic),
+            _fitting("Σα", alpha_sum),
         )
         plot.line(quadratic, alpha_sum)
         plot.dots(quadratic, alpha_sum)
+        if len(quadratic) > 1:
+            plot.note("global: the widest margin", quadratic[0], alpha_sum[0])
+            plot.note("local", quadratic[-1], alpha_sum[-1])
         plot.key(f"Members: {len(quadratic)}", BLUE)
         for name, (member, colour) in self._marked().items():
             plot.rings(quadratic[[member]], alpha_sum[[member]], colour)
@@ -68,7 +71,7 @@ class FrontCharts:
 
     def _targets(self) -> dict[str, str]:
         return {
-            f"?member={place}#front": f"Member {place}: C = {member['C']:.3g}"
+            f"?member={place}#front": f"Member {place}: C = {figure(member['C'])}"
             for place, member in enumerate(self.front["members"])
         }
 

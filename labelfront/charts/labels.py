@@ -56,12 +56,12 @@ def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Marku
     # Learners thin a long search out evenly, so places in the list are not generations.
     done = np.linspace(0, 100, len(values))
     measure = "Hypervolume" if "front" in details else "Best fitness"
-    plot = Plot(
-        title, Axis.linear("Share of the search (%)", [0, 100]), Axis.linear(measure, values)
-    )
+    # With room below the best value, a search that had nothing to gain looks flat.
+    fitness = Axis.linear(measure, [*values, 0.99 * max(values)])
+    plot = Plot(title, Axis.linear("Share of the search (%)", [0, 100]), fitness)
     plot.line(done, values)
     plot.dots(done, values, size=4)
-    plot.key(f"From {values[0]:.4g} to {values[-1]:.4g}")
+    plot.key(f"From {values[0]:#.4g} to {values[-1]:#.4g}")
     return plot.svg()
 
 
@@ -89,7 +89,8 @@ def overview(labels: Sequence[Mapping[str, Any]]) -> list[Markup]:
 
 def comparison(first: Array, second: Array, names: tuple[str, str]) -> Markup:
     """Each label's F1 in one job against its F1 in another."""
-    plot = Plot("F1 of each label", Axis.linear(names[0], [0, 1]), Axis.linear(names[1], [0, 1]))
+    extent = [min(first.min(), second.min(), 0.9), 1]
+    plot = Plot("F1 of each label", Axis.linear(names[0], extent), Axis.linear(names[1], extent))
     plot.line([0, 1], [0, 1], "#9aa4b2")
     sides = {
         "Better in A": (first > second, BLUE),

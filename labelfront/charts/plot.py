@@ -12,7 +12,7 @@ from labelfront.charts.axes import Axis
 from labelfront.charts.svg import BLUE, INK, LETTER_WIDTH, document, element, shortened, text
 
 SIZE = (480, 330)
-_RIGHT, _TOP, _BOTTOM = 22, 54, 44
+_RIGHT, _TOP, _BOTTOM = 26, 54, 44
 
 
 class Plot:
@@ -24,7 +24,6 @@ class Plot:
         self._right, self._bottom = size[0] - _RIGHT, size[1] - _BOTTOM
         self._marks: list[Markup] = []
         self._legend: list[Markup] = []
-        self._legend_end = 12.0
 
     def line(self, xs: ArrayLike, ys: ArrayLike, colour: str = BLUE) -> None:
         path = "M" + " ".join(self._points(xs, ys))
@@ -56,6 +55,15 @@ class Plot:
         """Closed outlines, each of points × 2. One that lies inside another is a hole."""
         path = "".join(f"M{' '.join(self._points(*outline.T))}z" for outline in outlines)
         self._marks.append(element("path", d=path, fill=colour, fill_rule="evenodd", opacity=0.17))
+        self._stroke(path, INK, 0.8, opacity=0.25)
+
+    def note(self, words: str, x: float, y: float) -> None:
+        """Beside a point, on the side where there is room."""
+        across, down = map(float, self._place(x, y))
+        if across > (self._left + self._right) / 2:
+            self._marks.append(text(words, across - 14, down + 4, "end"))
+        else:
+            self._marks.append(text(words, across, down - 14))
 
     def links(self, xs: ArrayLike, ys: ArrayLike | None, targets: Mapping[str, str]) -> None:
         """One address and its tooltip for each point or, without `ys`, for the strip around x."""
@@ -76,16 +84,14 @@ class Plot:
 
     def key(self, name: str, colour: str | None = None) -> None:
         """Add to the line under the title: a colour's meaning, or a remark."""
-        if colour:
-            self._legend.append(element("circle", cx=self._legend_end + 4, cy=35, r=4, fill=colour))
-            self._legend_end += 13
-        self._legend.append(text(name, self._legend_end, 39, opacity=0.75))
-        self._legend_end += LETTER_WIDTH * len(name) + 10
+        dot = element("tspan", "● ", fill=colour) if colour else ""
+        words = element("tspan", name, fill_opacity=0.75)
+        self._legend.append(element("tspan", dot, words, dx=12 if self._legend else 0))
 
     def parts(self) -> list[Markup]:
         heading = shortened(self._title, (self._size[0] - 24) / 1.2)
         title = text(heading, 12, 20, font_size=13, font_weight=600)
-        return [title, *self._legend, *self._frame(), *self._marks]
+        return [title, text(Markup().join(self._legend), 12, 39), *self._frame(), *self._marks]
 
     def svg(self) -> Markup:
         return document(self._title, self._size, self.parts())

@@ -8,7 +8,7 @@ import numpy as np
 from markupsafe import Markup
 
 from labelfront.arrays import Array
-from labelfront.charts.axes import Axis
+from labelfront.charts.axes import Axis, figure
 from labelfront.charts.plot import Plot
 from labelfront.charts.svg import BLUE, INK, ORANGE, document, element, shortened, text
 from labelfront.features import Preprocessor
@@ -64,7 +64,7 @@ class Regions:
         across, up = (
             Axis.tight(self.preprocessor.feature_name(i), *ticks[[0, -1], i]) for i in (0, 1)
         )
-        plot = Plot(f"Member {member}{selected}: C = {figures['C']:.3g}", across, up, size)
+        plot = Plot(f"Member {member}{selected}: C = {figure(figures['C'])}", across, up, size)
 
         scores = self._scores(_own_boundary(fit, member), grid)
         contours = contourpy.contour_generator(*ticks.T, scores, fill_type="OuterOffset")

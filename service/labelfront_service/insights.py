@@ -126,7 +126,8 @@ def _cells(row: RawBlock, schema: Schema) -> dict[str, Any]:
     cells = {name: values[0].as_py() for name, values in (row.ids | row.strings).items()}
     for column in range(schema.number_count) if schema.width is None else stored:
         value = stored.get(column, 0.0)
-        cells[schema.number_name(column)] = None if math.isnan(value) else value
+        plain = int(value) if value.is_integer() and abs(value) < 2**53 else value
+        cells[schema.number_name(column)] = None if math.isnan(value) else plain
     for name in schema.names("date"):
         if cells[name] is not None:
             cells[name] = str(np.datetime64(int(cells[name]), "s")).removesuffix("T00:00:00")
@@ -146,5 +147,5 @@ def _excerpt(row: int, cells: dict[str, Any], schema: Schema) -> Excerpt:
 
 
 def _short(cell: str | float) -> str:
-    text = cell if isinstance(cell, str) else f"{cell:.7g}"
+    text = f"{cell:.6g}" if isinstance(cell, float) else str(cell)
     return text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
 
-PAGE_ROWS = 50
+PAGE_ROWS = 30
 
 Sort = Literal["name", "positives", "precision", "recall", "f1", "test_f1"]
 

@@ -88,7 +88,9 @@ class Delimited:
         rows = []
         if self._lines_are_rows(delimiter) and _same_width(lines[:SAMPLE_ROWS], delimiter):
             for place, line in enumerate(lines[:SAMPLE_ROWS]):
-                cells = _unquoted(pa.array(line[:-1].split(delimiter))).to_pylist()
+                cells = line[:-1].split(delimiter)
+                if '"' in line:
+                    cells = _unquoted(pa.array(cells)).to_pylist()
                 rows.append((place, place + 1, cells))
         else:
             reader, start = self._reader(lines, delimiter, strict=False), 0

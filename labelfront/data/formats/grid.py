@@ -163,15 +163,17 @@ def _keeps_empty_rows(chunk: Chunk, context: Context) -> bool:
 
 
 def _ends_in_totals(chunk: Chunk) -> bool:
-    last = [trimmed(cells[-1:].cast("string"))[0].as_py() for cells in chunk.cells.values()]
-    filled = [place for place, cell in enumerate(last) if cell]
-    if chunk.rows < 3 or len(filled) < 2:
+    cells = (chunk.strings(place)[-1].as_py() or "" for place in range(len(chunk.names)))
+    filled = ((place, cell.strip()) for place, cell in enumerate(cells) if cell.strip())
+    first = next(filled, None)
+    if chunk.rows < 3 or first is None:
         return False
-    totals = matches(chunk.strings(filled[0]), _TOTAL)
+    totals = matches(chunk.strings(first[0]), _TOTAL)
     if not totals[-1] or totals[:-1].any():
         return False
-    if not all(_NUMERIC.fullmatch(last[place]) for place in filled[1:]):
+    sums = [cell for _, cell in filled]
+    if not sums or not all(map(_NUMERIC.fullmatch, sums)):
         return False
     numbers = chunk.plain[0]
     summed = (numbers[-1] > 1) & np.isclose(numbers[-1], np.nansum(numbers[:-1], axis=0))
-    return len(filled) < len(last) or bool(summed.any())
+    return len(sums) + 1 < len(chunk.names) or bool(summed.any())

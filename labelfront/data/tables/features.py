@@ -35,6 +35,18 @@ _OTHER_KIND = (
     "`columns`."
 )
 
+_NOT_A_NUMBER = f"is not a number, as the column's other values are. {_OTHER_KIND}"
+_NOT_A_DATE = f"is not a date, as the column's other values are. {_OTHER_KIND}"
+_OTHER_UNIT = f"has a unit that the column's other values do not. {_OTHER_KIND}"
+_EITHER_MARK = (
+    "is ambiguous: its mark may be for decimals or for thousands. Set the option `decimal` to "
+    '"." or ",".'
+)
+_EITHER_ORDER = (
+    "is ambiguous: the day or the month may be first. Set the option `date_order` to "
+    '"dmy" or "mdy".'
+)
+
 
 class FeatureReader:
     def __init__(self, schema: Schema, spelling: Spelling, missing: Sequence[str]) -> None:
@@ -72,10 +84,14 @@ class FeatureReader:
         direct = (places >= 0) & plain[places] & ~self._is_date
         for index in np.flatnonzero(direct & ~self._has_point).tolist():
             direct[index] = not _has_points(chunk, places[index])
-        others = {
-            index: self._column(chunk, int(places[index]), index)
-            for index in np.flatnonzero(~direct).tolist()
-        }
+        others = dict.fromkeys(np.flatnonzero(places < 0).tolist(), np.full(chunk.rows, np.nan))
+        for index in np.flatnonzero((places >= 0) & self._is_date).tolist():
+            others[index] = self._dates(chunk, places[index], self._schema.number_names[index])
+        if len(spelled := np.flatnonzero((places >= 0) & ~direct & ~self._is_date)):
+            names = [self._schema.number_names[index] for index in spelled]
+            others |= zip(
+                spelled.tolist(), self._spelled(chunk, places[spelled], names), strict=True
+            )
         numbers = gather(matrix, np.where(direct, places, -1), others)
         if self._sentinels:
             values = numbers.data if sparse.issparse(numbers) else numbers
@@ -88,54 +104,60 @@ class FeatureReader:
             )
         return numbers
 
-    def _column(self, chunk: Chunk, place: int, index: int) -> Array:
-        if place < 0:
-            return np.full(chunk.rows, np.nan)
-        name, cells = self._schema.number_names[index], chunk.column(place)
-        if self._is_date[index] and pa.types.is_temporal(cells.type):
-            return typed_dates(cells)
-        cells = trimmed(chunk.strings(place), [*self._missing, *MISSING_NUMBER])
-        coded = cells.dictionary_encode()
-        read = self._dates if self._is_date[index] else self._spelled_numbers
-        values, faults = read(coded.dictionary, name)
-        codes = coded.indices.fill_null(len(values)).to_numpy()
-        for cause, wrong in faults.items():
-            if wrong.any():
-                code = "bad_date" if self._is_date[index] else "bad_number"
-                raise chunk.refuse(code, int(np.append(wrong, False)[codes].argmax()), place, cause)
-        column: Array = np.append(values, np.nan)[codes]
+    def _distinct(self, chunk: Chunk, places: Array) -> tuple[Any, Array]:
+        """The columns' distinct cells, null among them, and a row of codes for each column."""
+        cells = pa.concat_arrays([chunk.strings(place) for place in places])
+        coded = trimmed(cells, [*self._missing, *MISSING_NUMBER]).dictionary_encode("encode")
+        return coded.dictionary, coded.indices.to_numpy().reshape(len(places), chunk.rows)
+
+    def _spelled(self, chunk: Chunk, places: Array, names: list[str]) -> Array:
+        """Number columns that are not plain, one to a row of the result."""
+        cells, codes = self._distinct(chunk, places)
+        numbers, absent = parse_numbers(cells.fill_null("")), mask(cells.is_null())[codes]
+        decimals = np.array([[self._spelling.decimal(name) or ""] for name in names])
+        values = np.where(decimals == ",", numbers.values(",")[codes], numbers.values(".")[codes])
+        truths = look_up(cells, TRUE_FALSE)[codes]
+        worded = (absent | ~np.isnan(truths)).all(axis=1) | [name in self._flags for name in names]
+        values = np.where(worded[:, None] & np.isnan(values), look_up(cells, FLAGS)[codes], values)
+        units = numbers.units.dictionary_encode()
+        unit = units.indices.fill_null(-1).to_numpy()[codes]
+        expected = pa.array([self._schema.found.units.get(name) for name in names], pa.string())
+        own = pc.index_in(expected, units.dictionary).fill_null(-1).to_numpy()[:, None]
+        faults = {
+            _NOT_A_NUMBER: np.isnan(values) & ~absent,
+            _OTHER_UNIT: (unit >= 0) & (unit != own),
+            _EITHER_MARK: numbers.ambiguous[codes] & (decimals == ""),
+        }
+        _refuse(chunk, places, "bad_number", faults)
+        return values
+
+    def _dates(self, chunk: Chunk, place: int, name: str) -> Array:
+        if pa.types.is_temporal(chunk.column(place).type):
+            return typed_dates(chunk.column(place))
+        cells, codes = self._distinct(chunk, np.array([place]))
+        dates, order = parse_dates(cells), self._spelling.order(name)
+        values, others = dates.values(order), ~dates.valid & mask(cells.is_valid())
+        if others.any():
+            numbers = parse_numbers(cells.filter(others)).values(self._spelling.decimal(name))
+            with np.errstate(invalid="ignore"):
+                values[others] = numbered_dates(numbers)
+        first = "day" if order == "dmy" else "month"
+        faults = {
+            f"is not a date with the {first} first.": dates.valid & np.isnan(values),
+            _NOT_A_DATE: others & np.isnan(values),
+            _EITHER_ORDER: dates.ambiguous & (order is None),
+        }
+        _refuse(chunk, np.array([place]), "bad_date", {c: at[codes] for c, at in faults.items()})
+        column: Array = values[codes[0]]
         return column
 
-    def _spelled_numbers(self, cells: Any, name: str) -> tuple[Array, dict[str, Array]]:
-        flags = look_up(cells, FLAGS) if name in self._flags else np.full(len(cells), np.nan)
-        if not np.isnan(truths := look_up(cells, TRUE_FALSE)).any():
-            return truths, {}
-        numbers, decimal = parse_numbers(cells), self._spelling.decimal(name)
-        unit = self._schema.found.units.get(name, "")
-        other_unit = mask(pc.not_equal(numbers.units, unit))
-        return np.where(np.isnan(flags), numbers.values(decimal), flags), {
-            f"is not a number, as the column's other values are. {_OTHER_KIND}": ~numbers.valid
-            & np.isnan(flags),
-            f"has a unit that the column's other values do not. {_OTHER_KIND}": other_unit,
-            "is ambiguous: its mark may be for decimals or for thousands. Set the option `decimal` "
-            'to "." or ",".': numbers.ambiguous & (decimal is None),
-        }
 
-    def _dates(self, cells: Any, name: str) -> tuple[Array, dict[str, Array]]:
-        dates, order = parse_dates(cells), self._spelling.order(name)
-        values = dates.values(order)
-        if not dates.valid.all():
-            numbers = parse_numbers(cells.filter(~dates.valid)).values(self._spelling.decimal(name))
-            with np.errstate(invalid="ignore"):
-                values[~dates.valid] = numbered_dates(numbers)
-        first = "day" if order == "dmy" else "month"
-        return values, {
-            f"is not a date with the {first} first, as the others are.": dates.valid
-            & np.isnan(values),
-            f"is not a date, as the column's other values are. {_OTHER_KIND}": np.isnan(values),
-            "is ambiguous: the day or the month may be first. Set the option `date_order` to "
-            '"dmy" or "mdy".': dates.ambiguous & (order is None),
-        }
+def _refuse(chunk: Chunk, places: Array, code: str, faults: dict[str, Array]) -> None:
+    """Raise for the first cell of any fault. Each has a row of flags for each place."""
+    for cause, wrong in faults.items():
+        if wrong.any():
+            row, index = np.argwhere(wrong.T)[0]
+            raise chunk.refuse(code, row, places[index], cause)
 
 
 def gather(matrix: Any, places: Array, others: dict[int, Array]) -> Any:

@@ -70,7 +70,7 @@ class Profile:
 
 
 def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: int) -> None:
-    """Count trimmed strings. All columns are matched at once, as each pattern is slow to compile."""
+    """Count trimmed strings. All columns are matched at once, as patterns are slow to compile."""
     tallies = [pc.value_counts(cells.drop_null()) for cells in columns]
     edges = np.cumsum([0, *map(len, tallies)])
     tally = pa.concat_arrays(tallies)

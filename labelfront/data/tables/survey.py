@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -145,13 +146,16 @@ class Survey:
     def _find_points(self, chunk: Chunk) -> None:
         """Note the plain columns with a point that cannot be a thousands mark."""
         matrix = chunk.plain[0]
-        for place in np.flatnonzero((np.floor(matrix) < matrix).any(axis=0)).tolist():
-            name = chunk.names[place]
-            if name not in self._pointed and chunk.is_text(place):
-                for cells in (chunk.cells[place][:4], chunk.cells[place]):
-                    if (matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)).any():
-                        self._pointed.add(name)
-                        break
+        fractional = np.flatnonzero((np.floor(matrix) < matrix).any(axis=0)).tolist()
+        for rows in (min(16, chunk.rows), chunk.rows):
+            places = [
+                p for p in fractional if chunk.names[p] not in self._pointed and chunk.is_text(p)
+            ]
+            if places:
+                cells = pa.concat_arrays([chunk.cells[place][:rows] for place in places])
+                proof = matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)
+                proven = proof.reshape(len(places), rows).any(axis=1)
+                self._pointed.update(chunk.names[place] for place in compress(places, proven))
 
 
 def count_cells(matrix: Any, test: Any) -> Array:

@@ -37,8 +37,8 @@ def plain_numbers(cells: Any) -> Array | None:
     if cells.type != pa.string():
         return _floats(cells)
     # A cast that fails is slow, as it goes on to the end.
-    numbers = _floats(cells[:_SAMPLE])
-    if numbers is not None and (numbers := _floats(cells)) is not None:
+    promising = len(cells) < 16 * _SAMPLE or _floats(cells[:_SAMPLE]) is not None
+    if promising and (numbers := _floats(cells)) is not None:
         return numbers
     if _floats(trimmed(cells[:_SAMPLE], MISSING)) is None:
         return None

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ MISSING += ("NaN", "nan", "NAN", "null", "NULL", "Null")
 # These are ordinary categories, and mean a missing value only among numbers, dates or flags.
 MISSING_NUMBER = ("na", "Na", "None", "none", "NONE", "-", "--", "–", "—", ".")
 _SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
+_NULL = pa.scalar(None, pa.string())
 TRUE_FALSE = {"true": 1, "false": 0}
 FLAGS = TRUE_FALSE | {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0, "+1": 1}
 FLAGS |= {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
@@ -38,8 +40,12 @@ def as_strings(cells: Any) -> Any:
 def trimmed(cells: Any, missing: Iterable[str] = ("",)) -> Any:
     """Strings without surrounding space, and null for each spelling of a missing value."""
     cells = pc.utf8_trim(cells, _SPACE)
-    absent = pc.is_in(cells, pa.array(list(missing), pa.string()))
-    return pc.if_else(absent, pa.scalar(None, pa.string()), cells)
+    return pc.if_else(pc.is_in(cells, _value_set(tuple(missing))), _NULL, cells)
+
+
+@lru_cache(maxsize=16)
+def _value_set(words: tuple[str, ...]) -> Any:
+    return pa.array(words, pa.string())
 
 
 def composed(cells: Any, form: str = "NFC") -> Any:

@@ -2,6 +2,7 @@
 
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from labelfront.charts import axes
 from labelfront.data.messages import counted
 
 METRIC_NAMES = {
@@ -46,7 +47,4 @@ def count(value: int | None) -> str:
 
 
 def figure(value: float | None) -> str:
-    """A quantity of any size."""
-    if value is None:
-        return NO_VALUE
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
+    return NO_VALUE if value is None else axes.figure(value)

@@ -94,10 +94,10 @@ def test_other_files_are_refused(tmp_path):
             load_model(tmp_path / name)
 
 
-def test_equal_jobs_write_equal_files_that_safetensors_reads(tmp_path):
+def test_equal_jobs_write_equal_files_whatever_their_test_sets(tmp_path):
     X = np.random.default_rng(0).normal(size=(50, 7))
-    for name in "ab":
-        _, results, _ = run_job(tmp_path / name, from_arrays(X, X > 0), learner=MadeUp())
+    for name, test in (("a", None), ("b", from_arrays(X * 9, X < 0))):
+        _, results, _ = run_job(tmp_path / name, from_arrays(X, X > 0), test, MadeUp())
     first, second = (tmp_path / name / "model.safetensors" for name in "ab")
     assert first.read_bytes() == second.read_bytes()
     weights = load_file(first)["voters.weights"]

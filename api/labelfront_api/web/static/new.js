@@ -110,7 +110,7 @@ function showRefusal(error) {
   if (likely.length && !$("#likely [aria-pressed=true]")) offer(likely);
   const question = likely.length > 0 && !upload.labels.value.trim() && !upload.label_file.value;
   const refusal = $("#refusal");
-  refusal.textContent = question ? "Where are the labels? Pick their columns, or name them below." : error.message;
+  refusal.textContent = question ? "Where are the labels? Pick all their columns, or name them below." : error.message;
   refusal.className = question ? "note running" : "note failed";
   refusal.hidden = false;
   refusal.scrollIntoView({ block: "nearest" });
@@ -125,6 +125,20 @@ function choose(chosen) {
   $("#file-name").textContent = file.name;
   $("#reading").hidden = train.hidden = $("#refusal").hidden = true;
   read();
+}
+
+// Mulan data comes as two files, and its XML one is the label file.
+function takeDropped(files) {
+  const xml = files.find((each) => /\.xml$/i.test(each.name));
+  const data = files.filter((each) => each !== xml);
+  if (data.length > 1) return complain(new Error("Drop one data file. A test file is added in step 3."));
+  if (xml) {
+    const transfer = new DataTransfer();
+    transfer.items.add(xml);
+    upload.label_file.files = transfer.files;
+  }
+  if (data.length) choose(data[0]);
+  else if (file) read();
 }
 
 async function start() {
@@ -176,7 +190,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (!event.dataTransfer.types.includes("Files") || event.target.type === "file") return;
     event.preventDefault();
     $("#drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") choose(event.dataTransfer.files[0]);
+    if (type === "drop") takeDropped([...event.dataTransfer.files]);
   });
 }
 train.addEventListener("input", () => showChoices(train));

@@ -24,6 +24,17 @@ export async function pressing(button, work) {
   button.disabled = false;
 }
 
+function replaceKeepingChoices(old, fresh) {
+  const ticks = (field) => field.type === "checkbox" || field.type === "radio";
+  const key = (field) => (ticks(field) ? `${field.name}=${field.value}` : field.name);
+  const before = new Map([...old.querySelectorAll("[name]")].map((field) => [key(field), field]));
+  for (const field of fresh.querySelectorAll("[name]")) {
+    const kept = ticks(field) ? "checked" : "value";
+    field[kept] = (before.get(key(field)) ?? field)[kept];
+  }
+  old.replaceWith(fresh);
+}
+
 // Renders the page again, and replaces the parts that have changed.
 export async function refresh(address = location.href) {
   const ticket = ++latestRefresh;
@@ -32,15 +43,13 @@ export async function refresh(address = location.href) {
   if (ticket !== latestRefresh) return;
   const main = document.querySelector("main");
   const focused = document.activeElement.id;
-  const ticked = new Set([...main.querySelectorAll("[type=checkbox]:checked")].map((box) => box.value));
   if (fresh.dataset.state !== main.dataset.state) main.replaceWith(fresh);
   else {
     for (const part of fresh.querySelectorAll("[data-part]")) {
       const old = document.getElementById(part.id);
-      if (!old.isEqualNode(part)) old.replaceWith(part);
+      if (!old.isEqualNode(part)) replaceKeepingChoices(old, part);
     }
   }
-  for (const box of document.querySelectorAll("[type=checkbox]")) box.checked = ticked.has(box.value);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 

@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo serve install test lint wheel-demo constraints
+
+demo: install
+	$(BIN)/labelfront demo
+
+serve: install
+	$(BIN)/labelfront serve
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The demo as someone sees it who has the wheel and no checkout.
+wheel-demo: .venv/installed-dev
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --wheel --outdir "$$away" >/dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; \
+	"$$away/venv/bin/pip" install --quiet --constraint constraints.txt "$$away"/*.whl; \
+	cd "$$away"; venv/bin/labelfront demo
+
+# Needs uv. Add `UV_FLAGS=--upgrade` to move to newer versions.
+constraints:
+	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header \
+		--no-annotate $(UV_FLAGS) --output-file constraints.txt pyproject.toml
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Labelfront needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, which takes a minute or two."
+	$(INSTALL) .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,55 @@
+import numpy as np
+from scipy import sparse
+
+from labelfront.data import from_arrays
+from labelfront.learners.base import LabelFit, Predictor
+from labelfront.training import LabelResult, prepare
+from labelfront_service import insights
+from tests.core.jobs import MadeUp, read_csv, tickets
+
+
+def result(y, heldout, weights=None):
+    fit = LabelFit(Predictor(np.zeros(1), weights), np.array(heldout, np.float32))
+    return LabelResult("a", np.array(y, np.int8), fit, (1.0, 0.0))
+
+
+def test_mistakes_are_the_most_confident_wrong_rows_of_any_block():
+    rows = 9000
+    y, heldout = np.zeros(rows), np.full(rows, -1.0)
+    for row, truth, score in (
+        *((5, 0, 1), (8999, 0, 3), (4096, 0, 2), (6, -1, 9), (7, 1, 9)),
+        *((4095, 1, 0), (10, 1, -4), (11, 1, np.nan)),
+    ):
+        y[row], heldout[row] = truth, score
+    dataset = from_arrays(np.arange(1.0, rows + 1)[:, None], np.ones((rows, 1)))
+    alarms, misses = insights.worst_mistakes(result(y, heldout), dataset, 2)
+    assert [mistake.row.number for mistake in alarms + misses] == [9000, 4097, 11, 4096]
+    assert [list(mistake.row.values.values()) for mistake in alarms] == [["9000"], ["4097"]]
+    assert misses[1].probability == 0.5
+
+
+def test_a_row_comes_back_as_it_was_written(tmp_path):
+    frame = tickets(60)
+    frame.loc[3, "size"] = np.nan
+    cells = insights.row_cells(read_csv(tmp_path / "t.csv", frame), [3])[3]
+    row = frame.iloc[3]
+    expected = {"size": None, "opened": str(row.opened.date())}
+    expected |= row[["ticket", "colour", "body"]].to_dict()
+    assert {name: cells[name] for name in expected} == expected
+
+
+def test_a_sparse_row_stays_sparse():
+    X = sparse.csr_array(([2.5, 1.0], ([0, 1], [999_999, 3])), shape=(2, 10**6))
+    cells = insights.row_cells(from_arrays(X, np.eye(2)), [0])
+    assert list(cells[0].values()) == [2.5]
+
+
+def test_strongest_features_are_ranked_on_each_side():
+    dataset = from_arrays(np.random.default_rng(0).normal(size=(10, 5)), np.eye(10)[:, :1])
+    preprocessor = prepare(dataset, MadeUp()).preprocessor
+    weights = np.array([[1, -2, 0, 3, 0.5]], np.float32)
+    name = preprocessor.feature_name
+    assert insights.strongest(result([], [], weights), preprocessor, 2) == [
+        [(name(3), 3), (name(0), 1)],
+        [(name(1), -2)],
+    ]
