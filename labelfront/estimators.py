@@ -41,7 +41,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
 
     def fit(self, X: Any, y: Any) -> Self:
-        """`X` may be sparse and may hold NaN. `y` has a class per row, or a 0/1 column per label."""
+        """`X` may be sparse or hold NaN. `y` has a class per row, or a 0/1 column per label."""
         params = self._params()
         X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_INPUT)
         dataset = from_arrays(X, self._indicators(y))

@@ -112,7 +112,7 @@ class Artifact(BaseModel):
     sha256: str
 
 
-class Member(BaseModel, extra="allow"):
+class Member(BaseModel):
     alpha_sum: float
     quadratic: float
     C: float
@@ -121,6 +121,9 @@ class Member(BaseModel, extra="allow"):
     train_error: float
     holdout_error: float | None
     holdout_f1: float | None
+    holdout_metric: float | None = Field(description="The job's metric at `threshold`.")
+    intercept: float
+    threshold: float | None = Field(description="Null where the member predicts nothing.")
 
 
 class Front(BaseModel, extra="allow"):
@@ -143,7 +146,7 @@ class Reselection(BaseModel, extra="forbid"):
 
 class Rows(BaseModel, extra="forbid"):
     rows: list[Any] = Field(
-        description="Objects by column, arrays of the features in order, or the only feature's values."
+        description="Objects by column, arrays of the features, or the only feature's values."
     )
 
 

@@ -67,7 +67,9 @@ class Regions:
         plot = Plot(f"Member {member}{selected}: C = {figure(figures['C'])}", across, up, size)
 
         scores = self._scores(_own_boundary(fit, member), grid)
-        contours = contourpy.contour_generator(*ticks.T, scores, fill_type="OuterOffset")
+        contours = contourpy.contour_generator(
+            ticks[:, 0], ticks[:, 1], scores, fill_type="OuterOffset"
+        )
         for colour, levels in ((BLUE, (-np.inf, 0.0)), (ORANGE, (0.0, np.inf))):
             shapes = zip(*contours.filled(*levels), strict=True)
             plot.area((o for shape, ends in shapes for o in np.split(shape, ends[1:-1])), colour)
@@ -75,8 +77,10 @@ class Regions:
         local = np.unique(np.concatenate([local_rows(fit, each) for each in ringed]))
         shown = np.union1d(_sample(np.flatnonzero(y >= 0)), _sample(local))
         for truth, colour in enumerate((BLUE, ORANGE)):
-            plot.dots(*self._raw(self.points[shown[y[shown] == truth]]).T, colour, size=3.5)
-        plot.rings(*self._raw(self.points[_sample(local)]).T, INK, radius=3.3)
+            xs, ys = self._raw(self.points[shown[y[shown] == truth]]).T
+            plot.dots(xs, ys, colour, size=3.5)
+        xs, ys = self._raw(self.points[_sample(local)]).T
+        plot.rings(xs, ys, INK, radius=3.3)
 
         errors = f"Error: training {figures['train_error']:.3f}"
         if figures["holdout_error"] is not None:

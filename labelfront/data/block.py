@@ -49,7 +49,7 @@ class RawBlock:
     def cells(self) -> Array:
         """Each row's non-zero cells. A string counts by its length."""
         if sparse.issparse(self.numbers):
-            count = np.diff(self.numbers.indptr).astype(np.int64)
+            count: Array = np.diff(self.numbers.indptr).astype(np.int64)
         else:
             count = np.count_nonzero(self.numbers, axis=1)
         for cells in self.strings.values():

@@ -26,7 +26,7 @@ def hash_rows(block: RawBlock) -> Array:
     if sparse.issparse(numbers):
         running = np.zeros(numbers.nnz + 1, np.uint64)
         np.cumsum(_hash_cells(numbers.data, numbers.indices), out=running[1:])
-        hashes = np.diff(running[numbers.indptr])
+        hashes: Array = np.diff(running[numbers.indptr])
     else:
         hashes = _hash_cells(numbers, np.arange(numbers.shape[1])).sum(axis=1, dtype=np.uint64)
     for name in sorted(block.strings):

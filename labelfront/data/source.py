@@ -33,7 +33,6 @@ _COMPRESSIONS = {
 }
 # RuntimeError is how zipfile refuses an encrypted member or an unknown method.
 DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
-_UTF8_LETTER = re.compile(rb"[\xc2-\xd4][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 
 
 def damaged(what: str, error: Exception) -> InputError:
@@ -97,11 +96,10 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        # Without a byte-order mark, UTF-16 shows by its many NULs. A stray one says nothing.
-        wide = self.head[:1] >= b"\xef" or 5 * self.head.count(0) > len(self.head)
-        return self.context.options.encoding or (
-            json.detect_encoding(self.head) if wide else "utf-8"
-        )
+        """The option's, or the byte-order mark's, or the training data's option's, or UTF-8."""
+        marked = json.detect_encoding(self.head)
+        unmarked = marked == "utf-8" and self.context.trained.encoding
+        return self.context.options.encoding or unmarked or marked
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -118,12 +116,11 @@ class Source:
 
     def pieces(self) -> Iterator[Piece]:
         """The text, with every kind of line end made a line feed."""
-        decode = _Decoder(self.encoding, self.context)
         line = 1
-        for data in self._whole_lines(self._eight_bit()):
+        for data in self._whole_lines(self._utf8()):
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield Piece(decode(data, line), line)
+            yield Piece(data, line)
             line += data.count(b"\n")
 
     def check_length(self, length: int) -> None:
@@ -144,19 +141,20 @@ class Source:
         if rest:
             yield rest + b"\n"
 
-    def _eight_bit(self) -> Iterator[bytes]:
-        """The bytes, in UTF-8 if a byte-order mark or an option names their encoding."""
-        if self.encoding == "utf-8":
-            yield from self._unpacked()
-            return
+    def _utf8(self) -> Iterator[bytes]:
+        line = 1
         try:
-            for index, text in enumerate(codecs.iterdecode(self._unpacked(), self.encoding)):
-                yield (text if index else text.removeprefix("\ufeff")).encode()
+            for text in codecs.iterdecode(self._unpacked(), self.encoding):
+                yield (text if line > 1 else text.removeprefix("\ufeff")).encode()
+                line += text.count("\n")
         except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object.count(b"\n", 0, error.start)
             raise InputError(
                 "bad_encoding",
-                f"The file is truncated, or is not {self.encoding} text ({error}). "
-                "Name its encoding with the option `encoding`.",
+                f"Line {line} is not {self.encoding} text. Save the file as UTF-8, or name its "
+                "encoding with the option `encoding`: cp1252 for a CSV file from Excel on Western "
+                "Windows.",
             ) from None
 
     def _unpacked(self) -> Iterator[bytes]:
@@ -187,39 +185,3 @@ def _unpack(file: IO[bytes], stack: ExitStack) -> Any:
             return stack.enter_context(archive.open(names[0]))
         file.seek(0)
     return file
-
-
-class _Decoder:
-    """Checks UTF-8. Text with no trace of UTF-8 is Windows-1252, as Excel saves it."""
-
-    def __init__(self, encoding: str, context: Context) -> None:
-        self._context = context
-        self._undecided = encoding == "utf-8" and not context.options.encoding
-        self._encoding = "utf-8"
-
-    def __call__(self, data: bytes, line: int) -> bytes:
-        if data.isascii():
-            return data
-        undecided, self._undecided = self._undecided, False
-        try:
-            text = data.decode(self._encoding)
-        except UnicodeDecodeError as error:
-            if undecided and not _UTF8_LETTER.search(data):
-                self._choose_legacy()
-                return self(data, line)
-            line += data.count(b"\n", 0, error.start)
-            raise InputError(
-                "bad_encoding",
-                f"Line {line} is not {self._encoding} text. Save the file as UTF-8, or name its "
-                "encoding with the option `encoding`.",
-            ) from None
-        return text.removeprefix("\ufeff").encode()
-
-    def _choose_legacy(self) -> None:
-        trained = self._context.trained.encoding or "utf"
-        self._encoding = "cp1252" if trained.startswith("utf") else trained
-        self._context.warn(
-            "encoding",
-            f"The file is not UTF-8, and was read as {self._encoding}. If its letters look wrong, "
-            "name its encoding with the option `encoding`.",
-        )

@@ -19,7 +19,7 @@ TOPICS = {
     "outage": "down everyone unreachable status timeout error urgent",
     "feature request": "wish add option could export dark shortcut",
 }
-FILLER = "my the is please we it again today hello since with not and for can you why".split()
+FILLER = "my the is please we it again today hello since with not and for can you why"
 UNTIDY = ["<b>x", "../x", "日本語", "a&b \"c\" 'd'"]
 
 
@@ -32,7 +32,7 @@ def tickets(rows=400, names=tuple(TOPICS), seed=0):
     for row in range(rows):
         topics = rng.choice(len(names), rng.integers(1, 3), False, shares / shares.sum())
         said = [word for topic in topics for word in rng.choice(words[topic], rng.integers(1, 5))]
-        said += [*rng.choice(FILLER, 6), *rng.choice(np.ravel(words), 4)]
+        said += [*rng.choice(FILLER.split(), 6), *rng.choice(np.ravel(words), 4)]
         records.append(
             {
                 "ticket_id": f"T{seed}-{row:05}",

@@ -14,7 +14,8 @@ RED, BLUE = "r" * 20, "b" * 20
 TOKENS = f"one:red:{RED},two:blue:{BLUE}"
 DROP = """files => {
     const dataTransfer = new DataTransfer();
-    for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
+    for (const [name, text] of Object.entries(files))
+        dataTransfer.items.add(new File([text], name));
     const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
     document.querySelector("#drop").dispatchEvent(drop);
 }"""

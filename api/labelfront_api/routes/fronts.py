@@ -1,8 +1,8 @@
 """The fronts of mo-svm jobs."""
 
 from fastapi import APIRouter, Request, Response
-from labelfront.learners.mosvm.members import local_rows
 
+from labelfront.learners.mosvm.members import local_rows
 from labelfront_api.dependencies import Backend, Caller, Id, Index, heavy
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import OwnJob, created

@@ -151,7 +151,7 @@ def _filler(chunk: Chunk, context: Context) -> Array:
         cells = trimmed(chunk.strings(place))
         empty &= mask(cells.is_null())
         header &= mask(pc.equal(cells.fill_null(unnamed(place)), name))
-    return empty | header
+    return np.asarray(empty | header)
 
 
 def _keeps_empty_rows(chunk: Chunk, context: Context) -> bool:

@@ -101,7 +101,7 @@ def _flatten(record: Mapping[Any, Any], prefix: str, context: Context, depth: in
     """`{"a": {"b": 1}}` has a column a.b, and a vector of numbers has a[0], a[1] and so on."""
     if depth > _MAX_DEPTH:
         raise InputError("bad_row", f"A record is nested more than {_MAX_DEPTH} levels deep.")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         name = f"{prefix}{key}"
         if isinstance(value, dict):

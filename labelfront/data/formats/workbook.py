@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import IO, Any
 
@@ -63,11 +64,12 @@ class Workbook:
         if wanted is not None and wanted not in book.sheet_names:
             message = f"The workbook has no sheet {shown(wanted)}, only {listed(book.sheet_names)}."
             raise InputError("unknown_sheet", message)
+        load = partial(book.get_sheet_by_name, load_merged_cells=False)
         if (wanted := wanted or self._context.trained.sheet) in book.sheet_names:
-            return book.get_sheet_by_name(wanted)
+            return load(wanted)
         if not names:
             raise InputError("empty_file", "The workbook is empty: it has no visible sheet.")
-        sheet = max(map(book.get_sheet_by_name, names), key=self._promise)
+        sheet = max(map(load, names), key=self._promise)
         if len(names) > 1:
             self._context.warn(
                 "sheet",

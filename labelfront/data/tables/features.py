@@ -117,7 +117,8 @@ class FeatureReader:
         decimals = np.array([[self._spelling.decimal(name) or ""] for name in names])
         values = np.where(decimals == ",", numbers.values(",")[codes], numbers.values(".")[codes])
         truths = look_up(cells, TRUE_FALSE)[codes]
-        worded = (absent | ~np.isnan(truths)).all(axis=1) | [name in self._flags for name in names]
+        flags = np.array([name in self._flags for name in names])
+        worded = flags | (absent | ~np.isnan(truths)).all(axis=1)
         values = np.where(worded[:, None] & np.isnan(values), look_up(cells, FLAGS)[codes], values)
         units = numbers.units.dictionary_encode()
         unit = units.indices.fill_null(-1).to_numpy()[codes]

@@ -46,7 +46,8 @@ def decide_columns(
 
 def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
     """A column that is named outright goes before a pattern."""
-    index, kinds = Names(names), {}
+    index = Names(names)
+    kinds: dict[str, Kind] = {}
     given = [(tidy(pattern), kind) for pattern, kind in context.options.columns.items()]
     for pattern, kind in sorted(given, key=lambda each: index.find(each[0]) is not None):
         if not (found := index.select(pattern)):

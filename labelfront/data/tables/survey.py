@@ -154,7 +154,7 @@ class Survey:
             if places:
                 cells = pa.concat_arrays([chunk.cells[place][:rows] for place in places])
                 proof = matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)
-                proven = proof.reshape(len(places), rows).any(axis=1)
+                proven = np.any(proof.reshape(len(places), rows), axis=1)
                 self._pointed.update(chunk.names[place] for place in compress(places, proven))
 
 

@@ -89,7 +89,8 @@ class Understanding:
 
     def _with_labels(self, done: _Pass, format: Format) -> Schema:
         found, file, tags = self._context.found, self._request.file, done.tags
-        labels, codes, tag_column = done.labels, {}, None
+        labels, tag_column = done.labels, None
+        codes: dict[str, str] = {}
         if tags and not tags.is_flag:
             (labels, codes), tag_column = tags.labels(done.survey.rows), tags.column
             found.tag_vector = tags.vector_length > 0

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 
 from labelfront.arrays import Array
 
-MISSING = ("", "?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "\\N", "NaT")
-MISSING += ("NaN", "nan", "NAN", "null", "NULL", "Null")
+_NOT_A_NUMBER = ("NaN", "nan", "NAN", "NaT", "null", "NULL", "Null")
+MISSING = ("", "?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "\\N", *_NOT_A_NUMBER)
 # These are ordinary categories, and mean a missing value only among numbers, dates or flags.
 MISSING_NUMBER = ("na", "Na", "None", "none", "NONE", "-", "--", "–", "—", ".")
 _SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"

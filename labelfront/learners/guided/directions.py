@@ -114,7 +114,7 @@ class _Solver:
     ) -> None:
         self.batches = batches
         self._y, self._folds = freeze(y.view()), freeze(split.folds.view())
-        self._recipe = Recipe(*map(np.array, zip(*recipes, strict=True)))
+        self._recipe = Recipe._make(map(np.array, zip(*recipes, strict=True)))
         self._rng = rng
         cells = 2 * (len(split.trains) + 1)
         self._counts = np.zeros(cells)

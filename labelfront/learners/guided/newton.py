@@ -54,12 +54,12 @@ def solve(batches: Batches, y: Array, folds: Array, trains: Array) -> Array:
             now = (weights @ chunk.T * sign < 1) & trains[:, folds[rows]]
             change = now.astype(np.int8) - inside[:, rows]
             inside[:, rows] = now
-            crossed += np.count_nonzero(change)
+            crossed += int(np.count_nonzero(change))
             targets += (change * sign) @ chunk
             for gram, own in zip(grams, change, strict=True):
                 entered, left = chunk[own > 0], chunk[own < 0]
                 gram += entered.T @ entered - left.T @ left
-        weights = np.linalg.solve(grams, targets[..., None])[..., 0]
+        weights[:] = np.linalg.solve(grams, targets[..., None])[..., 0]
         if crossed <= _SETTLED * np.count_nonzero(inside):
             break
     return weights

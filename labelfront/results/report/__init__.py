@@ -60,8 +60,8 @@ class Report:
         positive = y == 1
         said, missed = y[heldout > 0], np.count_nonzero(positive & (heldout <= 0))
         tp, fp = np.count_nonzero(said == 1), np.count_nonzero(said == 0)
-        f1 = 2 * tp / max(2 * tp + fp + missed, 1)
-        weakness = (-float(f1), int(np.count_nonzero(positive)), -self._seen)
+        f1 = 2 * int(tp) / max(int(2 * tp + fp + missed), 1)
+        weakness = (-f1, int(np.count_nonzero(positive)), -self._seen)
         full = len(self._weakest) == PLOTTED_LABELS
         if (full and weakness < self._weakest[0].weakness) or result.constant:
             return

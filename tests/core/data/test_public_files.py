@@ -54,7 +54,8 @@ def agrees(ours, theirs):
         return ours == datetime.fromisoformat("1970-01-01" if theirs == "0" else theirs)
     if isinstance(ours, float) and isinstance(theirs, str):
         return ours == FLAGS[theirs.strip().lower()]
-    return ours == theirs
+    # A sparse row that omits a string has none, where liac-arff puts the text "0".
+    return ours == theirs or (ours, theirs) == ("", "0")
 
 
 def test_arff_files_have_the_values_that_liac_arff_gives(public_data):

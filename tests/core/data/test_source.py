@@ -49,7 +49,6 @@ SAVINGS = PACKINGS | {
     "blank lines": lambda data: b"\n" + data + b"\n\n",
     "utf-16": lambda data: data.decode().encode("utf-16"),
     "utf-16 without bom": lambda data: data.decode().encode("utf-16-le"),
-    "cp1252": lambda data: data.decode().encode("cp1252"),
 }
 
 
@@ -69,18 +68,26 @@ def test_binary_formats_may_be_compressed(format):
     assert result.stored == read(BINARIES[format], "y").stored
 
 
-def test_a_legacy_encoding_is_named_and_can_be_overridden():
-    content = "город,y\nМосква,1\nМосква,0\n".encode("cp1251")
-    assert "cp1252" in read(content, "y").warnings["encoding"]
-    trained = read(content, "y", encoding="cp1251")
+@pytest.mark.parametrize("format", TEXTS)
+def test_windows_1252_is_read_once_it_is_named(format):
+    text, labels = TEXTS[format]
+    assert (
+        read(text.encode("cp1252"), labels, encoding="cp1252").stored == read(text, labels).stored
+    )
+
+
+def test_later_files_have_the_training_files_encoding_unless_they_are_marked():
+    text = "город,y\nМосква,1\nМосква,0\n"
+    trained = read(text.encode("cp1251"), "y", encoding="cp1251")
     assert trained.strings("город") == ["Москва"] * 2
-    for later in (content, content.decode("cp1251")):
-        assert trained.predict(later).strings("город") == ["Москва"] * 2
+    for encoding in ("cp1251", "utf-8-sig", "utf-16"):
+        assert trained.predict(text.encode(encoding)).strings("город") == ["Москва"] * 2
 
 
-def test_a_late_legacy_letter_is_read(small_pieces):
-    content = ("city,y\n" + "Bern,1\n" * 200 + "Zürich,0\n").encode("cp1252")
-    assert read(content, "y").strings("city")[-1] == "Zürich"
+def test_a_late_legacy_letter_is_found_and_the_message_names_the_option(small_pieces):
+    error = refusal(("city,y\n" + "Bern,1\n" * 200 + "Zürich,0\n").encode("cp1252"), "y")
+    assert error.message.startswith("Line 202 is not utf-8")
+    assert "`encoding`: cp1252" in error.message
 
 
 def test_broken_utf8_is_not_taken_for_another_encoding():

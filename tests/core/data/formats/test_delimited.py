@@ -95,7 +95,7 @@ def test_options_override_what_is_found():
         ('t,n,y\n"x\ny",2,0\n\nz,3,1\nz,much,1\n', "Line 6, column 'n'"),
         ("t,n,y\nx,2,0\n\nz,3,1\nz,much,1\n", "Line 5, column 'n'"),
         ("a,a,y\n1,2,0\n", "2 columns are called 'a'"),
-        ("a\0b,y\n1,0\n1,0\n", "NUL"),
+        ("abc\0d,y\n1,0\n1,0\n", "NUL"),
     ],
 )
 def test_a_fault_is_named_with_its_line(content, words):
