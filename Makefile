@@ -12,8 +12,9 @@ serve: install
 
 install: .venv/installed
 
+# The cluster's tests mostly wait, so the others run beside them.
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -46,7 +46,7 @@ def test_reselecting_changes_one_label_and_going_back_restores_it(service, job):
     back = ok(reselect(service, moved["id"], y0=original["selected"]))
     assert service.http.delete(f"/v1/jobs/{moved['id']}").status_code == 204
     assert service.scores(back["id"], table()) == before
-    assert back["metrics"]["test"] == job["metrics"]["test"]
+    assert back["metrics"] == job["metrics"]
 
 
 def test_local_rows_account_for_the_fall_in_training_error(service, job):

@@ -28,6 +28,7 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def api(running):
+    eventually(lambda: len(running.find("ray::Worker")) == 2)  # the last test may have killed one
     running.wait_until_ready()
     (running.home / "trained").write_text("")
     yield running

@@ -6,7 +6,9 @@
 - `changed`, `values`: one bit per member and index, and the coefficients (over C) whose bit is
   set. The others are those of the member before, as is every α that stays at a bound;
 - `held`, `heldout`: the held-out rows, and each member's cross-fitted scores on them;
-- `local`, `local_starts`: each member's local rows, end to end.
+- `local`, `local_starts`: each member's local rows, end to end;
+- `chosen`, `chosen_heldout`, once reselected: the search's own choice, and its held-out scores,
+  which allow for that choice having been made on the same rows.
 """
 
 from dataclasses import replace
@@ -64,9 +66,12 @@ def reselect(fit: LabelFit, y: Array, params: MetricParams, member: int) -> Labe
     _check(fit, member)
     if member == fit.details["front"]["selected"]:
         return fit
+    held, selected = fit.arrays["held"], fit.details["front"]["selected"]
+    arrays = {"chosen": np.array([selected]), "chosen_heldout": fit.heldout[held], **fit.arrays}
+    is_chosen = member == arrays["chosen"][0]
     heldout = np.full(len(y), np.nan, np.float32)
-    heldout[fit.arrays["held"]] = fit.arrays["heldout"][member]
-    return select(replace(fit, heldout=heldout), params, member)
+    heldout[held] = arrays["chosen_heldout"] if is_chosen else arrays["heldout"][member]
+    return select(replace(fit, heldout=heldout, arrays=arrays), params, member)
 
 
 def select(fit: LabelFit, params: MetricParams, member: int) -> LabelFit:
