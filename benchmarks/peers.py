@@ -100,7 +100,7 @@ def install_libmultilabel() -> Path:
     if not done.exists():
         subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
         install = [python, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*install, *REQUIREMENTS, "tqdm"], check=True)
+        subprocess.run([*install, *REQUIREMENTS, "sparsekmeans", "tqdm"], check=True)
         subprocess.run([*install, "--no-deps", "libmultilabel==0.10.*"], check=True)
         done.touch()
     return python
