@@ -1,10 +1,10 @@
 """What a second worker and a second fitness shard gain, and whether `auto` picks the better.
 
 Times are whole jobs of the paper's search on a running service, from submission to `succeeded`.
-Run it on two or more idle cores.
+Each is the least of several runs, since other tenants of a machine only ever add time. Run it on
+two or more idle cores.
 """
 
-from statistics import median
 from typing import Any
 
 from benchmarks.common import (
@@ -20,12 +20,12 @@ from labelfront.client import Client
 
 SHARDS = (1, 2, "auto")
 # Set, labels, population, generations.
-MANY = ("delicious", 100, None, 200)
+MANY = ("delicious", 60, None, 200)
 SHARDED = {
     "heavy": ("imdb", 1, 300, 200),
-    "heavier": ("imdb", 1, 1000, 60),
+    "heavier": ("imdb", 1, 1000, 100),
     "light": ("tmc2007-500", 1, None, 800),
-    "light, 8 labels": ("tmc2007-500", 8, None, 200),
+    "light, 8 labels": ("tmc2007-500", 8, None, 400),
 }
 
 
@@ -69,21 +69,21 @@ def describe(work: tuple[Any, ...]) -> str:
 
 def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
     rounds = [[bench.seconds(work, shards) for shards in SHARDS] for _ in range(repeats)]
-    one, two, auto = map(median, zip(*rounds, strict=True))
+    one, two, auto = map(min, zip(*rounds, strict=True))
     figures = one, two, auto, one / two, auto / min(one, two)
     return [describe(work), *(f"{figure:.2f}" for figure in figures)]
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=3, help="the median is reported")
+    options.add_argument("--repeats", type=int, default=3, help="the least time is reported")
     given = options.parse_args()
     repeats = 1 if given.quick else given.repeats
     many = []
     for workers in (1, 2):
         with running_service(workers) as client:
             bench = Bench(client, quick=given.quick)
-            many.append(median(bench.seconds(MANY, "auto") for _ in range(repeats)))
+            many.append(min(bench.seconds(MANY, "auto") for _ in range(repeats)))
             if workers == 2:
                 rows = [[kind, *shard_row(bench, work, repeats)] for kind, work in SHARDED.items()]
     print_table(
