@@ -3,10 +3,8 @@
 import random
 import sys
 import time
-from collections import defaultdict
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from statistics import median
 from typing import Any
 
 from benchmarks.common import parser, print_table
@@ -64,8 +62,6 @@ class Report:
     corrupt: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)
     in_flight: int = 0  # faults that met an unfinished job
-    # By kind: from the end of a fault to the end of the job that it met.
-    recovery: dict[tuple[str, str], list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 def plan(seed: int, count: int) -> list[Fault]:
@@ -106,7 +102,7 @@ def run(stack: Stack, planned: list[Fault], specs: list[dict[str, Any]]) -> Repo
     train, test = (stack.api.dataset(table(labels=LABELS, seed=seed)) for seed in (0, 1))
     specs = [spec | {"dataset": train, "test_dataset": test} for spec in specs]
     undisturbed = [evidence.model_of(stack.api, stack.api.train(**spec)["id"]) for spec in specs]
-    report, expected, ends = Report(), {}, []
+    report, expected = Report(), {}
     for number, fault in enumerate(planned, 1):
         jobs = []
         for choice in fault.jobs:
@@ -119,12 +115,9 @@ def run(stack: Stack, planned: list[Fault], specs: list[dict[str, Any]]) -> Repo
         with inflict(stack, fault, jobs[0]):
             time.sleep(fault.seconds)
         report.in_flight += met
-        ends.append((fault, jobs[0], time.time()))
     judge(stack, expected, report)
-    finished = dict(stack.query("SELECT id, finished_at FROM jobs WHERE dataset = %s", train))
-    assert len(finished) == len(specs) + len(expected), "a repeated request made a second job"
-    for fault, job, end in ends:
-        report.recovery[fault.action, fault.target].append(max(0, (finished[job] or end) - end))
+    made = stack.query("SELECT id FROM jobs WHERE dataset = %s", train)
+    assert len(made) == len(specs) + len(expected), "a repeated request made a second job"
     return report
 
 
@@ -157,15 +150,6 @@ def main() -> None:
         f"Chaos, seed {arguments.seed}",
         ["faults", "during a job", "jobs", "lost", "corrupt artifacts", "different models"],
         [[count, report.in_flight, report.jobs, *map(len, harm)]],
-    )
-    print_table(
-        "From the end of a fault to the end of the job that it met",
-        ["fault", "target", "times", "median s", "longest s"],
-        [
-            [*kind, len(seconds), round(median(seconds)), round(max(seconds))]
-            for kind in KINDS
-            if (seconds := report.recovery[kind])
-        ],
     )
     sys.exit("\n".join(line for lines in harm for line in lines) or None)
 

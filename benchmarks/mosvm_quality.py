@@ -87,9 +87,12 @@ def means(name: str, splits: int) -> dict[tuple[str, str], float]:
 
 
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
-    names = ["lupus"] if quick else BINARY + MULTILABEL
-    results = [(name, means(name, 2 if quick else 10)) for name in names]
+    options = parser(__doc__)
+    options.add_argument("--sets", nargs="+", default=BINARY + MULTILABEL)
+    options.add_argument("--splits", type=int, default=10)
+    given = options.parse_args()
+    names, splits = (["lupus"], 2) if given.quick else (given.sets, given.splits)
+    results = [(name, means(name, splits)) for name in names]
     methods = ["SVC", *searches()]
     for metric, title in zip(METRICS, ("Test error", "Test macro-F1"), strict=True):
         rows = [[name, *(own[metric, method] for method in methods)] for name, own in results]

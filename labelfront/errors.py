@@ -3,8 +3,8 @@
 from pydantic import BaseModel
 
 
-class InputError(ValueError):
-    """A user's file, options or spec cannot be used. The message names the cause."""
+class CodedError(Exception):
+    """An error with a stable code for programs, and a message that names the cause."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)
@@ -13,6 +13,10 @@ class InputError(ValueError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class InputError(CodedError, ValueError):
+    """A user's file, options or spec cannot be used."""
 
 
 class LimitError(InputError):

@@ -2,14 +2,11 @@
 
 from typing import Any
 
+from labelfront.errors import CodedError
 
-class ClientError(Exception):
-    """`code` is stable, and the message names the cause."""
 
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(message)
-        self.code = code
-        self.message = message
+class ClientError(CodedError):
+    """The client could not do what was asked."""
 
 
 class ApiError(ClientError):

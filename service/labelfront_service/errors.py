@@ -1,14 +1,10 @@
 """Why the service cannot do what was asked. Bad input is `labelfront.errors.InputError`."""
 
+from labelfront.errors import CodedError
 
-class ServiceError(Exception):
-    def __init__(self, code: str, message: str) -> None:
-        super().__init__(code, message)
-        self.code = code
-        self.message = message
 
-    def __str__(self) -> str:
-        return self.message
+class ServiceError(CodedError):
+    """The service is at fault, or its state is."""
 
 
 class NotFound(ServiceError):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from labelfront.errors import InputError
+from labelfront.errors import CodedError
 from labelfront_service import leases, logs, trash
 from labelfront_service.context import Service
 from labelfront_service.errors import DiskFull, ServiceError, Unavailable
@@ -72,7 +72,7 @@ class Errand(threading.Thread):
         else:
             log.info("finished")
 
-    def _fail(self, error: InputError | ServiceError) -> None:
+    def _fail(self, error: CodedError) -> None:
         log.warning("failed", extra={"cause": error.message})
         table, id = self.lease.table, self.lease.id
         values = {"state": "failed", "error": {"code": error.code, "message": error.message}}
@@ -90,8 +90,8 @@ class Errand(threading.Thread):
             trash.discard(connection, [self.lease.id])
 
 
-def _explained(error: Exception) -> InputError | ServiceError:
-    if isinstance(error, InputError | ServiceError):
+def _explained(error: Exception) -> CodedError:
+    if isinstance(error, CodedError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
         return DiskFull("the runner's temporary files")
