@@ -53,10 +53,15 @@ def _first_lines(source: Source) -> list[str]:
     """The starts of the first lines that are neither blank nor comments."""
     comments: list[str] = []
     for piece in source.pieces():
-        lines = [line[:2000].rstrip() for line in piece.lines() if line.strip()]
-        comments = comments or lines[:1]
-        if lines := [line for line in lines if not line.lstrip().startswith(("%", "#", "//"))]:
-            return lines[:_LINES]
+        lines: list[str] = []
+        for line in filter(str.strip, piece.lazy_lines()):
+            is_comment = line.lstrip().startswith(("%", "#", "//"))
+            if not (is_comment and comments):
+                (comments if is_comment else lines).append(line[:2000].rstrip())
+            if len(lines) == _LINES:
+                break
+        if lines:
+            return lines
     if not comments:
         raise InputError("empty_file", "The file is empty: it has blank lines only.")
     return comments

@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import json
 import lzma
 import re
@@ -12,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from labelfront.data.context import Context
 from labelfront.data.messages import past_limit
@@ -66,18 +67,19 @@ class Piece:
     def lines(self) -> list[str]:
         return self.data.decode().split("\n")[:-1]
 
+    def lazy_lines(self) -> Iterator[str]:
+        """With their line feeds, for a reader that stops early."""
+        return map(bytes.decode, io.BytesIO(self.data))
+
     def split(self, count: int) -> tuple["Piece", "Piece"]:
         """The first lines, and the others."""
         count = max(0, count)
-        rest = self.data.split(b"\n", count)[-1] if count < self.data.count(b"\n") else b""
-        return Piece(self.data[: len(self.data) - len(rest)], self.line), Piece(
-            rest, self.line + count
-        )
+        cut = sum(map(len, islice(io.BytesIO(self.data), count)))
+        return Piece(self.data[:cut], self.line), Piece(self.data[cut:], self.line + count)
 
     def array(self) -> Any:
         """The lines as an Arrow array."""
-        whole = pa.array([self.data[:-1]], pa.string())
-        return pc.split_pattern(whole, "\n").flatten()
+        return pa.array(self.data.split(b"\n")[:-1], pa.binary()).view(pa.string())
 
 
 class Source:

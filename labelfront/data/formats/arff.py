@@ -22,7 +22,7 @@ from labelfront.data.formats.arff_header import Type, read_header
 from labelfront.data.formats.arff_rows import Entries, read_entries
 from labelfront.data.messages import listed, shown
 from labelfront.data.schema import Kind
-from labelfront.data.source import Piece, Source
+from labelfront.data.source import Source
 from labelfront.data.values.dates import parse_dates
 from labelfront.data.values.numbers import plain_numbers
 from labelfront.data.values.words import FLAGS, MISSING, mask
@@ -37,7 +37,7 @@ _JAVA_FIELDS |= {"EEEE": "%A", "Z": "%z", "z": "%z", "X": "%z"}
 class Arff:
     def __init__(self, source: Source) -> None:
         self._source = source
-        lines = chain.from_iterable(map(_lazy_lines, source.pieces()))
+        lines = chain.from_iterable(piece.lazy_lines() for piece in source.pieces())
         self._header = header = read_header(lines, source.context)
         self._types = list(dict.fromkeys(header.types))
         places = {each: place for place, each in enumerate(self._types)}
@@ -165,10 +165,6 @@ class Arff:
             cause = f"is not a date of the form {shown(pattern or 'yyyy-MM-dd')}."
             raise self._refuse("bad_date", entries, at[wrong][0], cause)
         return seconds
-
-
-def _lazy_lines(piece: Piece) -> Iterator[str]:
-    return (line[0].decode() for line in re.finditer(rb".*\n", piece.data))
 
 
 def _groups(keys: Array, count: int) -> list[Array]:

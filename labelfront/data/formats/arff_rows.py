@@ -13,13 +13,16 @@ from labelfront.data.context import Context
 from labelfront.data.formats.arff_header import QUOTED, unquote
 from labelfront.data.messages import shown
 from labelfront.data.source import Piece
-from labelfront.data.values.words import mask
+from labelfront.data.values.words import mask, matches
 from labelfront.errors import InputError
 
 _CONTENT = re.compile(rf"(?:(?<![^\s,{{])(?:{QUOTED})|[^%])*+")
 _WEIGHT = re.compile(r"(?<=\S)\s*,?\s*\{\s*[\d.eE+-]+\s*\}$")
 _DENSE = re.compile(rf"""\s*({QUOTED}|(?!['"])[^,]*?)\s*(,|$)""")
 _SPACED = re.compile(rf"""\s*({QUOTED}|(?!['"])[^,\s]*)\s*(,|$|(?<=\s))""")
+_TO_SPACES = bytes.maketrans(b"{,}", b"   ")
+_PAIR = r"\d{1,9}[ \t]+[^\s\v,{}]+[ \t]*"
+_REGULAR_SPARSE = rf"^\{{[ \t]*({_PAIR}(,[ \t]*{_PAIR})*)?\}}$"
 _SPARSE = re.compile(rf"""\s*(\d{{1,9}})\s+({QUOTED}|(?!['"])[^,]+?)\s*(?:,|$)""")
 
 
@@ -53,21 +56,14 @@ def _split(piece: Piece, width: int) -> Entries | None:
             return None
         rows, columns = np.divmod(np.arange(len(lines) * width, dtype=np.int32), width)
         return Entries(lines, rows, columns, _values(pc.ascii_trim_whitespace(cells.flatten())))
-    if not mask(pc.match_substring_regex(text, r"^\{[^{}]*\}$")).all():
+    if not matches(text, _REGULAR_SPARSE).all():
         return None
-    inner = pc.ascii_trim(text, "{} \t")
-    cells = pc.split_pattern(pc.if_else(pc.equal(inner, ""), None, inner), ",")
-    pairs = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(cells.flatten()))
-    if (pc.list_value_length(pairs).to_numpy() != 2).any():
-        return None
-    indices = pc.list_element(pairs, 0)
-    if not mask(
-        pc.and_(pc.ascii_is_decimal(indices), pc.less(pc.binary_length(indices), 10))
-    ).all():
-        return None
-    rows = pc.list_parent_indices(cells).to_numpy()
-    columns = indices.cast(pa.int32()).to_numpy()
-    return Entries(lines, rows, columns, _values(pc.list_element(pairs, 1)))
+    spaced = Piece(piece.data.translate(_TO_SPACES), piece.line).array().filter(kept)
+    inner = pc.ascii_trim_whitespace(spaced)
+    words = pc.ascii_split_whitespace(pc.if_else(pc.equal(inner, ""), None, inner))
+    rows, words = pc.list_parent_indices(words).to_numpy()[::2], words.flatten()
+    columns = words.take(np.arange(0, len(words), 2)).cast(pa.int32()).to_numpy()
+    return Entries(lines, rows, columns, _values(words.take(np.arange(1, len(words), 2))))
 
 
 def _values(cells: Any) -> Any:
