@@ -116,13 +116,17 @@ def cancelling(api: Serve) -> str:
 
 
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
+    options = parser(__doc__)
+    options.add_argument("--only", choices=["crowd", "waits"], help="one of the two tables")
+    given = options.parse_args()
     crowds, waits = [], []
     for database in ("SQLite", "PostgreSQL"):
         with service_on(database) as api:
-            sizes = (200, 2**24) if quick else (1500, 2**30)
-            waits.append([database, cancelling(api), *polling(api, *sizes)])
-            crowds.append([database, *crowd(api, 50 if quick else 1000)])
+            if given.only != "crowd":
+                sizes = (200, 2**24) if given.quick else (1500, 2**30)
+                waits.append([database, cancelling(api), *polling(api, *sizes)])
+            if given.only != "waits":
+                crowds.append([database, *crowd(api, 50 if given.quick else 1000)])
     header = ["Database", "Jobs", "Started once and succeeded", "Requests", "5xx", "Time"]
     print_table(f"{CLIENTS} clients at once", header, crowds)
     header = ["Database", "Cancel to idle CPUs", "Polling p99, idle", "Training", "Reading a CSV"]

@@ -31,6 +31,9 @@ def run_api(
         signal.signal(number, lambda *_: sys.exit(0))  # unwinds, so that the runner is stopped
     with ExitStack() as stack:
         listener = stack.enter_context(listener or _listen(settings))
+        # Connections inherit this. asyncio sets it only on sockets that it makes itself, and
+        # without it each answer's body waits 40 ms for the headers to be acknowledged.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         service = patiently(lambda: open_service(settings), settings.outage_seconds)
         if with_runner:
             stack.enter_context(supervised_runner(settings))
