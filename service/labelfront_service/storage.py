@@ -67,7 +67,9 @@ class Storage:
 
     def _do(self, name: str, action: Callable[[Any, str], T]) -> T:
         # Other processes write here too, so listings are never cached.
-        fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False)
+        # s3fs would hold ten parts of a file in memory at once, of 50 MiB each.
+        own = {"max_concurrency": 1} if self.url.startswith("s3:") else {}
+        fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False, **own)
 
         def attempt() -> T:
             try:
