@@ -18,9 +18,9 @@ from tests.cluster.stack import WORKERS, compose_stack, obstacle
 from tests.services import FINAL, Api, eventually, ok
 
 MIB = 2**20
-NODE_BYTES = 1024 * MIB
+NODE_BYTES = 1536 * MIB
 FEATURES, LABELS, GROUP_ROWS = 1024, 2, 4096
-LIMITS = dict.fromkeys(WORKERS, NODE_BYTES) | {"runner-1": 1536 * MIB}
+LIMITED = (*WORKERS, "runner-1")
 PROCESSES = {
     "labelfront api": "API",
     "labelfront runner": "runner",
@@ -66,13 +66,13 @@ def train(api: Api, folder: Path) -> tuple[dict[str, Any], float, float]:
 
 def train_on_small_nodes(folder: Path) -> tuple[dict[str, Any], float, float]:
     with ExitStack() as cleanup:
-        cgroups = {n: cleanup.enter_context(memory.memory_cgroup(n, LIMITS[n])) for n in LIMITS}
+        cgroups = {n: cleanup.enter_context(memory.memory_cgroup(n, NODE_BYTES)) for n in LIMITED}
         stack = cleanup.enter_context(compose_stack())
         for name, cgroup in cgroups.items():
             if cgroup is None:
                 sys.exit("Cannot run: limits on memory need the memory controller of cgroup v1.")
             stack.hosts[name].cgroup = cgroup
-        stack.start("postgres", "s3", "ray-head", "api-1", *LIMITS)
+        stack.start("postgres", "s3", "ray-head", "api-1", *LIMITED)
         stack.wait_until_ready()
         with memory.peaks(stack.hosts.values(), PROCESSES) as peaks:
             outcome = train(stack.api, folder)
@@ -80,7 +80,7 @@ def train_on_small_nodes(folder: Path) -> tuple[dict[str, Any], float, float]:
             "Peak resident memory",
             ["host", "limit MiB", "process", "peak MiB"],
             [
-                [host, LIMITS.get(host, 0) // MIB or "", PROCESSES[name], peak // MIB]
+                [host, NODE_BYTES // MIB if host in LIMITED else "", PROCESSES[name], peak // MIB]
                 for (host, name), peak in sorted(peaks.items())
             ],
         )

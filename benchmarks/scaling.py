@@ -22,10 +22,10 @@ SHARDS = (1, 2, "auto")
 # Set, labels, population, generations.
 MANY = ("delicious", 60, None, 200)
 SHARDED = {
-    "heavy": ("imdb", 1, 300, 200),
-    "heavier": ("imdb", 1, 1000, 100),
+    "medium": ("imdb", 1, 300, 120),
+    "heavy": ("imdb", 1, 1000, 100),
     "light": ("tmc2007-500", 1, None, 800),
-    "light, 8 labels": ("tmc2007-500", 8, None, 400),
+    "light, 8 labels": ("tmc2007-500", 8, None, 200),
 }
 
 
@@ -76,16 +76,17 @@ def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=3, help="the least time is reported")
+    options.add_argument("--repeats", type=int, default=4, help="the least time is reported")
     given = options.parse_args()
     repeats = 1 if given.quick else given.repeats
-    many = []
-    for workers in (1, 2):
-        with running_service(workers) as client:
-            bench = Bench(client, quick=given.quick)
-            many.append(min(bench.seconds(MANY, "auto") for _ in range(repeats)))
-            if workers == 2:
-                rows = [[kind, *shard_row(bench, work, repeats)] for kind, work in SHARDED.items()]
+    # The contenders take turns, so that each meets the same moods of the machine.
+    with running_service(2) as client:
+        two = Bench(client, quick=given.quick)
+        with running_service(1) as other:
+            both = Bench(other, quick=given.quick), two
+            rounds = [[bench.seconds(MANY, "auto") for bench in both] for _ in range(repeats)]
+        many = list(map(min, zip(*rounds, strict=True)))
+        rows = [[kind, *shard_row(two, work, repeats)] for kind, work in SHARDED.items()]
     print_table(
         "Workers",
         ["job", "1 worker, s", "2 workers, s", "times as fast"],
