@@ -152,6 +152,8 @@ class Stack:
         folder.chmod(0o1777)
         weed = Path(files.tool("weed")).resolve()
         environment = {"PATH": f"{Path(sys.executable).parent}:{weed.parent}:{os.environ['PATH']}"}
+        # These pick BLAS's kernels, and so its rounding: with others, a host is another CPU.
+        environment |= {k: v for k, v in os.environ.items() if k.startswith("OPENBLAS_")}
         command = shlex.split(service.get("command", ""))
         if name == "postgres":
             command = _postgres(folder, service["environment"])

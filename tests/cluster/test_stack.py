@@ -7,10 +7,17 @@ import time
 
 import httpx
 import pytest
+import safetensors.numpy
 from botocore import UNSIGNED
 from botocore.exceptions import ClientError
+from threadpoolctl import threadpool_limits
 
-from benchmarks import chaos
+from benchmarks import chaos, out_of_core
+from labelfront.data import MemoryFolder, StoredDataset, ingest
+from labelfront.learners.base import LocalCrew
+from labelfront.learners.guided.learner import GuidedLearner
+from labelfront.learners.guided.params import GuidedParams
+from labelfront.training import in_memory, train_label
 from tests.cluster import faults
 from tests.cluster.hosts import title
 from tests.cluster.scene import LABELS, Scene
@@ -197,6 +204,20 @@ def test_deleting_a_job_and_its_dataset_frees_s3(stack):
     for path in (f"/v1/jobs/{job}", f"/v1/datasets/{dataset}"):
         stack.apis["api-2"].http.delete(path).raise_for_status()
     assert stack.objects() == before
+
+
+def test_data_that_the_workers_read_themselves_gives_the_in_memory_model(stack, tmp_path):
+    """Its stored blocks are past the size that the runner would stage."""
+    out_of_core.write_rows(tmp_path / "rows", 6 * out_of_core.GROUP_ROWS, seed=0)
+    job = stack.api.train(stack.api.dataset((tmp_path / "rows").read_bytes()))["id"]
+
+    learner, folder = GuidedLearner(GuidedParams()), MemoryFolder()
+    assert ingest([tmp_path / "rows"], folder, labels="y*").stored_bytes > 64 * 2**20
+    with threadpool_limits(1):
+        preparation, data = in_memory(StoredDataset(folder), learner)
+        result = train_label(learner, data, preparation.label("y0"), LocalCrew(data))
+    weights = safetensors.numpy.load(stack.api.artifact(job, "model.safetensors"))["voters.weights"]
+    assert weights[0].tolist() == result.fit.predictor.weights[0].tolist()
 
 
 def test_a_short_chaos_run(stack, scene):
