@@ -76,7 +76,7 @@ def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=4, help="the least time is reported")
+    options.add_argument("--repeats", type=int, default=2, help="the least time is reported")
     given = options.parse_args()
     repeats = 1 if given.quick else given.repeats
     # The contenders take turns, so that each meets the same moods of the machine.
