@@ -18,6 +18,7 @@ from labelfront.arrays import Array
 from labelfront.charts import labels as charts
 from labelfront.charts.fronts import FrontCharts
 from labelfront.results.label import LabelResult
+from labelfront.results.metrics import Confusion
 from labelfront.results.report.rendering import environment
 
 if TYPE_CHECKING:
@@ -57,11 +58,9 @@ class Report:
     def add(self, result: LabelResult) -> None:
         y, heldout = result.y, result.fit.heldout
         self._seen += 1
-        positive = y == 1
-        said, missed = y[heldout > 0], np.count_nonzero(positive & (heldout <= 0))
-        tp, fp = np.count_nonzero(said == 1), np.count_nonzero(said == 0)
-        f1 = 2 * int(tp) / max(int(2 * tp + fp + missed), 1)
-        weakness = (-f1, int(np.count_nonzero(positive)), -self._seen)
+        metrics = Confusion.of(y, heldout).metrics()
+        f1 = metrics["f1"] if metrics else 0.0
+        weakness = (-f1, int(np.count_nonzero(y == 1)), -self._seen)
         full = len(self._weakest) == PLOTTED_LABELS
         if (full and weakness < self._weakest[0].weakness) or result.constant:
             return
