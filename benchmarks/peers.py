@@ -29,6 +29,7 @@ BALANCED = [(cost, "balanced") for cost in (0.01, 0.1, 1, 10)]
 # need none of the neural network libraries that it would bring.
 ENVIRONMENT = Path(__file__).parent / ".peers" / "libmultilabel"
 REQUIREMENTS = ["scipy<1.14", "liblinear-multicore", "numba", "pandas", "psutil", "scikit-learn"]
+REQUIREMENTS += ["sparsekmeans", "tqdm"]
 
 
 class Problem(NamedTuple):
@@ -100,7 +101,7 @@ def install_libmultilabel() -> Path:
     if not done.exists():
         subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
         install = [python, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*install, *REQUIREMENTS, "sparsekmeans", "tqdm"], check=True)
+        subprocess.run([*install, *REQUIREMENTS], check=True)
         subprocess.run([*install, "--no-deps", "libmultilabel==0.10.*"], check=True)
         done.touch()
     return python

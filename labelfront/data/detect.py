@@ -2,11 +2,13 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
+from itertools import islice
 
 from labelfront.data.context import Context
 from labelfront.data.messages import listed
 from labelfront.data.schema import Format
-from labelfront.data.source import DAMAGE, Source, damaged, members
+from labelfront.data.source import DAMAGE, Piece, Source, damaged, members
 from labelfront.errors import InputError
 
 _FORMATS = "CSV, TSV, xlsx, Parquet, JSON Lines, ARFF, LIBSVM and npz are read"
@@ -51,20 +53,19 @@ def detect_format(source: Source) -> Format:
 
 def _first_lines(source: Source) -> list[str]:
     """The starts of the first lines that are neither blank nor comments."""
-    comments: list[str] = []
+    first = None
     for piece in source.pieces():
-        lines: list[str] = []
-        for line in filter(str.strip, piece.lazy_lines()):
-            is_comment = line.lstrip().startswith(("%", "#", "//"))
-            if not (is_comment and comments):
-                (comments if is_comment else lines).append(line[:2000].rstrip())
-            if len(lines) == _LINES:
-                break
-        if lines:
+        first = first or next(_starts(piece), None)
+        data = (line for line in _starts(piece) if not line.lstrip().startswith(("%", "#", "//")))
+        if lines := list(islice(data, _LINES)):
             return lines
-    if not comments:
+    if first is None:
         raise InputError("empty_file", "The file is empty: it has blank lines only.")
-    return comments
+    return [first]
+
+
+def _starts(piece: Piece) -> Iterator[str]:
+    return (line[:2000].rstrip() for line in piece.lazy_lines() if line.strip())
 
 
 def _text_format(lines: list[str], context: Context) -> Format:

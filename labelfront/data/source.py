@@ -99,9 +99,10 @@ class Source:
     @cached_property
     def encoding(self) -> str:
         """The option's, or the byte-order mark's, or the training data's option's, or UTF-8."""
-        marked = json.detect_encoding(self.head)
-        unmarked = marked == "utf-8" and self.context.trained.encoding
-        return self.context.options.encoding or unmarked or marked
+        if self.context.options.encoding:
+            return self.context.options.encoding
+        marked = json.detect_encoding(self.head)  # plain "utf-8" where there is no mark
+        return marked if marked != "utf-8" else self.context.trained.encoding or "utf-8"
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:

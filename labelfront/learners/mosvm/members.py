@@ -64,9 +64,9 @@ def local_rows(fit: LabelFit, member: int) -> Array:
 def reselect(fit: LabelFit, y: Array, params: MetricParams, member: int) -> LabelFit:
     """The label's fit with another member of its front."""
     _check(fit, member)
-    if member == fit.details["front"]["selected"]:
-        return fit
     held, selected = fit.arrays["held"], fit.details["front"]["selected"]
+    if member == selected:
+        return fit
     arrays = {"chosen": np.array([selected]), "chosen_heldout": fit.heldout[held], **fit.arrays}
     is_chosen = member == arrays["chosen"][0]
     heldout = np.full(len(y), np.nan, np.float32)
