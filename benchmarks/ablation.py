@@ -14,8 +14,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks.common import parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
-from labelfront.arrays import Array
-from labelfront.data import StoredDataset
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, LocalCrew, TrainingData
 from labelfront.learners.guided.blend import Blender, goal_of
 from labelfront.learners.guided.directions import LINEAR, fit_directions
@@ -23,7 +22,8 @@ from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import KAPPA_PER_DIRECTION, Fitness, starting_points
 from labelfront.sphere import default_population
-from labelfront.training import in_memory
+from labelfront.stages.training import in_memory
+from labelfront_runtime.arrays import Array
 
 LEARNER = GuidedLearner(GuidedParams())
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 if TYPE_CHECKING:
     from labelfront.client import Client
-    from labelfront.data import StoredDataset
+    from labelfront.dataset.stored import StoredDataset
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -55,7 +55,8 @@ def mulan_files(name: str) -> MulanFiles:
 @contextmanager
 def stored_mulan(name: str) -> Iterator[tuple["StoredDataset", "StoredDataset"]]:
     """A Mulan set's standard training and test rows, read as the service reads them."""
-    from labelfront.data import MemoryFolder, StoredDataset, ingest
+    from labelfront.dataset.stored import MemoryFolder, StoredDataset
+    from labelfront.readers.reading import ingest
 
     files, train, test = mulan_files(name), MemoryFolder(), MemoryFolder()
     info = ingest([files.train], train, label_file=files.labels)

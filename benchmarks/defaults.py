@@ -20,7 +20,7 @@ from benchmarks.common import (
     running_service,
     upload_mulan,
 )
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 QUALITY_SETS = ("emotions", "yeast", "scene", "enron", "medical", "bibtex", "tmc2007-500")
 # The labels that tuned LinearSVC and LibMultiLabel are timed on.

@@ -9,13 +9,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table, stored_mulan
 from labelfront.learners.base import Label, LocalCrew, TrainingData
-from labelfront.learners.objective import Objective
 from labelfront.learners.paper.learner import PaperLearner, row_roles
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import ShardedRows
+from labelfront.selection.objective import Objective
 from labelfront.spec import JobSpec, MostBalanced
 from labelfront.sphere import SphereOptimizer, default_population
-from labelfront.training import check_spec, in_memory
+from labelfront.stages.training import check_spec, in_memory
 from tests.core.learners.paper import plain
 
 ROUNDS = 5

@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table
 from benchmarks.mosvm_sets import BINARY, MULTILABEL, Problem, libsvm, load, searches
-from labelfront.arrays import Array
 from labelfront.learners.base import LabelFit
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.nsga import hypervolume
+from labelfront_runtime.arrays import Array
 
 BLIND_LABELS = 2  # the blind search is slow, and runs on a set's first labels only
 TIMED_C = 50

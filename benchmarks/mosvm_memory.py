@@ -7,7 +7,7 @@ import numpy as np
 import psutil
 
 from benchmarks.common import job_seconds, parser, print_table, run_job, running_service
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 
 def generate(rows: int, features: int = 50, labels: int = 10) -> tuple[Array, Array]:

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table
 from benchmarks.mosvm_sets import BINARY, MULTILABEL, Problem, libsvm, load, scores, searches
-from labelfront.arrays import Array
 from labelfront.learners.base import Label
 from labelfront.learners.mosvm.dual import Front
 from labelfront.learners.mosvm.learner import MoSvmLearner
+from labelfront_runtime.arrays import Array
 
 VALUES_OF_C = np.geomspace(0.01, 1000, 16)
 METRICS = ("accuracy", "f1")

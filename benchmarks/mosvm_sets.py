@@ -9,14 +9,15 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from benchmarks.common import data_folder, load_mulan
-from labelfront import synthetic, training
-from labelfront.arrays import Array
-from labelfront.data import from_arrays
+from labelfront import synthetic
+from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import Crew, Label, LabelFit, LocalCrew, Predictor, TrainingData
 from labelfront.learners.mosvm.dual import Dual, Front
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.stages import training
+from labelfront_runtime.arrays import Array
 
 BINARY = ["spiral", "checkerboard", "sonar", "pima", "lupus", "crabs"]
 MULTILABEL = ["yeast", "scene"]

@@ -21,7 +21,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import LinearSVC
 from sklearn.utils.parallel import Parallel, delayed
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 UNWEIGHTED = [(cost, None) for cost in (0.03, 0.3, 3, 30)]
 BALANCED = [(cost, "balanced") for cost in (0.01, 0.1, 1, 10)]

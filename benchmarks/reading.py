@@ -19,8 +19,9 @@ import pyarrow.csv
 from scipy import sparse
 
 from benchmarks.common import data_folder, mulan_files, parser, print_table
-from labelfront.data import MemoryFolder, StoredDataset, ingest
-from labelfront.folder import LocalFolder
+from labelfront.dataset.folder import LocalFolder
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.readers.reading import ingest
 
 FEATURES, LABELS = 100, 10
 

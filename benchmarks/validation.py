@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.common import parser, print_table, run_job, running_service, upload_mulan
 from labelfront import Client, load_model
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 PROMISE = 0.9
 TEST_ROWS = 50_000

@@ -19,15 +19,17 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from labelfront.arrays import Array
-from labelfront.data import StoredDataset, from_arrays
-from labelfront.errors import Notice
+from labelfront.dataset.matrices import from_arrays
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import LocalCrew
 from labelfront.learners.choose import make_learner
 from labelfront.model import Model, load_model
 from labelfront.model.writing import ModelWriter
+from labelfront.reports.label import LabelResult
 from labelfront.spec import Params, parse_params
-from labelfront.training import LabelResult, Preparation, in_memory, train_label
+from labelfront.stages.training import Preparation, in_memory, train_label
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
 
 _INPUT = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 _SURE = 36.0  # a logit past which a probability would round to 1

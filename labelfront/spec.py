@@ -1,14 +1,15 @@
 """The job spec: what a user asks to have trained."""
 
 from collections import Counter
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationInfo, field_validator, model_validator
+from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.paper.params import PaperParams
+from labelfront.selection.params import SplitSpec
 
 Method = Literal["vmf-eda", "mo-svm", "auto"]
 Params = GuidedParams | PaperParams | MoSvmParams | AutoParams
@@ -35,25 +36,6 @@ class MostBalanced(BaseModel, extra="forbid", frozen=True):
     """The labels whose positives come closest to half of the rows."""
 
     most_balanced: int = Field(ge=1, strict=True)
-
-
-class SplitSpec(BaseModel, extra="forbid", frozen=True):
-    """The one column that governs every fold and hold-out. It is no feature."""
-
-    group: str | None = Field(None, description="Rows with one value here stay together.")
-    time: str | None = Field(None, description="Models are validated on later rows only.")
-    fold: str | None = Field(None, description="Each value here is a fold.")
-
-    @model_validator(mode="after")
-    def _at_most_one(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) > 1:
-            raise ValueError("give only one of group, time and fold")
-        return self
-
-    @property
-    def column(self) -> str | None:
-        """None where rows are split at random, stratified by the labels."""
-        return next((c for c in (self.group, self.time, self.fold) if c is not None), None)
 
 
 class JobSpec(BaseModel, extra="forbid", frozen=True):

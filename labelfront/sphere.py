@@ -9,7 +9,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from labelfront.arrays import Array, compiled
+from labelfront.compiled import compiled
+from labelfront_runtime.arrays import Array
 
 MAX_KAPPA = 1e30  # the estimate from identical points, which is otherwise infinite
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 
 def spiral(rows: int = 1000, *, noise: float = 0.9, seed: int = 0) -> tuple[Array, Array]:

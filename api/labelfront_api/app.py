@@ -7,7 +7,7 @@ import anyio
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
-from labelfront.data.options import ReadOptions
+from labelfront.readers.options import ReadOptions
 from labelfront_api import problems, web
 from labelfront_api.access import Gate
 from labelfront_api.body_limit import BodyLimit

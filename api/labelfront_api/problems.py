@@ -12,7 +12,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from labelfront.errors import InputError, LimitError
+from labelfront_runtime.errors import InputError, LimitError
 from labelfront_service import errors
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from labelfront.data.schema import Column
-from labelfront.errors import Notice
 from labelfront.spec import JobSpec
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.schema import Column
 from labelfront_service.database import Row
 
 T = TypeVar("T")

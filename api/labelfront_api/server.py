@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import uvicorn
 
-from labelfront.errors import InputError
 from labelfront_api.access import is_loopback
+from labelfront_runtime.errors import InputError
 from labelfront_service.context import open_service
 from labelfront_service.patience import patiently
 from labelfront_service.settings import Settings

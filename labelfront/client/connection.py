@@ -10,7 +10,7 @@ import httpx
 import tenacity
 
 from labelfront.client.errors import ApiError, ClientError, Unreachable
-from labelfront.errors import InputError
+from labelfront_runtime.errors import InputError
 
 T = TypeVar("T")
 

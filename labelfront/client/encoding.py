@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from labelfront.arrays import Array
 from labelfront.client.uploads import Names
-from labelfront.errors import InputError
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
 
 
 def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:

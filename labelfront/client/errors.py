@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from labelfront.errors import CodedError
+from labelfront_runtime.errors import CodedError
 
 
 class ClientError(CodedError):

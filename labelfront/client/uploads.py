@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from labelfront.errors import InputError
+from labelfront_runtime.errors import InputError
 
 Names = str | Sequence[str] | None
 

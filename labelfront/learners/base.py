@@ -7,22 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from labelfront.arrays import Array, Matrix
-from labelfront.errors import Notice
-from labelfront.kernels import Kernel
-
-
-@dataclass(frozen=True)
-class Split:
-    """The job's folds and hold-out. All labels share them."""
-
-    # int8 per row: the fold that validates it, from 0. A row of fold -1 is only ever trained on.
-    folds: Array
-    # bool (folds, folds + 1): may the model validated on fold f train on the rows of fold g?
-    # The last column stands for fold -1, so `trains[f, folds]` is a mask over the rows.
-    trains: Array
-    # bool per row: held out, for the learners that validate once.
-    holdout: Array
+from labelfront.selection.split import Split
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.kernels import Kernel
 
 
 @dataclass(frozen=True)

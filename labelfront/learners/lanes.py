@@ -16,7 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 LANES = 40
 _CACHE_LINE = 64

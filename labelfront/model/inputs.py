@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from labelfront import data
-from labelfront.data import RawBlock
-from labelfront.data.matrices import number_matrix, rows_per_chunk
-from labelfront.data.messages import listed
-from labelfront.errors import InputError
-from labelfront.features import Preprocessor
+from labelfront.dataset.matrices import number_matrix, rows_per_chunk
+from labelfront.readers.objects import rows_from_json, rows_from_table
+from labelfront.readers.reading import read_rows
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import listed
+from labelfront_runtime.views.preprocessor import Preprocessor
 
 CHUNK_SCORES = 2**19  # rows × labels scored and written at a time
 
@@ -22,15 +23,15 @@ CHUNK_SCORES = 2**19  # rows × labels scored and written at a time
 def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     schema = preprocessor.input_schema
     if isinstance(rows, str | os.PathLike):
-        return data.read_rows(schema, Path(rows))
+        return read_rows(schema, Path(rows))
     if isinstance(rows, Mapping):
-        return data.rows_from_json(schema, [rows])
+        return rows_from_json(schema, [rows])
     if isinstance(rows, list | tuple):
-        return data.rows_from_json(schema, [_plain(row) for row in rows])
+        return rows_from_json(schema, [_plain(row) for row in rows])
     if hasattr(rows, "columns") and schema.width is None:
-        return data.rows_from_table(schema, _table(rows))
+        return rows_from_table(schema, _table(rows))
     if preprocessor.terms and not sparse.issparse(rows):  # a Series or an array of strings
-        return data.rows_from_json(schema, np.atleast_1d(rows).tolist())
+        return rows_from_json(schema, np.atleast_1d(rows).tolist())
     return _matrix_blocks(rows, preprocessor)
 
 

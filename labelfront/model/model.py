@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from labelfront.arrays import Array
-from labelfront.data import RawBlock
-from labelfront.errors import InputError
-from labelfront.model.file import ModelFile
 from labelfront.model.inputs import blocks_of, pieces
-from labelfront.model.tables import Predictions, above_zero, write_csv, write_parquet
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.model_file import ModelFile
+from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
 
 
 def load_model(path: str | os.PathLike[str]) -> "Model":

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from labelfront.arrays import Array
-from labelfront.data.messages import listed
-from labelfront.features.numbers import LARGEST, NumberMap
-from labelfront.model.file import FORMAT_VERSION, ModelFile
-from labelfront.model.panel import Expansions, Panel
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.messages import listed
+from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
+from labelfront_runtime.panel import Expansions, Panel
+from labelfront_runtime.views.numbers import LARGEST, NumberMap
 
 MAX_BYTES = 2**25  # of parameters; the graph is built in memory
 OPSET, IR_VERSION = 17, 8

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 _DTYPES = {"float64": "F64", "float32": "F32", "int64": "I64", "int32": "I32", "uint8": "U8"}
 

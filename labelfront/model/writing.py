@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.data import RawBlock
-from labelfront.features import Preprocessor
-from labelfront.kernels import Kernel
 from labelfront.learners.base import Predictor
-from labelfront.model.file import FORMAT, FORMAT_VERSION
 from labelfront.model.tensors import TensorWriter
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION
+from labelfront_runtime.views.preprocessor import Preprocessor
 
 
 class ModelWriter:

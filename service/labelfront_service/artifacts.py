@@ -8,8 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.results import Run, write_artifacts
-from labelfront.training import LabelResult
+from labelfront.reports.artifacts import write_artifacts
+from labelfront.reports.label import LabelResult
+from labelfront.reports.run import Run
 from labelfront_service import labels
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -7,9 +7,13 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.data import DatasetInfo, ReadOptions, Schema, StoredDataset, ingest
-from labelfront.errors import InputError
-from labelfront.folder import Folder
+from labelfront.dataset.folder import Folder
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset
+from labelfront.readers.options import ReadOptions
+from labelfront.readers.reading import ingest
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
 from labelfront_service import records, sources, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -1,6 +1,6 @@
 """Why the service cannot do what was asked. Bad input is `labelfront.errors.InputError`."""
 
-from labelfront.errors import CodedError
+from labelfront_runtime.errors import CodedError
 
 
 class ServiceError(CodedError):

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from labelfront.errors import InputError, Notice
 from labelfront.learners.mosvm import members
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.reports.label import LabelResult
 from labelfront.spec import JobSpec
-from labelfront.training import LabelResult
+from labelfront_runtime.errors import InputError, Notice
 from labelfront_service import artifacts, jobs, labels, models, records, runs, tables, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now

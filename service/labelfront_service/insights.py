@@ -10,12 +10,14 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from labelfront.arrays import Array
-from labelfront.charts.regions import Regions
-from labelfront.data import RawBlock, Schema, StoredDataset
-from labelfront.data.messages import counted
-from labelfront.features import Preprocessor
-from labelfront.training import LabelResult
+from labelfront.dataset.stored import StoredDataset
+from labelfront.reports.charts.regions import Regions
+from labelfront.reports.label import LabelResult
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.messages import counted
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import datasets, models, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -4,10 +4,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.data import DatasetInfo, check_test
-from labelfront.errors import InputError
+from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
-from labelfront.training import check_spec, expected_of_test
+from labelfront.stages.training import check_spec, expected_of_test
+from labelfront_runtime.errors import InputError
 from labelfront_service import labels, records, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -10,8 +10,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from labelfront.reports.label import LabelResult
 from labelfront.spec import JobSpec
-from labelfront.training import LabelResult
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound

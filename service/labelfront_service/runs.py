@@ -5,14 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from labelfront import training
-from labelfront.data import DatasetInfo, StoredDataset, check_test, same_reading
-from labelfront.errors import Notice
-from labelfront.folder import LocalFolder
+from labelfront.dataset.folder import LocalFolder
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
 from labelfront.learners.choose import make_learner
-from labelfront.results import Run
+from labelfront.readers.compare import check_test, same_reading
+from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
+from labelfront.stages import training
+from labelfront_runtime.errors import Notice
 from labelfront_service import datasets
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from labelfront.data.options import Limits
+from labelfront.readers.options import Limits
 
 DEFAULT_PROJECT = "default"
 Secret = Annotated[SecretStr, Field(min_length=16)]

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from labelfront.data.options import ReadOptions
-from labelfront.data.schema import Schema
-from labelfront.errors import InputError, LimitError
+from labelfront.readers.options import ReadOptions
+from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.schema import Schema
 from labelfront_service.context import Service
 from labelfront_service.storage import Storage
 

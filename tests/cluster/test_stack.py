@@ -13,11 +13,12 @@ from botocore.exceptions import ClientError
 from threadpoolctl import threadpool_limits
 
 from benchmarks import chaos, out_of_core
-from labelfront.data import MemoryFolder, StoredDataset, ingest
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.learners.base import LocalCrew
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
-from labelfront.training import in_memory, train_label
+from labelfront.readers.reading import ingest
+from labelfront.stages.training import in_memory, train_label
 from tests.cluster import faults
 from tests.cluster.hosts import title
 from tests.cluster.scene import LABELS, Scene

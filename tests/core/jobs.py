@@ -5,13 +5,17 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from labelfront import training
-from labelfront.data import MemoryFolder, ReadOptions, StoredDataset, ingest
-from labelfront.kernels import Kernel
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.learners.base import Expansion, LabelFit, LocalCrew, Predictor
 from labelfront.learners.choose import make_learner
-from labelfront.results import Run, write_artifacts
+from labelfront.readers.options import ReadOptions
+from labelfront.readers.reading import ingest
+from labelfront.reports.artifacts import write_artifacts
+from labelfront.reports.label import LabelResult
+from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
+from labelfront.stages import training
+from labelfront_runtime.kernels import Kernel
 
 
 def run_job(out, dataset, test=None, learner=None, **spec):
@@ -22,7 +26,7 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     preparation, data = training.in_memory(dataset, learner, split=spec.split, seed=spec.seed)
     labels = map(preparation.label, names)
     trained = (training.train_label(learner, data, label, LocalCrew(data)) for label in labels)
-    results = [training.LabelResult.from_bytes(result.to_bytes()) for result in trained]
+    results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]
     run = Run("job", spec, learner.version, dataset, "0" * 64, test, preparation)
     out.mkdir(exist_ok=True)
     return run, results, write_artifacts(out, run, results)

@@ -96,7 +96,8 @@ def test_training_imports_neither_ray_nor_fastapi():
     script = """
 import sys
 from sklearn.datasets import load_iris
-from labelfront import MOSVMClassifier, VMFClassifier
+from labelfront import MOSVMClassifier
+from labelfront import VMFClassifier
 for make in (VMFClassifier, MOSVMClassifier):
     make().fit(*load_iris(return_X_y=True))
 print({"ray", "fastapi"} & set(sys.modules))

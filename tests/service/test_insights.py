@@ -1,9 +1,10 @@
 import numpy as np
 from scipy import sparse
 
-from labelfront.data import from_arrays
+from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import LabelFit, Predictor
-from labelfront.training import LabelResult, prepare
+from labelfront.reports.label import LabelResult
+from labelfront.stages.training import prepare
 from labelfront_service import insights
 from tests.core.jobs import MadeUp, read_csv, tickets
 

@@ -1,6 +1,6 @@
 import pytest
 
-from labelfront.errors import InputError
+from labelfront_runtime.errors import InputError
 from labelfront_service import sources
 from labelfront_service.context import open_service
 from labelfront_service.settings import Settings

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import ray
 
-from labelfront.data import StoredDataset
-from labelfront.errors import Notice
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
-from labelfront.training import Preparation
+from labelfront.stages.training import Preparation
+from labelfront_runtime.errors import Notice
 from labelfront_workers.dispatch import Stopped, Work, dispatch
 from labelfront_workers.pool import Loan, Pool
 from labelfront_workers.staged import Staged, fits_every_node, measure

@@ -10,7 +10,7 @@ from typing import Any
 
 from ray.exceptions import ObjectLostError, RayError, RayTaskError
 
-from labelfront.errors import InputError
+from labelfront_runtime.errors import InputError
 from labelfront_workers.pool import Borrower, Loan, Pool
 
 log = logging.getLogger(__name__)

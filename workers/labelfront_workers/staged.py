@@ -6,8 +6,8 @@ from typing import Any
 
 import ray
 
-from labelfront.arrays import Matrix, freeze
 from labelfront.learners.base import Learner, TrainingData
+from labelfront_runtime.arrays import Matrix, freeze
 
 
 @dataclass(frozen=True)

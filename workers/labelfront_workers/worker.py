@@ -16,12 +16,12 @@ import ray
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are limited too)
 from threadpoolctl import threadpool_limits
 
-from labelfront.arrays import Array, Matrix
-from labelfront.data import StoredDataset
-from labelfront.features import Preprocessor
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Evaluator, Label, Learner, LocalCrew, TrainingData
-from labelfront.training import train_label
-from labelfront.warmup import warm_up_worker
+from labelfront.stages.training import train_label
+from labelfront.stages.warmup import warm_up_worker
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_workers.staged import measure
 
 WATCH_SECONDS = 3.0

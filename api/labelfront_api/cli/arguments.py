@@ -66,7 +66,7 @@ def settings(given: list[str] | None, flag: str) -> dict[str, Any]:
 
 def read_options(options: list[str] | None, columns: list[str] | None) -> dict[str, Any]:
     """`ReadOptions` as JSON, checked."""
-    from labelfront.data.options import ReadOptions
+    from labelfront.readers.options import ReadOptions
 
     given = settings(options, "--option")
     for key in ("names", "missing"):
@@ -101,7 +101,7 @@ def checked(subject: str = "") -> Iterator[None]:
     """Reports a model's validation error as a user's mistake."""
     from pydantic import ValidationError
 
-    from labelfront.errors import InputError
+    from labelfront_runtime.errors import InputError
 
     try:
         yield

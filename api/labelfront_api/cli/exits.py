@@ -27,7 +27,7 @@ def exit_codes() -> Iterator[None]:
 
 def _explain(error: Exception) -> tuple[int, str] | None:
     from labelfront.client import ApiError, ClientError, JobFailed
-    from labelfront.errors import InputError
+    from labelfront_runtime.errors import InputError
     from labelfront_service.errors import ServiceError
 
     match error:

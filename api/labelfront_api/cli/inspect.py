@@ -29,7 +29,8 @@ def inspect(
     as_json: given.Json = False,
 ) -> None:
     """Show how a file's columns and labels are understood."""
-    from labelfront.data import ReadOptions, ingest
+    from labelfront.readers.options import ReadOptions
+    from labelfront.readers.reading import ingest
 
     options = ReadOptions(**given.read_options(option, column))
     if options.like:

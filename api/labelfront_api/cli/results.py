@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Final
 
 from labelfront.client import Client
-from labelfront.errors import InputError
+from labelfront_runtime.errors import InputError
 
 RECORD = "job.json"  # the job, and the names of the files that it put here
 _USUAL = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]

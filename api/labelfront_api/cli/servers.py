@@ -57,8 +57,8 @@ def _settings(**options: Any) -> Iterator["Settings"]:
     """Options win over variables. An operator's mistake is reported like a user's."""
     from pydantic import ValidationError
 
-    from labelfront.errors import InputError
     from labelfront_api.problems import explain
+    from labelfront_runtime.errors import InputError
     from labelfront_service import logs
     from labelfront_service.errors import ServiceError
     from labelfront_service.settings import Settings

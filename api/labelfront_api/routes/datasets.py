@@ -7,12 +7,12 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response, UploadFile
 from pydantic import BaseModel, Field, ValidationError
 
-from labelfront.data.options import ReadOptions
-from labelfront.errors import InputError
+from labelfront.readers.options import ReadOptions
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project, heavy, saved
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
+from labelfront_runtime.errors import InputError
 from labelfront_service import datasets, records, tables
 from labelfront_service.database import Row
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from labelfront.charts.fronts import FrontCharts
+from labelfront.reports.charts.fronts import FrontCharts
 from labelfront_api.dependencies import Backend, Index, heavy
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import OwnJob

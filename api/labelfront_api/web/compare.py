@@ -5,11 +5,11 @@ from typing import Annotated, Any
 import numpy as np
 from fastapi import Query, Request, Response
 
-from labelfront.charts.labels import comparison
-from labelfront.errors import InputError
+from labelfront.reports.charts.labels import comparison
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Project
 from labelfront_api.web.pages import page_router, render
+from labelfront_runtime.errors import InputError
 from labelfront_service import jobs, labels
 from labelfront_service.context import Service
 from labelfront_service.database import Row

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from labelfront.charts.labels import overview
+from labelfront.reports.charts.labels import overview
 from labelfront_api.dependencies import Backend
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.label_table import View, table

@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
 
-from labelfront.charts import labels as charts
-from labelfront.charts.fronts import FrontCharts
 from labelfront.learners.mosvm.members import local_rows
-from labelfront.training import LabelResult
+from labelfront.reports.charts import labels as charts
+from labelfront.reports.charts.fronts import FrontCharts
+from labelfront.reports.label import LabelResult
 from labelfront_api.dependencies import Backend, Index, heavy
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import PackageLoader
 
-from labelfront.results.report.rendering import environment
+from labelfront.reports.report.rendering import environment
 from labelfront_api.problems import refusal_of
 from labelfront_service.tables import UNFINISHED
 

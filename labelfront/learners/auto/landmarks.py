@@ -11,9 +11,9 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array, Matrix
-from labelfront.kernels import Kernel
 from labelfront.learners.base import Expansion, TrainingData
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.kernels import Kernel
 
 MAX_LANDMARKS = 2000
 MIN_LANDMARKS = 64

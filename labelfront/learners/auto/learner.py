@@ -4,21 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.errors import Notice
 from labelfront.learners.auto import landmarks
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
 from labelfront.learners.guided.blend import Blender, Blends, goal_of
-from labelfront.learners.guided.directions import (
-    CORRELATION,
-    EVEN,
-    LINEAR,
-    Recipe,
-    fit_directions,
-)
+from labelfront.learners.guided.directions import CORRELATION, EVEN, LINEAR, Recipe, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner, finish, pause_for
 from labelfront.learners.guided.params import GuidedParams
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
 
 KERNEL = (
     Recipe(True, 0.3, 0.5, EVEN),

@@ -1,6 +1,6 @@
 """Parameters of the method that picks between linear and kernel models."""
 
-from labelfront.learners.params import MetricParams
+from labelfront.selection.params import MetricParams
 
 
 class AutoParams(MetricParams, frozen=True):

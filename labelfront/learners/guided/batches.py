@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelfront.arrays import Array, Matrix
 from labelfront.learners.base import TrainingData
+from labelfront_runtime.arrays import Array, Matrix
 
 BATCH_VALUES = 1 << 22
 _RUNS = 16  # a batch of a sorted file takes at least this many runs of rows

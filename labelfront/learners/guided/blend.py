@@ -6,13 +6,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelfront.arrays import Array
 from labelfront.learners.base import Crew, TrainingData
 from labelfront.learners.guided.curves import Goal, best_cuts, steady
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
 from labelfront.learners.guided.search import Fitness, thin
-from labelfront.learners.objective import F1, RECALL_AT_PRECISION, Objective, best_threshold
-from labelfront.learners.params import MetricParams
+from labelfront.selection.objective import F1, RECALL_AT_PRECISION, Objective, best_threshold
+from labelfront.selection.params import MetricParams
+from labelfront_runtime.arrays import Array
 
 Search = Callable[[Fitness], tuple[Array, list[float]]]
 

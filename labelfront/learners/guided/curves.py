@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from labelfront.arrays import Array, compiled
+from labelfront.compiled import compiled
 from labelfront.learners.guided.histograms import REACH
-from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, precision_bound, value
+from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, precision_bound, value
+from labelfront_runtime.arrays import Array
 
 FEW_POSITIVES = 5  # with fewer, a low threshold that catches one is most likely luck
 _FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled
+from labelfront.compiled import compiled
 from labelfront.learners.guided.batches import Batch
 from labelfront.learners.lanes import LANES, load, maximum, prefetch, splat, store
+from labelfront_runtime.arrays import Array
 
 _AHEAD = 3  # rows on their way from memory: the CPU cannot guess a shuffled order
 _LINE = 16  # values in a cache line

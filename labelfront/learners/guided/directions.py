@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled, freeze
-from labelfront.learners.base import Split, TrainingData
+from labelfront.compiled import compiled
+from labelfront.learners.base import TrainingData
 from labelfront.learners.guided import newton
 from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import LANES, aligned_zeros
+from labelfront.selection.split import Split
+from labelfront_runtime.arrays import Array, freeze
 
 # How a feature's prior variance follows its relevance to the label: see `_variances`.
 EVEN, CORRELATION, SQUARED_CORRELATION, SEPARATION = range(4)

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled, freeze
+from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
+from labelfront_runtime.arrays import Array, freeze
 
 REACH = 4.0  # the bins span this many spreads to either side of the positives' mean
 

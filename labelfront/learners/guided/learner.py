@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.errors import Notice
 from labelfront.learners.base import Crew, Evaluator, Label, LabelFit, Predictor, TrainingData
 from labelfront.learners.guided.batches import used_columns
 from labelfront.learners.guided.blend import Blender, Blends, goal_of
@@ -14,6 +12,8 @@ from labelfront.learners.guided.directions import LINEAR, fit_directions
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
 from labelfront.sphere import default_population
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
 
 PRECISION_UNMET = Notice(
     code="precision_unmet",

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array
 from labelfront.learners.guided.batches import Batches
+from labelfront_runtime.arrays import Array
 
 COST = 100.0
 MAX_FEATURES = 128

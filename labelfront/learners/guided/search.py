@@ -6,11 +6,12 @@ own, which sees them all.
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled
+from labelfront.compiled import compiled
 from labelfront.learners.base import Crew
 from labelfront.learners.guided.curves import Goal, best_cuts
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
 from labelfront.sphere import sample_into, selection_weights, update
+from labelfront_runtime.arrays import Array
 
 BINS = 64
 SMOOTHING = 0.6  # twice a threshold's: the search must not chase single rows

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from labelfront.arrays import Array
 from labelfront.learners.base import Crew
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
+from labelfront_runtime.arrays import Array
 
 # Offspring are multiplied by the kernel this many at a time. The last bits of a product depend on
 # its shape, so the number must not depend on the crew.

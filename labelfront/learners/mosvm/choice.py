@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.arrays import Array
 from labelfront.learners.mosvm.dual import Candidate, Dual
 from labelfront.learners.mosvm.thresholds import tune
-from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, value
+from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, value
+from labelfront_runtime.arrays import Array
 
 _PARTS = 5  # of the held-out rows, for cross-fitting
 

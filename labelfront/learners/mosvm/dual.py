@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from labelfront.arrays import Array
 from labelfront.learners.mosvm.smo import smo, violations
 from labelfront.learners.mosvm.spaces import Space
+from labelfront_runtime.arrays import Array
 
 _SHRINK = 0.2  # a round ends at this share of its worst violation,
 _STEPS = 50  # or after this many steps for each row of its working set

@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.errors import Notice
 from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
 from labelfront.learners.mosvm import shared
 from labelfront.learners.mosvm.blind import BlindSearch
@@ -18,7 +16,9 @@ from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.mosvm.shards import Shard
 from labelfront.learners.mosvm.spaces import features_of, space_of
-from labelfront.learners.objective import Objective
+from labelfront.selection.objective import Objective
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
 
 _BYTES_PER_VALUE = 24  # that a member takes during the search, for each row and each weight
 _SMALLEST_FRONT = 20

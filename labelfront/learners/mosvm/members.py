@@ -15,11 +15,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.errors import InputError, Notice
-from labelfront.kernels import Kernel
 from labelfront.learners.base import Expansion, LabelFit, Predictor
-from labelfront.learners.params import MetricParams
+from labelfront.selection.params import MetricParams
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.kernels import Kernel
 
 _UNMET = "precision_unmet"
 

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelfront.arrays import Array
 from labelfront.learners.base import Crew
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
 from labelfront.learners.mosvm.spaces import FeatureSpace
+from labelfront_runtime.arrays import Array
 
 _STRIDE = 2.0  # the ratio of C between the seeds
 _TAIL = 1e-3  # the hypervolume that may be left beyond the last member

@@ -4,7 +4,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from labelfront.arrays import Array
+from labelfront_runtime.arrays import Array
 
 
 def ranks(alpha_sum: Array, quadratic: Array) -> Array:

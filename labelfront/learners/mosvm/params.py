@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from labelfront.learners.params import MetricParams
+from labelfront.selection.params import MetricParams
 
 
 class MoSvmParams(MetricParams, frozen=True):

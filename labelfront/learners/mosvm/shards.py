@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from labelfront.arrays import Array
 from labelfront.learners.base import Crew, TrainingData
 from labelfront.learners.mosvm.dual import Dual
 from labelfront.learners.mosvm.spaces import space_of
+from labelfront_runtime.arrays import Array
 
 
 class Shard:

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array, Matrix
-from labelfront.errors import InputError, LimitError
-from labelfront.kernels import Kernel
 from labelfront.learners.base import TrainingData
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.kernels import Kernel
 
 _TILE = 256  # rows of the kernel that are computed at a time, in float64
 _REFERENCE = 64  # rows whose mean is the Gram matrix's origin

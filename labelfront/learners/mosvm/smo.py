@@ -7,7 +7,8 @@ along each βᵢ, λyᵢ − (Kβ)ᵢ with λ = 1/C. A step raises one β and lo
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled
+from labelfront.compiled import compiled
+from labelfront_runtime.arrays import Array
 
 MAX_WORKING_SET = 2048
 _PLACE = MAX_WORKING_SET - 1  # the low bits of a key, which hold a row's place

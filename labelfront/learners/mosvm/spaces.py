@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array, Matrix, freeze
 from labelfront.learners.mosvm.smo import MAX_WORKING_SET, add_rows
+from labelfront_runtime.arrays import Array, Matrix, freeze
 
 
 class GramSpace:

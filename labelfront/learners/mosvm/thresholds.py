@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled
-from labelfront.learners.objective import ACCURACY, RECALL_AT_PRECISION, Objective, value
+from labelfront.compiled import compiled
+from labelfront.selection.objective import ACCURACY, RECALL_AT_PRECISION, Objective, value
+from labelfront_runtime.arrays import Array
 
 # The best of many members and thresholds passes a 95% bound on precision by luck more often than
 # one time in twenty. Counting each row for less widens the bound from 1.64 to 2.33 deviations.

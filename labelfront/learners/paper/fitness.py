@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from labelfront.arrays import Array, compiled
-from labelfront.learners.objective import F1, Objective, value
+from labelfront.compiled import compiled
 from labelfront.learners.paper.histograms import BINS, offset, position
+from labelfront.selection.objective import F1, Objective, value
+from labelfront_runtime.arrays import Array
 
 CLASS_MARGIN = 0.05  # Δ⁺ and Δ⁻, as a share of the projections' interquartile range
 # Balanced accuracy breaks ties, so the search still has a slope where the metric is flat: at 0

@@ -7,9 +7,10 @@ squeeze the other rows together or fall outside.
 
 import numpy as np
 
-from labelfront.arrays import Array, Matrix, compiled
+from labelfront.compiled import compiled
 from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
 from labelfront.learners.paper.projection import csr_arrays, frozen, project_csr, project_dense
+from labelfront_runtime.arrays import Array, Matrix
 
 BINS = 255  # odd, so that the centre, where tied rows gather, is no edge
 _HALF = BINS / 2

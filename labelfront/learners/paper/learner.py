@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.errors import LimitError, Notice
 from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
 from labelfront.learners.lanes import LANES
-from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, best_threshold
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
 from labelfront.learners.paper.vote import Election, Voter
+from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, best_threshold
 from labelfront.sphere import SphereOptimizer, default_population
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import LimitError, Notice
 
 VALIDATE_EVERY = 10
 COLLAPSED = 1e-3  # radians: candidates this close to each other put the rows in the same bins

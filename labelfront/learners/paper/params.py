@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from labelfront.learners.params import MetricParams
+from labelfront.selection.params import MetricParams
 
 
 class PaperParams(MetricParams, frozen=True):

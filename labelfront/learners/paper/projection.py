@@ -5,8 +5,9 @@ Each projection is summed in column order, so it depends on its row and its cand
 
 import numpy as np
 
-from labelfront.arrays import Array, Matrix, compiled
+from labelfront.compiled import compiled
 from labelfront.learners.lanes import LANES, aligned_zeros, load, splat, store
+from labelfront_runtime.arrays import Array, Matrix
 
 _PANEL = 100  # columns
 

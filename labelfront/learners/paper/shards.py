@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import Array, Matrix, freeze
 from labelfront.learners.base import Crew, TrainingData
-from labelfront.learners.objective import Objective
 from labelfront.learners.paper.fitness import judge
 from labelfront.learners.paper.histograms import BINS, fill, place_bins
 from labelfront.learners.paper.projection import frozen, project, tiled
+from labelfront.selection.objective import Objective
+from labelfront_runtime.arrays import Array, Matrix, freeze
 
 SAMPLE_PER_CLASS = 32  # rows that place the bins
 VALIDATES, UNUSED = 2, -1  # a row's role, where it is not a training row of class 0 or 1

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.arrays import Array
-from labelfront.learners.objective import RECALL_AT_PRECISION, Objective, best_threshold, value
+from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, best_threshold, value
+from labelfront_runtime.arrays import Array
 
 VOTERS = 5
 PARTS = 5

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from labelfront.errors import CodedError
+from labelfront_runtime.errors import CodedError
 from labelfront_service import leases, logs, trash
 from labelfront_service.context import Service
 from labelfront_service.errors import DiskFull, ServiceError, Unavailable

@@ -9,7 +9,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from labelfront.warmup import warm_up_runner
+from labelfront.stages.warmup import warm_up_runner
 from labelfront_service import leases, trash
 from labelfront_service.context import Service
 from labelfront_service.database import now

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from labelfront.errors import Notice
 from labelfront.learners.choose import make_learner
-from labelfront.results import Run
+from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
+from labelfront_runtime.errors import Notice
 from labelfront_service import artifacts, jobs, labels, runs, tables
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError

@@ -9,8 +9,9 @@ import pytest
 from scipy import sparse
 
 from labelfront.client.uploads import as_file
-from labelfront.data import MemoryFolder, StoredDataset, ingest
-from labelfront.errors import InputError
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.readers.reading import ingest
+from labelfront_runtime.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(12, 2))
 Y = np.tile([[1, 0], [1, 1], [0, 0]], (4, 1))

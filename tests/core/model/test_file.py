@@ -5,8 +5,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from labelfront import load_model
-from labelfront.data import from_arrays
-from labelfront.errors import InputError
+from labelfront.dataset.matrices import from_arrays
+from labelfront_runtime.errors import InputError
 from tests.core.jobs import MadeUp, run_job
 
 METADATA = {"format": "labelfront-model", "format_version": "1"}

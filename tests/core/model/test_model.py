@@ -13,10 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelfront import load_model
-from labelfront.data import from_arrays
-from labelfront.errors import InputError
+from labelfront.dataset.matrices import from_arrays
 from labelfront.model import inputs
-from labelfront.model.tables import csv_cells
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.tables import csv_cells
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
 NEW = tickets(40, seed=1)

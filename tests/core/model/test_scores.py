@@ -11,8 +11,11 @@ from scipy import sparse
 from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from labelfront import load_model
-from labelfront.data import RawBlock, from_arrays
-from labelfront.model import file, onnx_export, panel
+from labelfront.dataset.matrices import from_arrays
+from labelfront.model import onnx_export
+from labelfront_runtime import model_file as file
+from labelfront_runtime import panel
+from labelfront_runtime.block import RawBlock
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
 

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 if any(word.endswith("default_worker.py") for word in sys.orig_argv):
-    from labelfront import training
+    from labelfront.stages import training
 
     folder, train_label = Path(os.environ["FAULT_FOLDER"]), training.train_label
 

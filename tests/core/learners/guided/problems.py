@@ -5,10 +5,11 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import freeze
-from labelfront.learners.base import Label, LocalCrew, Split, TrainingData
+from labelfront.learners.base import Label, LocalCrew, TrainingData
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
+from labelfront.selection.split import Split
+from labelfront_runtime.arrays import freeze
 
 
 def cross(folds):

@@ -6,13 +6,13 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
-from labelfront.arrays import freeze
 from labelfront.learners.guided import batches as batching
 from labelfront.learners.guided import directions, newton
 from labelfront.learners.guided.batches import Batches, used_columns
 from labelfront.learners.guided.descent import Problems, descend
 from labelfront.learners.guided.directions import EVEN, LINEAR, Recipe, fit_directions
 from labelfront.learners.lanes import LANES, aligned_zeros
+from labelfront_runtime.arrays import freeze
 from tests.core.learners.guided.problems import cross, forward, noisy_plane, training_data
 
 

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from labelfront.learners.guided.curves import Goal, best_cuts, steady
 from labelfront.learners.guided.histograms import REACH, Moments, Rows, Shard, place_bins
 from labelfront.learners.guided.search import thin
-from labelfront.learners.objective import F1, Objective
+from labelfront.selection.objective import F1, Objective
 
 PLAIN_F1 = Goal(Objective(F1, 1.0, 0.9), 0.0, 0.0)
 

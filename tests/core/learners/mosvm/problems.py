@@ -6,11 +6,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from labelfront.arrays import freeze
-from labelfront.learners.base import Label, LabelFit, LocalCrew, Split, TrainingData
+from labelfront.learners.base import Label, LabelFit, LocalCrew, TrainingData
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.members import member_predictor
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.selection.split import Split
+from labelfront_runtime.arrays import freeze
 
 
 def blobs(rows=150, features=4, shift=0.7, share=0.4, seed=0):

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.svm import SVC
 
-from labelfront.errors import InputError, LimitError
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.members import member_predictor
 from labelfront.learners.mosvm.nsga import hypervolume
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.synthetic import checkerboard, spiral
+from labelfront_runtime.errors import InputError, LimitError
 from tests.core.learners.mosvm.problems import blobs, train, training_data
 
 KERNELS = ["rbf", "linear", "poly"]

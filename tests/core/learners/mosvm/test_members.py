@@ -7,10 +7,10 @@ import pytest
 from pydantic import ValidationError
 from sklearn import metrics
 
-from labelfront.errors import InputError
 from labelfront.learners.mosvm.members import local_rows, reselect
 from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.learners.params import Metric
+from labelfront.selection.params import Metric
+from labelfront_runtime.errors import InputError
 from tests.core.learners.mosvm.problems import blobs, train
 
 

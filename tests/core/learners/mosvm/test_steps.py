@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 
-from labelfront.arrays import freeze
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.blind import equivalent_c
 from labelfront.learners.mosvm.dual import Dual
 from labelfront.learners.mosvm.smo import add_rows, smo, violations
 from labelfront.learners.mosvm.spaces import GramSpace
 from labelfront.learners.mosvm.thresholds import tune
-from labelfront.learners.objective import Objective
-from labelfront.learners.params import MetricParams
+from labelfront.selection.objective import Objective
+from labelfront.selection.params import MetricParams
+from labelfront_runtime.arrays import freeze
 from tests.core.learners.mosvm.problems import blobs
 
 seeds = st.integers(0, 10_000)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from labelfront.arrays import freeze
-from labelfront.learners.base import Split, TrainingData
+from labelfront.learners.base import TrainingData
+from labelfront.selection.split import Split
+from labelfront_runtime.arrays import freeze
 
 
 def linear(rows=1500, features=12, *, positives=0.3, noise=0.3, density=1.0, seed=0):

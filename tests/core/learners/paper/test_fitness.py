@@ -6,11 +6,11 @@ from scipy import sparse
 
 from labelfront import sphere
 from labelfront.learners.base import LocalCrew
-from labelfront.learners.objective import Objective
 from labelfront.learners.paper.histograms import BINS, fill, place_bins
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.projection import project, tiled
 from labelfront.learners.paper.shards import ShardedRows, deal
+from labelfront.selection.objective import Objective
 from tests.core.learners.paper import plain
 from tests.core.learners.paper.problems import linear, training_data
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from labelfront.errors import LimitError
 from labelfront.learners.base import Label, LocalCrew
 from labelfront.learners.paper.learner import PaperLearner
 from labelfront.learners.paper.params import PaperParams
+from labelfront_runtime.errors import LimitError
 from tests.core.learners.paper.problems import linear, scores, training_data
 
 

@@ -1,0 +1,25 @@
+"""What a stored dataset says of itself."""
+
+from pydantic import BaseModel, Field
+
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.schema import Column, Schema
+
+FORMAT_VERSION = 1
+
+
+class DatasetInfo(BaseModel, frozen=True):
+    """All that is known of a stored dataset without reading its blocks."""
+
+    format_version: int = FORMAT_VERSION
+    rows: int
+    features: int
+    labels: list[str]
+    label_counts: list[int] = Field(description="Positive rows of each label.")
+    label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
+    label_parents: dict[str, list[str]] = {}
+    columns: list[Column]
+    warnings: list[Notice] = []
+    block_rows: list[int]
+    stored_bytes: int
+    reading: Schema

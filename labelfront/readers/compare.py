@@ -1,0 +1,68 @@
+"""Whether test data fits the training data."""
+
+from collections import Counter
+
+from labelfront.dataset.info import DatasetInfo
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.messages import listed, missing_columns, unknown_labels
+from labelfront_runtime.names import Names
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.values.words import Spellings
+
+
+def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
+    """Whether the test set's blocks can be scored as they are, with no second reading."""
+    return _meaning(train.reading) == _meaning(test.reading)
+
+
+def _meaning(schema: Schema) -> object:
+    columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
+    unlabeled = schema.options.get("unlabeled_rows")
+    return columns, schema.width, schema.first_index, schema.labels, schema.found, unlabeled
+
+
+def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
+    """Raise `InputError` where the test set cannot be read the way the training set was."""
+    ours, theirs = train.reading, test.reading
+    if ours.width is None and theirs.width is None:
+        present = [column.name for column in theirs.columns] + theirs.label_columns
+        places = Names(present).match(ours.feature_names)
+        absent = [name for name, at in zip(ours.feature_names, places, strict=True) if at is None]
+        if absent:
+            raise missing_columns(absent, present)
+    elif ours.width is None or theirs.width is None:
+        raise InputError(
+            "format_mismatch",
+            f"The training data is {ours.format} and the test data is {theirs.format}: one has "
+            "named columns and the other numbered ones, so they cannot be matched.",
+        )
+    elif ours.format == theirs.format == "npz" and ours.width != theirs.width:
+        raise InputError(
+            "missing_column",
+            f"The training data has {ours.width} features, and the test data {theirs.width}.",
+        )
+    known = Spellings(train.labels)
+    counts = zip(test.labels, test.label_counts, strict=True)
+    unknown = Counter(
+        {
+            name: count
+            for name, count in counts
+            if known.place(ours.label_codes.get(name, name)) is None
+        }
+    )
+    if theirs.format == "npz" and test.labels == list(map(str, range(len(train.labels)))):
+        unknown.clear()
+    if (
+        test.labels
+        and len(unknown) == len(test.labels)
+        and ours.label_columns
+        and theirs.label_columns
+    ):
+        raise InputError(
+            "unknown_labels",
+            f"The test data has none of the training data's labels: it has {listed(test.labels)}, "
+            f"and the training data has {listed(train.labels)}.",
+        )
+    if unknown:
+        return [Notice(code="unknown_labels", message=unknown_labels(unknown))]
+    return [notice for notice in test.warnings if notice.code == "unknown_labels"]

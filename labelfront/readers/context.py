@@ -1,0 +1,65 @@
+"""What every step of one reading shares."""
+
+from dataclasses import dataclass, field
+
+from labelfront.readers.options import Limits, ReadOptions
+from labelfront.readers.request import LabelRequest
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.messages import past_limit
+from labelfront_runtime.names import fold
+from labelfront_runtime.schema import Found, Schema
+
+# These say what cells mean, and hold for later files too. The others are about one file's layout.
+_INHERITED = ("unlabeled_rows", "missing", "label_separator")
+
+
+@dataclass
+class Context:
+    """`like` is the training data's schema. `request` is what the user said of the labels."""
+
+    options: ReadOptions
+    limits: Limits
+    like: Schema | None = None
+    request: LabelRequest = field(default_factory=LabelRequest)
+    predicting: bool = False
+    found: Found = field(default_factory=Found)
+    notices: dict[str, Notice] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        like = self.like or Schema(format="csv")
+        given = self.options.model_dump(exclude_defaults=True)
+        inherited = {name: like.options[name] for name in _INHERITED if name in like.options}
+        self.options = ReadOptions.model_validate(inherited | given)
+        labels = like.label_columns if like.tag_column is None else [like.tag_column]
+        self._labels = set(map(fold, labels))
+        self._known = self._labels | {fold(column.name) for column in like.columns}
+
+    def is_label(self, name: str) -> bool:
+        """Whether a column of this name may hold labels."""
+        return fold(name) in self._labels or self.request.may_name(name)
+
+    def is_known(self, cell: str) -> bool:
+        """Whether a cell names a column that is expected, and so marks the header."""
+        return fold(cell) in self._known or self.request.marks_header(cell)
+
+    @property
+    def trained(self) -> ReadOptions:
+        """The options that the training data was read with. Those of layout are only hints."""
+        return ReadOptions.model_validate(self.like.options if self.like else {})
+
+    def warn(self, code: str, message: str) -> None:
+        """A later warning replaces an earlier one with its code, as files are read twice."""
+        self.notices[code] = Notice(code=code, message=message)
+
+    def check_columns(self, count: int) -> None:
+        if count > self.limits.columns:
+            raise past_limit(f"The file has {count:,} columns", "columns", self.limits.columns)
+
+    def check_labels(self, count: int) -> None:
+        if count > self.limits.labels:
+            raise past_limit(f"There are {count:,} labels or more", "labels", self.limits.labels)
+
+    def check_index(self, index: int, where: str) -> None:
+        if index > self.limits.features:
+            what = f"{where} has feature index {index:,}"
+            raise past_limit(what, "features", self.limits.features)

@@ -1,0 +1,122 @@
+"""npz files as a dataset."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from labelfront.dataset.matrices import label_matrix
+from labelfront.readers.context import Context
+from labelfront.readers.formats.npz import Npz, open_npz
+from labelfront.readers.source import Source, naming_part
+from labelfront.readers.tables.tag_column import label_order
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import shown, unknown_labels
+from labelfront_runtime.names import Names, check_names, tidy
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.values.words import as_strings
+
+
+def read_npz(sources: Sequence[Source], context: Context) -> tuple[Schema, Iterator[RawBlock]]:
+    schema = context.like or _understand(sources, context)
+    if schema.names("category", "text", "date"):
+        message = f"The training data is {schema.format}, with columns that an array cannot hold."
+        raise InputError("format_mismatch", message)
+    return schema, _blocks(sources, schema, context)
+
+
+def _understand(sources: Sequence[Source], context: Context) -> Schema:
+    names: dict[str, None] = {}
+    for index, source in enumerate(sources):
+        with naming_part(index, len(sources)), open_npz(source) as npz:
+            width = npz.shape(npz.features)[1]
+            context.check_index(width, "X")
+            if (found := _labels(npz, context)) is None:
+                raise InputError("no_labels", f"The file has no array Y of labels. {npz.contents}")
+            names |= dict.fromkeys(found[0])
+            chosen = bool(context.request.patterns) and npz.find(*context.request.patterns) is None
+    if not width:
+        raise InputError("no_features", "X has no columns.")
+    labels = context.request.select(Names(names), "array or label") if chosen else list(names)
+    return Schema(format="npz", width=width, labels=labels)
+
+
+def _labels(npz: Npz, context: Context) -> tuple[list[str], Any] | None:
+    """The labels' names and their matrix, from indicators or from a class for each row."""
+    name = npz.find(*context.request.patterns) or npz.labels
+    Y = context.request.matrix if name is None else npz.matrix(name)
+    if Y is None:
+        return None
+    names = context.request.file.names if context.request.file else None
+    if names is None and npz.find("label_names"):
+        names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]
+    if Y.ndim == 1 and not _is_one_label(Y, names):
+        names, Y = _classes(Y, names)
+    elif not sparse.issparse(Y) and Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
+        Y = np.maximum(Y, 0)
+    Y = label_matrix(Y)
+    context.check_labels(Y.shape[1])
+    if names is None:
+        like = context.like
+        same = like and len(like.labels) == Y.shape[1]
+        names = like.labels if like and same else [str(each) for each in range(Y.shape[1])]
+    check_names(names, "label")
+    if Y.shape != (rows := npz.shape(npz.features)[0], len(names)) or not names:
+        message = f"Y has shape {Y.shape}, for {rows:,} rows and {len(names):,} label names."
+        raise InputError("bad_shape", message)
+    return names, Y
+
+
+def _is_one_label(y: Any, names: list[str] | None) -> bool:
+    if y.dtype.kind not in "biuf" or (names and len(names) > 1):
+        return False
+    values = set(np.unique(y[~np.isnan(y)]).tolist())
+    return values <= {0, 1} or values <= {-1, 1}
+
+
+def _classes(y: Any, names: list[str] | None) -> tuple[list[str], Any]:
+    if y.dtype.kind not in "iufUS" or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
+        raise InputError(
+            "bad_label_value", "Y must hold classes, or a column of 0 and 1 per label."
+        )
+    values, codes = np.unique(y, return_inverse=True)
+    classes = [tidy(each) for each in as_strings(pa.array(values.tolist())).to_pylist()]
+    known = names or sorted(set(classes), key=label_order)
+    places = {name: place for place, name in enumerate(known)}
+    if names and y.dtype.kind not in "US":
+        places = {str(place): place for place in range(len(names))}
+    if strangers := [name for name in classes if name not in places]:
+        raise InputError("unknown_label", f"The class {shown(strangers[0])} in Y has no name.")
+    columns = np.array([places[name] for name in classes], int)[codes]
+    entries = (np.ones(len(y), np.int8), columns, np.arange(len(y) + 1))
+    return known, sparse.csr_array(entries, shape=(len(y), len(known)))
+
+
+def _blocks(sources: Sequence[Source], schema: Schema, context: Context) -> Iterator[RawBlock]:
+    for index, source in enumerate(sources):
+        with naming_part(index, len(sources)), open_npz(source) as npz:
+            width = npz.shape(npz.features)[1]
+            if width != schema.number_count:
+                message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
+                raise InputError("missing_column", message)
+            found = None if context.predicting else _labels(npz, context)
+            Y = None if found is None else _in_order(*found, schema, context)
+            start = 0
+            for X in npz.chunks(npz.features):
+                rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
+                yield RawBlock(X, labels=None if Y is None else Y[rows])
+
+
+def _in_order(names: list[str], Y: Any, schema: Schema, context: Context) -> Any:
+    """Y with the schema's labels. One that the file lacks is a class that did not occur."""
+    places = {name: place for place, name in enumerate(names)}
+    if context.like and (others := places.keys() - set(schema.labels)):
+        counts = np.bincount(Y.indices[Y.data == 1], minlength=len(names))
+        strangers = Counter({name: int(counts[places[name]]) for name in sorted(others)})
+        context.warn("unknown_labels", unknown_labels(strangers))
+    Y.resize(Y.shape[0], len(names) + 1)
+    return Y[:, [places.get(name, len(names)) for name in schema.labels]]

@@ -1,0 +1,75 @@
+"""What a user may say about a file, and how large a file may be."""
+
+import codecs
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from labelfront_runtime.schema import DateOrder, Decimal, Format, Kind
+
+Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
+_SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+
+
+class ReadOptions(BaseModel, extra="forbid", frozen=True):
+    """Overrides for how a file is read. What is left out is taken from the file."""
+
+    columns: dict[Text, Kind] = Field({}, description="Kinds by column name or pattern.")
+    like: Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$")] | None = Field(
+        None, description="Another dataset's id: read this one the same way."
+    )
+    unlabeled_rows: Literal["negative", "ignore"] = Field(
+        "negative", description="A row with no label is a negative for each, or counts for none."
+    )
+    format: Format | None = None
+    encoding: Text | None = Field(None, description="A Python codec name, such as cp1251.")
+    delimiter: str | None = Field(None, description="The character between a table's cells.")
+    quoting: bool | None = Field(None, description='With false, " is an ordinary character.')
+    skip_rows: int | None = Field(None, ge=0, le=10_000, description="Lines above the table.")
+    header: bool | None = Field(None, description="With false, columns are column1, column2, ….")
+    names: Annotated[list[Text], Field(min_length=1)] | None = Field(
+        None, description="Column names for a table that has no header."
+    )
+    sheet: Text | None = Field(None, description="The worksheet of a workbook.")
+    decimal: Decimal | None = Field(None, description="The decimal mark.")
+    date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    missing: list[Text] = Field([], description="Further spellings of a missing value.")
+    label_separator: Annotated[Text, Field(min_length=1)] | None = Field(
+        None, description="What separates the tags in a cell; `none` makes each cell one class."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            b"\0\0\0\0".decode(name or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError(f"{name!r} is not a text encoding") from None
+        return name and codecs.lookup(name).name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, given: str | None) -> str | None:
+        if given is None:
+            return None
+        delimiter = _SEPARATOR_NAMES.get(given, given)
+        if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n\0':
+            raise ValueError("must be one ASCII character, and no quote or line end")
+        return delimiter
+
+    @field_validator("label_separator")
+    @classmethod
+    def _spelled_out(cls, given: str | None) -> str | None:
+        return given and _SEPARATOR_NAMES.get(given, given)
+
+
+class Limits(BaseModel, extra="forbid", frozen=True):
+    """Input past one of these is refused with a `LimitError`."""
+
+    decompressed_bytes: int = Field(64 * 2**30, ge=1, description="Of each file, once unpacked.")
+    workbook_bytes: int = Field(2**30, ge=1, description="Of an xlsx file, once unpacked.")
+    array_bytes: int = Field(4 * 2**30, ge=1, description="Of an npz array that is read whole.")
+    line_bytes: int = Field(64 * 2**20, ge=1, description="Of one line or record.")
+    columns: int = Field(250_000, ge=1, description="Named columns of a table or ARFF file.")
+    features: int = Field(2**24, ge=1, lt=2**31 - 1, description="The highest feature index.")
+    labels: int = Field(200_000, ge=1)

@@ -1,0 +1,80 @@
+"""What the user said about the labels."""
+
+import csv
+import json
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fnmatch import translate
+from functools import cached_property
+from typing import Any
+
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import nearest, shown
+from labelfront_runtime.names import Names, fold, tidy
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """Names that are `numbered` may stand in the data as their places, counted from 0."""
+
+    names: list[str]
+    numbered: bool
+    parents: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def codes(self) -> dict[str, str]:
+        return {str(number): name for number, name in enumerate(self.names)}
+
+    def out_of_range(self, number: object) -> str:
+        return (
+            f"has label {number}, and the label file names labels 0 to {len(self.names) - 1}. "
+            "Its first line names label 0."
+        )
+
+
+@dataclass(frozen=True)
+class LabelRequest:
+    """`given` has comma-separated names or patterns. `matrix` is Y, saved apart from X."""
+
+    given: str | None = None
+    file: LabelFile | None = None
+    matrix: Any = None
+
+    @cached_property
+    def patterns(self) -> list[str]:
+        given = (self.given or "").strip()
+        if given.startswith('["'):
+            with suppress(ValueError, RecursionError):
+                return [tidy(str(name)) for name in json.loads(given)]
+        cells = next(csv.reader([re.sub("[\r\n]", ",", given)], skipinitialspace=True), [])
+        return [name for name in map(tidy, cells) if name]
+
+    @cached_property
+    def _folded(self) -> set[str]:
+        names = self.file.names if self.file and not self.patterns else self.patterns
+        return set(map(fold, [*names, *filter(None, [self.given])]))
+
+    @cached_property
+    def _wildcards(self) -> list[re.Pattern[str]]:
+        wild = [each for each in self.patterns if re.search(r"[*?\[]", each)]
+        return [re.compile(translate(each), re.IGNORECASE) for each in wild]
+
+    def may_name(self, column: str) -> bool:
+        return fold(column) in self._folded or any(each.match(column) for each in self._wildcards)
+
+    def marks_header(self, cell: str) -> bool:
+        """A pattern that matches anything says nothing of where the header is."""
+        return self.may_name(cell) and not self.may_name("\0" * len(cell))
+
+    def select(self, names: Names, what: str = "column") -> list[str]:
+        """The names that `given` stands for, in the file's order."""
+        if self.given and (whole := names.find(tidy(self.given))) is not None:
+            return [whole]
+        chosen: set[str] = set()
+        for pattern in self.patterns:
+            if not (found := names.select(pattern)):
+                message = f"`labels` names {shown(pattern)}, and the file has no such {what}."
+                raise InputError("unknown_label", message + nearest(pattern, names.places))
+            chosen.update(found)
+        return sorted(chosen, key=names.places.__getitem__)

@@ -1,0 +1,93 @@
+"""Which columns are labels, and which look as if they were."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+
+from labelfront.readers.chunk import Chunk
+from labelfront.readers.context import Context
+from labelfront.readers.options import ReadOptions
+from labelfront.readers.request import LabelRequest
+from labelfront.readers.tables.survey import count_cells, has_label_name
+from labelfront.readers.tables.tag_column import TagSurvey
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import listed, nearest
+from labelfront_runtime.names import Names
+
+_EXAMINED = 200
+
+
+def choose_labels(
+    names: Sequence[str], declared: Sequence[str], request: LabelRequest
+) -> list[str]:
+    """`labels` decides, or else the label file, or else the ARFF header."""
+    index = Names(names)
+    if request.patterns:
+        return request.select(index)
+    file = request.file
+    if file:
+        places = index.match(file.names)
+        if None not in places:
+            return [names[place] for place in sorted(p for p in places if p is not None)]
+        if not (file.numbered and len(declared) == len(file.names)):
+            absent = [name for name, at in zip(file.names, places, strict=True) if at is None]
+            raise InputError(
+                "unknown_label",
+                f"The label file names {listed(absent)}, and the data has no such column."
+                + nearest(absent[0], names),
+            )
+    if not declared:
+        raise InputError("no_labels", "Nothing says which columns are labels: set `labels`.")
+    return list(declared)
+
+
+def with_likely_columns(error: InputError, chunk: Chunk, context: Context) -> InputError:
+    """The error, and the columns that the user may have meant."""
+    flags, tags = _likely(chunk, Context(ReadOptions(), context.limits))
+    likely = [*tags, *_as_pattern(flags, chunk.names)]
+    likely.sort(key=lambda name: (not has_label_name(name), name in tags))
+    hints = [error.message]
+    if context.found.names:
+        hints.append("The first row was read as data; set the option `header` if it is not.")
+    if likely:
+        hints.append(f"Likely label columns: {listed(likely)}.")
+    else:
+        hints.append(f"The columns are {listed(chunk.names)}.")
+    return InputError(error.code, " ".join(hints))
+
+
+def _as_pattern(flags: list[str], names: list[str]) -> list[str]:
+    """Many columns that share their first word are given as one pattern."""
+    prefix = re.match(r"[^\W\d_]+[\W_]?", flags[-1]) if len(flags) > 4 else None
+    starting = {name for name in names if prefix and name.startswith(prefix[0])}
+    if not prefix or len(starting) < 2 or not starting <= set(flags):
+        return flags
+    return [prefix[0] + "*", *(name for name in flags if name not in starting)]
+
+
+def _likely(chunk: Chunk, context: Context) -> tuple[list[str], list[str]]:
+    matrix, plain = chunk.plain
+    others = count_cells(matrix, lambda values: (np.abs(values) > 0) & (np.abs(values) != 1))
+    is_flag = plain & (others == 0) & (count_cells(matrix, np.isnan) < chunk.rows)
+    named = [place for place, name in enumerate(chunk.names) if has_label_name(name)]
+    whole = count_cells(matrix, lambda values: np.floor(values) < values) == 0
+    tags = []
+    examined = [*named, *np.flatnonzero(~plain)[::-1].tolist(), len(chunk.names) - 1]
+    for place in list(dict.fromkeys(examined))[:_EXAMINED]:
+        if is_flag[place] or not whole[place] or pa.types.is_temporal(chunk.column(place).type):
+            continue
+        name = chunk.names[place]
+        survey = TagSurvey(name, None, context)
+        with suppress(InputError):
+            survey.add(Chunk([name], chunk.lines[:1000], {0: chunk.column(place)[:1000]}))
+        is_flag[place] = survey.is_flag
+        prose = sum(tag.count(" ") for tag in survey.tags) > 2 * len(survey.tags)
+        repeats = survey.tags and not survey.seldom_repeats and not prose
+        if not survey.is_flag and (repeats or place in named):
+            tags.append(re.sub(r"\[\d+\]$", "", name))
+    flags = [chunk.names[place] for place in np.flatnonzero(is_flag)]
+    flags = [name for name in flags if has_label_name(name)] or flags
+    return flags, list(dict.fromkeys(tags))

@@ -1,0 +1,120 @@
+"""What the cells of a text column look like, counted."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.schema import DateOrder, Decimal
+from labelfront_runtime.values.dates import parse_dates
+from labelfront_runtime.values.numbers import parse_numbers
+from labelfront_runtime.values.words import (
+    MISSING_NUMBER,
+    TRUE_FALSE,
+    composed,
+    look_up,
+    mask,
+    matches,
+)
+
+_UNITS = 100
+_KEPT_CHARACTERS = 200
+# Scripts that are written without spaces are prose too.
+_PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
+_WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"
+
+
+@dataclass
+class Profile:
+    """Counts of a column's cells. Cells that are plainly numbers are only in `Survey.plain`."""
+
+    cells: int = 0
+    numbers: int = 0
+    blanks: int = 0
+    truths: int = 0
+    dates: int = 0
+    phrases: int = 0
+    words: int = 0
+    commas: int = 0
+    only_point: int = 0
+    only_comma: int = 0
+    only_dmy: int = 0
+    only_mdy: int = 0
+    units: Counter[str] = field(default_factory=Counter)
+    values: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def marks(self) -> set[Decimal]:
+        """The decimal marks that some cell proves."""
+        proofs: dict[Decimal, int] = {".": self.only_point, ",": self.only_comma}
+        return {mark for mark, count in proofs.items() if count}
+
+    @property
+    def orders(self) -> set[DateOrder]:
+        """The orders of day and month that some cell proves."""
+        proofs: dict[DateOrder, int] = {"dmy": self.only_dmy, "mdy": self.only_mdy}
+        return {order for order, count in proofs.items() if count}
+
+    def count_values(self, values: Any, counts: Array, distinct: int) -> None:
+        """Count distinct values until there are plenty."""
+        if (room := distinct - len(self.values)) > 0:
+            ends = pc.utf8_slice_codeunits(values[:room], -_KEPT_CHARACTERS).to_pylist()
+            for value, count in zip(ends, counts.tolist(), strict=False):
+                self.values[value] += count
+
+
+def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: int) -> None:
+    """Count trimmed strings. All columns are matched at once, as patterns are slow to compile."""
+    tallies = [pc.value_counts(cells.drop_null()) for cells in columns]
+    edges = np.cumsum([0, *map(len, tallies)])
+    tally = pa.concat_arrays(tallies)
+    values, counts = composed(tally.field("values")), tally.field("counts").to_numpy()
+    traits, units = _traits(values)
+    for name, trait in traits.items():
+        totals = np.diff(np.append(0, np.cumsum(counts * trait))[edges])
+        for profile, total in zip(profiles, totals.tolist(), strict=True):
+            setattr(profile, name, getattr(profile, name) + total)
+    for profile, (start, stop) in zip(profiles, pairwise(edges.tolist()), strict=True):
+        profile.count_values(values[start:stop], counts[start:stop], distinct)
+    united = np.flatnonzero(mask(units.is_valid()) & (traits["numbers"] > 0))
+    owners = np.searchsorted(edges, united, side="right") - 1
+    for owner, unit, count in zip(
+        owners, units.take(united).to_pylist(), counts[united], strict=True
+    ):
+        if unit in (known := profiles[owner].units) or len(known) < _UNITS:
+            known[unit] += int(count)
+
+
+def _traits(values: Any) -> tuple[dict[str, Array], Any]:
+    """Each value's share in the counts of a `Profile`, and its unit."""
+    starts = pc.utf8_slice_codeunits(values, 0, _KEPT_CHARACTERS)
+    traits = {
+        "cells": np.ones(len(values), bool),
+        "blanks": mask(pc.is_in(values, pa.array(MISSING_NUMBER))),
+        "truths": ~np.isnan(look_up(starts, TRUE_FALSE)),
+        "phrases": matches(starts, _PHRASE),
+        "words": pc.count_substring_regex(starts, _WORD).to_numpy(),
+    }
+    short = mask(pc.less(pc.binary_length(values), 64))
+    short &= matches(starts, r"(?i)\d|[０-９]|^[+-]?(inf|infinity|∞)$")
+    cells = values.filter(short)
+    numbers = parse_numbers(cells)
+    dates = parse_dates(pc.if_else(numbers.valid, "", cells))
+    for name, trait in {
+        "numbers": numbers.valid,
+        "commas": numbers.valid & mask(pc.match_substring(cells, ",")),
+        "only_point": numbers.valid & np.isnan(numbers.with_comma),
+        "only_comma": numbers.valid & np.isnan(numbers.with_point),
+        "dates": dates.valid,
+        "only_dmy": dates.valid & np.isnan(dates.mdy),
+        "only_mdy": dates.valid & np.isnan(dates.dmy),
+    }.items():
+        traits[name] = np.zeros(len(values), bool)
+        traits[name][short] = trait
+    return traits, pc.replace_with_mask(pa.nulls(len(values), pa.string()), short, numbers.units)

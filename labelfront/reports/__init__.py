@@ -1,0 +1,1 @@
+"""What training leaves behind: metrics, artifacts and charts."""

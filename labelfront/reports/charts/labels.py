@@ -1,0 +1,110 @@
+"""How good labels are: one by one, and all together."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from labelfront.reports.charts.axes import Axis
+from labelfront.reports.charts.plot import Plot
+from labelfront.reports.charts.svg import BLUE, GREEN, INK, ORANGE
+from labelfront_runtime.arrays import Array
+
+CURVE_POINTS = 200
+MOST_DOTS = 2000
+
+
+def precision_recall_points(y: Array, scores: Array) -> tuple[Array, Array]:
+    """Recall and precision at up to `CURVE_POINTS` positives' scores, from the highest down.
+
+    Rows with no truth (-1) or no score (NaN) are left out.
+    """
+    scored = ~np.isnan(scores)
+    positives, negatives = (np.sort(scores[scored & (y == truth)]) for truth in (1, 0))
+    places = np.linspace(0, len(positives) - 1, min(len(positives), CURVE_POINTS))
+    cuts = np.unique(positives[places.round().astype(np.int64)])[::-1]
+    tp, fp = (len(side) - np.searchsorted(side, cuts) for side in (positives, negatives))
+    return tp / len(positives), tp / (tp + fp)
+
+
+def precision_recall(y: Array, scores: Array, title: str = "Precision and recall") -> Markup | None:
+    """The curve on held-out rows, and the model's place on it. None without a positive there."""
+    recall, precision = precision_recall_points(y, scores)
+    if not len(recall):
+        return None
+    plot = Plot(title, Axis.linear("Recall", [0, 1]), Axis.linear("Precision", [0, 1]))
+    # A precision holds from the recall before it up to its own.
+    plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2))
+    plot.key("Held-out rows", BLUE)
+    said = y[(scores > 0) & (y >= 0)]
+    if len(said):
+        found, right = said.sum() / np.count_nonzero(y[~np.isnan(scores)] == 1), said.mean()
+        plot.dots([found], [right], ORANGE, size=6)
+        plot.rings([found], [right], ORANGE)
+        plot.key(f"Chosen threshold: precision {right:.2f}, recall {found:.2f}", ORANGE)
+    else:
+        plot.key("None of them passes the chosen threshold")
+    return plot.svg()
+
+
+def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Markup | None:
+    """The course of a label's search. None where it had none."""
+    values = details.get("convergence")
+    if not values:
+        return None
+    # Learners thin a long search out evenly, so places in the list are not generations.
+    done = np.linspace(0, 100, len(values))
+    measure = "Hypervolume" if "front" in details else "Best fitness"
+    # With room below the best value, a search that had nothing to gain looks flat.
+    fitness = Axis.linear(measure, [*values, 0.99 * max(values)])
+    plot = Plot(title, Axis.linear("Share of the search (%)", [0, 100]), fitness)
+    plot.line(done, values)
+    plot.dots(done, values, size=4)
+    plot.key(f"From {values[0]:#.4g} to {values[-1]:#.4g}")
+    return plot.svg()
+
+
+def overview(labels: Sequence[Mapping[str, Any]]) -> list[Markup]:
+    """F1 over a job's labels, from their summaries: on the test set if there is one."""
+    rows = "test" if any(label.get("test") for label in labels) else "validation"
+    scored = [(label["positives"], label[rows]["f1"]) for label in labels if label.get(rows)]
+    if len(scored) < 2:
+        return []
+    positives, f1 = np.array(scored).T
+    quality = Axis.linear(f"{rows.capitalize()} F1", [0, 1])
+
+    edges = np.arange(21) / 20
+    counts = np.histogram(f1, edges)[0]
+    spread = Plot("How F1 is spread", quality, Axis.linear("Labels", [0, *counts], whole=True))
+    spread.bars(edges, counts)
+    spread.rule(float(np.median(f1)), ORANGE)
+    spread.key(f"Median {np.median(f1):.3f}", ORANGE)
+
+    examples = Axis.logarithmic("Positive training rows", positives)
+    support = Plot("F1 by number of examples", examples, quality)
+    support.key(_sample(support, positives, f1))
+    return [spread.svg(), support.svg()]
+
+
+def comparison(first: Array, second: Array, names: tuple[str, str]) -> Markup:
+    """Each label's F1 in one job against its F1 in another."""
+    extent = [min(first.min(), second.min(), 0.9), 1]
+    plot = Plot("F1 of each label", Axis.linear(names[0], extent), Axis.linear(names[1], extent))
+    plot.line([0, 1], [0, 1], "#9aa4b2")
+    sides = {
+        "Better in A": (first > second, BLUE),
+        "Better in B": (second > first, GREEN),
+        "Equal": (first == second, INK),
+    }
+    for name, (chosen, colour) in sides.items():
+        _sample(plot, first[chosen], second[chosen], colour)
+        plot.key(f"{name}: {np.count_nonzero(chosen):,}", colour)
+    return plot.svg()
+
+
+def _sample(plot: Plot, xs: Array, ys: Array, colour: str = BLUE) -> str:
+    """Draw a dot for each label, or for an even sample of them, and say which."""
+    every = max(1, -(-len(xs) // MOST_DOTS))
+    plot.dots(xs[::every], ys[::every], colour, size=7 if len(xs) < 100 else 4)
+    return "A dot for each label" if every == 1 else f"A dot for one label in {every}"

@@ -1,0 +1,61 @@
+"""A job's warnings: each said once, however many labels it concerns."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from labelfront.reports.label import LabelResult
+from labelfront.reports.run import Run
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.messages import counted, listed
+
+_CONSTANT = Notice(
+    code="constant_labels",
+    message="A label with no positives, or no negatives, in training gets a constant predictor.",
+)
+_UNCALIBRATED = Notice(
+    code="uncalibrated",
+    message="With no held-out rows, there are no validation metrics or calibrated probabilities.",
+)
+
+
+class LabelNotices:
+    def __init__(self) -> None:
+        self._labels: dict[Notice, list[str]] = defaultdict(list)
+
+    def add(self, result: LabelResult) -> None:
+        notices = list(result.fit.notices)
+        if result.constant:
+            notices.append(_CONSTANT)
+        elif np.isnan(result.fit.heldout).all():
+            notices.append(_UNCALIBRATED)
+        for notice in dict.fromkeys(notices):
+            self._labels[notice].append(result.name)
+
+    def grouped(self) -> list[Notice]:
+        return [
+            Notice(
+                code=notice.code,
+                message=f"{notice.message} This concerns {counted(len(names), 'label')}: "
+                f"{listed(names)}.",
+            )
+            for notice, names in self._labels.items()
+        ]
+
+
+def shared_rows(run: Run) -> list[Notice]:
+    """A warning if test rows that have features also stand in the training data."""
+    if run.test is None:
+        return []
+    hashes = run.test.row_hashes()
+    seen = np.sort(run.dataset.row_hashes())
+    found = seen[np.minimum(np.searchsorted(seen, hashes), len(seen) - 1)] == hashes
+    count = int(np.count_nonzero(found & (hashes != 0)))
+    if not count:
+        return []
+    message = (
+        f"The features of {count:,} of the {counted(len(hashes), 'test row')} also stand in the "
+        "training data, which can flatter the test metrics. If rows are related, keep them on one "
+        "side, and name the column that relates them in the job's `split`."
+    )
+    return [Notice(code="duplicate_rows", message=message)]

@@ -1,0 +1,50 @@
+"""The templates, names and number formats that the report and the web page share."""
+
+from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from labelfront.reports.charts import axes
+from labelfront_runtime.messages import counted
+
+METRIC_NAMES = {
+    "macro_f1": "Macro-F1",
+    "micro_f1": "Micro-F1",
+    "sample_f1": "Sample F1",
+    "macro_f1_with_positives": "Macro-F1, labels with positives",
+    "macro_precision": "Macro precision",
+    "macro_recall": "Macro recall",
+    "micro_precision": "Micro precision",
+    "micro_recall": "Micro recall",
+    "precision_at_1": "Precision@1",
+    "precision_at_3": "Precision@3",
+    "precision_at_5": "Precision@5",
+    "subset_accuracy": "Subset accuracy",
+    "hamming_loss": "Hamming loss",
+}
+NO_VALUE = "–"
+
+
+def environment(*loaders: BaseLoader) -> Environment:
+    """Escapes everything. Templates come from `loaders`, or else from this package."""
+    templates = Environment(
+        loader=ChoiceLoader([*loaders, PackageLoader("labelfront.reports.report")]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"score": score, "count": count, "counted": counted, "figure": figure}
+    templates.globals["METRIC_NAMES"] = METRIC_NAMES
+    return templates
+
+
+def score(value: float | None) -> str:
+    return NO_VALUE if value is None else f"{value:.3f}"
+
+
+def count(value: int | None) -> str:
+    return NO_VALUE if value is None else f"{value:,}"
+
+
+def figure(value: float | None) -> str:
+    return NO_VALUE if value is None else axes.figure(value)

@@ -1,0 +1,1 @@
+"""Folds, cross-fitting, thresholds and calibration, for all learners."""

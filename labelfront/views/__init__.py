@@ -1,0 +1,1 @@
+"""Fitting what becomes of a row."""

@@ -1,0 +1,74 @@
+"""Column and label names: checking them, and matching what users type against them."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
+from functools import cached_property
+
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import shown
+
+MAX_NAME = 1000
+
+
+def tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name).replace("\xa0", " ").strip()
+
+
+def fold(name: str) -> str:
+    """What is left of a name without its letter case, spaces, hyphens and underscores."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def check_names(names: Sequence[str], what: str) -> None:
+    for name in names:
+        if re.search("[\0\ud800-\udfff]", name):
+            message = f"The {what} name {shown(name)} holds a NUL or an invalid character."
+            raise InputError("bad_name", message)
+        if len(name) > MAX_NAME:
+            message = f"The {what} name {shown(name)} has more than {MAX_NAME:,} characters."
+            raise InputError("bad_name", message)
+    if len(set(names)) < len(names):
+        name, count = Counter(names).most_common(1)[0]
+        raise InputError("duplicate_name", f"{count} {what}s are called {shown(name)}.")
+
+
+class Names:
+    """A file's columns, to look names and patterns up in."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.places = {name: place for place, name in enumerate(names)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[str]]:
+        folded: dict[str, list[str]] = {}
+        for name in self.places:
+            folded.setdefault(fold(name), []).append(name)
+        return folded
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, or else the only one that is spelled nearly so."""
+        if name in self.places:
+            return name
+        near = self._folded.get(fold(name), [])
+        return near[0] if len(near) == 1 else None
+
+    def match(self, wanted: Sequence[str]) -> list[int | None]:
+        """Each name's place. No column stands in for another name than its own, if wanted."""
+        taken = set(wanted)
+        found = [(name, self.find(name)) for name in wanted]
+        return [
+            None if near is None or (near != name and near in taken) else self.places[near]
+            for name, near in found
+        ]
+
+    def select(self, pattern: str) -> list[str]:
+        """The columns that a name or a shell pattern stands for. `a` stands for nested `a.b`."""
+        if (name := self.find(pattern)) is not None:
+            return [name]
+        for flags in (re.NOFLAG, re.IGNORECASE):
+            if found := list(filter(re.compile(translate(pattern), flags).match, self.places)):
+                return found
+        return [name for name in self.places if name.startswith((pattern + ".", pattern + "["))]

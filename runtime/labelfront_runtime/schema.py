@@ -1,0 +1,92 @@
+"""How a dataset was understood: enough to read more rows the same way."""
+
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+Kind = Literal["number", "category", "text", "date", "id", "ignore"]
+Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz"]
+Decimal = Literal[".", ","]
+DateOrder = Literal["dmy", "mdy"]
+
+
+class Column(BaseModel, frozen=True):
+    """A column that is not a label."""
+
+    name: str
+    kind: Kind
+    reason: str = Field("", description="Why it has this kind.")
+
+
+class Found(BaseModel):
+    """What the training file showed of its spelling, for later files that do not show it."""
+
+    delimiter: str | None = None
+    names: list[str] | None = Field(None, description="All columns of a table with no header.")
+    decimal: Decimal | None = None
+    date_order: DateOrder | None = None
+    units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
+    flags: list[str] = Field([], description="Number columns that are written as yes and no.")
+    categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
+    blank_is_negative: bool = Field(False, description="Label columns mark positives only.")
+    tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
+    signed: bool = Field(False, description="LIBSVM rows are +1 or -1 for one label.")
+
+
+class Schema(BaseModel, frozen=True):
+    """Columns are either named, or numbered: `width` of them, from `first_index` on."""
+
+    format: Format
+    columns: list[Column] = []
+    width: int | None = None
+    first_index: int = 0
+    labels: list[str] = []
+    tag_column: str | None = Field(None, description="Null where each label has its own column.")
+    label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
+    options: dict[str, Any] = Field({}, description="The options given, for further files.")
+    found: Found = Field(default_factory=Found)
+
+    def model_copy(self, **changes: Any) -> Self:
+        copy = super().model_copy(**changes)
+        copy.__dict__.pop("number_names", None)
+        return copy
+
+    def names(self, *kinds: Kind) -> list[str]:
+        """The named columns of these kinds, in order."""
+        return [column.name for column in self.columns if column.kind in kinds]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return self.names("number", "date", "category", "text")
+
+    @property
+    def label_columns(self) -> list[str]:
+        """The named columns that hold one label each."""
+        if self.tag_column is not None or self.width is not None:
+            return []
+        return list(self.label_codes or self.labels)
+
+    @cached_property
+    def number_names(self) -> list[str]:
+        """The named columns of `RawBlock.numbers`."""
+        return self.names("number", "date")
+
+    @property
+    def number_count(self) -> int:
+        return len(self.number_names) if self.width is None else self.width
+
+    def number_name(self, index: int) -> str:
+        return self.number_names[index] if self.width is None else str(index + self.first_index)
+
+    def number_index(self, name: str) -> int | None:
+        """The place of a column in `RawBlock.numbers`, if it has one."""
+        if self.width is None:
+            return self.number_names.index(name) if name in self.number_names else None
+        index = int(name) - self.first_index if name.isdecimal() and len(name) < 12 else -1
+        return index if 0 <= index < self.width else None
+
+    @property
+    def feature_count(self) -> int:
+        """Feature columns as read, before encoding or TF-IDF."""
+        return self.number_count + len(self.names("category", "text"))

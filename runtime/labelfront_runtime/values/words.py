@@ -1,0 +1,105 @@
+"""Strings: tidying them, and the words for a missing value, for yes and for no."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from labelfront_runtime.arrays import Array
+
+_NOT_A_NUMBER = ("NaN", "nan", "NAN", "NaT", "null", "NULL", "Null")
+MISSING = ("", "?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "\\N", *_NOT_A_NUMBER)
+# These are ordinary categories, and mean a missing value only among numbers, dates or flags.
+MISSING_NUMBER = ("na", "Na", "None", "none", "NONE", "-", "--", "–", "—", ".")
+_SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
+_NULL = pa.scalar(None, pa.string())
+TRUE_FALSE = {"true": 1, "false": 0}
+FLAGS = TRUE_FALSE | {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0, "+1": 1}
+FLAGS |= {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+# Excel writes TRUE and FALSE in the user's language.
+FLAGS |= {"wahr": 1, "falsch": 0, "vrai": 1, "faux": 0, "verdadero": 1, "falso": 0, "vero": 1}
+FLAGS |= {"waar": 1, "onwaar": 0, "ja": 1, "nein": 0, "oui": 1, "non": 0}
+
+
+def as_strings(cells: Any) -> Any:
+    """Typed cells as they would stand in a CSV file."""
+    if pa.types.is_floating(cells.type):
+        values = cells.to_numpy(zero_copy_only=False)
+        whole = (values == np.rint(values)) & (np.abs(values) < 2**63)
+        digits = pa.array(np.where(whole, values, 0).astype(np.int64)).cast(pa.string())
+        others = pa.array(values, from_pandas=True).cast(pa.string())
+        return pc.if_else(pa.array(whole), digits, others)
+    return cells.cast(pa.string())
+
+
+def trimmed(cells: Any, missing: Iterable[str] = ("",)) -> Any:
+    """Strings without surrounding space, and null for each spelling of a missing value."""
+    cells = pc.utf8_trim(cells, _SPACE)
+    return pc.if_else(pc.is_in(cells, _value_set(tuple(missing))), _NULL, cells)
+
+
+@lru_cache(maxsize=16)
+def _value_set(words: tuple[str, ...]) -> Any:
+    return pa.array(words, pa.string())
+
+
+def composed(cells: Any, form: str = "NFC") -> Any:
+    """One spelling for each accented letter, and plain spaces for no-break ones."""
+    if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
+        return cells
+    return pc.replace_substring(pc.utf8_normalize(cells, form), "\xa0", " ")
+
+
+def matches(cells: Any, pattern: str) -> Array:
+    return mask(pc.match_substring_regex(cells, pattern))
+
+
+def mask(flags: Any) -> Array:
+    """Arrow booleans in NumPy, with null as false."""
+    values: Array = flags.fill_null(False).to_numpy(zero_copy_only=False)
+    return values
+
+
+def look_up(cells: Any, words: Mapping[str, int]) -> Array:
+    """Each cell's value among the words, in any letter case, or NaN."""
+    places = pc.index_in(pc.utf8_lower(cells), pa.array(list(words))).fill_null(len(words))
+    values: Array = np.array([*words.values(), np.nan])[places.to_numpy()]
+    return values
+
+
+def _key(word: str) -> str:
+    """Single letters keep their case: `a` and `A` are often two codes."""
+    word = " ".join(unicodedata.normalize("NFKC", word).split())
+    return word.casefold().removesuffix(".") if len(word) > 1 else word
+
+
+def usual_spellings(counts: Counter[str]) -> list[str]:
+    """One spelling, the commonest, of words that differ in case, width or a final period."""
+    usual: dict[str, str] = {}
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        usual.setdefault(_key(word), word)
+    return sorted(usual.values())
+
+
+class Spellings:
+    """Finds a word among known ones, however it is typed."""
+
+    def __init__(self, known: Sequence[str]) -> None:
+        self._exact = {word: place for place, word in enumerate(known)}
+        self._near = {_key(word): place for word, place in reversed(self._exact.items())}
+        self.known = known
+
+    def place(self, word: str) -> int | None:
+        place = self._exact.get(word)
+        return self._near.get(_key(word)) if place is None else place
+
+    def respell(self, cells: Any) -> Any:
+        coded = cells.dictionary_encode()
+        words = coded.dictionary.to_pylist()
+        usual = [word if (at := self.place(word)) is None else self.known[at] for word in words]
+        return cells if usual == words else pa.array(usual, pa.string()).take(coded.indices)

@@ -1,0 +1,1 @@
+"""Fitted views, which turn rows as they were read into matrices."""

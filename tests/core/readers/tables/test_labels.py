@@ -1,0 +1,182 @@
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labelfront.readers.tables.tags import split_tags
+from tests.core.readers.files import read, refusal
+
+
+def table(header, *rows):
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [["size", *header], *([i % 3 + 0.5, *row] for i, row in enumerate(rows))]
+    )
+    return text.getvalue()
+
+
+def tagged(*cells, **options):
+    return read(table(["tags"], *([cell] for cell in cells)), "tags", **options)
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("1", "0"),
+        ("1.0", "0.0"),
+        ("True", "FALSE"),
+        (" yes", "No "),
+        ("Y", "n"),
+        ("+1", "-1"),
+        ("WAHR", "FALSCH"),
+        ("x", ""),
+        ("1", ""),
+    ],
+)
+def test_label_columns_in_any_spelling(yes, no):
+    assert read(table("ab", [yes, no], [no, yes]), "a, b").Y == [[1, 0], [0, 1]]
+    single = read(table("a", [yes], [no]), "a")
+    assert (single.info.labels, single.Y) == (["a"], [[1], [0]])
+
+
+@pytest.mark.parametrize("missing", ["", "?", "NA"])
+def test_a_missing_label_value_is_never_a_negative(missing):
+    assert read(table("ab", [1, missing], [0, 1]), "a,b").Y == [[1, -1], [0, 1]]
+    assert read(table("ab", [1, "?"], ["", 1]), "a,b").Y == [[1, -1], [0, 1]]
+
+
+def test_a_label_with_one_class_is_kept():
+    assert read(table("ab", [1, 0], [1, 0]), "a,b").info.label_counts == [2, 0]
+
+
+@pytest.mark.parametrize(
+    ("content", "labels", "words"),
+    [
+        (table("ab", [1, 0], [0, 2]), "a,b", "Line 3, column 'b': '2' is not a label's value"),
+        (table("ab", [1, 0], [0.5, 1]), "a,b", "Line 3, column 'a'"),
+        (table("ab", ["yes", 0], ["maybe", 1]), "a,b", "Line 3, column 'a'"),
+        (table("a", *[[1], [0]] * 6, ["yse"]), "a", "Line 14, column 'a'"),
+        (table("ab", [1, 0], [0, -1]), "a,b", "'b' has both 0 and -1"),
+        (table("t", ["a,b"], ["a;c"]), "t", "more than one separator"),
+        (table("t", ['{"a": 1}']), "t", "holds an object"),
+        (table("t", *([f"note {n}"] for n in range(30))), "t", "Hardly a value of 't' repeats"),
+    ],
+    ids=range(8),
+)
+def test_bad_label_values_are_refused(content, labels, words):
+    assert words in refusal(content, labels).message
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "cat,new york",
+        "cat; new york;",
+        "new york|cat|cat",
+        '["cat","new york"]',
+        "['cat', 'new york']",
+        "['cat' 'new york']",
+        "[cat, new york]",
+        "{'cat', 'new york'}",
+        "('cat', 'new york')",
+        '{cat,"new york"}',
+        'c("cat", "new york")',
+        "'cat', 'new york'",
+        "[np.str_('cat'), np.str_('new york')]",
+        "cat\nnew york",
+    ],
+)
+def test_one_tag_column_in_any_spelling(pair):
+    result = tagged(pair, "cat", "new york", "", "[]")
+    assert result.info.labels == ["cat", "new york"]
+    assert result.Y == [[1, 1], [1, 0], [0, 1], [0, 0], [0, 0]]
+
+
+@given(st.lists(st.text("ab ,;|'\"\\[]é日😀", min_size=1).filter(lambda tag: tag == tag.strip())))
+def test_printed_lists_are_read_back(tags):
+    for cell in (json.dumps(tags), repr(tags), str(np.array(tags, str))):
+        assert split_tags(cell, None).names == tags
+
+
+def test_the_separator_option():
+    assert tagged("new york", label_separator="space").tags == [{"new", "york"}]
+    assert tagged("a, b|c", label_separator="|").tags == [{"a, b", "c"}]
+    assert tagged("Smith, J", label_separator="none").tags == [{"Smith, J"}]
+    assert "`label_separator`" in tagged("java", "sql", "java sql").warnings["label_separator"]
+    trained = tagged("a b", label_separator="space")
+    assert read(table(["tags"], ["b a"]), like=trained).Y == [[1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["10", "2", "1.0"], ["1", "2", "10"]),
+        (["599.0", "780.6"], ["599.0", "780.6"]),
+        (["x", "y"], ["x", "y"]),
+        (["M", "F"], ["F", "M"]),
+        (["-1", "0", "1"], ["0", "1", "-1"]),
+        (["yes", "no", "maybe"], ["maybe", "no", "yes"]),
+        (["0", "1", "0,1"], ["0", "1"]),
+    ],
+)
+def test_each_class_becomes_a_label(cells, labels):
+    result = tagged(*cells)
+    assert result.info.labels == labels
+    assert all(result.tags)
+
+
+def test_an_unknown_class_counts_for_no_label():
+    assert tagged("a", "?", "b").Y == [[1, 0], [-1, -1], [0, 1]]
+
+
+def test_indicator_lists_are_labels_by_place():
+    result = tagged("[0, 1, 1]", "[1.0, 0.0, 0.0]", "[false, false, true]", label_file="a\nb\nc\n")
+    assert result.tags == [{"b", "c"}, {"a"}, {"c"}]
+
+
+def test_tags_that_differ_in_case_are_one_label_unless_listed():
+    result = tagged("bug", "bug", "Bug.")
+    assert result.info.labels == ["bug"]
+    assert "'Bug.'" in result.warnings["label_spellings"]
+    assert tagged("us", "US", label_file="us\nUS\n").Y == [[1, 0], [0, 1]]
+
+
+ODD = ["=SUM(A1)", "<b>x", "../x", "日本語", "a*", "[z]"]
+
+
+def test_names_stay_the_text_that_they_are():
+    content = table([*ODD, "ab", "p, q"], [1] * 8, [0] * 8)
+    assert read(content, ",".join(ODD)).info.labels == ODD
+    assert read(content, json.dumps(["a*", "p, q"])).info.labels == ["a*", "p, q"]
+    assert read(content, "p, q").info.labels == ["p, q"]
+    result = tagged("|".join(ODD))
+    assert result.tags == [set(ODD)]
+    assert all(name.isascii() and "/" not in name for name in result.dataset.folder.blobs)
+
+
+@pytest.mark.parametrize("labels", [None, "lables"])
+def test_the_error_lists_the_likely_columns(labels):
+    rows = [[f"a long note of number {n}", "a|b" if n % 2 else "b"] for n in range(30)]
+    assert refusal(table(["note", "t"], *rows), labels).message.endswith("label columns: 't'.")
+    assert refusal(table("pq", [1, "no"], [0, "yes"]), labels).message.endswith(
+        "columns: 'p', 'q'."
+    )
+    many = table([f"is_{n}" for n in range(9)], [1] * 9)
+    assert refusal(many, labels).message.endswith("Likely label columns: 'is_*'.")
+
+
+def test_test_rows_are_read_with_the_training_kinds_and_labels():
+    train = read("code,n,a,b\nx1,1,1,0\nx1,2,0,1\nz,3,0,1\n", "a,b")
+    test = read("extra,B,N,code,c\n?,1,5,007,1\n", "a,b,c", like=train)
+    assert (test.strings("code"), test.X.tolist(), test.Y) == (["007"], [[5]], [[-1, 1]])
+    assert "'a'" in test.warnings["absent_labels"]
+    assert "'c'" in test.warnings["unknown_labels"]
+    assert read("code,n\nz,1\n", like=train).Y == [[-1, -1]]
+    assert (
+        "lacks 1 feature column of the training data: 'n'"
+        in refusal("code,a\nz,1\n", like=train).message
+    )

@@ -1,0 +1,54 @@
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.metrics import precision_recall_curve, precision_score, recall_score
+
+from labelfront.reports.charts import labels
+
+
+def scored(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.choice([1, 0, 0, -1], rows).astype(np.int8)
+    scores = np.where(rng.random(rows) < 0.1, np.nan, rng.normal(y - 0.5).round(1))
+    return y, scores, (y >= 0) & ~np.isnan(scores)
+
+
+@pytest.mark.parametrize("rows", [30, 5000])
+def test_the_curve_lies_on_scikit_learns(rows):
+    y, scores, known = scored(rows)
+    precision, recall, _ = precision_recall_curve(y[known], scores[known])
+    ours = list(zip(*labels.precision_recall_points(y, scores), strict=True))
+    assert set(ours) <= set(zip(recall, precision, strict=True))
+    assert ours[-1][0] == 1
+    assert 1 < len(ours) <= labels.CURVE_POINTS
+
+
+def test_the_threshold_is_marked_where_the_model_stands():
+    y, scores, known = scored(300)
+    p, r = (metric(y[known], scores[known] > 0) for metric in (precision_score, recall_score))
+    assert f"precision {p:.2f}, recall {r:.2f}" in labels.precision_recall(y, scores)
+    assert "None of them passes" in labels.precision_recall(y, scores - 100)
+    assert labels.precision_recall(y, scores * np.nan) is None
+
+
+@given(st.text(st.characters(), max_size=80) | st.just('</title><b a="x">&\x00\ud800'))
+def test_any_title_stays_text_in_well_formed_xml(title):
+    root = ElementTree.fromstring(labels.convergence({"convergence": [0.5]}, title).encode())
+    assert {node.tag.split("}")[1] for node in root.iter()} <= {
+        *("svg", "title", "rect", "text", "tspan", "g", "path")
+    }
+    if title.isprintable():
+        assert root.get("aria-label") == title
+
+
+def test_the_overview_of_many_labels_stays_small():
+    rng = np.random.default_rng(0)
+    summaries = [
+        {"positives": int(rng.integers(500)), "validation": {"f1": f1}} for f1 in rng.random(50_000)
+    ]
+    spread, support = labels.overview(summaries)
+    assert "Median 0.50" in spread
+    assert len(support) < 50_000

@@ -1,0 +1,61 @@
+import html
+import json
+import re
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from labelfront.dataset.matrices import from_arrays
+from labelfront.reports.report import PLOTTED_LABELS, Report
+from labelfront.spec import JobSpec
+from tests.core.jobs import MadeUp, run_job
+
+NAMES = ["<b>x", "../x", "日本語", *(f"label {index}" for index in range(37))]
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    rng, out = np.random.default_rng(0), tmp_path_factory.mktemp("report")
+    X, Y = rng.normal(size=(200, 3)), rng.random((200, len(NAMES))) < 0.3
+    Y[:, -1] = False
+    train, test = from_arrays(X[:150], Y[:150], NAMES), from_arrays(X[150:], Y[150:], NAMES)
+    done = run_job(out, train, test, MadeUp(), name="<script>x", seed=7)
+    return *done, (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_it_has_the_metrics_the_warnings_and_what_repeats_the_run(job):
+    run, _, outcome, page = job
+    assert f'"big">{outcome.metrics["test"]["macro_f1"]:.3f}' in page
+    assert outcome.notices
+    for words in (run.dataset_sha256, np.__version__, *(n.message for n in outcome.notices)):
+        assert words in html.unescape(page)
+    spec = json.loads(html.unescape(re.search(r"<pre[^>]*>(.*)</pre>", page, re.S)[1]))
+    assert JobSpec(**spec) == run.spec
+
+
+def test_the_weakest_labels_are_listed_and_plotted_in_order(job):
+    *_, outcome, page = job
+    learnt = [label for label in outcome.labels if not label["constant"]]
+    learnt.sort(key=lambda label: (label["validation"]["f1"], -label["positives"]))
+    names = [html.escape(label["name"]) for label in learnt]
+    assert re.findall(r'<td class="text">([^<]*)', page) == names[:25]
+    assert re.findall(r"Label</span> (.*)</h2>", page) == names[:PLOTTED_LABELS]
+
+
+def test_it_needs_nothing_else_and_runs_nothing(job):
+    assert re.findall(r"<script|<b>|src=|url\(|@import|href=\"(?!data:)", job[-1]) == []
+
+
+def test_it_is_the_same_every_time_and_lets_go_of_most_labels(job, tmp_path):
+    run, results, outcome, page = job
+    report, arrays = Report(), []
+    for result in results:
+        y = result.y.copy()
+        arrays.append(weakref.ref(y))
+        report.add(replace(result, y=y))
+    del y
+    assert sum(array() is not None for array in arrays) == PLOTTED_LABELS
+    report.write(tmp_path / "again.html", run, outcome)
+    assert (tmp_path / "again.html").read_text(encoding="utf-8") == page
