@@ -38,6 +38,7 @@ class Dataset(BaseModel):
     labels: list[str] = []
     label_counts: dict[str, int] = Field({}, description="Each label's positive rows.")
     label_parents: dict[str, list[str]] = {}
+    exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     columns: list[Column] = Field([], description="How each column was understood.")
     warnings: list[Notice] = []
     error: Notice | None
@@ -49,6 +50,7 @@ class Dataset(BaseModel):
         if info := row.info:
             counts = dict(zip(info["labels"], info["label_counts"], strict=True))
             fields |= info | {"label_counts": counts, "format": info["reading"]["format"]}
+            fields["exclusive"] = info["reading"].get("exclusive", False)
         return cls.model_validate(fields)
 
 
@@ -75,6 +77,7 @@ class Job(BaseModel):
     parent: str | None = Field(description="The job that this one retries or reselects from.")
     state: JobState
     spec: JobSpec
+    exclusive: bool = Field(description="Its model gives each row exactly one of its labels.")
     progress: Progress
     metrics: Metrics | None
     warnings: list[Notice]

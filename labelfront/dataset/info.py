@@ -23,3 +23,7 @@ class DatasetInfo(BaseModel, frozen=True):
     block_rows: list[int]
     stored_bytes: int
     reading: Schema
+
+    @property
+    def exclusive(self) -> bool:
+        return self.reading.exclusive

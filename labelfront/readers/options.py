@@ -21,6 +21,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     unlabeled_rows: Literal["negative", "ignore"] = Field(
         "negative", description="A row with no label is a negative for each, or counts for none."
     )
+    exclusive: bool | None = Field(None, description="Whether each row has exactly one label.")
     format: Format | None = None
     encoding: Text | None = Field(None, description="A Python codec name, such as cp1251.")
     delimiter: str | None = Field(None, description="The character between a table's cells.")

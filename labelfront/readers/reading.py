@@ -45,7 +45,8 @@ def ingest(
         schema, chunks = _read([Source(path, context) for path in files], context, stack)
         if like is None:
             given = context.options.model_dump(exclude_defaults=True, exclude={"like"})
-            schema = schema.model_copy(update={"options": given})
+            exclusive = given.get("exclusive", schema.exclusive) and len(schema.labels) > 1
+            schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
         info = write_blocks(tallied(cut_blocks(chunks), schema, context), schema, out)
     if not info.rows:
         raise no_rows()

@@ -1,5 +1,6 @@
 """How a dataset was understood: enough to read more rows the same way."""
 
+from collections.abc import Sized
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -44,6 +45,7 @@ class Schema(BaseModel, frozen=True):
     labels: list[str] = []
     tag_column: str | None = Field(None, description="Null where each label has its own column.")
     label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
+    exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
     found: Found = Field(default_factory=Found)
 
@@ -51,6 +53,10 @@ class Schema(BaseModel, frozen=True):
         copy = super().model_copy(**changes)
         copy.__dict__.pop("number_names", None)
         return copy
+
+    def is_exclusive(self, labels: Sized) -> bool:
+        """Whether a row has exactly one of these labels, which holds only if none is left out."""
+        return self.exclusive and len(labels) == len(self.labels)
 
     def names(self, *kinds: Kind) -> list[str]:
         """The named columns of these kinds, in order."""

@@ -9,6 +9,7 @@ from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.training import check_spec, expected_of_test
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
 from labelfront_service import labels, records, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -21,9 +22,11 @@ from labelfront_service.tables import UNFINISHED, datasets, jobs, new_id
 def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
     def create(common: dict[str, Any]) -> Row:
         with service.database.read() as connection:
-            names = label_names(spec, *datasets_of(connection, caller.project, spec))
+            train, test = datasets_of(connection, caller.project, spec)
+            names = label_names(spec, train, test)
+        exclusive = is_exclusive(train, names)
         with service.database.write() as connection:
-            id = _enqueue(service, connection, spec, common)
+            id = _enqueue(service, connection, spec, common | {"exclusive": exclusive})
             return change_job(connection, id, "state", **labels.plan(connection, id, spec, names))
 
     return records.create_once(service, jobs, caller, spec.model_dump(), create)
@@ -102,6 +105,11 @@ def label_names(spec: JobSpec, train: Row, test: Row | None) -> list[str]:
     if test is not None and test.info is not None:
         check_test(expected_of_test(info, spec), DatasetInfo.model_validate(test.info))
     return names
+
+
+def is_exclusive(train: Row, names: list[str]) -> bool:
+    """Whether a job of these labels gives each row exactly one."""
+    return bool(names) and Schema.model_validate(train.info["reading"]).is_exclusive(names)
 
 
 def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, Any]) -> None:

@@ -40,7 +40,7 @@ def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any
     state = sa.case((labels.c.state == "succeeded", "succeeded"), else_="pending")
     copies = sa.select(sa.literal(child), state, *kept).where(labels.c.job == parent.id)
     connection.execute(labels.insert().from_select(["job", "state", *kept], copies))
-    return {"labels_total": parent.labels_total, "labels_done": parent.labels_done}
+    return {name: getattr(parent, name) for name in ("labels_total", "labels_done", "exclusive")}
 
 
 def origins(connection: sa.Connection, job: str) -> list[str]:

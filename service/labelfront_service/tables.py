@@ -55,6 +55,7 @@ jobs = _resource(
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("test_dataset", sa.Text),
     sa.Column("spec", _Json, nullable=False),
+    sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("learner_version", sa.Text),
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),

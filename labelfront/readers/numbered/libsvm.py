@@ -79,6 +79,7 @@ class _Extent:
         first, width = self._features(context)
         context.found.signed = self._one_each and -1 in self._labels and self._labels <= {1, -1}
         codes = self._codes(context)
+        classes = len(codes)
         if context.request.patterns:
             chosen = set(context.request.select(Names(codes.values()), "label"))
             codes = {code: name for code, name in codes.items() if name in chosen}
@@ -88,6 +89,7 @@ class _Extent:
             first_index=first,
             labels=list(codes.values()),
             label_codes=codes if context.request.file else {},
+            exclusive=self._one_each and len(codes) == classes,
             found=context.found,
         )
 

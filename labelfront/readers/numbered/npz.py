@@ -31,6 +31,7 @@ def read_npz(sources: Sequence[Source], context: Context) -> tuple[Schema, Itera
 
 def _understand(sources: Sequence[Source], context: Context) -> Schema:
     names: dict[str, None] = {}
+    classes = True
     for index, source in enumerate(sources):
         with naming_part(index, len(sources)), open_npz(source) as npz:
             width = npz.shape(npz.features)[1]
@@ -38,15 +39,17 @@ def _understand(sources: Sequence[Source], context: Context) -> Schema:
             if (found := _labels(npz, context)) is None:
                 raise InputError("no_labels", f"The file has no array Y of labels. {npz.contents}")
             names |= dict.fromkeys(found[0])
+            classes &= found[2]
             chosen = bool(context.request.patterns) and npz.find(*context.request.patterns) is None
     if not width:
         raise InputError("no_features", "X has no columns.")
     labels = context.request.select(Names(names), "array or label") if chosen else list(names)
-    return Schema(format="npz", width=width, labels=labels)
+    exclusive = classes and len(labels) == len(names)
+    return Schema(format="npz", width=width, labels=labels, exclusive=exclusive)
 
 
-def _labels(npz: Npz, context: Context) -> tuple[list[str], Any] | None:
-    """The labels' names and their matrix, from indicators or from a class for each row."""
+def _labels(npz: Npz, context: Context) -> tuple[list[str], Any, bool] | None:
+    """The labels' names, their matrix, and whether it was given as a class for each row."""
     name = npz.find(*context.request.patterns) or npz.labels
     Y = context.request.matrix if name is None else npz.matrix(name)
     if Y is None:
@@ -54,7 +57,7 @@ def _labels(npz: Npz, context: Context) -> tuple[list[str], Any] | None:
     names = context.request.file.names if context.request.file else None
     if names is None and npz.find("label_names"):
         names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]
-    if Y.ndim == 1 and not _is_one_label(Y, names):
+    if classes := Y.ndim == 1 and not _is_one_label(Y, names):
         names, Y = _classes(Y, names)
     elif not sparse.issparse(Y) and Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
         Y = np.maximum(Y, 0)
@@ -68,7 +71,7 @@ def _labels(npz: Npz, context: Context) -> tuple[list[str], Any] | None:
     if Y.shape != (rows := npz.shape(npz.features)[0], len(names)) or not names:
         message = f"Y has shape {Y.shape}, for {rows:,} rows and {len(names):,} label names."
         raise InputError("bad_shape", message)
-    return names, Y
+    return names, Y, classes
 
 
 def _is_one_label(y: Any, names: list[str] | None) -> bool:
@@ -104,7 +107,7 @@ def _blocks(sources: Sequence[Source], schema: Schema, context: Context) -> Iter
                 message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
                 raise InputError("missing_column", message)
             found = None if context.predicting else _labels(npz, context)
-            Y = None if found is None else _in_order(*found, schema, context)
+            Y = None if found is None else _in_order(*found[:2], schema, context)
             start = 0
             for X in npz.chunks(npz.features):
                 rows, start = slice(start, start + X.shape[0]), start + X.shape[0]

@@ -41,6 +41,7 @@ class TagSurvey:
         self._unknown = {*MISSING, *context.options.missing} - self._whole
         self._separators: dict[str, str] = {}
         self._vector_lengths: set[int] = set()
+        self._has_lists = False
 
     def add(self, chunk: Chunk) -> None:
         if self.column not in chunk.names:
@@ -55,6 +56,7 @@ class TagSurvey:
             separator = self._context.options.label_separator
             tags = Tags([cell]) if cell in self._whole else split_tags(cell, separator)
             self._vector_lengths.add(len(tags.names) * tags.vector)
+            self._has_lists |= tags.names != [cell]
             for each in tags.separators:
                 self._separators.setdefault(each, cell)
             for name in set(tags.names):
@@ -83,6 +85,10 @@ class TagSurvey:
     def vector_length(self) -> int:
         """Above 0 where every cell has a 0 or 1 for each label."""
         return max(self._vector_lengths) if len(self._vector_lengths) == 1 else 0
+
+    def holds_classes(self, rows: int) -> bool:
+        """Whether nearly every cell is one bare name, and none is more."""
+        return not self._has_lists and self.tags.total() >= 0.9 * rows
 
     @property
     def seldom_repeats(self) -> bool:

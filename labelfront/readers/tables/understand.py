@@ -103,7 +103,8 @@ class Understanding:
             message = "The label columns mark positives only, so an empty cell is a negative."
             self._context.warn("blank_labels", message)
         schema = Schema(format=format, labels=labels, label_codes=codes, tag_column=tag_column)
-        return schema.model_copy(update={"found": found})
+        exclusive = bool(tags and tag_column and tags.holds_classes(done.survey.rows))
+        return schema.model_copy(update={"found": found, "exclusive": exclusive})
 
     def _columns(self, done: _Pass) -> list[Column]:
         """A label that the header or the label file declares is never a feature."""

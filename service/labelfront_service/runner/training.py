@@ -34,19 +34,20 @@ def run_job(pool: Pool, errand: Errand) -> None:
             return jobs.datasets_of(connection, lease.row.project, spec)
 
     train, test = errand.patiently(find_datasets)
-    spec = _plan(errand, spec, jobs.label_names(spec, train, test))
+    names = jobs.label_names(spec, train, test)
+    spec = _plan(errand, spec, names, jobs.is_exclusive(train, names))
     with runs.open_run(service, lease.id, spec, train, test) as run:
         run = replace(run, notices=_train(pool, errand, run))
         results = errand.patiently(lambda: labels.Results(service, lease.id))
         errand.commit(artifacts.publish(service, run, results, lease.folder).record)
 
 
-def _plan(errand: Errand, spec: JobSpec, names: list[str]) -> JobSpec:
+def _plan(errand: Errand, spec: JobSpec, names: list[str], exclusive: bool) -> JobSpec:
     """List the labels if the data was still being read, or again if the learner has changed."""
     job, version = errand.lease.row, runs.version_of(make_learner(spec.params))
 
     def record(connection: sa.Connection) -> None:
-        values = {"learner_version": version}
+        values = {"learner_version": version, "exclusive": exclusive}
         if job.labels_done or not job.labels_total:
             values |= labels.plan(connection, job.id, spec, names)
         change_job(connection, job.id, "progress", **values)

@@ -180,3 +180,20 @@ def test_test_rows_are_read_with_the_training_kinds_and_labels():
         "lacks 1 feature column of the training data: 'n'"
         in refusal("code,a\nz,1\n", like=train).message
     )
+
+
+def test_a_class_column_is_exclusive_unless_the_option_says_otherwise():
+    assert tagged("red", "white", "red").info.exclusive
+    assert not tagged("red", "white", "red", exclusive=False).info.exclusive
+    assert not tagged("red", "white", "red,white").info.exclusive
+    assert not tagged("red", "white", "").info.exclusive
+    assert not read(table("ab", [1, 0], [0, 1]), "a,b").info.exclusive
+    assert read(table("ab", [1, 0], [0, 1]), "a,b", exclusive=True).info.exclusive
+    assert read("0 1:1\n1 1:2\n2 1:3\n").info.exclusive
+    assert not read("0 1:1\n1,2 1:2\n").info.exclusive
+
+
+def test_some_of_the_classes_do_not_exclude_each_other():
+    schema = tagged("a", "b", "c").info.reading
+    assert schema.is_exclusive(["c", "b", "a"])
+    assert not schema.is_exclusive(["a", "b"])
