@@ -15,7 +15,7 @@ from sklearn.metrics import f1_score
 from benchmarks.common import parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import Label, LocalCrew, TrainingData
+from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.guided.blend import Blender, goal_of
 from labelfront.learners.guided.directions import LINEAR, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner
@@ -56,7 +56,7 @@ SEARCHES = {
 def predictions(data: TrainingData, label: Label, X_test: object) -> Iterator[Array]:
     rng = label.rng(data.seed)
     weights, scores = fit_directions(data, label.y, LINEAR, rng, lambda: None)
-    blender = Blender(data, label.y, goal_of(LEARNER.params, data, label.y), LocalCrew(data))
+    blender = Blender(data, label.y, goal_of(LEARNER.params, data, label.y), LocalShards(data))
     test_scores = X_test @ weights[:-1] + weights[-1]
     for search in SEARCHES.values():
         blends = blender.blend(scores, partial(search, rng=rng))

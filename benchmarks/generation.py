@@ -8,7 +8,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table, stored_mulan
-from labelfront.learners.base import Label, LocalCrew, TrainingData
+from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.paper.learner import PaperLearner, row_roles
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import ShardedRows
@@ -23,7 +23,7 @@ ROUNDS = 5
 
 def compiled_generation(data: TrainingData, label: Label) -> Callable[[], None]:
     rng = np.random.default_rng(0)
-    rows = ShardedRows(data, row_roles(label.y, data.split.holdout), LocalCrew(data), rng)
+    rows = ShardedRows(data, row_roles(label.y, data.split.holdout), LocalShards(data), rng)
     optimizer = SphereOptimizer(data.features, seed=rng)
     objective = Objective.of(PaperParams())
 

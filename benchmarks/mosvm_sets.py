@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from benchmarks.common import data_folder, load_mulan
 from labelfront import synthetic
 from labelfront.dataset.matrices import from_arrays
-from labelfront.learners.base import Crew, Label, LabelFit, LocalCrew, Predictor, TrainingData
+from labelfront.learners.base import Label, LabelFit, LocalShards, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm.dual import Dual, Front
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.memetic import MemeticSearch
@@ -40,8 +40,10 @@ def load(name: str) -> tuple[Array, Array]:
 class PlainSweep(MoSvmLearner):
     """The same solver at 50 values of C, each warm-started from the last, and no evolution."""
 
-    def search(self, data: TrainingData, dual: Dual, crew: Crew, rng: np.random.Generator) -> Front:
-        search = MemeticSearch(dual, crew)
+    def search(
+        self, data: TrainingData, dual: Dual, shards: Shards, rng: np.random.Generator
+    ) -> Front:
+        search = MemeticSearch(dual, shards)
         members = [search.widest(rng)]
         for c in np.geomspace(members[0].c, max(self.params.max_c, 2 * members[0].c), 50)[1:]:
             members.append(dual.improve(replace(members[-1], c=float(c), offset=None), 100))
@@ -81,7 +83,7 @@ class Problem:
         return self.data.split.holdout
 
     def fit(self, learner: MoSvmLearner, label: Label) -> LabelFit:
-        return learner.fit(self.data, label, LocalCrew(self.data))
+        return learner.fit(self.data, label, LocalShards(self.data))
 
     def kernel_with(self, X: Array) -> Array:
         """scikit-learn's kernel between raw rows and all of the problem's."""

@@ -21,13 +21,13 @@ from threadpoolctl import threadpool_limits
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import LocalCrew
+from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
+from labelfront.learners.result import LabelResult, train_label
 from labelfront.model import Model, load_model
 from labelfront.model.writing import ModelWriter
-from labelfront.reports.label import LabelResult
 from labelfront.spec import Params, parse_params
-from labelfront.stages.training import Preparation, in_memory, train_label
+from labelfront.stages.training import Preparation, in_memory
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
@@ -56,7 +56,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
             preparation, data = in_memory(dataset, learner, seed=self._seed())
             results = Parallel(self.n_jobs, require="sharedmem")(
-                delayed(train_label)(learner, data, preparation.label(name), LocalCrew(data))
+                delayed(train_label)(learner, data, preparation.label(name), LocalShards(data))
                 for name in dataset.info.labels
             )
         _warn(learner.notices(data), results)

@@ -3,7 +3,8 @@
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from functools import cached_property
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from labelfront.selection.split import Split
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.kernels import Kernel
+
+_NAN = np.float32("nan").tobytes()
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,30 @@ class Label:
     """One binary problem."""
 
     name: str
-    y: Array  # int8 per row: 1, 0, or -1 where the value is missing
+    rows: int
+    positives: Array  # ascending rows
+    missing: Array  # ascending rows that leave the value out
+
+    @classmethod
+    def of(cls, name: str, y: Array) -> Self:
+        return cls(name, len(y), np.flatnonzero(y == 1), np.flatnonzero(y < 0))
+
+    @cached_property
+    def y(self) -> Array:
+        """int8 per row: 1, 0, or -1 where the value is missing."""
+        y = np.zeros(self.rows, np.int8)
+        y[self.positives], y[self.missing] = 1, -1
+        y.flags.writeable = False
+        return y
+
+    @property
+    def negatives(self) -> int:
+        return self.rows - len(self.positives) - len(self.missing)
+
+    @property
+    def constant(self) -> bool:
+        """Whether the label lacks positives, or negatives."""
+        return not (len(self.positives) and self.negatives)
 
     def rng(self, seed: int) -> np.random.Generator:
         """The label's own stream, which no other label and no order of labels can change."""
@@ -61,8 +87,23 @@ class Predictor:
     """score = median over voters of (x · weights + bias), plus the expansion. Above 0 is a yes."""
 
     bias: Array  # float64 (voters,)
-    weights: Array | None = None  # float32 (voters, features); None for no linear part
+    weights: Matrix | None = None  # (voters, features), dense or CSR; None for no linear part
     expansion: Expansion | None = None
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Held-out scores of the few rows of `Split.holdout` on which a label is at all likely.
+
+    Its other held-out rows are a no, with a probability of 0. A row's truth has no part in whether
+    it is listed, except that a row whose value is missing never is.
+    """
+
+    rows: Array  # ascending
+    scores: Array  # float32
+    # Of all held-out rows, listed or not.
+    positives: int
+    negatives: int
 
 
 @dataclass(frozen=True)
@@ -79,13 +120,22 @@ class LabelFit:
     arrays: Mapping[str, Array] = field(default_factory=dict)
     # Messages name no label: the job groups equal notices and adds the labels' names.
     notices: Sequence[Notice] = ()
+    # Among very many labels, this stands in for `heldout`, which is then `no_scores`.
+    shortlist: Shortlist | None = None
+    # The slope and intercept, where the label shares them with others and fits none of its own.
+    calibration: tuple[float, float] | None = None
+
+
+def no_scores(rows: int) -> Array:
+    """`LabelFit.heldout` where no row has a score. It takes no memory, and is not stored."""
+    return np.ndarray(rows, np.float32, _NAN, strides=(0,))
 
 
 # A shard's side of a fitness evaluation: one request in, one answer out.
 Evaluator = Callable[[Any], Any]
 
 
-class Crew(Protocol):
+class Shards(Protocol):
     """The shards that evaluate one label's fitness, in this process or on other workers."""
 
     @property
@@ -98,7 +148,7 @@ class Crew(Protocol):
         """Put request i to shard i, all at once. Raises if the job has been cancelled."""
 
 
-class LocalCrew:
+class LocalShards:
     """Shards that take turns in this process."""
 
     def __init__(self, data: TrainingData, size: int = 1) -> None:
@@ -133,10 +183,10 @@ class Learner(Protocol):
         """What the job should say about this data, from its shape alone."""
 
     def round_seconds(self, data: TrainingData) -> float:
-        """Roughly one core's time for one `Crew.ask`, from the shape: is sharding worth it?"""
+        """Roughly one core's time for one `Shards.ask`, from the shape: is sharding worth it?"""
 
     def share(self, data: TrainingData) -> dict[str, Array]:
         """Work done once for all labels, such as a Gram matrix. It becomes `data.shared`."""
 
-    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
-        """Train one label that has both classes. The crew's size never changes the result."""
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
+        """Train one label that has both classes. The number of shards never changes the result."""

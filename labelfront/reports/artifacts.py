@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
+from labelfront.learners.result import LabelResult
 from labelfront.model import onnx_export
 from labelfront.model.writing import ModelWriter
-from labelfront.reports.label import LabelResult
 from labelfront.reports.metrics import LABEL_METRICS, Tally
 from labelfront.reports.notices import LabelNotices, shared_rows
 from labelfront.reports.predictions import write_predictions

@@ -1,10 +1,11 @@
 """Multilabel metrics, gathered in chunks of rows. 0/0 is 0, and missing values count nowhere."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
 from labelfront.compiled import compiled
+from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array
 
 TOP_K = (1, 3, 5)
@@ -13,36 +14,6 @@ LABEL_METRICS = (
     *("positives", "tp", "fp", "fn", "tn"),
 )
 _ROW_SUMS = ("sample_f1", "sample_precision", "sample_recall", "subset_accuracy")
-
-
-class Confusion(NamedTuple):
-    tp: int
-    fp: int
-    fn: int
-    tn: int
-
-    @classmethod
-    def of(cls, y: Array, scores: Array) -> Self:
-        """Over the rows that have both a truth (not -1) and a score (not NaN)."""
-        said = (scores > 0, scores <= 0)
-        return cls(*(int(np.count_nonzero(s & (y == truth))) for s in said for truth in (1, 0)))
-
-    def metrics(self) -> dict[str, float] | None:
-        tp, fp, fn, tn = self
-        if not any(self):
-            return None
-        spread = ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5
-        rates = [hit / (hit + miss) for hit, miss in ((tp, fn), (tn, fp)) if hit + miss]
-        return {
-            "f1": 2 * tp / max(2 * tp + fp + fn, 1),
-            "precision": tp / max(tp + fp, 1),
-            "recall": tp / max(tp + fn, 1),
-            "accuracy": (tp + tn) / sum(self),
-            "balanced_accuracy": sum(rates) / len(rates),
-            "mcc": (tp * tn - fp * fn) / spread if spread else 0.0,
-            "positives": tp + fn,
-            **self._asdict(),
-        }
 
 
 class Tally:

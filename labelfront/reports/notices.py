@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from labelfront.reports.label import LabelResult
+from labelfront.learners.result import LabelResult
 from labelfront.reports.run import Run
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted, listed

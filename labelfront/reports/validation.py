@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from labelfront.reports.label import LabelResult
+from labelfront.learners.result import LabelResult
 from labelfront.reports.metrics import Tally
 from labelfront.reports.run import Run
 from labelfront.reports.spill import Spill

@@ -9,8 +9,7 @@ import numpy as np
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import Crew, Label, LabelFit, Learner, Predictor, TrainingData
-from labelfront.reports.label import LabelResult, is_constant
+from labelfront.learners.base import Label, Learner, TrainingData
 from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, by_column, stratified
 from labelfront.spec import JobSpec, MostBalanced
@@ -116,9 +115,8 @@ class Preparation:
     def label(self, name: str) -> Label:
         place = self.places[name]
         cells = slice(*self.labels.indptr[place : place + 2])
-        y = np.zeros(self.info.rows, dtype=np.int8)
-        y[self.labels.indices[cells]] = self.labels.data[cells]
-        return Label(name, freeze(y))
+        rows, values = self.labels.indices[cells], self.labels.data[cells]
+        return Label(name, self.info.rows, rows[values > 0], rows[values < 0])
 
     def data(self, blocks: Sequence[Matrix], stored: int) -> TrainingData:
         """`blocks` are the dataset's, transformed, and `stored` is the sum of their `size`."""
@@ -161,21 +159,3 @@ def in_memory(
     data = preparation.data(blocks, sum(block.size for block in blocks))
     shared = {name: freeze(array) for name, array in learner.share(data).items()}
     return preparation, replace(data, shared=shared)
-
-
-def train_label(learner: Learner, data: TrainingData, label: Label, crew: Crew) -> LabelResult:
-    """Fit and calibrate one label. A label with one class gets a constant predictor."""
-    if is_constant(label.y):
-        bias = np.array([1.0 if (label.y == 1).any() else -1.0])
-        fit = LabelFit(Predictor(bias), np.full(len(label.y), np.nan, dtype=np.float32))
-    else:
-        fit = learner.fit(data, label, crew)
-        if not _is_finite(fit.predictor):
-            raise FloatingPointError(f"The model of {shown(label.name)} is not finite.")
-    return LabelResult.calibrated(label.name, label.y, fit)
-
-
-def _is_finite(predictor: Predictor) -> bool:
-    coefficients = predictor.expansion.coefficients if predictor.expansion else None
-    parts = (predictor.bias, predictor.weights, coefficients)
-    return all(part is None or np.isfinite(part).all() for part in parts)

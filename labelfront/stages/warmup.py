@@ -8,12 +8,13 @@ import numpy as np
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import LocalCrew
+from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
+from labelfront.learners.result import train_label
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
-from labelfront.stages.training import in_memory, train_label
+from labelfront.stages.training import in_memory
 
 _SPEC = JobSpec(dataset="warm-up")
 
@@ -22,7 +23,7 @@ def warm_up_worker() -> None:
     learner = make_learner(_SPEC.params)
     for dataset in _datasets(positive_share=0.5):
         preparation, data = in_memory(dataset, learner)
-        train_label(learner, data, preparation.label("label"), LocalCrew(data))
+        train_label(learner, data, preparation.label("label"), LocalShards(data))
 
 
 def warm_up_runner() -> None:
@@ -30,7 +31,7 @@ def warm_up_runner() -> None:
     learner = make_learner(_SPEC.params)
     for dataset in _datasets(positive_share=0):
         preparation, data = in_memory(dataset, learner)
-        result = train_label(learner, data, preparation.label("label"), LocalCrew(data))
+        result = train_label(learner, data, preparation.label("label"), LocalShards(data))
         run = Run("warm-up", _SPEC, learner.version, dataset, "", dataset, preparation)
         with TemporaryDirectory() as scratch:
             write_artifacts(Path(scratch), run, [result])

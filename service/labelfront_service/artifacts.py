@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from labelfront.learners.result import LabelResult
 from labelfront.reports.artifacts import write_artifacts
-from labelfront.reports.label import LabelResult
 from labelfront.reports.run import Run
 from labelfront_service import labels
 from labelfront_service.context import Service

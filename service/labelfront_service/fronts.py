@@ -6,7 +6,7 @@ from typing import Any
 
 from labelfront.learners.mosvm import members
 from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.reports.label import LabelResult
+from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_service import artifacts, jobs, labels, models, records, runs, tables, trash

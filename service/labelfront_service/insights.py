@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.special import expit
 
 from labelfront.dataset.stored import StoredDataset
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import Regions
-from labelfront.reports.label import LabelResult
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.messages import counted

@@ -10,7 +10,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.reports.label import LabelResult
+from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
 from labelfront_service.context import Service
 from labelfront_service.database import Row

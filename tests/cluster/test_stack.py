@@ -14,11 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import chaos, out_of_core
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
-from labelfront.learners.base import LocalCrew
+from labelfront.learners.base import LocalShards
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.result import train_label
 from labelfront.readers.reading import ingest
-from labelfront.stages.training import in_memory, train_label
+from labelfront.stages.training import in_memory
 from tests.cluster import faults
 from tests.cluster.hosts import title
 from tests.cluster.scene import LABELS, Scene
@@ -216,7 +217,7 @@ def test_data_that_the_workers_read_themselves_gives_the_in_memory_model(stack, 
     assert ingest([tmp_path / "rows"], folder, labels="y*").stored_bytes > 64 * 2**20
     with threadpool_limits(1):
         preparation, data = in_memory(StoredDataset(folder), learner)
-        result = train_label(learner, data, preparation.label("y0"), LocalCrew(data))
+        result = train_label(learner, data, preparation.label("y0"), LocalShards(data))
     weights = safetensors.numpy.load(stack.api.artifact(job, "model.safetensors"))["voters.weights"]
     assert weights[0].tolist() == result.fit.predictor.weights[0].tolist()
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
-from labelfront.learners.base import Expansion, LabelFit, LocalCrew, Predictor
+from labelfront.learners.base import Expansion, LabelFit, LocalShards, Predictor
 from labelfront.learners.choose import make_learner
+from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront.reports.artifacts import write_artifacts
-from labelfront.reports.label import LabelResult
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages import training
@@ -25,7 +25,7 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     names = training.check_spec(dataset.info, spec)
     preparation, data = training.in_memory(dataset, learner, split=spec.split, seed=spec.seed)
     labels = map(preparation.label, names)
-    trained = (training.train_label(learner, data, label, LocalCrew(data)) for label in labels)
+    trained = (train_label(learner, data, label, LocalShards(data)) for label in labels)
     results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]
     run = Run("job", spec, learner.version, dataset, "0" * 64, test, preparation)
     out.mkdir(exist_ok=True)
@@ -74,7 +74,7 @@ class MadeUp:
     def share(self, data):
         return {}
 
-    def fit(self, data, label, crew):
+    def fit(self, data, label, shards):
         rng, (voters, kernel) = label.rng(data.seed), next(self.forms)
         weights = rng.standard_normal((voters, data.features), np.float32) if voters else None
         rows = np.flatnonzero(rng.random(data.rows) < 0.3)

@@ -2,8 +2,8 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.learners.base import LabelFit, Predictor
-from labelfront.reports.label import LabelResult
+from labelfront.learners.base import Label, LabelFit, Predictor
+from labelfront.learners.result import LabelResult
 from labelfront.stages.training import prepare
 from labelfront_service import insights
 from tests.core.jobs import MadeUp, read_csv, tickets
@@ -11,7 +11,7 @@ from tests.core.jobs import MadeUp, read_csv, tickets
 
 def result(y, heldout, weights=None):
     fit = LabelFit(Predictor(np.zeros(1), weights), np.array(heldout, np.float32))
-    return LabelResult("a", np.array(y, np.int8), fit, (1.0, 0.0))
+    return LabelResult(Label.of("a", np.array(y)), fit, (1.0, 0.0))
 
 
 def test_mistakes_are_the_most_confident_wrong_rows_of_any_block():

@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from labelfront.reports.metrics import Confusion
+from labelfront.selection.confusion import Confusion
 from labelfront_service import labels
 from labelfront_service.events import change_job
 from tests.services import Api, ok, table

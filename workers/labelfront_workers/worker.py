@@ -17,8 +17,8 @@ import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are 
 from threadpoolctl import threadpool_limits
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import Evaluator, Label, Learner, LocalCrew, TrainingData
-from labelfront.stages.training import train_label
+from labelfront.learners.base import Evaluator, Label, Learner, LocalShards, TrainingData
+from labelfront.learners.result import train_label
 from labelfront.stages.warmup import warm_up_worker
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -52,7 +52,7 @@ class Worker:
     def __init__(self, patience: float) -> None:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
         self._opened: tuple[Any, Learner, TrainingData] | None = None
-        self._shards: LocalCrew | None = None
+        self._shards: LocalShards | None = None
         self._running = 0
         self._interrupted = -1
         self._watched = time.monotonic()
@@ -92,15 +92,15 @@ class Worker:
     # As a label trainer.
 
     def train(
-        self, task: Task, labels: Sequence[Label], shards: int, helpers: Sequence[Any]
+        self, task: Task, labels: Sequence[Label], count: int, helpers: Sequence[Any]
     ) -> list[Trained]:
         learner, data = self._open(task)
-        crew = _Crew(self, task, shards, helpers)
+        shards = _RemoteShards(self, task, count, helpers)
         trained = []
         for label in labels:
             self.checkpoint()
             began = time.perf_counter()
-            result = train_label(learner, data, label, crew)
+            result = train_label(learner, data, label, shards)
             trained.append(
                 Trained(result.summary(), result.to_bytes(), time.perf_counter() - began)
             )
@@ -112,7 +112,7 @@ class Worker:
     def start_shards(
         self, task: Task, make: Callable[..., Evaluator], arguments: Sequence[tuple[Any, ...]]
     ) -> None:
-        self._shards = LocalCrew(self._open(task)[1], len(arguments))
+        self._shards = LocalShards(self._open(task)[1], len(arguments))
         self._shards.start(make, arguments)
 
     def evaluate(self, requests: Sequence[Any]) -> list[Any]:
@@ -141,7 +141,7 @@ class Worker:
         os._exit(0)
 
 
-class _Crew:
+class _RemoteShards:
     """A label's shards, dealt out among its trainer and the workers that help it."""
 
     def __init__(self, trainer: Worker, task: Task, size: int, helpers: Sequence[Any]) -> None:

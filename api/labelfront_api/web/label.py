@@ -5,9 +5,9 @@ from typing import Annotated, Any
 from fastapi import Query, Request, Response
 
 from labelfront.learners.mosvm.members import local_rows
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
-from labelfront.reports.label import LabelResult
 from labelfront_api.dependencies import Backend, Index, heavy
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render

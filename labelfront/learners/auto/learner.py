@@ -6,7 +6,7 @@ import numpy as np
 
 from labelfront.learners.auto import landmarks
 from labelfront.learners.auto.params import AutoParams
-from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.guided.blend import Blender, Blends, goal_of
 from labelfront.learners.guided.directions import CORRELATION, EVEN, LINEAR, Recipe, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner, finish, pause_for
@@ -51,19 +51,19 @@ class AutoLearner:
         kernel = {} if landmarks.reason_against(data) else landmarks.embed(data)
         return self._guided.share(data) | kernel
 
-    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         if landmarks.reason_against(data):
-            fit, chosen = self._guided.fit(data, label, crew), "linear"
+            fit, chosen = self._guided.fit(data, label, shards), "linear"
         else:
-            fit, chosen = self._fit_both(data, label, crew)
+            fit, chosen = self._fit_both(data, label, shards)
         return replace(fit, details={**fit.details, "chosen": chosen})
 
-    def _fit_both(self, data: TrainingData, label: Label, crew: Crew) -> tuple[LabelFit, str]:
-        rng, pause, guided = label.rng(data.seed), pause_for(crew), self._guided
+    def _fit_both(self, data: TrainingData, label: Label, shards: Shards) -> tuple[LabelFit, str]:
+        rng, pause, guided = label.rng(data.seed), pause_for(shards), self._guided
         linear = fit_directions(data, label.y, LINEAR, rng, pause)
         kernel = fit_directions(landmarks.embedded(data), label.y, KERNEL, rng, pause)
         scores = np.hstack([linear.scores, kernel.scores])
-        blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
+        blender = Blender(data, label.y, goal_of(self.params, data, label.y), shards)
         count = linear.scores.shape[1]
         # Each choice's columns of the scores.
         choices = {"linear": slice(count), "kernel": slice(count, None), "blend": slice(None)}

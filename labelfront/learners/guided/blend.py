@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelfront.learners.base import Crew, TrainingData
+from labelfront.learners.base import Shards, TrainingData
 from labelfront.learners.guided.curves import Goal, best_cuts, steady
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
 from labelfront.learners.guided.search import Fitness, thin
@@ -61,12 +61,12 @@ def telling_rows(data: TrainingData, y: Array) -> Array:
 class Blender:
     """Blends directions for one label."""
 
-    def __init__(self, data: TrainingData, y: Array, goal: Goal, crew: Crew) -> None:
+    def __init__(self, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> None:
         self._places = telling_rows(data, y)
         self._y, self._folds = y[self._places], data.split.folds[self._places]
         self._searches = len(data.split.trains) + 1
-        self._goal, self._crew = goal, crew
-        blocks = np.arange(crew.size + 1) * len(data.blocks) // crew.size
+        self._goal, self._shards = goal, shards
+        blocks = np.arange(shards.size + 1) * len(data.blocks) // shards.size
         self._shard_starts = data.starts[blocks]
 
     def blend(self, scores: Array, search: Search) -> Blends:
@@ -76,7 +76,7 @@ class Blender:
         centre, spread = _standardise(scores)
         rows = Rows(scores, self._y, self._folds, np.ones(len(scores), np.int32))
         moments = Moments.of(rows, self._searches)
-        units, convergence = search(Fitness(self._goal, moments, self._shares(rows), self._crew))
+        units, convergence = search(Fitness(self._goal, moments, self._shares(rows), self._shards))
         fitness, thresholds = self._cut(rows, moments, units)
 
         # Back to the directions' own scale, on which the classes lie near -1 and 1.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import Crew, Evaluator, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import Evaluator, Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.guided.batches import used_columns
 from labelfront.learners.guided.blend import Blender, Blends, goal_of
 from labelfront.learners.guided.directions import LINEAR, fit_directions
@@ -41,10 +41,10 @@ class GuidedLearner:
     def share(self, data: TrainingData) -> dict[str, Array]:
         return used_columns(data)
 
-    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         rng = label.rng(data.seed)
-        weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(crew))
-        blender = Blender(data, label.y, goal_of(self.params, data, label.y), crew)
+        weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(shards))
+        blender = Blender(data, label.y, goal_of(self.params, data, label.y), shards)
         blends = blender.blend(scores, lambda fitness: self.search(fitness, rng))
         blends = blender.keep_promise(scores, blends)
         blended = weights @ blends.coefficients[-1].astype(np.float32)
@@ -63,10 +63,10 @@ def _idle(_: TrainingData) -> Evaluator:
     return lambda request: None
 
 
-def pause_for(crew: Crew) -> Callable[[], object]:
-    """An empty question to the crew, which is how a long solve learns of a cancelled job."""
-    crew.start(_idle, [()] * crew.size)
-    return lambda: crew.ask([None] * crew.size)
+def pause_for(shards: Shards) -> Callable[[], object]:
+    """An empty question to the shards, which is how a long solve learns of a cancelled job."""
+    shards.start(_idle, [()] * shards.size)
+    return lambda: shards.ask([None] * shards.size)
 
 
 def finish(predictor: Predictor, blends: Blends, scores: Array, data: TrainingData) -> LabelFit:

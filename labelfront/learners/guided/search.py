@@ -7,7 +7,7 @@ own, which sees them all.
 import numpy as np
 
 from labelfront.compiled import compiled
-from labelfront.learners.base import Crew
+from labelfront.learners.base import Shards
 from labelfront.learners.guided.curves import Goal, best_cuts
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
 from labelfront.sphere import sample_into, selection_weights, update
@@ -42,14 +42,14 @@ def thin(rows: Rows) -> tuple[Array, Array]:
 
 
 class Fitness:
-    """The fitness of (searches, population, directions) unit vectors, counted by the crew."""
+    """The fitness of (searches, population, directions) unit vectors, counted by the shards."""
 
-    def __init__(self, goal: Goal, moments: Moments, shares: list[Rows], crew: Crew) -> None:
+    def __init__(self, goal: Goal, moments: Moments, shares: list[Rows], shards: Shards) -> None:
         self.searches, _, self.directions = moments.means.shape
-        self._goal, self._moments, self._crew = goal, moments, crew
+        self._goal, self._moments, self._shards = goal, moments, shards
         self._pull = PULL / np.maximum(moments.counts[:, 1:], 1)
         self._equal = np.full(self.directions, self.directions**-0.5)
-        crew.start(Shard, [(rows,) for rows in shares])
+        shards.start(Shard, [(rows,) for rows in shares])
 
     def equal_blends(self) -> Array:
         return np.tile(self._equal, (self.searches, 1))
@@ -57,7 +57,7 @@ class Fitness:
     def __call__(self, blends: Array) -> Array:
         maps, _, _ = place_bins(blends, self._moments, BINS)
         request = (maps, (2, *blends.shape[:2], BINS))
-        histograms = np.asarray(sum(self._crew.ask([request] * self._crew.size)), float)
+        histograms = np.asarray(sum(self._shards.ask([request] * self._shards.size)), float)
         fitness, _ = best_cuts(self._goal, histograms, self._moments.counts, SMOOTHING)
         return np.asarray(fitness - self._pull * (1 - blends @ self._equal))
 

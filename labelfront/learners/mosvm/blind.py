@@ -5,22 +5,22 @@ from dataclasses import replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from labelfront.learners.base import Crew
+from labelfront.learners.base import Shards
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
 from labelfront_runtime.arrays import Array
 
 # Offspring are multiplied by the kernel this many at a time. The last bits of a product depend on
-# its shape, so the number must not depend on the crew.
+# its shape, so the number must not depend on the shards.
 BATCH = 25
 _RECORDED = 50  # generations whose hypervolume is reported
 
 
 class BlindSearch:
-    def __init__(self, dual: Dual, crew: Crew) -> None:
+    def __init__(self, dual: Dual, shards: Shards) -> None:
         self._dual = dual
-        self._crew = crew
+        self._shards = shards
 
     def run(self, size: int, generations: int, rng: np.random.Generator) -> Front:
         shape = (size, len(self._dual.y))
@@ -51,12 +51,12 @@ class BlindSearch:
     def _measure(self, alphas: Array) -> Array:
         betas = alphas * self._dual.y.astype(np.float32)
         tasks = [("measure", betas[i : i + BATCH]) for i in range(0, len(betas), BATCH)]
-        return np.vstack(spread(self._crew, tasks, max(1, 8192 // alphas.shape[1])))
+        return np.vstack(spread(self._shards, tasks, max(1, 8192 // alphas.shape[1])))
 
     def _members(self, alphas: Array) -> list[Candidate]:
         """The last front, measured again in float64, each member with its equivalent C."""
         betas = self._repair(alphas.astype(np.float64)) * self._dual.y
-        members = spread(self._crew, [("evaluate", 1.0, beta) for beta in betas], 4)
+        members = spread(self._shards, [("evaluate", 1.0, beta) for beta in betas], 4)
         first = np.flatnonzero(nsga.ranks(*objectives(members).T) == 0)
         placed = [replace(members[i], c=equivalent_c(self._dual, members[i])) for i in first]
         return sorted(placed, key=lambda member: -member.alpha_sum)

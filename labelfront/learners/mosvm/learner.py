@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm import shared
 from labelfront.learners.mosvm.blind import BlindSearch
 from labelfront.learners.mosvm.choice import Jury, Review
@@ -82,18 +82,18 @@ class MoSvmLearner:
     def share(self, data: TrainingData) -> dict[str, Array]:
         return shared.share(data, self.params)
 
-    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         signs, held = _roles(label.y, data.split.holdout)
         dual = Dual(space_of(data.shared), signs)
-        crew.start(Shard, [(signs,)] * crew.size)
-        front = self.search(data, dual, crew, label.rng(data.seed))
+        shards.start(Shard, [(signs,)] * shards.size)
+        front = self.search(data, dual, shards, label.rng(data.seed))
 
         jury = Jury(dual, Objective.of(self.params), held, label.y)
         reviews = []
         for place, member in enumerate(front.members, 1):
             reviews.append(jury.review(member))
             if place % (1 + 2_000_000 // data.rows) == 0:
-                crew.ask([[]] * crew.size)  # notices a cancelled job
+                shards.ask([[]] * shards.size)  # notices a cancelled job
         selected, scores = jury.choose(reviews, front.distinct)
         heldout = np.full(data.rows, np.nan, np.float32)
         heldout[held] = scores
@@ -120,11 +120,13 @@ class MoSvmLearner:
         affordable = self.params.memory_mib * 2**20 // (_BYTES_PER_VALUE * (data.rows + weights))
         return min(self.params.population, max(affordable, _SMALLEST_FRONT))
 
-    def search(self, data: TrainingData, dual: Dual, crew: Crew, rng: np.random.Generator) -> Front:
+    def search(
+        self, data: TrainingData, dual: Dual, shards: Shards, rng: np.random.Generator
+    ) -> Front:
         size, generations = self._population(data), self.params.generations
         if self.params.search == "paper":
-            return BlindSearch(dual, crew).run(size, generations, rng)
-        return MemeticSearch(dual, crew).run(size, generations, self.params.max_c, rng)
+            return BlindSearch(dual, shards).run(size, generations, rng)
+        return MemeticSearch(dual, shards).run(size, generations, self.params.max_c, rng)
 
     def _kernel(self, data: TrainingData) -> dict[str, Any]:
         if self.params.kernel == "linear":

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from labelfront.learners.base import Crew
+from labelfront.learners.base import Shards
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
@@ -20,9 +20,9 @@ _ROUNDS_PER_ASK = 4
 
 
 class MemeticSearch:
-    def __init__(self, dual: Dual, crew: Crew) -> None:
+    def __init__(self, dual: Dual, shards: Shards) -> None:
         self._dual = dual
-        self._crew = crew
+        self._shards = shards
         # The bound on the solver's work for one seed. An offspring starts far closer.
         self._asks = 30 + len(dual.rows) // dual.space.working_set
 
@@ -50,7 +50,7 @@ class MemeticSearch:
         for _ in range(asks):
             open_ = [i for i, each in enumerate(candidates) if not each.settled]
             tasks = [("improve", candidates[i], _ROUNDS_PER_ASK) for i in open_]
-            for i, improved in zip(open_, spread(self._crew, tasks, per_shard), strict=True):
+            for i, improved in zip(open_, spread(self._shards, tasks, per_shard), strict=True):
                 candidates[i] = improved
         return candidates
 

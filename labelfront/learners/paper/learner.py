@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import Crew, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.lanes import LANES
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
@@ -49,13 +49,13 @@ class PaperLearner:
             )
         return {}
 
-    def fit(self, data: TrainingData, label: Label, crew: Crew) -> LabelFit:
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         rng = label.rng(data.seed)
         objective = Objective.of(self.params)
         roles = row_roles(label.y, data.split.holdout)
         validation = np.flatnonzero(roles == VALIDATES)
         y = label.y[validation]
-        rows = ShardedRows(data, roles, crew, rng)
+        rows = ShardedRows(data, roles, shards, rng)
         election = Election(objective, y, data.split.folds[validation])
         optimizer = SphereOptimizer(data.features, population=self.population(data), seed=rng)
         convergence = self._search(optimizer, rows, election)

@@ -1,4 +1,4 @@
-"""Evaluates candidates on one label's rows, which the crew's shards hold as whole blocks."""
+"""Evaluates candidates on one label's rows, which the shards hold as whole blocks."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from labelfront.learners.base import Crew, TrainingData
+from labelfront.learners.base import Shards, TrainingData
 from labelfront.learners.paper.fitness import judge
 from labelfront.learners.paper.histograms import BINS, fill, place_bins
 from labelfront.learners.paper.projection import frozen, project, tiled
@@ -66,23 +66,25 @@ class ShardedRows:
     """The trainer's side. `roles` has 0, 1, VALIDATES or UNUSED for each row."""
 
     def __init__(
-        self, data: TrainingData, roles: Array, crew: Crew, rng: np.random.Generator
+        self, data: TrainingData, roles: Array, shards: Shards, rng: np.random.Generator
     ) -> None:
-        self._crew = crew
+        self._shards = shards
         self._sample = freeze(_gather(data, _sample_rows(roles, rng)))
         self._sampled = np.arange(self._sample.shape[0])
-        crew.start(Shard, [(hand,) for hand in deal(np.split(roles, data.starts[1:-1]), crew.size)])
+        shards.start(
+            Shard, [(hand,) for hand in deal(np.split(roles, data.starts[1:-1]), shards.size)]
+        )
 
     def evaluate(self, candidates: Array, objective: Objective) -> tuple[Array, Array]:
         """Each candidate's fitness on the training rows, and its decision point."""
         tiles = frozen(tiled(candidates))
         bins = frozen(place_bins(project(self._sample, self._sampled, tiles)))
-        first, *others = self._crew.ask([Count(len(candidates), tiles, bins)] * self._crew.size)
+        first, *others = self._shards.ask([Count(len(candidates), tiles, bins)] * self._shards.size)
         return judge(objective, sum(others, first), bins)
 
     def validate(self, weights: Array) -> Array:
         """The projections of the validation rows, in order."""
-        answers = self._crew.ask([Validate(weights)] * self._crew.size)
+        answers = self._shards.ask([Validate(weights)] * self._shards.size)
         found = {block: values for answer in answers for block, values in answer.items()}
         return np.concatenate([np.empty(0, np.float32), *(found[b] for b in sorted(found))])
 

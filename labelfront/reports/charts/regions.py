@@ -9,10 +9,10 @@ from markupsafe import Markup
 
 from labelfront.learners.base import LabelFit, Predictor
 from labelfront.learners.mosvm.members import local_rows, member_predictor
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.axes import Axis, figure
 from labelfront.reports.charts.plot import Plot
 from labelfront.reports.charts.svg import BLUE, INK, ORANGE, document, element, shortened, text
-from labelfront.reports.label import LabelResult
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.preprocessor import Preprocessor
 

@@ -14,11 +14,11 @@ import numpy as np
 from jinja2 import Template
 from markupsafe import Markup
 
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
-from labelfront.reports.label import LabelResult
-from labelfront.reports.metrics import Confusion
 from labelfront.reports.report.rendering import environment
+from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array
 
 if TYPE_CHECKING:

@@ -10,6 +10,7 @@ from sklearn.metrics import f1_score
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.result import LabelResult
 from labelfront.model import inputs, onnx_export
 from labelfront.reports import predictions, validation
 from labelfront.reports.artifacts import write_artifacts
@@ -154,7 +155,8 @@ class Repeated(Sequence):
         return len(self.names)
 
     def __getitem__(self, index):
-        return replace(training.LabelResult.from_bytes(self.content), name=str(self.names[index]))
+        result = LabelResult.from_bytes(self.content)
+        return replace(result, label=replace(result.label, name=str(self.names[index])))
 
 
 def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):

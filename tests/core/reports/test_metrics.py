@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from labelfront.reports.metrics import Confusion, Tally
+from labelfront.reports.metrics import Tally
+from labelfront.selection.confusion import Confusion
 
 
 def case(seed, rows=40, labels=7):

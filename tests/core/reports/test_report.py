@@ -52,10 +52,10 @@ def test_it_is_the_same_every_time_and_lets_go_of_most_labels(job, tmp_path):
     run, results, outcome, page = job
     report, arrays = Report(), []
     for result in results:
-        y = result.y.copy()
-        arrays.append(weakref.ref(y))
-        report.add(replace(result, y=y))
-    del y
+        copy = replace(result, label=replace(result.label))
+        arrays.append(weakref.ref(copy.y))
+        report.add(copy)
+    del copy
     assert sum(array() is not None for array in arrays) == PLOTTED_LABELS
     report.write(tmp_path / "again.html", run, outcome)
     assert (tmp_path / "again.html").read_text(encoding="utf-8") == page

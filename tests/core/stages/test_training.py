@@ -6,12 +6,11 @@ import numpy as np
 import pytest
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.reports import label
-from labelfront.reports.label import LabelResult
+from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
 from labelfront.spec import JobSpec
 from labelfront.stages import training
-from labelfront.stages.training import check_spec, in_memory, train_label
+from labelfront.stages.training import check_spec, in_memory
 from labelfront_runtime.errors import InputError, LimitError, Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
@@ -101,7 +100,7 @@ def test_a_result_survives_storage_and_a_newer_one_is_refused(monkeypatch):
     assert copy.fit.predictor.expansion.kernel == MadeUp.POLY
     np.testing.assert_equal({name: getattr(copy.fit, name) for name in extras}, extras)
     content = result.to_bytes()
-    monkeypatch.setattr(label, "FORMAT_VERSION", 0)
+    monkeypatch.setattr("labelfront.learners.result.FORMAT_VERSION", 0)
     with pytest.raises(InputError, match="Upgrade"):
         LabelResult.from_bytes(content)
 

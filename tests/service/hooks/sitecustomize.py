@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 
 if any(word.endswith("default_worker.py") for word in sys.orig_argv):
-    from labelfront.stages import training
+    from labelfront.learners import result
 
-    folder, train_label = Path(os.environ["FAULT_FOLDER"]), training.train_label
+    folder, train_label = Path(os.environ["FAULT_FOLDER"]), result.train_label
 
-    def traced(learner, data, label, crew):
+    def traced(learner, data, label, shards):
         if label.name != "label":  # the warm-up's
             with (folder / "trained").open("a") as trace:
                 print(label.name, os.getpid(), file=trace)
@@ -20,6 +20,6 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
             raise MemoryError
         while (folder / f"hold-{label.name}").exists():
             time.sleep(0.02)
-        return train_label(learner, data, label, crew)
+        return train_label(learner, data, label, shards)
 
-    training.train_label = traced
+    result.train_label = traced

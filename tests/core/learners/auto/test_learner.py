@@ -9,14 +9,14 @@ from sklearn.svm import SVC
 from labelfront.learners.auto import landmarks
 from labelfront.learners.auto.learner import AutoLearner
 from labelfront.learners.auto.params import AutoParams
-from labelfront.learners.base import Label, LocalCrew
+from labelfront.learners.base import Label, LocalShards
 from tests.core.learners.guided.problems import fit_guided, noisy_plane, scores_of, training_data
 
 
 def fit_auto(data, y, shards=1, **params):
     learner = AutoLearner(AutoParams(**params))
     data = replace(data, shared=learner.share(data))
-    return learner.fit(data, Label("label", y), LocalCrew(data, shards))
+    return learner.fit(data, Label.of("label", y), LocalShards(data, shards))
 
 
 def checkerboard(rows):

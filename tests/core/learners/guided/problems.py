@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from labelfront.learners.base import Label, LocalCrew, TrainingData
+from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.selection.split import Split
@@ -47,7 +47,7 @@ def noisy_plane(rows, features=20, noise=0.4, share=0.25, seed=0):
 
 def fit_guided(data, y, shards=1, **params):
     learner = GuidedLearner(GuidedParams(**params))
-    return learner.fit(data, Label("label", y), LocalCrew(data, shards))
+    return learner.fit(data, Label.of("label", y), LocalShards(data, shards))
 
 
 def scores_of(fit, X, X_train=None):

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from labelfront.learners.base import Label, LocalCrew
+from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.guided import batches
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
@@ -157,11 +157,11 @@ def test_a_precision_out_of_reach_predicts_nothing_and_says_so():
 
 
 def test_the_solver_asks_the_crew_so_that_it_can_be_cancelled():
-    class Cancelled(LocalCrew):
+    class Cancelled(LocalShards):
         def ask(self, requests):
             raise InterruptedError(requests)
 
     X, y = noisy_plane(100)
     data = training_data(X)
     with pytest.raises(InterruptedError, match=r"\[None\]"):
-        GuidedLearner(GuidedParams()).fit(data, Label("label", y), Cancelled(data))
+        GuidedLearner(GuidedParams()).fit(data, Label.of("label", y), Cancelled(data))

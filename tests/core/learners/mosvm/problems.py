@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from labelfront.learners.base import Label, LabelFit, LocalCrew, TrainingData
+from labelfront.learners.base import Label, LabelFit, LocalShards, TrainingData
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.members import member_predictor
 from labelfront.learners.mosvm.params import MoSvmParams
@@ -82,6 +82,6 @@ class Trained:
 def train(X, y, *, shards=1, **params):
     learner = MoSvmLearner(MoSvmParams(**params))
     data = training_data(X, learner)
-    fit = learner.fit(data, Label("a", freeze(y.astype(np.int8))), LocalCrew(data, shards))
+    fit = learner.fit(data, Label.of("a", freeze(y.astype(np.int8))), LocalShards(data, shards))
     dense = X.toarray() if sparse.issparse(X) else X
     return Trained(dense.astype(np.float32).astype(np.float64), y, learner, data, fit)

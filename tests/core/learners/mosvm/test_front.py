@@ -114,7 +114,7 @@ def test_blind_search_improves_and_stays_behind():
 
 
 @pytest.mark.parametrize("params", [{}, BLIND, {"memory_mib": 1}, {"kernel": "linear"}])
-def test_the_crews_size_changes_nothing(params):
+def test_the_number_of_shards_changes_nothing(params):
     X, y = blobs(600)
     alone, shared = (train(X, y, shards=shards, **params).fit for shards in (1, 3))
     assert alone.details == shared.details

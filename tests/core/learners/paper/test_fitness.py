@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from labelfront import sphere
-from labelfront.learners.base import LocalCrew
+from labelfront.learners.base import LocalShards
 from labelfront.learners.paper.histograms import BINS, fill, place_bins
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.projection import project, tiled
@@ -49,7 +49,7 @@ def test_histograms_count_the_projections(rows, features, population, csr):
 
 def evaluate(X, y, candidates, *, csr=False, shards=1):
     data = training_data(X, csr=csr)
-    rows = ShardedRows(data, y, LocalCrew(data, shards), np.random.default_rng(0))
+    rows = ShardedRows(data, y, LocalShards(data, shards), np.random.default_rng(0))
     return rows.evaluate(candidates, Objective.of(PaperParams()))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from labelfront.learners.base import Label, LocalCrew
+from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.paper.learner import PaperLearner
 from labelfront.learners.paper.params import PaperParams
 from labelfront_runtime.errors import LimitError
@@ -14,7 +14,7 @@ from tests.core.learners.paper.problems import linear, scores, training_data
 def fit(X, y, *, shards=1, csr=False, **params):
     data = training_data(X, csr=csr)
     learner = PaperLearner(PaperParams(**{"generations": 200, **params}))
-    return learner.fit(data, Label("a", y), LocalCrew(data, shards))
+    return learner.fit(data, Label.of("a", y), LocalShards(data, shards))
 
 
 def test_five_unit_vectors_vote_and_find_the_plane():
