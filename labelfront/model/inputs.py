@@ -10,11 +10,11 @@ import pyarrow as pa
 from scipy import sparse
 
 from labelfront.dataset.matrices import number_matrix, rows_per_chunk
-from labelfront.readers.objects import rows_from_json, rows_from_table
 from labelfront.readers.reading import read_rows
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
+from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 CHUNK_SCORES = 2**19  # rows × labels scored and written at a time

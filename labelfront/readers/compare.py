@@ -3,9 +3,11 @@
 from collections import Counter
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.context import INHERITED
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import listed, missing_columns, unknown_labels
 from labelfront_runtime.names import Names
+from labelfront_runtime.rows.features import numbers_among
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
 
@@ -17,8 +19,20 @@ def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
 
 def _meaning(schema: Schema) -> object:
     columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
-    unlabeled = schema.options.get("unlabeled_rows")
-    return columns, schema.width, schema.first_index, schema.labels, schema.found, unlabeled
+    options = [schema.options.get(name) for name in INHERITED]
+    return columns, schema.width, schema.first_index, schema.labels, schema.found, options
+
+
+def _check_missing(ours: Schema, theirs: Schema) -> None:
+    """A number that only the test set takes for missing is one that the model takes as it is."""
+    trained, tested = (numbers_among(each.options.get("missing", [])) for each in (ours, theirs))
+    if extra := [f"{number:g}" for number in tested if number not in trained and number == number]:
+        raise InputError(
+            "options_differ",
+            f"The test data was read with {listed(extra)} in the option `missing`, and the "
+            "training data was not. Give the option to both, or, if only the test data has such "
+            "cells, post it with `like` as well.",
+        )
 
 
 def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
@@ -41,6 +55,7 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
             "missing_column",
             f"The training data has {ours.width} features, and the test data {theirs.width}.",
         )
+    _check_missing(ours, theirs)
     known = Spellings(train.labels)
     counts = zip(test.labels, test.label_counts, strict=True)
     unknown = Counter(

@@ -7,10 +7,11 @@ from labelfront.readers.request import LabelRequest
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import fold
-from labelfront_runtime.schema import Found, Schema
+from labelfront_runtime.rows.spelling import Spelling
+from labelfront_runtime.schema import Format, Found, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
-_INHERITED = ("unlabeled_rows", "missing", "label_separator")
+INHERITED = ("unlabeled_rows", "missing", "label_separator")
 
 
 @dataclass
@@ -22,13 +23,15 @@ class Context:
     like: Schema | None = None
     request: LabelRequest = field(default_factory=LabelRequest)
     predicting: bool = False
+    format: Format | None = None
     found: Found = field(default_factory=Found)
     notices: dict[str, Notice] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         like = self.like or Schema(format="csv")
         given = self.options.model_dump(exclude_defaults=True)
-        inherited = {name: like.options[name] for name in _INHERITED if name in like.options}
+        inherited = {name: like.options[name] for name in INHERITED if name in like.options}
+        given["missing"] = list(dict.fromkeys(inherited.get("missing", []) + self.options.missing))
         self.options = ReadOptions.model_validate(inherited | given)
         labels = like.label_columns if like.tag_column is None else [like.tag_column]
         self._labels = set(map(fold, labels))
@@ -46,6 +49,15 @@ class Context:
     def trained(self) -> ReadOptions:
         """The options that the training data was read with. Those of layout are only hints."""
         return ReadOptions.model_validate(self.like.options if self.like else {})
+
+    @property
+    def spelling(self) -> Spelling:
+        """Of a file whose header has been read."""
+        options = self.options
+        delimiter, workbook = self.found.delimiter, self.format == "xlsx"
+        return Spelling(
+            tuple(options.missing), options.decimal, options.date_order, delimiter, workbook
+        )
 
     def warn(self, code: str, message: str) -> None:
         """A later warning replaces an earlier one with its code, as files are read twice."""

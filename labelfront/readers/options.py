@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from labelfront_runtime.names import MAX_COLUMNS
 from labelfront_runtime.schema import DateOrder, Decimal, Format, Kind
 
 Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
@@ -71,6 +72,6 @@ class Limits(BaseModel, extra="forbid", frozen=True):
     workbook_bytes: int = Field(2**30, ge=1, description="Of an xlsx file, once unpacked.")
     array_bytes: int = Field(4 * 2**30, ge=1, description="Of an npz array that is read whole.")
     line_bytes: int = Field(64 * 2**20, ge=1, description="Of one line or record.")
-    columns: int = Field(250_000, ge=1, description="Named columns of a table or ARFF file.")
+    columns: int = Field(MAX_COLUMNS, ge=1, description="Named columns of a table or ARFF file.")
     features: int = Field(2**24, ge=1, lt=2**31 - 1, description="The highest feature index.")
     labels: int = Field(200_000, ge=1)

@@ -16,10 +16,11 @@ from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.source import Source, naming_part
 from labelfront.readers.tables.convert import convert, convert_like
 from labelfront.readers.tables.parts import Parts
-from labelfront.readers.tables.understand import Understanding, no_rows
+from labelfront.readers.tables.understand import Understanding
 from labelfront.readers.tally import tallied
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.matching import no_rows
 from labelfront_runtime.schema import Format, Schema
 
 
@@ -72,6 +73,7 @@ def _read(
     sources: Sequence[Source], context: Context, stack: ExitStack
 ) -> tuple[Schema, Iterator[RawBlock]]:
     sources, format = _common_format(sources)
+    context.format = format
     if format in ("libsvm", "npz") and context.options.columns and not context.like:
         message = f"The option `columns` needs named columns, and {format} has numbered ones."
         raise InputError("unknown_column", message)
@@ -82,8 +84,8 @@ def _read(
     table = Parts(sources, format)
     if context.like:
         return convert_like(table.chunks(), context.like, context, keyed=format == "jsonl")
-    schema, spelling = Understanding(table, context).run(format)
-    return schema, convert(table.chunks(), schema, spelling, context, labeled=True)
+    schema = Understanding(table, context).run(format)
+    return schema, convert(table.chunks(), schema, context, labeled=True)
 
 
 def _common_format(sources: Sequence[Source]) -> tuple[list[Source], Format]:

@@ -11,6 +11,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 
 MAX_NAME = 1000
+MAX_COLUMNS = 300_000  # Spark hashes words to 262,144 by default
 
 
 def tidy(name: str) -> str:

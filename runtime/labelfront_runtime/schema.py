@@ -1,5 +1,6 @@
 """How a dataset was understood: enough to read more rows the same way."""
 
+from collections import Counter
 from collections.abc import Sized
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -20,13 +21,26 @@ class Column(BaseModel, frozen=True):
     reason: str = Field("", description="Why it has this kind.")
 
 
+class Percents(BaseModel, frozen=True):
+    """The sizes of a column's percentages other than 0, with 45% as 45."""
+
+    smallest: float
+    largest: float
+    whole: bool
+
+
 class Found(BaseModel):
-    """What the training file showed of its spelling, for later files that do not show it."""
+    """What the training file showed of its spelling, which holds for all later rows."""
 
     delimiter: str | None = None
     names: list[str] | None = Field(None, description="All columns of a table with no header.")
     decimal: Decimal | None = None
+    decimals: dict[str, Decimal | None] = Field({}, description="Where a column settles its own.")
     date_order: DateOrder | None = None
+    date_orders: dict[str, DateOrder] = Field({}, description="Where columns differ in it.")
+    percents: dict[str, Percents] = Field({}, description="Columns that are written as 45%.")
+    fractions: list[str] = Field([], description="Columns in which 45% is 0.45.")
+    codes: list[str] = Field([], description="Categories that another format may type as numbers.")
     units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
     flags: list[str] = Field([], description="Number columns that are written as yes and no.")
     categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
@@ -51,7 +65,8 @@ class Schema(BaseModel, frozen=True):
 
     def model_copy(self, **changes: Any) -> Self:
         copy = super().model_copy(**changes)
-        copy.__dict__.pop("number_names", None)
+        for derived in ("number_names", "vectors"):
+            copy.__dict__.pop(derived, None)
         return copy
 
     def is_exclusive(self, labels: Sized) -> bool:
@@ -77,6 +92,15 @@ class Schema(BaseModel, frozen=True):
     def number_names(self) -> list[str]:
         """The named columns of `RawBlock.numbers`."""
         return self.names("number", "date")
+
+    @cached_property
+    def vectors(self) -> dict[str, int]:
+        """The length of each vector v, whose numbers are the columns v[0], v[1], …."""
+        names = [column.name for column in self.columns]
+        parts = (name[:-1].rpartition("[") for name in names if name.endswith("]"))
+        lengths = Counter(name for name, _, index in parts if name and index.isdecimal())
+        known = set(names) - set(self.names("ignore"))
+        return {name: length for name, length in lengths.items() if name not in known}
 
     @property
     def number_count(self) -> int:

@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from starlette.datastructures import UploadFile
 
 from labelfront.model import Model
-from labelfront.readers.objects import rows_from_json
 from labelfront.readers.reading import read_rows
 from labelfront_api.dependencies import Backend, Id, Project, heavy, saved
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Predictions, Rows
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.rows.objects import rows_from_json
 from labelfront_service import jobs, models
 from labelfront_service.settings import Settings
 

@@ -15,14 +15,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labelfront.readers.chunk import Chunk, Declared
 from labelfront.readers.formats.arff_header import Type, read_header
 from labelfront.readers.formats.arff_rows import Entries, read_entries
 from labelfront.readers.source import Source
+from labelfront.readers.table import Declared
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import BLOCK_CELLS
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
+from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Kind
 from labelfront_runtime.values.dates import parse_dates
 from labelfront_runtime.values.numbers import plain_numbers
@@ -92,7 +93,7 @@ class Arff:
             omitted = sparse.csr_array(self._omitted[self._type_of][None])
             matrix = matrix + sparse.csr_array(np.ones((shape[0], 1))) @ omitted
         matrix.eliminate_zeros()
-        return Chunk(self._header.names, entries.lines, cells, matrix)
+        return Chunk(self._header.names, entries.lines, cells, matrix, null_is_unknown=True)
 
     def _check_places(self, entries: Entries) -> None:
         width = len(self._type_of)

@@ -1,22 +1,19 @@
-"""Parquet, and Arrow tables in memory."""
+"""Parquet."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from labelfront.readers.chunk import Chunk, Declared
-from labelfront.readers.context import Context
-from labelfront.readers.formats.records import column_of
 from labelfront.readers.source import Source, damaged
+from labelfront.readers.table import Declared
 from labelfront_runtime.block import BLOCK_CELLS
-from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import past_limit, shown
-from labelfront_runtime.names import check_names, tidy
+from labelfront_runtime.messages import past_limit
+from labelfront_runtime.rows.arrow import batch_chunks
+from labelfront_runtime.rows.chunk import Chunk
 
 _ROWS = 16_384
 
@@ -36,7 +33,10 @@ class Parquet:
     def _open(self) -> Iterator[Any]:
         with self._source.seekable() as file:
             try:
-                yield pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+                # Spark's times reach the year 9999, which nanoseconds do not.
+                yield pq.ParquetFile(
+                    file, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+                )
             except (pa.ArrowException, OSError, UnicodeError) as error:
                 raise damaged("Parquet file", error) from None
 
@@ -59,68 +59,3 @@ def _pandas_index(schema: Any) -> list[str]:
     except (TypeError, KeyError, ValueError):
         return []
     return [n for n, t in kinds.items() if not (pa.types.is_temporal(t) or pa.types.is_floating(t))]
-
-
-def batch_chunks(batches: Iterable[Any], context: Context) -> Iterator[Chunk]:
-    start = 1
-    for batch in batches:
-        if not batch.num_rows:
-            continue
-        named = zip(batch.schema.names, batch.columns, strict=True)
-        columns = [each for name, cells in named for each in _flatten(tidy(name), cells, context)]
-        names = [name for name, _ in columns]
-        context.check_columns(len(names))
-        check_names(names, "column")
-        cells = {place: cells for place, (_, cells) in enumerate(columns)}
-        yield Chunk(names, start + np.arange(batch.num_rows), cells, unit="Row")
-        start += batch.num_rows
-
-
-def _flatten(name: str, cells: Any, context: Context) -> Iterator[tuple[str, Any]]:
-    """The columns that the same values have as JSON Lines."""
-    kind, types = cells.type, pa.types
-    if types.is_dictionary(kind):
-        yield from _flatten(name, cells.dictionary_decode(), context)
-    elif types.is_struct(kind):
-        for field, child in zip(kind, cells.flatten(), strict=True):
-            yield from _flatten(f"{name}.{field.name}", child, context)
-    elif _is_vector(kind) and not context.is_label(name):
-        width = pc.max(pc.list_value_length(cells)).as_py() or 0
-        context.check_columns(width)
-        padded = pc.list_slice(cells, 0, max(1, width), return_fixed_size_list=True)
-        for place in range(width):
-            yield f"{name}[{place}]", pc.list_element(padded, place)
-    elif types.is_nested(kind):
-        yield name, column_of(cells.to_pylist())
-    elif _is_number(kind) or types.is_boolean(kind) or types.is_timestamp(kind):
-        yield name, cells.cast(pa.float32()) if types.is_float16(kind) else cells
-    elif types.is_date(kind):
-        yield name, cells
-    elif types.is_duration(kind):
-        yield name, pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
-    elif types.is_decimal(kind):
-        yield name, cells.cast(pa.string()).cast(pa.float64()) if kind.scale else cells.cast("str")
-    else:
-        yield name, _strings(name, cells, context)
-
-
-def _is_number(kind: Any) -> bool:
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
-
-
-def _is_vector(kind: Any) -> bool:
-    return pa.types.is_nested(kind) and _is_number(getattr(kind, "value_type", pa.null()))
-
-
-def _strings(name: str, cells: Any, context: Context) -> Any:
-    try:
-        if isinstance(cells.type, pa.BaseExtensionType):
-            return column_of(cells.to_pylist())
-        strings = cells.cast(pa.string())
-        strings.validate(full=True)
-    except pa.ArrowException:
-        if context.is_label(name):
-            raise InputError("bad_column", f"The column {shown(name)} is not text.") from None
-        context.warn("binary_column", f"The column {shown(name)} is binary, and was left out.")
-        return pa.nulls(len(cells), pa.string())
-    return strings

@@ -17,10 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from labelfront.readers.chunk import Chunk, Declared
 from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
 from labelfront.readers.source import Piece, Source
+from labelfront.readers.table import Declared
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.chunk import Chunk
 
 _DELIMITERS = "\t;|,"
 _ONE_COLUMN = "\x1f"

@@ -8,11 +8,11 @@ from itertools import pairwise
 import numpy as np
 import pyarrow.compute as pc
 
-from labelfront.readers.chunk import Chunk
 from labelfront.readers.context import Context
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.names import Names, check_names, tidy
+from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.values.words import mask, matches, trimmed
 
 SAMPLE_ROWS = 100

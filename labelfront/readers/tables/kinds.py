@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from labelfront.readers.chunk import Declared
 from labelfront.readers.context import Context
+from labelfront.readers.table import Declared
 from labelfront.readers.tables.profile import Profile
 from labelfront.readers.tables.survey import Survey, has_date_name, has_id_name, has_key_name
 from labelfront_runtime.errors import InputError
@@ -146,10 +146,6 @@ def _note_spelling(column: Column, profile: Profile, declared: bool, context: Co
     worded = profile.truths or column.reason == _CHOSEN
     if column.kind == "number" and worded and set(map(str.lower, profile.values)) <= FLAGS.keys():
         found.flags.append(name)
-    if column.kind == "number" and profile.units:
-        unit, count = profile.units.most_common(1)[0]
-        if 2 * count >= profile.numbers:
-            found.units[name] = unit
     respell = not declared and not has_id_name(name) and len(profile.values) <= _RESPELLED
     if column.kind == "category" and respell:
         found.categories[name] = usual_spellings(profile.values)

@@ -7,15 +7,15 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from labelfront.readers.chunk import Chunk
 from labelfront.readers.context import Context
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.request import LabelRequest
-from labelfront.readers.tables.survey import count_cells, has_label_name
+from labelfront.readers.tables.survey import has_label_name
 from labelfront.readers.tables.tag_column import TagSurvey
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest
 from labelfront_runtime.names import Names
+from labelfront_runtime.rows.chunk import Chunk, count_cells
 
 _EXAMINED = 200
 

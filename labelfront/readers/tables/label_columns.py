@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront.readers.chunk import Chunk
 from labelfront.readers.context import Context
-from labelfront.readers.tables.features import Places, gather
-from labelfront.readers.tables.survey import count_cells
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.chunk import Chunk, Places, count_cells, gather
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import FLAGS, MISSING, MISSING_NUMBER, look_up, mask, trimmed
 

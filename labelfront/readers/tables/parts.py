@@ -3,16 +3,17 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from labelfront.readers.chunk import Chunk, Table
 from labelfront.readers.formats.arff import Arff
 from labelfront.readers.formats.columnar import Parquet
 from labelfront.readers.formats.delimited import Delimited
 from labelfront.readers.formats.records import JsonLines
 from labelfront.readers.formats.workbook import Workbook
 from labelfront.readers.source import Source, naming_part
+from labelfront.readers.table import Table
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.names import Names
+from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Format
 
 _READERS: dict[Format, Callable[[Source], Table]] = {

@@ -31,6 +31,26 @@ _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"
 
 
 @dataclass
+class Sizes:
+    """The magnitudes of numbers other than 0."""
+
+    smallest: float = np.inf
+    largest: float = 0.0
+    whole: bool = True
+
+    def add(self, numbers: Array) -> None:
+        sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+        if len(sizes):
+            whole = bool((sizes == np.rint(sizes)).all())
+            self.merge(Sizes(float(sizes.min()), float(sizes.max()), whole))
+
+    def merge(self, other: "Sizes") -> None:
+        self.smallest = min(self.smallest, other.smallest)
+        self.largest = max(self.largest, other.largest)
+        self.whole &= other.whole
+
+
+@dataclass
 class Profile:
     """Counts of a column's cells. Cells that are plainly numbers are only in `Survey.plain`."""
 
@@ -42,10 +62,13 @@ class Profile:
     phrases: int = 0
     words: int = 0
     commas: int = 0
+    points: int = 0
     only_point: int = 0
     only_comma: int = 0
     only_dmy: int = 0
     only_mdy: int = 0
+    percents: Sizes = field(default_factory=Sizes)
+    bare: Sizes = field(default_factory=Sizes)
     units: Counter[str] = field(default_factory=Counter)
     values: Counter[str] = field(default_factory=Counter)
 
@@ -75,13 +98,17 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
     edges = np.cumsum([0, *map(len, tallies)])
     tally = pa.concat_arrays(tallies)
     values, counts = composed(tally.field("values")), tally.field("counts").to_numpy()
-    traits, units = _traits(values)
+    traits, numbers, units = _traits(values)
+    percents = np.where(mask(pc.equal(units, "%")), numbers, np.nan)
+    bare = np.where(mask(units.is_null()), numbers, np.nan)
     for name, trait in traits.items():
         totals = np.diff(np.append(0, np.cumsum(counts * trait))[edges])
         for profile, total in zip(profiles, totals.tolist(), strict=True):
             setattr(profile, name, getattr(profile, name) + total)
     for profile, (start, stop) in zip(profiles, pairwise(edges.tolist()), strict=True):
         profile.count_values(values[start:stop], counts[start:stop], distinct)
+        profile.percents.add(percents[start:stop])
+        profile.bare.add(bare[start:stop])
     united = np.flatnonzero(mask(units.is_valid()) & (traits["numbers"] > 0))
     owners = np.searchsorted(edges, united, side="right") - 1
     for owner, unit, count in zip(
@@ -91,8 +118,8 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
             known[unit] += int(count)
 
 
-def _traits(values: Any) -> tuple[dict[str, Array], Any]:
-    """Each value's share in the counts of a `Profile`, and its unit."""
+def _traits(values: Any) -> tuple[dict[str, Array], Array, Any]:
+    """Each value's share in the counts of a `Profile`, its number and its unit."""
     starts = pc.utf8_slice_codeunits(values, 0, _KEPT_CHARACTERS)
     traits = {
         "cells": np.ones(len(values), bool),
@@ -109,6 +136,7 @@ def _traits(values: Any) -> tuple[dict[str, Array], Any]:
     for name, trait in {
         "numbers": numbers.valid,
         "commas": numbers.valid & mask(pc.match_substring(cells, ",")),
+        "points": numbers.valid & mask(pc.match_substring(cells, ".")),
         "only_point": numbers.valid & np.isnan(numbers.with_comma),
         "only_comma": numbers.valid & np.isnan(numbers.with_point),
         "dates": dates.valid,
@@ -117,4 +145,7 @@ def _traits(values: Any) -> tuple[dict[str, Array], Any]:
     }.items():
         traits[name] = np.zeros(len(values), bool)
         traits[name][short] = trait
-    return traits, pc.replace_with_mask(pa.nulls(len(values), pa.string()), short, numbers.units)
+    sizes = np.full(len(values), np.nan)
+    sizes[short] = numbers.values(None)
+    units = pc.replace_with_mask(pa.nulls(len(values), pa.string()), short, numbers.units)
+    return traits, sizes, units

@@ -5,16 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import compress
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labelfront.readers.chunk import Chunk
 from labelfront.readers.tables.profile import Profile, add_columns
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.rows.chunk import Chunk, count_cells
 from labelfront_runtime.schema import Decimal
 from labelfront_runtime.values.numbers import AMBIGUOUS
 from labelfront_runtime.values.words import MISSING, matches, trimmed
@@ -79,6 +78,8 @@ class Survey:
         self.plain: Counter[str] = Counter()
         self.profiles: defaultdict[str, Profile] = defaultdict(Profile)
         self.spans: dict[str, Span] = {}
+        self.largest: dict[str, float] = {}  # in size, of a dense table's plain numbers
+        self.fractional: set[str] = set()
         self._missing = [*MISSING, *missing]
         self._pointed: set[str] = set()
 
@@ -143,6 +144,10 @@ class Survey:
         """Note the plain columns with a point that cannot be a thousands mark."""
         matrix = chunk.plain[0]
         fractional = np.flatnonzero((np.floor(matrix) < matrix).any(axis=0)).tolist()
+        self.fractional.update(chunk.names[place] for place in fractional)
+        sizes = np.fmax(np.fmax.reduce(matrix, initial=0), -np.fmin.reduce(matrix, initial=0))
+        for name, size in zip(chunk.names, sizes.tolist(), strict=True):
+            self.largest[name] = max(size, self.largest.get(name, 0))
         for rows in (min(16, chunk.rows), chunk.rows):
             places = [
                 p for p in fractional if chunk.names[p] not in self._pointed and chunk.is_text(p)
@@ -152,11 +157,3 @@ class Survey:
                 proof = matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)
                 proven = np.any(proof.reshape(len(places), rows), axis=1)
                 self._pointed.update(chunk.names[place] for place in compress(places, proven))
-
-
-def count_cells(matrix: Any, test: Any) -> Array:
-    """How many cells of each column pass a test that zero fails."""
-    if sparse.issparse(matrix):
-        return np.bincount(matrix.indices[test(matrix.data)], minlength=matrix.shape[1])
-    counts: Array = test(matrix).sum(axis=0)
-    return counts

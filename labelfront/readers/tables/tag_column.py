@@ -7,16 +7,15 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labelfront.readers.chunk import Chunk
 from labelfront.readers.context import Context
 from labelfront.readers.request import LabelFile
-from labelfront.readers.tables.features import Places
 from labelfront.readers.tables.label_columns import LABEL_WORDS
 from labelfront.readers.tables.survey import has_label_name
 from labelfront.readers.tables.tags import Tags, as_vector, split_tags, whole_number
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown, unknown_labels
 from labelfront_runtime.names import check_names
+from labelfront_runtime.rows.chunk import Chunk, Places
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import MISSING, Spellings, composed, trimmed, usual_spellings
 
@@ -24,8 +23,8 @@ _FEW_CELLS = 30
 
 
 def tag_cells(chunk: Chunk, place: int) -> Any:
-    """An empty cell has no tags. In ARFF, which alone has a `matrix`, null is unknown."""
-    cells = chunk.strings(place).fill_null("" if chunk.matrix is None else "?")
+    """An empty cell has no tags. In ARFF, null is unknown."""
+    cells = chunk.strings(place).fill_null("?" if chunk.null_is_unknown else "")
     return composed(trimmed(cells, ()))
 
 

@@ -6,25 +6,23 @@ from itertools import chain
 
 import numpy as np
 
-from labelfront.readers.chunk import Chunk, Table
 from labelfront.readers.context import Context
 from labelfront.readers.request import LabelFile
+from labelfront.readers.table import Table
 from labelfront.readers.tables.kinds import decide_columns
 from labelfront.readers.tables.label_choice import choose_labels, with_likely_columns
 from labelfront.readers.tables.label_columns import flag_matrix, has_negative
-from labelfront.readers.tables.spelling import Spelling
+from labelfront.readers.tables.spelling import settle_spelling
 from labelfront.readers.tables.survey import Survey
 from labelfront.readers.tables.tag_column import TagSurvey
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.names import fold
+from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.rows.matching import no_rows
 from labelfront_runtime.schema import Column, Format, Schema
 
 _ABOUT_LABELS = ("no_labels", "unknown_label", "bad_label_value")
-
-
-def no_rows() -> InputError:
-    return InputError("no_rows", "The file has a header only, and no rows of data.")
 
 
 @dataclass
@@ -41,7 +39,7 @@ class Understanding:
     def __init__(self, table: Table, context: Context) -> None:
         self._table, self._request, self._context = table, context.request, context
 
-    def run(self, format: Format) -> tuple[Schema, Spelling]:
+    def run(self, format: Format) -> Schema:
         chunks = self._table.chunks()
         first = next(chunks, None)
         if first is None:
@@ -61,10 +59,8 @@ class Understanding:
             reasons = "; ".join(f"{shown(c.name)}: {c.reason}" for c in schema.columns[:8])
             hint = f" ({reasons}). The option `columns` sets a column's kind" * bool(reasons)
             raise InputError("no_features", f"No column is left to learn from{hint}.")
-        spelling = Spelling(done.survey, schema.number_names, self._context)
-        self._context.found.decimal = spelling.file_decimal
-        self._context.found.date_order = spelling.file_order
-        return schema, spelling
+        settle_spelling(done.survey, schema, self._context)
+        return schema
 
     def _choose(self, names: list[str]) -> list[str]:
         self._context.check_columns(len(names))

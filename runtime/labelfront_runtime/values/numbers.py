@@ -1,5 +1,6 @@
 """Numbers with decimal commas, thousands marks, units and accountants' signs."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,12 @@ def _pattern(point: str, thousands: str) -> str:
 _WITH_POINT = _pattern(r"\.", ",")
 _WITH_COMMA = _pattern(",", r"\.")
 AMBIGUOUS = r"^\s*[+-]?[1-9]\d{0,2}[.,]\d{3}\s*$"
-_CLOCK = r"^(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?$"
+_CLOCK = (
+    r"^(?:(?P<d>\d{1,6}) days?,? )?"
+    r"(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?$"
+)
+_SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+_CURRENCY_CODES = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "CHF": "CHF"}
 _INFINITE = r"(?i)^[+-]?(inf|infinity|∞)$"
 _UNIT = (
     r"^(?P<sign>[-+]?)(?P<before>(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF) ?)?"
@@ -106,10 +112,16 @@ def _parse_any(cells: Any) -> Numbers:
     readings = [_read(cells, _WITH_POINT, "[ ',]"), _read(cells, _WITH_COMMA, "[ '.]")]
     clock = pc.extract_regex(cells, _CLOCK)
     timed = mask(clock.is_valid())
-    seconds = sum(digits(clock, name) * size for name, size in (("h", 3600), ("m", 60), ("s", 1)))
+    seconds = sum(digits(clock, name) * size for name, size in _SECONDS.items())
     infinite = matches(cells, _INFINITE)
     point, comma = (np.where(infinite, np.inf, np.where(timed, seconds, r)) for r in readings)
     return Numbers(point, comma, trimmed(units))
+
+
+def currency(unit: str) -> str | None:
+    """One spelling of the currency that a unit is, if it is one."""
+    is_sign = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
+    return _CURRENCY_CODES.get(unit, unit if is_sign else None)
 
 
 def digits(parts: Any, name: str) -> Array:

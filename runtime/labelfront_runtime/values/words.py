@@ -1,9 +1,10 @@
 """Strings: tidying them, and the words for a missing value, for yes and for no."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,15 @@ from labelfront_runtime.arrays import Array
 _NOT_A_NUMBER = ("NaN", "nan", "NAN", "NaT", "null", "NULL", "Null")
 MISSING = ("", "?", "NA", "N/A", "n/a", "N/a", "#N/A", "<NA>", "n.a.", "\\N", *_NOT_A_NUMBER)
 # These are ordinary categories, and mean a missing value only among numbers, dates or flags.
-MISSING_NUMBER = ("na", "Na", "None", "none", "NONE", "-", "--", "–", "—", ".")
+MISSING_NUMBER: tuple[str, ...] = ("na", "Na", "None", "none", "NONE", "-", "--", "–", "—", ".")
+# A formula that failed, as Excel says so in several languages, and LibreOffice and Google Sheets.
+_FORMULA_ERRORS = (
+    "#DIV/0! #VALUE! #REF! #NAME? #NUM! #NULL! #SPILL! #CALC! #FIELD! #BLOCKED! #CONNECT! #BUSY! "
+    "#UNKNOWN! #GETTING_DATA #ERROR! #NV #WERT! #BEZUG! #ZAHL! #VALEUR! #NOM? #NOMBRE! #NUL! #N/D "
+    "#¡DIV/0! #¡VALOR! #¡REF! #¿NOMBRE? #¡NUM! #¡NULO! #VALOR! #VALORE! #RIF! #NOME? #NÚM! #N/B "
+    "#DEEL/0! #WAARDE! #VERW! #NAAM? #GETAL! #ДЕЛ/0! #ЗНАЧ! #ССЫЛКА! #ИМЯ? #ЧИСЛО! #Н/Д"
+)
+MISSING_NUMBER += (*_FORMULA_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541)))
 _SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
 _NULL = pa.scalar(None, pa.string())
 TRUE_FALSE = {"true": 1, "false": 0}
@@ -91,8 +100,11 @@ class Spellings:
 
     def __init__(self, known: Sequence[str]) -> None:
         self._exact = {word: place for place, word in enumerate(known)}
-        self._near = {_key(word): place for word, place in reversed(self._exact.items())}
         self.known = known
+
+    @cached_property
+    def _near(self) -> dict[str, int]:
+        return {_key(word): place for word, place in reversed(self._exact.items())}
 
     def place(self, word: str) -> int | None:
         place = self._exact.get(word)
@@ -103,3 +115,20 @@ class Spellings:
         words = coded.dictionary.to_pylist()
         usual = [word if (at := self.place(word)) is None else self.known[at] for word in words]
         return cells if usual == words else pa.array(usual, pa.string()).take(coded.indices)
+
+
+class Codes(Spellings):
+    """Also finds 01234 and 428.0 where a workbook or a DataFrame has made them 1234 and 428."""
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {_as_number(word): place for word, place in reversed(self._exact.items())}
+
+    def place(self, word: str) -> int | None:
+        place = super().place(word)
+        return self._numbers.get(_as_number(word)) if place is None else place
+
+
+def _as_number(word: str) -> str:
+    parts = re.fullmatch(r"(\d+)(?:\.(\d*))?", word[:100])
+    return f"{parts[1].lstrip('0')}.{(parts[2] or '').rstrip('0')}" if parts else word

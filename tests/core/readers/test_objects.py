@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from labelfront.readers.objects import rows_from_json, rows_from_table
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from tests.core.readers.files import Rows, read
 
 NAMED = "id,size,colour,y\na1,1.5,red,1\na2,2.5,blue,0\na3,1,red,0\n"

@@ -117,7 +117,7 @@ def test_a_sheet_can_be_chosen():
         ('{"a\\u0000": 1, "y": 0}\n', "NUL"),
         ('{"a": 1, "y": ["p\\u0000q"]}\n', "NUL"),
         ('{"y": 1, "a": ' + "[" * 100_000, "too deep"),
-        (xlsx([[], [None, "a", "y"], [None, 1, 0], [None, "#DIV/0!", 1]]), "Row 4, column 'a'"),
+        (xlsx([[], [None, "a", "y"], [None, 1, 0], [None, "oops", 1]]), "Row 4, column 'a'"),
         (parquet({"a": [1, float("inf")], "y": [0, 1]}), "Row 2, column 'a'"),
     ],
     ids=range(8),

@@ -29,7 +29,7 @@ def test_spellings(cells, values):
 
 
 @pytest.mark.parametrize(
-    "stray", ["abc", "inf", "-Infinity", "1e999", "#DIV/0!", "5 kg", "<3", "no", "true", "1.2.3"]
+    "stray", ["abc", "inf", "-Infinity", "1e999", "#3", "5 kg", "<3", "no", "true", "1.2.3"]
 )
 @pytest.mark.parametrize("place", [0, 9])
 def test_a_stray_cell_is_an_error_with_its_line_and_column(stray, place):
@@ -69,7 +69,7 @@ def test_other_columns_or_late_rows_or_the_training_data_settle_the_mark(small_p
     trained = read("n;m;y\n1.234;2,5;1\n", "y")
     assert trained.X.tolist() == [[1234, 2.5]]
     assert trained.predict("n;m\n2.000;1,234\n").X.tolist() == [[2000, 1.234]]
-    assert trained.predict("n,m\n2.000,1.234\n").X.tolist() == [[2, 1.234]]
+    assert trained.predict("n,m\n2.000,1.234\n").X.tolist() == [[2000, 1.234]]
     assert read("n;y\n" + "1.234;1\n" * 200 + "2,5;0\n", "y").X[0, 0] == 1234
 
 

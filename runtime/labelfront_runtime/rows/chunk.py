@@ -1,7 +1,6 @@
 """Rows of a table as its format gives them, before any column has a kind."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -12,9 +11,20 @@ from scipy import sparse
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
-from labelfront_runtime.schema import Kind
 from labelfront_runtime.values.numbers import plain_numbers
 from labelfront_runtime.values.words import as_strings
+
+Places = dict[str, int]
+
+
+class Reading(Protocol):
+    """What is asked while nested values become columns."""
+
+    def is_label(self, name: str) -> bool: ...
+
+    def check_columns(self, count: int) -> None: ...
+
+    def warn(self, code: str, message: str) -> None: ...
 
 
 @dataclass
@@ -30,6 +40,7 @@ class Chunk:
     cells: dict[int, Any]
     matrix: Any = None
     unit: str = "Line"
+    null_is_unknown: bool = False  # as in ARFF, where an empty cell is something else
 
     @property
     def rows(self) -> int:
@@ -95,19 +106,24 @@ class Chunk:
         return Chunk(self.names, self.lines[~dropped], cells, unit=self.unit)
 
 
-@dataclass
-class Declared:
-    """What a file's header says beyond its columns' names. `flags` are worded as yes and no."""
+def gather(matrix: Any, places: Array, others: dict[int, Array]) -> Any:
+    """These columns of a matrix. Where a place is -1, `others` has the column."""
+    if not sparse.issparse(matrix):
+        result = matrix[:, places] if matrix.shape[1] else np.zeros((len(matrix), len(places)))
+        for index, column in others.items():
+            result[:, index] = column
+        return result
+    if others:
+        places = places.copy()
+        places[list(others)] = matrix.shape[1] + np.arange(len(others))
+        extra = [sparse.csc_array(column[:, None]) for column in others.values()]
+        matrix = sparse.hstack([matrix.tocsc(), *extra], format="csr")
+    return matrix[:, places]
 
-    kinds: dict[str, Kind] = field(default_factory=dict)
-    labels: Sequence[str] = ()
-    flags: Collection[str] = ()
 
-
-class Table(Protocol):
-    """A file with named columns, which can be read any number of times."""
-
-    declared: Declared
-
-    def chunks(self) -> Iterator[Chunk]:
-        """Chunks of at least one row."""
+def count_cells(matrix: Any, test: Any) -> Array:
+    """How many cells of each column pass a test that zero fails."""
+    if sparse.issparse(matrix):
+        return np.bincount(matrix.indices[test(matrix.data)], minlength=matrix.shape[1])
+    counts: Array = test(matrix).sum(axis=0)
+    return counts

@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront.readers.context import Context
-from labelfront.readers.formats.columnar import batch_chunks
-from labelfront.readers.formats.records import record_chunks
-from labelfront.readers.options import Limits, ReadOptions
-from labelfront.readers.tables.convert import convert_like
 from labelfront_runtime.block import BLOCK_ROWS, RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import counted, shown
+from labelfront_runtime.messages import counted, past_limit, shown
+from labelfront_runtime.names import MAX_COLUMNS
+from labelfront_runtime.rows.arrow import batch_chunks
+from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.rows.features import FeatureReader
+from labelfront_runtime.rows.matching import matched, placed
+from labelfront_runtime.rows.records import record_chunks
+from labelfront_runtime.rows.spelling import Spelling
 from labelfront_runtime.schema import Schema
 
 
@@ -26,18 +28,40 @@ def rows_from_json(schema: Schema, rows: Iterable[Any]) -> Iterator[RawBlock]:
         return iter(())
     if schema.width is not None:
         return cut_blocks(_numbered(schema, rows))
-    context = Context(ReadOptions(), Limits(), schema, predicting=True)
     names = schema.feature_names
     records = ((number, _record(row, names, number)) for number, row in enumerate(rows, 1))
-    chunks = record_chunks(records, context, "Row")
-    return cut_blocks(convert_like(chunks, schema, context, keyed=True)[1])
+    return _blocks(record_chunks(records, _Predicting(schema), "Row"), schema, keyed=True)
 
 
 def rows_from_table(schema: Schema, table: Any) -> Iterator[RawBlock]:
     """The rows of an Arrow table."""
-    context = Context(ReadOptions(), Limits(), schema, predicting=True)
-    chunks = batch_chunks(table.to_batches(BLOCK_ROWS), context)
-    return cut_blocks(convert_like(chunks, schema, context)[1]) if table.num_rows else iter(())
+    chunks = batch_chunks(table.to_batches(BLOCK_ROWS), _Predicting(schema))
+    return _blocks(chunks, schema, keyed=False) if table.num_rows else iter(())
+
+
+class _Predicting:
+    """A `Reading` of which nobody is warned."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._tags = schema.tag_column
+        self._limit = max(MAX_COLUMNS, len(schema.columns) + len(schema.labels))
+
+    def is_label(self, name: str) -> bool:
+        return name == self._tags
+
+    def check_columns(self, count: int) -> None:
+        if count > self._limit:
+            raise past_limit(f"The rows have {count:,} columns", "columns", self._limit)
+
+    def warn(self, code: str, message: str) -> None:
+        return
+
+
+def _blocks(given: Iterable[Chunk], like: Schema, *, keyed: bool) -> Iterator[RawBlock]:
+    spelling = Spelling(tuple(like.options.get("missing", ())))
+    schema, _, chunks = matched(given, like, keyed=keyed, missing=spelling.missing)
+    reader = FeatureReader(schema, spelling)
+    return cut_blocks(reader.read(chunk, places) for chunk, places in placed(chunks, schema))
 
 
 def _record(row: Any, names: Sequence[str], number: int) -> Mapping[str, Any]:

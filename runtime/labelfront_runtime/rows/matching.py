@@ -1,0 +1,79 @@
+"""Finding a schema's columns among those of new rows."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import counted, missing_columns
+from labelfront_runtime.names import Names
+from labelfront_runtime.rows.chunk import Chunk, Places
+from labelfront_runtime.rows.vectors import with_vectors
+from labelfront_runtime.schema import Column, Schema
+
+
+def find_places(names: list[str], schema: Schema) -> Places:
+    wanted = [column.name for column in schema.columns] + schema.label_columns
+    wanted += [] if schema.tag_column is None else [schema.tag_column]
+    found = zip(wanted, Names(names).match(wanted), strict=True)
+    return {name: place for name, place in found if place is not None}
+
+
+def placed(chunks: Iterable[Chunk], schema: Schema) -> Iterator[tuple[Chunk, Places]]:
+    names: list[str] | None = None
+    places: Places = {}
+    for chunk in chunks:
+        if chunk.names != names:
+            names, places = chunk.names, find_places(chunk.names, schema)
+        yield chunk, places
+
+
+def matched(
+    given: Iterable[Chunk], like: Schema, *, keyed: bool = False, missing: tuple[str, ...] = ()
+) -> tuple[Schema, Chunk, Iterator[Chunk]]:
+    """The schema without absent id columns, the first chunk, and all chunks, checked.
+
+    In `keyed` records any key may be left out, so a column is missing only if none has it.
+    """
+    chunks = (with_vectors(chunk, like.vectors, missing) for chunk in given)
+    first = next(chunks, None)
+    if first is None:
+        raise no_rows()
+    schema = like if like.width is None else _named(like, first)
+    places = find_places(first.names, schema)
+    present = [c for c in schema.columns if c.kind != "id" or c.name in places]
+    if len(present) < len(schema.columns):
+        schema = schema.model_copy(update={"columns": present})
+    return schema, first, _checked(chain([first], chunks), schema, keyed)
+
+
+def no_rows() -> InputError:
+    return InputError("no_rows", "The file has a header only, and no rows of data.")
+
+
+def _checked(chunks: Iterator[Chunk], schema: Schema, keyed: bool) -> Iterator[Chunk]:
+    """The last chunk waits for the check, so that a small file gives the error and no rows."""
+    absent = schema.feature_names
+    held = next(chunks)
+    for chunk in chain(chunks, [None]):
+        if absent:
+            places = find_places(held.names, schema)
+            absent = [name for name in absent if name not in places]
+        if absent and (chunk is None or not keyed):
+            raise missing_columns(absent, held.names)
+        yield held
+        held = chunk or held
+
+
+def _named(like: Schema, first: Chunk) -> Schema:
+    """Numbered features are a table's columns in order."""
+    names = [
+        name for name in first.names if name not in like.labels or len(first.names) == like.width
+    ]
+    if len(names) != like.width:
+        raise InputError(
+            "missing_column",
+            f"The training data has {counted(like.width or 0, 'numbered feature')}, and this table "
+            f"has {counted(len(names), 'column')}.",
+        )
+    columns = [Column(name=name, kind="number") for name in names]
+    return Schema(format=like.format, columns=columns, labels=like.labels)
