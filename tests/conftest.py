@@ -30,3 +30,11 @@ def service(tmp_path_factory):
     home = tmp_path_factory.mktemp("service")
     with local_service(home, 2) as url, Api(url, home) as api:
         yield api
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """All that 0.1.0 stored, to be read only."""
+    from tests.released import Released
+
+    return Released(tmp_path_factory.mktemp("released"))
