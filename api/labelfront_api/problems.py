@@ -12,7 +12,8 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from labelfront_runtime.errors import InputError, LimitError
+from labelfront.checksums import Damaged
+from labelfront_runtime.errors import CodedError, InputError, LimitError
 from labelfront_service import errors
 
 log = logging.getLogger(__name__)
@@ -23,6 +24,8 @@ _STATUS = {
     LimitError: 413,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.FileMissing: 410,
+    Damaged: 410,
     errors.QueueFull: 429,
     errors.Unavailable: 503,
     errors.DiskFull: 507,
@@ -33,6 +36,7 @@ _MEANING = {
     403: "The request comes from another site's page.",
     404: "There is no such thing in this project.",
     409: "Its state does not allow this, or the Idempotency-Key was used for another request.",
+    410: "A stored file that this needs is missing or damaged.",
     413: "The input is past a stated limit.",
     416: "The range lies outside the artifact.",
     422: "The input cannot be used. `detail` names the cause.",
@@ -88,7 +92,7 @@ def refusal_of(error: Exception) -> Refusal:
             return Refusal(status, HTTPStatus(status).name.lower(), error.detail, error.headers)
         case RequestValidationError():
             return Refusal(422, "invalid_request", explain(error.errors()))
-        case InputError() | errors.ServiceError():
+        case CodedError():
             status = next((_STATUS[kind] for kind in type(error).mro() if kind in _STATUS), 500)
             if status >= 500 and error.__cause__:
                 log.warning(error.message, extra={"cause": str(error.__cause__)})
@@ -110,6 +114,6 @@ def install(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return respond(refusal_of(error))
 
-    known = (HTTPException, RequestValidationError, InputError, errors.ServiceError, OSError)
+    known = (HTTPException, RequestValidationError, CodedError, OSError)
     for kind in (*known, Exception):
         app.add_exception_handler(kind, handle)

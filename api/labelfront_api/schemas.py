@@ -76,7 +76,10 @@ class Job(BaseModel):
     name: str | None
     parent: str | None = Field(description="The job that this one retries or reselects from.")
     state: JobState
-    spec: JobSpec
+    stage: Literal["prepare", "train", "score", "publish"] | None = Field(
+        description="What a running job is doing."
+    )
+    spec: JobSpec = Field(description="With its defaults. `labels` is null past 1,000 of them.")
     exclusive: bool = Field(description="Its model gives each row exactly one of its labels.")
     progress: Progress
     metrics: Metrics | None
@@ -88,8 +91,8 @@ class Job(BaseModel):
 
     @classmethod
     def of(cls, row: Row) -> Self:
-        fields = row._asdict()
-        return cls.model_validate(fields | {"progress": fields})
+        fields, stage = row._asdict(), row.stage if row.state == "running" else None
+        return cls.model_validate(fields | {"progress": fields, "stage": stage})
 
 
 class Label(BaseModel):

@@ -12,7 +12,7 @@ import uvicorn
 from labelfront_api.access import is_loopback
 from labelfront_runtime.errors import InputError
 from labelfront_service.context import open_service
-from labelfront_service.patience import patiently
+from labelfront_service.outages import outlasting
 from labelfront_service.settings import Settings
 from labelfront_service.supervisor import supervised_runner
 
@@ -34,7 +34,7 @@ def run_api(
         # Connections inherit this. asyncio sets it only on sockets that it makes itself, and
         # without it each answer's body waits 40 ms for the headers to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        service = patiently(lambda: open_service(settings), settings.outage_seconds)
+        service = outlasting(lambda: open_service(settings), settings.outage_seconds)
         if with_runner:
             stack.enter_context(supervised_runner(settings))
         from labelfront_api.app import create_app  # slow, so the runner starts first

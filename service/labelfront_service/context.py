@@ -16,7 +16,7 @@ class Service:
     storage: Storage
 
 
-def open_service(settings: Settings, *, patience: float = 0) -> Service:
+def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
     """Connect, and bring the database up to date."""
     home = settings.home
     if settings.database_url is None or settings.storage_url is None:
@@ -26,5 +26,5 @@ def open_service(settings: Settings, *, patience: float = 0) -> Service:
     else:
         database = Database(URL.create("sqlite", database=str(home / "labelfront.db")))
     database.migrate()
-    storage = Storage(settings.storage_url or str(home / "storage"), patience)
+    storage = Storage(settings.storage_url or str(home / "storage"), outage_seconds)
     return Service(settings, database, storage)

@@ -1,5 +1,6 @@
 """Transactions on SQLite or PostgreSQL, and the migrations that both start from."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -18,13 +19,11 @@ from labelfront_service.errors import DiskFull, ServiceError, Unavailable
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 
 _MIGRATION_LOCK = 0x4C61_6265
-_POSTGRES = {
-    "connect_timeout": 5,
-    "tcp_user_timeout": 15_000,
-    "keepalives_idle": 10,
-    # A process that is paused inside a transaction must not keep its row locks.
-    "options": "-c idle_in_transaction_session_timeout=10s",
-}
+_OLDEST_SQLITE = (3, 35)  # the first with RETURNING
+_POSTGRES_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
+# A process that is paused inside a transaction must not keep its row locks. This is said in each
+# transaction, since PgBouncer refuses start-up options, and shares its sessions between clients.
+_POSTGRES_BEGIN = "SET LOCAL idle_in_transaction_session_timeout = '10s'"
 
 
 class now(FunctionElement[float]):
@@ -46,17 +45,20 @@ def _postgres_now(*_: Any, **__: Any) -> str:
 
 class Database:
     def __init__(self, address: sa.URL) -> None:
-        self._sqlite = address.get_backend_name() == "sqlite"
+        self.is_sqlite = address.get_backend_name() == "sqlite"
         # SQLite's writers poll for its one lock. Queueing them here keeps the wait fair.
         self._writer: AbstractContextManager[Any] = nullcontext()
-        if self._sqlite:
+        if self.is_sqlite:
+            _check_sqlite()
             self._writer = threading.Lock()
             self.engine = sa.create_engine(address, connect_args={"timeout": 30}, max_overflow=-1)
             sa.event.listen(self.engine, "connect", _tune_sqlite)
         else:
             self.engine = sa.create_engine(
-                address.set(drivername="postgresql+psycopg"),
-                connect_args=_POSTGRES,
+                address.set(
+                    drivername="postgresql+psycopg", query={**_POSTGRES_DEFAULTS, **address.query}
+                ),
+                connect_args={"prepare_threshold": None},  # PgBouncer before 1.21 loses them
                 pool_pre_ping=True,
                 pool_size=10,
                 max_overflow=5,
@@ -71,8 +73,7 @@ class Database:
     def write(self) -> Iterator[sa.Connection]:
         """One transaction. Rows that it reads `with_for_update` stay as they are until its end."""
         with self._writer, _explained(), self.engine.begin() as connection:
-            if self._sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_BEGIN)
             yield connection
 
     def migrate(self) -> None:
@@ -81,7 +82,7 @@ class Database:
         folder = str(Path(__file__).with_name("migrations"))
         config.set_main_option("script_location", folder.replace("%", "%%"))
         with self.write() as connection:
-            if not self._sqlite:
+            if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             config.attributes["connection"] = connection
             try:
@@ -89,6 +90,15 @@ class Database:
             except CommandError as error:
                 message = f"The database was written by a newer Labelfront ({error})."
                 raise ServiceError("newer_format", message) from error
+
+
+def _check_sqlite() -> None:
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ServiceError(
+            "old_sqlite",
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Labelfront needs 3.35 or newer. "
+            "Use another Python, or set LABELFRONT_DATABASE_URL to a PostgreSQL database.",
+        )
 
 
 def _tune_sqlite(connection: Any, _: Any) -> None:
@@ -105,7 +115,7 @@ def _explained() -> Iterator[None]:
         raise Unavailable("database_unavailable", "The database is too busy.") from error
     except sa.exc.DBAPIError as error:
         codes = {getattr(error.orig, name, None) for name in ("sqlite_errorname", "sqlstate")}
-        if codes & {"SQLITE_FULL", "53100"}:
+        if codes & {"SQLITE_FULL", "SQLITE_IOERR_SHMSIZE", "53100"}:
             raise DiskFull("the database") from error
         if isinstance(error, sa.exc.OperationalError) or error.connection_invalidated:
             raise Unavailable("database_unavailable", "The database cannot be reached.") from error

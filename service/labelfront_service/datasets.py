@@ -43,7 +43,7 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
 
     def store(common: dict[str, Any]) -> Row:
         source = Source(
-            url=new.url and sources.check_allowed(service, new.url),
+            url=new.url and sources.check_allowed(service, caller.project, new.url),
             has_label_file=new.label_file is not None,
             labels=new.labels,
             options=new.options,
@@ -74,7 +74,7 @@ def read_source(
         if source.url is None:
             home.download("source", files[0])
         else:
-            files = sources.fetch(service, source.url, Path(scratch))
+            files = sources.fetch(service, dataset.project, source.url, Path(scratch))
         sha256 = sources.checksum(files)
         if dataset.sha256 not in (None, sha256):
             message = f"The data of {dataset.id} has changed since it was read. Post it again."

@@ -1,4 +1,4 @@
-"""Why the service cannot do what was asked. Bad input is `labelfront.errors.InputError`."""
+"""Why the service cannot do what was asked. Bad input is an `InputError`."""
 
 from labelfront_runtime.errors import CodedError
 
@@ -23,8 +23,17 @@ class Unavailable(ServiceError):
     """The database or the storage is away. Trying again may work."""
 
 
+class StorageRefused(ServiceError):
+    """The storage answers, and says no. Trying again would not help."""
+
+
+class FileMissing(ServiceError, FileNotFoundError):
+    """A stored file is not there."""
+
+
 class DiskFull(ServiceError):
     """There is no room to write."""
 
     def __init__(self, place: str) -> None:
         super().__init__("disk_full", f"The disk that holds {place} is full. Free some space.")
+        self.args = (place,)  # which lets it be pickled

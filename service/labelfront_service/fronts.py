@@ -35,20 +35,22 @@ def reselect(service: Service, caller: Caller, id: str, chosen: Mapping[str, int
 
     def create(common: dict[str, Any]) -> Row:
         parent = jobs.succeeded(service, caller.project, id)
-        spec = JobSpec(**parent.spec)
+        with service.database.read() as connection:
+            spec = jobs.spec_of(connection, parent)
         results = _moved(service, parent, spec, chosen)
         child = tables.new_id("job")
         with trash.unless_created(service, child):
             contents = {index: result.to_bytes() for index, result in results.items()}
             places = labels.write_part(service.storage, child, contents)
-            published = _publish(service, parent, child, results)
-            kept = ("learner_version", "data_warnings", "labels_total", "labels_done")
+            published = _publish(service, parent, spec, child, results)
+            kept = ("learner_version", "preparation", "data_warnings")
             lineage = {name: getattr(parent, name) for name in kept}
             lineage |= {"parent": id, "started_at": now()}
             with service.database.write() as connection:
                 records.find(connection, tables.jobs, caller.project, id, lock=True)
-                jobs.insert(connection, child, spec, common | lineage)
-                labels.inherit(connection, parent, child)
+                jobs.insert(connection, child, JobSpec(**parent.spec), common | lineage)
+                inherited = labels.inherit(connection, parent, child)
+                connection.execute(tables.jobs.update().filter_by(id=child).values(inherited))
                 labels.update(connection, child, places)
                 return published.record(connection)
 
@@ -60,7 +62,8 @@ def _moved(
 ) -> dict[int, LabelResult]:
     if not isinstance(spec.params, MoSvmParams):
         raise Conflict("no_front", f"Only mo-svm jobs have fronts. This one used {spec.method}.")
-    places = {name: index for index, name in enumerate(parent.spec["labels"])}
+    with service.database.read() as connection:
+        places = {name: index for index, name in enumerate(labels.names_of(connection, parent.id))}
     moved = {}
     for name, member in chosen.items():
         if name not in places:
@@ -76,9 +79,8 @@ def _moved(
 
 
 def _publish(
-    service: Service, parent: Row, child: str, moved: Mapping[int, LabelResult]
+    service: Service, parent: Row, spec: JobSpec, child: str, moved: Mapping[int, LabelResult]
 ) -> artifacts.Published:
-    spec = JobSpec(**parent.spec)
     try:
         with service.database.read() as connection:
             train, test = jobs.datasets_of(connection, parent.project, spec)

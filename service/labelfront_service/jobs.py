@@ -44,6 +44,7 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
                 )
                 raise Conflict("job_not_retryable", message)
             lineage = {"parent": id, "learner_version": parent.learner_version}
+            lineage |= {"preparation": parent.preparation}
             child = _enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
             return change_job(
                 connection, child, "state", **labels.inherit(connection, parent, child)
@@ -78,6 +79,14 @@ def succeeded(service: Service, project: str, id: str) -> Row:
     if job.state != "succeeded":
         raise Conflict("job_not_succeeded", f"The job is {job.state}, so it has no model.")
     return job
+
+
+def spec_of(connection: sa.Connection, job: Row) -> JobSpec:
+    """The job's spec with its labels, which the stored one leaves out where they are many."""
+    spec = JobSpec(**job.spec)
+    if spec.labels is None and job.labels_total:
+        return spec.model_copy(update={"labels": labels.names_of(connection, job.id)})
+    return spec
 
 
 def datasets_of(

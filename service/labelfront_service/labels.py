@@ -19,6 +19,7 @@ from labelfront_service.storage import Storage
 from labelfront_service.tables import labels
 
 READ_AHEAD_BYTES = 4 * 2**20
+MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
 
 def plan(connection: sa.Connection, job: str, spec: JobSpec, names: list[str]) -> dict[str, Any]:
@@ -28,8 +29,13 @@ def plan(connection: sa.Connection, job: str, spec: JobSpec, names: list[str]) -
     connection.execute(labels.delete().where(labels.c.job == job))
     rows = [{"job": job, "index": index, "name": name} for index, name in enumerate(names)]
     connection.execute(labels.insert(), rows)
-    filled = spec.model_dump() | {"labels": names}
+    filled = spec.model_dump() | {"labels": names if len(names) <= MOST_NAMES_IN_SPEC else None}
     return {"labels_total": len(names), "labels_done": 0, "spec": filled}
+
+
+def names_of(connection: sa.Connection, job: str) -> list[str]:
+    query = sa.select(labels.c.name).where(labels.c.job == job).order_by(labels.c.index)
+    return list(connection.scalars(query))
 
 
 def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any]:

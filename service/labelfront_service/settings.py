@@ -20,8 +20,27 @@ class Token(BaseModel, frozen=True, hide_input_in_errors=True):
     secret: Secret
 
 
+class AllowedSource(BaseModel, frozen=True):
+    prefix: str
+    project: str | None = None  # None for every project
+
+
 def _cpus() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _comma_separated(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _allowed_source(item: str) -> AllowedSource:
+    """`prefix` or `project=prefix`. A path or URL has a slash before any `=` of its own."""
+    project, equals, prefix = (part.strip() for part in item.partition("="))
+    if not equals or "/" in project:
+        return AllowedSource(prefix=item)
+    if not project or not prefix:
+        raise ValueError("write each source as prefix or project=prefix")
+    return AllowedSource(prefix=prefix, project=project)
 
 
 class Settings(BaseSettings):
@@ -40,7 +59,7 @@ class Settings(BaseSettings):
     port: int = Field(8000, ge=0, le=65535)
     token: Secret | None = None
     tokens: Annotated[list[Token], NoDecode] = []
-    allowed_sources: Annotated[list[str], NoDecode] = []
+    allowed_sources: Annotated[list[AllowedSource], NoDecode] = []
 
     workers: int = Field(default_factory=_cpus, ge=1)
     ray_address: str | None = None
@@ -62,16 +81,15 @@ class Settings(BaseSettings):
 
     @field_validator("allowed_sources", mode="before")
     @classmethod
-    def _comma_separated(cls, given: Any) -> Any:
-        if isinstance(given, str):
-            return [item.strip() for item in given.split(",") if item.strip()]
-        return given
+    def _project_and_prefix(cls, given: Any) -> Any:
+        items = _comma_separated(given) if isinstance(given, str) else given
+        return [_allowed_source(item) if isinstance(item, str) else item for item in items]
 
     @field_validator("tokens", mode="wrap")
     @classmethod
     def _name_project_secret(cls, given: Any, handler: Any) -> Any:
         if isinstance(given, str):
-            parts = [item.split(":", 2) for item in cls._comma_separated(given)]
+            parts = [item.split(":", 2) for item in _comma_separated(given)]
             if any(len(part) != 3 for part in parts):
                 raise ValueError("write each token as name:project:secret")
             given = [dict(zip(Token.model_fields, part, strict=True)) for part in parts]

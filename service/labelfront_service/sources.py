@@ -11,6 +11,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.schema import Schema
 from labelfront_service.context import Service
+from labelfront_service.errors import FileMissing, StorageRefused
 from labelfront_service.storage import Storage
 
 MAX_PARTS = 100_000
@@ -36,11 +37,15 @@ def checksum(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def check_allowed(service: Service, url: str) -> str:
-    """The URL in its plain form, if it lies under an allowed prefix and outside our own state."""
+def check_allowed(service: Service, project: str, url: str) -> str:
+    """The URL in its plain form, if the project may read it and it is outside our own state.
+
+    A prefix that is given to some projects is theirs alone, even inside one that all may read.
+    """
     plain = _plain(url)
     own = (service.storage.url, str(service.settings.home))
-    allowed = any(_within(plain, prefix) for prefix in service.settings.allowed_sources)
+    readers = {s.project for s in service.settings.allowed_sources if _within(plain, s.prefix)}
+    allowed = project in readers or readers == {None}
     if not allowed or any(_within(plain, prefix) for prefix in own):
         raise InputError(
             "source_not_allowed",
@@ -50,16 +55,24 @@ def check_allowed(service: Service, url: str) -> str:
     return plain
 
 
-def fetch(service: Service, url: str, scratch: Path) -> list[Path]:
+def fetch(service: Service, project: str, url: str, scratch: Path) -> list[Path]:
     """The file at `url`, or a folder's parts in the order of their names, as local files."""
-    url = check_allowed(service, url)
-    place = Storage(url, service.storage.patience)
+    try:
+        return _fetch(service, project, url, scratch)
+    except (StorageRefused, FileMissing) as error:
+        code = "source_refused" if isinstance(error, StorageRefused) else "source_not_found"
+        raise InputError(code, f"{url!r} cannot be read. {error.message}") from error
+
+
+def _fetch(service: Service, project: str, url: str, scratch: Path) -> list[Path]:
+    url = check_allowed(service, project, url)
+    place = Storage(url, service.storage.outage_seconds)
     parts = [name for name in place.names() if not _is_marker(name)]
     if not parts:
         raise InputError("source_not_found", f"There is no file at {url!r}.")
     if len(parts) > MAX_PARTS:
         raise LimitError("too_many_parts", f"{url!r} has more than {MAX_PARTS:,} files.")
-    allowed = [check_allowed(service, f"{url}/{name}") for name in parts]
+    allowed = [check_allowed(service, project, f"{url}/{name}") for name in parts]
     if url.startswith("/"):
         return [Path(part) for part in allowed]
     files = [scratch / f"part-{number}" for number in range(len(parts))]

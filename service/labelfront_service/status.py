@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from labelfront_service.context import Service
 from labelfront_service.database import now
-from labelfront_service.errors import Unavailable
+from labelfront_service.errors import StorageRefused, Unavailable
 from labelfront_service.tables import UNFINISHED, jobs, runners
 
 
@@ -26,7 +26,10 @@ def check_ready(service: Service) -> None:
         ready = sa.exists().where(runners.c.alive_until > now(), runners.c.ready)
         if not connection.scalar(sa.select(ready)):
             raise Unavailable("no_runner", "No runner is ready yet.")
-    service.storage.check()
+    try:
+        service.storage.check()
+    except StorageRefused as error:
+        raise Unavailable(error.code, error.message) from error
 
 
 def load(service: Service, project: str) -> Load:

@@ -8,6 +8,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,30 +17,63 @@ from typing import Any, TypeVar
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from labelfront_service.errors import DiskFull, Unavailable
-from labelfront_service.patience import patiently
+from labelfront_service.errors import (
+    DiskFull,
+    FileMissing,
+    ServiceError,
+    StorageRefused,
+    Unavailable,
+)
+from labelfront_service.outages import outlasting
 
 T = TypeVar("T")
 
 CHUNK_BYTES = 8 * 2**20
+DELETIONS_AT_ONCE = 10  # botocore's number of connections
+
+# S3's error codes. Those in `_PASSING` come with a 4xx status, and yet pass by themselves.
+_PASSING = {"ExpiredToken", "TokenRefreshRequired", "RequestTimeout", "OperationAborted"}
+_PASSING |= {"RequestTimeTooSkewed", "BadDigest", "IncompleteBody", "NoSuchUpload"}
+_REFUSALS = {
+    "NoSuchBucket": ("bucket_not_found", "The bucket does not exist."),
+    "InvalidObjectState": ("object_archived", "The object is archived. Restore it first."),
+}
 
 
 @dataclass(frozen=True)
 class Storage:
-    """Also a `Folder` for the library. It can be sent to a worker."""
+    """Also a `Store` for the stages. It can be sent to a worker."""
 
     url: str
-    patience: float = 0  # seconds for which an outage is waited out
+    outage_seconds: float = 0  # for which an outage is waited out
 
     def __truediv__(self, name: str) -> "Storage":
-        return Storage(f"{self.url.rstrip('/')}/{name}", self.patience)
+        return Storage(f"{self.url.rstrip('/')}/{name}", self.outage_seconds)
 
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
-        return bytes(self._do(name, lambda fs, path: fs.cat_file(path, start=start, end=end)))
+        """A range ends where the file does."""
+
+        def cat(fs: Any, path: str) -> bytes:
+            try:
+                return bytes(fs.cat_file(path, start=start, end=end))
+            except OSError as error:
+                if _s3_answer(error)[0] == "InvalidRange":
+                    return b""
+                raise
+
+        return self._do(name, cat)
 
     def chunks(self, name: str, start: int, end: int) -> Iterator[bytes]:
         for first in range(start, end, CHUNK_BYTES):
             yield self.read(name, first, min(first + CHUNK_BYTES, end))
+
+    def size(self, name: str) -> int:
+        return int(self._do(name, lambda fs, path: fs.size(path)))
+
+    def path(self, name: str) -> Path | None:
+        """The file's place on this machine, whether or not it exists. None for remote storage."""
+        fs, root = self._open()
+        return Path(root, name) if isinstance(fs, LocalFileSystem) else None
 
     def download(self, name: str, target: Path) -> None:
         self._do(name, lambda fs, path: fs.get_file(path, str(target)))
@@ -51,38 +85,82 @@ class Storage:
         self._do(name, lambda fs, path: _store(fs, path, file))
 
     def remove(self, folder: str) -> None:
-        with suppress(FileNotFoundError):
-            self._do(folder, lambda fs, path: fs.rm(path, recursive=True))
+        self._do(folder, _remove)
 
     def names(self) -> list[str]:
         """All files below, in order. Where the URL is itself a file, its name is empty."""
         return self._do("", lambda fs, root: sorted(p[len(root) + 1 :] for p in fs.find(root)))
 
     def check(self) -> None:
-        """Raise unless the storage answers."""
+        """Raise unless the storage answers. Some servers make a bucket at its first write."""
         try:
             self._do("", lambda fs, path: fs.ls(path))
-        except FileNotFoundError:
+        except (FileMissing, StorageRefused):
             self.write("labelfront", b"Labelfront keeps its datasets and artifacts here.\n")
 
-    def _do(self, name: str, action: Callable[[Any, str], T]) -> T:
+    def _open(self) -> tuple[Any, str]:
+        own = _s3_options() if self.url.startswith("s3:") else {}
         # Other processes write here too, so listings are never cached.
-        # s3fs would hold ten parts of a file in memory at once, of 50 MiB each.
-        own = {"max_concurrency": 1} if self.url.startswith("s3:") else {}
         fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False, **own)
+        return fs, root
+
+    def _do(self, name: str, action: Callable[[Any, str], T]) -> T:
+        fs, root = self._open()
 
         def attempt() -> T:
             try:
                 return action(fs, f"{root}/{name}".rstrip("/"))
-            except FileNotFoundError:
-                raise
             except Exception as error:  # each backend has its own family of errors
-                if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
-                    raise DiskFull("the storage") from error
-                message = f"The storage cannot be used ({type(error).__name__})."
-                raise Unavailable("storage_unavailable", message) from error
+                raise _explained(error, name) from error
 
-        return patiently(attempt, self.patience)
+        return outlasting(attempt, self.outage_seconds)
+
+
+def _s3_options() -> dict[str, Any]:
+    # Many S3-compatible servers reject the checksum headers that botocore adds by default.
+    config = {
+        name: os.environ.get(f"AWS_{name.upper()}", "when_required")
+        for name in ("request_checksum_calculation", "response_checksum_validation")
+    }
+    config |= fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
+    # s3fs would hold ten parts of a file in memory at once, of 50 MiB each.
+    return {"max_concurrency": 1, "config_kwargs": config}
+
+
+def _s3_answer(error: Exception) -> tuple[str, int]:
+    """The error code and the HTTP status behind what s3fs raised. Empty and 0 if there are none."""
+    causes = (error, error.__cause__, error.__context__)
+    answer = next((r for c in causes if isinstance(r := getattr(c, "response", None), dict)), {})
+    status = answer.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    return answer.get("Error", {}).get("Code", ""), status
+
+
+def _explained(error: Exception, name: str) -> ServiceError:
+    (code, status), number = _s3_answer(error), getattr(error, "errno", None)
+    if code in _REFUSALS:
+        return StorageRefused(*_REFUSALS[code])
+    if number in (errno.ENOSPC, errno.EDQUOT) or status == 507:
+        return DiskFull("the storage")
+    if code not in _PASSING and status not in (408, 429):
+        if isinstance(error, FileNotFoundError):
+            return FileMissing("damaged_file", f"The stored file {name} is missing.")
+        lacks_keys = type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError")
+        if isinstance(error, PermissionError) or lacks_keys or 300 <= status < 500 or status == 501:
+            cause = code or getattr(error, "strerror", None) or type(error).__name__
+            return StorageRefused("storage_refused", f"The storage refuses access ({cause}).")
+    message = f"The storage cannot be used ({code or type(error).__name__})."
+    return Unavailable("storage_unavailable", message)
+
+
+def _remove(fs: Any, path: str) -> None:
+    """Objects go one by one. In a batch, s3fs takes a refused deletion for done, and botocore
+    insists on a checksum header."""
+    with suppress(FileNotFoundError):
+        if "s3" not in fs.protocol:
+            fs.rm(path, recursive=True)
+            return
+        with ThreadPoolExecutor(DELETIONS_AT_ONCE) as threads:
+            list(threads.map(fs.rm_file, fs.find(path)))
 
 
 def _store(fs: Any, path: str, content: bytes | Path) -> None:

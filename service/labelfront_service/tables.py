@@ -54,9 +54,11 @@ jobs = _resource(
     sa.Column("parent", sa.Text),
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("test_dataset", sa.Text),
-    sa.Column("spec", _Json, nullable=False),
+    sa.Column("spec", _Json, nullable=False),  # it may leave out the labels: see `jobs.spec_of`
     sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("learner_version", sa.Text),
+    sa.Column("stage", sa.Text),  # the one that a running job is in
+    sa.Column("preparation", sa.Text),
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),
     sa.Column("last_event", sa.Integer, nullable=False, default=0),
@@ -101,6 +103,14 @@ runners = sa.Table(
     sa.Column("alive_until", sa.Double, nullable=False),
     sa.Column("workers", sa.Integer, nullable=False),
     sa.Column("ready", sa.Boolean, nullable=False),
+)
+
+# Browser sessions that were ended before their time.
+ended_sessions = sa.Table(
+    "ended_sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("expires_at", sa.Double, nullable=False),
 )
 
 # Datasets and jobs whose files are to be removed at `due`, if they do not exist by then.

@@ -3,6 +3,7 @@
 The intent is recorded in the database first, so a crash or an outage only delays it.
 """
 
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
@@ -10,9 +11,12 @@ import sqlalchemy as sa
 
 from labelfront_service.context import Service
 from labelfront_service.database import now
-from labelfront_service.errors import DiskFull, Unavailable
+from labelfront_service.errors import ServiceError, StorageRefused
 from labelfront_service.tables import datasets, jobs, labels, trash
 
+log = logging.getLogger(__name__)
+
+REFUSED_SECONDS = 3600  # until a refused deletion is tried again
 ABANDONED_SECONDS = 6 * 3600  # no request is still writing after so long
 
 
@@ -34,7 +38,7 @@ def unless_created(service: Service, owner: str) -> Iterator[None]:
 
 def free_now(service: Service, owners: Iterable[str]) -> None:
     """Do at once what has been recorded. If that fails, a runner's sweep does it later."""
-    with suppress(Unavailable, DiskFull):
+    with suppress(ServiceError):
         for owner in owners:
             _free(service, owner)
 
@@ -42,10 +46,17 @@ def free_now(service: Service, owners: Iterable[str]) -> None:
 def sweep(service: Service) -> None:
     with service.database.read() as connection:
         due = connection.execute(trash.select().where(trash.c.due <= now()).limit(500)).all()
+    refused = set()
     for entry in due:
-        _free(service, entry.owner)
+        try:
+            _free(service, entry.owner)
+        except StorageRefused as error:
+            log.warning("files of %s stay", entry.owner, extra={"cause": error.message})
+            refused.add(entry.owner)
     if due:
         with service.database.write() as connection:
+            if refused:
+                discard(connection, refused, delay=REFUSED_SECONDS)
             connection.execute(trash.delete().where(trash.c.number.in_([e.number for e in due])))
 
 

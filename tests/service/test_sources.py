@@ -1,3 +1,5 @@
+from contextlib import suppress
+
 import pytest
 
 from labelfront_runtime.errors import InputError
@@ -16,14 +18,16 @@ def allowing(tmp_path):
 
 def test_nothing_is_allowed_by_default(tmp_path):
     with pytest.raises(InputError, match="LABELFRONT_ALLOWED_SOURCES"):
-        sources.check_allowed(open_service(Settings(home=tmp_path / "home")), str(tmp_path / "a"))
+        sources.check_allowed(
+            open_service(Settings(home=tmp_path / "home")), "red", str(tmp_path / "a")
+        )
 
 
 @pytest.mark.parametrize(
     "url", ["{}/data/a.csv", "file://{}/data/a/../b", "s3://bucket/shared", "s3://bucket/shared/a"]
 )
 def test_places_under_a_prefix_are_allowed(allowing, tmp_path, url):
-    assert ".." not in sources.check_allowed(allowing, url.format(tmp_path))
+    assert ".." not in sources.check_allowed(allowing, "red", url.format(tmp_path))
 
 
 @pytest.mark.parametrize(
@@ -42,7 +46,7 @@ def test_places_under_a_prefix_are_allowed(allowing, tmp_path, url):
 )
 def test_other_places_are_refused(allowing, tmp_path, url):
     with pytest.raises(InputError):
-        sources.check_allowed(allowing, url.format(tmp_path))
+        sources.check_allowed(allowing, "red", url.format(tmp_path))
 
 
 def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_path):
@@ -50,8 +54,28 @@ def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_p
     folder.mkdir()
     for name in ("b.csv", "a.csv", "_SUCCESS", ".a.csv.crc"):
         (folder / name).touch()
-    assert sources.fetch(allowing, str(folder), tmp_path) == [folder / "a.csv", folder / "b.csv"]
-    assert sources.fetch(allowing, str(folder / "a.csv"), tmp_path) == [folder / "a.csv"]
+    assert sources.fetch(allowing, "red", str(folder), tmp_path) == [
+        folder / "a.csv",
+        folder / "b.csv",
+    ]
+    assert sources.fetch(allowing, "red", str(folder / "a.csv"), tmp_path) == [folder / "a.csv"]
     (folder / "c.csv").symlink_to(tmp_path / "private.csv")
     with pytest.raises(InputError, match="does not read from"):
-        sources.fetch(allowing, str(folder), tmp_path)
+        sources.fetch(allowing, "red", str(folder), tmp_path)
+
+
+def test_a_prefix_given_to_a_project_is_its_alone(tmp_path):
+    allowed = "s3://b/all, red=s3://b/all/red, blue=s3://b/both, red = s3://b/both, s3://b/day=1"
+    service = open_service(Settings(home=tmp_path, allowed_sources=allowed))
+
+    def readers(url):
+        found = set()
+        for project in ("red", "blue", "green"):
+            with suppress(InputError):
+                sources.check_allowed(service, project, url)
+                found.add(project)
+        return found
+
+    assert readers("s3://b/all/a") == readers("s3://b/day=1/a") == {"red", "blue", "green"}
+    assert readers("s3://b/all/red/a") == {"red"}
+    assert readers("s3://b/both/a") == {"red", "blue"}

@@ -35,15 +35,15 @@ def failing(monkeypatch, number, times):
 def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch):
     failing(monkeypatch, errno.ENOSPC, 1)
     with pytest.raises(DiskFull):
-        Storage(str(tmp_path), patience=60).write("a", b"content")
+        Storage(str(tmp_path), outage_seconds=60).write("a", b"content")
     assert list(tmp_path.iterdir()) == []
 
 
-def test_an_outage_is_waited_out_only_with_patience(tmp_path, monkeypatch):
+def test_an_outage_is_waited_out_only_if_asked(tmp_path, monkeypatch):
     failing(monkeypatch, errno.EIO, 3)
     with pytest.raises(Unavailable):
         Storage(str(tmp_path)).write("a", b"content")
-    Storage(str(tmp_path), patience=60).write("a", b"content")
+    Storage(str(tmp_path), outage_seconds=60).write("a", b"content")
     assert (tmp_path / "a").read_bytes() == b"content"
 
 

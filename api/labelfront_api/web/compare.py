@@ -43,7 +43,7 @@ def show_comparison(
         pair=pair,
         rows=rows,
         differences={key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
-        same_labels=set(pair[0].spec["labels"]) == set(pair[1].spec["labels"]),
+        same_labels=len(common) == pair[0].labels_total == pair[1].labels_total,
         common=len(common),
         labels=common[:LISTED_LABELS],
         plot=comparison(f1[:, 0], f1[:, 1], names) if common else None,

@@ -15,7 +15,7 @@ from labelfront_service.context import Service
 from labelfront_service.errors import DiskFull, ServiceError, Unavailable
 from labelfront_service.events import change_job
 from labelfront_service.leases import Lease, LeaseLost
-from labelfront_service.patience import patiently
+from labelfront_service.outages import outlasting
 from labelfront_service.tables import jobs
 from labelfront_workers.dispatch import Stopped
 
@@ -35,7 +35,7 @@ class Errand(threading.Thread):
         self._work = work
 
     def patiently(self, action: Callable[[], T]) -> T:
-        return patiently(action, self.service.settings.outage_seconds)
+        return outlasting(action, self.service.settings.outage_seconds)
 
     def commit(self, change: Callable[[sa.Connection], T]) -> T:
         """One fenced transaction. It may run twice, if the answer to its commit is lost."""

@@ -10,7 +10,7 @@ import threading
 from threadpoolctl import threadpool_limits
 
 from labelfront_service.context import open_service
-from labelfront_service.patience import patiently
+from labelfront_service.outages import outlasting
 from labelfront_service.settings import Settings
 from labelfront_workers.connection import embedded_ray, joined_ray
 
@@ -18,7 +18,7 @@ from labelfront_workers.connection import embedded_ray, joined_ray
 def run_runner(settings: Settings, stop: threading.Event) -> None:
     """Work until `stop` is set or a signal comes. Call it from the main thread."""
     outage = settings.outage_seconds
-    service = patiently(lambda: open_service(settings, patience=outage), outage)
+    service = outlasting(lambda: open_service(settings, outage_seconds=outage), outage)
     name = settings.runner_name or f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
     address = settings.ray_address
     with joined_ray(address) if address else embedded_ray(settings.workers):

@@ -27,13 +27,13 @@ MAX_STAGINGS = 5  # with no label finished between them
 
 def run_job(pool: Pool, errand: Errand) -> None:
     service, lease = errand.service, errand.lease
-    spec = JobSpec(**lease.row.spec)
 
-    def find_datasets() -> tuple[Row, Row | None]:
+    def look_up() -> tuple[JobSpec, Row, Row | None]:
         with service.database.read() as connection:
-            return jobs.datasets_of(connection, lease.row.project, spec)
+            spec = jobs.spec_of(connection, lease.row)
+            return spec, *jobs.datasets_of(connection, lease.row.project, spec)
 
-    train, test = errand.patiently(find_datasets)
+    spec, train, test = errand.patiently(look_up)
     names = jobs.label_names(spec, train, test)
     spec = _plan(errand, spec, names, jobs.is_exclusive(train, names))
     with runs.open_run(service, lease.id, spec, train, test) as run:

@@ -10,3 +10,20 @@ down_revision = "1"
 def upgrade() -> None:
     exclusive = sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false())
     op.add_column("jobs", exclusive)
+    op.add_column("jobs", sa.Column("stage", sa.Text))
+    op.add_column("jobs", sa.Column("preparation", sa.Text))
+    op.create_table(
+        "ended_sessions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("expires_at", sa.Double, nullable=False),
+    )
+    _shorten_specs()
+
+
+def _shorten_specs() -> None:
+    """A spec no longer repeats a long list of labels, which the table `labels` holds."""
+    jobs = sa.table("jobs", sa.column("id"), sa.column("labels_total"), sa.column("spec", sa.JSON))
+    connection = op.get_bind()
+    for id in connection.scalars(sa.select(jobs.c.id).where(jobs.c.labels_total > 1000)).all():
+        spec = connection.scalars(sa.select(jobs.c.spec).where(jobs.c.id == id)).one()
+        connection.execute(jobs.update().where(jobs.c.id == id), {"spec": spec | {"labels": None}})

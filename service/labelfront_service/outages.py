@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def patiently(action: Callable[[], T], seconds: float) -> T:
+def outlasting(action: Callable[[], T], seconds: float) -> T:
     """Repeat `action`, which must be safe to repeat, while it finds something unavailable."""
     return Retrying(
         retry=retry_if_exception_type(Unavailable),
