@@ -1,0 +1,160 @@
+"""Which class a row gets where it must get one: an offset to each class's log probability.
+
+The likeliest class serves accuracy alone. Other metrics want rare classes to win more often.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from labelfront.compiled import compiled
+from labelfront.selection.objective import F1, Objective, value
+from labelfront_runtime.arrays import Array
+
+CANDIDATES = 8  # of a row's classes, those that can win it while offsets are sought
+_MICRO_WEIGHT = 0.35  # under `f1`, of micro-F1 beside macro-F1's 1, as for a label's threshold
+# A rare class's few rows would be fitted one by one. So a row mostly counts as its probabilities
+# expect, and only for the rest as its class turned out.
+_EXPECTED = 0.7
+_SWEEPS = 3
+_PULL = 0.5  # about as many of its rows must a class gain, to move its offset by 1
+_CLEARANCE = 0.25  # between an offset and the nearest at which a row changes class, where it fits
+
+
+class _Problem(NamedTuple):
+    objective: Objective
+    micro: float  # what each right row adds, beside its class's metric
+    candidates: Array
+    logs: Array
+    credit: Array  # how far each candidate counts as right
+    positives: Array
+
+
+def rarity(counts: Array) -> Array:
+    """The offsets under which all classes that occur are equally likely beforehand."""
+    return np.asarray(np.log((counts.max() + 1) / (counts + 1)) * (counts > 0))
+
+
+def fit_offsets(
+    objective: Objective, candidates: Array, logs: Array, right: Array, counts: Array
+) -> Array:
+    """The offsets under which the mean of the classes' metrics is highest.
+
+    `candidates` are each row's likeliest classes, `logs` their log probabilities (-inf to fill a
+    row), and `right` says which is the row's own. `counts` are the rows of each class.
+    """
+    if not len(candidates):
+        return np.zeros(len(counts))
+    chances = softmax(logs, axis=1)
+    expected = np.bincount(candidates.ravel(), chances.ravel(), len(counts))
+    micro = _MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * (objective.metric == F1)
+    problem = _Problem(
+        objective,
+        micro,
+        np.ascontiguousarray(candidates, np.int64),
+        np.ascontiguousarray(logs, np.float64),
+        np.ascontiguousarray(_EXPECTED * chances + (1 - _EXPECTED) * right, np.float64),
+        _EXPECTED * expected + (1 - _EXPECTED) * counts,
+    )
+    # One number for all classes first: how far to make up for being rare.
+    starts = [share * rarity(counts) for share in np.linspace(0, 1, 11)]
+    start = max(starts, key=lambda offsets: _total(problem, _count(problem, offsets)))
+    real = np.isfinite(logs)
+    cells = np.flatnonzero(real & (real.sum(axis=1) > 1)[:, None] & (counts[candidates] > 0))
+    cells = cells[np.argsort(candidates.flat[cells], kind="stable")]
+    bounds = np.searchsorted(candidates.flat[cells], np.arange(len(counts) + 1))
+    return _ascend(problem, start, cells, bounds)
+
+
+@compiled()
+def _ascend(problem: _Problem, start: Array, cells: Array, bounds: Array) -> Array:
+    """Set each class's offset in turn. `cells[bounds[c]:bounds[c + 1]]` are c's candidates."""
+    offsets, counts = start.copy(), _count(problem, start)
+    for _ in range(_SWEEPS):
+        for own in range(len(offsets)):
+            mine = cells[bounds[own] : bounds[own + 1]]
+            offsets[own] = _best_offset(problem, counts, offsets, mine, own, start[own])
+    return offsets
+
+
+@compiled()
+def _best_offset(
+    problem: _Problem, counts: Array, offsets: Array, cells: Array, own: int, start: float
+) -> float:
+    """Try every offset at which the class wins one more row. `counts` end as those of the best."""
+    rows, places = np.divmod(cells, problem.candidates.shape[1])
+    rivals, needed = np.empty(len(cells), np.int64), np.empty(len(cells))
+    for i, row in enumerate(rows):
+        rival = rivals[i] = _winner(problem, offsets, row, places[i])
+        lead = problem.logs[row, rival] - problem.logs[row, places[i]]
+        needed[i] = lead + offsets[problem.candidates[row, rival]]
+        if _winner(problem, offsets, row, -1) == places[i]:
+            _move(problem, counts, row, places[i], rival)
+    order = np.argsort(needed, kind="mergesort")
+    gain, best, chosen, won, low = 0.0, -np.inf, start, 0, -np.inf
+    for step in range(len(order) + 1):
+        high = needed[order[step]] if step < len(order) else np.inf
+        if high - low > 1e-9:
+            room = min((high - low) / 2, _CLEARANCE)
+            offset = min(max(start, low + room), high - room)
+            worth = gain - _PULL * (offset - start) ** 2 / (problem.positives[own] + 10)
+            if worth > best:
+                best, chosen, won = worth, offset, step
+        if step < len(order):
+            i = order[step]
+            gain += _move(problem, counts, rows[i], rivals[i], places[i])
+        low = high
+    for i in order[won:]:
+        _move(problem, counts, rows[i], places[i], rivals[i])
+    return chosen
+
+
+@compiled()
+def _winner(problem: _Problem, offsets: Array, row: int, without: int) -> int:
+    best, winner = -np.inf, 0
+    for place in range(problem.candidates.shape[1]):
+        bid = problem.logs[row, place] + offsets[problem.candidates[row, place]]
+        if place != without and bid > best:
+            best, winner = bid, place
+    return winner
+
+
+@compiled()
+def _count(problem: _Problem, offsets: Array) -> Array:
+    """Per class, the rows that it wins rightly, and all that it wins."""
+    counts = np.zeros((len(offsets), 2))
+    for row in range(len(problem.candidates)):
+        place = _winner(problem, offsets, row, -1)
+        counts[problem.candidates[row, place], 0] += problem.credit[row, place]
+        counts[problem.candidates[row, place], 1] += 1
+    return counts
+
+
+@compiled()
+def _move(problem: _Problem, counts: Array, row: int, loser: int, winner: int) -> float:
+    """Hand the row from one of its candidates to another, and return what that gains."""
+    gain = 0.0
+    for place, sign in ((loser, -1.0), (winner, 1.0)):
+        own = problem.candidates[row, place]
+        gain -= _worth(problem, counts, own)
+        counts[own, 0] += sign * problem.credit[row, place]
+        counts[own, 1] += sign
+        gain += _worth(problem, counts, own)
+    return gain
+
+
+@compiled()
+def _total(problem: _Problem, counts: Array) -> float:
+    total = 0.0
+    for own in range(len(counts)):
+        total += _worth(problem, counts, own)
+    return total
+
+
+@compiled()
+def _worth(problem: _Problem, counts: Array, own: int) -> float:
+    tp, positives = counts[own, 0], problem.positives[own]
+    negatives = len(problem.candidates) - positives
+    metric = value(problem.objective, tp, counts[own, 1] - tp, positives, negatives)
+    return float(metric + problem.micro * tp)
