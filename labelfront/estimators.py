@@ -3,7 +3,6 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
@@ -25,14 +24,16 @@ from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.model import Model, load_model
-from labelfront.model.writing import ModelWriter
+from labelfront.model.pieces import write_piece
+from labelfront.model.writing import join
 from labelfront.spec import Params, parse_params
 from labelfront.stages.training import Preparation, in_memory
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.errors import Notice
 
 _INPUT = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
-_SURE = 36.0  # a logit past which a probability would round to 1
+_SURE = 1e-15  # how near to 0 and 1 a probability comes
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -60,17 +61,15 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 for name in dataset.info.labels
             )
         _warn(learner.notices(data), results)
-        self.model_ = _assemble(dataset, preparation, results)
+        self.model_ = _assemble(dataset, preparation, results, self._target == "multiclass")
         self.validation_ = [result.summary()["validation"] for result in results]
-        self._calibration = np.array([result.calibration for result in results]).T
         self._keep(results)
         return self
 
     def decision_function(self, X: Any) -> Array:
-        """Above 0 is a yes. For multiclass, calibrated log-odds, of which the highest wins."""
-        scores = self._scores(X)
-        if self._target == "multiclass":
-            return self._logits(scores)
+        """Above 0 is a yes. Of more than two classes, exactly one is."""
+        rows = self._rows(X)
+        scores = self.model_.decision_function(rows).astype(np.float64)
         return scores[:, 0] if self._target == "binary" else scores
 
     def predict(self, X: Any) -> Array:
@@ -81,21 +80,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[chosen])
 
     def predict_proba(self, X: Any) -> Array:
-        """Calibrated on held-out rows.
-
-        scikit-learn has a binary `predict` follow the higher probability, while ours follows the
-        metric's threshold. A row between that threshold and ½ is therefore reported as just past
-        ½, on its predicted side. `model_.predict_proba` leaves it where it is.
-        """
-        scores = self._scores(X)
-        logits = self._logits(scores)
+        """Calibrated on held-out rows. The metric decides `predict`, not the highest of these."""
+        rows = self._rows(X)
+        ranks = np.vstack([each.ranks for each in self.model_.decide(rows)])  # in float64
         if self._target == "multiclass":
-            return np.asarray(softmax(log_expit(logits), axis=1))
-        if self._target == "multilabel":
-            return np.asarray(expit(logits.clip(-_SURE, _SURE)))
-        barely = 1e-3 * scores
-        logits = np.where(scores > 0, np.maximum(logits, barely), np.minimum(logits, barely))
-        return np.hstack([expit(-logits), expit(logits)])
+            return np.asarray(np.exp(ranks))
+        chances = expit(np.hstack([-ranks, ranks]) if self._target == "binary" else ranks)
+        return np.asarray(chances.clip(_SURE, 1 - _SURE))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -133,14 +124,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return codes
         return sparse.csr_array((np.ones(len(y), np.int8), codes, np.arange(len(y) + 1)))
 
-    def _scores(self, X: Any) -> Array:
+    def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
-        X = validate_data(self, X, reset=False, **_INPUT)
-        return self.model_.decision_function(X).astype(np.float64)
-
-    def _logits(self, scores: Array) -> Array:
-        slopes, intercepts = self._calibration
-        return np.asarray(scores * slopes + intercepts)
+        return validate_data(self, X, reset=False, **_INPUT)
 
 
 class VMFClassifier(_Classifier):
@@ -230,16 +216,18 @@ class MOSVMClassifier(_Classifier):
 
 
 def _assemble(
-    dataset: StoredDataset, preparation: Preparation, results: Sequence[LabelResult]
+    dataset: StoredDataset,
+    preparation: Preparation,
+    results: Sequence[LabelResult],
+    exclusive: bool,
 ) -> Model:
     """By way of the model file, so that an estimator scores as a job's model does."""
     with TemporaryDirectory() as scratch:
-        path = Path(scratch, "model.safetensors")
-        with ExitStack() as stack:
-            writer = ModelWriter(path, preparation.preprocessor, dataset.info.rows, stack)
-            for result in results:
-                writer.add(result.name, result.fit.predictor, result.calibration)
-            writer.finish(dataset.blocks, {})
+        path, piece = Path(scratch, "model.safetensors"), Path(scratch, "piece")
+        preprocessor = preparation.preprocessor
+        write_piece(piece, ((r.name, r.fit.predictor) for r in results), preprocessor.features)
+        decisions = Decisions(np.array([r.calibration for r in results]), exclusive=exclusive)
+        join(path, [piece], preprocessor, decisions, dataset.blocks, {})
         return load_model(path)
 
 

@@ -17,8 +17,6 @@ from labelfront_runtime.messages import listed
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.views.preprocessor import Preprocessor
 
-CHUNK_SCORES = 2**19  # rows × labels scored and written at a time
-
 
 def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     schema = preprocessor.input_schema
@@ -44,18 +42,6 @@ def _table(frame: Any) -> Any:
         return pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError("bad_table", f"The table cannot be read: {error}") from None
-
-
-def piece_rows(labels: int) -> int:
-    return max(1, CHUNK_SCORES // labels)
-
-
-def pieces(blocks: Iterable[RawBlock], labels: int) -> Iterator[RawBlock]:
-    """The same rows, in blocks small enough that their scores take little memory."""
-    step = piece_rows(labels)
-    for block in blocks:
-        for start in range(0, block.rows, step):
-            yield block.slice(start, min(start + step, block.rows))
 
 
 def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:

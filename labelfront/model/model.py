@@ -2,19 +2,27 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any, Literal
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit
 
-from labelfront.model.inputs import blocks_of, pieces
+from labelfront.model.inputs import blocks_of
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import ModelFile
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
+
+CHUNK_SCORES = 2**20  # rows × labels scored at a time
+
+Scores = Literal["all", "predicted"]
+Answer = dict[str, list[Any]]
 
 
 def load_model(path: str | os.PathLike[str]) -> "Model":
@@ -36,30 +44,45 @@ class Model:
         self.preprocessor = file.preprocessor
         self.schema = file.preprocessor.input_schema
         self.job: Mapping[str, Any] = file.job  # the spec and the versions that trained it
-        self._slopes, self._intercepts = file.calibration.T
-        self._panels = list(file.panels())
-        self._names = pa.array(self.labels, pa.large_string())
+        self.scorer = file.scorer
+        self.decisions = file.decisions
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels and {self.preprocessor.features:,} features>"
 
+    @property
+    def exclusive(self) -> bool:
+        """Whether the labels are classes, of which a row gets one."""
+        return self.decisions.exclusive
+
     def decision_function(self, rows: Any) -> Array:
         """float32 scores. A label is predicted where its score is above 0."""
-        scores = [self.score_block(block) for block in self._blocks(rows)]
-        return np.vstack([np.zeros((0, len(self.labels)), np.float32), *scores])
+        return self._stacked((each.scores for each in self.decide(rows)), np.float32)
 
     def predict(self, rows: Any) -> Array:
         """1 where a label is predicted, and 0 elsewhere."""
-        return (self.decision_function(rows) > 0).astype(np.int8)
+        return self._stacked((each.scores > 0 for each in self.decide(rows)), np.int8)
 
     def predict_proba(self, rows: Any) -> Array:
         """Calibrated probabilities. The job's metric decides `predict`, not a probability of ½."""
-        return self.probabilities(self.decision_function(rows))
+        return self._stacked((each.probabilities for each in self.decide(rows)), np.float32)
 
     def predict_labels(self, rows: Any, top_k: int | None = None) -> list[list[str]]:
         """The names of each row's predicted labels, or of its `top_k` most probable ones."""
-        scores = (self.score_block(block) for block in self._blocks(rows))
-        return [row for part in scores for row in self.choose(part, top_k).to_pylist()]
+        return [names for each in self.decide(rows) for names in self._chosen(each, top_k)]
+
+    def answer(self, rows: Any, *, top_k: int | None = None, scores: Scores = "all") -> Answer:
+        """What the HTTP API answers: `predictions`, `scores`, `probabilities` and any `ids`.
+
+        Each is a list with an entry for each row. Scores and probabilities line up with `labels`
+        or, with `scores="predicted"`, with the row's predictions, most probable first.
+        """
+        answer: Answer = {"labels": self.labels} if _all(scores) else {}
+        answer |= {"predictions": [], "scores": [], "probabilities": []}
+        for part in self.answers(self._blocks(rows), top_k=top_k, scores=scores):
+            for name, entries in part.items():
+                answer.setdefault(name, []).extend(entries)
+        return answer
 
     def export(
         self,
@@ -69,46 +92,110 @@ class Model:
         format: Literal["csv", "parquet"] = "csv",
         probabilities: bool = False,
         top_k: int | None = None,
+        scores: Scores = "all",
     ) -> int:
         """Stream ids, `labels` and scores to a binary file, and return the number of rows."""
         count = 0
 
         def chunks() -> Iterator[Predictions]:
             nonlocal count
-            for block in self._blocks(rows):
+            for block, decided in self.decided(self._blocks(rows)):
                 count += block.rows
-                yield chunk(block.ids, self.score_block(block))
+                yield chunk(block.ids, decided)
             if count == 0:  # the header alone
-                yield chunk({}, np.zeros((0, len(self.labels)), np.float32))
+                yield chunk({}, self.decisions.decide(np.zeros((0, len(self.labels)))))
 
-        def chunk(ids: Mapping[str, Any], scores: Array) -> Predictions:
-            chances = self.probabilities(scores) if probabilities else None
-            return Predictions(ids, self.choose(scores, top_k), scores, chances)
+        def chunk(ids: Mapping[str, Any], decided: Decided) -> Predictions:
+            if not _all(scores):
+                best = decided.best(top_k)
+                lists = {"scores": _lists(best, best.scores)}
+                if probabilities:
+                    lists["probabilities"] = _lists(best, best.probabilities)
+                return Predictions(ids, self.named(best), lists=lists)
+            if top_k is None:
+                chosen = above_zero(decided.scores, self._names)
+            else:
+                chosen = self.named(decided.best(top_k))
+            chances = decided.probabilities if probabilities else None
+            return Predictions(ids, chosen, decided.scores, chances)
 
         {"csv": write_csv, "parquet": write_parquet}[format](out, self.labels, chunks())
         return count
 
-    def score_block(self, block: RawBlock) -> Array:
-        """float32 scores of rows that were read with `schema`."""
-        matrix = self.preprocessor.transform(block)
-        return np.hstack([panel.scores(matrix) for panel in self._panels])
+    def decide(self, rows: Any) -> Iterator[Decided]:
+        """The outcome of one run of rows after another."""
+        return (decided for _, decided in self.decided(self._blocks(rows)))
 
-    def probabilities(self, scores: Array) -> Array:
-        """The calibrated probabilities that belong to these scores."""
-        return np.asarray(expit(self._logits(scores)), np.float32)
+    def decided(self, blocks: Iterable[RawBlock]) -> Iterator[tuple[RawBlock, Decided]]:
+        """Rows that were read with `schema`, in runs whose scores take little memory."""
+        step = max(1, CHUNK_SCORES // len(self.labels))
+        for block in blocks:
+            matrix = self.preprocessor.transform(block)
+            for start in range(0, block.rows, step):
+                stop = min(start + step, block.rows)
+                raw = self.scorer.scores(matrix if block.rows <= step else matrix[start:stop])
+                yield block.slice(start, stop), self.decisions.decide(raw)
 
-    def choose(self, scores: Array, top_k: int | None = None) -> Any:
-        """An Arrow list of names per row: the labels above 0, or the `top_k` most probable."""
-        if top_k is None:
-            return above_zero(scores, self._names)
-        if top_k < 1:
-            raise InputError("bad_top_k", f"top_k must be at least 1, and is {top_k}.")
-        best = np.argsort(-self._logits(scores), axis=1, kind="stable")[:, :top_k]
-        starts = np.arange(len(best) + 1) * best.shape[1]
-        return pa.LargeListArray.from_arrays(starts, self._names.take(best.ravel()))
+    def answers(
+        self, blocks: Iterable[RawBlock], *, top_k: int | None = None, scores: Scores = "all"
+    ) -> Iterator[Answer]:
+        """`answer` without `labels`, for one run of rows after another."""
+        for block, decided in self.decided(blocks):
+            if _all(scores):
+                answer = {
+                    "predictions": self._chosen(decided, top_k),
+                    "scores": decided.scores.tolist(),
+                    "probabilities": decided.probabilities.tolist(),
+                }
+            else:
+                best = decided.best(top_k)
+                answer = {
+                    "predictions": self._by_row(best.starts, best.labels),
+                    "scores": _split(best.starts, best.scores.tolist()),
+                    "probabilities": _split(best.starts, best.probabilities.tolist()),
+                }
+            yield answer | ({"ids": _ids(block)} if block.ids else {})
 
-    def _logits(self, scores: Array) -> Array:
-        return np.asarray(scores * self._slopes + self._intercepts)
+    def named(self, ranked: Ranked) -> Any:
+        """An Arrow list of names for each row."""
+        return _lists(ranked, self._names.take(ranked.labels))
+
+    def _chosen(self, decided: Decided, top_k: int | None) -> list[list[str]]:
+        if top_k is not None:
+            return self._by_row(*decided.best(top_k)[:2])
+        rows, labels = np.divmod(np.flatnonzero(decided.scores > 0), len(self.labels))
+        return self._by_row(np.searchsorted(rows, np.arange(len(decided.raw) + 1)), labels)
+
+    def _by_row(self, starts: Array, labels: Array) -> list[list[str]]:
+        return _split(starts, [self.labels[place] for place in labels.tolist()])
+
+    @cached_property
+    def _names(self) -> Any:
+        return pa.array(self.labels, pa.large_string())
+
+    def _stacked(self, parts: Iterable[Array], dtype: type) -> Array:
+        return np.vstack([np.zeros((0, len(self.labels)), dtype), *parts])
 
     def _blocks(self, rows: Any) -> Iterable[RawBlock]:
-        return pieces(blocks_of(rows, self.preprocessor), len(self.labels))
+        return blocks_of(rows, self.preprocessor)
+
+
+def _all(scores: str) -> bool:
+    if scores not in ("all", "predicted"):
+        raise InputError("bad_scores", f"scores is 'all' or 'predicted', not {shown(scores)}.")
+    return scores == "all"
+
+
+def _lists(ranked: Ranked, values: Any) -> Any:
+    return pa.LargeListArray.from_arrays(ranked.starts, values)
+
+
+def _split(starts: Array, values: list[Any]) -> list[list[Any]]:
+    return [values[start:stop] for start, stop in pairwise(starts.tolist())]
+
+
+def _ids(block: RawBlock) -> list[Any]:
+    columns = [cells.to_pylist() for cells in block.ids.values()]
+    if len(columns) == 1:
+        return list(columns[0])
+    return [dict(zip(block.ids, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -1,15 +1,16 @@
-"""A model as an ONNX graph, preprocessing included. It follows `Panel.scores` step by step."""
+"""A model as an ONNX graph, preprocessing included."""
 
 import json
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper
 
-from labelfront_runtime.arrays import Array
+from labelfront.model.onnx_decisions import decide
+from labelfront.model.onnx_graph import Graph
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.messages import listed
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
-from labelfront_runtime.panel import Expansions, Panel
+from labelfront_runtime.scorer import Expansions, Scorer
 from labelfront_runtime.views.numbers import LARGEST, NumberMap
 
 MAX_BYTES = 2**25  # of parameters; the graph is built in memory
@@ -20,92 +21,85 @@ def obstacle(model: ModelFile) -> str | None:
     """Why the model cannot be exported, if it cannot."""
     if columns := [part.column for part in model.preprocessor.terms]:
         return f"ONNX export takes numeric features, and these are not: {listed(columns)}."
-    if model.size > MAX_BYTES:
+    if (size := _size(model)) > MAX_BYTES:
         return (
-            f"Its parameters would take {model.size / 2**20:,.0f} MiB, and the limit for ONNX "
+            f"Its parameters would take {size / 2**20:,.0f} MiB, and the limit for ONNX "
             f"export is {MAX_BYTES // 2**20} MiB."
         )
     return None
 
 
 def to_onnx(model: ModelFile) -> bytes:
-    """Input `X`: float32, rows × the number columns, NaN where missing. Output `scores`."""
+    """Input `X`: float32, rows × the number columns, NaN where missing.
+
+    Outputs, each rows × labels: `scores`, `predictions` (0 or 1) and `probabilities`.
+    """
     schema = model.preprocessor.input_schema
-    graph = _Graph()
-    panel = model.panel(0, len(model.labels))
+    graph = Graph()
     rows = _preprocess(graph, model.preprocessor.input_numbers)
-    total = graph.op("Add", _votes(graph, rows, panel), panel.bias)
-    for part in panel.expansions:
-        spread = _spread(graph, [(part.labels, _expansion(graph, rows, part))], len(panel.bias))
-        total = graph.op("Add", total, spread)
-    graph.nodes.append(helper.make_node("Cast", [total], ["scores"], to=TensorProto.FLOAT))
+    raw = _raw_scores(graph, rows, model.scorer, model.preprocessor.features)
+    scores, probabilities = decide(graph, raw, model.decisions)
+    outputs = []
+    for name, value, kind in (
+        ("scores", scores, TensorProto.FLOAT),
+        ("predictions", graph.op("Greater", graph.single(scores), np.float32(0)), TensorProto.INT8),
+        ("probabilities", probabilities, TensorProto.FLOAT),
+    ):
+        graph.nodes.append(helper.make_node("Cast", [value], [name], to=kind))
+        outputs.append(helper.make_tensor_value_info(name, kind, ["rows", len(model.labels)]))
 
     inputs = helper.make_tensor_value_info("X", TensorProto.FLOAT, ["rows", schema.number_count])
-    scores = helper.make_tensor_value_info("scores", TensorProto.FLOAT, ["rows", len(panel.bias)])
     proto = helper.make_model(
-        helper.make_graph(graph.nodes, "labelfront", [inputs], [scores], graph.constants),
+        helper.make_graph(graph.nodes, "labelfront", [inputs], outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="labelfront",
         model_version=FORMAT_VERSION,
     )
-    described = {"labels": model.labels, "calibration": model.calibration.tolist()}
+    described = {"labels": model.labels, "calibration": model.decisions.calibration.tolist()}
     if schema.width is None:
         described["columns"] = schema.number_names
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in described.items()})
     return bytes(proto.SerializeToString())
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
-        """Add a node and name its first output. An input that is no name becomes a constant."""
-        name = f"{kind}_{len(self.nodes)}"
-        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
-        outputs = [name, f"{name}_indices"] if kind == "TopK" else [name]
-        self.nodes.append(helper.make_node(kind, names, outputs, **attributes))
-        return name
-
-    def double(self, value: Any) -> str:
-        return self.op("Cast", value, to=TensorProto.DOUBLE)
-
-    def _constant(self, value: Any) -> str:
-        name = f"constant_{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
-
-
-def _preprocess(graph: _Graph, numbers: NumberMap) -> str:
+def _preprocess(graph: Graph, numbers: NumberMap) -> str:
     raw = graph.op("Gather", "X", numbers.columns, axis=1)
     filled = graph.op("Where", graph.op("IsNaN", raw), numbers.fill, graph.double(raw))
     scaled = graph.op("Mul", graph.op("Sub", filled, numbers.offset), numbers.factor)
-    single = graph.op("Cast", scaled, to=TensorProto.FLOAT)
+    single = graph.single(scaled)
     return graph.double(graph.op("Clip", single, np.float32(-LARGEST), np.float32(LARGEST)))
 
 
-def _votes(graph: _Graph, rows: str, panel: Panel) -> str:
-    """Each label's median voter, or 0 where it has none."""
-    if not panel.voters.any():
-        return _spread(graph, [], len(panel.bias))
-    linear = graph.op("MatMul", rows, graph.double(panel.weights))
-    linear = graph.op("Add", linear, panel.voter_bias)
-    if (panel.voters == 1).all():
-        return linear
-    medians = []
-    for labels, columns in panel.votes():
+def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
+    """It follows `Scorer.scores` step by step."""
+    parts = []
+    for table in scorer.tables:
+        weights = graph.double(_dense(table.select(np.arange(features))))
+        parts.append(graph.op("Add", graph.op("MatMul", rows, weights), table.bias))
+    if len(scorer.fixed):
+        shape = graph.op("Concat", graph.op("Shape", "X", end=1), [1], axis=0)
+        parts.append(graph.op("Expand", scorer.bias[None, scorer.fixed], shape))
+    linear = graph.op("Concat", *parts, axis=1)
+    changed = []
+    for labels, columns in scorer.ballots:
         count = columns.shape[1]
-        ranked = graph.op("TopK", graph.op("Gather", linear, columns, axis=1), [count], axis=2)
+        ranked = graph.op("TopK", graph.columns(linear, columns), [count], axis=2)
         middle = (graph.op("Gather", ranked, at, axis=2) for at in ((count - 1) // 2, count // 2))
-        medians.append((labels, graph.op("Mul", graph.op("Add", *middle), 0.5)))
-    return _spread(graph, medians, len(panel.bias))
+        changed.append((labels, graph.op("Mul", graph.op("Add", *middle), 0.5)))
+    width = len(scorer.bias)
+    total = graph.replaced(graph.columns(linear, scorer.columns), width, changed)
+    for part in scorer.expansions:
+        added = graph.op("Add", graph.columns(total, part.labels), _expansion(graph, rows, part))
+        total = graph.replaced(total, width, [(part.labels, added)])
+    if scorer.opposite is not None:
+        negated = graph.op("Neg", graph.columns(total, [1 - scorer.opposite]))
+        total = graph.replaced(total, width, [(np.array([scorer.opposite]), negated)])
+    return graph.double(graph.single(total))
 
 
-def _expansion(graph: _Graph, rows: str, part: Expansions) -> str:
-    kernel, vectors = part.kernel, part.support[part.used]
-    vectors = vectors if isinstance(vectors, np.ndarray) else vectors.toarray()
+def _expansion(graph: Graph, rows: str, part: Expansions) -> str:
+    kernel, vectors = part.kernel, _dense(part.support[part.used])
     products = graph.op("MatMul", rows, graph.double(vectors.T))
     # Factors are vectors: ONNX Runtime would fold a scalar into the product, in single precision.
     if kernel.kind == "poly":
@@ -116,16 +110,15 @@ def _expansion(graph: _Graph, rows: str, part: Expansions) -> str:
         squares = graph.op("Add", own, np.square(vectors, dtype=np.float64).sum(axis=1))
         closeness = graph.op("Sub", graph.op("Add", products, products), squares)
         values = graph.op("Exp", graph.op("Mul", closeness, np.full(len(vectors), kernel.gamma)))
-    return graph.op("MatMul", values, part.coefficients)
+    return graph.op("MatMul", values, _dense(part.coefficients))
 
 
-def _spread(graph: _Graph, parts: list[tuple[Array, str]], width: int) -> str:
-    """A column for every label: from the part that has that label, or else zeros."""
-    shape = graph.op("Concat", graph.op("Shape", "X", end=1), [1], axis=0)
-    zeros = graph.op("ConstantOfShape", shape, value=numpy_helper.from_array(np.zeros(1)))
-    sources, first = np.zeros(width, dtype=np.int64), 1
-    for labels, _ in parts:
-        sources[labels] = first + np.arange(len(labels))
-        first += len(labels)
-    joined = graph.op("Concat", zeros, *(name for _, name in parts), axis=1)
-    return graph.op("Gather", joined, sources, axis=1)
+def _dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
+def _size(model: ModelFile) -> int:
+    """The bytes that the parameters take as dense arrays."""
+    scorer, features = model.scorer, model.preprocessor.features
+    kernels = (len(part.used) * (features + 2 * len(part.labels)) for part in scorer.expansions)
+    return 4 * (int(scorer.voters.sum()) * features + sum(kernels))

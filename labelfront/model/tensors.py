@@ -1,9 +1,12 @@
 """Writing a safetensors file whose tensors arrive in pieces, which its own library cannot do."""
 
 import json
-import shutil
-from collections.abc import Mapping
+import math
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -11,46 +14,81 @@ from typing import IO, Any
 import numpy as np
 
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.tensors import DTYPES
 
-_DTYPES = {"float64": "F64", "float32": "F32", "int64": "I64", "int32": "I32", "uint8": "U8"}
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_COPIED_BYTES = 2**20
+
+
+@dataclass
+class _Spilled:
+    file: IO[bytes]
+    start: int
+    dtype: np.dtype[Any]
+    shape: list[int]
 
 
 class TensorWriter:
-    """Tensors grow along their first axis in temporary files beside `path`, until `finish`."""
+    """Tensors wait in temporary files beside `path`, until `finish`."""
 
     def __init__(self, path: Path, stack: ExitStack) -> None:
         self._path = path
         self._stack = stack
-        self._growing: dict[str, tuple[IO[bytes], np.dtype[Any], list[int]]] = {}
+        self._spilled: dict[str, _Spilled] = {}
 
     def append(self, name: str, piece: Array) -> None:
-        if name not in self._growing:
-            new = self._stack.enter_context(TemporaryFile(dir=self._path.parent))  # noqa: SIM115
-            self._growing[name] = (new, piece.dtype, [0, *piece.shape[1:]])
-        file, dtype, shape = self._growing[name]
-        file.write(np.ascontiguousarray(piece, dtype).ravel().data)
-        shape[0] += len(piece)
+        """Grow a tensor along its first axis. The first piece sets its type."""
+        if name not in self._spilled:
+            self._spilled[name] = _Spilled(self._temporary(), 0, piece.dtype, [0, *piece.shape[1:]])
+        tensor = self._spilled[name]
+        tensor.file.write(np.ascontiguousarray(piece, tensor.dtype).ravel().data)
+        tensor.shape[0] += len(piece)
+
+    def put(self, name: str, whole: Array) -> None:
+        """Set a tensor aside that is too large to keep in memory."""
+        self._spilled[name] = _Spilled(
+            self._shared, self._shared.tell(), whole.dtype, [*whole.shape]
+        )
+        self._shared.write(whole.ravel().data)
+
+    @cached_property
+    def _shared(self) -> IO[bytes]:
+        return self._temporary()
+
+    def _temporary(self) -> IO[bytes]:
+        return self._stack.enter_context(TemporaryFile(dir=self._path.parent))
 
     def finish(self, whole: Mapping[str, Array], metadata: Mapping[str, str]) -> None:
-        """Write the file, with the tensors in `whole` as well."""
-        tensors: dict[str, Any] = {k: (v, v.dtype, v.shape) for k, v in whole.items()}
-        tensors |= self._growing
-        order = sorted(tensors, key=lambda name: (-tensors[name][1].itemsize, name))  # aligned
-        header: dict[str, Any] = {"__metadata__": dict(metadata)}
-        end = 0
+        """Write the file, with the tensors in `whole` as well, and a checksum of all of them."""
+        tensors: dict[str, Array | _Spilled] = {**whole, **self._spilled}
+        order = sorted(tensors, key=lambda name: (-tensors[name].dtype.itemsize, name))  # aligned
+        entries, end = {}, 0
         for name in order:
-            _, dtype, shape = tensors[name]
-            offsets = [end, end := end + int(np.prod(shape)) * dtype.itemsize]
-            header[name] = {"dtype": _DTYPES[dtype.name], "shape": shape, "data_offsets": offsets}
-        text = json.dumps(header).encode()
-        text += b" " * (-len(text) % 8)
+            dtype, shape = tensors[name].dtype, tensors[name].shape
+            offsets = [end, end := end + math.prod(shape) * dtype.itemsize]
+            entries[name] = {"dtype": _NAMES[dtype], "shape": shape, "data_offsets": offsets}
+
+        def header(checksum: int) -> bytes:
+            described = {"__metadata__": {**metadata, "crc32": f"{checksum:08x}"}}
+            text = json.dumps(described | entries).encode()
+            text += b" " * (-len(text) % 8)
+            return len(text).to_bytes(8, "little") + text
+
         with self._path.open("wb") as out:
-            out.write(len(text).to_bytes(8, "little") + text)
+            checksum = 0
+            out.write(header(checksum))
             for name in order:
-                source = tensors[name][0]
-                if isinstance(source, np.ndarray):
-                    out.write(source.tobytes())
-                else:
-                    source.seek(0)
-                    shutil.copyfileobj(source, out, 2**20)
-                    source.close()
+                for piece in _content(tensors[name]):
+                    checksum = zlib.crc32(piece, checksum)
+                    out.write(piece)
+            out.seek(0)
+            out.write(header(checksum))
+
+
+def _content(tensor: Array | _Spilled) -> Iterator[Any]:
+    if isinstance(tensor, np.ndarray):
+        yield tensor.ravel().data
+        return
+    tensor.file.seek(tensor.start)
+    for left in range(math.prod(tensor.shape) * tensor.dtype.itemsize, 0, -_COPIED_BYTES):
+        yield tensor.file.read(min(left, _COPIED_BYTES))

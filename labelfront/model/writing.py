@@ -1,7 +1,7 @@
-"""Writing `model.safetensors` a label at a time. docs/results.md describes the format."""
+"""Joining pieces into `model.safetensors`. docs/results.md describes the format."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -9,83 +9,79 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.learners.base import Predictor
+from labelfront.model import layout
+from labelfront.model.pieces import encoded
 from labelfront.model.tensors import TensorWriter
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION
+from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.views.preprocessor import Preprocessor
 
+_COPIED = (
+    *("labels.bias", "labels.voters", "labels.terms", "voters.bias"),
+    *("expansions.rows", "expansions.coefficients"),
+)
 
-class ModelWriter:
-    """Keeps a few numbers per label in memory, and one flag per training row."""
 
-    def __init__(self, path: Path, preprocessor: Preprocessor, rows: int, stack: ExitStack) -> None:
-        self._preprocessor = preprocessor
-        self._tensors = TensorWriter(path, stack)
-        self._labels: list[str] = []
-        self._kernels: dict[Kernel, int] = {}
-        self._supports = np.zeros(rows, dtype=bool)
-        self._per_label: list[tuple[float, float, float, int, int, int]] = []
-        self._add_voters(np.zeros((0, preprocessor.features)), np.zeros(0))
-        self._add_terms(np.zeros(0), np.zeros(0))
+def join(
+    path: Path,
+    pieces: Iterable[Path],
+    preprocessor: Preprocessor,
+    decisions: Decisions,
+    blocks: Iterable[RawBlock],
+    job: Mapping[str, Any],
+) -> None:
+    """The same labels in the same order give the same file, however they are cut into pieces.
 
-    def add(self, name: str, predictor: Predictor, calibration: tuple[float, float]) -> None:
-        bias, voters, kernel, terms = 0.0, 0, -1, 0
-        if predictor.weights is None:
-            bias = float(np.median(predictor.bias))
+    `blocks` are the training rows, which are read only if some are support vectors.
+    """
+    parts = list(map(TensorFile, pieces))
+    with ExitStack() as stack:
+        tensors = TensorWriter(path, stack)
+        document = _join_labels(tensors, parts) | {"tables": 0, "job": dict(job)}
+        for table in layout.tables(parts, preprocessor.features):
+            for name in list(table):
+                tensors.put(f"tables.{document['tables']}.{name}", table.pop(name))
+            document["tables"] += 1
+        rows = np.unique(np.concatenate([np.unique(part["expansions.rows"]) for part in parts]))
+        if len(rows):
+            _add_support(tensors, rows, blocks, preprocessor)
+        document["preprocessing"], arrays = preprocessor.state()
+        document["decisions"], decided = decisions.state()
+        arrays |= decided | {"support.rows": rows, "document": encoded(document)}
+        tensors.finish(arrays, {"format": FORMAT, "format_version": str(FORMAT_VERSION)})
+
+
+def _join_labels(tensors: TensorWriter, parts: Sequence[TensorFile]) -> dict[str, Any]:
+    labels: list[str] = []
+    kernels: dict[Kernel, int] = {}
+    opposite = None
+    for part in parts:
+        document = json.loads(part["document"].tobytes())
+        labels += document["labels"]
+        if document["opposite"] is not None:
+            opposite = labels.index(document["opposite"])
+        places = [kernels.setdefault(Kernel(**each), len(kernels)) for each in document["kernels"]]
+        tensors.append("labels.kernel", np.array([*places, -1], np.int32)[part["labels.kernel"]])
+        for name in _COPIED:
+            tensors.append(name, part[name])
+    return {"labels": labels, "kernels": list(map(asdict, kernels)), "opposite": opposite}
+
+
+def _add_support(
+    tensors: TensorWriter, rows: Array, blocks: Iterable[RawBlock], preprocessor: Preprocessor
+) -> None:
+    start = 0
+    for block in blocks:
+        chosen = rows[slice(*np.searchsorted(rows, [start, start + block.rows]))] - start
+        start += block.rows
+        vectors = preprocessor.transform(block)[chosen]
+        if isinstance(vectors, np.ndarray):
+            tensors.append("support.vectors", vectors)
         else:
-            voters = len(predictor.bias)
-            self._add_voters(predictor.weights, predictor.bias)
-        if expansion := predictor.expansion:
-            kernel = self._kernels.setdefault(expansion.kernel, len(self._kernels))
-            terms = len(expansion.rows)
-            self._supports[expansion.rows] = True
-            self._add_terms(expansion.rows, expansion.coefficients)
-        self._labels.append(name)
-        self._per_label.append((bias, *calibration, voters, kernel, terms))
-
-    def finish(self, blocks: Iterable[RawBlock], job: Mapping[str, Any]) -> None:
-        """`blocks` are the training rows, which are read only if some are support vectors."""
-        preprocessing, arrays = self._preprocessor.state()
-        document = {
-            "labels": self._labels,
-            "kernels": [asdict(kernel) for kernel in self._kernels],
-            "preprocessing": preprocessing,
-            "job": dict(job),
-        }
-        table = np.array(self._per_label)
-        arrays |= {
-            "document": np.frombuffer(json.dumps(document).encode(), np.uint8),
-            "labels.bias": table[:, 0],
-            "labels.calibration": table[:, 1:3],
-            "labels.voters": table[:, 3].astype(np.int64),
-            "labels.kernel": table[:, 4].astype(np.int64),
-            "labels.terms": table[:, 5].astype(np.int64),
-            "support.rows": np.flatnonzero(self._supports),
-        }
-        if self._supports.any():
-            self._add_support(blocks)
-        self._tensors.finish(arrays, {"format": FORMAT, "format_version": str(FORMAT_VERSION)})
-
-    def _add_voters(self, weights: Array, bias: Array) -> None:
-        self._tensors.append("voters.weights", np.asarray(weights, np.float32))
-        self._tensors.append("voters.bias", np.asarray(bias, np.float64))
-
-    def _add_terms(self, rows: Array, coefficients: Array) -> None:
-        self._tensors.append("expansions.rows", np.asarray(rows, np.int64))
-        self._tensors.append("expansions.coefficients", np.asarray(coefficients, np.float64))
-
-    def _add_support(self, blocks: Iterable[RawBlock]) -> None:
-        start = 0
-        for block in blocks:
-            chosen = np.flatnonzero(self._supports[start : start + block.rows])
-            start += block.rows
-            vectors = self._preprocessor.transform(block)[chosen]
-            if self._preprocessor.sparse:
-                self._tensors.append("support.values", vectors.data)
-                self._tensors.append("support.features", vectors.indices.astype(np.int32))
-                self._tensors.append("support.lengths", np.diff(vectors.indptr).astype(np.int64))
-            else:
-                self._tensors.append("support.vectors", vectors)
+            tensors.append("support.values", vectors.data)
+            tensors.append("support.features", vectors.indices.astype(np.int32))
+            tensors.append("support.lengths", np.diff(vectors.indptr).astype(np.int64))

@@ -7,15 +7,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
+import numpy as np
+
 from labelfront.learners.result import LabelResult
 from labelfront.model import onnx_export
-from labelfront.model.writing import ModelWriter
+from labelfront.model.pieces import write_piece
+from labelfront.model.writing import join
 from labelfront.reports.metrics import LABEL_METRICS, Tally
 from labelfront.reports.notices import LabelNotices, shared_rows
 from labelfront.reports.predictions import write_predictions
 from labelfront.reports.report import Report
 from labelfront.reports.run import Outcome, Run
 from labelfront.reports.validation import Validation
+from labelfront_runtime.decisions import Decisions, ancestry
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import ModelFile
 from labelfront_runtime.tables import csv_cells
@@ -28,23 +32,32 @@ def write_artifacts(out: Path, run: Run, results: Sequence[LabelResult]) -> Outc
     labels: list[dict[str, Any]] = []
     label_notices, report = LabelNotices(), Report()
     with ExitStack() as stack:
-        rows, preprocessor = run.dataset.info.rows, run.preparation.preprocessor
-        writer = ModelWriter(out / "model.safetensors", preprocessor, rows, stack)
+        info, preprocessor = run.dataset.info, run.preparation.preprocessor
+        piece, calibration = out / "piece", []
+        write_piece(piece, ((r.name, r.fit.predictor) for r in results), preprocessor.features)
         validation = Validation(run, len(results), out, stack)
         fronts = _Fronts(out / "fronts.json", stack)
         for result in results:
-            writer.add(result.name, result.fit.predictor, result.calibration)
+            calibration.append(result.calibration)
             labels.append(result.counts())
             for reader in (validation, fronts, label_notices, report):
                 reader.add(result)
-        writer.finish(run.dataset.blocks, _provenance(run))
+        names = [summary["name"] for summary in labels]
+        decisions = Decisions(
+            np.array(calibration),
+            exclusive=info.reading.is_exclusive(names),
+            ancestors=ancestry(names, info.label_parents),
+        )
+        blocks, job = run.dataset.blocks, _provenance(run)
+        join(out / "model.safetensors", [piece], preprocessor, decisions, blocks, job)
+        piece.unlink()
         model = ModelFile(out / "model.safetensors")
-        tallies = {"validation": Tally(model.calibration)}
+        tallies = {"validation": Tally(decisions.calibration)}
         # Both large files are written by code that frees the GIL, so they go side by side.
         with ThreadPoolExecutor(1) as pool:
             done = pool.submit(validation.finish, out / "validation.parquet", tallies["validation"])
             if run.test is not None:
-                tallies["test"] = Tally(model.calibration)
+                tallies["test"] = Tally(decisions.calibration)
                 write_predictions(out / "predictions.csv", model, run.test, tallies["test"])
             done.result()
 

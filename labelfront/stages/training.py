@@ -15,12 +15,11 @@ from labelfront.selection.split import Split, by_column, stratified
 from labelfront.spec import JobSpec, MostBalanced
 from labelfront.views.fitting import fit_preprocessor
 from labelfront_runtime.arrays import Matrix, freeze
-from labelfront_runtime.errors import InputError, LimitError, Notice
+from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import counted, listed, nearest, shown
 from labelfront_runtime.views.preprocessor import Preprocessor, ignoring
 
 VERSION = 1  # changes whenever the same data and spec would give other folds or features
-MAX_WEIGHTS = 2**34  # labels × features of one model: 64 GiB of float32
 
 
 def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
@@ -36,16 +35,7 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
         _check_split_column(info, column)
     if info.features - (column is not None and column not in info.reading.names("id")) < 1:
         raise InputError("no_features", "The dataset has no feature column to learn from.")
-    names = _label_names(info, spec.labels)
-    # Features that never occur get no weight, and each one that does takes 8 stored bytes or more.
-    features = min(info.features, info.stored_bytes // 8)
-    if len(names) * features > MAX_WEIGHTS:
-        raise LimitError(
-            "model_too_large",
-            f"{len(names):,} labels × {features:,} features pass the limit of {MAX_WEIGHTS:,} "
-            f"weights in one model. Give each job at most {MAX_WEIGHTS // features:,} `labels`.",
-        )
-    return names
+    return _label_names(info, spec.labels)
 
 
 def expected_of_test(info: DatasetInfo, spec: JobSpec) -> DatasetInfo:

@@ -11,6 +11,8 @@ Array: TypeAlias = NDArray[Any]
 # int32 indices and no duplicates.
 Matrix: TypeAlias = Any
 
+LARGEST_SCORE = float(np.finfo(np.float32).max)
+
 
 def freeze(matrix: Matrix) -> Matrix:
     """Make an array or CSR matrix read-only, as it is when it comes out of Ray's object store.

@@ -1,9 +1,8 @@
 """Predictions as CSV or Parquet, written a chunk of rows at a time."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import IO, Any
 
@@ -17,6 +16,7 @@ _TEXT = pa.large_string()
 # A spreadsheet would run such a cell. Counting leading apostrophes in keeps the escape reversible.
 _FORMULA = r"^'*[=+\-@\t\r]"
 _NUMBER = r"^[+-][0-9]+(\.[0-9]+)?$"
+_UNJOINABLE = r"^[\s\pZ\v\x1c-\x1f\x85\[]|,|[\s\pZ\v\x1c-\x1f\x85]$|^$"
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,19 @@ class Predictions:
 
     ids: Mapping[str, Any]  # Arrow strings, by column
     chosen: Any  # Arrow lists of label names
-    scores: Array  # float32, rows × labels
+    scores: Array | None = None  # float32, rows × labels
     probabilities: Array | None = None
+    lists: Mapping[str, Any] = field(default_factory=dict)  # more Arrow lists: names or numbers
 
-    def numbers(self, labels: Sequence[str]) -> tuple[list[str], Array]:
-        """The names and the values of the columns after `labels`."""
-        names = [f"score:{label}" for label in labels]
-        if self.probabilities is None:
-            return names, self.scores
-        names += [f"probability:{label}" for label in labels]
-        return names, np.hstack([self.scores, self.probabilities])
+    def header(self, labels: Sequence[str]) -> list[str]:
+        own = ["labels", *self.lists]
+        for kind, values in (("score", self.scores), ("probability", self.probabilities)):
+            own += [] if values is None else [f"{kind}:{label}" for label in labels]
+        return [*id_names(self.ids, own), *own]
+
+    @property
+    def matrices(self) -> list[Array]:
+        return [values for values in (self.scores, self.probabilities) if values is not None]
 
 
 def above_zero(scores: Array, names: Any) -> Any:
@@ -57,19 +60,24 @@ def id_names(ids: Iterable[str], taken: Iterable[str]) -> list[str]:
 
 def write_csv(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predictions]) -> None:
     """UTF-8, with the header of the first chunk. `labels` cells are `a,b`, or a JSON list."""
-    joinable = not any(re.search(r"^[\s\[]|,|\s$|^$", label) for label in labels)
+    unjoinable = pc.match_substring_regex(pa.array(labels, _TEXT), _UNJOINABLE)
+    joinable = not pc.any(unjoinable).as_py()
+
+    def joined(lists: Any) -> Any:
+        if joinable or pa.types.is_floating(lists.type.value_type):
+            return pc.binary_join(lists.cast(pa.large_list(_TEXT)), _text(","))
+        return [json.dumps(row, ensure_ascii=False) for row in lists.to_pylist()]
+
     for index, chunk in enumerate(chunks):
-        names, values = chunk.numbers(labels)
         if index == 0:
-            header = [*id_names(chunk.ids, ["labels", *names]), "labels", *names]
-            out.write(",".join(csv_cells(header).to_pylist()).encode() + b"\n")
-        if joinable:
-            chosen = pc.binary_join(chunk.chosen, _text(","))
-        else:
-            chosen = [json.dumps(row, ensure_ascii=False) for row in chunk.chosen.to_pylist()]
-        starts = np.arange(len(values) + 1) * len(names)
-        digits = pa.LargeListArray.from_arrays(starts, pa.array(values.ravel()).cast(_TEXT))
-        cells = [*map(csv_cells, [*chunk.ids.values(), chosen]), pc.binary_join(digits, _text(","))]
+            out.write(",".join(csv_cells(chunk.header(labels)).to_pylist()).encode() + b"\n")
+        cells = [*map(csv_cells, [*chunk.ids.values(), joined(chunk.chosen)])]
+        for lists in chunk.lists.values():
+            numeric = pa.types.is_floating(lists.type.value_type)
+            cells.append(_quoted(joined(lists)) if numeric else csv_cells(joined(lists)))
+        for values in chunk.matrices:
+            starts = np.arange(len(values) + 1) * len(labels)
+            cells.append(joined(pa.LargeListArray.from_arrays(starts, values.ravel())))
         lines = _glue(pc.binary_join_element_wise(*cells, _text(",")), _text("\n"))
         out.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines), min_count=0).as_py()])
 
@@ -78,22 +86,26 @@ def write_parquet(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predic
     import pyarrow.parquet as pq
 
     def table(chunk: Predictions) -> Any:
-        names, values = chunk.numbers(labels)
-        header = [*id_names(chunk.ids, ["labels", *names]), "labels", *names]
-        ids = [cells.cast(pa.string()) for cells in chunk.ids.values()]
-        chosen = chunk.chosen.cast(pa.list_(pa.string()))
-        return pa.table([*ids, chosen, *np.ascontiguousarray(values.T)], names=header)
+        columns = [cells.cast(pa.string()) for cells in chunk.ids.values()]
+        for lists in (chunk.chosen, *chunk.lists.values()):
+            kind = lists.type.value_type
+            columns.append(lists.cast(pa.list_(pa.string() if kind == _TEXT else kind)))
+        for values in chunk.matrices:
+            columns += list(np.ascontiguousarray(values.T))
+        return pa.table(columns, names=chunk.header(labels))
 
     tables = map(table, chunks)
     first = next(tables)
     with pq.ParquetWriter(out, first.schema, use_dictionary=False, write_statistics=False) as file:
         held: list[Any] = []
+        size = 0
         for piece in chain([first], tables):
             # The writer remembers every row group until it closes, so make few of them.
-            if sum(each.nbytes for each in held) > 2**25:
+            if size > 2**25:
                 file.write_table(pa.concat_tables(held))
-                held = []
+                held, size = [], 0
             held.append(piece)
+            size += piece.nbytes
         file.write_table(pa.concat_tables(held))
 
 
@@ -101,7 +113,10 @@ def csv_cells(texts: Any) -> Any:
     """Users' text as CSV cells: quoted where needed, and never a spreadsheet formula."""
     cells = (pa.array(texts, _TEXT) if isinstance(texts, list) else texts.cast(_TEXT)).fill_null("")
     risky = pc.and_not(*(pc.match_substring_regex(cells, form) for form in (_FORMULA, _NUMBER)))
-    cells = pc.if_else(risky, _glue(_text("'"), cells), cells)
+    return _quoted(pc.if_else(risky, _glue(_text("'"), cells), cells))
+
+
+def _quoted(cells: Any) -> Any:
     quoted = _glue(_text('"'), pc.replace_substring(cells, '"', '""'), _text('"'))
     return pc.if_else(pc.match_substring_regex(cells, r'[",;\t\r\n]'), quoted, cells)
 

@@ -17,7 +17,17 @@ from labelfront.synthetic import spiral
 both = pytest.mark.parametrize("make", [VMFClassifier, MOSVMClassifier])
 
 
-@parametrize_with_checks([VMFClassifier(), MOSVMClassifier()])
+EXPECTED_FAILURES = {
+    "check_classifiers_train": "It wants `predict` to follow the highest probability. Ours serves "
+    "the metric, whose threshold is seldom at ½, and `predict_proba` stays calibrated."
+}
+
+
+@parametrize_with_checks(
+    [VMFClassifier(), MOSVMClassifier()],
+    expected_failed_checks=lambda _: EXPECTED_FAILURES,
+    xfail_strict=False,
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -58,16 +68,18 @@ def test_a_grid_search_finds_that_a_spiral_needs_a_kernel():
     assert front["members"][front["selected"]]["holdout_f1"] > 0.8
 
 
-def test_the_metric_sets_a_binary_threshold_and_probabilities_follow_it():
+def test_the_metric_sets_a_binary_threshold_and_probabilities_stay_calibrated():
     X, y = make_classification(3000, weights=[0.85], class_sep=0.7, random_state=0)
     eager, careful = (VMFClassifier(metric="fbeta", beta=beta).fit(X, y) for beta in (3, 0.3))
     assert recall_score(y, eager.predict(X)) > recall_score(y, careful.predict(X))
     assert precision_score(y, eager.predict(X)) < precision_score(y, careful.predict(X))
     for estimator in (eager, careful):
         chances, calibrated = estimator.predict_proba(X), estimator.model_.predict_proba(X)[:, 0]
-        np.testing.assert_array_equal(chances.argmax(axis=1), estimator.predict(X))
-        agree = (calibrated > 0.5) == estimator.predict(X)
-        np.testing.assert_allclose(chances[agree, 1], calibrated[agree], atol=1e-3)
+        np.testing.assert_allclose(
+            chances, np.column_stack([1 - calibrated, calibrated]), atol=1e-6
+        )
+        assert abs(chances[:, 1].mean() - y.mean()) < 0.01
+    assert eager.predict_proba(X)[eager.predict(X) == 1, 1].min() < 0.3
 
 
 @both

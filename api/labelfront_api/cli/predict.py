@@ -32,6 +32,10 @@ def predict(
     top_k: Annotated[
         int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
     ] = None,
+    scores: Annotated[
+        Literal["all", "predicted"],
+        typer.Option(help="Score every label, or only each row's `labels`, likeliest first."),
+    ] = "all",
 ) -> None:
     """Predict a file's labels, with no service.
 
@@ -49,7 +53,9 @@ def predict(
     if out and out.exists() and any(map(out.samefile, sources)):
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")
     with _output(out) as stream:
-        rows = loaded.export(file, stream, format=format, probabilities=probabilities, top_k=top_k)
+        rows = loaded.export(
+            file, stream, format=format, probabilities=probabilities, top_k=top_k, scores=scores
+        )
     if out:
         note(f"Wrote {counted(rows, 'row')} to {out}")
 

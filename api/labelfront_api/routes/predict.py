@@ -78,24 +78,13 @@ def _predictions(
     model: Model, blocks: Iterable[RawBlock], top_k: int | None, max_cells: int
 ) -> Predictions:
     fields: dict[str, Any] = {"predictions": [], "scores": [], "probabilities": []}
-    for block in blocks:
-        if (len(fields["scores"]) + block.rows) * len(model.labels) > max_cells:
+    for part in model.answers(blocks, top_k=top_k):
+        if (len(fields["scores"]) + len(part["scores"])) * len(model.labels) > max_cells:
             raise LimitError(
                 "too_many_predictions",
                 f"One request can score {max_cells:,} rows × labels. Send fewer rows, or download "
                 "the model and use `labelfront predict`.",
             )
-        scores = model.score_block(block)
-        fields["predictions"] += model.choose(scores, top_k).to_pylist()
-        fields["scores"] += scores.tolist()
-        fields["probabilities"] += model.probabilities(scores).tolist()
-        if block.ids:
-            fields.setdefault("ids", []).extend(_ids(block))
+        for name, entries in part.items():
+            fields.setdefault(name, []).extend(entries)
     return Predictions.model_construct(labels=model.labels, **fields)
-
-
-def _ids(block: RawBlock) -> list[Any]:
-    columns = [cells.to_pylist() for cells in block.ids.values()]
-    if len(columns) == 1:
-        return list(columns[0])
-    return [dict(zip(block.ids, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -83,7 +83,7 @@ def test_a_file_that_does_not_hold_together_is_refused(tmp_path, damage):
 
 
 def test_other_files_are_refused(tmp_path):
-    save_file(version_1(), tmp_path / "newer", METADATA | {"format_version": "2"})
+    save_file(version_1(), tmp_path / "newer", METADATA | {"format_version": "3"})
     save_file({"w": np.zeros(3)}, tmp_path / "foreign")
     (tmp_path / "cut").write_bytes((tmp_path / "newer").read_bytes()[:-20])
     (tmp_path / "table").write_text("a,b\n1,2\n")
@@ -100,5 +100,5 @@ def test_equal_jobs_write_equal_files_whatever_their_test_sets(tmp_path):
         _, results, _ = run_job(tmp_path / name, from_arrays(X, X > 0), test, MadeUp())
     first, second = (tmp_path / name / "model.safetensors" for name in "ab")
     assert first.read_bytes() == second.read_bytes()
-    weights = load_file(first)["voters.weights"]
+    weights = load_file(first)["tables.0.dense"].T
     np.testing.assert_array_equal(weights[1:6], results[1].fit.predictor.weights)

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
-from labelfront.model import inputs
+from labelfront.model import model as model_module
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.tables import csv_cells
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
@@ -77,7 +77,7 @@ def test_top_k_ranks_by_probability(folder):
 
 
 def test_exports_have_ids_labels_and_exact_scores(folder, monkeypatch):
-    monkeypatch.setattr(inputs, "CHUNK_SCORES", 14)
+    monkeypatch.setattr(model_module, "CHUNK_SCORES", 14)
     model, path = load_model(folder), folder / "new.csv"
     text = pd.read_csv(exported(model, path, probabilities=True), keep_default_na=False)
     table = pd.read_parquet(exported(model, path, probabilities=True, format="parquet"))

@@ -12,9 +12,8 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
-from labelfront.model import onnx_export
-from labelfront_runtime import model_file as file
-from labelfront_runtime import panel
+from labelfront.model import layout, onnx_export
+from labelfront_runtime import scorer
 from labelfront_runtime.block import RawBlock
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
@@ -51,8 +50,8 @@ def plain_scores(predictor, X, training):
 @pytest.mark.parametrize("small_pieces", [False, True])
 def test_scores_follow_the_predictors(tmp_path, monkeypatch, form, small_pieces):
     if small_pieces:
-        monkeypatch.setattr(file, "PANEL_LABELS", 2)
-        monkeypatch.setattr(panel, "TILE", 16)
+        monkeypatch.setattr(layout, "DENSE_WEIGHTS", 100)
+        monkeypatch.setattr(scorer, "TILE", 16)
     run, results, _ = job(tmp_path, form)
     preprocessor = run.preparation.preprocessor
     assert preprocessor.sparse == (form == "sparse")

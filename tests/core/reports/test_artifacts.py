@@ -11,12 +11,11 @@ from sklearn.metrics import f1_score
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult
-from labelfront.model import inputs, onnx_export
-from labelfront.reports import predictions, validation
+from labelfront.model import model, onnx_export
+from labelfront.reports import validation
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.spec import JobSpec
 from labelfront.stages import training
-from labelfront_runtime import model_file as file
 from labelfront_runtime.errors import Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
@@ -40,10 +39,8 @@ def columns(frame, kind, names=NAMES):
 @pytest.fixture(params=["whole", "in pieces"])
 def _pieces(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(file, "PANEL_LABELS", 4)
-        monkeypatch.setattr(inputs, "CHUNK_SCORES", 6000)
+        monkeypatch.setattr(model, "CHUNK_SCORES", 6000)
         monkeypatch.setattr(validation, "CHUNK_SCORES", 200)
-        monkeypatch.setattr(predictions, "KEPT_VALUES", 1000)
 
 
 @pytest.mark.usefixtures("_pieces")
@@ -160,9 +157,8 @@ class Repeated(Sequence):
 
 
 def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr(file, "PANEL_LABELS", 8)
     monkeypatch.setattr(validation, "CHUNK_SCORES", 50_000)
-    monkeypatch.setattr(inputs, "CHUNK_SCORES", 50_000)
+    monkeypatch.setattr(model, "CHUNK_SCORES", 50_000)
     monkeypatch.setattr(onnx_export, "MAX_BYTES", 0)
     X = np.random.default_rng(0).normal(size=(8000, 4))
     data = from_arrays(X, np.tile(X[:, :1] > 2, 120))

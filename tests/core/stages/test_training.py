@@ -9,9 +9,8 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
 from labelfront.spec import JobSpec
-from labelfront.stages import training
 from labelfront.stages.training import check_spec, in_memory
-from labelfront_runtime.errors import InputError, LimitError, Notice
+from labelfront_runtime.errors import InputError, Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
 
@@ -46,14 +45,11 @@ def test_a_wrong_spec_is_refused_with_its_cause(tmp_path, spec, says):
         checked(info, **spec)
 
 
-def test_data_that_cannot_be_trained_on_is_refused(monkeypatch):
+def test_data_that_cannot_be_trained_on_is_refused():
     with pytest.raises(InputError, match="no labels"):
         checked(from_arrays(np.eye(3)).info)
     with pytest.raises(InputError, match="at least 2 rows"):
         checked(from_arrays([[1.0]], [[1]]).info)
-    monkeypatch.setattr(training, "MAX_WEIGHTS", 10)
-    with pytest.raises(LimitError, match="at most 3 `labels`"):
-        checked(dataset().info)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,59 @@
+"""`Decisions` as ONNX operators. It follows `Decided` step by step, in double precision."""
+
+import numpy as np
+
+from labelfront.model.onnx_graph import Graph
+from labelfront_runtime.arrays import LARGEST_SCORE
+from labelfront_runtime.decisions import LEAST_MARGIN, Decisions
+
+
+def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
+    """The names of the final scores and of the probabilities."""
+    scores = raw if rule.thresholds is None else graph.op("Sub", raw, rule.thresholds)
+    logs = _log_expit(graph, graph.op("Add", graph.op("Mul", raw, rule.slopes), rule.intercepts))
+    if rule.exclusive:
+        scores = _compete(graph, scores, logs, rule)
+        probabilities = graph.op("Softmax", logs, axis=1)
+    else:
+        probabilities = graph.op("Exp", logs)
+    return _lift(graph, scores, rule), _lift(graph, probabilities, rule)
+
+
+def _log_expit(graph: Graph, logits: str) -> str:
+    tail = graph.op("Exp", graph.op("Neg", graph.op("Abs", logits)))
+    # ONNX has no log1p, and 1 + a tiny tail would round to 1, making a tie of two sure classes.
+    tiny = graph.op("Less", tail, 1e-8)
+    log1p = graph.op("Where", tiny, tail, graph.op("Log", graph.op("Add", tail, 1.0)))
+    return graph.op("Sub", graph.op("Min", logits, 0.0), log1p)
+
+
+def _compete(graph: Graph, margins: str, logs: str, rule: Decisions) -> str:
+    claims = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
+    if rule.abstains:
+        competes = graph.op("Greater", margins, 0.0)
+        claims = graph.op("Where", competes, claims, -LARGEST_SCORE)
+    places = np.arange(len(rule.calibration))
+    wins = graph.op("Equal", graph.op("ArgMax", claims, axis=1), places)
+    behind = graph.op("Sub", claims, graph.op("ReduceMax", claims, axes=[1]))
+    second = graph.op("ReduceMax", graph.op("Where", wins, -LARGEST_SCORE, behind), axes=[1])
+    leads = graph.op("Where", wins, graph.op("Max", graph.op("Neg", second), LEAST_MARGIN), behind)
+    if rule.abstains:
+        return graph.op("Where", competes, graph.op("Min", margins, leads), margins)
+    return leads
+
+
+def _lift(graph: Graph, values: str, rule: Decisions) -> str:
+    """Parents with about equally many descendants go together, each padded with itself."""
+    if not rule.hierarchical:
+        return values
+    starts, counts = rule.below.indptr, np.diff(rule.below.indptr)
+    _, bits = np.frexp(counts)
+    parts = []
+    for each in np.unique(bits[counts > 0]):
+        parents = np.flatnonzero(bits == each)
+        ranks = np.arange(counts[parents].max() + 1)
+        descendants = rule.below.indices.take(starts[parents, None] + ranks, mode="clip")
+        family = np.where(ranks < counts[parents, None], descendants, parents[:, None])
+        highest = graph.op("ReduceMax", graph.columns(values, family), axes=[2], keepdims=0)
+        parts.append((parents, highest))
+    return graph.replaced(values, len(counts), parts)

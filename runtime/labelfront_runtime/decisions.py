@@ -1,0 +1,286 @@
+"""From labels' raw scores to final scores, probabilities and predictions.
+
+Whatever the rule, a label is predicted where its final score is above 0.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, log_expit
+
+from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
+from labelfront_runtime.errors import InputError
+
+LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
+_GROUPS = 256  # of labels, whose maxima bound a row's k-th best from below
+_LISTED_ROWS = 32
+
+
+def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Array:
+    """Pairs of places (label, one of its ancestors), also by way of labels that are left out."""
+    places = {name: place for place, name in enumerate(labels)}
+    pairs = []
+    for place, name in enumerate(labels if parents else ()):
+        found, waiting = {name}, [name]
+        while waiting:
+            new = set(parents.get(waiting.pop(), ())) - found
+            found |= new
+            waiting += new
+        pairs += sorted((place, places[each]) for each in found - {name} if each in places)
+    return np.array(pairs, np.int32).reshape(-1, 2)
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """A label's probability is sigmoid(slope · raw + intercept), and its score raw − threshold.
+
+    Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
+    its lead over the best of the others, and their probabilities are scaled to sum to 1. If the
+    model `abstains`, only classes above their thresholds compete, so a row may get none.
+
+    A label's `ancestors` take its score and its probability where those are higher than their own.
+    """
+
+    calibration: Array  # labels × (slope, intercept)
+    thresholds: Array | None = None
+    exclusive: bool = False
+    offsets: Array | None = None
+    abstains: bool = False
+    ancestors: Array | None = None  # from `ancestry`
+
+    def decide(self, raw: Array) -> "Decided":
+        """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked."""
+        return Decided(self, np.asarray(raw, np.float32))
+
+    def decide_listed(self, raw: Matrix) -> "Ranked":
+        """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
+        parts = [Ranked.empty()]
+        for top in range(0, raw.shape[0], _LISTED_ROWS):
+            listed = raw[top : top + _LISTED_ROWS].tocoo()
+            labels = np.union1d(listed.col, self._above[listed.col].indices)
+            labels = labels if len(labels) else np.zeros(1, np.int64)
+            dense = np.full((listed.shape[0], len(labels)), -np.inf, np.float32)
+            dense[listed.row, np.searchsorted(labels, listed.col)] = listed.data
+            ranked = self._among(labels).decide(dense).best(len(labels))
+            parts.append(ranked._replace(labels=labels[ranked.labels]))
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
+        return Ranked(starts, *map(np.concatenate, list(zip(*parts, strict=True))[1:]))
+
+    @property
+    def hierarchical(self) -> bool:
+        return self.ancestors is not None and len(self.ancestors) > 0
+
+    @cached_property
+    def slopes(self) -> Array:
+        return np.ascontiguousarray(self.calibration[:, 0], np.float64)
+
+    @cached_property
+    def intercepts(self) -> Array:
+        return np.ascontiguousarray(self.calibration[:, 1], np.float64)
+
+    @cached_property
+    def depths(self) -> Array:
+        """How many ancestors each label has, which is more than any of them has."""
+        return np.diff(self._above.indptr)
+
+    @cached_property
+    def below(self) -> Matrix:
+        """CSR: each label's descendants."""
+        return self._above.T.tocsr()
+
+    def lift(self, values: Array) -> Array:
+        """Each label's value, or the highest among its descendants."""
+        if not self.hierarchical:
+            return values
+        parents, starts = self._parents
+        highest = np.fmax.reduceat(values.take(self.below.indices, axis=1), starts, axis=1)
+        lifted = values.copy()
+        lifted[:, parents] = np.fmax(values[:, parents], highest)
+        return lifted
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        """A JSON document and named arrays, from which `from_state` makes the same again."""
+        kinds = {"calibration": "f8", "thresholds": "f8", "offsets": "f8", "ancestors": "i4"}
+        arrays = {
+            f"labels.{name}": np.asarray(array, kind)
+            for name, kind in kinds.items()
+            if (array := getattr(self, name)) is not None
+        }
+        return {"exclusive": self.exclusive, "abstains": self.abstains}, arrays
+
+    @classmethod
+    def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
+        """Raises `ValueError` or `KeyError` where the state does not hold together."""
+        calibration = arrays["labels.calibration"]
+        thresholds, offsets, ancestors = (
+            arrays.get(f"labels.{name}") for name in ("thresholds", "offsets", "ancestors")
+        )
+        count = len(calibration)
+        shapes = {array.shape for array in (thresholds, offsets) if array is not None}
+        if calibration.shape != (count, 2) or shapes - {(count,)}:
+            raise ValueError("the calibration does not match the labels")
+        if ancestors is not None and (
+            (ancestors.dtype, ancestors.shape[1:]) != (np.int32, (2,))
+            or ((ancestors < 0) | (ancestors >= count)).any()
+        ):
+            raise ValueError("the hierarchy does not match the labels")
+        exclusive, abstains = (bool(document.get(name)) for name in ("exclusive", "abstains"))
+        return cls(calibration, thresholds, exclusive, offsets, abstains, ancestors)
+
+    @cached_property
+    def _above(self) -> Matrix:
+        pairs = np.zeros((0, 2), np.int32) if self.ancestors is None else self.ancestors
+        shape = (len(self.calibration),) * 2
+        return sparse.csr_array((np.ones(len(pairs), bool), tuple(pairs.T)), shape=shape)
+
+    @cached_property
+    def _parents(self) -> tuple[Array, Array]:
+        parents = np.flatnonzero(np.diff(self.below.indptr))
+        return parents, self.below.indptr[parents]
+
+    def _among(self, labels: Array) -> Self:
+        """The same rule for some labels, in ascending order and with all of their ancestors."""
+        above = self._above[labels].tocoo()
+        return replace(
+            self,
+            calibration=self.calibration[labels],
+            thresholds=None if self.thresholds is None else self.thresholds[labels],
+            offsets=None if self.offsets is None else self.offsets[labels],
+            ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
+        )
+
+
+class Ranked(NamedTuple):
+    """Some labels of each row, most probable first: row r has `starts[r]` to `starts[r + 1]`."""
+
+    starts: Array
+    labels: Array  # places among the model's labels
+    scores: Array
+    probabilities: Array
+
+    @classmethod
+    def empty(cls) -> Self:
+        return cls(np.zeros(1, int), np.zeros(0, int), *np.zeros((2, 0), np.float32))
+
+
+class Decided:
+    """Some rows' outcome. Only what is asked for is computed."""
+
+    def __init__(self, decisions: Decisions, raw: Array) -> None:
+        self.decisions = decisions
+        self.raw = raw
+
+    @cached_property
+    def scores(self) -> Array:
+        """float32, rows × labels."""
+        return self.decisions.lift(self.own_scores)
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """float32, rows × labels."""
+        return np.where(np.isnan(self.scores), np.float32(np.nan), self._chances(self.ranks))
+
+    @cached_property
+    def ranks(self) -> Array:
+        """float64, rows × labels: in the order of the probabilities, where those round to 1 too."""
+        if not self.decisions.exclusive:
+            return self.decisions.lift(self._logits)
+        logs = self._log_probabilities
+        with np.errstate(invalid="ignore"):
+            shares = logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
+        return self.decisions.lift(np.where(logs > -np.inf, shares, -np.inf))
+
+    @cached_property
+    def own_scores(self) -> Array:
+        """The scores before any is lifted to a descendant's."""
+        rule = self.decisions
+        if not rule.exclusive:
+            return self.margins
+        leads = self._leads()
+        if rule.abstains:
+            return np.where(self.margins > 0, np.minimum(self.margins, leads), self.margins)
+        return np.where(np.isfinite(self.raw), leads, self.raw)
+
+    @cached_property
+    def margins(self) -> Array:
+        """How far each label is above its own threshold."""
+        thresholds = self.decisions.thresholds
+        return self.raw if thresholds is None else (self.raw - thresholds).astype(np.float32)
+
+    @cached_property
+    def claims(self) -> Array:
+        """What exclusive classes compete by, or −∞ for one that does not compete."""
+        rule = self.decisions
+        claims = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
+        return np.where(self.margins > 0, claims, -np.inf) if rule.abstains else claims
+
+    def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
+        """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.
+
+        Among equally probable labels, ancestors lead, and then the earlier label.
+        """
+        if top_k is not None and top_k < 1:
+            raise InputError("bad_top_k", f"top_k must be at least 1, and is {top_k}.")
+        count, width = self.raw.shape
+        cells = np.flatnonzero(self.scores > 0) if top_k is None else self._top(min(top_k, width))
+        if also is not None:
+            rows, labels = also.nonzero()
+            cells = np.union1d(cells, rows.astype(np.int64) * width + labels)
+        rows, labels, ranks = self._ordered(cells)
+        starts = np.searchsorted(rows, np.arange(count + 1))
+        return Ranked(starts, labels, self.scores[rows, labels], self._chances(ranks))
+
+    def _top(self, k: int) -> Array:
+        """The flat places of each row's k best, without sorting all of its labels."""
+        count, width = self.ranks.shape
+        groups = min(width, max(_GROUPS, 4 * k))
+        layers = width // groups
+        maxima = self.ranks[:, : layers * groups].reshape(count, layers, groups).max(axis=1)
+        bound = np.maximum(np.partition(maxima, -k, axis=1)[:, -k], np.finfo(np.float64).min)
+        rows, labels, _ = self._ordered(np.flatnonzero(self.ranks >= bound[:, None]))
+        kept = np.arange(len(rows)) - np.searchsorted(rows, rows) < k
+        return np.asarray(rows[kept] * width + labels[kept])
+
+    def _ordered(self, cells: Array) -> tuple[Array, Array, Array]:
+        rule = self.decisions
+        rows, labels = np.divmod(cells, self.raw.shape[1])
+        if rule.exclusive or rule.hierarchical or "ranks" in vars(self):
+            ranks = self.ranks[rows, labels]
+        else:
+            ranks = _logits(self.raw[rows, labels], rule.slopes[labels], rule.intercepts[labels])
+        order = np.lexsort((labels, rule.depths[labels], -ranks, rows))
+        return rows[order], labels[order], ranks[order]
+
+    def _leads(self) -> Array:
+        """Each class's claim less the best of the others'. Only the winner's is above 0."""
+        claims, rows = self.claims.clip(min=-LARGEST_SCORE), np.arange(len(self.raw))
+        winners = claims.argmax(axis=1)
+        leads = claims - claims[rows, winners, None]
+        leads[rows, winners] = -LARGEST_SCORE
+        leads[rows, winners] = np.maximum(-leads.max(axis=1), LEAST_MARGIN)
+        return np.asarray(leads.clip(-LARGEST_SCORE, LARGEST_SCORE), np.float32)
+
+    def _chances(self, ranks: Array) -> Array:
+        return np.asarray(np.exp(ranks) if self.decisions.exclusive else expit(ranks), np.float32)
+
+    @cached_property
+    def _logits(self) -> Array:
+        return _logits(self.raw, self.decisions.slopes, self.decisions.intercepts)
+
+    @cached_property
+    def _log_probabilities(self) -> Array:
+        return log_expit(self._logits)
+
+
+def _logits(raw: Array, slopes: Array, intercepts: Array) -> Array:
+    logits = raw.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        logits *= slopes
+    logits += intercepts
+    if not raw.min(initial=0) > -np.inf:
+        logits[~np.isfinite(raw)] = -np.inf
+    return logits

@@ -1,0 +1,99 @@
+"""All labels' raw scores of preprocessed rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
+from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.weights import Table
+
+TILE = 1024  # the side of one piece of the kernel matrix
+
+
+@dataclass(frozen=True)
+class Expansions:
+    """The kernel terms of the labels that share one kernel."""
+
+    kernel: Kernel
+    labels: Array
+    support: Matrix  # all of the model's support vectors
+    used: Array  # the places of those that these labels use
+    coefficients: Matrix  # float64, used × labels: dense, or CSR where most are 0
+
+    def scores(self, rows: Matrix) -> Array:
+        total = np.zeros((rows.shape[0], len(self.labels)))
+        for first in range(0, len(self.used), TILE):
+            vectors = self.support[self.used[first : first + TILE]]
+            coefficients = self.coefficients[first : first + TILE]
+            for top in range(0, len(total), TILE):
+                values = self.kernel(rows[top : top + TILE], vectors)
+                total[top : top + TILE] += values @ coefficients
+        return total
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """raw score = the median over the label's voters, or else its bias, + its kernel expansion"""
+
+    bias: Array  # per label
+    voters: Array  # how many each label has; they are numbered label after label
+    tables: Sequence[Table]
+    expansions: Sequence[Expansions]
+    opposite: int | None = None  # of two classes, the one that scores minus the other's
+
+    def scores(self, rows: Matrix) -> Array:
+        """float32, rows × labels."""
+        parts = [table.scores(rows) for table in self.tables]
+        if len(self.fixed):
+            parts.append(np.tile(self.bias[self.fixed], (rows.shape[0], 1)))
+        linear = parts[0] if len(parts) == 1 else np.hstack(parts)
+        total = linear if self._in_order else linear.take(self.columns, axis=1)
+        if self.expansions or self.ballots:
+            total = total.astype(np.float64)
+        for labels, columns in self.ballots:
+            total[:, labels] = np.median(linear[:, columns], axis=2)
+        for part in self.expansions:
+            total[:, part.labels] += part.scores(rows)
+        if self.opposite is not None:
+            total[:, self.opposite] = -total[:, 1 - self.opposite]
+        np.clip(total, -LARGEST_SCORE, LARGEST_SCORE, out=total)
+        return np.asarray(total, np.float32)
+
+    @cached_property
+    def fixed(self) -> Array:
+        """The labels with no voter. Their columns follow those of the tables."""
+        return np.flatnonzero(self.voters == 0)
+
+    @cached_property
+    def columns(self) -> Array:
+        """The column of each label's first voter, or of its bias."""
+        columns = np.empty(len(self.voters), np.int64)
+        columns[self.fixed] = len(self._voter_columns) + np.arange(len(self.fixed))
+        columns[self.voters > 0] = self._voter_columns[self._firsts[self.voters > 0]]
+        return columns
+
+    @cached_property
+    def ballots(self) -> list[tuple[Array, Array]]:
+        """Labels with equally many voters, above one, and their columns as labels × voters."""
+        ballots = []
+        for count in np.unique(self.voters[self.voters > 1]):
+            labels = np.flatnonzero(self.voters == count)
+            voters = self._firsts[labels, None] + np.arange(count)
+            ballots.append((labels, self._voter_columns[voters]))
+        return ballots
+
+    @cached_property
+    def _firsts(self) -> Array:
+        return np.asarray(np.cumsum(self.voters) - self.voters)
+
+    @cached_property
+    def _voter_columns(self) -> Array:
+        voters = np.concatenate([np.zeros(0, int), *(table.voters for table in self.tables)])
+        return np.argsort(voters, kind="stable")
+
+    @cached_property
+    def _in_order(self) -> bool:
+        return not self.ballots and np.array_equal(self.columns, np.arange(len(self.columns)))

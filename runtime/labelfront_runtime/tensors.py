@@ -1,0 +1,65 @@
+"""Reading a safetensors file through a memory map, which its own library does not hand out."""
+
+import json
+import math
+import mmap
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from safetensors import safe_open
+
+from labelfront_runtime.arrays import Array
+
+DTYPES = {
+    **{f"F{bits}": np.dtype(f"float{bits}") for bits in (16, 32, 64)},
+    **{f"I{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
+    "BOOL": np.dtype(bool),
+}
+MAPPED_BYTES = 2**24  # a smaller file is read whole
+
+
+class TensorFile:
+    """Raises `ValueError` or `SafetensorError` for a file that is cut short or has changed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with safe_open(path, "numpy") as checked:  # that the header describes the whole file
+            self.metadata: dict[str, str] = checked.metadata() or {}
+        with path.open("rb") as file:
+            self._header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+            self._header.pop("__metadata__", None)
+            self._start = file.tell()
+            if "crc32" in self.metadata and _checksum(file) != self.metadata["crc32"]:
+                raise ValueError("its checksum does not match")
+
+    def __getitem__(self, name: str) -> Array:
+        """One read-only tensor. The file stays mapped only while that is in use."""
+        return self._view(self._mapped(), name)
+
+    def arrays(self) -> dict[str, Array]:
+        """All tensors, read-only."""
+        large = self._path.stat().st_size >= MAPPED_BYTES
+        content = self._mapped() if large else self._path.read_bytes()
+        return {name: self._view(content, name) for name in self._header}
+
+    def _mapped(self) -> mmap.mmap:
+        with self._path.open("rb") as file:
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def _view(self, content: Any, name: str) -> Array:
+        entry = self._header[name]
+        shape, start = entry["shape"], self._start + entry["data_offsets"][0]
+        return np.frombuffer(content, DTYPES[entry["dtype"]], math.prod(shape), start).reshape(
+            shape
+        )
+
+
+def _checksum(file: IO[bytes]) -> str:
+    """By plain reads, which leave the mapped pages out of this process's memory."""
+    total = 0
+    while piece := file.read(2**20):
+        total = zlib.crc32(piece, total)
+    return f"{total:08x}"
