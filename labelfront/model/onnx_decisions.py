@@ -13,6 +13,7 @@ def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
     logs = _log_expit(graph, graph.op("Add", graph.op("Mul", raw, rule.slopes), rule.intercepts))
     if rule.exclusive:
         scores = _compete(graph, scores, logs, rule)
+    if rule.exclusive and rule.complete:
         probabilities = graph.op("Softmax", logs, axis=1)
     else:
         probabilities = graph.op("Exp", logs)

@@ -41,7 +41,8 @@ def join(
     parts = list(map(TensorFile, pieces))
     with ExitStack() as stack:
         tensors = TensorWriter(path, stack)
-        document = _join_labels(tensors, parts) | {"tables": 0, "job": dict(job)}
+        document = _join_labels(tensors, parts)
+        document |= {"tables": 0, "job": dict(job)}
         for table in layout.tables(parts, preprocessor.features):
             for name in list(table):
                 tensors.put(f"tables.{document['tables']}.{name}", table.pop(name))

@@ -18,6 +18,7 @@ from labelfront_runtime.errors import InputError
 LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
 _GROUPS = 256  # of labels, whose maxima bound a row's k-th best from below
 _LISTED_ROWS = 32
+_FLAGS = ("exclusive", "abstains", "complete")
 
 
 def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Array:
@@ -39,8 +40,9 @@ class Decisions:
     """A label's probability is sigmoid(slope · raw + intercept), and its score raw − threshold.
 
     Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
-    its lead over the best of the others, and their probabilities are scaled to sum to 1. If the
-    model `abstains`, only classes above their thresholds compete, so a row may get none.
+    its lead over the best of the others. If the model `abstains`, only classes above their
+    thresholds compete, so a row may get none. If the classes are `complete`, their probabilities
+    are scaled to sum to 1.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
     """
@@ -51,6 +53,7 @@ class Decisions:
     offsets: Array | None = None
     abstains: bool = False
     ancestors: Array | None = None  # from `ancestry`
+    complete: bool = True
 
     def decide(self, raw: Array) -> "Decided":
         """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked."""
@@ -85,7 +88,7 @@ class Decisions:
     @cached_property
     def depths(self) -> Array:
         """How many ancestors each label has, which is more than any of them has."""
-        return np.diff(self._above.indptr)
+        return np.asarray(np.diff(self._above.indptr))
 
     @cached_property
     def below(self) -> Matrix:
@@ -110,7 +113,7 @@ class Decisions:
             for name, kind in kinds.items()
             if (array := getattr(self, name)) is not None
         }
-        return {"exclusive": self.exclusive, "abstains": self.abstains}, arrays
+        return {name: getattr(self, name) for name in _FLAGS}, arrays
 
     @classmethod
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -124,12 +127,13 @@ class Decisions:
         if calibration.shape != (count, 2) or shapes - {(count,)}:
             raise ValueError("the calibration does not match the labels")
         if ancestors is not None and (
-            (ancestors.dtype, ancestors.shape[1:]) != (np.int32, (2,))
+            ancestors.dtype != np.int32
+            or ancestors.shape[1:] != (2,)
             or ((ancestors < 0) | (ancestors >= count)).any()
         ):
             raise ValueError("the hierarchy does not match the labels")
-        exclusive, abstains = (bool(document.get(name)) for name in ("exclusive", "abstains"))
-        return cls(calibration, thresholds, exclusive, offsets, abstains, ancestors)
+        flags = {name: bool(document[name]) for name in _FLAGS if name in document}
+        return cls(calibration, thresholds, offsets=offsets, ancestors=ancestors, **flags)
 
     @cached_property
     def _above(self) -> Matrix:
@@ -190,6 +194,8 @@ class Decided:
         if not self.decisions.exclusive:
             return self.decisions.lift(self._logits)
         logs = self._log_probabilities
+        if not self.decisions.complete:
+            return self.decisions.lift(logs)
         with np.errstate(invalid="ignore"):
             shares = logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
         return self.decisions.lift(np.where(logs > -np.inf, shares, -np.inf))
@@ -273,7 +279,7 @@ class Decided:
 
     @cached_property
     def _log_probabilities(self) -> Array:
-        return log_expit(self._logits)
+        return np.asarray(log_expit(self._logits))
 
 
 def _logits(raw: Array, slopes: Array, intercepts: Array) -> Array:

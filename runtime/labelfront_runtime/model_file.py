@@ -113,8 +113,10 @@ def _check_table(table: Table, features: int) -> None:
         sound = table.weights.shape == (features, len(table.voters))
     else:
         starts = table.starts
-        sound = (
-            (starts.shape, starts.dtype, table.places.dtype) == ((features + 1,), "i4", "u2")
+        sound = bool(
+            starts.shape == (features + 1,)
+            and starts.dtype == np.int32
+            and table.places.dtype == np.uint16
             and table.places.shape == table.values.shape == (starts[-1],)
             and table.steps.shape == table.voters.shape
             and (np.diff(starts, prepend=0) >= 0).all()

@@ -28,6 +28,7 @@ RULES = {
     "plain": Decisions(CALIBRATION, THRESHOLDS),
     "classes": Decisions(CALIBRATION, exclusive=True, offsets=OFFSETS),
     "abstains": Decisions(CALIBRATION, THRESHOLDS, exclusive=True, abstains=True),
+    "some classes": Decisions(CALIBRATION, exclusive=True, abstains=True, complete=False),
     "hierarchy": Decisions(CALIBRATION, ancestors=ancestry(NAMES, PARENTS)),
 }
 each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
@@ -41,7 +42,8 @@ def plain(rule, raw):
     if rule.exclusive:
         claims = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
         rivals = said if rule.abstains else range(len(raw))
-        return [max(rivals, key=claims.__getitem__)] if rivals else [], chances / chances.sum()
+        total = chances.sum() if rule.complete else 1
+        return [max(rivals, key=claims.__getitem__)] if rivals else [], chances / total
     for child, parents in ANCESTORS.items() if rule.hierarchical else ():
         said += parents * (child in said)
         chances[parents] = np.maximum(chances[parents], chances[child])
