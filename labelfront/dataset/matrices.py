@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
-from labelfront_runtime.block import BLOCK_CELLS, BLOCK_ROWS, RawBlock, cut_blocks
+from labelfront_runtime.block import BLOCK_ROWS, RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
 from labelfront_runtime.schema import Schema
 
 
@@ -48,23 +49,6 @@ def label_matrix(Y: Any) -> Any:
     if len(wrong := Y.data[np.abs(Y.data) != 1]):
         raise InputError("bad_label_value", f"Y holds {wrong[0]:g}; a label's value is 0 or 1.")
     return Y.astype(np.int8)
-
-
-def number_matrix(X: Any, first_row: int = 0) -> Any:
-    """Rows of a matrix as `RawBlock.numbers`."""
-    if X.dtype.kind not in "biuf":
-        raise InputError("bad_number", f"X must hold numbers, and holds {X.dtype}.")
-    X = sparse.csr_array(X, dtype=np.float64) if sparse.issparse(X) else np.asarray(X, np.float64)
-    if np.isinf(X.data if sparse.issparse(X) else X).any():
-        cells = sparse.coo_array(X)
-        row, column = (int(axis[np.isinf(cells.data)][0]) for axis in cells.coords)
-        raise InputError("bad_number", f"X[{first_row + row}, {column}] is infinite.")
-    return X
-
-
-def rows_per_chunk(width: int) -> int:
-    """How many dense rows to convert at a time."""
-    return max(1, min(BLOCK_ROWS, BLOCK_CELLS // max(1, width)))
 
 
 def _chunks(X: Any, labels: Any) -> Iterator[RawBlock]:

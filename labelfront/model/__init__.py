@@ -1,5 +1,5 @@
-"""Trained models: their file, and prediction with no service, no Ray and no learner."""
+"""Trained models: writing them, and predicting with no service, no Ray and no learner."""
 
-from labelfront.model.model import Model, load_model
+from labelfront.model.loading import Model, load_model
 
 __all__ = ["Model", "load_model"]

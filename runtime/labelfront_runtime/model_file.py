@@ -30,6 +30,7 @@ class ModelFile:
     """A checked model. The weights of a large one stay in the file, which is mapped."""
 
     def __init__(self, path: Path) -> None:
+        path = path / "model.safetensors" if path.is_dir() else path
         if not path.is_file():
             raise InputError("model_not_found", f"There is no model file at {str(path)!r}.")
         try:

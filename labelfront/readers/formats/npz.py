@@ -10,13 +10,13 @@ import numpy as np
 from numpy.lib import format as npy
 from scipy import sparse
 
-from labelfront.dataset.matrices import number_matrix, rows_per_chunk
 from labelfront.readers.options import Limits
 from labelfront.readers.source import DAMAGE, Source, damaged, members
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import BLOCK_ROWS
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, past_limit, shown
+from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
 
 _FEATURES = ("x", "features", "x_train", "x_test", "data", "arr_0")
 _LABELS = ("y", "labels", "y_train", "y_test", "target", "targets", "arr_1")

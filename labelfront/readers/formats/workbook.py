@@ -10,13 +10,13 @@ from typing import IO, Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from labelfront.dataset.matrices import rows_per_chunk
 from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
 from labelfront.readers.source import DAMAGE, PIECE_BYTES, Source, damaged
 from labelfront.readers.table import Declared
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, past_limit, shown
 from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.rows.matrices import rows_per_chunk
 from labelfront_runtime.rows.records import column_of, spelled
 
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r=["']([A-Za-z]+)(\d{1,12})["'][^>]*(?<!/)>""")

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
-from labelfront.model import model as model_module
+from labelfront_runtime import model as model_module
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.tables import csv_cells
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets

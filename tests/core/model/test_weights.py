@@ -13,7 +13,7 @@ from scipy import sparse
 from labelfront import load_model
 from labelfront.learners.base import Predictor
 from labelfront.model import layout
-from labelfront.model import model as model_module
+from labelfront_runtime import model as model_module
 from labelfront_runtime import tensors, weights
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.weights import narrowed, rounded

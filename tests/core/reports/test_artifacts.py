@@ -11,11 +11,12 @@ from sklearn.metrics import f1_score
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult
-from labelfront.model import model, onnx_export
+from labelfront.model import onnx_export
 from labelfront.reports import validation
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.spec import JobSpec
 from labelfront.stages import training
+from labelfront_runtime import model
 from labelfront_runtime.errors import Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 

@@ -10,13 +10,13 @@ from typing import IO, Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from labelfront.model.inputs import blocks_of
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import ModelFile
+from labelfront_runtime.rows.inputs import blocks_of
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
 
 CHUNK_SCORES = 2**20  # rows × labels scored at a time
@@ -27,16 +27,15 @@ Answer = dict[str, list[Any]]
 
 def load_model(path: str | os.PathLike[str]) -> "Model":
     """Load `model.safetensors`, given that file or the folder that holds it."""
-    file = Path(path)
-    return Model(ModelFile(file / "model.safetensors" if file.is_dir() else file))
+    return Model(ModelFile(Path(path)))
 
 
 class Model:
     """All labels of a job, with the preprocessing that they were trained on.
 
-    `rows` are raw rows: the path of a file, a DataFrame or Arrow table, a list of dicts or of
-    texts, or, for a model of numbers alone, an array or sparse matrix. Results have a row for
-    each, in order, and a column for each of `labels`.
+    `rows` are raw rows: a DataFrame or Arrow table, a list of dicts or of texts, or, for a model
+    of numbers alone, an array or sparse matrix. Results have a row for each, in order, and a
+    column for each of `labels`.
     """
 
     def __init__(self, file: ModelFile) -> None:

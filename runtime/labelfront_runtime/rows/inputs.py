@@ -2,18 +2,16 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from labelfront.dataset.matrices import number_matrix, rows_per_chunk
-from labelfront.readers.reading import read_rows
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
+from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.views.preprocessor import Preprocessor
 
@@ -21,7 +19,11 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     schema = preprocessor.input_schema
     if isinstance(rows, str | os.PathLike):
-        return read_rows(schema, Path(rows))
+        raise InputError(
+            "bad_rows",
+            "A string or path stands for a file, and reading files takes `labelfront.load_model`. "
+            "Give a list of texts or of dicts, a DataFrame, an Arrow table or an array.",
+        )
     if isinstance(rows, Mapping):
         return rows_from_json(schema, [rows])
     if isinstance(rows, list | tuple):
