@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from labelfront.selection.split import Split
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.kernels import Kernel
@@ -176,8 +177,8 @@ class Learner(Protocol):
         """The share of rows that `Split.holdout` must mark."""
 
     @property
-    def scale(self) -> bool:
-        """Whether preprocessing scales the features."""
+    def features(self) -> FeatureSettings:
+        """What becomes of a row."""
 
     def notices(self, data: TrainingData) -> list[Notice]:
         """What the job should say about this data, from its shape alone."""

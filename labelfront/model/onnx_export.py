@@ -11,7 +11,6 @@ from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.messages import listed
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
 from labelfront_runtime.scorer import Expansions, Scorer
-from labelfront_runtime.views.numbers import LARGEST, NumberMap
 
 MAX_BYTES = 2**25  # of parameters; the graph is built in memory
 OPSET, IR_VERSION = 17, 8
@@ -36,7 +35,7 @@ def to_onnx(model: ModelFile) -> bytes:
     """
     schema = model.preprocessor.input_schema
     graph = Graph()
-    rows = _preprocess(graph, model.preprocessor.input_numbers)
+    rows = model.preprocessor.to_onnx(graph, "X")
     raw = _raw_scores(graph, rows, model.scorer, model.preprocessor.features)
     scores, probabilities = decide(graph, raw, model.decisions)
     outputs = []
@@ -61,14 +60,6 @@ def to_onnx(model: ModelFile) -> bytes:
         described["columns"] = schema.number_names
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in described.items()})
     return bytes(proto.SerializeToString())
-
-
-def _preprocess(graph: Graph, numbers: NumberMap) -> str:
-    raw = graph.op("Gather", "X", numbers.columns, axis=1)
-    filled = graph.op("Where", graph.op("IsNaN", raw), numbers.fill, graph.double(raw))
-    scaled = graph.op("Mul", graph.op("Sub", filled, numbers.offset), numbers.factor)
-    single = graph.single(scaled)
-    return graph.double(graph.op("Clip", single, np.float32(-LARGEST), np.float32(LARGEST)))
 
 
 def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:

@@ -13,13 +13,14 @@ from labelfront.learners.base import Label, Learner, TrainingData
 from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, by_column, stratified
 from labelfront.spec import JobSpec, MostBalanced
-from labelfront.views.fitting import fit_preprocessor
+from labelfront.stages.features import fit_features
+from labelfront.stages.tasks import LocalExecutor, Task
 from labelfront_runtime.arrays import Matrix, freeze
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import counted, listed, nearest, shown
 from labelfront_runtime.views.preprocessor import Preprocessor, ignoring
 
-VERSION = 1  # changes whenever the same data and spec would give other folds or features
+VERSION = 2  # changes whenever the same data and spec would give other folds or features
 
 
 def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
@@ -134,9 +135,11 @@ def prepare(
         folds = by_column(split, dataset.key(column), labels, learner.holdout, seed)
     for array in (folds.folds, folds.trains, folds.holdout):
         freeze(array)
-    preprocessor = fit_preprocessor(
-        dataset.info.reading, dataset.blocks, scale=learner.scale, without=column
-    )
+    executor, sizes = LocalExecutor(), dataset.info.block_rows
+    (held,) = executor.hold([Task("Splitting the rows", lambda: folds)])
+    preprocessor = fit_features(
+        executor, dataset, sizes, learner.features, split=held, without=column, seed=seed
+    ).preprocessor.get()
     return Preparation(dataset.info, preprocessor, folds, labels, seed)
 
 

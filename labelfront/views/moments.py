@@ -1,11 +1,13 @@
 """Per-column statistics of the number columns, gathered a block at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.counts import distinct
 
 # Only non-zero cells are visited, in row order, so dense and CSR blocks give the same bits.
 # Sums are taken around a column's first value, which a timestamp-sized offset cannot swamp.
@@ -23,51 +25,84 @@ class Moments:
     size: Array  # the root mean square of the non-zero values
     density: Array  # the share of rows that are non-zero or missing
     binary: Array
-    negative: Array
+    low: Array
+    high: Array
 
 
+@dataclass(frozen=True)
 class MomentSums:
-    def __init__(self, width: int) -> None:
-        self._sums = np.zeros((width, 7))  # pages of columns that never occur are never touched
-        self._rows = 0
+    """A row of `sums` for each of the `columns` in which a value occurs."""
 
-    def add(self, numbers: Matrix) -> None:
-        self._rows += numbers.shape[0]
+    rows: int
+    columns: Array  # int64, ascending
+    sums: Array
+
+    @classmethod
+    def of(cls, numbers: Matrix) -> "MomentSums":
         if isinstance(numbers, np.ndarray):
-            _add_dense(self._sums, _readonly(numbers, np.float64))
+            columns, sums = np.arange(numbers.shape[1]), np.zeros((numbers.shape[1], 7))
+            _add_dense(sums, _readonly(numbers, np.float64))
         else:
-            columns = _readonly(numbers.indices, np.int32)
-            _add_cells(self._sums, columns, _readonly(numbers.data, np.float64))
+            columns, places = np.arange(min(numbers.shape[1], numbers.nnz)), numbers.indices
+            if len(columns) < numbers.shape[1]:
+                columns, _, places = distinct(places.astype(np.int64))
+            sums = np.zeros((len(columns), 7))
+            _add_cells(sums, _readonly(places, np.int32), _readonly(numbers.data, np.float64))
+        used = sums[:, [COUNT, MISSING]].any(axis=1)
+        return cls(numbers.shape[0], columns[used], sums[used])
 
-    def forget(self, column: int) -> None:
-        self._sums[column] = 0
+    @classmethod
+    @np.errstate(over="ignore", invalid="ignore")
+    def merged(cls, parts: Sequence["MomentSums"]) -> "MomentSums":
+        columns = np.unique(np.concatenate([part.columns for part in parts]))
+        sums = np.zeros((len(columns), 7))
+        sums[:, LOW], sums[:, HIGH] = np.inf, -np.inf
+        for part in parts:
+            sums[np.searchsorted(columns, part.columns), MISSING] += part.sums[:, MISSING]
+            valued = part.sums[:, COUNT] > 0
+            places = np.searchsorted(columns, part.columns[valued])
+            count, _, first, total, squares, low, high = part.sums[valued].T
+            own = sums[places]
+            own[:, FIRST] = np.where(own[:, COUNT] > 0, own[:, FIRST], first)
+            shift = first - own[:, FIRST]
+            own[:, COUNT] += count
+            own[:, SUM] += total + count * shift
+            own[:, SQUARES] += squares + shift * (2 * total + count * shift)
+            own[:, LOW], own[:, HIGH] = np.fmin(own[:, LOW], low), np.fmax(own[:, HIGH], high)
+            sums[places] = own
+        return cls(sum(part.rows for part in parts), columns, sums)
+
+    def without(self, column: int | None) -> "MomentSums":
+        kept = self.columns != column
+        return MomentSums(self.rows, self.columns[kept], self.sums[kept])
 
     @np.errstate(over="ignore", invalid="ignore")
     def finish(self) -> Moments:
-        columns = np.flatnonzero(self._sums[:, COUNT])
-        count, missing, first, total, squares, low, high = self._sums[columns].T
+        valued = self.sums[:, COUNT] > 0
+        count, missing, first, total, squares, low, high = self.sums[valued].T
         # One value or none, as a column of tick boxes has: the mean would leave a constant.
-        ticks = (low == high) & (count + missing == self._rows)
+        ticks = (low == high) & (count + missing == self.rows)
         missing = np.where(ticks, 0, missing)
-        known = self._rows - missing
+        known = self.rows - missing
         centre = first + total / count
         centre = np.where(np.isfinite(centre), centre, low / 2 + high / 2)
         within = np.maximum(squares - total * (total / count), 0)
         between = np.abs(centre) * np.sqrt(count * (known - count) / known)
-        spread = np.hypot(np.sqrt(within), between) / np.sqrt(self._rows)
+        spread = np.hypot(np.sqrt(within), between) / np.sqrt(self.rows)
         size = np.hypot(centre, np.sqrt(within / count))
         # Where squares overflow or underflow, the range stands in.
         reach = np.where(count < known, np.maximum(high, -low) / 2, high / 2 - low / 2)
         mean = centre * (count / known)
         return Moments(
-            columns=columns,
+            columns=self.columns[valued],
             fill=np.where(ticks & (count < known), 0, mean),
             mean=mean,
             spread=np.where(np.isfinite(spread) & (spread > 0), spread, reach),
             size=np.where(np.isfinite(size) & (size > 0), size, np.maximum(high, -low)),
-            density=(count + missing) / max(self._rows, 1),
+            density=(count + missing) / max(self.rows, 1),
             binary=(low == 1) & (high == 1),
-            negative=low < 0,
+            low=np.where(count < known, np.minimum(low, 0), low),
+            high=np.where(count < known, np.maximum(high, 0), high),
         )
 
 

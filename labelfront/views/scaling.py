@@ -11,11 +11,12 @@ SPARSE_DENSITY = 0.25  # a column, or a matrix, with fewer non-zero cells than t
 SPARSE_COLUMNS = 20  # and it takes this many columns to make a sparse matrix, or a bag
 UNIT_TOLERANCE = 10  # a column this many times larger or smaller than its bag has another unit
 MEASURED_SHARE = 0.1  # beside a bag, the most variance of one measured column, over the bag's
+_LEAST_SPREAD = 1e-300
 
 
 @dataclass(frozen=True)
 class Strings:
-    """What the category and text columns add to the matrix, before scaling."""
+    """What levels, categories and text add to the matrix, before scaling."""
 
     features: int
     cells_per_row: float
@@ -41,7 +42,7 @@ def unscaled(moments: Moments, strings: Strings) -> Scaling:
 
 def scaled(moments: Moments, strings: Strings) -> Scaling:
     """Measured columns standardised, all else in its own proportions, and unit total variance."""
-    kept = moments.spread > 1e-300
+    kept = moments.spread > _LEAST_SPREAD
     bag, factor = _bag(moments, kept)
     measured = kept & ~bag & ~moments.binary
     factor[measured] = 1 / moments.spread[measured]
@@ -64,6 +65,13 @@ def scaled(moments: Moments, strings: Strings) -> Scaling:
     return Scaling(is_sparse, kept, offset, factor, table_factor, bag_factor)
 
 
+def thin_columns(moments: Moments) -> Array:
+    """The mostly empty columns, where they are enough to make a bag of words or counts."""
+    varying = moments.spread > _LEAST_SPREAD
+    thin = varying & (moments.density < SPARSE_DENSITY)
+    return np.asarray(thin & (thin.sum() >= max(SPARSE_COLUMNS, varying.sum() / 2)))
+
+
 def _is_sparse(density: Array, strings: Strings) -> bool:
     features = len(density) + strings.features
     cells = density.sum() + strings.cells_per_row
@@ -73,13 +81,13 @@ def _is_sparse(density: Array, strings: Strings) -> bool:
 def _bag(moments: Moments, kept: Array) -> tuple[Array, Array]:
     """The columns that are words, counts or TF-IDF, and the factors that give them one unit."""
     factor = np.ones(len(kept))
-    thin = kept & (moments.density < SPARSE_DENSITY)
-    if thin.sum() < max(SPARSE_COLUMNS, kept.sum() / 2):
-        return np.zeros(len(kept), dtype=bool), factor
+    thin = thin_columns(moments)
+    if not thin.any():
+        return thin, factor
     valued = thin & ~moments.binary
     unit = float(np.median(moments.size[valued])) if valued.any() else 1.0
     foreign = np.abs(np.log(moments.size) - np.log(unit)) > np.log(UNIT_TOLERANCE)
-    signed = moments.negative & ~moments.negative[thin].any()
+    signed = (moments.low < 0) & (moments.low[thin] >= 0).all()
     unlike = (moments.density > 0.95) | foreign | signed | (not valued.any())
     bag = kept & (moments.binary | ~((moments.density > 0.5) & unlike))
     if valued.any() and foreign[valued].mean() > 0.1:  # no common unit at all

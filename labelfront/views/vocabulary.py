@@ -1,58 +1,66 @@
-"""Choosing a column's terms, a block at a time and in bounded memory."""
+"""Choosing a column's terms from their counts in each block, in bounded memory."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.views.terms import Kind, TermMap, count_matrix, occurrences
+from labelfront_runtime.views.counts import Counts, Kind, Terms
+from labelfront_runtime.views.terms import TermMap
 
 MAX_TERMS = 200_000  # kept per column: the commonest
-MAX_CANDIDATES = 2_000_000  # counted per column; past twice this many, the rarest are forgotten
+MAX_CANDIDATES = 1_000_000  # passed on by a block or a merge: the commonest
 SMALL_CORPUS = 100  # with fewer rows than this, even a term seen once is kept
 
 
-class Vocabulary:
+@dataclass(frozen=True)
+class Frequencies:
     """In how many rows each term of one column occurs."""
 
-    def __init__(self, column: str, kind: Kind) -> None:
-        self.column = column
-        self.kind = kind
-        self._rows = 0
-        self._terms: list[Any] = [pa.array([], pa.large_string())]
-        self._counts: list[Array] = [np.zeros(0)]
+    terms: Terms
+    rows: Array
 
-    def add(self, values: Any) -> None:
-        found, rows = occurrences(self.kind, values)
-        coded = found.dictionary_encode()
-        width = len(coded.dictionary)
-        matrix = count_matrix(rows, coded.indices.to_numpy(), (len(values), width))
-        self._terms.append(coded.dictionary)
-        self._counts.append(np.bincount(matrix.indices, minlength=width))
-        self._rows += len(values)
-        if sum(map(len, self._counts)) > 2 * MAX_CANDIDATES:
-            self._merge(1, MAX_CANDIDATES)
+    @classmethod
+    def of(cls, counts: Counts) -> "Frequencies":
+        rows = np.bincount(counts.places, minlength=len(counts.terms.hashes)).astype(np.int32)
+        return cls(counts.terms, rows).commonest(MAX_CANDIDATES)
 
-    def finish(self) -> tuple[TermMap, Array]:
-        """The column's features, and the share of rows in which each occurs."""
-        rare = self.kind == "text" and self._rows >= SMALL_CORPUS
-        self._merge(2 if rare else 1, MAX_TERMS)
-        order = pc.sort_indices(self._terms[0]).to_numpy()
-        if self.kind == "category":
-            order = order[self._counts[0][order] < self._rows]  # a constant says nothing
-        counts = self._counts[0][order]
-        weights = np.ones(len(counts))
-        if self.kind == "text":
-            weights += np.log((1 + self._rows) / (1 + counts))
-        terms = TermMap(self.column, self.kind, self._terms[0].take(order), weights)
-        return terms, counts / max(self._rows, 1)
+    @classmethod
+    def merged(cls, parts: Sequence["Frequencies"]) -> "Frequencies":
+        terms, places = Terms.union([part.terms for part in parts])
+        rows = np.bincount(places, np.concatenate([part.rows for part in parts])).astype(np.int32)
+        return cls(terms, rows).commonest(MAX_CANDIDATES)
 
-    def _merge(self, least: int, most: int) -> None:
-        coded = pa.concat_arrays(self._terms).dictionary_encode()
-        counts = np.bincount(coded.indices.to_numpy(), np.concatenate(self._counts))
-        kept = np.flatnonzero(counts >= least)
+    def commonest(self, most: int, least_rows: int = 1) -> "Frequencies":
+        """Among equals, words go before pairs. So the words of a pair are kept with it."""
+        kept = np.flatnonzero(self.rows >= least_rows)
         if len(kept) > most:
-            kept = kept[np.argsort(-counts[kept], kind="stable")[:most]]
-        self._terms, self._counts = [coded.dictionary.take(kept)], [counts[kept]]
+            merit = 2 * self.rows[kept] + (self.terms.firsts[kept] == 0)
+            bar = np.partition(merit, -most)[-most]
+            chosen = merit > bar
+            chosen[np.flatnonzero(merit == bar)[: most - chosen.sum()]] = True
+            kept = kept[chosen]
+        if len(kept) == len(self.rows):
+            return self
+        return Frequencies(self.terms.take(kept), self.rows[kept])
+
+
+def fit_terms(column: str, kind: Kind, found: Frequencies, rows: int) -> tuple[TermMap, Array]:
+    """The column's features, and the share of rows in which each occurs."""
+    found = found.commonest(MAX_TERMS, 2 if kind == "text" and rows >= SMALL_CORPUS else 1)
+    first, last = (found.terms.words.take(half) for half in found.terms.halves())
+    pairs = pc.binary_join_element_wise(first, last, pa.scalar(" ", pa.large_string()))
+    spelled = pc.if_else(found.terms.firsts == 0, first, pairs)
+    order = pc.sort_indices(spelled).to_numpy()
+    if kind == "category":
+        order = order[found.rows[order] < rows]  # a constant says nothing
+    counts = found.rows[order]
+    weights = inverse_frequency(counts, rows) if kind == "text" else np.ones(len(counts))
+    return TermMap(column, kind, spelled.take(order), weights), counts / max(rows, 1)
+
+
+def inverse_frequency(counts: Array, rows: int) -> Array:
+    return np.asarray(1 + np.log((1 + rows) / (1 + counts)))

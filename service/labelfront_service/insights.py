@@ -94,7 +94,7 @@ def row_cells(dataset: StoredDataset, rows: Iterable[int]) -> dict[int, dict[str
 
 
 def is_planar(preprocessor: Preprocessor) -> bool:
-    return preprocessor.features == 2 and not preprocessor.terms
+    return preprocessor.features == len(preprocessor.numbers.columns) == 2
 
 
 def regions(service: Service, job: Row, result: LabelResult) -> Regions:

@@ -15,6 +15,7 @@ from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages import training
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
 
 
@@ -64,7 +65,7 @@ def tickets(rows, seed=0):
 class MadeUp:
     """A learner whose labels take every form that a predictor can have, in turn."""
 
-    version, holdout, scale = "made-up", 0.2, True
+    version, holdout, features = "made-up", 0.2, FeatureSettings()
     RBF, POLY = Kernel("rbf", 0.7), Kernel("poly", 0.3, degree=3)
     FORMS = ((1, None), (5, None), (0, RBF), (2, None), (1, RBF), (0, POLY), (0, None))
 

@@ -11,6 +11,7 @@ from labelfront.learners.guided.blend import Blender, Blends, goal_of
 from labelfront.learners.guided.directions import CORRELATION, EVEN, LINEAR, Recipe, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner, finish, pause_for
 from labelfront.learners.guided.params import GuidedParams
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
@@ -32,7 +33,7 @@ class AutoLearner:
     params: AutoParams
     version = f"auto-1+{GuidedLearner.version}"
     holdout = 0.0
-    scale = True
+    features = FeatureSettings()
 
     @property
     def _guided(self) -> GuidedLearner:

@@ -12,6 +12,7 @@ from labelfront.learners.guided.directions import LINEAR, fit_directions
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
 from labelfront.sphere import default_population
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
@@ -27,7 +28,7 @@ class GuidedLearner:
     params: GuidedParams
     version = "guided-1"
     holdout = 0.0
-    scale = True
+    features = FeatureSettings()
 
     def notices(self, data: TrainingData) -> list[Notice]:
         return []

@@ -17,6 +17,7 @@ from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.mosvm.shards import Shard
 from labelfront.learners.mosvm.spaces import features_of, space_of
 from labelfront.selection.objective import Objective
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
@@ -47,8 +48,8 @@ class MoSvmLearner:
         return self.params.holdout
 
     @property
-    def scale(self) -> bool:
-        return self.params.scale
+    def features(self) -> FeatureSettings:
+        return FeatureSettings(scale=self.params.scale)
 
     def notices(self, data: TrainingData) -> list[Notice]:
         params, notices = self.params, []

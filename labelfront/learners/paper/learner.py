@@ -11,6 +11,7 @@ from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
 from labelfront.learners.paper.vote import Election, Voter
 from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, best_threshold
 from labelfront.sphere import SphereOptimizer, default_population
+from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import LimitError, Notice
 
@@ -25,7 +26,7 @@ class PaperLearner:
     params: PaperParams
     version = "paper-1"
     holdout = 0.2
-    scale = True
+    features = FeatureSettings()
 
     def population(self, data: TrainingData) -> int:
         return self.params.population or default_population(data.features)

@@ -90,8 +90,7 @@ class Regions:
 
     def _raw(self, points: Array) -> Array:
         """Back in the units of the file."""
-        numbers = self.preprocessor.numbers
-        return np.asarray(points / numbers.factor + numbers.offset)
+        return self.preprocessor.numbers.raw(points)
 
     def _scores(self, predictor: Predictor, grid: Array) -> Array:
         nodes = np.stack(np.meshgrid(*grid.T), axis=-1).reshape(-1, 2)

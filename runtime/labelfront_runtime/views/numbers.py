@@ -1,4 +1,4 @@
-"""Imputation and scaling of number and date columns."""
+"""Imputation, clipping and scaling of number and date columns."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +7,41 @@ import numpy as np
 from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import Graph, dense
+from labelfront_runtime.views.counts import places_in
 
 LARGEST = 1e12  # features are clipped here, so that their squares stay finite in float32
+UNBOUNDED = float(np.finfo(np.float64).max)
+_SMALL_TABLE = 2**20
+
+
+def select(numbers: Matrix, columns: Array) -> Matrix:
+    """The ascending `columns`, at a cost that follows the cells and not the width."""
+    if len(columns) == numbers.shape[1]:
+        return numbers
+    if isinstance(numbers, np.ndarray):
+        return numbers[:, columns]
+    if numbers.shape[1] <= min(_SMALL_TABLE, 16 * numbers.nnz):
+        table = np.full(numbers.shape[1], -1, np.int32)
+        table[columns] = np.arange(len(columns))
+        places = table[numbers.indices]
+    else:
+        places = places_in(columns, numbers.indices)
+    kept = np.flatnonzero(places >= 0)
+    indptr = np.searchsorted(kept, numbers.indptr)
+    return _csr(numbers.data[kept], places[kept], indptr, len(columns))
+
+
+@np.errstate(over="ignore")
+def bent(values: Array, pivot: Array | float, bend: Array | float) -> Array:
+    """Linear within `bend` of the pivot, and logarithmic beyond."""
+    return np.arcsinh(np.clip((values - pivot) / bend, -UNBOUNDED, UNBOUNDED))
 
 
 @dataclass(frozen=True)
 class NumberMap:
-    """feature j = (column `columns[j]`, or `fill[j]` where it is missing, − offset[j]) · factor[j]
+    """Feature j is column `columns[j]`, or `fill[j]` where it is missing. That is clipped to
+    [low, high], `bent` where `bend` is not 0, less `offset`, and times `factor`.
 
     Dense and CSR input go through the same arithmetic, and give the same bits.
     """
@@ -22,56 +50,78 @@ class NumberMap:
     fill: Array
     offset: Array
     factor: Array
+    low: Array
+    high: Array
+    pivot: Array
+    bend: Array
 
     def dense(self, numbers: Matrix) -> Array:
-        return self._apply(self._gather(numbers, self.columns), slice(None))
+        return self._apply(dense(select(numbers, self.columns)), slice(None))
 
     def sparse(self, numbers: Matrix) -> Matrix:
         """CSR, in which only the centred columns fill up."""
         rows, width = numbers.shape[0], len(self.columns)
-        cells = sparse.csr_array(numbers)
-        places = self._places[np.minimum(cells.indices, len(self._places) - 1)]
-        indptr, values = cells.indptr, cells.data
-        if len(places) and places.min() < 0:
-            kept = np.flatnonzero(places >= 0)
-            indptr, values, places = np.searchsorted(kept, indptr), values[kept], places[kept]
-        result = _csr(self._apply(values, places), places, indptr, (rows, width))
-        centred = np.flatnonzero(self.offset)
-        if len(centred):
-            full = self._apply(self._gather(numbers, self.columns[centred]), centred)
-            starts = np.arange(rows + 1) * len(centred)
-            result = result + _csr(full.ravel(), np.tile(centred, rows), starts, (rows, width))
+        cells = sparse.csr_array(select(numbers, self.columns))
+        values = self._apply(cells.data, cells.indices)
+        full = np.flatnonzero(self._fills_up)
+        if len(full):
+            values[self._fills_up[cells.indices]] = 0
+        result = _csr(values, cells.indices.copy(), cells.indptr, width)
+        if len(full):
+            values = self._apply(dense(select(cells, full)), full).ravel()
+            result += _csr(values, np.tile(full, rows), np.arange(rows + 1) * len(full), width)
         if not result.data.all():
             result.eliminate_zeros()
         return result
 
-    @cached_property
-    def _places(self) -> Array:
-        """Each column's feature, or -1 for one that is dropped or centred, and for the last."""
-        places = np.full(self.columns.max(initial=-1) + 2, -1, dtype=np.int32)
-        plain = np.flatnonzero(self.offset == 0)
-        places[self.columns[plain]] = plain
-        return places
+    def raw(self, features: Array) -> Array:
+        """Rows of features, back in the units of the file."""
+        values = features / self.factor + self.offset
+        curved = np.flatnonzero(self.bend)
+        values[..., curved] = self.pivot[curved] + self.bend[curved] * np.sinh(values[..., curved])
+        return np.asarray(values)
 
-    @staticmethod
-    def _gather(numbers: Matrix, columns: Array) -> Array:
-        if len(columns) < numbers.shape[1]:
-            numbers = numbers[:, columns]
-        return numbers if isinstance(numbers, np.ndarray) else np.asarray(numbers.toarray())
+    def to_onnx(self, graph: Graph, numbers: str) -> str:
+        raw = graph.op("Gather", numbers, self.columns, axis=1)
+        values = graph.op("Where", graph.op("IsNaN", raw), self.fill, graph.double(raw))
+        values = graph.op("Min", graph.op("Max", values, self.low), self.high)
+        if self.bend.any():  # ONNX Runtime has no Asinh of doubles
+            bend = np.where(self.bend > 0, self.bend, 1)
+            steps = graph.op("Div", graph.op("Sub", values, self.pivot), bend)
+            root = graph.op("Sqrt", graph.op("Add", graph.op("Mul", steps, steps), 1.0))
+            size = graph.op("Log", graph.op("Add", graph.op("Abs", steps), root))
+            curved = graph.op("Mul", graph.op("Sign", steps), size)
+            values = graph.op("Where", self.bend > 0, curved, values)
+        scaled = graph.single(graph.op("Mul", graph.op("Sub", values, self.offset), self.factor))
+        return graph.double(graph.op("Clip", scaled, np.float32(-LARGEST), np.float32(LARGEST)))
+
+    @cached_property
+    def _fills_up(self) -> Array:
+        """Whether a 0 in the column gives a feature other than 0."""
+        return np.asarray(self._apply(np.zeros(len(self.columns)), slice(None)) != 0)
+
+    @cached_property
+    def _bends(self) -> bool:
+        return bool(self.bend.any())
 
     @np.errstate(over="ignore")
     def _apply(self, values: Array, places: Array | slice) -> Array:
+        """`places` are the features along the last axis."""
         missing = np.isnan(values)
         if missing.any():
             values = np.where(missing, self.fill[places], values)
-        if values.ndim == 2:  # cells come singly only from columns without an offset
-            values = values - self.offset[places]
+        values = np.minimum(np.maximum(values, self.low[places]), self.high[places])
+        if self._bends:
+            pivot, bend = self.pivot[places], self.bend[places]
+            curved = np.flatnonzero(bend)
+            values[..., curved] = bent(values[..., curved], pivot[curved], bend[curved])
+        values -= self.offset[places]
         features = (values * self.factor[places]).astype(np.float32, order="C")
         np.clip(features, -LARGEST, LARGEST, out=features)
         features += np.float32(0)  # -0.0, which CSR cannot hold, becomes 0.0
         return features
 
 
-def _csr(values: Array, places: Array, indptr: Array, shape: tuple[int, int]) -> Matrix:
-    indices = places.astype(np.int32, copy=False)
-    return sparse.csr_array((values, indices, indptr.astype(np.int32)), shape=shape)
+def _csr(values: Array, places: Array, indptr: Array, width: int) -> Matrix:
+    parts = values, places.astype(np.int32, copy=False), indptr.astype(np.int32)
+    return sparse.csr_array(parts, shape=(len(indptr) - 1, width))

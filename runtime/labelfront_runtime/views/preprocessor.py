@@ -1,30 +1,50 @@
-"""The fitted preprocessing, which every model carries."""
+"""The fitted views, which every model carries."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Column, Schema
-from labelfront_runtime.views.numbers import NumberMap
+from labelfront_runtime.views.base import (
+    Attribution,
+    FeatureMap,
+    Graph,
+    Rows,
+    Source,
+    joined,
+    require,
+    side_by_side,
+    whole,
+)
+from labelfront_runtime.views.counts import Counts, count_terms
+from labelfront_runtime.views.levels import LevelMap, Part
+from labelfront_runtime.views.numbers import UNBOUNDED, NumberMap
+from labelfront_runtime.views.registry import FEATURE_MAPS
 from labelfront_runtime.views.terms import TermMap
+
+# Format 1 neither clips nor bends a number.
+_FORMAT_1_NUMBERS = {"low": -UNBOUNDED, "high": UNBOUNDED, "pivot": 0.0, "bend": 0.0}
 
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Features are the number columns in their order, then each category or text column's terms."""
+    """The linear view's features come first: the number columns in their order, their levels, and
+    each category or text column's terms. Those of each of `maps` follow."""
 
     schema: Schema
     numbers: NumberMap
     terms: tuple[TermMap, ...]
     sparse: bool
     split_column: str | None = None
+    levels: tuple[LevelMap, ...] = ()
+    maps: tuple[FeatureMap, ...] = ()
+    views: tuple[str, ...] = ("linear",)  # those that labels learn from
 
     @cached_property
     def input_schema(self) -> Schema:
@@ -32,52 +52,114 @@ class Preprocessor:
         return ignoring(self.schema, self.split_column)
 
     @cached_property
-    def input_numbers(self) -> NumberMap:
-        """`numbers`, for blocks that were read with `input_schema`."""
-        if self.input_schema.number_count == self.schema.number_count:
-            return self.numbers
-        gone = self.schema.number_names.index(str(self.split_column))
-        return replace(self.numbers, columns=self.numbers.columns - (self.numbers.columns > gone))
+    def spans(self) -> dict[str, slice]:
+        """The features of the linear view, and of each view that has its own."""
+        spans = {"linear": slice(0, int(self._starts[-1]))}
+        stop = spans["linear"].stop
+        for part in self.maps:
+            spans[part.view] = slice(stop, stop := stop + part.features)
+        return spans
+
+    @cached_property
+    def table(self) -> Array:
+        """The linear features that do not come from text."""
+        kinds = [True] * (1 + len(self.levels)) + [part.kind != "text" for part in self.terms]
+        return np.flatnonzero(np.repeat(kinds, np.diff(self._starts)))
+
+    @cached_property
+    def features(self) -> int:
+        return max(int(span.stop) for span in self.spans.values())
 
     @property
-    def features(self) -> int:
-        return len(self.numbers.columns) + sum(len(part.terms) for part in self.terms)
+    def numeric(self) -> bool:
+        """Whether it reads numbers and dates alone, as `to_onnx` needs."""
+        return not self.terms
 
-    def transform(self, block: RawBlock) -> Matrix:
-        """A block of either schema as a read-only matrix. No row depends on any other."""
-        whole = block.numbers.shape[1] == self.schema.number_count
-        numbers = self.numbers if whole else self.input_numbers
-        encoded = [part.sparse(block.strings[part.column]) for part in self.terms]
-        if not self.sparse:
-            parts = [numbers.dense(block.numbers), *(part.toarray() for part in encoded)]
-            return freeze(np.hstack(parts) if encoded else parts[0])
-        parts = [numbers.sparse(block.numbers), *encoded]
-        return freeze(sparse.hstack(parts, format="csr") if encoded else parts[0])
+    def transform(
+        self,
+        block: RawBlock,
+        counts: Mapping[str, Counts] | None = None,
+        vectors: Mapping[str, Array] | None = None,
+    ) -> Matrix:
+        """A block of either schema as a read-only matrix. No row depends on any other.
+
+        `counts` and `vectors` spare the work of tokenising and encoding its columns again.
+        """
+        rows = self.rows(block, counts, vectors)
+        parts = [rows.linear, *(part.transform(rows) for part in self.maps)]
+        return freeze(side_by_side(parts, self.sparse))
+
+    def rows(
+        self,
+        block: RawBlock,
+        counts: Mapping[str, Counts] | None = None,
+        vectors: Mapping[str, Array] | None = None,
+    ) -> Rows:
+        """The block in the linear view, from which the other views start."""
+        if counts is None:
+            counts = {p.column: count_terms(p.kind, block.strings[p.column]) for p in self.terms}
+        as_trained = block.numbers.shape[1] == self.schema.number_count
+        numbers, levels = (self.numbers, self.levels) if as_trained else self._for_input
+        parts = [part.sparse(block.numbers) for part in levels]
+        parts += [part.sparse(counts[part.column]) for part in self.terms]
+        if len(numbers.columns):
+            parts.insert(0, (numbers.sparse if self.sparse else numbers.dense)(block.numbers))
+        return Rows(block, counts, side_by_side(parts, self.sparse), self.source, vectors or {})
+
+    def attribute(self, block: RawBlock, vectors: Mapping[str, Array] | None = None) -> Attribution:
+        """The features of a block of one row, each split among the row's columns and words."""
+        row = self.rows(block, vectors=vectors)
+        parts = [whole(row.linear[:, : self._starts[1 + len(self.levels)]], self.source)]
+        parts += [part.attribute(row.counts[part.column]) for part in self.terms]
+        return joined([*parts, *(part.attribute(row) for part in self.maps)])
+
+    def source(self, feature: int) -> Source:
+        """The column that a linear feature comes from."""
+        part, place = self._locate(feature)
+        if isinstance(part, TermMap):
+            return Source(part.column)
+        column = part.column if isinstance(part, LevelMap) else part.columns[place]
+        return Source(self.schema.number_name(int(column)))
 
     def feature_name(self, feature: int) -> str:
-        """For display: `age`, `colour = red` or `body: thank you`."""
-        if feature < len(self.numbers.columns):
-            return self.schema.number_name(int(self.numbers.columns[feature]))
-        feature -= len(self.numbers.columns)
-        for part in self.terms:
-            if feature < len(part.terms):
-                return part.name(feature)
-            feature -= len(part.terms)
-        raise IndexError("no such feature")
+        """Of a linear feature, for display: `age`, `colour = red` or `body: thank you`."""
+        part, place = self._locate(feature)
+        if isinstance(part, TermMap):
+            return part.name(place)
+        column = self.source(feature).column
+        return part.name(column, place) if isinstance(part, LevelMap) else column
+
+    def to_onnx(self, graph: Graph, numbers: str) -> str:
+        """All features as doubles, from the float32 number columns of `input_schema`."""
+        scaled, levels = self._for_input
+        linear = graph.op("Concat", *(p.to_onnx(graph, numbers) for p in (scaled, *levels)), axis=1)
+        others = [part.to_onnx(graph, linear) for part in self.maps]
+        return graph.op("Concat", linear, *others, axis=1)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A JSON document and named arrays, from which `from_state` makes the same again."""
         arrays = {f"numbers.{f.name}": getattr(self.numbers, f.name) for f in fields(NumberMap)}
+        arrays |= {f"levels.{index}": part.levels for index, part in enumerate(self.levels)}
         for index, part in enumerate(self.terms):
             spelled = [term.encode() for term in part.terms.to_pylist()]
             arrays[f"terms.{index}.text"] = np.frombuffer(b"".join(spelled), np.uint8)
             arrays[f"terms.{index}.starts"] = np.cumsum([0, *map(len, spelled)], dtype=np.int64)
             arrays[f"terms.{index}.weights"] = part.weights
+        maps = []
+        for each in self.maps:
+            plain, own = each.state(f"{each.view}.")
+            maps.append({"view": each.view, **plain})
+            arrays |= own
         document = {
             "schema": self.schema.model_dump(mode="json"),
             "sparse": self.sparse,
             "split_column": self.split_column,
+            "levels": [
+                {"column": p.column, "part": p.part, "factor": p.factor} for p in self.levels
+            ],
             "terms": [{"column": p.column, "kind": p.kind, "factor": p.factor} for p in self.terms],
+            "maps": maps,
+            "views": list(self.views),
         }
         return document, arrays
 
@@ -85,19 +167,52 @@ class Preprocessor:
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError`, `KeyError` or `TypeError` where the state does not hold together."""
         schema = Schema.model_validate(document["schema"])
-        numbers = NumberMap(*(arrays[f"numbers.{f.name}"] for f in fields(NumberMap)))
-        columns = numbers.columns
-        if columns.dtype != np.int64 or columns.ndim != 1:
-            raise ValueError("the number columns are not a list of places")
-        if (np.diff(columns, prepend=-1, append=schema.number_count) <= 0).any():
-            raise ValueError("the number columns are not those of the schema")
-        if any(a.shape != columns.shape for a in (numbers.fill, numbers.offset, numbers.factor)):
-            raise ValueError("the scaling does not match the number columns")
         terms = tuple(
             _term_map(entry, arrays, f"terms.{index}.", schema)
             for index, entry in enumerate(document["terms"])
         )
-        return cls(schema, numbers, terms, bool(document["sparse"]), document["split_column"])
+        levels = tuple(
+            _level_map(entry, arrays[f"levels.{index}"], schema)
+            for index, entry in enumerate(document.get("levels", []))
+        )
+        maps = tuple(
+            FEATURE_MAPS[entry["view"]].from_state(entry, arrays, f"{entry['view']}.")
+            for entry in document.get("maps", [])
+        )
+        made = cls(
+            schema,
+            _number_map(arrays, schema),
+            terms,
+            bool(document["sparse"]),
+            document["split_column"],
+            levels,
+            maps,
+            tuple(document.get("views", ["linear"])),
+        )
+        for part in maps:
+            part.check(made.spans["linear"].stop, [p.column for p in terms if p.kind == "text"])
+        return made
+
+    @cached_property
+    def _starts(self) -> Array:
+        """The first feature of the numbers, of each of `levels` and `terms`, and the end."""
+        widths = [len(part.levels) for part in self.levels] + [len(p.terms) for p in self.terms]
+        return np.cumsum([0, len(self.numbers.columns), *widths])
+
+    def _locate(self, feature: int) -> tuple[NumberMap | LevelMap | TermMap, int]:
+        index = int(np.searchsorted(self._starts, feature, side="right")) - 1
+        parts: list[NumberMap | LevelMap | TermMap] = [self.numbers, *self.levels, *self.terms]
+        return parts[index], feature - int(self._starts[index])
+
+    @cached_property
+    def _for_input(self) -> tuple[NumberMap, tuple[LevelMap, ...]]:
+        """`numbers` and `levels`, for blocks that were read with `input_schema`."""
+        if self.input_schema.number_count == self.schema.number_count:
+            return self.numbers, self.levels
+        gone = self.schema.number_names.index(str(self.split_column))
+        columns = self.numbers.columns
+        levels = (replace(p, column=p.column - (p.column > gone)) for p in self.levels)
+        return replace(self.numbers, columns=columns - (columns > gone)), tuple(levels)
 
 
 def ignoring(schema: Schema, name: str | None) -> Schema:
@@ -107,6 +222,24 @@ def ignoring(schema: Schema, name: str | None) -> Schema:
     ignored = Column(name=str(name), kind="ignore", reason="The job is split by it.")
     columns = [ignored if column.name == name else column for column in schema.columns]
     return Schema(**schema.model_dump() | {"columns": columns})
+
+
+def _number_map(arrays: Mapping[str, Array], schema: Schema) -> NumberMap:
+    columns = arrays["numbers.columns"]
+    require(columns.dtype == np.int64 and columns.ndim == 1, "the number columns are no list")
+    steps = np.diff(columns, prepend=-1, append=schema.number_count)
+    require((steps > 0).all(), "the number columns are not those of the schema")
+    old = {f"numbers.{name}": np.full(len(columns), v) for name, v in _FORMAT_1_NUMBERS.items()}
+    names = (f"numbers.{field.name}" for field in fields(NumberMap))
+    parts = [arrays[name] if name in arrays else old[name] for name in names]
+    require({part.shape for part in parts} == {columns.shape}, "the scaling lacks a number column")
+    return NumberMap(*parts)
+
+
+def _level_map(entry: Mapping[str, Any], levels: Array, schema: Schema) -> LevelMap:
+    known = entry["column"] in range(schema.number_count) and entry["part"] in get_args(Part)
+    require(known and levels.ndim == 1, "some levels belong to no number column")
+    return LevelMap(entry["column"], entry["part"], levels, float(entry["factor"]))
 
 
 def _term_map(

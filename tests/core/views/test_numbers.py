@@ -9,16 +9,16 @@ from scipy import sparse
 from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import StandardScaler
 
-from labelfront.views.fitting import fit_preprocessor
 from labelfront.views.moments import MomentSums
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
+from tests.core.views.fitting import fit_blocks
 
 
 def fit(X, form=np.asarray, **options):
     blocks = [RawBlock(form(part)) for part in np.array_split(np.asarray(X, float), 3)]
-    return fit_preprocessor(Schema(format="npz", width=X.shape[1]), blocks, **options)
+    return fit_blocks(Schema(format="npz", width=X.shape[1]), blocks, **options)
 
 
 def features(X, form=np.asarray, **options):
@@ -38,10 +38,7 @@ def counts(rows=400, columns=60):
 
 @given(arrays(float, (12, 3), elements=st.sampled_from([0, 0, 1, -2.5, 7, np.nan])))
 def test_the_compiled_moments_are_numpys(X):
-    sums = MomentSums(3)
-    sums.add(X[:5])
-    sums.add(sparse.csr_array(X[5:]))
-    moments = sums.finish()
+    moments = MomentSums.merged([*map(MomentSums.of, (X[:5], sparse.csr_array(X[5:])))]).finish()
     X = X[:, np.nan_to_num(X).any(axis=0)]
     ticks = np.nanmin(X, axis=0, initial=9) == np.nanmax(X, axis=0, initial=-9)
     X[:, ticks] = np.nan_to_num(X[:, ticks])
@@ -112,11 +109,11 @@ def test_extreme_values_give_finite_features(size):
 
 
 def test_memory_follows_the_features_that_occur():
-    width = 10_000_000
+    width = 2_000_000_000
     X = sparse.csr_array(([1.0, 2, 3], [5, width - 1, 5], [0, 2, 3, 3]), shape=(3, width))
-    preprocessor = fit_preprocessor(Schema(format="libsvm", width=width), [RawBlock(X)])
+    preprocessor = fit_blocks(Schema(format="libsvm", width=width), [RawBlock(X)])
     assert preprocessor.transform(RawBlock(X)).shape == (3, 2)
-    assert preprocessor.feature_name(1) == "9999999"
+    assert preprocessor.feature_name(1) == "1999999999"
     assert len(pickle.dumps(preprocessor)) < 10_000
 
 

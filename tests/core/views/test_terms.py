@@ -2,17 +2,15 @@ import pickle
 
 import numpy as np
 import pyarrow as pa
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from labelfront.views import vocabulary
-from labelfront.views.fitting import fit_preprocessor
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Column, Schema
 from labelfront_runtime.views.preprocessor import Preprocessor
-from labelfront_runtime.views.terms import tokenize
+from tests.core.views.fitting import fit_blocks
 
 
 def block(values):
@@ -22,7 +20,7 @@ def block(values):
 def fit(kind, values, step=50):
     schema = Schema(format="csv", columns=[Column(name="c", kind=kind)])
     blocks = (block(values[start : start + step]) for start in range(0, len(values), step))
-    return fit_preprocessor(schema, blocks)
+    return fit_blocks(schema, blocks)
 
 
 def names(preprocessor):
@@ -32,22 +30,6 @@ def names(preprocessor):
 def sentences(count):
     rng = np.random.default_rng(0)
     return [" ".join(f"w{n}" for n in rng.zipf(1.3, rng.integers(12))) for _ in range(count)]
-
-
-@pytest.mark.parametrize(
-    ("text", "tokens"),
-    [
-        ("Don’t STOP, don't!", "dont stop , dont !"),
-        ("so good😂😂 ❤️", "so good 😂 😂 ❤"),
-        ("日本語 is ｆｕｎ", "日 本 語 is fun"),
-        ("cafe\u0301\u00a0हिन्दी\r\nsoft\u00adware", "café हिन्दी software"),
-        (" \t", ""),
-    ],
-)
-def test_tokens(text, tokens):
-    found, rows = tokenize(pa.array([None, text]))
-    assert found.to_pylist() == tokens.split()
-    assert set(rows) <= {1}
 
 
 def test_text_is_scikit_learns_tfidf():

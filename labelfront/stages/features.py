@@ -1,0 +1,103 @@
+"""Fitting the features: a task a block, a tree of merges, and a task that fits the views."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+
+import numpy as np
+
+from labelfront.dataset.stored import StoredDataset
+from labelfront.selection.split import Split
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.views.linear import fit_linear
+from labelfront.views.settings import FeatureSettings
+from labelfront.views.summary import Summary, merge, summarise, term_columns
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.counts import Counts
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+FAN_IN = 6  # summaries in one merge. It is fixed, so that no result depends on the workers
+_MERGE_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class _Summarised:
+    summary: Summary
+    counts: Mapping[str, Counts] | None = None  # of a single block
+
+
+@dataclass(frozen=True)
+class Features:
+    """The fitted views. Only a task may get the preprocessor, or call what `block` gives."""
+
+    preprocessor: Held[Preprocessor]
+    _dataset: StoredDataset
+    _blocks: Sequence[Held[_Summarised]]
+
+    def block(self, index: int) -> partial[Matrix]:
+        """Makes the block's features, without tokenising it again. It is small when pickled."""
+        return partial(_transform, self._dataset, index, self.preprocessor, self._blocks[index])
+
+
+def fit_features(
+    executor: Executor,
+    dataset: StoredDataset,
+    block_rows: Sequence[int],
+    settings: FeatureSettings,
+    *,
+    split: Held[Split],
+    without: str | None = None,
+    seed: int = 0,
+) -> Features:
+    """The column `without`, by which the job is split, is no feature."""
+    *starts, rows = accumulate(block_rows, initial=0)
+    parts = blocks = executor.hold(
+        Task(f"Counting block {i + 1}", partial(_summarise, dataset, i, without, start, rows))
+        for i, start in enumerate(starts)
+    )
+    while len(parts) > FAN_IN:
+        runs = (parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN))
+        parts = executor.hold(
+            [Task("Merging counts", partial(_merge, run), _MERGE_BYTES) for run in runs]
+        )
+    fit = partial(_fit, dataset, parts, settings, split, without, seed)
+    (preprocessor,) = executor.hold([Task("Fitting the features", fit)])
+    return Features(preprocessor, dataset, blocks)
+
+
+def _summarise(
+    dataset: StoredDataset, index: int, without: str | None, first_row: int, rows: int
+) -> _Summarised:
+    kinds = term_columns(dataset.info.reading, without)
+    return _Summarised(*summarise(dataset.block(index), kinds, first_row, rows))
+
+
+def _merge(parts: Sequence[Held[_Summarised]]) -> _Summarised:
+    return _Summarised(merge([part.get().summary for part in parts]))
+
+
+def _fit(
+    dataset: StoredDataset,
+    parts: Sequence[Held[_Summarised]],
+    settings: FeatureSettings,
+    split: Held[Split],
+    without: str | None,
+    seed: int,
+) -> Preprocessor:
+    summary = _merge(parts).summary
+    labelled = _open_to_choices(split.get(), summary.sample.rows)
+    schema = dataset.info.reading
+    return fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
+
+
+def _open_to_choices(split: Split, rows: Array) -> Array:
+    """Which of the rows' labels may shape the features: none held out, and no later period's."""
+    common = (split.trains | np.eye(*split.trains.shape, dtype=bool)).all(axis=0)
+    return np.flatnonzero(common[split.folds[rows]] & ~split.holdout[rows])
+
+
+def _transform(
+    dataset: StoredDataset, index: int, preprocessor: Held[Preprocessor], held: Held[_Summarised]
+) -> Matrix:
+    return preprocessor.get().transform(dataset.block(index), held.get().counts)

@@ -1,0 +1,62 @@
+"""The linear view: scaled numbers, their levels, one-hot categories, and TF-IDF of words."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.views.extremes import tame, untamed
+from labelfront.views.levels import fit_levels
+from labelfront.views.scaling import Strings, scaled, unscaled
+from labelfront.views.summary import Summary, term_columns
+from labelfront.views.vocabulary import fit_terms
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.numbers import NumberMap
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+
+def fit_linear(
+    schema: Schema, summary: Summary, labelled: Array, *, scale: bool, without: str | None
+) -> Preprocessor:
+    """`labelled` are the places in the sample of the rows whose labels may be looked at. The
+    column `without`, by which the job is split, is no feature."""
+    sample = summary.sample.block
+    moments = summary.sums.without(
+        None if without is None else schema.number_index(without)
+    ).finish()
+    tamed = tame(moments, sample.numbers) if scale else untamed(moments)
+    levels = list(fit_levels(schema, moments, sample, labelled if scale else labelled[:0]))
+    terms = [
+        fit_terms(name, kind, summary.terms[name], summary.rows)
+        for name, kind in term_columns(schema, without).items()
+    ]
+    terms = [(part, shares) for part, shares in terms if len(shares)]
+    categories = [s for _, s in levels] + [s for part, s in terms if part.kind == "category"]
+    strings = _strings(categories, [shares for part, shares in terms if part.kind == "text"])
+    scaling = (scaled if scale else unscaled)(tamed.moments, strings)
+    parts = (moments.columns, tamed.fill, scaling.offset, scaling.factor, *tamed.shape)
+    factors = {"category": scaling.category_factor, "text": scaling.text_factor}
+    preprocessor = Preprocessor(
+        schema,
+        NumberMap(*(part[scaling.kept] for part in parts)),
+        tuple(replace(part, factor=factors[part.kind]) for part, _ in terms),
+        scaling.sparse,
+        without,
+        tuple(replace(part, factor=scaling.category_factor) for part, _ in levels),
+    )
+    if preprocessor.features == 0:
+        raise InputError(
+            "no_features", "There is nothing to learn from: no feature varies among the rows."
+        )
+    return preprocessor
+
+
+def _strings(categories: list[Array], texts: list[Array]) -> Strings:
+    """From the share of rows in which each feature of each such column occurs."""
+    return Strings(
+        features=sum(map(len, categories + texts)),
+        cells_per_row=sum(float(shares.sum()) for shares in categories + texts),
+        category_variance=sum(float(np.sum(shares * (1 - shares))) for shares in categories),
+        text_variance=len(texts),  # TF-IDF rows have unit length and a mean near 0
+    )

@@ -1,0 +1,121 @@
+"""What every fitted view has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+from scipy import sparse
+
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.views.counts import Counts
+
+
+class Source(NamedTuple):
+    """What a part of a score is put down to: one of the user's columns, or a word in it."""
+
+    column: str
+    word: str | None = None
+
+
+class Attribution(NamedTuple):
+    """One row's features, each split among its sources. The source None is the base value."""
+
+    sources: list[Source | None]
+    amounts: Matrix  # CSR, sources × features: its columns add up to the row's features
+
+
+class Graph(Protocol):
+    """An ONNX graph that is being built. An input that is no name becomes a constant."""
+
+    def op(self, kind: str, *inputs: Any, **attributes: Any) -> str: ...
+
+    def double(self, value: Any) -> str: ...
+
+    def single(self, value: Any) -> str: ...
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A block of rows, with what the linear view has made of them."""
+
+    block: RawBlock
+    counts: Mapping[str, Counts]  # by category or text column
+    linear: Matrix
+    source: Callable[[int], Source]  # of a linear feature
+    vectors: Mapping[str, Array]  # by text column: the encoder's, where they are already known
+
+
+class FeatureMap(ABC):
+    """A view's features. It is a frozen dataclass of arrays and plain values, which are stored."""
+
+    view: ClassVar[str]
+    sparse: ClassVar[bool] = False  # whether its features are too many for a dense matrix
+
+    @property
+    @abstractmethod
+    def features(self) -> int: ...
+
+    @abstractmethod
+    def transform(self, rows: Rows) -> Matrix:
+        """float32, dense or CSR. No row depends on any other."""
+
+    @abstractmethod
+    def attribute(self, row: Rows) -> Attribution: ...
+
+    @abstractmethod
+    def check(self, linear_features: int, texts: list[str]) -> None:
+        """Raises `ValueError` unless it holds together, and fits a model with these inputs."""
+
+    def to_onnx(self, graph: Graph, linear: str) -> str:
+        """Its features from the linear view's, both as doubles. Views of text have no graph."""
+        raise NotImplementedError
+
+    def state(self, prefix: str) -> tuple[dict[str, Any], dict[str, Array]]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
+        plain = {name: v for name, v in values.items() if not isinstance(v, np.ndarray)}
+        return plain, {prefix + name: v for name, v in values.items() if name not in plain}
+
+    @classmethod
+    def from_state(cls, plain: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str) -> Self:
+        names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
+        return cls(
+            **{name: plain[name] if name in plain else arrays[prefix + name] for name in names}
+        )
+
+
+def require(holds: object, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+
+
+def side_by_side(parts: list[Matrix], as_sparse: bool) -> Matrix:
+    parts = [part for part in parts if part.shape[1]] or parts[:1]
+    if not as_sparse:
+        return np.hstack([dense(part) for part in parts]) if parts[1:] else dense(parts[0])
+    parts = [part if sparse.issparse(part) else sparse.csr_array(part) for part in parts]
+    return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
+
+
+def whole(row: Matrix, source: Callable[[int], Source]) -> Attribution:
+    """The attribution of a row in which each feature has one source."""
+    cells = sparse.csr_array(row)
+    amounts = (cells.data.astype(np.float64), cells.indices, np.arange(cells.nnz + 1))
+    sources: list[Source | None] = [source(int(feature)) for feature in cells.indices]
+    return Attribution(sources, sparse.csr_array(amounts, (cells.nnz, row.shape[1])))
+
+
+def joined(parts: list[Attribution]) -> Attribution:
+    """The attribution of features side by side, with each source once."""
+    places: dict[Source | None, int] = {}
+    rows = [places.setdefault(source, len(places)) for part in parts for source in part.sources]
+    cells = sparse.block_diag([part.amounts for part in parts], format="coo")
+    coordinates = np.array(rows, np.int64)[cells.row], cells.col
+    shape = len(places), cells.shape[1]
+    return Attribution(list(places), sparse.csr_array((cells.data, coordinates), shape))

@@ -1,0 +1,102 @@
+"""The characters view: TF-IDF of runs of three to five characters within words."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import (
+    Attribution,
+    FeatureMap,
+    Rows,
+    Source,
+    joined,
+    require,
+    side_by_side,
+)
+from labelfront_runtime.views.counts import count_matrix, places_in
+from labelfront_runtime.views.terms import tf_idf
+from labelfront_runtime.views.tokens import MULTIPLIERS, code_points
+
+SHORTEST, LONGEST = 3, 5
+_WORDS_AT_A_TIME = 2**14
+
+
+def ngrams(words: Any) -> Iterator[tuple[Array, Array]]:
+    """For runs of the words, each between two spaces: every n-gram's word, and its int64 hash."""
+    for first in range(0, len(words), _WORDS_AT_A_TIME):
+        spelled = words[first : first + _WORDS_AT_A_TIME].to_pylist()
+        points = code_points(f" {'  '.join(spelled)} ")
+        owners = np.repeat(first + np.arange(len(spelled)), [len(word) + 2 for word in spelled])
+        sums, found, hashes = points * MULTIPLIERS[0], [], []
+        for last in range(1, LONGEST):
+            sums = sums[:-1] + points[last:] * MULTIPLIERS[last]
+            if last + 1 >= SHORTEST:
+                within = owners[last:] == owners[:-last]
+                found.append(owners[last:][within])
+                hashes.append(sums[within])
+        yield np.concatenate(found), np.concatenate(hashes).view(np.int64)
+
+
+@dataclass(frozen=True)
+class CharacterMap(FeatureMap):
+    """Text column c has the features from `starts[c]` to `starts[c + 1]`."""
+
+    view = "characters"
+    sparse = True
+
+    columns: list[str]
+    starts: list[int]
+    hashes: Array  # int64, ascending within each column
+    weights: Array  # the inverse document frequencies
+
+    @property
+    def features(self) -> int:
+        return len(self.hashes)
+
+    def transform(self, rows: Rows) -> Matrix:
+        return side_by_side([features for _, _, features in self._columns(rows)], True)
+
+    def attribute(self, row: Rows) -> Attribution:
+        """An n-gram is split among the words that it occurs in."""
+        parts = []
+        for column, (words, grams, features) in zip(self.columns, self._columns(row), strict=True):
+            held = sparse.csr_array(grams.multiply(words.toarray().T))
+            totals = held.sum(axis=0)
+            held.data *= features.toarray()[0, held.indices] / totals[held.indices]
+            spelled = row.counts[column].terms.words.to_pylist()
+            parts.append(Attribution([Source(column, word) for word in spelled], held))
+        return joined(parts)
+
+    def check(self, linear_features: int, texts: list[str]) -> None:
+        require(set(self.columns) <= set(texts), "n-grams belong to no text column")
+        ends = self.starts[0], self.starts[-1], len(self.starts) - 1, self.weights.shape
+        expected = 0, self.features, len(self.columns), self.hashes.shape
+        require(ends == expected and self.starts == sorted(self.starts), "n-grams are missing")
+
+    def _columns(self, rows: Rows) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
+        """Each column's rows × words, words × n-grams, and features."""
+        for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
+            counts = rows.counts[column]
+            words = counts.of_words()
+            grams = word_grams(counts.terms.words, self.hashes[start:stop])
+            found = words @ grams
+            found.sort_indices()
+            length = len(self.columns) ** -0.5
+            yield words, grams, tf_idf(found, self.weights[start:stop], length)
+
+
+def word_grams(words: Any, known: Array) -> Matrix:
+    """How often each word holds each of the n-grams with these ascending hashes."""
+    owners, places = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    for found, hashes in ngrams(words):
+        at = places_in(known, hashes)
+        owners.append(found[at >= 0].astype(np.int32))
+        places.append(at[at >= 0].astype(np.int32))
+    rows = np.concatenate(owners)
+    ones = np.ones(len(rows), np.int8)
+    return count_matrix(rows, np.concatenate(places), ones, (len(words), len(known)))

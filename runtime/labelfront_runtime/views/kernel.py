@@ -1,0 +1,88 @@
+"""The kernel view: Nyström features of an RBF kernel, on which a linear model is a kernel model."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import exprel
+
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import Attribution, FeatureMap, Graph, Rows, dense, require
+from labelfront_runtime.views.numbers import select
+
+
+@dataclass(frozen=True)
+class KernelMap(FeatureMap):
+    """exp(−γ‖x − landmark‖²) @ basis − centre, where x is a row's linear features `inputs`."""
+
+    view = "kernel"
+
+    inputs: Array  # int64, ascending
+    landmarks: Array  # float32, landmarks × inputs
+    basis: Array  # float32, landmarks × features
+    centre: Array
+    gamma: float
+
+    @property
+    def features(self) -> int:
+        return len(self.centre)
+
+    def transform(self, rows: Rows) -> Array:
+        return self.of(select(rows.linear, self.inputs))
+
+    def of(self, points: Matrix) -> Array:
+        """Sums that BLAS may reorder are taken in float64."""
+        return np.asarray(self.closeness(points) @ self._basis - self.centre, np.float32)
+
+    def closeness(self, points: Matrix) -> Array:
+        points = points.astype(np.float64)
+        values = np.asarray(points @ self._landmarks.T)
+        values *= 2
+        values -= (points * points).sum(axis=1)[:, None]
+        values -= self._squares
+        values *= self.gamma
+        return np.exp(np.minimum(values, 0, out=values), out=values)
+
+    def attribute(self, row: Rows) -> Attribution:
+        """Integrated gradients from the row of zeros, along which each exponent moves evenly."""
+        point = dense(select(row.linear, self.inputs))[0].astype(np.float64)
+        used = np.flatnonzero(point)
+        steps = self.gamma * point[used, None] * (2 * self._landmarks.T[used] - point[used, None])
+        start, way = -self.gamma * self._squares, steps.sum(axis=0)
+        mean_value = np.exp(np.maximum(start, start + way)) * exprel(-np.abs(way))
+        amounts = np.vstack([steps * mean_value, np.exp(start)]) @ self._basis
+        amounts[-1] -= self.centre
+        sources = [*(row.source(int(feature)) for feature in self.inputs[used]), None]
+        return Attribution(sources, sparse.csr_array(amounts))
+
+    def check(self, linear_features: int, texts: list[str]) -> None:
+        steps = np.diff(self.inputs, prepend=-1, append=linear_features)
+        require(self.inputs.dtype == np.int64 and (steps > 0).all(), "a kernel's input is missing")
+        count = len(self.landmarks)
+        require(self.landmarks.shape == (count, len(self.inputs)), "a landmark is not whole")
+        require(self.basis.shape == (count, self.features), "a kernel's basis is not whole")
+
+    def to_onnx(self, graph: Graph, linear: str) -> str:
+        points = graph.op("Gather", linear, self.inputs, axis=1)
+        products = graph.op("MatMul", points, graph.double(self.landmarks.T))
+        own = graph.op("ReduceSum", graph.op("Mul", points, points), [1])
+        apart = graph.op(
+            "Sub", graph.op("Add", products, products), graph.op("Add", own, self._squares)
+        )
+        # A vector: ONNX Runtime would fold a scalar into the product, in single precision.
+        values = graph.op("Exp", graph.op("Mul", apart, np.full(len(self.landmarks), self.gamma)))
+        features = graph.op("MatMul", values, graph.double(self.basis))
+        return graph.double(graph.single(graph.op("Sub", features, self.centre)))
+
+    @cached_property
+    def _landmarks(self) -> Array:
+        return self.landmarks.astype(np.float64)
+
+    @cached_property
+    def _basis(self) -> Array:
+        return self.basis.astype(np.float64)
+
+    @cached_property
+    def _squares(self) -> Array:
+        return np.asarray(np.square(self._landmarks).sum(axis=1))
