@@ -15,6 +15,7 @@ class Declared:
     kinds: dict[str, Kind] = field(default_factory=dict)
     labels: Sequence[str] = ()
     flags: Collection[str] = ()
+    coded: Collection[str] = ()  # categories, even where their values are numbers
 
 
 class Table(Protocol):

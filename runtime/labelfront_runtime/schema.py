@@ -40,6 +40,7 @@ class Found(BaseModel):
     date_orders: dict[str, DateOrder] = Field({}, description="Where columns differ in it.")
     percents: dict[str, Percents] = Field({}, description="Columns that are written as 45%.")
     fractions: list[str] = Field([], description="Columns in which 45% is 0.45.")
+    group_column: str | None = Field(None, description="A key that related rows share.")
     codes: list[str] = Field([], description="Categories that another format may type as numbers.")
     units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
     flags: list[str] = Field([], description="Number columns that are written as yes and no.")
@@ -68,6 +69,10 @@ class Schema(BaseModel, frozen=True):
         for derived in ("number_names", "vectors"):
             copy.__dict__.pop(derived, None)
         return copy
+
+    @property
+    def group_column(self) -> str | None:
+        return self.found.group_column
 
     def is_exclusive(self, labels: Sized) -> bool:
         """Whether a row has exactly one of these labels, which holds only if none is left out."""

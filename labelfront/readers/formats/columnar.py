@@ -1,7 +1,8 @@
 """Parquet."""
 
+import base64
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from labelfront.readers.source import Source, damaged
 from labelfront.readers.table import Declared
 from labelfront_runtime.block import BLOCK_CELLS
 from labelfront_runtime.messages import past_limit
+from labelfront_runtime.names import tidy
 from labelfront_runtime.rows.arrow import batch_chunks
 from labelfront_runtime.rows.chunk import Chunk
 
@@ -22,7 +24,8 @@ class Parquet:
     def __init__(self, source: Source) -> None:
         self._source = source
         with self._open() as parquet:
-            self.declared = Declared(dict.fromkeys(_pandas_index(parquet.schema_arrow), "id"))
+            schema, coded = parquet.schema_arrow, _coded(parquet)
+        self.declared = Declared(dict.fromkeys(_pandas_index(schema), "id"), coded=coded)
 
     def chunks(self) -> Iterator[Chunk]:
         with self._open() as parquet:
@@ -59,3 +62,16 @@ def _pandas_index(schema: Any) -> list[str]:
     except (TypeError, KeyError, ValueError):
         return []
     return [n for n, t in kinds.items() if not (pa.types.is_temporal(t) or pa.types.is_floating(t))]
+
+
+def _coded(parquet: Any) -> list[str]:
+    """The categorical columns. Arrow reads those of numbers as plain ones, but notes them."""
+    names = []
+    with suppress(TypeError, KeyError, ValueError, pa.ArrowException):
+        written = base64.b64decode(parquet.metadata.metadata[b"ARROW:schema"])
+        fields = pa.ipc.read_schema(pa.py_buffer(written))
+        names += [field.name for field in fields if pa.types.is_dictionary(field.type)]
+    with suppress(TypeError, KeyError, ValueError):
+        columns = parquet.schema_arrow.pandas_metadata["columns"]
+        names += [each["field_name"] for each in columns if each["pandas_type"] == "categorical"]
+    return [tidy(name) for name in names]

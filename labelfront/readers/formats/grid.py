@@ -13,12 +13,25 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.names import Names, check_names, tidy
 from labelfront_runtime.rows.chunk import Chunk
-from labelfront_runtime.values.words import mask, matches, trimmed
+from labelfront_runtime.values.words import MISSING, MISSING_NUMBER, mask, matches, trimmed
 
 SAMPLE_ROWS = 100
 _TITLE_ROWS = 30
 _NUMERIC = re.compile(r"[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?")
 _TOTAL = r"(?i)^\s*(grand |sub)?(totals?|sum|summe|gesamt|totaal|totale|average|mean):?\s*$"
+_NO_UNIT = {*MISSING, *MISSING_NUMBER}
+_SYMBOL = (
+    r"[kMGTcdmµμunph]?(?:m|g|s|[lL]|V|A|W|Wh|Ah|J|N|Nm|Pa|Hz|B|S|K|t|mol|M|bar|cal|Ω|bit|U|eV)"
+    r"|[°º] ?[CF]?|[CFh%‰$€£¥]|mmHg|dBA?|pH|IU|NTU|EUR|USD|GBP|CHF|(?i:deg ?[CF]?|degrees?|celsius"
+    r"|rad|rpm|bpm|pp[mb]|psi|mph|kph|kn|knots|hp|ft|in|mi|oz|lbs?|gal|ha|atm|min|sec|hrs?|d|yrs?"
+    r"|(?:second|minute|hour|day|week|month|year|unit|count|piece|point|meter|metre|euro|dollar)s?"
+    r"|pcs|percent|ratio|text|string|bool|boolean|flag|int|float|date|utc|yyyy-mm-dd|hh:mm(?::ss)?)"
+)
+_POWER = rf"(?:{_SYMBOL})(?:\^?-?[1-3]|[²³]|⁻[¹²³])?"
+_UNIT = re.compile(
+    rf"[\[(][^\d'\"][^,]{{0,20}}[\])]|(?:1/)?{_POWER}(?:[/·* ]{_POWER}){{0,3}}"
+    r"|0/1|1/0|(?i:y/n|yes/no)"
+)
 
 Rows = Sequence[Sequence[str]]
 
@@ -59,7 +72,31 @@ def find_header(rows: Rows, context: Context) -> Header:
     if place:
         context.warn("title_rows", f"Rows above the table were skipped: {place}.")
     check_names(names, "column")
-    return Header(names, place + headed)
+    start = place + headed
+    if headed and (units := _units(rows[start : start + 21], names, context)):
+        context.found.units |= units
+        context.warn("units_row", "The row under the header holds units, and was skipped.")
+        start += 1
+    return Header(names, start)
+
+
+def _units(rows: Rows, names: list[str], context: Context) -> dict[str, str]:
+    """The units in the first of these rows, if it has them above numbers and holds no data."""
+    if len(rows) < 2:
+        return {}
+    units, known = {}, 0
+    for place, (name, cell) in enumerate(zip(names, rows[0], strict=False)):
+        if cell in _NO_UNIT:
+            continue
+        below = [row[place] for row in rows[1:] if len(row) > place and row[place] not in _NO_UNIT]
+        numeric = bool(below) and 2 * sum(bool(_NUMERIC.match(c)) for c in below) > len(below)
+        is_unit = _UNIT.fullmatch(cell) is not None and cell not in below
+        if not is_unit and (not numeric or len(cell) > 24 or _NUMERIC.match(cell)):
+            return {}
+        if numeric:
+            units[name] = cell.strip("[]() ")
+            known += is_unit and not context.is_label(name)
+    return units if 3 * known >= len(units) and known else {}
 
 
 def has_known_name(row: Sequence[str], context: Context) -> bool:

@@ -3,10 +3,21 @@
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
 from labelfront.readers.tables.profile import Profile
-from labelfront.readers.tables.survey import Survey, has_date_name, has_id_name, has_key_name
+from labelfront.readers.tables.span import Span
+from labelfront.readers.tables.survey import (
+    Survey,
+    has_code_name,
+    has_date_name,
+    has_entity_name,
+    has_id_name,
+    has_key_name,
+    has_serial_name,
+)
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest, shown
 from labelfront_runtime.names import Names, tidy
@@ -15,9 +26,16 @@ from labelfront_runtime.values.words import FLAGS, usual_spellings
 
 _CHOSEN = "set by the option `columns`"
 _FEW = 50
-_RESPELLED = 200
+_GROUPS = 20
 _SERIAL_DAYS = (20_000, 60_000)
-_MEASURE_NAME = re.compile(r"(?i)year|age|time|day|week|month|hour|depth|dose|size|temp|^[txyz]$")
+_DAYS_AS_DIGITS = (19_000_101, 21_001_231)
+_EPOCHS = [(3 * 10**digits, 41 * 10**digits) for digits in (8, 11, 14, 17)]  # 1979 to 2099
+_MEASURE_NAME = re.compile(
+    r"(?i)year|age|time|day|week|month|hour|minute|second|depth|dose|size|temp|^[txyz]$"
+    r"|rank|position|total|cumul|meter|count(?!r|y)(?<!account)|amount|price|score|step|cycle"
+)
+_NUMBER = re.compile(r"[-+]?[\d.]+")
+_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 Verdict = tuple[Kind, str]
@@ -33,13 +51,14 @@ def decide_columns(
         if name in chosen:
             kind, reason = chosen[name], _CHOSEN
         else:
-            kind, reason = _judge(name, survey, declared.kinds.get(name))
+            kind, reason = _judge(name, survey, declared.kinds.get(name), name in declared.coded)
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
     context.found.flags = [column.name for column in columns if column.name in declared.flags]
     for column in columns:
         if profile := survey.profiles.get(column.name):
-            _note_spelling(column, profile, column.name in declared.kinds, context)
+            _note_spelling(column, profile, column.name in declared.kinds, survey, context)
+    context.found.group_column = _group_column(columns, survey)
     _warn([column for column in columns if column.name not in chosen], survey, context)
     return columns
 
@@ -60,7 +79,7 @@ def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
     return kinds
 
 
-def _judge(name: str, survey: Survey, declared: Kind | None) -> Verdict:
+def _judge(name: str, survey: Survey, declared: Kind | None, coded: bool) -> Verdict:
     profile, plain = survey.profiles.get(name), survey.plain[name]
     if profile is None and name not in survey.spans and plain and declared != "id":
         return "number", "numbers"
@@ -71,6 +90,10 @@ def _judge(name: str, survey: Survey, declared: Kind | None) -> Verdict:
         return ("number", "numbers") if declared == "number" else ("ignore", "it has no values")
     if key := _as_key(name, profile, survey):
         return key
+    if coded and not profile.dates and 2 * (plain + profile.numbers) >= plain + profile.cells:
+        return "category", "declared as categorical"
+    if not declared and (code := _as_code(name, profile, survey)):
+        return code
     if declared != "category" and (typed := _as_typed(name, profile, survey)):
         return typed
     return _as_words(profile, declared)
@@ -82,7 +105,14 @@ def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
         enough = 8 if span.low in (0, 1) else 20
         if has_id_name(name) or (survey.rows >= enough and not _MEASURE_NAME.search(name)):
             return "id", "it counts the rows"
-    if not has_id_name(name) or not profile.values or profile.words > 3 * profile.cells:
+    if span and not profile.cells and (reason := _why_serial(name, span)):
+        return "id", reason
+    numbered = has_entity_name(name) and has_serial_name(name) and (not span or span.high >= 100)
+    if (
+        not (has_id_name(name) or numbered)
+        or not profile.values
+        or profile.words > 3 * profile.cells
+    ):
         return None
     # "id" and "index" are also words, whose counts are mostly 0, and names of measurements.
     counted = profile.values.total()
@@ -90,11 +120,61 @@ def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
         return None
     if len(profile.values) == counted:
         return "id", "its name is an identifier's, and no value repeats"
-    if profile.values.keys() <= {"0", "1"} or not has_key_name(name):
+    if profile.values.keys() <= {"0", "1"} or not (has_key_name(name) or numbered):
         return None
     if len(profile.values) <= min(_FEW, counted // 10):
         return "category", "a key with few values"
     return "id", "a key that repeats"
+
+
+def _why_serial(name: str, span: Span) -> str | None:
+    """Why whole numbers that never repeat are identifiers, if something shows that they are."""
+    count = len(span.sample)
+    if span.repeats or not span.whole or span.low < 0 or count < 8:
+        return None
+    # A Reynolds number is no identifier.
+    close = span.rises or span.high <= 20 * span.low or span.expected_repeats >= 3
+    if has_serial_name(name) and close and span.high >= 100:
+        return "its name is an identifier's, and no value repeats"
+    times = any(low <= span.low <= span.high <= high for low, high in (*_EPOCHS, _DAYS_AS_DIGITS))
+    if count < _FEW or times or has_date_name(name) or _MEASURE_NAME.search(name):
+        return None
+    if span.expected_repeats >= 10:
+        return "whole numbers that never repeat, as quantities this close would"
+    if span.rises and 2 * span.low >= span.high and len(set(np.diff(span.sample))) > 1:
+        return "serial numbers, which rise from row to row"
+    return None
+
+
+def _as_code(name: str, profile: Profile, survey: Survey) -> Verdict | None:
+    """Codes that are written with digits. Where nothing shows it, models try both readings."""
+    span, counted = survey.spans.get(name), profile.values.total()
+    cells = survey.plain[name] + profile.cells - profile.blanks
+    numbers = survey.plain[name] + profile.numbers - profile.units.total()
+    if not counted or 2 * numbers < cells or profile.commas or has_date_name(name):
+        return None
+    named = has_code_name(name) or has_serial_name(name) or has_id_name(name)
+    whole = name not in survey.fractional and profile.bare.whole
+    unique = len(profile.values) >= 0.9 * counted
+    # Rare or among measurements, such cells are slips, and are refused as that.
+    possible = named or ((whole or not unique) and not _MEASURE_NAME.search(name))
+    lettered = profile.codes + (profile.units.total() if len(profile.units) > 1 else 0)
+    forms = sum(not _NUMBER.fullmatch(value) for value in profile.values)
+    if cells > numbers + lettered or not possible:
+        return None
+    if lettered and (named or (forms >= 2 and lettered >= max(3, cells / 50))):
+        reason = "codes, some of them digits alone"
+    elif lettered:
+        return None
+    elif profile.padded >= (1 if named else max(2, cells / 200)):
+        reason = "codes with leading zeros"
+    elif has_code_name(name) and span and span.low >= 100 and (whole or not unique):
+        reason = "its name is a code's"
+    else:
+        return None
+    if unique and counted >= 8 and not (has_code_name(name) and len(profile.values) < counted):
+        return "id", f"{reason}, different in each row"
+    return "category", reason
 
 
 def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
@@ -115,6 +195,12 @@ def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
     low, high = _SERIAL_DAYS
     if span and has_date_name(name) and low <= span.low <= span.high <= high:
         return "date", "a spreadsheet's serial dates"
+    if (
+        span
+        and has_date_name(name)
+        and any(a <= span.low <= span.high <= b for a, b in _EPOCHS[:2])
+    ):
+        return "date", "seconds or milliseconds since 1970"
     return "number", "numbers"
 
 
@@ -141,14 +227,38 @@ def _as_words(profile: Profile, declared: Kind | None) -> Verdict:
     return "category", "words that repeat"
 
 
-def _note_spelling(column: Column, profile: Profile, declared: bool, context: Context) -> None:
+def _note_spelling(
+    column: Column, profile: Profile, declared: bool, survey: Survey, context: Context
+) -> None:
     name, found = column.name, context.found
     worded = profile.truths or column.reason == _CHOSEN
     if column.kind == "number" and worded and set(map(str.lower, profile.values)) <= FLAGS.keys():
         found.flags.append(name)
-    respell = not declared and not has_id_name(name) and len(profile.values) <= _RESPELLED
-    if column.kind == "category" and respell:
-        found.categories[name] = usual_spellings(profile.values)
+    if column.kind != "category":
+        return
+    # Keys and declared values are what they are: of these, only unseen spellings are looked up.
+    exact = declared or has_id_name(name)
+    known = found.categories[name] = (
+        sorted(profile.values) if exact else usual_spellings(profile.values)
+    )
+    if survey.plain[name] or profile.numbers:
+        found.codes.append(name)
+    short = sum(bool(_SHORT_CODE.fullmatch(word)) and word.lower() not in FLAGS for word in known)
+    if profile.na and short >= max(2, 0.8 * len(known)) and "NA" not in context.options.missing:
+        known.append("NA")  # Namibia, or North America
+
+
+def _group_column(columns: list[Column], survey: Survey) -> str | None:
+    """The key whose rows belong together. A code, such as a town's, is there to be learned."""
+    keys = [
+        column.name
+        for column in columns
+        if column.name in survey.profiles
+        and len(survey.profiles[column.name].values) >= _GROUPS
+        and _repeats(column, survey.profiles[column.name])
+        and (column.kind == "id" or has_entity_name(column.name))
+    ]
+    return max(keys, key=has_entity_name, default=None)
 
 
 def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
@@ -160,7 +270,14 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
     if empty := [column.name for column in columns if column.kind == "ignore"]:
         context.warn("empty_columns", f"Columns with no values were left out: {listed(empty)}.")
     profiled = [(c, survey.profiles[c.name]) for c in columns if c.name in survey.profiles]
-    if keys := [column.name for column, profile in profiled if _repeats(column, profile)]:
+    keys = [c.name for c, profile in profiled if _repeats(c, profile) and "code" not in c.reason]
+    if group := context.found.group_column:
+        context.warn(
+            "repeating_key",
+            f"Rows share values of {shown(group)}. Unless a job says otherwise, it keeps them "
+            f'together, as if you had set its `split` to {{"group": "{group}"}}.',
+        )
+    elif keys:
         context.warn(
             "repeating_key",
             f"Rows share values of {listed(keys)}. If these rows are related, random folds give "
@@ -180,11 +297,12 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
 
 
 def _undeclared(column: Column) -> bool:
-    return "declared" not in column.reason and not has_id_name(column.name)
+    return not re.search("declared|code", column.reason) and not has_id_name(column.name)
 
 
 def _repeats(column: Column, profile: Profile) -> bool:
     distinct, counted = len(profile.values), profile.values.total()
     if column.kind not in ("id", "category") or distinct in (1, counted):
         return False
-    return has_key_name(column.name) or (distinct >= 20 and distinct >= min(2 * _FEW, counted / 20))
+    named = has_key_name(column.name) or has_entity_name(column.name)
+    return named or (distinct >= 20 and distinct >= min(2 * _FEW, counted / 20))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,8 @@ from labelfront_runtime.values.words import (
 
 _UNITS = 100
 _KEPT_CHARACTERS = 200
+_LONG_VALUES = 500
+_CODE = r"^[A-Za-z\d]+([-./ ][A-Z\d]+)*$"
 # Scripts that are written without spaces are prose too.
 _PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"
@@ -61,6 +63,9 @@ class Profile:
     dates: int = 0
     phrases: int = 0
     words: int = 0
+    padded: int = 0  # numbers with a leading zero, plain ones too
+    codes: int = 0  # one word with digits that is no number, such as V45.1
+    na: int = 0
     commas: int = 0
     points: int = 0
     only_point: int = 0
@@ -84,11 +89,20 @@ class Profile:
         proofs: dict[DateOrder, int] = {"dmy": self.only_dmy, "mdy": self.only_mdy}
         return {order for order, count in proofs.items() if count}
 
+    def merge(self, later: "Profile", distinct: int) -> None:
+        for name, count in vars(later).items():
+            if isinstance(count, int):
+                setattr(self, name, getattr(self, name) + count)
+        self.percents.merge(later.percents)
+        self.bare.merge(later.bare)
+        self.units.update(later.units)
+        room = max(0, distinct - len(self.values))
+        self.values.update(dict(islice(later.values.items(), room)))
+
     def count_values(self, values: Any, counts: Array, distinct: int) -> None:
         """Count distinct values until there are plenty."""
         if (room := distinct - len(self.values)) > 0:
-            ends = pc.utf8_slice_codeunits(values[:room], -_KEPT_CHARACTERS).to_pylist()
-            for value, count in zip(ends, counts.tolist(), strict=False):
+            for value, count in zip(values[:room].to_pylist(), counts.tolist(), strict=False):
                 self.values[value] += count
 
 
@@ -97,7 +111,7 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
     tallies = [pc.value_counts(cells.drop_null()) for cells in columns]
     edges = np.cumsum([0, *map(len, tallies)])
     tally = pa.concat_arrays(tallies)
-    values, counts = composed(tally.field("values")), tally.field("counts").to_numpy()
+    values, counts = composed(_ends(tally.field("values"))), tally.field("counts").to_numpy()
     traits, numbers, units = _traits(values)
     percents = np.where(mask(pc.equal(units, "%")), numbers, np.nan)
     bare = np.where(mask(units.is_null()), numbers, np.nan)
@@ -118,18 +132,40 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
             known[unit] += int(count)
 
 
+def _ends(values: Any) -> Any:
+    """A long value's start and end, which are enough to tell it from others."""
+    long = pc.greater(pc.binary_length(values), 2 * _KEPT_CHARACTERS)
+    if not pc.any(long).as_py():
+        return values
+    half = _KEPT_CHARACTERS // 2
+    ends = (pc.utf8_slice_codeunits(values, *part) for part in ((0, half), (-half,)))
+    return pc.if_else(long, pc.binary_join_element_wise(*ends, ""), values)
+
+
+def _wordiness(values: Any) -> dict[str, Array]:
+    """Counting words is slow, so of many long values a sample stands for all."""
+    long = np.flatnonzero(mask(pc.greater(pc.binary_length(values), _KEPT_CHARACTERS // 2)))
+    step = 1 + len(long) // _LONG_VALUES
+    source = np.arange(len(values))
+    source[long] = np.repeat(long[::step], step)[: len(long)]
+    counted, places = np.unique(source, return_inverse=True)
+    values = values.take(counted)
+    return {
+        "phrases": matches(values, _PHRASE)[places],
+        "words": pc.count_substring_regex(values, _WORD).to_numpy()[places],
+    }
+
+
 def _traits(values: Any) -> tuple[dict[str, Array], Array, Any]:
     """Each value's share in the counts of a `Profile`, its number and its unit."""
-    starts = pc.utf8_slice_codeunits(values, 0, _KEPT_CHARACTERS)
     traits = {
         "cells": np.ones(len(values), bool),
         "blanks": mask(pc.is_in(values, pa.array(MISSING_NUMBER))),
-        "truths": ~np.isnan(look_up(starts, TRUE_FALSE)),
-        "phrases": matches(starts, _PHRASE),
-        "words": pc.count_substring_regex(starts, _WORD).to_numpy(),
+        "truths": ~np.isnan(look_up(values, TRUE_FALSE)),
+        **_wordiness(values),
     }
     short = mask(pc.less(pc.binary_length(values), 64))
-    short &= matches(starts, r"(?i)\d|[０-９]|^[+-]?(inf|infinity|∞)$")
+    short &= matches(values, r"(?i)\d|[０-９]|^[+-]?(inf|infinity|∞)$")
     cells = values.filter(short)
     numbers = parse_numbers(cells)
     dates = parse_dates(pc.if_else(numbers.valid, "", cells))
@@ -139,6 +175,8 @@ def _traits(values: Any) -> tuple[dict[str, Array], Array, Any]:
         "points": numbers.valid & mask(pc.match_substring(cells, ".")),
         "only_point": numbers.valid & np.isnan(numbers.with_comma),
         "only_comma": numbers.valid & np.isnan(numbers.with_point),
+        "padded": matches(cells, r"^0\d+(\.\d+)?$"),
+        "codes": matches(cells, _CODE) & ~numbers.valid & ~dates.valid,
         "dates": dates.valid,
         "only_dmy": dates.valid & np.isnan(dates.mdy),
         "only_mdy": dates.valid & np.isnan(dates.dmy),

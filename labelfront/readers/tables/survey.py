@@ -3,8 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +13,17 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.readers.tables.profile import Profile, add_columns
-from labelfront_runtime.arrays import Array
+from labelfront.readers.tables.span import Span
 from labelfront_runtime.rows.chunk import Chunk, count_cells
 from labelfront_runtime.schema import Decimal
 from labelfront_runtime.values.numbers import AMBIGUOUS
-from labelfront_runtime.values.words import MISSING, matches, trimmed
+from labelfront_runtime.values.words import MISSING, mask, matches, trimmed
 
 # Distinct values are counted up to this many in a column, and fewer in a wide table.
 _DISTINCT = 50_000
+# So many columns, of those that start with different whole numbers, are watched as possible keys.
+_SPANS = 64
+_TOP_ROWS = 16
 _KEY_NAME = re.compile(
     r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|^(index|idx|level_0|__index_level_\d+__)$"
     r"|^unnamed: 0(\.\d+)?$|^(user|customer|item|product|order|patient|session|movie|doc)id$)"
@@ -28,8 +32,23 @@ _KEY_NAME = re.compile(
 _COUNTER_NAME = re.compile(
     r"(?i)(key|pk|#|no\.?|nr\.?|row[\s_.-]?(id|names?|num|number|no|index)?)"
 )
+_SERIAL_NAME = re.compile(
+    r"(?<=\w )(no|nr|num|nbr|number|key|code)$|(nummer|#)$|^(number|num|n°|nº|nro)$"
+    r"|(^| )(ref|reference|serial|ticket|invoice|order|account|case|record|sku|isbn|ean|upc|barcode"
+    r"|phone|ssn|mrn|imei|pmid|identifier)$"
+)
+_CODE_NAME = re.compile(
+    r"(?<!of )(code|\bcd)\d?$"
+    r"|(^| )(zip|zip5|postal|plz|fips|sku|naics|sic|mcc|isco|icd\d*|cpt|drg)( |$)"
+)
+_ENTITY_NAME = re.compile(
+    r"(customer|client|user|patient|subject|participant|person|member|student|employee|account"
+    r"|household|author|speaker|session|device)( ?(id|no|nr|nbr|num|number|key|code|name|uuid))?"
+)
 _LABEL_NAME = re.compile(r"(?i)label|(?<![a-z])tag|class|categor|target|topic|genre|^y$")
-_DATE_NAME = re.compile(r"(?i:(^|[\s_.-])(date|datum|created|updated|modified)($|[\s_.-]))|Date$")
+_DATE_NAME = re.compile(
+    r"(?i:(^|[\s_.-])(date|datum|created|updated|modified|timestamp|datetime)($|[\s_.-])|_at$)|Date$"
+)
 
 
 def has_key_name(name: str) -> bool:
@@ -49,30 +68,32 @@ def has_date_name(name: str) -> bool:
     return _DATE_NAME.search(name) is not None
 
 
-@dataclass
-class Span:
-    """The range of a number column that may be a key, a row counter or serial dates."""
+def has_serial_name(name: str) -> bool:
+    """Whether the name is an identifier's, if no value repeats: ticket_number, but no count."""
+    return _SERIAL_NAME.search(_spaced(name)) is not None
 
-    low: float = np.inf
-    high: float = -np.inf
-    whole: bool = True
-    zeros: int = 0
-    counts_rows: bool = True
 
-    def add(self, numbers: Array) -> None:
-        start = numbers[0] if self.high == -np.inf else self.high + 1
-        self.counts_rows &= bool((numbers == start + np.arange(len(numbers))).all())
-        numbers = numbers[np.isfinite(numbers)]
-        self.low = min(self.low, numbers.min(initial=np.inf))
-        self.high = max(self.high, numbers.max(initial=-np.inf))
-        self.whole &= bool((numbers == np.rint(numbers)).all())
-        self.zeros += int((numbers == 0).sum())
+def has_code_name(name: str) -> bool:
+    return _CODE_NAME.search(_spaced(name)) is not None
+
+
+def has_entity_name(name: str) -> bool:
+    """Whether the name is of someone or something that many rows may be about."""
+    return _ENTITY_NAME.fullmatch(_spaced(name)) is not None
+
+
+@lru_cache(maxsize=8)
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.-]+", " ", name).strip().lower()
 
 
 class Survey:
-    """What a table's columns hold. Its memory does not grow with the rows."""
+    """What a table's columns hold. Its memory does not grow with the rows.
 
-    def __init__(self, missing: Collection[str]) -> None:
+    `coded` columns are declared to be categories, whatever their values.
+    """
+
+    def __init__(self, missing: Collection[str], coded: Collection[str] = ()) -> None:
         self.rows = 0
         self.names: dict[str, None] = {}
         self.plain: Counter[str] = Counter()
@@ -82,6 +103,7 @@ class Survey:
         self.fractional: set[str] = set()
         self._missing = [*MISSING, *missing]
         self._pointed: set[str] = set()
+        self._counted = set(coded)  # plain columns whose distinct values are counted
 
     def add(self, chunk: Chunk, skipped: Collection[str]) -> None:
         matrix, plain = chunk.plain
@@ -91,11 +113,30 @@ class Survey:
         places = [place for place, name in enumerate(chunk.names) if name not in skipped]
         self._add_cells(chunk, [place for place in places if not plain[place]])
         for place in places:
-            if plain[place] and chunk.names[place] in self.spans:
-                self._add_span(chunk, place)
+            if plain[place]:
+                self._add_plain(chunk, place)
         if chunk.matrix is None:
             self._find_points(chunk)
         self.rows += chunk.rows
+
+    def merge(self, later: "Survey") -> None:
+        """Take in the survey of the rows that follow."""
+        for name in self.spans.keys() ^ later.spans.keys():
+            if name in self.names and name in later.names:  # one saw that it is no key
+                self.spans.pop(name, None)
+            elif name in later.spans:
+                self.spans[name] = Span()
+        for name in self.spans.keys() & later.spans.keys():
+            self.spans[name].merge(later.spans[name])
+        self.rows += later.rows
+        self.names |= later.names
+        self.plain.update(later.plain)
+        for name, profile in later.profiles.items():
+            self.profiles[name].merge(profile, _distinct(len(later.profiles)))
+        for name, size in later.largest.items():
+            self.largest[name] = max(size, self.largest.get(name, 0))
+        self.fractional |= later.fractional
+        self._pointed |= later._pointed
 
     def marks(self, name: str) -> set[Decimal]:
         """The decimal marks that a column's text proves."""
@@ -107,13 +148,16 @@ class Survey:
         new = [(place, name) for place, name in enumerate(chunk.names) if name not in self.names]
         if not new:
             return
-        top = chunk.plain[0][:3]
+        top = chunk.plain[0][:_TOP_ROWS]
+        top = np.sort(top.toarray() if sparse.issparse(top) else top, axis=0)
         with np.errstate(invalid="ignore"):
-            steps = np.diff(top.toarray() if sparse.issparse(top) else top, axis=0)
-        rising = (steps == 1).all(axis=0) & (chunk.rows > 1)
+            distinct = (np.diff(top, axis=0) >= 1).all(axis=0) & (np.rint(top) == top).all(axis=0)
+        distinct &= chunk.plain[1] & (np.cumsum(distinct) <= _SPANS)
         for place, name in new:
             self.names[name] = None
-            if rising[place] or has_id_name(name) or has_date_name(name):
+            if named := has_id_name(name) or has_code_name(name) or has_serial_name(name):
+                self._counted.add(name)
+            if distinct[place] or named or has_date_name(name):
                 self.spans[name] = Span()
 
     def _add_cells(self, chunk: Chunk, places: list[int]) -> None:
@@ -126,18 +170,22 @@ class Survey:
             else:
                 profiles.append(profile)
                 columns.append(trimmed(cells, self._missing))
+                if columns[-1].null_count > cells.null_count:
+                    profile.na += int(mask(pc.equal(trimmed(cells), "NA")).sum())
         if profiles:
-            add_columns(
-                profiles, columns, max(500, min(_DISTINCT, 20 * _DISTINCT // len(profiles)))
-            )
+            add_columns(profiles, columns, _distinct(len(profiles)))
 
-    def _add_span(self, chunk: Chunk, place: int) -> None:
+    def _add_plain(self, chunk: Chunk, place: int) -> None:
         name = chunk.names[place]
-        self.spans[name].add(chunk.numbers(place))
-        if has_id_name(name):
-            tally = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
+        if name in self.spans:
+            self.spans[name].merge(Span.of(chunk.numbers(place)))
+        if chunk.is_text(place) and (padded := _count_padded(chunk.cells[place])):
+            self.profiles[name].padded += padded
+            self._counted.add(name)
+        if name in self._counted and len(self.profiles[name].values) < _DISTINCT:
+            counts = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
             self.profiles[name].count_values(
-                tally.field("values"), tally.field("counts").to_numpy(), _DISTINCT
+                counts.field("values"), counts.field("counts").to_numpy(), _DISTINCT
             )
 
     def _find_points(self, chunk: Chunk) -> None:
@@ -157,3 +205,17 @@ class Survey:
                 proof = matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)
                 proven = np.any(proof.reshape(len(places), rows), axis=1)
                 self._pointed.update(chunk.names[place] for place in compress(places, proven))
+
+
+def _distinct(columns: int) -> int:
+    return max(500, min(_DISTINCT, 20 * _DISTINCT // columns))
+
+
+def _count_padded(cells: Any) -> int:
+    """How many numbers have a leading zero. A pattern would be slow on the many that have none."""
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    starts = starts[:-1][np.diff(starts) > 1]
+    text = np.frombuffer(data or b"", np.uint8)
+    second = text[starts[text[starts] == ord("0")] + 1]
+    return int(((second >= ord("0")) & (second <= ord("9"))).sum())

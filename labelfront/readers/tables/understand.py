@@ -71,7 +71,7 @@ class Understanding:
     def _pass(self, labels: list[str], chunks: Iterable[Chunk]) -> _Pass:
         context, skipped = self._context, set(labels)
         tags = TagSurvey(labels[0], self._request.file, context) if len(labels) == 1 else None
-        done = _Pass(labels, Survey(context.options.missing), tags)
+        done = _Pass(labels, Survey(context.options.missing, self._table.declared.coded), tags)
         for chunk in chunks:
             done.survey.add(chunk, skipped)
             if tags:

@@ -27,6 +27,8 @@ _FORMULA_ERRORS = (
 MISSING_NUMBER += (*_FORMULA_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541)))
 _SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
 _NULL = pa.scalar(None, pa.string())
+# Normalising is slow, and changes no text that lacks these.
+_UNSETTLED = {"NFC": r"[^\x00-\x9f\xa1-\x{2ff}\x{2010}-\x{20cf}]", "NFKC": r"[^\x00-\x7f]"}
 TRUE_FALSE = {"true": 1, "false": 0}
 FLAGS = TRUE_FALSE | {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "1,0": 1, "0,0": 0, "+1": 1}
 FLAGS |= {"yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
@@ -61,7 +63,9 @@ def composed(cells: Any, form: str = "NFC") -> Any:
     """One spelling for each accented letter, and plain spaces for no-break ones."""
     if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
         return cells
-    return pc.replace_substring(pc.utf8_normalize(cells, form), "\xa0", " ")
+    unsettled = pc.match_substring_regex(cells, _UNSETTLED[form]).fill_null(False)
+    changed = pc.replace_substring(pc.utf8_normalize(cells.filter(unsettled), form), "\xa0", " ")
+    return pc.replace_with_mask(cells, unsettled, changed) if len(changed) else cells
 
 
 def matches(cells: Any, pattern: str) -> Array:

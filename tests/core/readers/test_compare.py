@@ -50,3 +50,13 @@ def test_unknown_labels_are_counted():
 def test_what_cannot_be_matched_is_refused(content, labels, words):
     with pytest.raises(InputError, match=words):
         check_test(read(TRAIN, "tags").info, read(content, labels).info)
+
+
+def test_a_test_set_with_other_options_is_read_again_or_refused():
+    content = "size,weight,tags\n1.5,-999,a\n2.5,1,b\n"
+    with_option, without = read(content, "tags", missing=["-999"]), read(content, "tags")
+    assert not same_reading(with_option.info, without.info)
+    assert read(content, like=with_option, missing=["x"]).stored == with_option.stored
+    with pytest.raises(InputError, match="'-999' in the option `missing`"):
+        check_test(without.info, with_option.info)
+    assert not same_reading(read(content, "tags", decimal=",").info, without.info)

@@ -128,3 +128,21 @@ def test_what_the_csv_module_writes_is_read_back(small_pieces, rows, delimiter, 
         list(zip(result.strings("s"), [y for (y,) in result.Y], result.strings("t"), strict=True))
         == rows
     )
+
+
+@pytest.mark.parametrize(
+    "units", ["°C,m/s,,", "[K],[km/h],[-],[0/1]", "degC,furlongs,,-", "(mg/L),,,", "%,kg/m³,text,"]
+)
+def test_a_row_of_units_under_the_header_is_skipped(units):
+    header, rows = "heat,speed,site,y\n", "1.5,3,north,0\n2,4,south,1\n7,1,north,1\n"
+    clean, content = read(header + rows, "y"), f"{header}{units}\n{rows}"
+    result = read(content, "y")
+    assert result.stored == clean.stored
+    assert "units_row" in result.warnings
+    assert clean.predict(content).X.tolist() == clean.X.tolist()
+
+
+@pytest.mark.parametrize("first", ["m,3,north,0", "m,kg,north,", "unknown,unknown,,"])
+def test_a_first_row_of_data_is_never_taken_for_units(first):
+    content = f"heat,speed,site,y\n{first}\n" + "1.5,3,north,0\n2,4,south,1\n" * 3
+    assert "Line 2, column 'heat'" in refusal(content, "y").message

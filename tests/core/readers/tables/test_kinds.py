@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 
-from tests.core.readers.files import one_column, read, refusal
+from labelfront_runtime.errors import InputError
+from tests.core.readers.files import one_column, parquet, read, refusal
 
 SHUFFLED = np.random.default_rng(0).permutation(1000)[:60].tolist()
 
@@ -36,6 +39,26 @@ SHUFFLED = np.random.default_rng(0).permutation(1000)[:60].tolist()
         ("answer", ["yes", "no"] * 30, "category"),
         ("size", ["S", "M", "L", "40"] * 15, "category"),
         ("version", ["1.2.10", "1.3.11"] * 30, "category"),
+        ("ticket_number", [480_000 + 13 * n for n in SHUFFLED], "id"),
+        ("InvoiceNo", [536_000 + n for n in SHUFFLED], "id"),
+        ("beleg", [480_000 + 7 * n for n in sorted(SHUFFLED)], "id"),
+        ("beleg", np.random.default_rng(1).permutation(4000)[:400] + 7000, "id"),
+        ("beleg", [f"{n:06}" for n in SHUFFLED], "id"),
+        ("account_no", [n // 3 + 7000 for n in range(90)], "id"),
+        ("reynolds_number", [100 + n**2 for n in SHUFFLED], "number"),
+        ("stamp", [1_700_000_000 + n for n in sorted(SHUFFLED)], "number"),
+        ("rank", np.random.default_rng(1).permutation(400), "number"),
+        ("lines_of_code", [100 + n % 20 for n in SHUFFLED], "number"),
+        ("code", [n % 3 for n in SHUFFLED], "number"),
+        ("hour", [f"{n % 24:02}" for n in SHUFFLED], "number"),
+        ("width", [f"{n / 10:06.2f}" for n in SHUFFLED], "number"),
+        ("area", ["02134", "10001", "94110", "60601"] * 15, "category"),
+        ("postcode", [8000 + n % 20 for n in SHUFFLED], "category"),
+        ("ProductCode", [1000 + n % 20 for n in SHUFFLED], "category"),
+        ("diagnosis", ["428.0", "250.01", "414", "V45.1", "486", "E880"] * 10, "category"),
+        ("item", ["22423", "85123A", "47566", "20725", "84406B", "21212"] * 10, "category"),
+        ("area", ["10001", "94110-1234", "60601", "30301", "73301-0001"] * 12, "category"),
+        ("created_at", [1_700_000_000_000 + 9**7 * n for n in SHUFFLED], "date"),
         ("blank", [""] * 5, "ignore"),
     ],
 )
@@ -95,3 +118,61 @@ def test_the_option_sets_kinds_by_name_or_pattern():
 
 def test_a_table_without_features_is_refused():
     assert "'id': " in refusal("id,y\na1,0\na2,1\n", "y").message
+
+
+def test_serial_numbers_come_back_as_ids():
+    trained = one_column([480_000 + 13 * n for n in SHUFFLED], "ticket_number")
+    assert trained.predict("ticket_number,other\n490001,1\n").strings("ticket_number") == ["490001"]
+
+
+def test_a_code_is_found_where_another_format_has_made_it_a_number():
+    trained = one_column(["02134", "10001", "00501"] * 9, "area")
+    typed = parquet({"area": [2134.0, 10001.0, 7.0], "other": [1, 1, 1]})
+    assert trained.predict(typed).strings("area") == ["02134", "10001", "7"]
+    trained = one_column(["428.0", "250.01", "V45.1", "E880"] * 9, "diagnosis")
+    rows = trained.predict('{"diagnosis": 428.0, "other": 1}\n{"diagnosis": "v45.1"}')
+    assert rows.strings("diagnosis") == ["428.0", "V45.1"]
+
+
+@pytest.mark.parametrize("values", [[3, 1, 2], ["3", "1", "2"], [3.0, 1.0, 2.0]])
+def test_a_declared_categorical_of_numbers_is_a_category(values):
+    frame = pd.DataFrame({"branch": pd.Categorical(values * 4), "y": [0, 1] * 6})
+    arrow = parquet({"branch": pa.array(values * 4).dictionary_encode(), "y": [0, 1] * 6})
+    for content in (frame.to_parquet(), arrow):
+        assert read(content, "y").column("branch") == ["3", "1", "2"] * 4
+
+
+def test_slips_among_measurements_are_no_codes():
+    with pytest.raises(InputError, match="'1O5' is not a number"):
+        one_column([*(n / 7 for n in SHUFFLED), "1O5", "E2", "E3"])
+
+
+def test_na_is_a_category_among_codes_like_it():
+    trained = one_column(["NA", "ZA", "BW", "", "N/A"] * 4)
+    assert trained.column("v")[:5] == ["NA", "ZA", "BW", None, None]
+    assert trained.predict('{"v": "NA", "other": 1}').strings("v") == ["NA"]
+    assert one_column(["NA", "ZA", "BW"] * 4, missing=["NA"]).column("v")[0] is None
+    for others in (["red", "green"], ["YES", "NO"], ["M", "F"]):
+        assert one_column(["NA", *others] * 4).column("v")[0] is None
+
+
+def test_spellings_are_matched_among_thousands_of_categories():
+    plans = [f"Plan{n}" for n in range(3000)]
+    trained = one_column(plans * 2 + ["PLAN7"])
+    assert trained.column("v")[-1] == "Plan7"
+    assert trained.predict("v,other\nPLAN2999,1\nplan0 ,1\n").strings("v") == ["Plan2999", "Plan0"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "groups"),
+    [
+        ("customer_id", [n // 3 + 100 for n in range(90)], True),
+        ("patient", [f"p{n // 3}" for n in range(90)], True),
+        ("store_id", [n % 4 + 100 for n in range(90)], False),
+        ("zip", [f"{n // 3:05}" for n in range(90)], False),
+        ("plan", [f"p{n // 3}" for n in range(90)], False),
+        ("customer_id", range(90), False),
+    ],
+)
+def test_only_a_key_groups_rows(name, cells, groups):
+    assert one_column(cells, name).info.reading.group_column == (name if groups else None)

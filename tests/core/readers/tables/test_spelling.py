@@ -1,0 +1,137 @@
+"""What training settles holds for every later row, whatever stands beside it."""
+
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.rows.objects import rows_from_json
+from tests.core.readers.files import Rows, one_column, parquet, read, xlsx
+
+
+def as_json(trained, cells):
+    rows = [{"v": cell, "other": 1} for cell in cells]
+    return Rows(list(rows_from_json(trained.info.reading, rows))).X[:, 0].tolist()
+
+
+def as_text(trained, cells, delimiter=","):
+    rows = "".join(f'"{cell}"{delimiter}1\n' for cell in cells)
+    return trained.predict(f"v{delimiter}other\n{rows}").X[:, 0].tolist()
+
+
+def as_workbook(trained, cells):
+    return trained.predict(xlsx([["v", "other"], *([c, 1] for c in cells)])).X[:, 0].tolist()
+
+
+NUMBERS = ["1,234", "1.234", "2,5", "2.5", "1.234,5", "1,234.5", "7", "45%", "0.45", 1.234, 45]
+DATES = ["01/02/2024", "13/02/2024", "02/13/2024", "2024-03-04", "45322"]
+TRAINING = [
+    (["1.234,5", "2,5"], NUMBERS),
+    (["1,234.5", "2.5"], NUMBERS),
+    (["12", "5"], NUMBERS),
+    (["12%", "99%", "1%"], NUMBERS),
+    (["0.12", "0.9"], NUMBERS),
+    (["13/02/2024"], DATES),
+    (["02/13/2024"], DATES),
+    (["2024-02-13"], DATES),
+]
+
+
+@pytest.mark.parametrize(("training", "cells"), TRAINING)
+def test_a_cell_has_one_value_among_any_neighbours_or_is_refused(training, cells):
+    trained = one_column(training)
+
+    @settings(max_examples=8)
+    @given(st.lists(st.sampled_from(cells), min_size=2, max_size=3), st.sampled_from("j,;"))
+    def check(rows, form):
+        def values(part):
+            return as_json(trained, part) if form == "j" else as_text(trained, part, form)
+
+        try:
+            together = values(rows)
+        except InputError as error:
+            assert "column 'v'" in error.message  # noqa: PT017
+        else:
+            assert together == [values([row])[0] for row in rows]
+
+    check()
+
+
+def test_the_order_of_day_and_month_stays():
+    second_of_november = datetime(2024, 11, 2, tzinfo=UTC).timestamp()
+    for trained in (one_column(["25/12/2023"]), one_column(["01/02/2023"], date_order="dmy")):
+        assert as_text(trained, ["02/11/2024"]) == as_json(trained, ["02/11/2024"])
+        assert as_text(trained, ["02/11/2024"]) == [second_of_november]
+        with pytest.raises(InputError, match=r"'12/25/2024' is not a date with the day first"):
+            as_text(trained, ["02/11/2024", "12/25/2024"])
+
+
+def test_each_column_keeps_its_own_order_and_mark():
+    trained = read("a\tb\tc\td\ty\n13/02/2024\t02/13/2024\t2,5\t2.5\t1\n", "y")
+    a, b, c, d = trained.predict("a\tb\tc\td\n01/02/2024\t02/01/2024\t1.234\t1.234\n").X[0]
+    assert (a, c, d) == (b, 1234, 1.234)
+
+
+def test_the_decimal_mark_stays_across_formats():
+    trained = read("v;other;y\n1.234,5;1;1\n2,5;2;0\n", "y")
+    for form in (as_json, as_text, as_workbook):
+        assert form(trained, ["1.234", "1,234"]) == [1234, 1.234]
+    assert as_json(trained, [1.234]) == as_workbook(trained, [1.234]) == [1.234]
+    with pytest.raises(InputError, match=r"'1.234' is ambiguous: other cells"):
+        as_text(trained, ["1.234", "2.5"])
+
+
+def test_a_file_saved_in_another_locale_is_read_by_its_delimiter():
+    trained = read("v,other,y\n0.25,1,1\n2.5,2,0\n", "y")
+    assert as_text(trained, ["1,234", "0,5"], ";") == [1.234, 0.5]
+    with pytest.raises(InputError, match="ambiguous"):
+        trained.predict("v;other\n1.234;0,5\n")
+
+
+def test_percentages_are_the_same_in_every_format():
+    trained = one_column([f"{n}%" for n in range(1, 100)])
+    expected = as_text(trained, ["45%", "7%", "100%", "0%"])
+    assert as_workbook(trained, [0.45, 0.07, 1, 0]) == expected == [45, 7, 100, 0]
+    assert as_json(trained, [0.45, 45, "45 %"]) == as_workbook(trained, [45, 45, "45%"]) == [45] * 3
+    assert trained.predict(parquet({"v": [0.45], "other": [1]})).X[0, 0] == 45
+    with pytest.raises(InputError, match="Write it with a %"):
+        as_json(trained, [1])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        xlsx([["v", "other", "y"], [0.45, 1, 1], [2.5, 2, 0]]),
+        "v,other,y\n0.45,1,1\n0.9,2,0\n",
+        "v,other,y\n45%,1,1\n0.9,2,0\n0.2,2,0\n",
+        json.dumps([{"v": 0.45, "other": 1, "y": 1}, {"v": 0.2, "other": 2, "y": 0}]),
+    ],
+    ids=range(4),
+)
+def test_a_model_of_fractions_takes_percentages(content):
+    trained = read(content, "y")
+    assert as_text(trained, ["45%", "0.45"]) == [0.45, 0.45] == [trained.X[0, 0]] * 2
+
+
+@pytest.mark.parametrize("cell", ["$1,200", "1 200 €", "USD 1200", "£1200.00"])
+def test_a_lone_currency_cell_is_its_number(cell):
+    assert one_column(["845.5", "12"] * 9 + [cell]).column("v")[-1] == 1200
+    assert as_json(one_column(["845.5", "12"]), [cell]) == [1200]
+
+
+def test_another_currency_or_unit_is_refused():
+    assert as_json(one_column(["$5", "$7"]), ["USD 9"]) == [9]
+    assert one_column(["3", "4", "6", "5 kg"], "weight (kg)").X[-1, 0] == 5
+    for training, cell in ((["$5", "$7"], "€9"), (["5", "70"], "9%"), (["5 kg"], "9 lb")):
+        with pytest.raises(InputError, match="has a unit"):
+            as_json(one_column(training), [cell])
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#NUM!", "#WERT!", "Err:502"])
+def test_a_failed_formula_is_a_missing_value(error):
+    assert one_column(["1.5", error, "2"]).column("v") == [1.5, None, 2]
+    book = xlsx([["v", "y"], [1.5, 0], [error, 1], [2, 1]])
+    assert read(book, "y").column("v") == [1.5, None, 2]
