@@ -3,21 +3,24 @@
 import hashlib
 import hmac
 import ipaddress
-import time
-from collections.abc import Callable
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from fastapi import Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from labelfront_api.problems import Refusal, respond
+from labelfront_api.addresses import root_of
+from labelfront_api.problems import Refusal, refusal_of, respond
+from labelfront_service import sessions
+from labelfront_service.context import Service
+from labelfront_service.errors import ServiceError
 from labelfront_service.settings import DEFAULT_PROJECT, Token
 
 SIGN_IN_PATH = "/sign-in"
+SIGN_OUT_PATH = "/sign-out"
 HEALTH_PATHS = ("/healthz", "/readyz")
 SESSION_COOKIE = "labelfront_session"
-SESSION_SECONDS = 12 * 3600
 
 
 def is_loopback(host: str) -> bool:
@@ -28,34 +31,37 @@ def is_loopback(host: str) -> bool:
 
 
 def token_with_secret(tokens: list[Token], secret: str) -> Token | None:
-    return _match(tokens, secret, lambda token: token.secret.get_secret_value())
+    """Digests of equal length are compared, all of them, so the time taken tells nothing."""
 
+    def digest(text: str) -> bytes:
+        return hashlib.sha256(text.encode(errors="replace")).digest()
 
-def open_session(token: Token) -> str:
-    """A cookie that any API process can check. It expires, and dies with its token."""
-    return _session(token, str(int(time.time()) + SESSION_SECONDS))
+    given = digest(secret)
+    matches = [t for t in tokens if hmac.compare_digest(given, digest(t.secret.get_secret_value()))]
+    return matches[0] if matches else None
 
 
 class Gate:
     """Refuses a stranger before the body is read, and puts `project` in the request's state."""
 
-    def __init__(self, app: ASGIApp, tokens: list[Token]) -> None:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
-        self._tokens = tokens
+        self._service = service
+        self._tokens = service.settings.all_tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         app = self._app
         if scope["type"] == "http":
             request = Request(scope)
             try:
-                request.state.project = self._project(request)
-            except Refusal as refusal:
-                app = respond(refusal)
+                request.state.project = await self._project(request)
+            except (Refusal, ServiceError) as error:
+                app = respond(refusal := refusal_of(error))
                 if refusal.status_code == 401 and _wants_a_page(request):
-                    app = RedirectResponse(SIGN_IN_PATH, 303)
+                    app = RedirectResponse(root_of(request) + SIGN_IN_PATH, 303)
         await app(scope, receive, send)
 
-    def _project(self, request: Request) -> str | None:
+    async def _project(self, request: Request) -> str | None:
         if not self._tokens:
             _check_host(request)
             _check_origin(request)
@@ -67,48 +73,41 @@ class Gate:
             token = token_with_secret(self._tokens, secret.strip())
         else:
             _check_origin(request)  # a browser sends the cookie whoever asks it to
-            token = self._token_of_session(request.cookies.get(SESSION_COOKIE, ""))
-        if token is None and request.scope["path"] != SIGN_IN_PATH:
+            cookie = request.cookies.get(SESSION_COOKIE, "")
+            token = await run_in_threadpool(sessions.token_of, self._service, cookie)
+        if token is None and request.scope["path"] not in (SIGN_IN_PATH, SIGN_OUT_PATH):
             message = "Send a valid token as `Authorization: Bearer …`."
             raise Refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
         return token.project if token else None
 
-    def _token_of_session(self, cookie: str) -> Token | None:
-        expiry = cookie.partition(".")[0]
-        token = _match(self._tokens, cookie, lambda token: _session(token, expiry))
-        return token if token and int(expiry) > time.time() else None
-
-
-def _session(token: Token, expiry: str) -> str:
-    key = token.secret.get_secret_value().encode()
-    return f"{expiry}.{hmac.digest(key, f'session {expiry}'.encode(), 'sha256').hex()}"
-
-
-def _match(tokens: list[Token], given: str, expected: Callable[[Token], str]) -> Token | None:
-    """Digests of equal length are compared, all of them, so the time taken tells nothing."""
-
-    def digest(text: str) -> bytes:
-        return hashlib.sha256(text.encode(errors="replace")).digest()
-
-    matches = [t for t in tokens if hmac.compare_digest(digest(given), digest(expected(t)))]
-    return matches[0] if matches else None
-
 
 def _check_host(request: Request) -> None:
     """A page can point a name of its own at 127.0.0.1, but cannot choose the Host header."""
-    try:
-        host = urlsplit(f"//{request.headers.get('host', '')}").hostname or ""
-    except ValueError:
-        host = ""
-    if not is_loopback(host):
+    if not is_loopback(_split(f"//{request.headers.get('host', '')}").hostname or ""):
         message = "Without a token, the service answers only as localhost or a loopback address."
         raise Refusal(400, "foreign_host", message)
 
 
 def _check_origin(request: Request) -> None:
-    origin, host = request.headers.get("origin"), request.headers.get("host")
-    if origin not in (None, f"http://{host}", f"https://{host}"):
+    origin, host = request.headers.get("origin"), request.headers.get("host", "")
+    if origin in (None, f"http://{host}", f"https://{host}"):
+        return
+    # A proxy may have changed Host. Over TLS, the browser itself says whose page is asking.
+    if site := request.headers.get("sec-fetch-site"):
+        own = site == "same-origin"
+    else:
+        # Host has lost its port. A page on another port of this host is sent our cookie anyway.
+        name = _split(origin or "").hostname or ""
+        own = bool(name) and name == host.strip("[]").lower() and not is_loopback(name)
+    if not own:
         raise Refusal(403, "foreign_origin", "Pages of other sites cannot use this service.")
+
+
+def _split(url: str) -> SplitResult:
+    try:
+        return urlsplit(url)
+    except ValueError:
+        return urlsplit("")
 
 
 def _wants_a_page(request: Request) -> bool:

@@ -4,7 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 import anyio
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from prometheus_client import CollectorRegistry
 
 from labelfront.readers.options import ReadOptions
@@ -14,6 +14,7 @@ from labelfront_api.body_limit import BodyLimit
 from labelfront_api.monitoring import RequestTimer
 from labelfront_api.routes import artifacts, datasets, fronts, health, jobs, pictures, predict
 from labelfront_api.schemas import Rows
+from labelfront_api.strictness import refuse_unread
 from labelfront_service.context import Service
 
 HEAVY_THREADS = 4
@@ -41,14 +42,15 @@ def create_app(service: Service) -> FastAPI:
         docs_url=None,  # both viewers load their scripts from a CDN
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
-        form_limits={"max_part_size": service.settings.max_json_bytes, "max_files": 2},
+        form_limits={"max_part_size": service.settings.max_json_bytes, "max_files": 10},
+        dependencies=[Depends(refuse_unread)],
     )
     app.state.service = service
     app.state.requests = CollectorRegistry()
     app.state.heavy_work = anyio.CapacityLimiter(HEAVY_THREADS)
     problems.install(app)
     app.add_middleware(BodyLimit, service.settings)
-    app.add_middleware(Gate, service.settings.all_tokens)
+    app.add_middleware(Gate, service)
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)

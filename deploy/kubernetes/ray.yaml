@@ -5,6 +5,8 @@ metadata:
   name: labelfront
 spec:
   rayVersion: 2.61.0
+  upgradeStrategy:
+    type: Recreate # without it, pods keep their old image
   authOptions:
     mode: token
   enableInTreeAutoscaling: true

@@ -6,6 +6,7 @@ from fastapi.testclient import TestClient
 from labelfront_api.app import create_app
 from labelfront_service.context import open_service
 from labelfront_service.settings import Settings
+from tests.released import Released
 from tests.services import Api
 
 
@@ -20,3 +21,9 @@ def idle_api(tmp_path):
             return Api("http://localhost", tmp_path, bearer, http)
 
         yield make
+
+
+@pytest.fixture
+def old_api(idle_api, tmp_path):
+    """What 0.1.0 stored, and such a client of it: finished jobs of every method, at no cost."""
+    return Released(tmp_path), idle_api()

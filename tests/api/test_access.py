@@ -5,12 +5,14 @@ import time
 
 import pytest
 
-from labelfront_api.access import SESSION_COOKIE, SESSION_SECONDS, open_session
+from labelfront_api.access import SESSION_COOKIE
+from labelfront_service import sessions
 from labelfront_service.settings import Settings
 from tests.services import ok, table
 
 RED, ALSO_RED, BLUE = "r" * 20, "s" * 20, "b" * 20
 TOKENS = f"one:red:{RED},two:red:{ALSO_RED},three:blue:{BLUE}"
+BODIES = {"reselect": {"members": {"y0": 0}}, "predict": {"rows": []}}
 
 
 def operations(api):
@@ -59,8 +61,7 @@ def test_no_route_shows_a_project_anothers_things(idle_api):
     for method, path in operations(red):
         if "{id}" in path:
             url = re.sub(r"{\w+}", "0", path.replace("{id}", job if "jobs" in path else dataset))
-            body = {"members": {"y0": 0}} if "reselect" in path else {"rows": []}
-            answer = blue.http.request(method, url, json=body)
+            answer = blue.http.request(method, url, json=BODIES.get(path.rpartition("/")[2]))
             assert answer.json()["code"] in ("job_not_found", "dataset_not_found"), path
     assert (
         ok(blue.http.get("/v1/jobs"))["items"] == ok(blue.http.get("/v1/datasets"))["items"] == []
@@ -78,7 +79,7 @@ def test_no_route_shows_a_project_anothers_things(idle_api):
 
 def test_a_session_works_only_from_our_pages_until_it_expires(idle_api, monkeypatch):
     http = idle_api(tokens=TOKENS).http
-    cookie = open_session(Settings(tokens=TOKENS).tokens[0])
+    cookie = sessions.begin(Settings(tokens=TOKENS).tokens[0])
 
     def status(value, **headers):
         return http.get("/v1/jobs", headers={"Cookie": f"{SESSION_COOKIE}={value}", **headers})
@@ -86,9 +87,49 @@ def test_a_session_works_only_from_our_pages_until_it_expires(idle_api, monkeypa
     assert status(cookie).status_code == 200
     assert status(cookie, Origin="http://localhost:3000").status_code == 403
     assert status("9" + cookie).status_code == 401
-    later = time.time() + SESSION_SECONDS + 1
+    later = time.time() + sessions.SECONDS + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert status(cookie).status_code == 401
+
+
+def test_signing_out_ends_that_session_in_every_api_process(idle_api):
+    first, second, elsewhere = (idle_api(tokens=TOKENS).http for _ in range(3))
+    for browser in (first, elsewhere):
+        assert browser.post("/sign-in", data={"token": RED}).status_code == 303
+    second.cookies = first.cookies
+    assert second.get("/v1/jobs").status_code == 200
+    assert first.post("/sign-out").status_code == 303
+    assert SESSION_COOKIE in second.cookies
+    assert second.get("/v1/jobs").status_code == 401
+    assert second.post("/sign-out").headers["Location"] == "./sign-in"
+    assert elsewhere.get("/v1/jobs").status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("host", "origin", "site", "status"),
+    [
+        ("ml.example", "https://ml.example:8443", "", 200),
+        ("api:8000", "https://ml.example", "same-origin", 200),
+        ("ml.example", "https://ml.example:8443", "same-site", 403),
+        ("ml.example:8443", "https://ml.example:9000", "", 403),
+        ("ml.example", "https://other.example", "", 403),
+        ("", "null", "", 403),
+    ],
+)
+def test_a_proxy_may_change_the_host(idle_api, host, origin, site, status):
+    cookie = f"{SESSION_COOKIE}={sessions.begin(Settings(tokens=TOKENS).tokens[0])}"
+    headers = {"Host": host, "Origin": origin, "Sec-Fetch-Site": site, "Cookie": cookie}
+    assert idle_api(tokens=TOKENS).http.get("/v1/jobs", headers=headers).status_code == status
+
+
+def test_no_link_leaves_a_proxys_path(old_api):
+    old, api = old_api
+    job, other = old.id("numeric-mosvm"), old.id("numeric-auto")
+    pages = ["/", "/datasets", f"/new?dataset={old.id('mixed')}", f"/compare?job={job}&job={other}"]
+    for page in [*pages, "/jobs/none", *(f"/jobs/{job}{p}" for p in ("", "/try", "/labels/0"))]:
+        assert re.findall(r'=["\']/[^>]*', api.http.get(page).text) == [], page
+    answer = api.post_dataset(table(), headers={"X-Forwarded-Prefix": "/ml"})
+    assert answer.headers["Location"] == f"/ml/v1/datasets/{answer.json()['id']}"
 
 
 def test_serve_refuses_another_address_without_a_token(tmp_path):

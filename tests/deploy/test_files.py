@@ -87,6 +87,10 @@ def test_kuberay_is_told_the_version_of_ray_and_to_ask_for_a_token():
     assert CLUSTER["authOptions"] == {"mode": "token"}
 
 
+def test_kuberay_replaces_the_pods_when_the_image_changes():
+    assert CLUSTER["upgradeStrategy"] == {"type": "Recreate"}
+
+
 def test_systemd_accepts_the_units():
     units = sorted((DEPLOY / "systemd").glob("*.service"))
     check = subprocess.run([needed("systemd-analyze"), "verify", *units], capture_output=True)

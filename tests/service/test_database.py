@@ -1,3 +1,4 @@
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,6 +12,7 @@ from labelfront_service.database import Database, now
 from labelfront_service.errors import DiskFull, ServiceError, Unavailable
 from labelfront_service.settings import Settings
 from labelfront_service.tables import metadata, trash
+from tests.servers import pgbouncer
 from tests.services import free_port
 
 
@@ -66,3 +68,36 @@ def test_a_full_database_says_so(tmp_path):
 
     with pytest.raises(DiskFull):
         overfill()
+
+
+def test_the_options_in_the_url_hold_beside_ours(postgres_url):
+    query = "?options=-c%20statement_timeout%3D77s&connect_timeout=9"
+    database = Database(sa.make_url(postgres_url + query))
+    with database.write() as connection:
+        settings = ("statement_timeout", "idle_in_transaction_session_timeout")
+        assert [connection.scalar(sa.text(f"SHOW {name}")) for name in settings] == ["77s", "10s"]
+        given = connection.connection.driver_connection.info.get_parameters()["connect_timeout"]
+    database.engine.dispose()
+    assert given == "9"
+
+
+@pytest.mark.parametrize("backend", ["postgresql"], indirect=True)
+def test_clients_can_share_a_session_of_pgbouncer(backend, postgres_url):
+    with pgbouncer(postgres_url) as url:
+        clients = [Database(sa.make_url(url)) for _ in range(2)]
+        for database in clients * 10:  # often enough for psycopg to prepare its statements
+            database.migrate()
+            with database.write() as connection:
+                connection.execute(trash.insert().values(owner="job", due=0))
+        with clients[0].read() as connection:
+            assert len(connection.execute(trash.select()).all()) == 20
+            assert connection.scalar(sa.text("SHOW idle_in_transaction_session_timeout")) == "0"
+        for database in clients:
+            database.engine.dispose()
+
+
+def test_an_old_sqlite_is_named_and_is_no_outage(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(ServiceError, match=r"needs 3\.35") as caught:
+        open_service(Settings(home=tmp_path))
+    assert not isinstance(caught.value, Unavailable)

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from labelfront.selection.confusion import Confusion
 from labelfront_service import labels
 from labelfront_service.events import change_job
+from tests.servers import nginx
 from tests.services import Api, ok, table
 from tests.web.samples import upload
 
@@ -172,6 +173,25 @@ def test_signing_in_and_out(idle, visit):
     page.get_by_label("Token").fill(BLUE)
     tab.press("Sign in")
     expect(page.locator("h1")).to_have_text("No jobs yet")
+
+
+def test_the_page_works_under_a_path_of_a_proxy(idle, visit):
+    api, _ = idle(RED, tokens=TOKENS)
+    with nginx(api.url, "/tools/ml") as origin, Api(f"{origin}/tools/ml") as proxied:
+        tab = visit(proxied)
+        tab.page.goto(f"{proxied.url}/jobs/none")
+        tab.page.get_by_label("Token").fill(RED)
+        tab.press("Sign in")
+        tab.press("New job")
+        tab.page.get_by_role("textbox", name="Label columns").fill("y*")
+        tab.page.evaluate(DROP, {"data.csv": table().decode()})
+        tab.press("Start training")
+        tab.press("Cancel")
+        expect(tab.page.locator("header .badge")).to_have_text("cancelled")
+        tab.press("Delete")
+        expect(tab.page.locator("h1")).to_have_text("No jobs yet")
+        tab.press("Sign out")
+        tab.page.wait_for_url(f"{proxied.url}/sign-in")
 
 
 def test_pages_are_guarded_and_show_a_project_only_its_own(idle):

@@ -9,12 +9,14 @@ from pydantic import BaseModel, Field, ValidationError
 
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import Name
+from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project, heavy, saved
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
 from labelfront_runtime.errors import InputError
 from labelfront_service import datasets, records, tables
 from labelfront_service.database import Row
+from labelfront_service.repeats import check_keys
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
@@ -41,6 +43,7 @@ async def create_dataset(
     form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
 ) -> Dataset:
     """Store a dataset. A large one, or one given by URL, is read in the background."""
+    check_keys(form.options or "")
     try:
         options = ReadOptions.model_validate_json(form.options or "{}")
     except ValidationError as error:
@@ -62,7 +65,7 @@ async def create_dataset(
 
     dataset = Dataset.of(await heavy(request, create))
     response.status_code = 201 if dataset.state == "ready" else 202
-    response.headers["Location"] = f"/v1/datasets/{dataset.id}"
+    response.headers["Location"] = location(request, f"/v1/datasets/{dataset.id}")
     return dataset
 
 

@@ -1,11 +1,11 @@
 """The fronts of mo-svm jobs."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request
 
 from labelfront.learners.mosvm.members import local_rows
 from labelfront_api.dependencies import Backend, Caller, Id, Index, heavy
 from labelfront_api.problems import documented
-from labelfront_api.routes.jobs import OwnJob, created
+from labelfront_api.routes.jobs import Created, OwnJob
 from labelfront_api.schemas import Front, Job, LocalModel, Reselection
 from labelfront_service import fronts, labels
 
@@ -29,7 +29,7 @@ def get_local_model(service: Backend, job: OwnJob, index: Index, member: Index) 
 @router.post("/reselect", status_code=201, responses=documented(413, 507))
 async def reselect(
     request: Request,
-    response: Response,
+    created: Created,
     service: Backend,
     caller: Caller,
     id: Id,
@@ -37,4 +37,4 @@ async def reselect(
 ) -> Job:
     """Make a new finished job with other members of the fronts, without training."""
     job = await heavy(request, lambda: fronts.reselect(service, caller, id, body.members))
-    return created(response, job)
+    return created(job)

@@ -10,7 +10,7 @@ from labelfront_api.problems import documented
 from labelfront_api.schemas import Health
 from labelfront_service import status
 
-router = APIRouter(tags=["health"], responses=documented(400, 403))
+router = APIRouter(tags=["health"], responses=documented(400, 403, 422))
 
 
 @router.get("/healthz", openapi_extra={"security": [{}]})

@@ -1,14 +1,15 @@
 """Submitting, following and ending jobs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Annotated
 
 import anyio
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from labelfront.spec import JobSpec
+from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented
 from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
@@ -28,15 +29,21 @@ def _job(service: Backend, project: Project, id: Id) -> Row:
 OwnJob = Annotated[Row, Depends(_job)]
 
 
-def created(response: Response, job: Row) -> Job:
-    response.headers["Location"] = f"/v1/jobs/{job.id}"
-    return Job.of(job)
+async def _created(request: Request, response: Response) -> Callable[[Row], Job]:
+    def created(job: Row) -> Job:
+        response.headers["Location"] = location(request, f"/v1/jobs/{job.id}")
+        return Job.of(job)
+
+    return created
+
+
+Created = Annotated[Callable[[Row], Job], Depends(_created)]  # answers with a new job
 
 
 @router.post("", status_code=202, responses=documented(409, 413, 429, 507))
-def create_job(service: Backend, caller: Caller, spec: JobSpec, response: Response) -> Job:
+def create_job(service: Backend, caller: Caller, spec: JobSpec, created: Created) -> Job:
     """Queue a job. Whatever can be known wrong now is refused now."""
-    return created(response, jobs.submit(service, caller, spec))
+    return created(jobs.submit(service, caller, spec))
 
 
 @router.get("")
@@ -73,9 +80,9 @@ def cancel_job(service: Backend, project: Project, id: Id) -> Job:
 
 
 @router.post("/{id}/retry", status_code=202, responses=documented(404, 409, 429, 507))
-def retry_job(service: Backend, caller: Caller, id: Id, response: Response) -> Job:
+def retry_job(service: Backend, caller: Caller, id: Id, created: Created) -> Job:
     """Queue a new job that trains only what a failed or cancelled one is missing."""
-    return created(response, jobs.retry(service, caller, id))
+    return created(jobs.retry(service, caller, id))
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))

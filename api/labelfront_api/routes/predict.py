@@ -14,10 +14,12 @@ from labelfront.readers.reading import read_rows
 from labelfront_api.dependencies import Backend, Id, Project, heavy, saved
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Predictions, Rows
+from labelfront_api.strictness import check_known
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.rows.objects import rows_from_json
 from labelfront_service import jobs, models
+from labelfront_service.repeats import check_keys, check_once
 from labelfront_service.settings import Settings
 
 router = APIRouter(tags=["prediction"])
@@ -50,7 +52,7 @@ async def predict(
     """Score a file in the training data's format, or JSON rows."""
     model = await heavy(request, lambda: models.of(service, jobs.succeeded(service, project, id)))
     multipart = request.headers.get("content-type", "").startswith("multipart/form-data")
-    body = (await request.form()).get("file") if multipart else await request.body()
+    body = await _file(request) if multipart else await request.body()
 
     def answer() -> str:
         blocks = _blocks(model, body, service.settings)
@@ -60,12 +62,21 @@ async def predict(
     return Response(await heavy(request, answer), media_type="application/json")
 
 
+async def _file(request: Request) -> object:
+    form = await request.form(max_files=10)
+    names = [name for name, _ in form.multi_items()]
+    check_known(names, ["file"], "form field")
+    check_once(names, "form field")
+    return form.get("file")
+
+
 def _blocks(model: Model, body: object, settings: Settings) -> Iterator[RawBlock]:
     if isinstance(body, bytes):
         try:
             rows = Rows.model_validate_json(body).rows
         except ValidationError as error:
             raise InputError("invalid_request", explain(error.errors())) from None
+        check_keys(body)
         yield from rows_from_json(model.schema, rows)
     elif isinstance(body, UploadFile):
         with TemporaryDirectory() as scratch:

@@ -11,6 +11,7 @@ from fastapi.routing import APIRoute
 from jinja2 import PackageLoader
 
 from labelfront.reports.report.rendering import environment
+from labelfront_api.addresses import root_of
 from labelfront_api.problems import refusal_of
 from labelfront_service.tables import UNFINISHED
 
@@ -48,7 +49,8 @@ templates.globals |= {"UNFINISHED": UNFINISHED, "now": time.time}
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
     guarded = bool(request.app.state.service.settings.all_tokens)
     project = request.state.project if guarded else None
-    page = templates.get_template(name).render(values, request=request, signed_in_to=project)
+    values |= {"request": request, "root": root_of(request), "signed_in_to": project}
+    page = templates.get_template(name).render(values)
     return HTMLResponse(page, status, HEADERS)
 
 

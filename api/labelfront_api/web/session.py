@@ -6,32 +6,39 @@ from typing import Annotated
 
 from fastapi import Form, Request, Response
 from fastapi.responses import RedirectResponse
+from pydantic import BaseModel
 
 from labelfront_api import access
 from labelfront_api.dependencies import Backend
 from labelfront_api.web.assets import style
 from labelfront_api.web.pages import LOCKED, page_router, render
+from labelfront_service import sessions
 
 router = page_router()
+
+
+class SignIn(BaseModel, extra="forbid"):
+    token: str = ""
 
 
 @router.get(access.SIGN_IN_PATH)
 def show_sign_in(request: Request, service: Backend) -> Response:
     if not service.settings.all_tokens:
-        return RedirectResponse("/", 303)
+        return RedirectResponse("./", 303)
     return _form(request, refused=False)
 
 
 @router.post(access.SIGN_IN_PATH)
-def sign_in(request: Request, service: Backend, token: Annotated[str, Form()] = "") -> Response:
-    found = access.token_with_secret(service.settings.all_tokens, token.strip())
+def sign_in(request: Request, service: Backend, form: Annotated[SignIn, Form()]) -> Response:
+    found = access.token_with_secret(service.settings.all_tokens, form.token.strip())
     if found is None:
         return _form(request, refused=True)
-    response = RedirectResponse("/", 303)
+    sessions.end(service, request.cookies.get(access.SESSION_COOKIE, ""))  # which this replaces
+    response = RedirectResponse("./", 303)
     response.set_cookie(
         access.SESSION_COOKIE,
-        access.open_session(found),
-        max_age=access.SESSION_SECONDS,
+        sessions.begin(found),
+        max_age=sessions.SECONDS,
         httponly=True,
         samesite="lax",
         # Behind a proxy that ends TLS, only the browser's Origin tells of it.
@@ -40,9 +47,10 @@ def sign_in(request: Request, service: Backend, token: Annotated[str, Form()] = 
     return response
 
 
-@router.post("/sign-out")
-def sign_out() -> Response:
-    response = RedirectResponse(access.SIGN_IN_PATH, 303)
+@router.post(access.SIGN_OUT_PATH)
+def sign_out(request: Request, service: Backend) -> Response:
+    sessions.end(service, request.cookies.get(access.SESSION_COOKIE, ""))
+    response = RedirectResponse(f".{access.SIGN_IN_PATH}", 303)
     response.delete_cookie(access.SESSION_COOKIE, httponly=True)
     return response
 

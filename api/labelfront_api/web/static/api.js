@@ -2,6 +2,9 @@
 
 const UNREACHABLE = "The service does not answer.";
 
+// A path of the service, wherever a proxy has put it.
+export const address = (path) => new URL(`..${path}`, import.meta.url).href;
+
 export function call(method, url, body, onProgress) {
   return new Promise((resolve, reject) => {
     const request = new XMLHttpRequest(); // fetch cannot tell how far an upload has come
@@ -11,7 +14,7 @@ export function call(method, url, body, onProgress) {
     request.onerror = () => reject(new Error(UNREACHABLE));
     request.onload = () => {
       if (request.status < 300) return resolve(request.response);
-      if (request.status === 401) location.assign("/sign-in");
+      if (request.status === 401) location.assign(address("/sign-in"));
       const { detail, code } = request.response ?? {};
       reject(Object.assign(new Error(detail ?? `The service answered ${request.status}.`), { code }));
     };

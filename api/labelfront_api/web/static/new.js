@@ -1,6 +1,6 @@
 // The new job's page: read a file until it is understood, then start training on it.
 
-import { call, parseJson, sleep } from "./api.js";
+import { address, call, parseJson, sleep } from "./api.js";
 import { complain, make, pressing, refresh } from "./page.js";
 import { jobSpec, showChoices } from "./spec.js";
 
@@ -14,12 +14,12 @@ let draft = null; // the dataset that this page made and no job uses: a new read
 let reading = false;
 let outdated = false;
 
-const discard = (id) => call("DELETE", `/v1/datasets/${id}`).catch(() => {});
+const discard = (id) => call("DELETE", address(`/v1/datasets/${id}`)).catch(() => {});
 
 async function untilRead(dataset) {
   while (dataset.state === "reading") {
     await sleep(1000);
-    dataset = await call("GET", `/v1/datasets/${dataset.id}`);
+    dataset = await call("GET", address(`/v1/datasets/${dataset.id}`));
   }
   return dataset;
 }
@@ -30,7 +30,7 @@ async function postDataset(fields, say) {
   for (const [key, value] of Object.entries({ ...fields, name })) if (value) body.set(key, value);
   const progress = (share) => say(share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading…");
   progress(0);
-  const dataset = await untilRead(await call("POST", "/v1/datasets", body, progress));
+  const dataset = await untilRead(await call("POST", address("/v1/datasets"), body, progress));
   if (dataset.state === "ready") return dataset;
   await discard(dataset.id);
   throw Object.assign(new Error(dataset.error.message), { code: dataset.error.code });
@@ -70,7 +70,7 @@ async function readOnce() {
   draft = dataset.id;
   if (outdated) return;
   const scrolled = $("#reading .scroll")?.scrollTop ?? 0;
-  await refresh(`/new?dataset=${dataset.id}`);
+  await refresh(address(`/new?dataset=${dataset.id}`));
   $("#reading .scroll")?.scrollTo(0, scrolled);
   $("#refusal").hidden = true;
   showDataset();
@@ -153,9 +153,9 @@ async function start() {
       });
       spec.test_dataset = test.id;
     }
-    const job = await call("POST", "/v1/jobs", spec);
+    const job = await call("POST", address("/v1/jobs"), spec);
     draft = null;
-    location.assign(`/jobs/${job.id}`);
+    location.assign(address(`/jobs/${job.id}`));
   } catch (error) {
     if (spec.test_dataset) await discard(spec.test_dataset);
     throw error;
