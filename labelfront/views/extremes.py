@@ -1,7 +1,7 @@
 """Keeping wild cells, heavy tails and values out of range from swamping all else."""
 
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -97,7 +97,7 @@ def _shape(values: Array, least: float, most: float) -> Shape | None:
         low, high = ends[0] - FENCE * span, ends[1] + FENCE * span
         return Shape(low, high, *np.zeros(2)) if least < low or most > high else None
     tails = np.abs(ends - median) > HEAVY_TAIL * middle / 8
-    pivot = np.float64(0) if zeros else median if tails.all() else ends[0 if tails[1] else 1]
+    pivot: Any = 0.0 if zeros else median if tails.all() else ends[0 if tails[1] else 1]
     apart = np.sort(np.abs(values[values != pivot] - pivot))
     bend = min(apart[min(tenth, len(apart) - 1)], middle)
     ends, quartiles = bent(ends, pivot, bend), bent(quartiles, pivot, bend)

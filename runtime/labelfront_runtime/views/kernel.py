@@ -42,7 +42,7 @@ class KernelMap(FeatureMap):
         values -= (points * points).sum(axis=1)[:, None]
         values -= self._squares
         values *= self.gamma
-        return np.exp(np.minimum(values, 0, out=values), out=values)
+        return np.asarray(np.exp(np.minimum(values, 0, out=values), out=values))
 
     def attribute(self, row: Rows) -> Attribution:
         """Integrated gradients from the row of zeros, along which each exponent moves evenly."""

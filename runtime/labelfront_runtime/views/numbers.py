@@ -55,6 +55,12 @@ class NumberMap:
     pivot: Array
     bend: Array
 
+    @classmethod
+    def plain(cls, columns: Array, fill: Array, offset: Array, factor: Array) -> "NumberMap":
+        """One that neither clips nor bends, as in format 1."""
+        others = (np.full(len(columns), value) for value in (-UNBOUNDED, UNBOUNDED, 0.0, 0.0))
+        return cls(columns, fill, offset, factor, *others)
+
     def dense(self, numbers: Matrix) -> Array:
         return self._apply(dense(select(numbers, self.columns)), slice(None))
 

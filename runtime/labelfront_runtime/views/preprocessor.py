@@ -24,12 +24,9 @@ from labelfront_runtime.views.base import (
 )
 from labelfront_runtime.views.counts import Counts, count_terms
 from labelfront_runtime.views.levels import LevelMap, Part
-from labelfront_runtime.views.numbers import UNBOUNDED, NumberMap
+from labelfront_runtime.views.numbers import NumberMap
 from labelfront_runtime.views.registry import FEATURE_MAPS
 from labelfront_runtime.views.terms import TermMap
-
-# Format 1 neither clips nor bends a number.
-_FORMAT_1_NUMBERS = {"low": -UNBOUNDED, "high": UNBOUNDED, "pivot": 0.0, "bend": 0.0}
 
 
 @dataclass(frozen=True)
@@ -132,7 +129,8 @@ class Preprocessor:
     def to_onnx(self, graph: Graph, numbers: str) -> str:
         """All features as doubles, from the float32 number columns of `input_schema`."""
         scaled, levels = self._for_input
-        linear = graph.op("Concat", *(p.to_onnx(graph, numbers) for p in (scaled, *levels)), axis=1)
+        parts = [scaled.to_onnx(graph, numbers), *(part.to_onnx(graph, numbers) for part in levels)]
+        linear = graph.op("Concat", *parts, axis=1)
         others = [part.to_onnx(graph, linear) for part in self.maps]
         return graph.op("Concat", linear, *others, axis=1)
 
@@ -229,11 +227,10 @@ def _number_map(arrays: Mapping[str, Array], schema: Schema) -> NumberMap:
     require(columns.dtype == np.int64 and columns.ndim == 1, "the number columns are no list")
     steps = np.diff(columns, prepend=-1, append=schema.number_count)
     require((steps > 0).all(), "the number columns are not those of the schema")
-    old = {f"numbers.{name}": np.full(len(columns), v) for name, v in _FORMAT_1_NUMBERS.items()}
-    names = (f"numbers.{field.name}" for field in fields(NumberMap))
-    parts = [arrays[name] if name in arrays else old[name] for name in names]
+    names = [f"numbers.{field.name}" for field in fields(NumberMap)]
+    parts = [arrays[name] for name in names if name in arrays]
     require({part.shape for part in parts} == {columns.shape}, "the scaling lacks a number column")
-    return NumberMap(*parts)
+    return NumberMap(*parts) if len(parts) == len(names) else NumberMap.plain(*parts)
 
 
 def _level_map(entry: Mapping[str, Any], levels: Array, schema: Schema) -> LevelMap:

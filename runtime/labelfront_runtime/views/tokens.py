@@ -34,7 +34,7 @@ def mix(values: Array) -> Array:
     """SplitMix64's finaliser, which spreads every bit of a uint64 over all of them."""
     values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> 27)) * np.uint64(0x94D049BB133111EB)
-    return values ^ (values >> 31)
+    return np.asarray(values ^ (values >> 31))
 
 
 # A string's hash is the sum of its code points, each times the multiplier of its place.
@@ -121,7 +121,7 @@ def _invisible(kinds: Array) -> Array:
 
 def _inner_apostrophes(kinds: Array) -> Array:
     """Those between two letters. A letter serves one of them: rock'n'roll keeps its second."""
-    places = np.flatnonzero(kinds & _APOSTROPHE != 0)
+    places: Array = np.flatnonzero(kinds & _APOSTROPHE != 0)
     places = places[kinds[places - 1] & kinds[places + 1] & _LETTER != 0]
     if len(places) < 2:
         return places

@@ -16,7 +16,7 @@ from labelfront_runtime.weights import rounded
 
 def model_of(folder, predictors, features, decisions=None, piece_labels=1000, dense=False):
     schema = from_arrays(np.eye(2, features), [0, 1]).info.reading
-    numbers = NumberMap(np.arange(features), *np.zeros((2, features)), np.ones(features))
+    numbers = NumberMap.plain(np.arange(features), *np.zeros((2, features)), np.ones(features))
     preprocessor = Preprocessor(schema, numbers, (), not dense)
     named = [(f"label {place}", each) for place, each in enumerate(predictors)]
     folder.mkdir(exist_ok=True)
