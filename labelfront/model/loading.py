@@ -18,9 +18,9 @@ def load_model(path: str | os.PathLike[str]) -> "Model":
 class Model(model.Model):
     """`rows` may also be the path of a file, in any format that a dataset can have."""
 
-    def _blocks(self, rows: Any) -> Iterable[RawBlock]:
+    def blocks(self, rows: Any) -> Iterable[RawBlock]:
         if not isinstance(rows, str | os.PathLike):
-            return super()._blocks(rows)
+            return super().blocks(rows)
         from labelfront.readers.reading import read_rows
 
         return read_rows(self.schema, Path(rows))

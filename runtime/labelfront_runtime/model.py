@@ -17,6 +17,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import ModelFile
 from labelfront_runtime.rows.inputs import blocks_of
+from labelfront_runtime.rows.plain import PlainRows
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
 
 CHUNK_SCORES = 2**20  # rows × labels scored at a time
@@ -78,7 +79,7 @@ class Model:
         """
         answer: Answer = {"labels": self.labels} if _all(scores) else {}
         answer |= {"predictions": [], "scores": [], "probabilities": []}
-        for part in self.answers(self._blocks(rows), top_k=top_k, scores=scores):
+        for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores):
             for name, entries in part.items():
                 answer.setdefault(name, []).extend(entries)
         return answer
@@ -98,7 +99,7 @@ class Model:
 
         def chunks() -> Iterator[Predictions]:
             nonlocal count
-            for block, decided in self.decided(self._blocks(rows)):
+            for block, decided in self.decided(self.blocks(rows)):
                 count += block.rows
                 yield chunk(block.ids, decided)
             if count == 0:  # the header alone
@@ -121,9 +122,16 @@ class Model:
         {"csv": write_csv, "parquet": write_parquet}[format](out, self.labels, chunks())
         return count
 
+    def blocks(self, rows: Any) -> Iterable[RawBlock]:
+        """The rows' values, as `schema` reads them."""
+        rows = [rows] if isinstance(rows, Mapping) else rows
+        if isinstance(rows, list | tuple) and (block := self._plain.read(rows)):
+            return [block]
+        return blocks_of(rows, self.preprocessor)
+
     def decide(self, rows: Any) -> Iterator[Decided]:
         """The outcome of one run of rows after another."""
-        return (decided for _, decided in self.decided(self._blocks(rows)))
+        return (decided for _, decided in self.decided(self.blocks(rows)))
 
     def decided(self, blocks: Iterable[RawBlock]) -> Iterator[tuple[RawBlock, Decided]]:
         """Rows that were read with `schema`, in runs whose scores take little memory."""
@@ -175,8 +183,9 @@ class Model:
     def _stacked(self, parts: Iterable[Array], dtype: type) -> Array:
         return np.vstack([np.zeros((0, len(self.labels)), dtype), *parts])
 
-    def _blocks(self, rows: Any) -> Iterable[RawBlock]:
-        return blocks_of(rows, self.preprocessor)
+    @cached_property
+    def _plain(self) -> PlainRows:
+        return PlainRows(self.schema)
 
 
 def _all(scores: str) -> bool:

@@ -66,10 +66,7 @@ class FeatureReader:
         self._schema, self._spelling, found = schema, spelling, schema.found
         self._missing = [*MISSING, *spelling.missing]
         self._sentinels = numbers_among(spelling.missing)
-        self._categories = {
-            name: (Codes if name in found.codes else Spellings)(known)
-            for name, known in found.categories.items()
-        }
+        self._categories = category_spellings(schema)
         self._has_na = {name for name, known in found.categories.items() if "NA" in known}
         self._flags, self._fractions = set(found.flags), set(found.fractions)
         names, dates = schema.number_names, set(schema.names("date"))
@@ -219,6 +216,13 @@ class FeatureReader:
         _refuse(chunk, np.array([place]), "bad_date", {c: at[codes] for c, at in faults.items()})
         column: Array = values[codes[0]]
         return column
+
+
+def category_spellings(schema: Schema) -> dict[str, Spellings]:
+    return {
+        name: (Codes if name in schema.found.codes else Spellings)(known)
+        for name, known in schema.found.categories.items()
+    }
 
 
 def _contradicted(numbers: Numbers, codes: Array, assumed: Array, own: Array) -> Array:

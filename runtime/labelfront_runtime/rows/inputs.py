@@ -1,7 +1,7 @@
 """Whatever a Python user holds, as blocks of raw rows."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,6 @@ def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
             "A string or path stands for a file, and reading files takes `labelfront.load_model`. "
             "Give a list of texts or of dicts, a DataFrame, an Arrow table or an array.",
         )
-    if isinstance(rows, Mapping):
-        return rows_from_json(schema, [rows])
     if isinstance(rows, list | tuple):
         return rows_from_json(schema, [_plain(row) for row in rows])
     if hasattr(rows, "columns") and schema.width is None:

@@ -25,7 +25,7 @@ _FORMULA_ERRORS = (
     "#DEEL/0! #WAARDE! #VERW! #NAAM? #GETAL! #ДЕЛ/0! #ЗНАЧ! #ССЫЛКА! #ИМЯ? #ЧИСЛО! #Н/Д"
 )
 MISSING_NUMBER += (*_FORMULA_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541)))
-_SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
+SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
 _NULL = pa.scalar(None, pa.string())
 # Normalising is slow, and changes no text that lacks these.
 _UNSETTLED = {"NFC": r"[^\x00-\x9f\xa1-\x{2ff}\x{2010}-\x{20cf}]", "NFKC": r"[^\x00-\x7f]"}
@@ -50,7 +50,7 @@ def as_strings(cells: Any) -> Any:
 
 def trimmed(cells: Any, missing: Iterable[str] = ("",)) -> Any:
     """Strings without surrounding space, and null for each spelling of a missing value."""
-    cells = pc.utf8_trim(cells, _SPACE)
+    cells = pc.utf8_trim(cells, SPACE)
     return pc.if_else(pc.is_in(cells, _value_set(tuple(missing))), _NULL, cells)
 
 
