@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.schema import Column, Schema
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class DatasetInfo(BaseModel, frozen=True):
@@ -21,6 +21,7 @@ class DatasetInfo(BaseModel, frozen=True):
     columns: list[Column]
     warnings: list[Notice] = []
     block_rows: list[int]
+    block_numbers: list[int] | None = Field(None, description="In their names, if not 0, 1, ….")
     stored_bytes: int
     reading: Schema
 

@@ -2,7 +2,8 @@
 
 `dataset.json` is the `DatasetInfo`, and is written last. Each block is two Arrow streams of one row
 of lists: `block-N.arrow` has the features and ids, and `labels-N.arrow` the labels and row hashes,
-so that these can be read without the features.
+so that these can be read without the features. Since format 2, each carries a checksum, and a row
+whose labels are all unknown takes one bit.
 """
 
 import json
@@ -15,16 +16,18 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from labelfront.cancel import checkpoint
+from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
 from labelfront.dataset.folder import Folder
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import FORMAT_VERSION, DatasetInfo
+from labelfront.dataset.packing import Parts, is_sound, matrix_of, matrix_parts, pack, unpack
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock
+from labelfront_runtime.block import RawBlock, unknown_in
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 
 _INFO = "dataset.json"
-_CSR = ("data", "indices", "indptr")
 
 
 @dataclass(frozen=True)
@@ -34,42 +37,86 @@ class MemoryFolder:
     blobs: dict[str, bytes] = field(default_factory=dict)
 
     def read(self, name: str) -> bytes:
+        if name not in self.blobs:
+            raise FileNotFoundError(name)
         return self.blobs[name]
 
     def write(self, name: str, content: bytes) -> None:
         self.blobs[name] = content
 
 
-def write_blocks(blocks: Iterable[RawBlock], schema: Schema, out: Folder) -> DatasetInfo:
+@dataclass
+class Written:
+    """The blocks that were stored, and each label's positive and missing values in them."""
+
+    counts: Array
+    block_rows: list[int] = field(default_factory=list)
+    block_numbers: list[int] = field(default_factory=list)
+    stored_bytes: int = 0
+
+    def merge(self, later: "Written") -> None:
+        self.counts = self.counts + later.counts
+        self.block_rows += later.block_rows
+        self.block_numbers += later.block_numbers
+        self.stored_bytes += later.stored_bytes
+
+    def describe(self, schema: Schema) -> DatasetInfo:
+        in_order = self.block_numbers == list(range(len(self.block_numbers)))
+        return DatasetInfo(
+            rows=sum(self.block_rows),
+            features=schema.feature_count,
+            labels=schema.labels,
+            label_counts=self.counts[0].tolist(),
+            label_missing=self.counts[1].tolist(),
+            columns=schema.columns,
+            block_rows=self.block_rows,
+            block_numbers=None if in_order else self.block_numbers,
+            stored_bytes=self.stored_bytes,
+            reading=schema,
+        )
+
+
+def write_blocks(
+    blocks: Iterable[RawBlock], schema: Schema, out: Folder, first: int = 0
+) -> DatasetInfo:
     """Store the blocks. They are a dataset once `write_info` has been called too."""
-    counts = np.zeros((2, len(schema.labels)), np.int64)
-    block_rows, size = [], 0
-    for index, block in enumerate(blocks):
-        labels = block.labels
-        if labels is None:
-            labels = sparse.csr_array(np.full((block.rows, len(schema.labels)), -1, np.int8))
-        for count, value in zip(counts, (1, -1), strict=True):
-            count += np.bincount(labels.indices[labels.data == value], minlength=len(count))
-        features = _matrix_parts(block.numbers)
+    return store_blocks(blocks, len(schema.labels), out, first).describe(schema)
+
+
+def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Folder, first: int) -> Written:
+    """Store the blocks under the numbers from `first` on."""
+    written = Written(np.zeros((2, labels), np.int64))
+    for number, block in enumerate(blocks, first):
+        checkpoint()
+        truth, unknown = _compact(block, labels)
+        for count, value in zip(written.counts, (1, -1), strict=True):
+            count += np.bincount(truth.indices[truth.data == value], minlength=labels)
+        written.counts[1] += unknown.sum()
+        features = matrix_parts(block.numbers)
         features |= {f"string:{name}": cells for name, cells in block.strings.items()}
         features |= {f"id:{name}": cells for name, cells in block.ids.items()}
-        summary = _matrix_parts(labels) | {"hashes": hash_rows(block)}
+        summary = matrix_parts(truth) | {"hashes": hash_rows(block), "unknown": unknown}
         for kind, parts in (("block", features), ("labels", summary)):
-            content = _pack(parts)
-            out.write(_name(kind, index), content)
-            size += len(content)
-        block_rows.append(block.rows)
-    return DatasetInfo(
-        rows=sum(block_rows),
-        features=schema.feature_count,
-        labels=schema.labels,
-        label_counts=counts[0].tolist(),
-        label_missing=counts[1].tolist(),
-        columns=schema.columns,
-        block_rows=block_rows,
-        stored_bytes=size,
-        reading=schema,
-    )
+            content = with_checksum(pack(parts))
+            out.write(_name(kind, number), content)
+            written.stored_bytes += len(content)
+        written.block_rows.append(block.rows)
+        written.block_numbers.append(number)
+    return written
+
+
+def _compact(block: RawBlock, labels: int) -> tuple[Any, Array]:
+    """The labels without the rows in which all are unknown, and a mask of those rows."""
+    truth = block.labels
+    if truth is None:
+        return sparse.csr_array((block.rows, labels), dtype=np.int8), np.ones(block.rows, bool)
+    unknown = np.zeros(block.rows, bool)
+    if (truth.data < 0).any():
+        unknown = np.diff(np.append(0, np.cumsum(truth.data < 0))[truth.indptr]) == labels
+        truth = truth.copy()
+        truth.data[np.repeat(unknown, np.diff(truth.indptr))] = 0
+        truth.eliminate_zeros()
+    return truth, unknown if block.unknown is None else unknown | block.unknown
 
 
 def write_info(info: DatasetInfo, out: Folder) -> None:
@@ -77,14 +124,21 @@ def write_info(info: DatasetInfo, out: Folder) -> None:
 
 
 class StoredDataset:
-    """Reads a dataset from its folder, a block at a time."""
+    """Reads a dataset from its folder, a block at a time. A faulty file raises `Damaged`."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without its info, which may be large."""
+        return StoredDataset, (self.folder,)
+
     @cached_property
     def info(self) -> DatasetInfo:
-        document = json.loads(self.folder.read(_INFO))
+        try:
+            document = json.loads(self.folder.read(_INFO))
+        except (FileNotFoundError, ValueError):
+            raise Damaged(self.folder, _INFO) from None
         if document["format_version"] > FORMAT_VERSION:
             raise InputError(
                 "newer_format",
@@ -98,30 +152,47 @@ class StoredDataset:
         """Every access reads storage."""
         return _Blocks(self)
 
-    def block(self, index: int) -> RawBlock:
-        parts = _unpack(self.folder.read(_name("block", index)))
+    @cached_property
+    def has_labels(self) -> bool:
+        """Whether any label is known in any row."""
+        info = self.info
+        return bool(info.labels) and min(info.label_missing or [0]) < info.rows
+
+    def block(self, index: int, *, labels: bool = True) -> RawBlock:
+        """Its labels are None if they are not wanted, or no row of the dataset has any."""
+        shape = (self.info.block_rows[index], self.info.reading.number_count)
+        parts = self._read("block", index, shape)
         return RawBlock(
-            _matrix(parts, (self.info.block_rows[index], self.info.reading.number_count)),
+            matrix_of(parts, shape),
             _prefixed(parts, "string:"),
             _prefixed(parts, "id:"),
-            self._labels(index) if self.info.labels else None,
+            unknown_in(*self.known_labels(index)) if labels and self.has_labels else None,
         )
+
+    def known_labels(self, index: int) -> tuple[Any, Array]:
+        """A block's labels, with nothing in the rows where all are unknown, and a mask of those."""
+        parts, rows = self._summary(index), self.info.block_rows[index]
+        unknown = np.asarray(parts["unknown"]) if "unknown" in parts else np.zeros(rows, bool)
+        return matrix_of(parts, (rows, len(self.info.labels))), unknown
 
     def label_matrix(self) -> Any:
         """All rows' labels as an int8 `csc_array`: 1, or -1 for a missing value."""
-        blocks = [self._labels(index) for index in range(len(self.info.block_rows))]
+        blocks = [
+            unknown_in(*self.known_labels(index)) for index in range(len(self.info.block_rows))
+        ]
         return sparse.vstack(blocks, format="csr").tocsc()
 
     def key(self, column: str) -> Array:
         """A column's value in each row: float64 with NaN, or strings (as objects) with None."""
         schema = self.info.reading
         index = schema.number_index(column)
+        blocks = (self.block(each, labels=False) for each in range(len(self.info.block_rows)))
         if index is not None:
-            slices = (block.numbers[:, [index]] for block in self.blocks)
+            slices = (block.numbers[:, [index]] for block in blocks)
             return np.concatenate([s.toarray() if sparse.issparse(s) else s for s in slices])[:, 0]
         if column not in schema.names("category", "text", "id"):
             raise InputError("unknown_column", f"The dataset keeps no column {column!r}.")
-        cells = [(block.strings | block.ids)[column] for block in self.blocks]
+        cells = [(block.strings | block.ids)[column] for block in blocks]
         values: Array = pa.chunked_array(cells).to_numpy()
         return values
 
@@ -130,11 +201,22 @@ class StoredDataset:
         blocks = range(len(self.info.block_rows))
         return np.concatenate([self._summary(index)["hashes"].to_numpy() for index in blocks])
 
-    def _summary(self, index: int) -> dict[str, Any]:
-        return _unpack(self.folder.read(_name("labels", index)))
+    def _summary(self, index: int) -> Parts:
+        return self._read("labels", index, (self.info.block_rows[index], len(self.info.labels)))
 
-    def _labels(self, index: int) -> Any:
-        return _matrix(self._summary(index), (self.info.block_rows[index], len(self.info.labels)))
+    def _read(self, kind: str, index: int, shape: tuple[int, int]) -> Parts:
+        checkpoint()
+        numbers = self.info.block_numbers
+        name = _name(kind, numbers[index] if numbers else index)
+        try:
+            stored = self.folder.read(name)
+        except FileNotFoundError:
+            raise Damaged(self.folder, name) from None
+        if has_checksum(stored) or self.info.format_version > 1:
+            return unpack(verified(stored, self.folder, name))
+        if not is_sound(stored, shape):
+            raise Damaged(self.folder, name)
+        return unpack(stored)
 
 
 class _Blocks(Sequence[RawBlock]):
@@ -158,34 +240,5 @@ def _name(kind: str, index: int) -> str:
     return f"{kind}-{index:06d}.arrow"
 
 
-def _matrix_parts(matrix: Any) -> dict[str, Any]:
-    if sparse.issparse(matrix):
-        return {name: getattr(matrix, name) for name in _CSR}
-    return {"dense": matrix.ravel() + 0.0}  # -0.0 becomes 0.0, as it does in a sparse file
-
-
-def _matrix(parts: dict[str, Any], shape: tuple[int, int]) -> Any:
-    def array(name: str) -> Any:
-        return parts[name].to_numpy(zero_copy_only=False, writable=True)
-
-    if "dense" in parts:
-        return array("dense").reshape(shape)
-    return sparse.csr_array(tuple(map(array, _CSR)), shape=shape)
-
-
 def _prefixed(parts: dict[str, Any], prefix: str) -> dict[str, Any]:
     return {name[len(prefix) :]: part for name, part in parts.items() if name.startswith(prefix)}
-
-
-def _pack(parts: dict[str, Any]) -> bytes:
-    lists = [pa.ListArray.from_arrays([0, len(part)], part) for part in parts.values()]
-    batch = pa.record_batch(lists, names=list(parts))
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
-        writer.write_batch(batch)
-    return bytes(sink.getvalue())
-
-
-def _unpack(content: bytes) -> dict[str, Any]:
-    batch = pa.ipc.open_stream(content).read_next_batch()
-    return dict(zip(batch.schema.names, (column.values for column in batch.columns), strict=True))

@@ -24,13 +24,15 @@ class RawBlock:
     `numbers` has the number columns, and dates as epoch seconds: float64, an `ndarray` or a
     `csr_array`, with NaN for a missing value. `strings` (categories and text) and `ids` hold Arrow
     string arrays, with null for a missing value. `labels` is an int8 `csr_array` of 1, or -1 for a
-    missing value; it is None where the file has no labels.
+    missing value; it is None where the file has no labels. On their way into storage, rows whose
+    labels are all missing have none there, and are marked in `unknown` instead.
     """
 
     numbers: Any
     strings: dict[str, Any] = field(default_factory=dict)
     ids: dict[str, Any] = field(default_factory=dict)
     labels: Any = None
+    unknown: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -44,6 +46,7 @@ class RawBlock:
             {name: cells[start:stop] for name, cells in self.strings.items()},
             {name: cells[start:stop] for name, cells in self.ids.items()},
             None if self.labels is None else self.labels[start:stop],
+            None if self.unknown is None else self.unknown[start:stop],
         )
 
     def cells(self) -> Array:
@@ -87,7 +90,16 @@ def _join(parts: Sequence[RawBlock]) -> RawBlock:
         {name: pa.concat_arrays([part.strings[name] for part in parts]) for name in first.strings},
         {name: pa.concat_arrays([part.ids[name] for part in parts]) for name in first.ids},
         None if first.labels is None else _tidy(_stack([part.labels for part in parts])),
+        None if first.unknown is None else np.concatenate([part.unknown for part in parts]),
     )
+
+
+def unknown_in(labels: Any, rows: Array) -> Any:
+    """The truth, with every label unknown in these rows, which have none."""
+    if not rows.any():
+        return labels
+    every = sparse.csr_array(np.full((1, labels.shape[1]), -1, np.int8))
+    return _tidy(labels + sparse.csr_array(rows[:, None].astype(np.int8)) @ every)
 
 
 def _stack(parts: Sequence[Any]) -> Any:

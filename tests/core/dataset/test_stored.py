@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from labelfront.checksums import Damaged
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
 from labelfront_runtime import block as blocks
@@ -76,3 +77,48 @@ def test_a_newer_format_is_refused():
 def test_bad_arrays_are_refused(X, Y, words):
     with pytest.raises(InputError, match=words):
         from_arrays(X, Y)
+
+
+def overwritten(content, start):
+    return content[:start] + bytes(range(256)) * 2 + content[start + 512 :]
+
+
+@pytest.mark.parametrize("name", ["block-000000.arrow", "labels-000000.arrow", "dataset.json"])
+def test_a_damaged_file_is_named(name):
+    rng = np.random.default_rng(0)
+    folder = from_arrays(rng.normal(size=(300, 3)), rng.random((300, 2)) < 0.5).folder
+    whole = folder.blobs.pop(name)
+    for content in (None, b"", whole[:-9], overwritten(whole, 0), overwritten(whole, 100)):
+        if content is not None:
+            folder.write(name, content)
+        with pytest.raises(Damaged) as caught:
+            StoredDataset(folder).block(0)
+        assert (caught.value.folder, caught.value.name) == (folder, name)
+
+
+def test_damage_to_a_block_of_format_1_never_leads_out_of_bounds():
+    X = sparse.random_array((300, 50), density=0.1, rng=0)
+    folder = from_arrays(X, np.ones(300)).folder
+    info = json.loads(folder.read("dataset.json")) | {"format_version": 1}
+    folder.write("dataset.json", json.dumps(info).encode())
+    bare = folder.read("block-000000.arrow")[8:]
+    folder.write("block-000000.arrow", bare)
+    assert np.array_equal(StoredDataset(folder).block(0).numbers.toarray(), X.toarray())
+    named = 0
+    for start in range(0, len(bare), 300):
+        folder.write("block-000000.arrow", overwritten(bare, start))
+        try:
+            StoredDataset(folder).block(0).numbers.check_format()
+        except Damaged:
+            named += 1
+    assert named > 20
+
+
+def test_a_row_of_unknown_labels_takes_one_bit():
+    Y = np.full((200, 3000), -1, np.int8)
+    Y[0], Y[1, 5] = 0, 1
+    dataset = from_arrays(np.ones((200, 1)), Y)
+    assert dataset.info.stored_bytes < 25_000
+    assert np.array_equal(dataset.block(0).labels.toarray(), Y)
+    assert dataset.info.label_missing == (Y < 0).sum(axis=0).tolist()
+    assert from_arrays(np.ones((9, 1)), Y[-9:]).block(0).labels is None

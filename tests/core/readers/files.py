@@ -65,6 +65,10 @@ class Read(Rows):
         """The blocks' bytes."""
         return {n: blob for n, blob in self.dataset.folder.blobs.items() if n.endswith(".arrow")}
 
+    @property
+    def Y(self):
+        return self.dataset.label_matrix().toarray().tolist()
+
     def column(self, name):
         return [None if value != value else value for value in self.dataset.key(name).tolist()]
 
