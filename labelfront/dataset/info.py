@@ -1,6 +1,8 @@
 """What a stored dataset says of itself."""
 
-from pydantic import BaseModel, Field
+from typing import Any
+
+from pydantic import BaseModel, Field, model_validator
 
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.schema import Column, Schema
@@ -24,6 +26,21 @@ class DatasetInfo(BaseModel, frozen=True):
     block_numbers: list[int] | None = Field(None, description="In their names, if not 0, 1, ….")
     stored_bytes: int
     reading: Schema
+
+    @model_validator(mode="before")
+    @classmethod
+    def _parents_in_schema(cls, fields: Any) -> Any:
+        """Format 1 kept them outside it, and kept those that are no labels too."""
+        if isinstance(fields, dict) and fields.get("format_version") == 1:
+            known = set(fields["labels"])
+            parents = fields.get("label_parents", {}).items()
+            kept = {
+                child: each
+                for child, above in parents
+                if (each := [*filter(known.__contains__, above)])
+            }
+            return fields | {"reading": {"label_parents": kept} | fields["reading"]}
+        return fields
 
     @property
     def exclusive(self) -> bool:

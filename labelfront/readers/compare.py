@@ -20,7 +20,8 @@ def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
 def _meaning(schema: Schema) -> object:
     columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
     options = [schema.options.get(name) for name in INHERITED]
-    return columns, schema.width, schema.first_index, schema.labels, schema.found, options
+    labels = schema.labels, schema.label_parents, schema.exclusive
+    return columns, schema.width, schema.first_index, labels, schema.found, options
 
 
 def _check_missing(ours: Schema, theirs: Schema) -> None:

@@ -11,7 +11,7 @@ from labelfront_runtime.rows.spelling import Spelling
 from labelfront_runtime.schema import Format, Found, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
-INHERITED = ("unlabeled_rows", "missing", "label_separator")
+INHERITED = ("unlabeled_rows", "missing", "label_separator", "label_key")
 
 
 @dataclass
@@ -33,8 +33,7 @@ class Context:
         inherited = {name: like.options[name] for name in INHERITED if name in like.options}
         given["missing"] = list(dict.fromkeys(inherited.get("missing", []) + self.options.missing))
         self.options = ReadOptions.model_validate(inherited | given)
-        labels = like.label_columns if like.tag_column is None else [like.tag_column]
-        self._labels = set(map(fold, labels))
+        self._labels = set(map(fold, like.label_sources))
         self._known = self._labels | {fold(column.name) for column in like.columns}
 
     def is_label(self, name: str) -> bool:

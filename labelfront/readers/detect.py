@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from labelfront.readers.context import Context
+from labelfront.readers.formats.fasttext import is_fasttext
 from labelfront.readers.source import DAMAGE, Piece, Source, damaged, members
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.schema import Format
 
-_FORMATS = "CSV, TSV, xlsx, Parquet, JSON Lines, ARFF, LIBSVM and npz are read"
+_FORMATS = "CSV, TSV, xlsx, Parquet, JSON Lines, ARFF, LIBSVM, fastText and npz are read"
 _OTHERS = {
     rb"%PDF-": "a PDF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
@@ -76,6 +77,8 @@ def _text_format(lines: list[str], context: Context) -> Format:
     trained = context.like and context.like.format
     if trained == context.trained.format == "csv":
         return "csv"
+    if is_fasttext(lines, context):
+        return "fasttext"
     if _LIBSVM_ROW.match(" " + lines[0]) or _LIBSVM_ROW.match(lines[0]):
         return "libsvm"
     if _LABELS.fullmatch(lines[0]) and (trained == "libsvm" or any(map(_PAIR.search, lines))):

@@ -39,6 +39,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     label_separator: Annotated[Text, Field(min_length=1)] | None = Field(
         None, description="What separates the tags in a cell; `none` makes each cell one class."
     )
+    label_key: Text | None = Field(None, description="Where tags are objects, the name's key.")
 
     @field_validator("encoding")
     @classmethod

@@ -8,8 +8,11 @@ from labelfront.dataset.folder import Folder
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import write_blocks, write_info
 from labelfront.readers.context import Context
+from labelfront.readers.counting import checked
 from labelfront.readers.detect import detect_format
 from labelfront.readers.label_file import read_request
+from labelfront.readers.labels.hierarchy import closed, with_hierarchy
+from labelfront.readers.labels.items import merged
 from labelfront.readers.numbered.libsvm import read_libsvm
 from labelfront.readers.numbered.npz import read_npz
 from labelfront.readers.options import Limits, ReadOptions
@@ -17,7 +20,6 @@ from labelfront.readers.source import Source, naming_part
 from labelfront.readers.tables.convert import convert, convert_like
 from labelfront.readers.tables.parts import Parts
 from labelfront.readers.tables.understand import Understanding
-from labelfront.readers.tally import tallied
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.matching import no_rows
@@ -48,15 +50,13 @@ def ingest(
             given = context.options.model_dump(exclude_defaults=True, exclude={"like"})
             exclusive = given.get("exclusive", schema.exclusive) and len(schema.labels) > 1
             schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
-        info = write_blocks(tallied(cut_blocks(chunks), schema, context), schema, out)
+            schema = with_hierarchy(schema, context)
+        blocks = checked(closed(cut_blocks(chunks), schema), schema, context)
+        info = write_blocks(blocks, schema, out)
     if not info.rows:
         raise no_rows()
-    known = set(info.labels)
-    parents = request.file.parents if request.file else {}
-    update = {
-        "label_parents": {name: each for name, each in parents.items() if name in known},
-        "warnings": list(context.notices.values()),
-    }
+    info = merged(info, out, context)
+    update = {"label_parents": info.reading.label_parents, "warnings": [*context.notices.values()]}
     info = info.model_copy(update=update)
     write_info(info, out)
     return info

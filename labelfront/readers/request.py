@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import translate
@@ -16,15 +17,25 @@ from labelfront_runtime.names import Names, fold, tidy
 
 @dataclass(frozen=True)
 class LabelFile:
-    """Names that are `numbered` may stand in the data as their places, counted from 0."""
+    """Names that are `numbered` may stand in the data as their places, counted from 0.
+
+    With `has_codes`, further files may number them so. `as_parents` is the other reading of a file
+    whose lines may each be a child and its parent.
+    """
 
     names: list[str]
     numbered: bool
-    parents: dict[str, list[str]] = field(default_factory=dict)
+    has_codes: bool = False
+    as_parents: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def codes(self) -> dict[str, str]:
         return {str(number): name for number, name in enumerate(self.names)}
+
+    @property
+    def other_codes(self) -> dict[str, str]:
+        """The codes for further files, unless they could be taken for names."""
+        return self.codes if self.has_codes and not any(map(str.isdecimal, self.names)) else {}
 
     def out_of_range(self, number: object) -> str:
         return (
@@ -40,11 +51,12 @@ class LabelRequest:
     given: str | None = None
     file: LabelFile | None = None
     matrix: Any = None
+    parents: dict[str, list[str]] = field(default_factory=dict)
 
     @cached_property
     def patterns(self) -> list[str]:
         given = (self.given or "").strip()
-        if given.startswith('["'):
+        if re.match(r'\[\s*"', given):
             with suppress(ValueError, RecursionError):
                 return [tidy(str(name)) for name in json.loads(given)]
         cells = next(csv.reader([re.sub("[\r\n]", ",", given)], skipinitialspace=True), [])
@@ -61,6 +73,8 @@ class LabelRequest:
         return [re.compile(translate(each), re.IGNORECASE) for each in wild]
 
     def may_name(self, column: str) -> bool:
+        if "," in column and f",{fold(column)}," in f",{fold(self.given or '')},":
+            return True
         return fold(column) in self._folded or any(each.match(column) for each in self._wildcards)
 
     def marks_header(self, cell: str) -> bool:
@@ -72,9 +86,22 @@ class LabelRequest:
         if self.given and (whole := names.find(tidy(self.given))) is not None:
             return [whole]
         chosen: set[str] = set()
-        for pattern in self.patterns:
+        for pattern in self._rejoined(names):
             if not (found := names.select(pattern)):
                 message = f"`labels` names {shown(pattern)}, and the file has no such {what}."
                 raise InputError("unknown_label", message + nearest(pattern, names.places))
             chosen.update(found)
         return sorted(chosen, key=names.places.__getitem__)
+
+    def _rejoined(self, names: Names) -> Iterator[str]:
+        """The patterns, with those joined again that are the parts of a name with commas."""
+        patterns, start = self.patterns, 0
+        most = 1 + max((name.count(",") for name in names.places), default=0)
+        while start < len(patterns):
+            stop = min(start + most, len(patterns))
+            while stop > start + 1 and names.find(",".join(patterns[start:stop])) is None:
+                stop -= 1
+            if all(names.find(each) is not None for each in patterns[start:stop]):
+                stop = start + 1
+            yield ",".join(patterns[start:stop])
+            start = stop

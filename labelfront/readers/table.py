@@ -16,6 +16,8 @@ class Declared:
     labels: Sequence[str] = ()
     flags: Collection[str] = ()
     coded: Collection[str] = ()  # categories, even where their values are numbers
+    classes: dict[str, list[str]] = field(default_factory=dict)  # all that a label column may name
+    separator: str | None = None  # between tags, where the format has settled it
 
 
 class Table(Protocol):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import translate
 from functools import cached_property
 
@@ -21,6 +21,26 @@ def tidy(name: str) -> str:
 def fold(name: str) -> str:
     """What is left of a name without its letter case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
+
+
+def stem(name: str) -> str:
+    """What `tag1`, `Tag 2` and `tag.3` have in common."""
+    return fold(re.sub(r"[\s_.#-]*(\d+|\(#?\d+\)|\[\d+\])$", "", name))
+
+
+def number_repeats(names: Sequence[str], may_repeat: Callable[[str], bool]) -> list[str]:
+    """The second of two columns `Labels` becomes `Labels (#2)`."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} (#{seen[name]})" if seen[name] > 1 and may_repeat(name) else name)
+    return numbered
+
+
+def written_name(name: str) -> str:
+    """A column's name before `number_repeats`."""
+    return re.sub(r" \(#\d+\)$", "", name) if name.endswith(")") else name
 
 
 def check_names(names: Sequence[str], what: str) -> None:

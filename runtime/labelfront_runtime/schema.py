@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field
 
 Kind = Literal["number", "category", "text", "date", "id", "ignore"]
-Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz"]
+Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz", "fasttext"]
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy"]
 
@@ -47,6 +47,16 @@ class Found(BaseModel):
     categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
     blank_is_negative: bool = Field(False, description="Label columns mark positives only.")
     tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
+    tag_separators: list[str] | None = Field(None, description="Null for all the usual ones.")
+    minus_one: Literal["no", "unknown"] | None = Field(None, description="As a label's value.")
+    soft_labels: bool = Field(False, description="Label columns hold fractions.")
+    classes: dict[str, list[str]] = Field({}, description="Of columns whose labels are `c=class`.")
+    item_keys: list[str] | None = Field(
+        None, description="Rows that agree in these ids and in all features are merged."
+    )
+    answer_column: str | None = Field(None, description="Says whether the row's tag holds.")
+    implied_labels: int = Field(0, description="The last labels: parents that no row names.")
+    unseen_parents: dict[str, list[str]] = Field({}, description="Of tags that no row names.")
     signed: bool = Field(False, description="LIBSVM rows are +1 or -1 for one label.")
 
 
@@ -59,6 +69,11 @@ class Schema(BaseModel, frozen=True):
     first_index: int = 0
     labels: list[str] = []
     tag_column: str | None = Field(None, description="Null where each label has its own column.")
+    more_tag_columns: list[str] = Field([], description="Read together with `tag_column`.")
+    own_columns: list[str] | None = Field(
+        None, description="The columns of the first labels, where the others have none."
+    )
+    label_parents: dict[str, list[str]] = Field({}, description="A label implies its parents.")
     label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
@@ -89,9 +104,20 @@ class Schema(BaseModel, frozen=True):
     @property
     def label_columns(self) -> list[str]:
         """The named columns that hold one label each."""
+        if self.own_columns is not None:
+            return self.own_columns
         if self.tag_column is not None or self.width is not None:
             return []
         return list(self.label_codes or self.labels)
+
+    @property
+    def tag_columns(self) -> list[str]:
+        return [] if self.tag_column is None else [self.tag_column, *self.more_tag_columns]
+
+    @property
+    def label_sources(self) -> list[str]:
+        """All named columns that the labels are read from."""
+        return [*self.label_columns, *self.tag_columns, *filter(None, [self.found.answer_column])]
 
     @cached_property
     def number_names(self) -> list[str]:

@@ -1,6 +1,7 @@
 """`inspect`."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -8,16 +9,6 @@ import typer
 from labelfront_api.cli import arguments as given
 from labelfront_api.cli import summary
 from labelfront_api.cli.terminal import say_json
-
-
-class _Nowhere:
-    """A folder that keeps nothing, so that a file of any size can be inspected."""
-
-    def read(self, name: str) -> bytes:
-        raise FileNotFoundError(name)
-
-    def write(self, name: str, content: bytes) -> None:
-        pass
 
 
 def inspect(
@@ -29,6 +20,7 @@ def inspect(
     as_json: given.Json = False,
 ) -> None:
     """Show how a file's columns and labels are understood."""
+    from labelfront.dataset.folder import LocalFolder
     from labelfront.readers.options import ReadOptions
     from labelfront.readers.reading import ingest
 
@@ -36,9 +28,12 @@ def inspect(
     if options.like:
         raise typer.BadParameter("`like` names a dataset on a service", param_hint="--option")
     labels, label_file = given.label_source(labels, label_file)
-    info = ingest([file], _Nowhere(), labels=labels, label_file=label_file, options=options)
+    with TemporaryDirectory() as scratch:
+        out = LocalFolder(Path(scratch))
+        info = ingest([file], out, labels=labels, label_file=label_file, options=options)
     dataset = {
         "format": info.reading.format,
+        "exclusive": info.exclusive,
         "label_counts": dict(zip(info.labels, info.label_counts, strict=True)),
         **info.model_dump(
             include={"rows", "features", "labels", "label_parents", "columns", "warnings"}

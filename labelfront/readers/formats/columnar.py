@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from labelfront.readers.formats.class_names import class_names, with_names
 from labelfront.readers.source import Source, damaged
 from labelfront.readers.table import Declared
 from labelfront_runtime.block import BLOCK_CELLS
@@ -26,11 +27,13 @@ class Parquet:
         with self._open() as parquet:
             schema, coded = parquet.schema_arrow, _coded(parquet)
         self.declared = Declared(dict.fromkeys(_pandas_index(schema), "id"), coded=coded)
+        self.declared.classes = class_names(schema, source.context)
 
     def chunks(self) -> Iterator[Chunk]:
         with self._open() as parquet:
             batches = parquet.iter_batches(self._batch_rows(parquet.metadata), use_threads=False)
-            yield from batch_chunks(batches, self._source.context)
+            named = (with_names(batch, self.declared.classes) for batch in batches)
+            yield from batch_chunks(named, self._source.context)
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

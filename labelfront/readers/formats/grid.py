@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from labelfront.readers.context import Context
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.names import Names, check_names, tidy
+from labelfront_runtime.names import Names, check_names, number_repeats, tidy, written_name
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.values.words import MISSING, MISSING_NUMBER, mask, matches, trimmed
 
@@ -71,6 +71,7 @@ def find_header(rows: Rows, context: Context) -> Header:
         context.found.names = names
     if place:
         context.warn("title_rows", f"Rows above the table were skipped: {place}.")
+    names = number_repeats(names, lambda name: context.is_label(name) or _is_tags(name, context))
     check_names(names, "column")
     start = place + headed
     if headed and (units := _units(rows[start : start + 21], names, context)):
@@ -97,6 +98,11 @@ def _units(rows: Rows, names: list[str], context: Context) -> dict[str, str]:
             units[name] = cell.strip("[]() ")
             known += is_unit and not context.is_label(name)
     return units if 3 * known >= len(units) and known else {}
+
+
+def _is_tags(name: str, context: Context) -> bool:
+    """Before `labels` is given, the error should suggest such columns, and not refuse them."""
+    return not context.request.given and re.search("(?i)label|tag", name) is not None
 
 
 def has_known_name(row: Sequence[str], context: Context) -> bool:
@@ -187,7 +193,7 @@ def _filler(chunk: Chunk, context: Context) -> Array:
             break
         cells = trimmed(chunk.strings(place))
         empty &= mask(cells.is_null())
-        header &= mask(pc.equal(cells.fill_null(unnamed(place)), name))
+        header &= mask(pc.equal(cells.fill_null(unnamed(place)), written_name(name)))
     return np.asarray(empty | header)
 
 

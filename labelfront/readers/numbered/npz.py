@@ -11,8 +11,8 @@ from scipy import sparse
 from labelfront.dataset.matrices import label_matrix
 from labelfront.readers.context import Context
 from labelfront.readers.formats.npz import Npz, open_npz
+from labelfront.readers.labels.tags import label_order
 from labelfront.readers.source import Source, naming_part
-from labelfront.readers.tables.tag_column import label_order
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown, unknown_labels

@@ -81,9 +81,11 @@ def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
 
 def _judge(name: str, survey: Survey, declared: Kind | None, coded: bool) -> Verdict:
     profile, plain = survey.profiles.get(name), survey.plain[name]
-    if profile is None and name not in survey.spans and plain and declared != "id":
+    if profile is None and name not in survey.spans and plain and declared not in ("id", "text"):
         return "number", "numbers"
     profile = profile or Profile()
+    if declared == "text":
+        return "text", "free text"
     if declared == "id":
         return "id", "the index of a pandas table"
     if not plain + profile.cells:

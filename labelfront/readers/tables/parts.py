@@ -6,6 +6,7 @@ from dataclasses import replace
 from labelfront.readers.formats.arff import Arff
 from labelfront.readers.formats.columnar import Parquet
 from labelfront.readers.formats.delimited import Delimited
+from labelfront.readers.formats.fasttext import FastText
 from labelfront.readers.formats.records import JsonLines
 from labelfront.readers.formats.workbook import Workbook
 from labelfront.readers.source import Source, naming_part
@@ -22,6 +23,7 @@ _READERS: dict[Format, Callable[[Source], Table]] = {
     "parquet": Parquet,
     "jsonl": JsonLines,
     "arff": Arff,
+    "fasttext": FastText,
 }
 _KEPT_BYTES = 64 * 2**20
 

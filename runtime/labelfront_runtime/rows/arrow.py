@@ -11,7 +11,7 @@ from scipy import sparse
 
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
-from labelfront_runtime.names import check_names, tidy
+from labelfront_runtime.names import check_names, number_repeats, tidy
 from labelfront_runtime.rows.chunk import Chunk, Reading
 from labelfront_runtime.rows.records import SPARK_VECTOR, column_of
 from labelfront_runtime.values.words import mask
@@ -41,6 +41,7 @@ def batch_chunks(batches: Iterable[Any], context: Reading, start: int = 1) -> It
                 else:
                     names.append(name)
         context.check_columns(len(names))
+        names = number_repeats(names, context.is_label)
         check_names(names, "column")
         matrix = _take_matrix(cells, batch.num_rows)
         yield Chunk(names, start + np.arange(batch.num_rows), cells, matrix, unit="Row")

@@ -12,8 +12,7 @@ from labelfront_runtime.schema import Column, Schema
 
 
 def find_places(names: list[str], schema: Schema) -> Places:
-    wanted = [column.name for column in schema.columns] + schema.label_columns
-    wanted += [] if schema.tag_column is None else [schema.tag_column]
+    wanted = [column.name for column in schema.columns] + schema.label_sources
     found = zip(wanted, Names(names).match(wanted), strict=True)
     return {name: place for name, place in found if place is not None}
 

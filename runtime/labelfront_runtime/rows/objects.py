@@ -43,11 +43,11 @@ class _Predicting:
     """A `Reading` of which nobody is warned."""
 
     def __init__(self, schema: Schema) -> None:
-        self._tags = schema.tag_column
+        self._tags = schema.tag_columns
         self._limit = max(MAX_COLUMNS, len(schema.columns) + len(schema.labels))
 
     def is_label(self, name: str) -> bool:
-        return name == self._tags
+        return name in self._tags
 
     def check_columns(self, count: int) -> None:
         if count > self._limit:

@@ -50,7 +50,8 @@ def test_rows_without_labels_or_features_are_kept_and_counted():
     for format, (content, labels) in in_every_format(X, Y).items():
         result = read(content, labels)
         assert (result.X.tolist(), result.Y) == (X.tolist(), Y.tolist()), format
-        assert result.warnings["unlabeled_rows"].startswith("2 rows")
+        warned = result.warnings.get("unlabeled_rows", "").startswith("2 rows")
+        assert warned == (format == "libsvm")  # the others say no to each label outright
         assert result.warnings["featureless_rows"].startswith("2 rows")
         assert result.predict(content).X.tolist() == X.tolist()
         ignored = read(content, labels, unlabeled_rows="ignore")

@@ -9,17 +9,23 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.readers.context import Context
-from labelfront_runtime.arrays import Array
+from labelfront.readers.labels.reader import unknown_in
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, listed
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import mask
 
 
-def tallied(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Iterator[RawBlock]:
+def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Iterator[RawBlock]:
     """The blocks, with `unlabeled_rows` applied. The warnings are made after the last."""
     ignore = context.options.unlabeled_rows == "ignore"
-    unlabeled = featureless = unknown = 0
+    # Label columns that are all 0 say so outright, unless the row must have one of them.
+    outright = schema.format == "npz" or not (
+        schema.tag_column or schema.width or schema.found.blank_is_negative
+    )
+    ignore |= schema.exclusive and outright and not context.like
+    rows = unlabeled = featureless = unknown = 0
     missing: Counter[str] = Counter()
     for block in blocks:
         featureless += _featureless(block)
@@ -28,9 +34,12 @@ def tallied(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Ite
             unknown += int((block.labels.data < 0).sum())
             # With one label, a row without it is an ordinary negative.
             bare = (np.diff(block.labels.indptr) == 0) & (len(schema.labels) > 1)
-            unlabeled += int(bare.sum())
+            unlabeled += int(bare.sum()) * (ignore or not outright)
+            if schema.exclusive and not context.like:
+                _check_one_each(block.labels, rows, schema)
             if ignore and bare.any():
-                block = replace(block, labels=_unknown_in(block.labels, bare))
+                block = replace(block, labels=unknown_in(block.labels, bare))
+        rows += block.rows
         yield block
     if unlabeled:
         effect = "They count for no label." if ignore else _NEGATIVES
@@ -55,9 +64,15 @@ _NEGATIVES = (
 )
 
 
-def _unknown_in(labels: Any, rows: Array) -> Any:
-    every = sparse.csr_array(np.full((1, labels.shape[1]), -1, np.int8))
-    return (labels + sparse.csr_array(rows[:, None].astype(np.int8)) @ every).sorted_indices()
+def _check_one_each(labels: Any, before: int, schema: Schema) -> None:
+    positive = labels > 0
+    if (several := np.diff(positive.indptr) > 1).any():
+        row = int(several.argmax())
+        names = listed([schema.labels[place] for place in positive[[row]].indices])
+        message = (
+            f"The option `exclusive` allows one label a row, and row {before + row + 1:,} has "
+        )
+        raise InputError("not_exclusive", f"{message}{names}.")
 
 
 def _featureless(block: RawBlock) -> int:

@@ -1,26 +1,15 @@
-import csv
-import io
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelfront.readers.tables.tags import split_tags
+from labelfront.readers.labels.tags import SEPARATORS, Splitter
+from labelfront.readers.options import ReadOptions
 from tests.core.readers.files import read, refusal
-
-
-def table(header, *rows):
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [["size", *header], *([i % 3 + 0.5, *row] for i, row in enumerate(rows))]
-    )
-    return text.getvalue()
-
-
-def tagged(*cells, **options):
-    return read(table(["tags"], *([cell] for cell in cells)), "tags", **options)
+from tests.core.readers.labels.tables import table, tagged
 
 
 @pytest.mark.parametrize(
@@ -60,9 +49,9 @@ def test_a_label_with_one_class_is_kept():
         (table("ab", [1, 0], [0.5, 1]), "a,b", "Line 3, column 'a'"),
         (table("ab", ["yes", 0], ["maybe", 1]), "a,b", "Line 3, column 'a'"),
         (table("a", *[[1], [0]] * 6, ["yse"]), "a", "Line 14, column 'a'"),
-        (table("ab", [1, 0], [0, -1]), "a,b", "'b' has both 0 and -1"),
+        (table("ab", [0, 0], [0, -1]), "a,b", "'b' has 0 and -1, and none has a 1"),
         (table("t", ["a,b"], ["a;c"]), "t", "more than one separator"),
-        (table("t", ['{"a": 1}']), "t", "holds an object"),
+        (table("t", ['{"a": "x", "b": "y"}']), "t", "`label_key`"),
         (table("t", *([f"note {n}"] for n in range(30))), "t", "Hardly a value of 't' repeats"),
     ],
     ids=range(8),
@@ -99,7 +88,8 @@ def test_one_tag_column_in_any_spelling(pair):
 @given(st.lists(st.text("ab ,;|'\"\\[]é日😀", min_size=1).filter(lambda tag: tag == tag.strip())))
 def test_printed_lists_are_read_back(tags):
     for cell in (json.dumps(tags), repr(tags), str(np.array(tags, str))):
-        assert split_tags(cell, None).names == tags
+        found = Splitter(SEPARATORS, (), ReadOptions()).split(pa.array([cell]))
+        assert [found.names[code] for code in found.codes] == tags
 
 
 def test_the_separator_option():

@@ -1,47 +1,23 @@
-"""Which columns are labels, and which look as if they were."""
+"""The columns that look like labels, for an error to suggest."""
 
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 
 from labelfront.readers.context import Context
+from labelfront.readers.labels.layout import is_flag
+from labelfront.readers.labels.survey import LabelSurvey
+from labelfront.readers.labels.vocabulary import seldom_repeats
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.request import LabelRequest
 from labelfront.readers.tables.survey import has_label_name
-from labelfront.readers.tables.tag_column import TagSurvey
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import listed, nearest
-from labelfront_runtime.names import Names
+from labelfront_runtime.messages import listed
+from labelfront_runtime.names import written_name
 from labelfront_runtime.rows.chunk import Chunk, count_cells
 
 _EXAMINED = 200
-
-
-def choose_labels(
-    names: Sequence[str], declared: Sequence[str], request: LabelRequest
-) -> list[str]:
-    """`labels` decides, or else the label file, or else the ARFF header."""
-    index = Names(names)
-    if request.patterns:
-        return request.select(index)
-    file = request.file
-    if file:
-        places = index.match(file.names)
-        if None not in places:
-            return [names[place] for place in sorted(p for p in places if p is not None)]
-        if not (file.numbered and len(declared) == len(file.names)):
-            absent = [name for name, at in zip(file.names, places, strict=True) if at is None]
-            raise InputError(
-                "unknown_label",
-                f"The label file names {listed(absent)}, and the data has no such column."
-                + nearest(absent[0], names),
-            )
-    if not declared:
-        raise InputError("no_labels", "Nothing says which columns are labels: set `labels`.")
-    return list(declared)
 
 
 def with_likely_columns(error: InputError, chunk: Chunk, context: Context) -> InputError:
@@ -71,23 +47,25 @@ def _as_pattern(flags: list[str], names: list[str]) -> list[str]:
 def _likely(chunk: Chunk, context: Context) -> tuple[list[str], list[str]]:
     matrix, plain = chunk.plain
     others = count_cells(matrix, lambda values: (np.abs(values) > 0) & (np.abs(values) != 1))
-    is_flag = plain & (others == 0) & (count_cells(matrix, np.isnan) < chunk.rows)
+    flagged = plain & (others == 0) & (count_cells(matrix, np.isnan) < chunk.rows)
     named = [place for place, name in enumerate(chunk.names) if has_label_name(name)]
     whole = count_cells(matrix, lambda values: np.floor(values) < values) == 0
     tags = []
     examined = [*named, *np.flatnonzero(~plain)[::-1].tolist(), len(chunk.names) - 1]
     for place in list(dict.fromkeys(examined))[:_EXAMINED]:
-        if is_flag[place] or not whole[place] or pa.types.is_temporal(chunk.column(place).type):
+        if flagged[place] or not whole[place] or pa.types.is_temporal(chunk.column(place).type):
             continue
         name = chunk.names[place]
-        survey = TagSurvey(name, None, context)
+        survey = LabelSurvey([name], context.options, None, context.limits)
+        counts = survey.counts(name)
         with suppress(InputError):
             survey.add(Chunk([name], chunk.lines[:1000], {0: chunk.column(place)[:1000]}))
-        is_flag[place] = survey.is_flag
-        prose = sum(tag.count(" ") for tag in survey.tags) > 2 * len(survey.tags)
-        repeats = survey.tags and not survey.seldom_repeats and not prose
-        if not survey.is_flag and (repeats or place in named):
-            tags.append(re.sub(r"\[\d+\]$", "", name))
-    flags = [chunk.names[place] for place in np.flatnonzero(is_flag)]
+            flagged[place] = is_flag(counts, context)
+            counts.split()
+        prose = sum(tag.count(" ") for tag in counts.tags) > 2 * len(counts.tags)
+        repeats = counts.tags and not seldom_repeats(counts) and not prose
+        if not flagged[place] and (repeats or place in named):
+            tags.append(re.sub(r"\[\d+\]$", "", written_name(name)))
+    flags = [chunk.names[place] for place in np.flatnonzero(flagged)]
     flags = [name for name in flags if has_label_name(name)] or flags
     return flags, list(dict.fromkeys(tags))

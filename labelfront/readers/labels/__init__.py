@@ -1,0 +1,1 @@
+"""Reading labels: which columns hold them, in what form, and each row's truth."""

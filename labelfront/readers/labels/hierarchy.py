@@ -1,0 +1,109 @@
+"""Labels that imply their parents."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelfront.readers.context import Context
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import listed, shown
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.values.words import Spellings
+
+Parents = Mapping[str, list[str]]
+
+
+def top_down(parents: Parents) -> list[str]:
+    """All names, each after its parents."""
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        cycle = " under ".join(map(shown, error.args[1][::-1][:8]))
+        raise InputError("bad_label_file", f"The hierarchy has a cycle: {cycle}.") from None
+
+
+def with_hierarchy(schema: Schema, context: Context) -> Schema:
+    """The schema with each label's parents, of which those that no row names become labels."""
+    request = context.request
+    if not request.parents:
+        return schema
+    # A label file that lists the labels has chosen them, and spells them as the schema does.
+    parents = request.parents if request.file else _respelled(request.parents, schema.labels)
+    order, known = top_down(parents), set(schema.labels)
+    if known.isdisjoint(order):
+        raise InputError(
+            "unknown_label",
+            f"The label file is a hierarchy of {listed(order)}, and the data has none of these: "
+            f"its labels are {listed(schema.labels)}.",
+        )
+    for name in [] if request.file else reversed(order):
+        known.update(parents.get(name, ()) if name in known else ())
+    implied = sorted(known.difference(schema.labels))
+    context.check_labels(len(known))
+    nearest: dict[str, list[str]] = {}
+    for name in order:
+        above = ([each] if each in known else nearest[each] for each in parents.get(name, ()))
+        nearest[name] = list(dict.fromkeys(each for names in above for each in names))
+    schema.found.implied_labels = len(implied)
+    if schema.tag_column is not None and not request.file:
+        unseen = (name for name in order if name not in known and nearest[name])
+        schema.found.unseen_parents = {name: nearest[name] for name in unseen}
+    labels = schema.labels + implied
+    label_parents = {name: nearest[name] for name in labels if nearest.get(name)}
+    update = {"labels": labels, "label_parents": label_parents}
+    if implied and schema.label_columns:
+        update["own_columns"] = schema.label_columns
+    return schema.model_copy(update=update | {"exclusive": schema.exclusive and not label_parents})
+
+
+def _respelled(parents: Parents, labels: list[str]) -> Parents:
+    """With the data's spelling for each label that the hierarchy spells otherwise."""
+    known, names = Spellings(labels), set(parents).union(*parents.values())
+    near = {name: labels[at] for name in names if (at := known.place(name)) is not None}
+    usual = {name: label for name, label in near.items() if label not in names}
+    respelled: dict[str, list[str]] = {}
+    for child, above in parents.items():
+        respelled.setdefault(usual.get(child, child), []).extend(usual.get(n, n) for n in above)
+    return respelled
+
+
+def closed(blocks: Iterable[RawBlock], schema: Schema) -> Iterator[RawBlock]:
+    """The blocks, in which a row that has a label also has all labels above it."""
+    edges = parent_matrix(schema) if schema.label_parents else None
+    for block in blocks:
+        if edges is None or block.labels is None:
+            yield block
+        else:
+            yield replace(block, labels=close(block.labels, edges, schema.found.implied_labels))
+
+
+def parent_matrix(schema: Schema) -> Any:
+    """Labels × labels: true where the column's label is a parent of the row's."""
+    places = {name: place for place, name in enumerate(schema.labels)}
+    pairs = [(places[c], places[p]) for c, above in schema.label_parents.items() for p in above]
+    entries = (np.ones(len(pairs), bool), tuple(np.array(pairs, np.int32).T))
+    return sparse.csr_array(entries, shape=(len(places), len(places)))
+
+
+def close(given: Any, edges: Any, implied: int) -> Any:
+    """The last `implied` labels are known only by their children, and unknown where one is."""
+    truth = given.copy()
+    truth.resize(truth.shape[0], edges.shape[0])
+    positive, unknown = _upwards(truth > 0, edges), truth < 0
+    if implied and unknown.nnz:
+        is_implied = np.arange(edges.shape[0]) >= edges.shape[0] - implied
+        unknown = _upwards(unknown, sparse.csr_array(edges.multiply(is_implied)))
+    return positive.astype(np.int8) - (unknown > positive).astype(np.int8)
+
+
+def _upwards(marked: Any, edges: Any) -> Any:
+    new = marked
+    while new.nnz:
+        new = (new @ edges) > marked
+        marked = marked + new
+    return marked

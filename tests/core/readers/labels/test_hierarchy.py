@@ -1,0 +1,71 @@
+import json
+
+import pytest
+
+from labelfront.dataset.info import DatasetInfo
+from tests.core.readers.files import read, refusal
+from tests.core.readers.labels.tables import table, tagged
+
+PARENTS = {"cat": ["pet"], "dog": ["pet"], "pet": ["animal"]}
+PAIRS = "cat,pet\ndog,pet\npet,animal\nwolf,animal\n"
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        PAIRS,
+        "child,parent\n" + PAIRS,
+        PAIRS.replace(",", "\t") + "\nanimal\t\n",
+        PAIRS.replace(",", ", ").replace("cat", "Cat") + "animal\n",
+        'Parent;Label\r\npet;cat\r\n"pet";dog\r\nanimal;pet\r\nanimal;wolf\r\n',
+    ],
+)
+def test_a_row_has_the_parents_of_its_tags(file):
+    train = tagged("cat", "dog", "pet", "rock", "?", label_file=file)
+    assert train.info.labels == ["cat", "dog", "pet", "rock", "animal"]
+    assert train.info.label_parents == train.info.reading.label_parents == PARENTS
+    assert train.info.label_counts == [1, 1, 3, 1, 3]
+    assert (train.Y[-1], train.info.exclusive) == ([-1] * 5, False)
+    test = read(table(["tags"], ["dog"], ["wolf"], ["animal"]), like=train)
+    assert test.tags == [{"dog", "pet", "animal"}, {"animal"}, {"animal"}]
+
+
+def test_label_columns_get_parents_without_columns():
+    content = table(["cat", "dog"], [1, "?"], [0, "?"], [0, 0])
+    train = read(content, label_file=PAIRS)
+    assert train.info.labels == ["cat", "dog", "animal", "pet"]
+    assert train.Y == [[1, -1, 1, 1], [0, -1, -1, -1], [0, 0, 0, 0]]
+    test = read(content, like=train)
+    assert (test.Y, "absent_labels" in test.warnings) == (train.Y, False)
+
+
+def test_numbered_labels_and_several_parents():
+    train = read("0 1:1\n1,2 1:2\n", label_file="0,7\n0,8\n1,8\n")
+    assert train.tags == [{"0", "7", "8"}, {"1", "2", "8"}]
+    assert read("1 1:1\n", like=train).tags == [{"1", "8"}]
+
+
+def test_the_data_tells_pairs_from_names_with_commas():
+    file = "Salem, OR\nPortland, OR\n"
+    assert tagged("Salem, OR", "Portland, OR", label_file=file).Y == [[1, 0], [0, 1]]
+    assert tagged(0, 1, label_file=file).tags == [{"Salem, OR"}, {"Portland, OR"}]
+    assert tagged("Salem", "Portland", label_file=file).tags == [
+        {"Salem", "OR"},
+        {"Portland", "OR"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("file", "words"),
+    [("a,b\nb,c\nc,a\n", "cycle: "), ("a,a\n", "'a' under 'a'"), ("x,y\n", "has none of these")],
+)
+def test_a_hierarchy_that_cannot_hold_is_refused(file, words):
+    assert words in refusal(table("t", "a", "b"), "t", label_file=file).message
+
+
+def test_a_dataset_of_format_1_keeps_its_parents():
+    stored = json.loads(tagged("cat", "dog", label_file=PAIRS).info.model_dump_json())
+    del stored["reading"]["label_parents"]
+    assert (
+        DatasetInfo.model_validate(stored | {"format_version": 1}).reading.label_parents == PARENTS
+    )
