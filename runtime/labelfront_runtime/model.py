@@ -1,11 +1,13 @@
 """A trained model, and the ways to ask it about rows."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any, Literal
+from tempfile import TemporaryDirectory
+from typing import IO, Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +16,9 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.explanations import Explainer
 from labelfront_runtime.messages import shown
-from labelfront_runtime.model_file import ModelFile
+from labelfront_runtime.model_file import FILE_NAME, ModelFile
 from labelfront_runtime.rows.inputs import blocks_of
 from labelfront_runtime.rows.plain import PlainRows
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
@@ -46,9 +49,28 @@ class Model:
         self.job: Mapping[str, Any] = file.job  # the spec and the versions that trained it
         self.scorer = file.scorer
         self.decisions = file.decisions
+        self._content = file.content
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels and {self.preprocessor.features:,} features>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the file, so any later version can open it."""
+        return type(self)._from_bytes, (bytes(self._content),)
+
+    @classmethod
+    def _from_bytes(cls, content: bytes) -> Self:
+        with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            Path(folder, FILE_NAME).write_bytes(content)
+            return cls(ModelFile(Path(folder)))
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the file, at this path or in this folder. It appears only when it is whole."""
+        target = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent) as folder:
+            Path(folder, FILE_NAME).write_bytes(self._content)
+            return Path(folder, FILE_NAME).replace(target)
 
     @property
     def exclusive(self) -> bool:
@@ -71,15 +93,26 @@ class Model:
         """The names of each row's predicted labels, or of its `top_k` most probable ones."""
         return [names for each in self.decide(rows) for names in self._chosen(each, top_k)]
 
-    def answer(self, rows: Any, *, top_k: int | None = None, scores: Scores = "all") -> Answer:
+    def answer(
+        self,
+        rows: Any,
+        *,
+        top_k: int | None = None,
+        scores: Scores = "all",
+        explain: int | None = None,
+    ) -> Answer:
         """What the HTTP API answers: `predictions`, `scores`, `probabilities` and any `ids`.
 
         Each is a list with an entry for each row. Scores and probabilities line up with `labels`
         or, with `scores="predicted"`, with the row's predictions, most probable first.
+
+        `explain=k` adds `explanations`, the k largest contributions to each predicted label's
+        score, and `base_values`, to which all of its contributions add up to give the score.
         """
         answer: Answer = {"labels": self.labels} if _all(scores) else {}
         answer |= {"predictions": [], "scores": [], "probabilities": []}
-        for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores):
+        answer |= {} if explain is None else {"explanations": [], "base_values": []}
+        for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores, explain=explain):
             for name, entries in part.items():
                 answer.setdefault(name, []).extend(entries)
         return answer
@@ -93,31 +126,38 @@ class Model:
         probabilities: bool = False,
         top_k: int | None = None,
         scores: Scores = "all",
+        explain: int | None = None,
     ) -> int:
-        """Stream ids, `labels` and scores to a binary file, and return the number of rows."""
+        """Stream ids, `labels` and scores to a binary file, and return the number of rows.
+
+        `explain` adds the columns `explanations` and `base_values`, as JSON.
+        """
         count = 0
 
         def chunks() -> Iterator[Predictions]:
             nonlocal count
             for block, decided in self.decided(self.blocks(rows)):
                 count += block.rows
-                yield chunk(block.ids, decided)
+                yield chunk(block, decided)
             if count == 0:  # the header alone
-                yield chunk({}, self.decisions.decide(np.zeros((0, len(self.labels)))))
+                nothing = np.zeros((0, len(self.labels)))
+                yield chunk(RawBlock(nothing), self.decisions.decide(nothing))
 
-        def chunk(ids: Mapping[str, Any], decided: Decided) -> Predictions:
+        def chunk(block: RawBlock, decided: Decided) -> Predictions:
+            why = {} if explain is None else self._explained(block, decided, top_k, explain)
+            texts = {name: _json(entries) for name, entries in why.items()}
             if not _all(scores):
                 best = decided.best(top_k)
                 lists = {"scores": _lists(best, best.scores)}
                 if probabilities:
                     lists["probabilities"] = _lists(best, best.probabilities)
-                return Predictions(ids, self.named(best), lists=lists)
+                return Predictions(block.ids, self.named(best), lists=lists, texts=texts)
             if top_k is None:
                 chosen = above_zero(decided.scores, self._names)
             else:
                 chosen = self.named(decided.best(top_k))
             chances = decided.probabilities if probabilities else None
-            return Predictions(ids, chosen, decided.scores, chances)
+            return Predictions(block.ids, chosen, decided.scores, chances, texts=texts)
 
         {"csv": write_csv, "parquet": write_parquet}[format](out, self.labels, chunks())
         return count
@@ -144,7 +184,12 @@ class Model:
                 yield block.slice(start, stop), self.decisions.decide(raw)
 
     def answers(
-        self, blocks: Iterable[RawBlock], *, top_k: int | None = None, scores: Scores = "all"
+        self,
+        blocks: Iterable[RawBlock],
+        *,
+        top_k: int | None = None,
+        scores: Scores = "all",
+        explain: int | None = None,
     ) -> Iterator[Answer]:
         """`answer` without `labels`, for one run of rows after another."""
         for block, decided in self.decided(blocks):
@@ -161,11 +206,30 @@ class Model:
                     "scores": _split(best.starts, best.scores.tolist()),
                     "probabilities": _split(best.starts, best.probabilities.tolist()),
                 }
+            if explain is not None:
+                answer |= self._explained(block, decided, top_k, explain)
             yield answer | ({"ids": _ids(block)} if block.ids else {})
 
     def named(self, ranked: Ranked) -> Any:
         """An Arrow list of names for each row."""
         return _lists(ranked, self._names.take(ranked.labels))
+
+    def _explained(
+        self, block: RawBlock, decided: Decided, top_k: int | None, count: int
+    ) -> Answer:
+        if count < 1:
+            raise InputError("bad_explain", f"explain must be at least 1, and is {count}.")
+        best = decided.best(top_k)
+        answer: Answer = {"explanations": [], "base_values": []}
+        for row, labels in enumerate(_split(best.starts, best.labels.tolist())):
+            found = {}
+            if labels:
+                own = block.slice(row, row + 1), self.decisions.decide(decided.raw[row : row + 1])
+                explainer = Explainer(self.preprocessor, self.scorer, *own)
+                found = {self.labels[label]: explainer.explain(label) for label in labels}
+            answer["explanations"].append({name: e.largest(count) for name, e in found.items()})
+            answer["base_values"].append({name: e.base for name, e in found.items()})
+        return answer
 
     def _chosen(self, decided: Decided, top_k: int | None) -> list[list[str]]:
         if top_k is not None:
@@ -196,6 +260,10 @@ def _all(scores: str) -> bool:
 
 def _lists(ranked: Ranked, values: Any) -> Any:
     return pa.LargeListArray.from_arrays(ranked.starts, values)
+
+
+def _json(entries: list[Any]) -> Any:
+    return pa.array([json.dumps(entry, ensure_ascii=False) for entry in entries], pa.string())
 
 
 def _split(starts: Array, values: list[Any]) -> list[list[Any]]:

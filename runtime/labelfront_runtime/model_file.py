@@ -19,6 +19,7 @@ from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_runtime.weights import DenseTable, SparseTable, Table
 
+FILE_NAME = "model.safetensors"
 FORMAT = "labelfront-model"
 FORMAT_VERSION = 2
 
@@ -30,12 +31,13 @@ class ModelFile:
     """A checked model. The weights of a large one stay in the file, which is mapped."""
 
     def __init__(self, path: Path) -> None:
-        path = path / "model.safetensors" if path.is_dir() else path
+        path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():
             raise InputError("model_not_found", f"There is no model file at {str(path)!r}.")
         try:
             file = TensorFile(path)
             version, arrays = _version(file.metadata), file.arrays()
+            self.content = file.content
             for name, array in arrays.items():
                 if array.dtype.kind == "f" and not name.startswith("tables."):
                     _require(np.isfinite(array).all(), "it holds a value that is not finite")

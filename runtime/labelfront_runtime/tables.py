@@ -28,9 +28,10 @@ class Predictions:
     scores: Array | None = None  # float32, rows × labels
     probabilities: Array | None = None
     lists: Mapping[str, Any] = field(default_factory=dict)  # more Arrow lists: names or numbers
+    texts: Mapping[str, Any] = field(default_factory=dict)  # more Arrow strings
 
     def header(self, labels: Sequence[str]) -> list[str]:
-        own = ["labels", *self.lists]
+        own = ["labels", *self.lists, *self.texts]
         for kind, values in (("score", self.scores), ("probability", self.probabilities)):
             own += [] if values is None else [f"{kind}:{label}" for label in labels]
         return [*id_names(self.ids, own), *own]
@@ -75,6 +76,7 @@ def write_csv(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Prediction
         for lists in chunk.lists.values():
             numeric = pa.types.is_floating(lists.type.value_type)
             cells.append(_quoted(joined(lists)) if numeric else csv_cells(joined(lists)))
+        cells += map(csv_cells, chunk.texts.values())
         for values in chunk.matrices:
             starts = np.arange(len(values) + 1) * len(labels)
             cells.append(joined(pa.LargeListArray.from_arrays(starts, values.ravel())))
@@ -90,6 +92,7 @@ def write_parquet(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predic
         for lists in (chunk.chosen, *chunk.lists.values()):
             kind = lists.type.value_type
             columns.append(lists.cast(pa.list_(pa.string() if kind == _TEXT else kind)))
+        columns += chunk.texts.values()
         for values in chunk.matrices:
             columns += list(np.ascontiguousarray(values.T))
         return pa.table(columns, names=chunk.header(labels))

@@ -4,6 +4,7 @@ import json
 import math
 import mmap
 import zlib
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -39,11 +40,15 @@ class TensorFile:
         """One read-only tensor. The file stays mapped only while that is in use."""
         return self._view(self._mapped(), name)
 
+    @cached_property
+    def content(self) -> Any:
+        """The file's bytes, which outlive its name."""
+        large = self._path.stat().st_size >= MAPPED_BYTES
+        return self._mapped() if large else self._path.read_bytes()
+
     def arrays(self) -> dict[str, Array]:
         """All tensors, read-only."""
-        large = self._path.stat().st_size >= MAPPED_BYTES
-        content = self._mapped() if large else self._path.read_bytes()
-        return {name: self._view(content, name) for name in self._header}
+        return {name: self._view(self.content, name) for name in self._header}
 
     def _mapped(self) -> mmap.mmap:
         with self._path.open("rb") as file:

@@ -36,6 +36,10 @@ def predict(
         Literal["all", "predicted"],
         typer.Option(help="Score every label, or only each row's `labels`, likeliest first."),
     ] = "all",
+    explain: Annotated[
+        int | None,
+        typer.Option(metavar="K", min=1, help="Add the K columns or words behind each label."),
+    ] = None,
 ) -> None:
     """Predict a file's labels, with no service.
 
@@ -54,7 +58,13 @@ def predict(
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")
     with _output(out) as stream:
         rows = loaded.export(
-            file, stream, format=format, probabilities=probabilities, top_k=top_k, scores=scores
+            file,
+            stream,
+            format=format,
+            probabilities=probabilities,
+            top_k=top_k,
+            scores=scores,
+            explain=explain,
         )
     if out:
         note(f"Wrote {counted(rows, 'row')} to {out}")

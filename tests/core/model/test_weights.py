@@ -1,5 +1,6 @@
 """Sparse weights, from pieces to scores."""
 
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -90,6 +91,15 @@ def test_the_best_labels_take_no_memory_for_the_others(tmp_path, monkeypatch):
     tracemalloc.stop()
     assert len(answer["scores"]) == 2000
     assert peak < 2000 * 2000 * 4 / 2
+
+
+def test_a_mapped_model_is_saved_and_pickled_after_its_file_is_gone(tmp_path, monkeypatch):
+    monkeypatch.setattr(tensors, "MAPPED_BYTES", 0)
+    model = model_of(tmp_path, pruned(20, 300, 50, 8), 300)
+    scores = model.decision_function(X)
+    (tmp_path / "model.safetensors").unlink()
+    for copy in (load_model(model.save(tmp_path)), pickle.loads(pickle.dumps(model))):
+        np.testing.assert_array_equal(copy.decision_function(X), scores)
 
 
 def test_a_changed_weight_is_noticed(tmp_path):

@@ -1,0 +1,146 @@
+"""Why a row got its labels: each score as a base value plus what its columns and words add.
+
+A linear model adds weight × feature. Where a sum goes through a curve, as in a kernel or in a
+class's log probability, its terms are scaled by the slope of the chord from the row with no
+features to this row, so they still add up exactly.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import Decided
+from labelfront_runtime.scorer import Expansions, Scorer
+from labelfront_runtime.views.base import Source, dense
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+_SHORT_CHORD = 1e-6  # below this length, the tangent stands for it
+
+
+@dataclass(frozen=True)
+class Explanation:
+    base: float
+    contributions: dict[Source, float]
+
+    def largest(self, count: int) -> list[dict[str, Any]]:
+        """What speaks most for the label first, and what speaks most against it last."""
+        ranked = sorted(self.contributions.items(), key=lambda item: -item[1])
+        return [
+            {
+                "feature": column if word is None else f"{column}: {word}",
+                "column": column,
+                "word": word,
+                "contribution": amount,
+            }
+            for (column, word), amount in ranked
+            if amount
+        ][:count]
+
+
+def _combined(base: float, *parts: tuple[float, Explanation]) -> Explanation:
+    contributions: dict[Source, float] = {}
+    for factor, part in parts:
+        for source, amount in part.contributions.items():
+            contributions[source] = contributions.get(source, 0.0) + float(factor) * amount
+    return Explanation(float(base), contributions)
+
+
+class Explainer:
+    """Of one row."""
+
+    def __init__(
+        self, preprocessor: Preprocessor, scorer: Scorer, row: RawBlock, decided: Decided
+    ) -> None:
+        self._scorer = scorer
+        self._decided = decided
+        self._sources, amounts = preprocessor.attribute(row)
+        self._features = np.unique(amounts.indices)
+        self._amounts = amounts[:, self._features]
+        self._values: Array = self._amounts.sum(axis=0)
+        self._weights = [table.select(self._features) for table in scorer.tables]
+
+    def explain(self, label: int) -> Explanation:
+        """The label's final score. A class is explained against the best of the others."""
+        decided, rule = self._decided, self._decided.decisions
+        if rule.hierarchical:
+            family = np.append(label, rule.below[[label]].indices)
+            label = int(family[decided.own_scores[0, family].argmax()])
+        own = self._raw(label)
+        claims = decided.claims[0].copy() if rule.exclusive else np.zeros(0)
+        limited = rule.abstains and decided.own_scores[0, label] == decided.margins[0, label]
+        if len(claims) < 2 or limited:
+            threshold = 0 if rule.thresholds is None else rule.thresholds[label]
+            return _combined(own.base - threshold, (1, own))
+        claims[label] = -np.inf
+        rival = int(claims.argmax())
+        other = self._raw(rival)
+        (base, slope), (other_base, other_slope) = (
+            self._claim(label, own),
+            self._claim(rival, other),
+        )
+        return _combined(base - other_base, (slope, own), (-other_slope, other))
+
+    def _claim(self, label: int, raw: Explanation) -> tuple[float, float]:
+        """A class's claim at its base value, and the claim's gain for each unit of raw score."""
+        rule = self._decided.decisions
+        slope, intercept = rule.calibration[label]
+        start, end = slope * np.array([raw.base, self._decided.raw[0, label]]) + intercept
+        chord = _chord(log_expit(start), log_expit(end), end - start, expit(-start))
+        offset = 0 if rule.offsets is None else rule.offsets[label]
+        return log_expit(start) + offset, slope * float(chord)
+
+    def _raw(self, label: int) -> Explanation:
+        if label == self._scorer.opposite:
+            other = self._raw(1 - label)
+            return _combined(-other.base, (-1, other))
+        base, weights = self._linear(label)
+        for part in self._scorer.expansions:
+            if len(place := np.flatnonzero(part.labels == label)):
+                own_base, own_weights = self._kernel(part, place)
+                base, weights = base + own_base, weights + own_weights
+        contributions = dict(zip(self._sources, (self._amounts @ weights).tolist(), strict=True))
+        base += contributions.pop(None, 0.0)
+        return Explanation(base, {key: value for key, value in contributions.items() if key})
+
+    def _linear(self, label: int) -> tuple[float, Array]:
+        """The voter that is this row's median, or the mean of the middle two."""
+        count = int(self._scorer.voters[label])
+        if not count:
+            return float(self._scorer.bias[label]), np.zeros(len(self._features))
+        first = int(self._scorer.voters[:label].sum())
+        biases, columns = [], []
+        for table, weights in zip(self._scorer.tables, self._weights, strict=True):
+            own = np.flatnonzero((table.voters >= first) & (table.voters < first + count))
+            if len(own):
+                biases.append(table.bias[own])
+                columns.append(dense(weights[:, own]))
+        bias, voters = np.concatenate(biases), np.hstack(columns, dtype=np.float64)
+        middle = np.argsort(self._values @ voters + bias)[[(count - 1) // 2, count // 2]]
+        return float(bias[middle].mean()), voters[:, middle].mean(axis=1)
+
+    def _kernel(self, part: Expansions, place: Array) -> tuple[float, Array]:
+        """An expansion's value with no features, and the weights that carry it to this row's."""
+        coefficients = dense(part.coefficients[:, place])[:, 0]
+        kernel, row, used = part.kernel, self._values, np.flatnonzero(coefficients)
+        coefficients, vectors = coefficients[used], part.support[part.used[used]].astype(np.float64)
+        shared = vectors[:, self._features]
+        products = kernel.gamma * (shared @ row)
+        if kernel.kind == "poly":
+            start, end = kernel.coef0**kernel.degree, (products + kernel.coef0) ** kernel.degree
+            tangent = kernel.degree * kernel.coef0 ** (kernel.degree - 1)
+            slopes = kernel.gamma * coefficients * _chord(start, end, products, tangent)
+            return float(start * coefficients.sum()), np.asarray(slopes @ shared)
+        exponents = -kernel.gamma * (vectors * vectors).sum(axis=1)
+        moves = 2 * products - kernel.gamma * (row @ row)
+        starts, ends = np.exp(exponents), np.exp(np.minimum(exponents + moves, 0))
+        slopes = kernel.gamma * coefficients * _chord(starts, ends, moves, starts)
+        return float(starts @ coefficients), np.asarray(2 * (slopes @ shared) - slopes.sum() * row)
+
+
+def _chord(start: Any, end: Any, length: Any, tangent: Any) -> Array:
+    short = np.abs(length) < _SHORT_CHORD
+    return np.where(short, tangent, (end - start) / np.where(short, 1, length))
