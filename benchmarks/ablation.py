@@ -22,7 +22,7 @@ from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import KAPPA_PER_DIRECTION, Fitness, starting_points
 from labelfront.sphere import default_population
-from labelfront.stages.training import in_memory
+from labelfront.stages.local import in_memory
 from labelfront_runtime.arrays import Array
 
 LEARNER = GuidedLearner(GuidedParams())

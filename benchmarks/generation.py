@@ -15,7 +15,8 @@ from labelfront.learners.paper.shards import ShardedRows
 from labelfront.selection.objective import Objective
 from labelfront.spec import JobSpec, MostBalanced
 from labelfront.sphere import SphereOptimizer, default_population
-from labelfront.stages.training import check_spec, in_memory
+from labelfront.stages.checks import check_spec
+from labelfront.stages.local import in_memory
 from tests.core.learners.paper import plain
 
 ROUNDS = 5

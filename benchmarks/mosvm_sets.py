@@ -16,7 +16,8 @@ from labelfront.learners.mosvm.dual import Dual, Front
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.stages import training
+from labelfront.stages.local import in_memory
+from labelfront.stages.prepare import Preparation
 from labelfront_runtime.arrays import Array
 
 BINARY = ["spiral", "checkerboard", "sonar", "pima", "lupus", "crabs"]
@@ -62,7 +63,7 @@ def searches(**params: Any) -> dict[str, MoSvmLearner]:
 class Problem:
     """Preprocessed rows with their hold-out, as the learner and libsvm both get them."""
 
-    preparation: training.Preparation
+    preparation: Preparation
     data: TrainingData
     rows: Array
     labels: list[Label]
@@ -70,7 +71,7 @@ class Problem:
     @classmethod
     def of(cls, X: Array, Y: Array, seed: int = 0) -> "Problem":
         learner = MoSvmLearner(MoSvmParams())
-        preparation, data = training.in_memory(from_arrays(X, Y), learner, seed=seed)
+        preparation, data = in_memory(from_arrays(X, Y), learner, seed=seed)
         labels = [preparation.label(name) for name in preparation.info.labels]
         return cls(preparation, data, np.vstack(list(data.blocks)).astype(np.float64), labels)
 

@@ -17,9 +17,6 @@ class Damaged(CodedError):
         self.folder = folder
         self.name = name
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Damaged, (self.folder, self.name)
-
 
 def with_checksum(content: bytes) -> bytes:
     return b"".join([_MARK, zlib.crc32(content).to_bytes(4), content])

@@ -9,25 +9,26 @@ from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
-from labelfront.learners.result import LabelResult, train_label
+from labelfront.learners.result import LabelResult
 from labelfront.model import Model, load_model
 from labelfront.model.pieces import write_piece
 from labelfront.model.writing import join
 from labelfront.spec import Params, parse_params
-from labelfront.stages.training import Preparation, in_memory
+from labelfront.stages.local import train_all
+from labelfront.stages.prepare import Preparation
+from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.errors import Notice
@@ -55,12 +56,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         learner = make_learner(params)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
-            preparation, data = in_memory(dataset, learner, seed=self._seed())
-            results = Parallel(self.n_jobs, require="sharedmem")(
-                delayed(train_label)(learner, data, preparation.label(name), LocalShards(data))
-                for name in dataset.info.labels
-            )
-        _warn(learner.notices(data), results)
+            executor = LocalExecutor(threads=effective_n_jobs(self.n_jobs))
+            preparation, stored, notices = train_all(executor, dataset, learner, seed=self._seed())
+        results = list(stored)
+        _warn(notices, results)
         self.model_ = _assemble(dataset, preparation, results, self._target == "multiclass")
         self.validation_ = [result.summary()["validation"] for result in results]
         self._keep(results)

@@ -6,7 +6,7 @@ from typing import Any
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.spec import JobSpec
-from labelfront.stages.training import Preparation
+from labelfront.stages.prepare import Preparation
 from labelfront_runtime.errors import Notice
 
 

@@ -1,9 +1,10 @@
 """Fitting the features: a task a block, a tree of merges, and a task that fits the views."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -46,22 +47,27 @@ def fit_features(
     block_rows: Sequence[int],
     settings: FeatureSettings,
     *,
-    split: Held[Split],
+    split: Task[Split],
     without: str | None = None,
     seed: int = 0,
 ) -> Features:
-    """The column `without`, by which the job is split, is no feature."""
+    """The column `without`, by which the job is split, is no feature.
+
+    `split` runs beside the first tasks.
+    """
     *starts, rows = accumulate(block_rows, initial=0)
-    parts = blocks = executor.hold(
+    counting: Iterable[Task[Any]] = (
         Task(f"Counting block {i + 1}", partial(_summarise, dataset, i, without, start, rows))
         for i, start in enumerate(starts)
     )
+    held_split, *blocks = executor.hold([split, *counting])
+    parts = blocks
     while len(parts) > FAN_IN:
         runs = (parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN))
         parts = executor.hold(
             [Task("Merging counts", partial(_merge, run), _MERGE_BYTES) for run in runs]
         )
-    fit = partial(_fit, dataset, parts, settings, split, without, seed)
+    fit = partial(_fit, dataset, parts, settings, held_split, without, seed)
     (preprocessor,) = executor.hold([Task("Fitting the features", fit)])
     return Features(preprocessor, dataset, blocks)
 

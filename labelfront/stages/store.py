@@ -3,12 +3,16 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
+import safetensors.numpy
+
 from labelfront.checksums import Damaged, read_verified, with_checksum
+from labelfront_runtime.arrays import Array, freeze
 
 
 class Store(Protocol):
@@ -56,6 +60,31 @@ class LocalStore:
         return self.path / name
 
 
+@dataclass(frozen=True, eq=False)
+class MemoryStore:
+    """A `Store` that never leaves the process."""
+
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    prefix: str = ""
+
+    def __truediv__(self, name: str) -> "MemoryStore":
+        return MemoryStore(self.files, f"{self.prefix}{name}/")
+
+    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+        if self.prefix + name not in self.files:
+            raise FileNotFoundError(name)
+        return self.files[self.prefix + name][start:end]
+
+    def write(self, name: str, content: bytes) -> None:
+        self.files[self.prefix + name] = content
+
+    def download(self, name: str, target: Path) -> None:
+        target.write_bytes(self.read(name))
+
+    def upload(self, name: str, file: Path) -> None:
+        self.write(name, file.read_bytes())
+
+
 @dataclass(frozen=True)
 class Output:
     """A task's stored output, which carries a checksum. It is named before it exists."""
@@ -83,3 +112,16 @@ class Output:
 def name_after(*inputs: Any) -> str:
     """A name that is equal for equal inputs, which are given as JSON values."""
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def pack(document: Any, arrays: Mapping[str, Array]) -> bytes:
+    """A JSON value and arrays as an output's content. Unlike a pickle, it can hold no code."""
+    text = np.frombuffer(json.dumps(document).encode(), np.uint8)
+    ordered = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    return safetensors.numpy.save(ordered | {".json": text})
+
+
+def unpack(content: bytes) -> tuple[Any, dict[str, Array]]:
+    """The arrays are read-only."""
+    arrays = {name: freeze(array) for name, array in safetensors.numpy.load(content).items()}
+    return json.loads(arrays.pop(".json").tobytes()), arrays

@@ -5,20 +5,22 @@ report. It runs in the runner, so whatever touches rows, features or weights is 
 run twice or be killed half way: it must give the same output each time, under the same name.
 """
 
+import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from labelfront.cancel import checkpoint, stopped_by
+from labelfront_runtime.errors import CodedError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
-_CACHED_VALUES = 4
-_cache: ContextVar[dict[Hashable, Any] | None] = ContextVar("cache", default=None)
+_CACHED_VALUES = 6
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,21 @@ class Task(Generic[T_co]):
     title: str  # begins the message if it fails every attempt: "Reading block 3"
     call: Callable[[], T_co]  # a `functools.partial` of a module's function, with small arguments
     memory: int = 0  # roughly its peak in bytes, where that is large: a node runs what fits
+    width: int = 1  # workers that it can keep busy: its own, and its `helpers`
+
+    def pieces(self) -> Sequence["Task[T_co]"]:
+        """Smaller tasks that take its place once it has failed, to single out the cause."""
+        return ()
+
+
+class TasksFailed(CodedError):
+    """Some tasks failed every attempt. The stage's other tasks were run, unless many failed."""
+
+    def __init__(self, causes: Sequence[tuple[Task[Any], str]], attempts: int) -> None:
+        task, cause = causes[0]
+        super().__init__("task_failed", f"{task.title} failed {attempts} times: {cause}.")
+        self.causes = causes
+        self.attempts = attempts
 
 
 class Held(Protocol[T_co]):
@@ -33,6 +50,13 @@ class Held(Protocol[T_co]):
 
     def get(self) -> T_co:
         """Only within a task. The value may be shared with others, so it must not be changed."""
+
+
+class Helper(Protocol):
+    """Another worker, which a wide task has to itself."""
+
+    def submit(self, call: Callable[[], T]) -> Held[T]:
+        """Start the call there."""
 
 
 class Executor(ABC):
@@ -43,13 +67,25 @@ class Executor(ABC):
     def workers(self) -> int:
         """How many tasks can run at once. It may shape tasks, and never their results."""
 
+    @property
     @abstractmethod
-    def completed(self, tasks: Iterable[Task[T]]) -> Iterator[tuple[int, T]]:
-        """Each task's place and result, as it ends. Tasks are drawn as workers come free."""
+    def room(self) -> float:
+        """The bytes of held results that a job's tasks may keep in use at once."""
+
+    @abstractmethod
+    def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
+        """Each task's place and result, as it ends. Tasks are drawn as workers come free.
+
+        Closing the generator stops those that still run.
+        """
 
     @abstractmethod
     def hold(self, tasks: Iterable[Task[T]]) -> list[Held[T]]:
         """As `map`, for results that are too large for the runner and not worth storing."""
+
+    @abstractmethod
+    def put(self, value: T) -> Held[T]:
+        """Hold an argument that many tasks take, so that it is not sent with each."""
 
     def map(self, tasks: Iterable[Task[T]]) -> list[T]:
         """The results, in the tasks' order."""
@@ -61,25 +97,37 @@ class Executor(ABC):
 
 
 class LocalExecutor(Executor):
-    """Runs tasks one after another in the calling thread, until `stop` is set."""
+    """Runs tasks in this process until `stop` is set: in the calling thread, or in several."""
 
-    def __init__(self, stop: threading.Event | None = None) -> None:
-        self._stop = stop or threading.Event()
-        self._cache: dict[Hashable, Any] = {}
+    def __init__(self, stop: threading.Event | None = None, threads: int = 1) -> None:
+        self._context = TaskContext(stop or threading.Event())
+        self._threads = threads
 
     @property
     def workers(self) -> int:
-        return 1
+        return self._threads
 
-    def completed(self, tasks: Iterable[Task[T]]) -> Iterator[tuple[int, T]]:
-        for place, task in enumerate(tasks):
-            yield place, perform(task.call, self._stop, self._cache)
+    @property
+    def room(self) -> float:
+        return math.inf
+
+    def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
+        if self._threads == 1:
+            yield from enumerate(self._context.perform(task.call) for task in tasks)
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            yield from enumerate(
+                pool.map(lambda task: TaskContext(self._context.stop).perform(task.call), tasks)
+            )
 
     def hold(self, tasks: Iterable[Task[T]]) -> list[Held[T]]:
-        return [_Value(result) for result in self.map(tasks)]
+        return [self.put(result) for result in self.map(tasks)]
+
+    def put(self, value: T) -> Held[T]:
+        return _Value(value)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Value(Generic[T]):
     value: T
 
@@ -87,22 +135,39 @@ class _Value(Generic[T]):
         return self.value
 
 
-def perform(call: Callable[[], T], stop: threading.Event, cache: dict[Hashable, Any]) -> T:
-    """How an executor makes a task's call, so that `checkpoint` and `cached` work within it."""
-    token = _cache.set(cache)
-    try:
-        with stopped_by(stop):
-            checkpoint()
-            return call()
-    finally:
-        _cache.reset(token)
+@dataclass(frozen=True)
+class TaskContext:
+    """What an executor gives a running task, for `checkpoint`, `cached` and `helpers`."""
+
+    stop: threading.Event
+    cache: dict[object, Any] = field(default_factory=dict)
+    helpers: Sequence[Helper] = ()
+
+    def perform(self, call: Callable[[], T]) -> T:
+        token = _context.set(self)
+        try:
+            with stopped_by(self.stop):
+                checkpoint()
+                return call()
+        finally:
+            _context.reset(token)
 
 
-def cached(key: Hashable, load: Callable[[], T]) -> T:
+_context: ContextVar[TaskContext | None] = ContextVar("task", default=None)
+
+
+def helpers() -> Sequence[Helper]:
+    """Those of the running task. There may be fewer than its `width` asks for, or none."""
+    context = _context.get()
+    return context.helpers if context else ()
+
+
+def cached(key: object, load: Callable[[], T]) -> T:
     """`load()`, which a busy worker keeps for its next tasks: a preprocessor, or a model."""
-    cache = _cache.get()
-    if cache is None:
+    context = _context.get()
+    if context is None:
         return load()
+    cache = context.cache
     value: T = cache.pop(key) if key in cache else load()
     cache[key] = value
     while len(cache) > _CACHED_VALUES:

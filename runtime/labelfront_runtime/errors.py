@@ -1,5 +1,7 @@
 """What users are told when their input is wrong, or is read in a way they should know of."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
 
@@ -13,6 +15,14 @@ class CodedError(Exception):
 
     def __str__(self) -> str:
         return self.message
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Errors travel between processes, whatever arguments a subclass takes."""
+        return _blank, (type(self), *self.args), self.__dict__
+
+
+def _blank(kind: type[CodedError], *arguments: Any) -> CodedError:
+    return kind.__new__(kind, *arguments)
 
 
 class InputError(CodedError, ValueError):

@@ -1,7 +1,9 @@
-"""A job's artifacts: built from its stored results, and put in storage."""
+"""A job's artifacts: published from its stored results, and recorded in the database."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,43 +13,70 @@ import sqlalchemy as sa
 from labelfront.learners.result import LabelResult
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
-from labelfront_service import labels
+from labelfront.stages.store import Output, Store
+from labelfront.stages.tasks import Executor, Task
+from labelfront_runtime.errors import Notice
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import DiskFull, NotFound
+from labelfront_service.errors import NotFound
 from labelfront_service.events import change_job
 from labelfront_service.sources import checksum
 
 
 @dataclass(frozen=True)
 class Published:
-    """Artifacts in storage that no user can see until `record` has been committed."""
-
-    job: str
-    columns: dict[str, Any]
-    summaries: list[dict[str, Any]]
-
-    def record(self, connection: sa.Connection) -> Row:
-        changes = {index: {"summary": summary} for index, summary in enumerate(self.summaries)}
-        labels.update(connection, self.job, changes)
-        return change_job(connection, self.job, "state", state="succeeded", **self.columns)
+    artifacts: list[dict[str, Any]]
+    metrics: dict[str, Any]
+    notices: list[Notice]
+    summaries: list[Output]
 
 
-def publish(service: Service, run: Run, results: Sequence[LabelResult], folder: str) -> Published:
+def scratch_of(folder: str) -> str:
+    """What lies here must be removed before the folder is recorded."""
+    return f"{folder}/scratch"
+
+
+def write(
+    executor: Executor, service: Service, run: Run, results: Sequence[LabelResult], folder: str
+) -> Published:
+    """Artifacts that no user can see until `record` has been committed."""
+    out, scratch = service.storage / folder, service.storage / scratch_of(folder)
+    return executor.run(Task("Publishing", partial(_write, run, results, out, scratch)))
+
+
+def _write(run: Run, results: Sequence[LabelResult], out: Store, scratch: Store) -> Published:
     listing = []
-    with TemporaryDirectory() as scratch:
-        outcome = write_artifacts(Path(scratch), run, results)
-        try:
-            for file in sorted(Path(scratch).iterdir()):
-                service.storage.upload(f"{folder}/{file.name}", file)
-                size = file.stat().st_size
-                listing.append({"name": file.name, "size": size, "sha256": checksum([file])})
-        except DiskFull:
-            service.storage.remove(folder)
-            raise
-    warnings = [notice.model_dump() for notice in outcome.notices]
-    columns = {"folder": folder, "artifacts": listing, "metrics": outcome.metrics}
-    return Published(run.job_id, columns | {"warnings": warnings}, outcome.labels)
+    with TemporaryDirectory() as local:
+        outcome = write_artifacts(Path(local), run, results)
+        for file in sorted(Path(local).iterdir()):
+            out.upload(file.name, file)
+            size = file.stat().st_size
+            listing.append({"name": file.name, "size": size, "sha256": checksum([file])})
+    summaries = Output(scratch, "summaries")
+    summaries.write("\n".join(map(json.dumps, outcome.labels)).encode())
+    return Published(listing, outcome.metrics, outcome.notices, [summaries])
+
+
+def summaries(published: Published) -> Iterator[tuple[int, list[str]]]:
+    """The labels' final summaries as JSON, a run at a time, each with its first label's index."""
+    first = 0
+    for output in published.summaries:
+        texts = [line.decode() for line in output.read().splitlines()]
+        yield first, texts
+        first += len(texts)
+
+
+def record(connection: sa.Connection, job: str, published: Published, folder: str) -> Row:
+    return change_job(
+        connection,
+        job,
+        "state",
+        state="succeeded",
+        folder=folder,
+        artifacts=published.artifacts,
+        metrics=published.metrics,
+        warnings=[notice.model_dump() for notice in published.notices],
+    )
 
 
 def find(job: Row, name: str) -> dict[str, Any]:

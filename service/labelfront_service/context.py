@@ -10,10 +10,21 @@ from labelfront_service.storage import Storage
 
 
 @dataclass(frozen=True)
-class Service:
+class Files:
+    """The storage, and the settings by which data is read."""
+
     settings: Settings
-    database: Database
     storage: Storage
+
+
+@dataclass(frozen=True)
+class Service(Files):
+    database: Database
+
+    def for_workers(self) -> Files:
+        """What can be sent to a worker, which gets neither the database nor a token."""
+        secrets: dict[str, object] = {"database_url": None, "token": None, "tokens": []}
+        return Files(self.settings.model_copy(update=secrets), self.storage)
 
 
 def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
@@ -27,4 +38,4 @@ def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
         database = Database(URL.create("sqlite", database=str(home / "labelfront.db")))
     database.migrate()
     storage = Storage(settings.storage_url or str(home / "storage"), outage_seconds)
-    return Service(settings, database, storage)
+    return Service(settings, storage, database)

@@ -15,7 +15,7 @@ from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import records, sources, trash
-from labelfront_service.context import Service
+from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.records import Caller
@@ -64,7 +64,7 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
 
 
 def read_source(
-    service: Service, dataset: Row, out: Folder, *, like: Schema | None = None
+    service: Files, dataset: Row, out: Folder, *, like: Schema | None = None
 ) -> tuple[DatasetInfo, str]:
     """Parse a dataset's files into `out`, its own way or `like` another. Also their checksum."""
     source = Source.model_validate(dataset.source)
@@ -115,7 +115,7 @@ def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> 
 
 
 def _ingest(
-    service: Service, source: Source, files: list[Path], label_file: Path | None, out: Folder
+    service: Files, source: Source, files: list[Path], label_file: Path | None, out: Folder
 ) -> DatasetInfo:
     return ingest(
         files,

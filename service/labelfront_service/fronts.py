@@ -1,17 +1,16 @@
 """Moving along a label's front, with no training."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 from labelfront.learners.mosvm import members
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
-from labelfront_runtime.errors import InputError, Notice
-from labelfront_service import artifacts, jobs, labels, models, records, runs, tables, trash
+from labelfront_runtime.errors import InputError
+from labelfront_service import derived, jobs, labels, records, tables
 from labelfront_service.context import Service
-from labelfront_service.database import Row, now
+from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.records import Caller
 
@@ -37,22 +36,7 @@ def reselect(service: Service, caller: Caller, id: str, chosen: Mapping[str, int
         parent = jobs.succeeded(service, caller.project, id)
         with service.database.read() as connection:
             spec = jobs.spec_of(connection, parent)
-        results = _moved(service, parent, spec, chosen)
-        child = tables.new_id("job")
-        with trash.unless_created(service, child):
-            contents = {index: result.to_bytes() for index, result in results.items()}
-            places = labels.write_part(service.storage, child, contents)
-            published = _publish(service, parent, spec, child, results)
-            kept = ("learner_version", "preparation", "data_warnings")
-            lineage = {name: getattr(parent, name) for name in kept}
-            lineage |= {"parent": id, "started_at": now()}
-            with service.database.write() as connection:
-                records.find(connection, tables.jobs, caller.project, id, lock=True)
-                jobs.insert(connection, child, JobSpec(**parent.spec), common | lineage)
-                inherited = labels.inherit(connection, parent, child)
-                connection.execute(tables.jobs.update().filter_by(id=child).values(inherited))
-                labels.update(connection, child, places)
-                return published.record(connection)
+        return derived.create(service, parent, spec, _moved(service, parent, spec, chosen), common)
 
     return records.create_once(service, tables.jobs, caller, ["reselect", id, chosen], create)
 
@@ -76,25 +60,3 @@ def _moved(
         fit = members.reselect(result.fit, result.y, spec.params, member)
         moved[places[name]] = result.with_fit(fit)
     return moved
-
-
-def _publish(
-    service: Service, parent: Row, spec: JobSpec, child: str, moved: Mapping[int, LabelResult]
-) -> artifacts.Published:
-    try:
-        with service.database.read() as connection:
-            train, test = jobs.datasets_of(connection, parent.project, spec)
-    except InputError as error:
-        message = f"{error} A new model needs the job's datasets, which hold its support vectors."
-        raise Conflict("dataset_deleted", message) from None
-    with runs.open_run(service, child, spec, train, test) as run:
-        # The members belong to the parent's features, whatever this release would make of the data.
-        preprocessor = models.of(service, parent).preprocessor
-        run = replace(
-            run,
-            learner_version=parent.learner_version,
-            preparation=replace(run.preparation, preprocessor=preprocessor),
-            notices=[Notice(**notice) for notice in parent.data_warnings],
-        )
-        results = labels.Results(service, parent.id, moved)
-        return artifacts.publish(service, run, results, f"jobs/{child}/reselected")

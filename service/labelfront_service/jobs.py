@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
-from labelfront.stages.training import check_spec, expected_of_test
+from labelfront.stages.checks import check_spec, expected_of_test
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import labels, records, trash
@@ -66,9 +66,10 @@ def cancel(service: Service, project: str, id: str) -> Row:
 
 def delete(service: Service, project: str, id: str) -> None:
     with service.database.write() as connection:
-        if records.find(connection, jobs, project, id, lock=True).state in UNFINISHED:
+        job = records.find(connection, jobs, project, id, lock=True)
+        if job.state in UNFINISHED:
             raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
-        owners = {id, *labels.origins(connection, id)}
+        owners = {id, *labels.origins(connection, id), job.preparation or id}
         connection.execute(jobs.delete().where(jobs.c.id == id))
         trash.discard(connection, owners)
     trash.free_now(service, owners)

@@ -4,7 +4,7 @@ Results are stored a batch to a file, called a part. Jobs made by `retry` and `r
 their parent's parts, which stay until no label points there.
 """
 
-import secrets
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,13 +12,14 @@ import sqlalchemy as sa
 
 from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
+from labelfront.stages.parts import Results
+from labelfront.stages.train import Trained, Wanted
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
-from labelfront_service.storage import Storage
 from labelfront_service.tables import labels
 
-READ_AHEAD_BYTES = 4 * 2**20
+_PLACE = ("origin", "part", "start", "size")
 MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
 
@@ -54,30 +55,68 @@ def origins(connection: sa.Connection, job: str) -> list[str]:
     return list(connection.scalars(query.distinct()))
 
 
-def write_part(
-    storage: Storage, job: str, results: Mapping[int, bytes]
-) -> dict[int, dict[str, Any]]:
-    """Store results, and return the columns that point at each. Until then the part is unused."""
-    part, start, places = secrets.token_hex(12), 0, {}
-    storage.write(f"parts/{job}/{part}", b"".join(results.values()))
-    for index, content in results.items():
-        places[index] = {"origin": job, "part": part, "start": start, "size": len(content)}
-        start += len(content)
-    return places
+def folder_of(job: str) -> str:
+    return f"parts/{job}"
 
 
-def update(connection: sa.Connection, job: str, changes: Mapping[int, Mapping[str, Any]]) -> None:
-    """Set the same columns, to each label's own values."""
-    if changes:
-        query = labels.update().where(labels.c.job == job, labels.c.index == sa.bindparam("place"))
-        connection.execute(query, [{"place": index, **own} for index, own in changes.items()])
+def record(connection: sa.Connection, job: str, trained: Sequence[Trained]) -> None:
+    """Point these labels at their results."""
+    rows = []
+    for index, (part, start, size), summary in trained:
+        _, origin, name = part.split("/")
+        rows.append((index, origin, name, start, size, summary))
+    columns = ["origin", "part", "start", "size", "summary"]
+    _update(connection, job, columns, rows, also="state = 'succeeded', error = NULL")
 
 
-def unfinished(service: Service, job: str) -> dict[int, str]:
+def record_summaries(connection: sa.Connection, job: str, first: int, texts: Sequence[str]) -> None:
+    """The JSON of the labels from index `first` on."""
+    _update(connection, job, ["summary"], list(enumerate(texts, first)))
+
+
+def record_failures(connection: sa.Connection, job: str, causes: Mapping[int, str]) -> None:
+    _update(connection, job, ["error"], list(causes.items()), also="state = 'failed'")
+
+
+def reset(connection: sa.Connection, job: str, indices: Sequence[int]) -> None:
+    """Have these labels trained again."""
+    rows = [(index, None) for index in indices]
+    _update(connection, job, ["summary"], rows, also="state = 'pending'")
+
+
+def _update(
+    connection: sa.Connection,
+    job: str,
+    columns: Sequence[str],
+    rows: Sequence[tuple[Any, ...]],
+    also: str | None = None,
+) -> None:
+    """Each row is a label's index, then its values. This is plain SQL, and on PostgreSQL one
+    statement, since SQLAlchemy's work on each row would be most of what a label costs a runner."""
+    if not rows:
+        return
+    fixed = [also] if also else []
+    if connection.dialect.name == "sqlite":
+        changes = ", ".join([*(f"{name} = ?{i}" for i, name in enumerate(columns, 3)), *fixed])
+        query = f'UPDATE labels SET {changes} WHERE job = ?1 AND "index" = ?2'
+        connection.exec_driver_sql(query, [(job, *row) for row in rows])
+        return
+    kinds = {name: labels.c[name].type.compile(connection.dialect) for name in columns}
+    casts = [f"{name} = (given ->> {i})::{kinds[name]}" for i, name in enumerate(columns, 1)]
+    query = (
+        f"UPDATE labels SET {', '.join([*casts, *fixed])}"
+        " FROM jsonb_array_elements(%s::jsonb) given"
+        ' WHERE job = %s AND "index" = (given ->> 0)::integer AND "index" BETWEEN %s AND %s'
+    )
+    indices = [row[0] for row in rows]
+    connection.exec_driver_sql(query, (json.dumps(rows), job, min(indices), max(indices)))
+
+
+def unfinished(service: Service, job: str) -> list[Wanted]:
     query = sa.select(labels.c.index, labels.c.name).order_by(labels.c.index)
     with service.database.read() as connection:
         rows = connection.execute(query.where(labels.c.job == job, labels.c.state != "succeeded"))
-        return dict(rows.all())
+        return list(map(tuple, rows))
 
 
 def page(
@@ -105,40 +144,19 @@ def result(service: Service, job: str, index: int) -> LabelResult:
         raise NotFound("label_not_found", f"The job has no label {index}.")
     if rows[0]["state"] != "succeeded":
         raise Conflict("label_not_trained", f"Label {index} has not been trained.")
-    place = _place(rows[0])
-    return LabelResult.from_bytes(service.storage.read(*place))
+    place = _place(*(rows[0][name] for name in _PLACE))
+    found: LabelResult = Results.at(service.storage, [place])[0]
+    return found
 
 
-class Results(Sequence[LabelResult]):
-    """All results of a job, read from storage on use. Neighbours in a part share a request."""
-
-    def __init__(
-        self, service: Service, job: str, replaced: Mapping[int, LabelResult] | None = None
-    ) -> None:
-        query = sa.select(*labels.c["origin", "part", "start", "size"]).where(labels.c.job == job)
-        with service.database.read() as connection:
-            rows = connection.execute(query.order_by(labels.c.index)).mappings()
-            self._places = [_place(row) for row in rows]
-        self._storage = service.storage
-        self._replaced = replaced or {}
-        self._window = "", 0, b""
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __getitem__(self, index: Any) -> Any:
-        if index in self._replaced:
-            return self._replaced[index]
-        name, start, end = self._places[index]
-        held, first, content = self._window
-        if held != name or start < first or end > first + len(content):
-            first, content = (
-                start,
-                self._storage.read(name, start, max(end, start + READ_AHEAD_BYTES)),
-            )
-            self._window = name, first, content
-        return LabelResult.from_bytes(content[start - first : end - first])
+def results(service: Service, job: str, replaced: Sequence[Trained] = ()) -> Results:
+    """Those of a job whose labels have all been trained, in its order."""
+    others = {label.label: label.place for label in replaced}
+    query = sa.select(*labels.c[_PLACE]).where(labels.c.job == job).order_by(labels.c.index)
+    with service.database.read() as connection:
+        rows = enumerate(connection.execute(query))
+        return Results.at(service.storage, (others.get(i) or _place(*row) for i, row in rows))
 
 
-def _place(row: Mapping[Any, Any]) -> tuple[str, int, int]:
-    return f"parts/{row['origin']}/{row['part']}", row["start"], row["start"] + row["size"]
+def _place(origin: str, part: str, start: int, size: int) -> tuple[str, int, int]:
+    return f"parts/{origin}/{part}", start, size

@@ -8,6 +8,7 @@ from functools import cache
 
 import sqlalchemy as sa
 
+from labelfront_service import trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.events import change_job
@@ -42,11 +43,18 @@ class Lease:
 def claim(
     service: Service, table: sa.Table, runner: str, busy: Collection[str], *, age: float = 0
 ) -> Lease | None:
-    """The oldest job or dataset that has needed a runner for `age` seconds and is not in `busy`."""
-    query, given = _oldest_unclaimed(table), {"busy": list(busy), "age": age}
+    """A job or dataset that has needed a runner for `age` seconds and is not in `busy`.
+
+    Projects take turns, and each one's oldest goes first.
+    """
+    given = {"busy": list(busy), "age": age}
     with service.database.read() as connection:
-        if connection.scalar(query, given) is None:
+        projects = connection.scalars(_waiting_projects(table), given).all()
+        if not projects:
             return None
+        project = projects[0] if len(projects) == 1 else _in_turn(connection, table, projects)
+    query = sa.select(table.c.id).where(_unclaimed(table), table.c.project == project)
+    query = query.order_by(table.c.id).limit(1)
     values = {
         "runner": runner,
         "lease": secrets.token_hex(8),
@@ -59,9 +67,12 @@ def claim(
             return None
         if table is jobs:
             values |= {"state": "running", "started_at": sa.func.coalesce(jobs.c.started_at, now())}
-            return Lease(table, change_job(connection, id, "state", **values))
-        update = table.update().where(table.c.id == id).values(values)
-        return Lease(table, connection.execute(update.returning(table)).one())
+            lease = Lease(table, change_job(connection, id, "state", **values))
+        else:
+            update = table.update().where(table.c.id == id).values(values)
+            lease = Lease(table, connection.execute(update.returning(table)).one())
+        trash.discard(connection, [lease.folder], delay=trash.BUSY_SECONDS)
+        return lease
 
 
 @contextmanager
@@ -97,17 +108,31 @@ def release(service: Service, runner: str, *, orderly: bool) -> None:
 
 
 @cache  # runners ask many times a second, and building the query costs more than running it
-def _oldest_unclaimed(table: sa.Table) -> sa.Select[str]:
-    query = sa.select(table.c.id).where(
+def _waiting_projects(table: sa.Table) -> sa.Select[str]:
+    return sa.select(table.c.project).where(_unclaimed(table)).distinct()
+
+
+@cache
+def _unclaimed(table: sa.Table) -> sa.ColumnElement[bool]:
+    waiting = sa.and_(
         table.c.state.in_(_ACTIVE),
         table.c.lease_until < now(),
         table.c.created_at <= now() - sa.bindparam("age"),
         table.c.id.not_in(sa.bindparam("busy", expanding=True)),
     )
-    if table is jobs:
-        used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
-        query = query.where(~sa.exists().where(used, datasets.c.state == "reading"))
-    return query.order_by(table.c.id).limit(1)
+    if table is not jobs:
+        return waiting
+    used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
+    return waiting & ~sa.exists().where(used, datasets.c.state == "reading")
+
+
+def _in_turn(connection: sa.Connection, table: sa.Table, projects: Collection[str]) -> str:
+    """The project with the fewest under way, and of those the one that was served longest ago."""
+    held = table.c.state.in_(_ACTIVE) & (table.c.lease_until >= now())
+    order = sa.func.sum(sa.case((held, 1), else_=0)), sa.func.max(table.c.lease_until)
+    query = sa.select(table.c.project).where(table.c.project.in_(projects))
+    query = query.group_by(table.c.project).order_by(*order, sa.func.min(table.c.id))
+    return connection.scalar(query.limit(1)) or ""
 
 
 def _holding(table: sa.Table, leases: Collection[Lease]) -> sa.ColumnElement[bool]:

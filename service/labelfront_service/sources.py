@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from labelfront.readers.options import ReadOptions
 from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.schema import Schema
-from labelfront_service.context import Service
+from labelfront_service.context import Files
 from labelfront_service.errors import FileMissing, StorageRefused
 from labelfront_service.storage import Storage
 
@@ -37,7 +37,7 @@ def checksum(files: Sequence[Path]) -> str:
     return digest.hexdigest()
 
 
-def check_allowed(service: Service, project: str, url: str) -> str:
+def check_allowed(service: Files, project: str, url: str) -> str:
     """The URL in its plain form, if the project may read it and it is outside our own state.
 
     A prefix that is given to some projects is theirs alone, even inside one that all may read.
@@ -55,7 +55,7 @@ def check_allowed(service: Service, project: str, url: str) -> str:
     return plain
 
 
-def fetch(service: Service, project: str, url: str, scratch: Path) -> list[Path]:
+def fetch(service: Files, project: str, url: str, scratch: Path) -> list[Path]:
     """The file at `url`, or a folder's parts in the order of their names, as local files."""
     try:
         return _fetch(service, project, url, scratch)
@@ -64,7 +64,7 @@ def fetch(service: Service, project: str, url: str, scratch: Path) -> list[Path]
         raise InputError(code, f"{url!r} cannot be read. {error.message}") from error
 
 
-def _fetch(service: Service, project: str, url: str, scratch: Path) -> list[Path]:
+def _fetch(service: Files, project: str, url: str, scratch: Path) -> list[Path]:
     url = check_allowed(service, project, url)
     place = Storage(url, service.storage.outage_seconds)
     parts = [name for name in place.names() if not _is_marker(name)]

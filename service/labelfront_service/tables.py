@@ -58,7 +58,7 @@ jobs = _resource(
     sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("learner_version", sa.Text),
     sa.Column("stage", sa.Text),  # the one that a running job is in
-    sa.Column("preparation", sa.Text),
+    sa.Column("preparation", sa.Text, index=True),
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),
     sa.Column("last_event", sa.Integer, nullable=False, default=0),
@@ -103,6 +103,7 @@ runners = sa.Table(
     sa.Column("alive_until", sa.Double, nullable=False),
     sa.Column("workers", sa.Integer, nullable=False),
     sa.Column("ready", sa.Boolean, nullable=False),
+    sa.Column("demand", sa.Integer, nullable=False, server_default="0"),  # CPUs that it could use
 )
 
 # Browser sessions that were ended before their time.
@@ -113,7 +114,7 @@ ended_sessions = sa.Table(
     sa.Column("expires_at", sa.Double, nullable=False),
 )
 
-# Datasets and jobs whose files are to be removed at `due`, if they do not exist by then.
+# Datasets, jobs and folders whose files are to be removed at `due`, if nothing uses them by then.
 trash = sa.Table(
     "trash",
     metadata,

@@ -1,4 +1,5 @@
-"""Frees the storage of datasets and jobs that were deleted, or never came to be.
+"""Frees the storage of datasets and jobs that were deleted or never came to be, and of folders
+that a runner wrote and no row points at.
 
 The intent is recorded in the database first, so a crash or an outage only delays it.
 """
@@ -12,10 +13,11 @@ import sqlalchemy as sa
 from labelfront_service.context import Service
 from labelfront_service.database import now
 from labelfront_service.errors import ServiceError, StorageRefused
-from labelfront_service.tables import datasets, jobs, labels, trash
+from labelfront_service.tables import UNFINISHED, datasets, jobs, labels, trash
 
 log = logging.getLogger(__name__)
 
+BUSY_SECONDS = 60  # until a folder that is still being written is looked at again
 REFUSED_SECONDS = 3600  # until a refused deletion is tried again
 ABANDONED_SECONDS = 6 * 3600  # no request is still writing after so long
 
@@ -46,21 +48,51 @@ def free_now(service: Service, owners: Iterable[str]) -> None:
 def sweep(service: Service) -> None:
     with service.database.read() as connection:
         due = connection.execute(trash.select().where(trash.c.due <= now()).limit(500)).all()
-    refused = set()
+    refused, busy = set(), set()
     for entry in due:
         try:
-            _free(service, entry.owner)
+            if _free(service, entry.owner):
+                busy.add(entry.owner)
         except StorageRefused as error:
             log.warning("files of %s stay", entry.owner, extra={"cause": error.message})
             refused.add(entry.owner)
     if due:
         with service.database.write() as connection:
-            if refused:
-                discard(connection, refused, delay=REFUSED_SECONDS)
+            for owners, delay in ((refused, REFUSED_SECONDS), (busy, BUSY_SECONDS)):
+                if owners:
+                    discard(connection, owners, delay=delay)
             connection.execute(trash.delete().where(trash.c.number.in_([e.number for e in due])))
 
 
-def _free(service: Service, owner: str) -> None:
+def _free(service: Service, owner: str) -> bool:
+    """Returns whether it is too early to tell."""
+    if "/" not in owner:
+        _free_record(service, owner)
+        return False
+    with service.database.read() as connection:
+        busy, used = _standing(connection, owner)
+    if not (busy or used):
+        service.storage.remove(owner)
+    return busy and not used
+
+
+def _standing(connection: sa.Connection, folder: str) -> tuple[bool, bool]:
+    """Whether a lease's folder or a preparation is being written, and whether a row needs it."""
+    kind, id, token, *preparation = folder.split("/")
+    table = datasets if kind == datasets.name else jobs
+    query = sa.select(*table.c["state", "lease", "folder"]).where(table.c.id == id)
+    if (row := connection.execute(query).first()) is None:
+        return False, False
+    if not preparation:
+        return row.lease == token and row.state in (*UNFINISHED, "reading"), row.folder == folder
+    past = (sa.func.coalesce(jobs.c.stage, "") != "prepare") | (jobs.c.labels_done > 0)
+    users = sa.exists().where(jobs.c.preparation == folder)
+    both = sa.select(users.where(jobs.c.state.in_(UNFINISHED)), users.where(past))
+    busy, used = connection.execute(both).one()
+    return busy, used
+
+
+def _free_record(service: Service, owner: str) -> None:
     table = datasets if owner.startswith("ds_") else jobs
     with service.database.read() as connection:
         if connection.scalar(sa.select(sa.exists().where(table.c.id == owner))):

@@ -19,7 +19,7 @@ from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.result import train_label
 from labelfront.readers.reading import ingest
-from labelfront.stages.training import in_memory
+from labelfront.stages.local import in_memory
 from tests.cluster import faults
 from tests.cluster.hosts import title
 from tests.cluster.scene import LABELS, Scene
@@ -122,7 +122,7 @@ def test_a_worker_is_killed(stack, scene, part):
     with scene.job_in_progress(fitness_shards=2) as job:
         # Ray names a process after the call that it serves, and only a shard is asked this.
         pair = faults.worker_processes(stack, *WORKERS)
-        (shard,) = eventually(lambda: [p for p in pair if "evaluate" in title(p)], pause=0.001)
+        (shard,) = eventually(lambda: [p for p in pair if "assist" in title(p)], pause=0.001)
         (trainer,) = set(pair) - {shard}
         faults.kill([shard if part == "shard" else trainer])
     assert logged(stack, job, "a task failed")

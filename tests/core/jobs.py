@@ -14,7 +14,8 @@ from labelfront.readers.reading import ingest
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
-from labelfront.stages import training
+from labelfront.stages.checks import check_spec
+from labelfront.stages.local import in_memory
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
 
@@ -23,8 +24,8 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     """Train and write the artifacts to `out`. Returns the run, its results and its outcome."""
     spec = JobSpec(dataset="ds", **spec)
     learner = learner or make_learner(spec.params)
-    names = training.check_spec(dataset.info, spec)
-    preparation, data = training.in_memory(dataset, learner, split=spec.split, seed=spec.seed)
+    names = check_spec(dataset.info, spec)
+    preparation, data = in_memory(dataset, learner, split=spec.split, seed=spec.seed)
     labels = map(preparation.label, names)
     trained = (train_label(learner, data, label, LocalShards(data)) for label in labels)
     results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]

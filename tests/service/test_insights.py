@@ -4,7 +4,7 @@ from scipy import sparse
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
-from labelfront.stages.training import prepare
+from labelfront.stages.local import in_memory
 from labelfront_service import insights
 from tests.core.jobs import MadeUp, read_csv, tickets
 
@@ -47,7 +47,7 @@ def test_a_sparse_row_stays_sparse():
 
 def test_strongest_features_are_ranked_on_each_side():
     dataset = from_arrays(np.random.default_rng(0).normal(size=(10, 5)), np.eye(10)[:, :1])
-    preprocessor = prepare(dataset, MadeUp()).preprocessor
+    preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
     weights = np.array([[1, -2, 0, 3, 0.5]], np.float32)
     name = preprocessor.feature_name
     assert insights.strongest(result([], [], weights), preprocessor, 2) == [

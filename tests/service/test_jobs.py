@@ -2,6 +2,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from labelfront.stages.parts import write_part
+from labelfront.stages.train import Trained
 from labelfront_service import datasets, jobs, labels, records, tables, trash
 from labelfront_service.errors import Conflict, QueueFull
 from labelfront_service.records import Caller, Query
@@ -37,16 +39,16 @@ def test_a_dataset_stays_while_a_job_needs_it(backend):
 def test_inherited_results_outlive_the_parent_and_go_with_the_last_heir(backend):
     parent = add_job(backend)
     before = stored_files(backend.settings.home)
-    place = labels.write_part(backend.storage, parent.id, {1: b"result"})[1]
+    (place,) = write_part(backend.storage, labels.folder_of(parent.id), [b"result"])
     with backend.database.write() as connection:
-        labels.update(connection, parent.id, {1: place | {"state": "succeeded"}})
+        labels.record(connection, parent.id, [Trained(1, place, "{}")])
     jobs.cancel(backend, "default", parent.id)
     child = jobs.retry(backend, ME, parent.id)
-    assert labels.unfinished(backend, child.id) == {0: "y0", 2: "y2"}
+    assert labels.unfinished(backend, child.id) == [(0, "y0"), (2, "y2")]
 
     jobs.delete(backend, "default", parent.id)
     trash.sweep(backend)
-    assert backend.storage.read(f"parts/{parent.id}/{place['part']}") == b"result"
+    assert backend.storage.read(place.part) == b"result"
     jobs.cancel(backend, "default", child.id)
     jobs.delete(backend, "default", child.id)
     assert stored_files(backend.settings.home) == before

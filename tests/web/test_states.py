@@ -1,10 +1,13 @@
 """Empty, waiting and failed states, long tables and signing in, on an API with no runner."""
 
+import json
 import re
 
 from playwright.sync_api import expect
 
 from labelfront.selection.confusion import Confusion
+from labelfront.stages.parts import Place
+from labelfront.stages.train import Trained
 from labelfront_service import labels
 from labelfront_service.events import change_job
 from tests.servers import nginx
@@ -28,9 +31,10 @@ def advance(backend, job, trained, **values):
         index: {"positives": 1000, "validation": Confusion(tp, 5, 1000 - tp, 5).metrics()}
         for index, tp in trained.items()
     }
-    changes = {index: {"state": "succeeded", "summary": s} for index, s in summaries.items()}
+    nowhere = Place(f"parts/{job}/none", 0, 0)
+    changes = [Trained(index, nowhere, json.dumps(s)) for index, s in summaries.items()]
     with backend.database.write() as connection:
-        labels.update(connection, job, changes)
+        labels.record(connection, job, changes)
         change_job(connection, job, "progress", labels_done=len(trained), **values)
 
 
@@ -118,7 +122,7 @@ def test_progress_cancel_retry_and_failure(idle, visit):
     assert api.job(child)["parent"] == job
 
     with backend.database.write() as connection:
-        labels.update(connection, child, {2: {"state": "failed", "error": "Out of <b>memory"}})
+        labels.record_failures(connection, child, {2: "Out of <b>memory"})
         error = {"code": "label_failed", "message": "Label '<b>x' failed 3 times."}
         change_job(connection, child, "state", state="failed", error=error)
     expect(page.locator(".note.failed:visible")).to_contain_text("Label '<b>x' failed 3 times.")

@@ -22,13 +22,16 @@ QUIET = {
     "RAY_ENABLE_AUTO_CONNECT": "0",
 }
 # Ray's socket paths leave about 43 bytes for its folder, which rules out TMPDIR and the home.
+# Only sockets and logs go there: spilled objects and the workers' files go to TMPDIR.
 _SHORT_TEMP = Path("/tmp")
+_REAL_HOME = "LABELFRONT_USER_HOME"
 
 
 @contextmanager
 def embedded_ray(cpus: int) -> Iterator[None]:
     """A Ray of our own, on loopback only. Its processes die with the calling thread."""
     scratch = Path(tempfile.mkdtemp(prefix=f"labelfront-{os.getpid()}-", dir=_SHORT_TEMP))
+    large = Path(tempfile.mkdtemp(prefix=f"labelfront-{os.getpid()}-"))
     # Only this file, in the home of Ray's processes, stops the metadata requests.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     # What the workers would otherwise look for in that home: packages and compiled kernels.
@@ -44,7 +47,7 @@ def embedded_ray(cpus: int) -> Iterator[None]:
     import ray
 
     try:
-        with _home(scratch):
+        with _environment(HOME=str(scratch), TMPDIR=str(large), **{_REAL_HOME: str(Path.home())}):
             ray.init(
                 address="local",
                 num_cpus=cpus,
@@ -53,6 +56,7 @@ def embedded_ray(cpus: int) -> Iterator[None]:
                 include_dashboard=False,
                 log_to_driver=False,
                 logging_level=logging.ERROR,
+                object_spilling_directory=str(large / "spilled"),
                 _temp_dir=str(scratch),
             )
         yield
@@ -75,17 +79,26 @@ def joined_ray(address: str) -> Iterator[None]:
 
 
 def remove_scratch(pid: int) -> None:
-    """Remove the logs and spilled objects of the Ray that process `pid` embedded."""
-    for folder in _SHORT_TEMP.glob(f"labelfront-{pid}-*"):
-        shutil.rmtree(folder, ignore_errors=True)
+    """Remove all temporary files of the Ray that process `pid` embedded."""
+    for root in {_SHORT_TEMP, Path(tempfile.gettempdir())}:
+        for folder in root.glob(f"labelfront-{pid}-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def restore_home() -> None:
+    """In a worker, which needs the user's storage credentials. Only the head asks for metadata."""
+    if _REAL_HOME in os.environ:
+        os.environ["HOME"] = os.environ[_REAL_HOME]
 
 
 @contextmanager
-def _home(folder: Path) -> Iterator[None]:
-    """Swap HOME only while Ray starts, so that the caller still finds its credentials."""
-    real = str(Path.home())
-    os.environ["HOME"] = str(folder)
+def _environment(**variables: str) -> Iterator[None]:
+    """Set only while Ray starts, for its processes to inherit."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
     try:
         yield
     finally:
-        os.environ["HOME"] = real
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)

@@ -4,14 +4,17 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 from typing import Any
 
 import ray
 
+from labelfront_workers.nodes import Nodes
 from labelfront_workers.worker import RemoteWorker
 
 log = logging.getLogger(__name__)
@@ -19,34 +22,27 @@ log = logging.getLogger(__name__)
 TICK_SECONDS = 0.1
 GRACE_SECONDS = 0.75  # an interrupted worker that has not stopped by then is killed
 STARVED_SECONDS = 5.0  # a job without any worker then takes one from a job that has several
+FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
 IDLE_SECONDS = 60.0  # on a shared cluster, an idle worker then gives its CPU back
-MAX_DEMAND = 64  # CPUs asked of the autoscaler at a time
+MAX_DEMAND = 64  # CPUs asked of the autoscaler beyond those at hand
+FAILED_STARTS = 4  # in a row for each worker, after which jobs fail and stop waiting
 
 
 @dataclass(eq=False)
 class _Slot:
     actor: Any
-    warm: Future[None]
-    watch: Future[None]
-    lent: bool = False
+    node: str | None = None  # known once it is warm
     holds_data: bool = False
     idle_since: float = field(default_factory=time.monotonic)
-
-    @property
-    def ready(self) -> bool:
-        return self.warm.done() and not self.dead
-
-    @property
-    def dead(self) -> bool:
-        return any(call.done() and call.exception() for call in (self.warm, self.watch))
 
 
 @dataclass(eq=False)
 class Loan:
-    """Workers lent for one task: a trainer first, then its helpers."""
+    """Workers lent for one task: the one that runs it, then its helpers."""
 
     number: int
     slots: list[_Slot]
+    memory: float
     interrupted_at: float | None = None
 
     @property
@@ -56,44 +52,44 @@ class Loan:
 
 @dataclass(eq=False)
 class Borrower:
-    """A job's standing with the pool."""
+    """A stage's standing with the pool."""
 
-    loans: list[Loan] = field(default_factory=list)
-    backlog: int = 0  # how many more workers it could keep busy
+    project: str
+    loans: dict[Loan, None] = field(default_factory=dict)  # oldest first
+    held: int = 0  # workers in those loans
+    backlog: int = 0  # how many more it could keep busy
     asking: bool = False
     served_at: float = field(default_factory=time.monotonic)
-
-    @property
-    def held(self) -> int:
-        return sum(len(loan.slots) for loan in self.loans)
-
-
-@ray.remote(num_cpus=1)
-def _ask_for_a_cpu() -> None:
-    """While it waits the autoscaler sees it, and unlike a waiting actor it never keeps a CPU."""
+    inbox: SimpleQueue[Any] = field(default_factory=SimpleQueue)  # None: it is worth asking again
 
 
 class Pool:
-    """`changed` guards all state, and is notified whenever a loan might have become possible."""
+    """Lending and taking back cost the same however many workers there are."""
 
-    def __init__(self, *, shared_cluster: bool, patience: float) -> None:
-        self.changed = threading.Condition()
-        self.share = 1  # CPUs that this runner may hold
+    def __init__(
+        self, warm_up: Callable[[], None], *, shared_cluster: bool, orphan_seconds: float
+    ) -> None:
         self.shared_cluster = shared_cluster
-        self._patience = patience
+        self.nodes = Nodes()
+        self.share = 1  # CPUs that this runner may hold
+        self.ready_workers = 0
+        self.demand = 0  # CPUs that it holds, and that it would add
+        self.start_failure: str | None = None  # why no worker starts, once that is sure
+        self._warm_up = warm_up
+        self._orphan_seconds = orphan_seconds
+        self._lock = threading.Lock()
         self._rank, self._runners = 0, 1
         self._within_share_at = time.monotonic()
-        self._slots: list[_Slot] = []
+        self._slots: set[_Slot] = set()
+        self._free: dict[_Slot, None] = {}  # warm and not lent
+        self._reserved: Counter[str | None] = Counter()  # bytes, by node
+        self._answers: SimpleQueue[tuple[_Slot, Future[Any]]] = SimpleQueue()
+        self._failed_starts, self._start_after = 0, 0.0
         self._borrowers: list[Borrower] = []
-        self._demand: list[Any] = []
         self._numbers = itertools.count(1)
         self._closed = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="pool", daemon=True)
         self._keeper.start()
-
-    @property
-    def ready_workers(self) -> int:
-        return sum(slot.ready for slot in self._slots)
 
     @property
     def alive(self) -> bool:
@@ -108,85 +104,136 @@ class Pool:
         self._keeper.join(2)
 
     @contextmanager
-    def borrower(self) -> Iterator[Borrower]:
-        borrower = Borrower()
-        with self.changed:
+    def borrower(self, project: str) -> Iterator[Borrower]:
+        borrower = Borrower(project)
+        with self._lock:
             self._borrowers.append(borrower)
         try:
             yield borrower
         finally:
-            with self.changed:
+            with self._lock:
                 self._borrowers.remove(borrower)
-                self.changed.notify_all()
+                self._wake()
 
-    def lend(self, borrower: Borrower, width: int) -> Loan | None:
-        """Up to `width` workers, if it is this job's turn: the job that holds fewest goes first."""
-        borrower.asking = True
-        asking = (other for other in self._borrowers if other.asking)
-        if min(asking, key=lambda other: (other.held, other.served_at)) is not borrower:
-            return None
-        ready = [slot for slot in self._slots if slot.ready]
-        free = [slot for slot in ready if not slot.lent]
-        # A wide task waits for the job's own workers to come free, but never for another job's.
-        fair = max(1, len(ready) // len(self._borrowers))
-        width = max(1, min(width, self.share, fair, len(free) + borrower.held))
-        if len(free) < width or len(ready) - len(free) + width > max(self.share, 1):
-            return None
-        loan = Loan(next(self._numbers), free[:width])
-        for slot in loan.slots:
-            slot.lent = slot.holds_data = True
-        borrower.loans.append(loan)
-        borrower.served_at = time.monotonic()
-        self.changed.notify_all()
-        return loan
+    def lend(self, borrower: Borrower, width: int, memory: float) -> Loan | None:
+        """Up to `width` workers, if it is this borrower's turn and a node has the memory."""
+        with self._lock:
+            borrower.asking = True
+            if not self._free or self._next_in_turn() is not borrower:
+                return None
+            # A wide task waits for the job's own workers to come free, but never for another job's.
+            fair = max(1, self.ready_workers // len(self._borrowers))
+            width = max(1, min(width, self.share, fair, len(self._free) + borrower.held))
+            lent = self.ready_workers - len(self._free)
+            if len(self._free) < width or lent + width > max(self.share, 1):
+                return None
+            first = next((slot for slot in self._free if self._fits(slot, memory)), None)
+            if first is None:  # smaller tasks may use the free workers meanwhile
+                borrower.asking = False
+                self._wake()
+                return None
+            helpers = itertools.islice((s for s in self._free if s is not first), width - 1)
+            loan = Loan(next(self._numbers), [first, *helpers], memory)
+            for slot in loan.slots:
+                del self._free[slot]
+                slot.holds_data = True
+            self._reserved[first.node] += int(memory)
+            borrower.loans[loan] = None
+            borrower.held += width
+            borrower.served_at = time.monotonic()
+            self._wake(but=borrower)
+            return loan
+
+    def stop_asking(self, borrower: Borrower) -> None:
+        with self._lock:
+            borrower.asking = False
+            self._wake()
 
     def take_back(self, borrower: Borrower, loan: Loan, *, broken: bool) -> None:
         """End a loan. After a crash, none of its workers is trusted again."""
-        borrower.loans.remove(loan)
-        if not borrower.loans:
-            borrower.served_at = time.monotonic()
-        for slot in loan.slots:
-            slot.lent, slot.idle_since = False, time.monotonic()
-            if broken:
-                self._discard(slot)
-        self.changed.notify_all()
+        with self._lock:
+            del borrower.loans[loan]
+            borrower.held -= len(loan.slots)
+            if not borrower.loans:
+                borrower.served_at = time.monotonic()
+            self._reserved[loan.slots[0].node] -= int(loan.memory)
+            for slot in loan.slots:
+                slot.idle_since = time.monotonic()
+                if broken:
+                    self._discard(slot)
+                elif slot in self._slots:
+                    self._free[slot] = None
+            self._wake(but=borrower)
 
     def interrupt(self, loan: Loan) -> None:
         if loan.interrupted_at is None:
             loan.interrupted_at = time.monotonic()
             for actor in loan.actors:
-                actor.interrupt.remote(loan.number)
+                actor.stop.remote(loan.number)
+
+    def _next_in_turn(self) -> Borrower:
+        """Of the project that holds fewest workers, the job that holds fewest."""
+        held = self._held_by_project()
+        asking = (other for other in self._borrowers if other.asking)
+        return min(asking, key=lambda other: (held[other.project], other.held, other.served_at))
+
+    def _held_by_project(self) -> Counter[str]:
+        held: Counter[str] = Counter()
+        for borrower in self._borrowers:
+            held[borrower.project] += borrower.held
+        return held
+
+    def _fits(self, slot: _Slot, memory: float) -> bool:
+        """A task that is too large for any company runs alone."""
+        reserved = self._reserved[slot.node]
+        return not (memory and reserved) or reserved + memory <= self.nodes.memory(slot.node)
+
+    def _wake(self, but: Borrower | None = None) -> None:
+        for borrower in self._borrowers if self._free else ():
+            if borrower.asking and borrower is not but:
+                borrower.inbox.put(None)
 
     def _keep(self) -> None:
-        cpus, counted_at = 0, 0.0
         while not self._closed.wait(TICK_SECONDS):
-            if time.monotonic() - counted_at > 1:
-                cpus = int(ray.cluster_resources().get("CPU", 0))
-                counted_at = time.monotonic()
-            with self.changed:
-                self.share = self._share_of(cpus)
-                self._check_workers()
+            self.nodes.refresh()
+            with self._lock:
+                self.share = self._share_of(self.nodes.cpus)
+                while not self._answers.empty():
+                    self._hear(*self._answers.get())
                 self._stop_overdue()
                 self._resize()
-                self.changed.notify_all()
+                self._wake()
 
     def _share_of(self, cpus: int) -> int:
         if self._rank < 0:
             return 0 if self._runners else cpus
         return max(1, cpus // self._runners + (self._rank < cpus % self._runners))
 
-    def _check_workers(self) -> None:
-        for slot in list(self._slots):
-            if slot.dead:
-                error = slot.warm.exception() if slot.warm.done() else None
-                log.warning("a worker was lost", extra={"cause": str(error or "its process ended")})
-                self._discard(slot)
-                continue
-            if slot.watch.done():
-                slot.watch = slot.actor.watch.remote().future()
-            if slot.holds_data and not slot.lent and time.monotonic() - slot.idle_since > 2:
-                slot.holds_data = False
-                slot.actor.forget.remote(next(self._numbers))
+    def _expect(self, slot: _Slot, call: Any) -> None:
+        # Ray's own thread calls back. It must not wait for a lock that is held around calls to Ray.
+        call.future().add_done_callback(lambda answer: self._answers.put((slot, answer)))
+
+    def _hear(self, slot: _Slot, answer: Future[Any]) -> None:
+        """The end of a `watch`, which gives nothing, or of the `warm_up`, which gives a node."""
+        if slot not in self._slots:
+            return
+        if error := answer.exception():
+            log.warning("a worker was lost", extra={"cause": str(error)[-2000:]})
+            if slot.node is None:
+                self._count_failed_start(error)
+            self._discard(slot)
+        elif answer.result() is None:
+            self._expect(slot, slot.actor.watch.remote())
+        else:
+            slot.node, slot.idle_since, self._free[slot] = answer.result(), time.monotonic(), None
+            self.ready_workers += 1
+            self._failed_starts, self.start_failure = 0, None
+
+    def _count_failed_start(self, error: BaseException) -> None:
+        self._failed_starts += 1
+        if not self.ready_workers and self._failed_starts >= FAILED_STARTS * len(self._slots):
+            self.start_failure = str(error).strip().splitlines()[-1][:300]
+            self._start_after = time.monotonic() + 10
 
     def _stop_overdue(self) -> None:
         now = time.monotonic()
@@ -196,41 +243,47 @@ class Pool:
             if now - (loan.interrupted_at or now) > GRACE_SECONDS:
                 for slot in loan.slots:
                     self._discard(slot)
-        if sum(len(loan.slots) for loan in loans) <= max(self.share, 1):
+        held = self._held_by_project()
+        if held.total() <= max(self.share, 1):
             self._within_share_at = now
         # When each job here last had a worker, and when other runners last had their due.
         waits = [other.served_at for other in self._borrowers if other.asking and not other.held]
-        settled = all(slot.ready for slot in self._slots) and len(self._slots) >= self.share
+        settled = self.ready_workers == len(self._slots) >= self.share
         since = min([self._within_share_at, *(waits if settled else [])])
-        if now - since > STARVED_SECONDS and not stopping:
-            richest = max(self._borrowers, key=lambda other: other.held)
-            if richest.held > 1:
-                self.interrupt(richest.loans[-1])
+        if now - since > STARVED_SECONDS and not stopping and (giver := self._richest(held)):
+            self.interrupt(next(reversed(giver.loans)))
+
+    def _richest(self, held: Counter[str]) -> Borrower | None:
+        """Who gives a worker up: a job that has several, or a project whose rival has none."""
+        rival = any(other.asking and not held[other.project] for other in self._borrowers)
+        able = [
+            other
+            for other in self._borrowers
+            if other.held > 1 or (other.held and rival and held[other.project] > 1)
+        ]
+        return max(able, key=lambda other: (held[other.project], other.held), default=None)
 
     def _resize(self) -> None:
+        now = time.monotonic()
         needed = sum(borrower.held + borrower.backlog for borrower in self._borrowers)
+        self.demand = min(needed, len(self._slots) + MAX_DEMAND)
         wanted = min(needed, self.share) if self.shared_cluster else self.share
-        for slot in [slot for slot in reversed(self._slots) if not slot.lent]:
-            long_idle = time.monotonic() - slot.idle_since > IDLE_SECONDS
-            if len(self._slots) > (wanted if long_idle else self.share):
+        for slot in [*(slot for slot in self._slots if slot.node is None), *self._free]:
+            idle = now - slot.idle_since
+            if len(self._slots) > (wanted if idle > IDLE_SECONDS else self.share):
                 self._discard(slot)
-        for _ in range(wanted - len(self._slots)):
-            actor = RemoteWorker.remote(self._patience)
-            self._slots.append(
-                _Slot(actor, actor.warm_up.remote().future(), actor.watch.remote().future())
-            )
-        if self.shared_cluster:
-            full = all(slot.ready for slot in self._slots)
-            self._show_demand(min(needed - len(self._slots), MAX_DEMAND) if full else 0)
-
-    def _show_demand(self, cpus: int) -> None:
-        if self._demand:
-            self._demand = ray.wait(self._demand, num_returns=len(self._demand), timeout=0)[1]
-        while len(self._demand) > max(cpus, 0):
-            ray.cancel(self._demand.pop())
-        self._demand += [_ask_for_a_cpu.remote() for _ in range(cpus - len(self._demand))]
+            elif slot.holds_data and idle > FORGET_SECONDS:
+                slot.holds_data = False
+                slot.actor.forget.remote(next(self._numbers))
+        for _ in range(wanted - len(self._slots) if now >= self._start_after else 0):
+            slot = _Slot(RemoteWorker.remote(self._orphan_seconds))
+            self._slots.add(slot)
+            self._expect(slot, slot.actor.warm_up.remote(self._warm_up))
+            self._expect(slot, slot.actor.watch.remote())
 
     def _discard(self, slot: _Slot) -> None:
         if slot in self._slots:
             self._slots.remove(slot)
+            self._free.pop(slot, None)
+            self.ready_workers -= slot.node is not None
             ray.kill(slot.actor)

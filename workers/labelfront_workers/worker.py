@@ -1,176 +1,137 @@
-"""The Ray actor. It holds one CPU, and serves as a label trainer or as a fitness shard.
+"""The Ray actor. It holds one CPU, and runs one task at a time or helps another worker's.
 
-One class plays both parts so that a shard needs no process start and no CPU of its own: a
-sharded label borrows warm workers, and its trainer evaluates a share too. No number of shards
-can then wait for a CPU that a trainer holds.
+A task that is sharded borrows warm workers, so a shard needs no process start and no CPU of its
+own. No number of shards can then wait for a CPU that a trainer holds.
 """
 
+import fcntl
 import os
+import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import ray
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are limited too)
 from threadpoolctl import threadpool_limits
 
-from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import Evaluator, Label, Learner, LocalShards, TrainingData
-from labelfront.learners.result import train_label
-from labelfront.stages.warmup import warm_up_worker
-from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.preprocessor import Preprocessor
-from labelfront_workers.staged import measure
+from labelfront.stages.tasks import TaskContext
+from labelfront_workers.connection import restore_home
+
+T = TypeVar("T")
 
 WATCH_SECONDS = 3.0
 
 
-class Interrupted(Exception):
-    """The runner has called the task off."""
+@dataclass(frozen=True)
+class Reference(Generic[T]):
+    """A `Held` value in Ray's object store."""
+
+    ref: Any
+
+    def get(self) -> T:
+        value: T = ray.get(self.ref)
+        return value
 
 
 @dataclass(frozen=True)
-class Task:
-    """What every call about a job's data carries."""
+class _Helper:
+    actor: Any
+    loan: int
 
-    number: int  # unique in the pool: `interrupt` names it
-    staged: Any  # a reference to the job's `Staged`
-
-
-@dataclass(frozen=True)
-class Trained:
-    """A finished label, as the runner stores it."""
-
-    summary: dict[str, Any]
-    content: bytes
-    seconds: float
+    def submit(self, call: Callable[[], T]) -> Reference[T]:
+        return Reference(self.actor.assist.remote(self.loan, call))
 
 
 class Worker:
-    def __init__(self, patience: float) -> None:
+    """Every call names its loan, whose numbers only ever grow."""
+
+    def __init__(self, orphan_seconds: float) -> None:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
-        self._opened: tuple[Any, Learner, TrainingData] | None = None
-        self._shards: LocalShards | None = None
-        self._running = 0
-        self._interrupted = -1
+        restore_home()
+        _own_temporary_folder()
+        self._cache: dict[object, Any] = {}
+        self._lock = threading.Lock()
+        self._loan, self._stop = 0, threading.Event()
         self._watched = time.monotonic()
-        threading.Thread(target=self._leave_when_forgotten, args=[patience], daemon=True).start()
+        threading.Thread(target=self._leave_if_orphaned, args=[orphan_seconds], daemon=True).start()
+
+    def run(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> T:
+        others = [_Helper(actor, loan) for actor in helpers]
+        return TaskContext(self._stop_event(loan), self._cache, others).perform(call)
+
+    def hold(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[None, T]:
+        """Two results, so that the runner can wait for one and leave the other where it is."""
+        return None, self.run(loan, call, helpers)
+
+    def assist(self, loan: int, call: Callable[[], T]) -> T:
+        """A call from another worker's task."""
+        return self.run(loan, call, ())
 
     # Called by the pool, also while a task runs.
 
-    def warm_up(self) -> None:
-        warm_up_worker()
+    def warm_up(self, call: Callable[[], None]) -> str:
+        """Returns the worker's node."""
+        call()
+        return str(ray.get_runtime_context().get_node_id())
 
     def watch(self) -> None:
         """Return after a while. The pool learns that we live, and we that the runner does."""
         self._watched = time.monotonic()
         time.sleep(WATCH_SECONDS)
 
-    def interrupt(self, number: int) -> None:
-        self._interrupted = number
+    def stop(self, loan: int) -> None:
+        self._stop_event(loan).set()
 
     def forget(self, before: int) -> None:
         """Let go of the last job's data, so that Ray can free it, unless a later task has come."""
-        if self._running < before:
-            self._opened = self._shards = None
+        with self._lock:
+            if self._loan < before:
+                self._cache = {}
 
-    # Once per job.
+    def _stop_event(self, loan: int) -> threading.Event:
+        """`stop` may overtake the task that it is meant for, or come after the next one."""
+        with self._lock:
+            if loan > self._loan:
+                self._loan, self._stop = loan, threading.Event()
+            return self._stop if loan == self._loan else threading.Event()
 
-    def preprocess(
-        self, dataset: StoredDataset, preprocessor: Preprocessor, index: int
-    ) -> tuple[tuple[int, int], Matrix]:
-        block = preprocessor.transform(dataset.blocks[index])
-        return measure(block), block
-
-    def share(self, task: Task) -> tuple[bool, dict[str, Array]]:
-        learner, data = self._open(task)
-        shared = learner.share(data)
-        return bool(shared), shared
-
-    # As a label trainer.
-
-    def train(
-        self, task: Task, labels: Sequence[Label], count: int, helpers: Sequence[Any]
-    ) -> list[Trained]:
-        learner, data = self._open(task)
-        shards = _RemoteShards(self, task, count, helpers)
-        trained = []
-        for label in labels:
-            self.checkpoint()
-            began = time.perf_counter()
-            result = train_label(learner, data, label, shards)
-            trained.append(
-                Trained(result.summary(), result.to_bytes(), time.perf_counter() - began)
-            )
-        self._shards = None
-        return trained
-
-    # As one or more fitness shards.
-
-    def start_shards(
-        self, task: Task, make: Callable[..., Evaluator], arguments: Sequence[tuple[Any, ...]]
-    ) -> None:
-        self._shards = LocalShards(self._open(task)[1], len(arguments))
-        self._shards.start(make, arguments)
-
-    def evaluate(self, requests: Sequence[Any]) -> list[Any]:
-        self.checkpoint()
-        if self._shards is None:
-            raise Interrupted
-        return self._shards.ask(requests)
-
-    def checkpoint(self) -> None:
-        if self._running == self._interrupted:
-            raise Interrupted
-
-    def _open(self, task: Task) -> tuple[Learner, TrainingData]:
-        self._running = task.number
-        opened = self._opened
-        if opened is None or opened[0] != task.staged:
-            opened = self._opened = None  # the old job's data goes before the new one's comes
-            staged = ray.get(task.staged)
-            opened = self._opened = task.staged, staged.learner, staged.open(self.checkpoint)
-        return opened[1:]
-
-    def _leave_when_forgotten(self, patience: float) -> None:
+    def _leave_if_orphaned(self, seconds: float) -> None:
         """A paused runner would hold our CPU for ever, and starve the one that takes over."""
-        while time.monotonic() - self._watched < patience:
+        while time.monotonic() - self._watched < seconds:
             time.sleep(1)
         os._exit(0)
 
 
-class _RemoteShards:
-    """A label's shards, dealt out among its trainer and the workers that help it."""
+def _own_temporary_folder() -> None:
+    """A worker that is killed cannot remove its temporary files, so the next one to start does.
 
-    def __init__(self, trainer: Worker, task: Task, size: int, helpers: Sequence[Any]) -> None:
-        self.size = size
-        self._trainer = trainer
-        self._task = task
-        self._helpers = helpers
-
-    def start(self, make: Callable[..., Evaluator], arguments: Sequence[tuple[Any, ...]]) -> None:
-        own, theirs = self._deal(arguments)
-        calls = [helper.start_shards.remote(self._task, make, hand) for helper, hand in theirs]
-        self._trainer.start_shards(self._task, make, own)
-        if calls:
-            ray.get(calls)
-
-    def ask(self, requests: Sequence[Any]) -> list[Any]:
-        own, theirs = self._deal(requests)
-        if not theirs:
-            return self._trainer.evaluate(own)
-        calls = [helper.evaluate.remote(hand) for helper, hand in theirs]
-        hands = [self._trainer.evaluate(own), *ray.get(calls)]
-        return [hands[i % len(hands)][i // len(hands)] for i in range(len(requests))]
-
-    def _deal(self, items: Sequence[Any]) -> tuple[Sequence[Any], list[tuple[Any, Sequence[Any]]]]:
-        step = len(self._helpers) + 1
-        return items[::step], [
-            (helper, items[i::step]) for i, helper in enumerate(self._helpers, 1)
-        ]
+    A folder is locked for as long as its worker lives.
+    """
+    root = Path(tempfile.gettempdir())
+    for folder in root.glob("labelfront-worker-*"):
+        with suppress(OSError):
+            os.close(_lock(folder))
+            shutil.rmtree(folder)
+    draft = Path(tempfile.mkdtemp(prefix="worker-", dir=root))
+    _lock(draft)
+    tempfile.tempdir = str(draft.rename(root / f"labelfront-{draft.name}"))
 
 
-# Threads: the task, `watch`, and `interrupt` or `forget`. The pool replaces a worker that dies.
+def _lock(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+# Threads: the task, `watch`, and `stop` or `forget`. The pool replaces a worker that dies.
 RemoteWorker: Any = ray.remote(Worker).options(num_cpus=1, max_concurrency=4)

@@ -9,16 +9,17 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from labelfront.stages.warmup import warm_up_runner
+from labelfront.stages.warmup import warm_up
 from labelfront_service import leases, trash
 from labelfront_service.context import Service
 from labelfront_service.database import now
 from labelfront_service.errors import ServiceError
 from labelfront_service.leases import Lease
-from labelfront_service.runner.errand import Errand
+from labelfront_service.runner.attempt import Attempt
+from labelfront_service.runner.job import run_job
 from labelfront_service.runner.reading import read_dataset
-from labelfront_service.runner.training import run_job
 from labelfront_service.tables import datasets, jobs, runners
+from labelfront_workers.nodes import request_cpus
 from labelfront_workers.pool import Pool
 
 log = logging.getLogger(__name__)
@@ -36,10 +37,11 @@ class Runner:
         self._service = service
         self._name = name
         self._pool = Pool(
-            shared_cluster=settings.ray_address is not None, patience=settings.lease_seconds + 10
+            _warm_up_worker,
+            shared_cluster=settings.ray_address is not None,
+            orphan_seconds=settings.lease_seconds + 10,
         )
-        self._errands: list[Errand] = []
-        self._warm = False
+        self._attempts: list[Attempt] = []
 
     def run(self, stop: threading.Event) -> None:
         # Nobody else has this name, so whatever it holds was held by a process that has died.
@@ -47,12 +49,11 @@ class Runner:
         chores: dict[Callable[[], None], float] = {
             self._beat: min(1.0, self._service.settings.lease_seconds / 4),
             self._check: CHECK_SECONDS,
+            self._request_cpus: 1.0,
             partial(trash.sweep, self._service): SWEEP_SECONDS,
         }
         threads = [_repeat(chore, seconds, stop) for chore, seconds in chores.items()]
         try:
-            warm_up_runner()
-            self._warm = True
             log.info("the runner has started", extra={"runner": self._name})
             threads.append(_repeat(self._claim, POLL_SECONDS, stop))
             while not stop.wait(0.5):
@@ -63,34 +64,36 @@ class Runner:
             self._leave(threads)
 
     def _leases(self, table: sa.Table) -> list[Lease]:
-        return [e.lease for e in self._errands if e.lease.table is table and e.is_alive()]
+        return [a.lease for a in self._attempts if a.lease.table is table and a.is_alive()]
 
     def _claim(self) -> None:
         # A runner with warm workers starts a job seconds sooner, so it gets the first pick.
         age = 0 if self._pool.ready_workers else COLD_SECONDS
         most = self._service.settings.max_running_jobs
-        self._take(jobs, most, partial(run_job, self._pool), age)
+        self._take(jobs, most, run_job, age)
         self._take(datasets, MAX_READING, read_dataset, 0)
 
-    def _take(self, table: sa.Table, most: int, work: Callable[[Errand], None], age: float) -> None:
-        self._errands = [errand for errand in self._errands if errand.is_alive()]
+    def _take(
+        self, table: sa.Table, most: int, work: Callable[[Attempt], None], age: float
+    ) -> None:
+        self._attempts = [attempt for attempt in self._attempts if attempt.is_alive()]
         while len(busy := [lease.id for lease in self._leases(table)]) < most:
             lease = leases.claim(self._service, table, self._name, busy, age=age)
             if lease is None:
                 return
-            errand = Errand(self._service, lease, work)
-            errand.start()
-            self._errands = [*self._errands, errand]
+            attempt = Attempt(self._service, self._pool, lease, work)
+            attempt.start()
+            self._attempts = [*self._attempts, attempt]
             self._divide()
 
     def _check(self) -> None:
-        errands = list(self._errands)
+        attempts = list(self._attempts)
         for table in (jobs, datasets):
-            own = [errand for errand in errands if errand.lease.table is table]
-            held = own and leases.still_held(self._service, table, [e.lease for e in own])
-            for errand in own:
-                if errand.lease.id not in held:
-                    errand.stop.set()
+            own = [attempt for attempt in attempts if attempt.lease.table is table]
+            held = own and leases.still_held(self._service, table, [a.lease for a in own])
+            for attempt in own:
+                if attempt.lease.id not in held:
+                    attempt.stop.set()
         self._divide()
 
     def _divide(self) -> None:
@@ -106,7 +109,9 @@ class Runner:
     def _beat(self) -> None:
         seconds, workers = self._service.settings.lease_seconds, self._pool.ready_workers
         # A shared cluster may have no node yet: its autoscaler waits for a job.
-        ready = self._warm and (self._pool.shared_cluster or workers >= self._pool.share)
+        ready = workers >= self._pool.share or (
+            self._pool.shared_cluster and not self._pool.start_failure
+        )
         stale = (runners.c.name == self._name) | (runners.c.alive_until < now() - 3600)
         with self._service.database.write() as connection:
             for table in (jobs, datasets):
@@ -114,21 +119,41 @@ class Runner:
             connection.execute(runners.delete().where(stale))
             connection.execute(
                 runners.insert().values(
-                    name=self._name, alive_until=now() + seconds, workers=workers, ready=ready
+                    name=self._name,
+                    alive_until=now() + seconds,
+                    workers=workers,
+                    ready=ready,
+                    demand=self._pool.demand,
                 )
             )
 
+    def _request_cpus(self) -> None:
+        """Ray keeps one request for the whole cluster, so each runner asks on behalf of all."""
+        if not self._pool.shared_cluster:
+            return
+        query = sa.select(sa.func.sum(runners.c.demand)).where(runners.c.alive_until > now())
+        with self._service.database.read() as connection:
+            request_cpus(connection.scalar(query) or 0)
+
     def _leave(self, threads: list[threading.Thread]) -> None:
         deadline = time.monotonic() + 3
-        for errand in self._errands:
-            errand.stop.set()
-        for thread in [*threads, *self._errands]:
+        for attempt in self._attempts:
+            attempt.stop.set()
+        for thread in [*threads, *self._attempts]:
             thread.join(max(0, deadline - time.monotonic()))
+        connected = self._pool.alive
         self._pool.close()
         with suppress(ServiceError):
             leases.release(self._service, self._name, orderly=True)
             with self._service.database.write() as connection:
                 connection.execute(runners.delete().where(runners.c.name == self._name))
+            if connected:
+                self._request_cpus()
+
+
+def _warm_up_worker() -> None:
+    """Unpickling this function also imports all that the runner's tasks name."""
+    warm_up()
 
 
 def _repeat(chore: Callable[[], None], seconds: float, stop: threading.Event) -> threading.Thread:

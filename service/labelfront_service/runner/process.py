@@ -7,8 +7,6 @@ import socket
 import sys
 import threading
 
-from threadpoolctl import threadpool_limits
-
 from labelfront_service.context import open_service
 from labelfront_service.outages import outlasting
 from labelfront_service.settings import Settings
@@ -26,8 +24,7 @@ def run_runner(settings: Settings, stop: threading.Event) -> None:
             signal.signal(number, lambda *_: stop.set())
         from labelfront_service.runner.loop import Runner  # imports Ray, which is now set up
 
-        with threadpool_limits(1):  # a product's rounding depends on the number of threads
-            Runner(service, name).run(stop)
+        Runner(service, name).run(stop)
 
 
 def stop_with_parent() -> threading.Event:

@@ -1,14 +1,14 @@
 """Reads a dataset that was too large for the request, or was given by URL."""
 
-from labelfront_service import datasets, tables
-from labelfront_service.runner.errand import Errand
+from labelfront_service import reading, tables
+from labelfront_service.runner.attempt import Attempt
 
 
-def read_dataset(errand: Errand) -> None:
-    service, lease = errand.service, errand.lease
-    info, sha256 = datasets.read_source(service, lease.row, service.storage / lease.folder)
+def read_dataset(attempt: Attempt) -> None:
+    service, lease = attempt.service, attempt.lease
+    info, sha256 = reading.read(attempt.executor, service, lease.row, lease.folder)
     update = tables.datasets.update().where(tables.datasets.c.id == lease.id)
     update = update.values(
         state="ready", folder=lease.folder, info=info.model_dump(), sha256=sha256
     )
-    errand.commit(lambda connection: connection.execute(update))
+    attempt.commit(lambda connection: connection.execute(update))

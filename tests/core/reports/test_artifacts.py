@@ -15,7 +15,7 @@ from labelfront.model import onnx_export
 from labelfront.reports import validation
 from labelfront.reports.artifacts import write_artifacts
 from labelfront.spec import JobSpec
-from labelfront.stages import training
+from labelfront.stages.checks import expected_of_test
 from labelfront_runtime import model
 from labelfront_runtime.errors import Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
@@ -95,7 +95,7 @@ def test_ids_come_back_and_a_test_set_needs_no_split_column(tmp_path):
     frame, new = (tickets(100, seed).rename(columns={"batch": "fold"}) for seed in (0, 1))
     train = read_csv(tmp_path / "train.csv", frame, columns={"fold": "number"})
     spec = {"split": {"fold": "fold"}}
-    like = training.expected_of_test(train.info, JobSpec(dataset="ds", **spec)).reading
+    like = expected_of_test(train.info, JobSpec(dataset="ds", **spec)).reading
     test = read_csv(tmp_path / "test.csv", new.drop(columns="fold"), like)
     run_job(tmp_path, train, test, MadeUp(), **spec)
     held = pd.read_parquet(tmp_path / "validation.parquet")

@@ -9,7 +9,8 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
 from labelfront.spec import JobSpec
-from labelfront.stages.training import check_spec, in_memory
+from labelfront.stages.checks import check_spec
+from labelfront.stages.local import in_memory
 from labelfront_runtime.errors import InputError, Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 

@@ -12,6 +12,8 @@ def upgrade() -> None:
     op.add_column("jobs", exclusive)
     op.add_column("jobs", sa.Column("stage", sa.Text))
     op.add_column("jobs", sa.Column("preparation", sa.Text))
+    op.create_index("ix_jobs_preparation", "jobs", ["preparation"])
+    op.add_column("runners", sa.Column("demand", sa.Integer, nullable=False, server_default="0"))
     op.create_table(
         "ended_sessions",
         sa.Column("id", sa.Text, primary_key=True),

@@ -1,4 +1,4 @@
-"""One claimed job or dataset, worked on in its own thread."""
+"""A runner's attempt at one claimed job or dataset, in a thread of its own."""
 
 import errno
 import logging
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
+from labelfront.cancel import Cancelled
 from labelfront_runtime.errors import CodedError
 from labelfront_service import leases, logs, trash
 from labelfront_service.context import Service
@@ -17,7 +18,8 @@ from labelfront_service.events import change_job
 from labelfront_service.leases import Lease, LeaseLost
 from labelfront_service.outages import outlasting
 from labelfront_service.tables import jobs
-from labelfront_workers.dispatch import Stopped
+from labelfront_workers.executor import RayExecutor
+from labelfront_workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
@@ -26,15 +28,19 @@ T = TypeVar("T")
 MAX_CLAIMS = 10  # with no progress between them: work that kills its runner must come to an end
 
 
-class Errand(threading.Thread):
-    def __init__(self, service: Service, lease: Lease, work: Callable[["Errand"], None]) -> None:
+class Attempt(threading.Thread):
+    def __init__(
+        self, service: Service, pool: Pool, lease: Lease, work: Callable[["Attempt"], None]
+    ) -> None:
         super().__init__(name=lease.id, daemon=True)
         self.service = service
         self.lease = lease
         self.stop = threading.Event()
+        self.executor = RayExecutor(pool, self.stop, lease.row.project)
+        self.written = [lease.folder]  # folders that go unless a row needs them in the end
         self._work = work
 
-    def patiently(self, action: Callable[[], T]) -> T:
+    def outlasting(self, action: Callable[[], T]) -> T:
         return outlasting(action, self.service.settings.outage_seconds)
 
     def commit(self, change: Callable[[sa.Connection], T]) -> T:
@@ -44,14 +50,14 @@ class Errand(threading.Thread):
             with leases.fenced(self.service, self.lease) as connection:
                 return change(connection)
 
-        return self.patiently(attempt)
+        return self.outlasting(attempt)
 
     def run(self) -> None:
         logs.subject.set(("job_id" if self.lease.table is jobs else "dataset_id", self.lease.id))
         log.info("started")
         try:
             self._work_or_fail()
-        except (LeaseLost, Stopped):
+        except (LeaseLost, Cancelled):
             log.info("stopped")
             self._leave_nothing()
         except ServiceError as error:
@@ -63,12 +69,13 @@ class Errand(threading.Thread):
                 message = f"{MAX_CLAIMS} runners in a row died on this. It may need more memory."
                 raise ServiceError("runner_crashed", message)
             self._work(self)
-        except (LeaseLost, Stopped, Unavailable):
+        except (LeaseLost, Cancelled, Unavailable):
             raise
         except Exception as error:
             if self.stop.is_set():  # its files may have been deleted under it
-                raise Stopped from error
+                raise Cancelled from error
             self._fail(_explained(error))
+            self._leave_nothing()
         else:
             log.info("finished")
 
@@ -81,13 +88,14 @@ class Errand(threading.Thread):
         else:
             update = table.update().where(table.c.id == id).values(values)
             self.commit(lambda connection: connection.execute(update))
-        # A job's finished labels stay, for `retry`.
-        self.service.storage.remove(f"{table.name}/{id}")
 
     def _leave_nothing(self) -> None:
-        """If it has been deleted, what we wrote after the deletion must go too."""
+        """The workers have stopped by now. Finished labels stay, for `retry`, unless the job has
+        been deleted: then what was written after the deletion goes too."""
+        owners = [*self.written, self.lease.id]
+        trash.free_now(self.service, owners)
         with suppress(ServiceError), self.service.database.write() as connection:
-            trash.discard(connection, [self.lease.id])
+            trash.discard(connection, owners)
 
 
 def _explained(error: Exception) -> CodedError:

@@ -1,0 +1,115 @@
+"""Label results in storage. A file holds a batch of them, each with its checksum: a part."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors import SafetensorError
+
+from labelfront.cancel import checkpoint
+from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
+from labelfront.learners.result import LabelResult
+from labelfront.stages.store import Store, name_after
+from labelfront.stages.tasks import Executor, Task
+from labelfront_runtime.arrays import Array
+
+CHECKED_LABELS = 1024  # by one task
+READ_BYTES = 8 * 2**20  # neighbours in a part share a request up to this size
+
+
+class Place(NamedTuple):
+    part: str
+    start: int
+    size: int
+
+
+def record_of(result: LabelResult) -> bytes:
+    return with_checksum(result.to_bytes())
+
+
+def write_part(store: Store, folder: str, records: Sequence[bytes]) -> list[Place]:
+    """The part is named after its content, so a task that runs twice leaves one file."""
+    name = f"{folder}/{name_after([[len(record), record[:8].hex()] for record in records])}"
+    store.write(name, b"".join(records))
+    places, start = [], 0
+    for record in records:
+        places.append(Place(name, start, len(record)))
+        start += len(record)
+    return places
+
+
+@dataclass(frozen=True, eq=False)
+class Results(Sequence[LabelResult]):
+    """Results that are read on use. A slice is as light, and can be sent to a worker."""
+
+    store: Store
+    parts: Sequence[str]
+    places: Array  # a row for each label: its part's number, its start and its size
+
+    @classmethod
+    def at(cls, store: Store, places: Iterable[tuple[str, int, int]]) -> "Results":
+        numbers: dict[str, int] = {}
+        rows = ((numbers.setdefault(part, len(numbers)), *rest) for part, *rest in places)
+        table = np.fromiter(rows, np.dtype((np.int64, 3)))
+        return cls(store, list(numbers), table)
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if not isinstance(index, slice):
+            return next(iter(Results(self.store, self.parts, self.places[[index]])))
+        places = self.places[index].copy()
+        used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
+        return Results(self.store, [self.parts[number] for number in used], places)
+
+    def __iter__(self) -> Iterator[LabelResult]:
+        return (self._parse(part, record) for part, record in self._records())
+
+    def damaged(self) -> list[int]:
+        """The places of the results that cannot be read."""
+        found = []
+        for index, (part, record) in enumerate(self._records()):
+            try:
+                self._parse(part, record)
+            except Damaged:
+                found.append(index)
+        return found
+
+    def _records(self) -> Iterator[tuple[str, bytes]]:
+        places, first = self.places.tolist(), 0
+        while first < len(places):
+            checkpoint()
+            number, start, size = places[first]
+            last, end = first + 1, start + size
+            while last < len(places) and places[last][:2] == [number, end]:
+                if end + places[last][2] - start > READ_BYTES:
+                    break
+                last, end = last + 1, end + places[last][2]
+            try:
+                content = self.store.read(self.parts[number], start, end)
+            except FileNotFoundError:
+                content = b""
+            for _, own, size in places[first:last]:
+                yield self.parts[number], content[own - start : own - start + size]
+            first = last
+
+    def _parse(self, part: str, record: bytes) -> LabelResult:
+        if has_checksum(record):
+            return LabelResult.from_bytes(verified(record, self.store, part))
+        try:
+            return LabelResult.from_bytes(record)
+        except (SafetensorError, UnicodeDecodeError, KeyError):
+            raise Damaged(self.store, part) from None
+
+
+def find_damaged(executor: Executor, results: Results) -> list[int]:
+    """The labels whose results cannot be read."""
+    starts = range(0, len(results), CHECKED_LABELS)
+    found = executor.map(
+        Task("Checking results", partial(Results.damaged, results[at : at + CHECKED_LABELS]))
+        for at in starts
+    )
+    return [start + index for start, run in zip(starts, found, strict=True) for index in run]

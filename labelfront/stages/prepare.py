@@ -1,0 +1,261 @@
+"""The stage `prepare`: split the rows, fit the preprocessor, and store every block's features.
+
+What it makes depends on the dataset and on `preparation_name`, and not on a job's labels, so jobs
+share it. `summary` is written last, and says that the rest was.
+"""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from labelfront.checksums import Damaged
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset
+from labelfront.learners.base import Label, Learner, TrainingData
+from labelfront.selection.params import SplitSpec
+from labelfront.selection.split import Split, by_column, stratified
+from labelfront.stages.features import fit_features
+from labelfront.stages.store import Output, Store, name_after, pack, unpack
+from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront_runtime.arrays import Array, Matrix, freeze
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+T = TypeVar("T")
+
+VERSION = 2  # changes whenever the same data and spec would give other folds or features
+_CSR = ("data", "indices", "indptr")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """All that the runner knows of a preparation."""
+
+    blocks: int
+    values: int  # stored in all blocks of features
+    bytes: int  # that they take in memory
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """What a job settles before any label is trained. It is small, and reads its parts on use."""
+
+    dataset: StoredDataset
+    store: Store
+    seed: int
+
+    @property
+    def summary(self) -> Summary:
+        return self._once("summary", self._read_summary)
+
+    @property
+    def finished(self) -> bool:
+        try:
+            return bool(self._read_summary())
+        except Damaged:
+            return False
+
+    @property
+    def info(self) -> DatasetInfo:
+        return self._once("info", lambda: self.dataset.info)
+
+    @property
+    def preprocessor(self) -> Preprocessor:
+        return self._once("views", lambda: Preprocessor.from_state(*self._unpack("views")))
+
+    @property
+    def split(self) -> Split:
+        return self._once("split", lambda: Split(**self._unpack("split")[1]))
+
+    @property
+    def labels(self) -> Any:
+        """int8 CSC, rows × all of the dataset's labels: 1, or -1 for a missing value."""
+        return self._once(
+            "labels", lambda: _matrix(self._output("labels").read(), sparse.csc_array)
+        )
+
+    @property
+    def places(self) -> Mapping[str, int]:
+        """Each label's column in `labels`."""
+        return self._once("places", lambda: {name: i for i, name in enumerate(self.info.labels)})
+
+    def label(self, name: str) -> Label:
+        labels, place = self.labels, self.places[name]
+        cells = slice(labels.indptr[place], labels.indptr[place + 1])
+        rows, values = labels.indices[cells], labels.data[cells]
+        return Label(name, labels.shape[0], rows[values > 0], rows[values < 0])
+
+    def block(self, index: int) -> Matrix:
+        """The features of the dataset's block. Every call reads storage."""
+        return _matrix(self._output(_block_name(index)).read(), sparse.csr_array)
+
+    def data(self, blocks: Sequence[Matrix], shared: Mapping[str, Array]) -> TrainingData:
+        return TrainingData(
+            blocks=blocks,
+            starts=freeze(np.cumsum([0, *self.info.block_rows], dtype=np.int64)),
+            features=self.preprocessor.features,
+            sparse=self.preprocessor.sparse,
+            stored=self.summary.values,
+            split=self.split,
+            positives_per_label=float(np.mean(self.info.label_counts)),
+            seed=self.seed,
+            shared=shared,
+        )
+
+    def write_views(self, preprocessor: Preprocessor) -> None:
+        self._output("views").write(pack(*preprocessor.state()))
+
+    def write_split(self, split: Split, notices: Sequence[Notice] = ()) -> None:
+        arrays = {name: array for name, array in vars(split).items() if array is not None}
+        self._output("split").write(pack([notice.model_dump() for notice in notices], arrays))
+
+    def _output(self, name: str) -> Output:
+        return Output(self.store, name)
+
+    def _unpack(self, name: str) -> tuple[Any, dict[str, Array]]:
+        return unpack(self._output(name).read())
+
+    def _read_summary(self) -> Summary:
+        document = json.loads(self._output("summary").read())
+        return Summary(**document | {"notices": [Notice(**n) for n in document["notices"]]})
+
+    def _once(self, name: str, load: Callable[[], T]) -> T:
+        if name not in self._loaded:
+            self._loaded[name] = load()
+        value: T = self._loaded[name]
+        return value
+
+    @cached_property
+    def _loaded(self) -> dict[str, Any]:
+        return cached(("preparation", self.store), dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Preparation, (StoredDataset(self.dataset.folder), self.store, self.seed)
+
+
+def preparation_name(learner: Learner, split: SplitSpec | None, seed: int) -> str:
+    asked = split and split.model_dump()
+    return name_after(
+        VERSION, learner.holdout, learner.features.model_dump(mode="json"), asked, seed
+    )
+
+
+def prepare(
+    executor: Executor,
+    preparation: Preparation,
+    learner: Learner,
+    split: SplitSpec | None,
+    *,
+    verify: bool = False,
+) -> Summary:
+    """Make the parts that are missing. With `verify`, also those that are damaged."""
+    if not verify:
+        with suppress(Damaged):
+            return preparation.summary
+    block_rows, fitted = executor.run(Task("Opening the dataset", partial(_survey, preparation)))
+    splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
+    blocks = range(len(block_rows))
+    makers: list[Callable[[], Matrix]]
+    if fitted:
+        preprocessor, makers = None, [partial(_transform, preparation, index) for index in blocks]
+    else:
+        features = fit_features(
+            executor,
+            preparation.dataset,
+            block_rows,
+            learner.features,
+            split=splitting,
+            without=split.column if split else None,
+            seed=preparation.seed,
+        )
+        preprocessor, makers = features.preprocessor, [features.block(index) for index in blocks]
+    finishing = partial(_store_rest, preparation, splitting.call, preprocessor)
+    tasks: list[Task[Any]] = [Task("Storing the preprocessor", finishing)]
+    tasks += [
+        Task(f"Preparing block {index + 1}", partial(_store_block, preparation, index, make))
+        for index, make in enumerate(makers)
+    ]
+    notices, *sizes = executor.map(tasks)
+    values, size = map(sum, zip(*sizes, strict=True))
+    document = {"blocks": len(blocks), "values": values, "bytes": size, "notices": notices}
+    preparation._output("summary").write(json.dumps(document).encode())
+    return Summary(len(blocks), values, size, [Notice(**notice) for notice in notices])
+
+
+def make_split(
+    preparation: Preparation, labels: Any, spec: SplitSpec | None, holdout: float
+) -> tuple[Split, list[Notice]]:
+    if spec is None or spec.column is None:
+        return stratified(labels, holdout, preparation.seed), []
+    key = preparation.dataset.key(spec.column)
+    return by_column(spec, key, labels, holdout, preparation.seed), []
+
+
+def _survey(preparation: Preparation) -> tuple[list[int], bool]:
+    """Each block's rows, and whether an earlier attempt has fitted the preprocessor."""
+    try:
+        preparation._output("views").read()
+    except Damaged:
+        return preparation.info.block_rows, False
+    return preparation.info.block_rows, True
+
+
+def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> Split:
+    output = preparation._output("labels")
+    content = output.read_or_make(lambda: _content(preparation.dataset.label_matrix()))
+    with suppress(Damaged):
+        return Split(**preparation._unpack("split")[1])
+    split, notices = make_split(preparation, _matrix(content, sparse.csc_array), spec, holdout)
+    preparation.write_split(split, notices)
+    return split
+
+
+def _store_rest(
+    preparation: Preparation, split: Callable[[], Split], fitted: Held[Preprocessor] | None
+) -> Any:
+    """All but the blocks. Returns the split's notices."""
+    if fitted is None:
+        split()
+    else:
+        preparation.write_views(fitted.get())
+    return preparation._unpack("split")[0]
+
+
+def _transform(preparation: Preparation, index: int) -> Matrix:
+    return preparation.preprocessor.transform(preparation.dataset.block(index))
+
+
+def _store_block(
+    preparation: Preparation, index: int, make: Callable[[], Matrix]
+) -> tuple[int, int]:
+    """Returns the values that the block stores, and its bytes."""
+    try:
+        block = preparation.block(index)
+    except Damaged:
+        block = make()
+        preparation._output(_block_name(index)).write(_content(block))
+    return block.size, block.size * (8 if sparse.issparse(block) else 4)
+
+
+def _block_name(index: int) -> str:
+    return f"features-{index:06d}"
+
+
+def _content(matrix: Matrix) -> bytes:
+    if sparse.issparse(matrix):
+        return pack([*map(int, matrix.shape)], {name: getattr(matrix, name) for name in _CSR})
+    return pack(None, {"dense": matrix})
+
+
+def _matrix(content: bytes, kind: Any) -> Matrix:
+    shape, arrays = unpack(content)
+    if shape is None:
+        return arrays["dense"]
+    return freeze(kind(tuple(arrays[name] for name in _CSR), shape=tuple(shape)))

@@ -1,0 +1,155 @@
+"""The stage `train`: labels go to the workers in batches, and each batch is stored as parts."""
+
+import json
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+from labelfront.cancel import checkpoint
+from labelfront.learners.base import TrainingData
+from labelfront.learners.opposites import opposite
+from labelfront.learners.result import LabelResult, train_label
+from labelfront.stages.load import Loaded, opened
+from labelfront.stages.parts import Place, record_of, write_part
+from labelfront.stages.shards import SpreadShards
+from labelfront.stages.store import Store
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront_runtime.messages import shown
+
+BATCH_SECONDS = 0.5  # long beside a round trip and a write, short for a user who watches
+SECONDS_PER_WORKER = 0.005  # on a large cluster batches last longer, so that the runner keeps up
+MAX_BATCH = 4096
+GROWTH = 4  # a batch has at most so many times the labels that have been timed
+PIECES = 16  # of a batch that has failed
+PART_BYTES = 32 * 2**20  # a worker holds about this much of finished labels
+SHARD_SECONDS = 0.015  # the least work per round for which a shard is worth its round trip
+
+Wanted = tuple[int, str]  # a label's index in the job, and its name
+
+
+class Trained(NamedTuple):
+    """A finished label, as the runner records it."""
+
+    label: int
+    place: Place
+    summary: str  # JSON
+
+
+@dataclass(frozen=True)
+class Training:
+    """How a job's labels are trained, and where their parts go."""
+
+    loaded: Held[Loaded]
+    shards: int | Literal["auto"]
+    store: Store
+    folder: str
+    mirror: Wanted | None = None  # not trained: the opposite of the job's one other label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Task[tuple[list[Trained], float]]):
+    training: Training
+    labels: Sequence[Wanted]
+
+    @classmethod
+    def of(cls, training: Training, labels: Sequence[Wanted], width: int) -> "Batch":
+        title, call = f"Training {shown(labels[0][1])}", partial(_train, training, labels)
+        return cls(title, call, width=width, training=training, labels=labels)
+
+    def pieces(self) -> list["Batch"]:
+        step = math.ceil(len(self.labels) / PIECES)
+        starts = range(0, len(self.labels), step) if len(self.labels) > 1 else ()
+        return [Batch.of(self.training, self.labels[i : i + step], self.width) for i in starts]
+
+
+def train(
+    executor: Executor, training: Training, labels: Iterable[Wanted], round_seconds: float
+) -> Generator[list[Trained]]:
+    """Yield batches as they end. `TasksFailed` names a `Batch` for each label that would not."""
+    batches = _Batches(executor, training, labels, round_seconds)
+    with closing(executor.completed(batches)) as ended:
+        for _, (trained, seconds) in ended:
+            batches.timed(len(trained), seconds)
+            yield trained
+
+
+class _Batches(Iterator[Batch]):
+    """Each batch is cut when a worker is free for it, by how long the labels so far have taken."""
+
+    def __init__(
+        self, executor: Executor, training: Training, labels: Iterable[Wanted], round_seconds: float
+    ) -> None:
+        self._workers: Callable[[], int] = lambda: max(executor.workers, 1)
+        self._training = training
+        self._waiting = deque(labels)
+        self._worth = int(round_seconds / SHARD_SECONDS)
+        self._timed = 0
+        self._label_seconds = math.inf
+
+    def timed(self, labels: int, seconds: float) -> None:
+        self._timed += labels
+        self._label_seconds = max(seconds / labels, 1e-6)
+
+    def __next__(self) -> Batch:
+        if not self._waiting:
+            raise StopIteration
+        size, width = self._size(), self._width()
+        return Batch.of(self._training, [self._waiting.popleft() for _ in range(size)], width)
+
+    def __length_hint__(self) -> int:
+        return len(self._waiting) // self._size()
+
+    def _size(self) -> int:
+        """Batches shrink toward the end, so that all workers finish together."""
+        workers = self._workers()
+        seconds = max(BATCH_SECONDS, workers * SECONDS_PER_WORKER)
+        full = min(int(seconds / self._label_seconds), GROWTH * self._timed, MAX_BATCH)
+        even = max(len(self._waiting) // (2 * workers), full // 32)
+        return max(1, min(full, even, len(self._waiting)))
+
+    def _width(self) -> int:
+        """Labels side by side cost no round trips, so shard only what would leave workers idle."""
+        if self._training.shards != "auto":
+            return self._training.shards
+        return max(1, min(self._workers() // len(self._waiting), self._worth))
+
+
+def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:
+    """Also the seconds that the labels took."""
+    opened(training.loaded)
+    places: list[Place] = []
+    records: list[bytes] = []
+    indices, summaries, held = [], [], 0
+    began = time.perf_counter()
+    for index, result in _results(training, labels):
+        if held >= PART_BYTES:
+            places += write_part(training.store, training.folder, records)
+            records, held = [], 0
+        indices.append(index)
+        summaries.append(json.dumps(result.summary()))
+        records.append(record_of(result))
+        held += len(records[-1])
+    seconds = time.perf_counter() - began
+    places += write_part(training.store, training.folder, records)
+    return list(map(Trained, indices, places, summaries)), seconds
+
+
+def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int, LabelResult]]:
+    loaded, data = opened(training.loaded)
+    size = None if training.shards == "auto" else training.shards
+    shards = SpreadShards(partial(_data, training.loaded), size)
+    for index, name in labels:
+        checkpoint()
+        result = train_label(loaded.learner, data, loaded.preparation.label(name), shards)
+        yield index, result
+        if training.mirror:
+            yield training.mirror[0], opposite(result, loaded.preparation.label(training.mirror[1]))
+
+
+def _data(held: Held[Loaded]) -> TrainingData:
+    return opened(held)[1]

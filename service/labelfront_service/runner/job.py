@@ -1,0 +1,183 @@
+"""Sees one job through its stages. Each finds what an earlier attempt stored, and does the rest."""
+
+import logging
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from labelfront.checksums import Damaged
+from labelfront.dataset.info import DatasetInfo
+from labelfront.learners.choose import make_learner
+from labelfront.learners.opposites import opposites
+from labelfront.reports.run import Run
+from labelfront.spec import JobSpec
+from labelfront.stages.load import load, outlook
+from labelfront.stages.parts import find_damaged
+from labelfront.stages.prepare import Summary, preparation_name, prepare
+from labelfront.stages.tasks import TasksFailed
+from labelfront.stages.train import Batch, Training, train
+from labelfront_runtime.errors import Notice
+from labelfront_service import artifacts, jobs, labels, reading, runs, trash
+from labelfront_service.database import Row
+from labelfront_service.errors import ServiceError
+from labelfront_service.events import change_job
+from labelfront_service.runner.attempt import Attempt
+from labelfront_service.runner.progress import Recorder
+from labelfront_workers.executor import DataLost
+
+log = logging.getLogger(__name__)
+
+MAX_RESTARTS = 5  # of the stages, with no label finished between them
+
+
+def run_job(attempt: Attempt) -> None:
+    job, restarts, finished = _Job(attempt), 0, 0
+    while True:
+        try:
+            return job.run_stages()
+        except (DataLost, Damaged) as error:
+            cause = str(error.__cause__ or error)[:500]
+            log.warning("the stages start again", extra={"cause": cause})
+            restarts, finished = 1 + restarts * (job.finished == finished), job.finished
+            if isinstance(error, Damaged):
+                if restarts == MAX_RESTARTS:
+                    raise
+                job.repair(error)
+            elif restarts == MAX_RESTARTS:
+                message = f"The nodes that held the job's data died {MAX_RESTARTS} times in a row."
+                raise ServiceError("data_lost", message) from error
+
+
+class _Job:
+    def __init__(self, attempt: Attempt) -> None:
+        self.finished = 0  # labels that this attempt has trained
+        self._attempt = attempt
+        self._service, self._executor = attempt.service, attempt.executor
+        self._id, self._folder = attempt.lease.id, attempt.lease.folder
+        self._scratch = artifacts.scratch_of(self._folder)
+        self._verify = False
+        spec, self._rows = attempt.outlasting(self._look_up)
+        self._learner = make_learner(spec.params)
+        self._version = runs.version_of(self._learner)
+        name = preparation_name(self._learner, spec.split, spec.seed)
+        self._preparation = runs.preparation_folder(spec.dataset, name)
+        attempt.written.append(self._preparation)
+        names = jobs.label_names(spec, *self._rows)
+        self._plan(spec, names)
+        self._spec, self._names = spec.model_copy(update={"labels": names}), names
+
+    def run_stages(self) -> None:
+        run = runs.open_run(
+            self._executor,
+            self._service,
+            self._id,
+            self._spec,
+            self._rows,
+            version=self._version,
+            preparation=self._preparation,
+            scratch=self._scratch,
+        )
+        summary = prepare(
+            self._executor, run.preparation, self._learner, run.spec.split, verify=self._verify
+        )
+        self._verify = False
+        self._publish(replace(run, notices=self._train(run, summary)))
+
+    def repair(self, damaged: Damaged) -> None:
+        """See to it that the stages make the file again."""
+        for row in self._rows:
+            if row is not None and damaged.folder == self._service.storage / row.folder:
+                scratch = f"{self._scratch}/repair"
+                reading.repair(self._executor, self._service, row, damaged.name, scratch)
+        if damaged.name.startswith("parts/"):
+            results = self._attempt.outlasting(partial(labels.results, self._service, self._id))
+            self._attempt.commit(partial(self._reset, find_damaged(self._executor, results)))
+        else:
+            self._verify = True
+
+    def _look_up(self) -> tuple[JobSpec, tuple[Row, Row | None]]:
+        row = self._attempt.lease.row
+        with self._service.database.read() as connection:
+            spec = jobs.spec_of(connection, row)
+            return spec, jobs.datasets_of(connection, row.project, spec)
+
+    def _plan(self, spec: JobSpec, names: list[str]) -> None:
+        """List the labels if the data was still being read, or again if the learner has changed."""
+        job = self._attempt.lease.row
+        changed = (job.learner_version, job.preparation) != (self._version, self._preparation)
+        exclusive = jobs.is_exclusive(self._rows[0], names)
+
+        def record(connection: sa.Connection) -> None:
+            values: dict[str, Any] = {"learner_version": self._version, "exclusive": exclusive}
+            values |= {"preparation": self._preparation, "stage": "prepare"}
+            if not job.labels_total or (changed and job.labels_done):
+                values |= labels.plan(connection, job.id, spec, names)
+            change_job(connection, job.id, "progress", **values)
+            folders = {self._preparation, job.preparation or self._preparation}
+            trash.discard(connection, folders, delay=trash.BUSY_SECONDS)
+
+        self._attempt.commit(record)
+
+    def _train(self, run: Run, summary: Summary) -> list[Notice]:
+        """Returns the warnings about the data."""
+        expected = outlook(self._executor, run.preparation, self._learner)
+        notices = [*run.notices, *summary.notices, *expected.notices]
+        known = [notice.model_dump() for notice in notices]
+        self._enter("train", data_warnings=known, warnings=known)
+        missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
+        if not missing:
+            return notices
+        params = run.spec.params.model_dump(mode="json")
+        loaded = load(self._executor, run.preparation, summary, self._learner, params)
+        storage, folder = self._service.storage, labels.folder_of(self._id)
+        done, mirror = len(self._names) - len(missing), None
+        if pair := opposites(
+            DatasetInfo.model_validate(self._rows[0].info), self._names, run.spec.params
+        ):
+            trained, mirror = ((self._names.index(name), name) for name in pair)
+            done, missing = 0, [trained]
+        training = Training(loaded, run.spec.fitness_shards, storage, folder, mirror)
+        batches = train(self._executor, training, missing, expected.round_seconds)
+        try:
+            with Recorder(self._attempt, done) as recorder, closing(batches):
+                for batch in batches:
+                    recorder.add(batch)
+                    self.finished += len(batch)
+        except TasksFailed as error:
+            raise self._name_failures(error) from None
+        return notices
+
+    def _name_failures(self, error: TasksFailed) -> ServiceError:
+        failed = sorted(
+            (*label, cause)
+            for task, cause in error.causes
+            if isinstance(task, Batch)
+            for label in task.labels
+        )
+        causes = {index: cause for index, _, cause in failed}
+        self._attempt.commit(partial(labels.record_failures, job=self._id, causes=causes))
+        named = "; ".join(f"{name!r} ({cause})" for _, name, cause in failed)
+        message = f"Failed {error.attempts} times: {named}. `retry` trains only what is missing."
+        return ServiceError("label_failed", message)
+
+    def _publish(self, run: Run) -> None:
+        """Summaries are committed a run at a time, so that no transaction holds up a heartbeat."""
+        attempt, service, id = self._attempt, self._service, self._id
+        self._enter("publish")
+        results = attempt.outlasting(partial(labels.results, service, id))
+        published = artifacts.write(self._executor, service, run, results, self._folder)
+        for first, texts in artifacts.summaries(published):
+            attempt.commit(partial(labels.record_summaries, job=id, first=first, texts=texts))
+        service.storage.remove(self._scratch)
+        attempt.commit(partial(artifacts.record, job=id, published=published, folder=self._folder))
+
+    def _enter(self, stage: str, **values: Any) -> None:
+        change = partial(change_job, id=self._id, kind="progress", stage=stage, **values)
+        self._attempt.commit(change)
+
+    def _reset(self, indices: list[int], connection: sa.Connection) -> None:
+        labels.reset(connection, self._id, indices)
+        change_job(connection, self._id, "progress", labels_done=len(self._names) - len(indices))

@@ -1,0 +1,45 @@
+"""What the cluster's nodes have, and how to ask for more."""
+
+import math
+import time
+
+import ray
+from ray.autoscaler.sdk import request_resources
+
+REFRESH_SECONDS = 1.0
+
+
+class Nodes:
+    """The living nodes that have CPUs, as they were a moment ago."""
+
+    def __init__(self) -> None:
+        self._resources: dict[str | None, dict[str, float]] = {}
+        self._refreshed_at = -math.inf
+
+    def refresh(self) -> None:
+        if time.monotonic() - self._refreshed_at > REFRESH_SECONDS:
+            nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+            workers = (node for node in nodes if node["Resources"].get("CPU"))
+            self._resources = {node["NodeID"]: node["Resources"] for node in workers}
+            self._refreshed_at = time.monotonic()
+
+    @property
+    def cpus(self) -> int:
+        return int(sum(node["CPU"] for node in self._resources.values()))
+
+    def memory(self, node: str | None) -> float:
+        """Bytes for the node's tasks, beside its object store."""
+        return self._resources.get(node, {}).get("memory", 0)
+
+    def memory_per_cpu(self, node: str | None) -> float:
+        return self.memory(node) / self._resources.get(node, {}).get("CPU", 1)
+
+    @property
+    def smallest_store(self) -> float:
+        stores = (node.get("object_store_memory", 0) for node in self._resources.values())
+        return min(stores, default=0)
+
+
+def request_cpus(cpus: int) -> None:
+    """Have the autoscaler keep so many in the cluster. It replaces any driver's last request."""
+    request_resources(num_cpus=cpus)
