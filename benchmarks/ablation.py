@@ -5,7 +5,6 @@ fitness, starting points, first spread, population and generations.
 """
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 from cmaes import CMA
@@ -16,11 +15,12 @@ from benchmarks.common import parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, LocalShards, TrainingData
-from labelfront.learners.guided.blend import Blender, goal_of
+from labelfront.learners.guided.blend import Blender
 from labelfront.learners.guided.directions import LINEAR, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import KAPPA_PER_DIRECTION, Fitness, starting_points
+from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.stages.local import in_memory
 from labelfront_runtime.arrays import Array
@@ -56,10 +56,10 @@ SEARCHES = {
 def predictions(data: TrainingData, label: Label, X_test: object) -> Iterator[Array]:
     rng = label.rng(data.seed)
     weights, scores = fit_directions(data, label.y, LINEAR, rng, lambda: None)
-    blender = Blender(data, label.y, goal_of(LEARNER.params, data, label.y), LocalShards(data))
+    blender = Blender(data, label.y, goal_of(LEARNER.params, data.split), LocalShards(data))
     test_scores = X_test @ weights[:-1] + weights[-1]
     for search in SEARCHES.values():
-        blends = blender.blend(scores, partial(search, rng=rng))
+        blends = blender.blend(scores, search, rng)
         yield test_scores @ blends.coefficients[-1] > blends.thresholds[-1]
 
 

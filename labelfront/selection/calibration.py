@@ -37,16 +37,12 @@ def _quartiles(scores: Array) -> tuple[float, float, float]:
     return float(sample[count // 4]), float(sample[count // 2]), float(sample[3 * count // 4])
 
 
-@compiled()
 def _bin(scores: Array, positive: Array, centre: float, spread: float) -> tuple[Array, Array]:
     """Per class and bin, the number of rows and the sum of their standardised scores."""
-    counts, sums = np.zeros((2, BINS)), np.zeros((2, BINS))
-    for i in range(len(scores)):
-        z = min(max((scores[i] - centre) / spread, -REACH), REACH)
-        place, side = int((z / (3 + abs(z)) + 1) * (BINS / 2)), int(positive[i])
-        counts[side, place] += 1
-        sums[side, place] += z
-    return counts, sums
+    z = np.clip((scores - centre) / spread, -REACH, REACH)
+    cells = ((z / (3 + np.abs(z)) + 1) * (BINS / 2)).astype(np.intp) + BINS * positive
+    counts, sums = (np.bincount(cells, weights, 2 * BINS) for weights in (None, z))
+    return counts.reshape(2, BINS).astype(np.float64), sums.reshape(2, BINS)
 
 
 @compiled()

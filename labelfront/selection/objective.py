@@ -1,4 +1,4 @@
-"""The user's metric as a function of the confusion counts, and the threshold that is best by it."""
+"""The user's metric as a function of the confusion counts, and how much a label may predict."""
 
 from typing import NamedTuple, Self, get_args
 
@@ -6,10 +6,18 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.selection.params import Metric, MetricParams
+from labelfront.selection.split import Split
 from labelfront_runtime.arrays import Array
 
 F1, FBETA, MCC, ACCURACY, BALANCED_ACCURACY, RECALL_AT_PRECISION = range(6)
 Z_95 = 1.6448536269514722  # the normal quantile of a one-sided 95% bound
+MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
+
+FEW_POSITIVES = 5  # with fewer, a low threshold that catches one is most likely luck
+_FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive
+_ROWS_PER_POSITIVE = 6.0  # the rows that any other may be predicted on, unless further ones
+_RICHER = 2.0  # hold this many times their share of its positives,
+_DEVIATIONS = 3.0  # by so many standard deviations
 
 
 class Objective(NamedTuple):
@@ -23,15 +31,46 @@ class Objective(NamedTuple):
     def of(cls, params: MetricParams) -> Self:
         return cls(get_args(Metric).index(params.metric), params.beta, params.min_precision)
 
+    @property
+    def is_promise(self) -> bool:
+        return self.metric == RECALL_AT_PRECISION
+
+
+class Goal(NamedTuple):
+    """The user's metric, and what a prediction adds to it beyond its own label."""
+
+    objective: Objective
+    micro_weights: Array  # for each choice, or one for all
+
+    @classmethod
+    def plain(cls, params: MetricParams) -> Self:
+        return cls(Objective.of(params), np.zeros(1))
+
+    def of_choice(self, choice: int) -> "Goal":
+        return Goal(self.objective, self.micro_weights[[choice % len(self.micro_weights)]])
+
+
+def goal_of(params: MetricParams, split: Split) -> Goal:
+    """With `f1`, a prediction also counts for what it adds to a micro-F1 of about a half.
+
+    A dataset's only label is left alone: its F1 is the micro-F1 already.
+    """
+    if params.metric != "f1" or not len(split.positives):
+        return Goal.plain(params)
+    if split.forward:
+        positives = split.by_fold.sees @ split.positives[:-1]
+    else:
+        positives = split.positives.sum(keepdims=True)
+    return Goal(Objective.of(params), MICRO_WEIGHT / (2 * np.maximum(positives, 1.0)))
+
 
 @compiled()
-def precision_bound(tp: float, fp: float) -> float:
-    """Wilson's one-sided 95% lower bound on the precision."""
+def precision_bound(tp: float, fp: float, z: float = Z_95) -> float:
+    """Wilson's one-sided lower bound on the precision."""
     n = tp + fp
     if n <= 0:
         return 0.0
-    z2 = Z_95 * Z_95
-    return float((tp + z2 / 2 - Z_95 * np.sqrt(tp * fp / n + z2 / 4)) / (n + z2))
+    return float((tp + z * z / 2 - z * np.sqrt(tp * fp / n + z * z / 4)) / (n + z * z))
 
 
 @compiled()
@@ -45,34 +84,50 @@ def value(objective: Objective, tp: float, fp: float, positives: float, negative
     if tp <= 0 and objective.metric != MCC:
         return 0.0
     if objective.metric == RECALL_AT_PRECISION:
-        return tp / positives if precision_bound(tp, fp) >= objective.min_precision else 0.0
+        return tp / positives if precision_bound(tp, fp, Z_95) >= objective.min_precision else 0.0
     if objective.metric == MCC:
-        spread = (tp + fp) * (positives - tp + tn) * positives * negatives
+        # With a sliver of a row on one side, the quotient would magnify its rounding.
+        spread = max(tp + fp, 1.0) * max(positives - tp + tn, 1.0) * positives * negatives
         return float((tp * tn - fp * (positives - tp)) / np.sqrt(spread)) if spread > 0 else 0.0
     weight = objective.beta**2 if objective.metric == FBETA else 1.0
     return (1 + weight) * tp / (weight * positives + tp + fp)
 
 
 @compiled()
-def _best_cut(objective: Objective, scores: Array, y: Array) -> tuple[float, float]:
-    positives = float(y.sum())
-    negatives = len(y) - positives
-    threshold, best = np.inf, value(objective, 0.0, 0.0, positives, negatives)
-    tp = 0.0
-    for i in range(len(y)):
-        tp += y[i]
-        below = scores[i + 1] if i + 1 < len(y) else scores[i] - 1.0
-        if below < scores[i]:
-            reached = value(objective, tp, i + 1 - tp, positives, negatives)
-            if reached > best:
-                threshold, best = 0.5 * (scores[i] + below), reached
-    return threshold, best
+def values(objective: Objective, tp: Array, fp: Array, counts: Array) -> Array:
+    """The metric for counts of (choices, candidates), given each choice's rows by class."""
+    out = np.empty(tp.shape)
+    for s in range(len(tp)):
+        for c in range(tp.shape[1]):
+            out[s, c] = value(objective, tp[s, c], fp[s, c], counts[s, 1], counts[s, 0])
+    return out
 
 
-def best_threshold(objective: Objective, scores: Array, y: Array) -> tuple[float, float]:
-    """The threshold with the best metric on 0/1 rows `y`, and that metric.
+@compiled()
+def most_rows(
+    objective: Objective, tp: Array, fp: Array, positives: float, negatives: float, signal: bool
+) -> float:
+    """The most rows that a label may be predicted on, given the counts above rising thresholds.
 
-    The threshold is infinite where predicting nothing is as good as anything.
+    Most metrics lose little, or gain, when a weak and rare label says yes to half of all rows.
     """
-    order = np.argsort(-scores, kind="stable")
-    return _best_cut(objective, scores[order].astype(np.float64), y[order].astype(np.int8))
+    if objective.metric == RECALL_AT_PRECISION:
+        return np.inf
+    if not signal and positives < negatives:
+        return positives
+    cuts = range(len(tp) - 1, -1, -1)
+    if positives < FEW_POSITIVES:
+        most = 0.0
+        for cut in cuts:
+            if fp[cut] <= _FALSE_PER_POSITIVE * positives:
+                most = tp[cut] + fp[cut]
+        return most
+    most, rate = _ROWS_PER_POSITIVE * positives, positives / (positives + negatives)
+    found = said = 0.0
+    for cut in cuts:
+        rows, more = tp[cut] + fp[cut], max(tp[cut] - found, 0.0)
+        if rows <= _ROWS_PER_POSITIVE * positives:
+            found, said = tp[cut], rows
+        elif more - _DEVIATIONS * np.sqrt(more) > _RICHER * rate * (rows - said):
+            most = rows
+    return most

@@ -2,16 +2,18 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from labelfront.compiled import compiled
+from labelfront.dataset.stored import StoredDataset
+from labelfront.selection.crossfit import Parts
 from labelfront.selection.params import SplitSpec
-from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError, LimitError
+from labelfront.selection.related import groups_of, related_rows, with_copies
+from labelfront.selection.stratify import Stratifier
+from labelfront_runtime.arrays import Array, freeze
+from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.messages import counted, shown
 
 FOLDS = 5
@@ -19,9 +21,13 @@ MAX_FOLDS = 20
 WARM_UP = 1 / 3  # the earliest share of a time split, which is only ever trained on
 
 
+def _empty() -> Array:
+    return np.empty(0, np.int8)
+
+
 @dataclass(frozen=True)
 class Split:
-    """The job's folds and hold-out. All labels share them."""
+    """The job's folds and hold-out. All labels share them. Every field is an array."""
 
     # int8 per row: the fold that validates it, from 0. A row of fold -1 is only ever trained on.
     folds: Array
@@ -30,31 +36,76 @@ class Split:
     trains: Array
     # bool per row: held out, for the learners that validate once.
     holdout: Array
+    # int8 per row: a held-out row's part, for cross-fitting. Empty where the folds serve as parts.
+    parts: Array = field(default_factory=_empty)
+    # int32 per row: the group that it stays with, from 0. Empty where no rows are related.
+    groups: Array = field(default_factory=_empty)
+    # The mean positives of the dataset's labels in each fold, -1 last. Empty for an only label.
+    positives: Array = field(default_factory=_empty)
+
+    @property
+    def forward(self) -> bool:
+        """Whether folds are periods of time."""
+        return not self.trains[0, :-1].any()
+
+    @property
+    def by_fold(self) -> Parts:
+        """All rows, for cross-fitting scores from the folds. `take` those that have a score."""
+        return Parts(self.folds, len(self.trains), self.forward)
+
+    @property
+    def by_part(self) -> Parts:
+        """All rows, for cross-fitting within the hold-out. `take` those that are held out."""
+        return Parts(self.parts, FOLDS, self.forward) if len(self.parts) else self.by_fold
 
 
-def by_column(spec: SplitSpec, key: Array, labels: Any, holdout: float, seed: int) -> Split:
-    """The split that `spec` asks for. `key` has numbers with NaN, or strings with None."""
-    missing = np.equal(key, np.array(None)) if key.dtype == object else np.isnan(key)
-    known = key[~missing]
-    if spec.group is not None:
-        # Groups are numbered as they appear, and a row without one is a group of its own.
-        _, first, codes = np.unique(known, return_index=True, return_inverse=True)
-        leaders = np.arange(len(key))
-        leaders[~missing] = leaders[~missing][first][codes]
-        return by_group(labels, _ranks(leaders), holdout, seed)
-    if missing.any():
+def make_split(
+    dataset: StoredDataset, labels: Any, spec: SplitSpec | None, holdout: float, seed: int
+) -> tuple[Split, list[Notice]]:
+    """The split that `spec` asks for, and what the job says of it. `labels` are the dataset's."""
+    rows, spec = labels.shape[0], spec or SplitSpec()
+    if rows < 2:
+        raise InputError("too_few_rows", f"Training needs at least 2 rows; the data has {rows}.")
+    notices: list[Notice] = []
+    if spec.column is None:
+        groups, notices = related_rows(dataset)
+        groups = groups if groups.any() else np.arange(rows)
+        split = by_group(labels, groups, holdout, seed, lumps=3 * (groups.max() + 1) < 2 * rows)
+    elif spec.group is not None:
+        key = dataset.key(spec.group)
+        groups, notices = with_copies(dataset, groups_of(key, _missing(key)), [])
+        split = by_group(labels, groups, holdout, seed)
+    elif spec.time is not None:
+        split = by_time(_ranks_of(spec, dataset.key(spec.time)), holdout)
+    else:
+        split = by_fold(_ranks_of(spec, dataset.key(spec.column)), holdout)
+        if split.holdout.any():
+            parts = _parts(labels, related_rows(dataset)[0], split.holdout, seed)
+            split = replace(split, parts=parts)
+    if labels.shape[1] > 1:
+        cells = split.folds % np.int8(len(split.trains) + 1)
+        positives = np.bincount(cells, (labels > 0).sum(axis=1), len(split.trains) + 1)
+        split = replace(split, positives=positives / labels.shape[1])
+    return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
+
+
+def _missing(key: Array) -> Array:
+    """`key` has numbers with NaN, or strings with None."""
+    return np.asarray(np.equal(key, np.array(None)) if key.dtype == object else np.isnan(key))
+
+
+def _ranks_of(spec: SplitSpec, key: Array) -> Array:
+    if (missing := _missing(key)).any():
         raise InputError(
             "bad_split",
             f"The split column {shown(spec.column)} has no value in "
             f"{counted(missing.sum(), 'row')}, first in row {missing.argmax() + 1:,}.",
         )
     with suppress(ValueError):
-        known = known.astype(np.float64)
-    if spec.fold is not None:
-        return by_fold(_ranks(known), holdout)
-    if known.dtype == object:
-        _check_sortable(spec, known)
-    return by_time(_ranks(known), holdout)
+        key = key.astype(np.float64)
+    if spec.time is not None and key.dtype == object:
+        _check_sortable(spec, key)
+    return _ranks(key)
 
 
 def _ranks(values: Array) -> Array:
@@ -72,34 +123,23 @@ def _check_sortable(spec: SplitSpec, times: Array) -> None:
         )
 
 
-def stratified(labels: Any, holdout: float, seed: int) -> Split:
-    """Random folds, each with its share of every label's positives."""
-    rows = labels.shape[0]
-    if rows < 2:
-        raise InputError("too_few_rows", f"Training needs at least 2 rows; the data has {rows}.")
-    counts = _positives(labels).tocsr()
-    width = counts.shape[1]
-    rarest = np.full(rows, width)
-    labelled = np.diff(counts.indptr) > 0
-    rarest[labelled] = counts.indices[counts.indptr[:-1][labelled]]
-    shuffled = np.random.default_rng(seed).permutation(rows)
-    order = shuffled[np.argsort(rarest[shuffled], kind="stable")]
-    return _cross(*_deal_both(counts, np.ones(rows), order, rarest, holdout))
-
-
-def by_group(labels: Any, groups: Array, holdout: float, seed: int) -> Split:
+def by_group(labels: Any, groups: Array, holdout: float, seed: int, *, lumps: bool = True) -> Split:
     """Stratified as far as whole groups allow. `groups` numbers them from 0, without gaps."""
-    sizes = np.bincount(groups).astype(np.float64)
-    if len(sizes) < 2:
+    if not groups.any():
         raise InputError("bad_split", "A split by group needs at least 2 different values.")
-    rows = len(groups)
-    members = sparse.csr_array((np.ones(rows), (groups, np.arange(rows))))
-    counts = (members @ _positives(labels)).tocsr()
-    counts.sort_indices()
-    shuffled = np.random.default_rng(seed).permutation(len(sizes))
-    order = shuffled[np.argsort(-sizes[shuffled], kind="stable")]
-    folds, held = _deal_both(counts, sizes, order, np.full(len(sizes), -1), holdout)
-    return _cross(folds[groups], held[groups])
+    stratifier = Stratifier(labels, groups, seed, lumps=lumps)
+    split = _cross(stratifier.folds(FOLDS), stratifier.holdout(holdout))
+    if split.holdout.any():
+        split = replace(split, parts=_parts(labels, groups, split.holdout, seed))
+    related = groups.max() + 1 < len(groups)
+    return replace(split, groups=groups.astype(np.int32)) if related else split
+
+
+def _parts(labels: Any, groups: Array, held: Array, seed: int) -> Array:
+    parts = np.full(len(held), -1, np.int8)
+    own = groups_of(groups[held])
+    parts[held] = Stratifier(labels[held], own, seed, lumps=2 * own.max() < len(own)).folds(FOLDS)
+    return parts
 
 
 def by_time(times: Array, holdout: float) -> Split:
@@ -108,15 +148,23 @@ def by_time(times: Array, holdout: float) -> Split:
     if len(sizes) < 2:
         raise InputError("bad_split", "A split by time needs at least 2 different times.")
     middle = (np.cumsum(sizes) - sizes / 2) / len(times)
-    period = np.maximum(np.floor((middle - WARM_UP) / (1 - WARM_UP) * FOLDS), -1)
+    period = _periods(middle, WARM_UP)
     period[0], period[-1] = -1, max(period[-1], 0)
-    folds = (np.unique(period, return_inverse=True)[1] - 1).astype(np.int8)
+    folds = (_ranks(period) - 1).astype(np.int8)
     count = int(folds.max()) + 1
     trains = np.tri(count, count + 1, -1, dtype=bool)
     trains[:, -1] = True
     held = middle > 1 - holdout
     held[0], held[-1] = False, holdout > 0
-    return Split(folds[times], trains, held[times])
+    if not holdout:
+        return Split(folds[times], trains, held[times])
+    parts = np.where(held, np.maximum(_periods(middle, 1 - holdout), 0), -1).astype(np.int8)
+    return Split(folds[times], trains, held[times], parts[times])
+
+
+def _periods(shares: Array, start: float) -> Array:
+    """Equal periods from the share `start` of all rows on, and -1 before them."""
+    return np.asarray(np.maximum(np.floor((shares - start) / (1 - start) * FOLDS), -1))
 
 
 def by_fold(folds: Array, holdout: float) -> Split:
@@ -138,85 +186,3 @@ def by_fold(folds: Array, holdout: float) -> Split:
 def _cross(folds: Array, held: Array) -> Split:
     count = int(folds.max()) + 1
     return Split(folds.astype(np.int8), ~np.eye(count, count + 1, dtype=bool), held)
-
-
-def _positives(labels: Any) -> Any:
-    """The 0/1 label matrix, rarest label first, in an order that its contents alone decide."""
-    ones = sparse.csc_array(labels > 0)
-    marks = np.random.default_rng(0).integers(2**31, size=ones.shape[0])
-    counts = np.diff(ones.indptr)
-    order = np.lexsort((ones.T @ marks, counts))
-    return ones[:, order[counts[order] > 0]]
-
-
-def _deal_both(
-    counts: Any, sizes: Array, order: Array, lead: Array, holdout: float
-) -> tuple[Array, Array]:
-    """The fold of each unit (a row or a group), and whether it is held out."""
-    table = sparse.hstack([counts, sparse.csr_array(sizes[:, None])], format="csr", dtype=float)
-    totals = table.sum(axis=0)
-    weights = 1 / totals**2
-    grouped = lead[0] < 0
-    # Even sizes count for as much as all labels together, and for more where units are lumps.
-    weights[-1] *= len(totals) * (10 if grouped else 1)
-    arrays = (table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data, weights)
-    count = min(FOLDS, len(sizes))
-    folds = _deal(*arrays, order, lead, np.full(count, 1 / count))
-    _fill_empty(folds, count)
-    if holdout == 0:
-        return folds, np.zeros(len(sizes), dtype=bool)
-    held = _deal(*arrays, order, lead, np.array([1 - holdout, holdout])) == 1
-    if not held.any():  # so few units that none came to the smaller side
-        held[order[-1]] = True
-    spared = _without_last_positives(counts, held)
-    # Where nearly every group has a label of its own, sparing them would leave no hold-out.
-    return folds, held if grouped and 2 * sizes[spared].sum() < sizes[held].sum() else spared
-
-
-def _fill_empty(folds: Array, count: int) -> None:
-    for fold in np.setdiff1d(np.arange(count), folds):
-        folds[np.argmax(folds == np.bincount(folds).argmax())] = fold
-
-
-def _without_last_positives(counts: Any, held: Array) -> Array:
-    """The hold-out, less one unit for each label of which it has every positive."""
-    bare = counts[:, np.flatnonzero(counts.T @ (~held).astype(np.float64) == 0)].tocsc()
-    spared = held.copy()
-    spared[bare.indices[bare.indptr[:-1]]] = False
-    return spared
-
-
-@compiled()
-def _deal(
-    indptr: Array,
-    indices: Array,
-    counts: Array,
-    weights: Array,
-    order: Array,
-    lead: Array,
-    shares: Array,
-) -> Array:
-    """Iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011) in one pass.
-
-    A unit goes to the part that is furthest behind on its lead label, if it has one. Among
-    equals, it goes where it adds least to the squared imbalance of all its labels.
-    """
-    dealt = np.zeros((len(weights), len(shares)))
-    parts = np.zeros(len(order), dtype=np.int8)
-    for unit in order:
-        best, best_lead, best_cost = 0, np.inf, np.inf
-        for part in range(len(shares)):
-            behind = (dealt[lead[unit], part] + 0.5) / shares[part] if lead[unit] >= 0 else 0.0
-            if behind > best_lead:
-                continue
-            cost = 0.0
-            for k in range(indptr[unit], indptr[unit + 1]):
-                label = indices[k]
-                cost += weights[label] * counts[k] * (dealt[label, part] + counts[k] / 2)
-            cost /= shares[part]
-            if behind < best_lead or cost < best_cost:
-                best, best_lead, best_cost = part, behind, cost
-        parts[unit] = best
-        for k in range(indptr[unit], indptr[unit + 1]):
-            dealt[indices[k], best] += counts[k]
-    return parts

@@ -19,7 +19,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, Learner, TrainingData
 from labelfront.selection.params import SplitSpec
-from labelfront.selection.split import Split, by_column, stratified
+from labelfront.selection.split import Split, make_split
 from labelfront.stages.features import fit_features
 from labelfront.stages.store import Output, Store, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, Task, cached
@@ -189,15 +189,6 @@ def prepare(
     return Summary(len(blocks), values, size, [Notice(**notice) for notice in notices])
 
 
-def make_split(
-    preparation: Preparation, labels: Any, spec: SplitSpec | None, holdout: float
-) -> tuple[Split, list[Notice]]:
-    if spec is None or spec.column is None:
-        return stratified(labels, holdout, preparation.seed), []
-    key = preparation.dataset.key(spec.column)
-    return by_column(spec, key, labels, holdout, preparation.seed), []
-
-
 def _survey(preparation: Preparation) -> tuple[list[int], bool]:
     """Each block's rows, and whether an earlier attempt has fitted the preprocessor."""
     try:
@@ -212,7 +203,8 @@ def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> 
     content = output.read_or_make(lambda: _content(preparation.dataset.label_matrix()))
     with suppress(Damaged):
         return Split(**preparation._unpack("split")[1])
-    split, notices = make_split(preparation, _matrix(content, sparse.csc_array), spec, holdout)
+    labels = _matrix(content, sparse.csc_array)
+    split, notices = make_split(preparation.dataset, labels, spec, holdout, preparation.seed)
     preparation.write_split(split, notices)
     return split
 

@@ -57,6 +57,6 @@ def _moved(
             front_of(result, member)
         except NotFound as error:
             raise InputError(error.code, error.message) from None
-        fit = members.reselect(result.fit, result.y, spec.params, member)
+        fit = members.reselect(result.fit, result.y, member)
         moved[places[name]] = result.with_fit(fit)
     return moved

@@ -7,10 +7,11 @@ import numpy as np
 from labelfront.learners.auto import landmarks
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
-from labelfront.learners.guided.blend import Blender, Blends, goal_of
+from labelfront.learners.guided.blend import Blender, Blends
 from labelfront.learners.guided.directions import CORRELATION, EVEN, LINEAR, Recipe, fit_directions
 from labelfront.learners.guided.learner import GuidedLearner, finish, pause_for
 from labelfront.learners.guided.params import GuidedParams
+from labelfront.selection.objective import goal_of
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
@@ -64,32 +65,33 @@ class AutoLearner:
         linear = fit_directions(data, label.y, LINEAR, rng, pause)
         kernel = fit_directions(landmarks.embedded(data), label.y, KERNEL, rng, pause)
         scores = np.hstack([linear.scores, kernel.scores])
-        blender = Blender(data, label.y, goal_of(self.params, data, label.y), shards)
+        blender = Blender(data, label.y, goal_of(self.params, data.split), shards)
         count = linear.scores.shape[1]
         # Each choice's columns of the scores.
         choices = {"linear": slice(count), "kernel": slice(count, None), "blend": slice(None)}
         options = [
-            blender.blend(scores[:, columns], lambda fitness: guided.search(fitness, rng))
-            for columns in choices.values()
+            blender.blend(scores[:, columns], guided.search, rng) for columns in choices.values()
         ]
-        blends, chosen = _choose(options, choices, int(np.sum(label.y == 1)))
+        blends, chosen = _choose(options, choices, blender.positives)
         blends = blender.keep_promise(scores, blends)
 
         of_linear, of_kernel = np.split(blends.coefficients[-1], [count])
         weights = linear.weights @ of_linear.astype(np.float32)
         expansion, bias = landmarks.expand(data.shared, kernel.weights @ of_kernel)
         predictor = Predictor(
-            bias=np.array([bias + float(weights[-1]) - blends.thresholds[-1]]),
+            bias=np.array([bias + float(weights[-1])]),
             weights=None if chosen == "kernel" else weights[None, :-1],
             expansion=None if chosen == "linear" else expansion,
         )
-        return finish(predictor, blends, scores, data), chosen
+        return finish(predictor, blends, scores, data, label.y), chosen
 
 
-def _choose(options: list[Blends], choices: dict[str, slice], positives: int) -> tuple[Blends, str]:
+def _choose(
+    options: list[Blends], choices: dict[str, slice], positives: Array
+) -> tuple[Blends, str]:
     """Each fold makes its own choice without its rows, so that held-out scores stay honest."""
     fitness = np.array([option.fitness for option in options])
-    fitness[1:] -= KERNEL_MARGIN / np.sqrt(positives)
+    fitness[1:] -= KERNEL_MARGIN / np.sqrt(np.maximum(positives, 1))
     best, searches = fitness.argmax(axis=0), np.arange(fitness.shape[1])
     coefficients = np.zeros((*fitness.shape, options[-1].coefficients.shape[1]))
     for wide, option, columns in zip(coefficients, options, choices.values(), strict=True):
@@ -100,5 +102,6 @@ def _choose(options: list[Blends], choices: dict[str, slice], positives: int) ->
         thresholds[best, searches],
         fitness[best, searches],
         options[best[-1]].convergence,
+        options[best[-1]].signal,
     )
     return blends, list(choices)[best[-1]]

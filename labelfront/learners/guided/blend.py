@@ -7,21 +7,18 @@ from itertools import pairwise
 import numpy as np
 
 from labelfront.learners.base import Shards, TrainingData
-from labelfront.learners.guided.curves import Goal, best_cuts, steady
-from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
+from labelfront.learners.guided.histograms import Moments, Rows
 from labelfront.learners.guided.search import Fitness, thin
-from labelfront.selection.objective import F1, RECALL_AT_PRECISION, Objective, best_threshold
-from labelfront.selection.params import MetricParams
+from labelfront.selection.moments import winsorised
+from labelfront.selection.objective import Goal
+from labelfront.selection.signal import has_signal
+from labelfront.selection.split import Split
+from labelfront.selection.thresholds import assured_threshold, choose_thresholds
 from labelfront_runtime.arrays import Array
 
-Search = Callable[[Fitness], tuple[Array, list[float]]]
+Search = Callable[[Fitness, np.random.Generator], tuple[Array, list[float]]]
 
-MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
-_SMOOTHING = 0.3
-_SHARP = 0.05
-_THRESHOLD_BINS = 256
 _FAR = 4.0
-_CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
 
 
 @dataclass(frozen=True)
@@ -32,27 +29,16 @@ class Blends:
     thresholds: Array  # (folds + 1,): infinite where a promised precision cannot be met
     fitness: Array  # (folds + 1,)
     convergence: list[float]
+    signal: bool
 
     def project(self, scores: Array, folds: Array) -> Array:
         """Each row's score under its own fold's blend."""
         return np.asarray(np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0)))
 
 
-def goal_of(params: MetricParams, data: TrainingData, y: Array) -> Goal:
-    """With `f1`, a prediction also counts for what it adds to a micro-F1 of about a half.
-
-    A dataset's only label has the mean number of positives. Its F1 is the micro-F1 already.
-    """
-    objective = Objective.of(params)
-    if objective.metric != F1 or np.count_nonzero(y == 1) == data.positives_per_label:
-        return Goal(objective, 0.0, 0.0)
-    weight = MICRO_WEIGHT / (2 * max(data.positives_per_label, 1.0))
-    return Goal(objective, 1.5 * weight, 0.5 * weight)
-
-
-def telling_rows(data: TrainingData, y: Array) -> Array:
+def informative_rows(split: Split, y: Array) -> Array:
     """The rows whose out-of-fold model has seen both classes. Other scores tell nothing."""
-    folds, trains = data.split.folds, data.split.trains
+    folds, trains = split.folds, split.trains
     seen = [np.bincount(folds[y == kind] + 1, minlength=len(trains) + 1) for kind in (0, 1)]
     taught = (np.roll(seen, -1, axis=1) @ trains.T).all(axis=0)
     return np.flatnonzero(np.append(taught, False)[folds] & (y >= 0))
@@ -62,70 +48,80 @@ class Blender:
     """Blends directions for one label."""
 
     def __init__(self, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> None:
-        self._places = telling_rows(data, y)
-        self._y, self._folds = y[self._places], data.split.folds[self._places]
-        self._searches = len(data.split.trains) + 1
+        self._places = informative_rows(data.split, y)
+        self._y, self._parts = y[self._places], data.split.by_fold.take(self._places)
         self._goal, self._shards = goal, shards
         blocks = np.arange(shards.size + 1) * len(data.blocks) // shards.size
         self._shard_starts = data.starts[blocks]
 
-    def blend(self, scores: Array, search: Search) -> Blends:
-        """Search the sphere of the standardised directions, and set the thresholds."""
-        scores = scores.take(self._places, axis=0)
-        _draw_in_outliers(scores)
-        centre, spread = _standardise(scores)
-        rows = Rows(scores, self._y, self._folds, np.ones(len(scores), np.int32))
-        moments = Moments.of(rows, self._searches)
-        units, convergence = search(Fitness(self._goal, moments, self._shares(rows), self._shards))
-        fitness, thresholds = self._cut(rows, moments, units)
+    @property
+    def positives(self) -> Array:
+        """The positives that each choice sees."""
+        return np.asarray(self._parts.sees @ self._parts.class_counts(self._y)[:, 1])
 
-        # Back to the directions' own scale, on which the classes lie near -1 and 1.
-        coefficients = units / spread
-        thresholds += coefficients @ centre
-        scale = np.abs(coefficients).sum(axis=1)
-        # With no row to go by, the models' own boundary stands.
-        thresholds[moments.counts.sum(axis=1) == 0] = 0
-        return Blends(coefficients / scale[:, None], thresholds / scale, fitness, convergence)
+    def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
+        """Search the sphere of the standardised directions, and set the thresholds."""
+        scores, parts = scores.take(self._places, axis=0), self._parts
+        _draw_in_outliers(scores)
+        rows = Rows(scores, self._y, parts.of_row, np.ones(len(scores), np.int32))
+        if parts.forward:
+            coefficients, convergence = self._search_in_turn(rows, search, rng)
+        else:
+            fitness, spread = self._fitness(rows, self._places, self._goal, parts.choices)
+            units, convergence = search(fitness, rng)
+            coefficients = units / spread
+        # On the directions' own scale, the classes lie near -1 and 1.
+        coefficients /= np.abs(coefficients).sum(axis=1, keepdims=True)
+        blended = coefficients.astype(np.float32) @ scores.T
+        signal = has_signal(parts.own(blended)[None], self._y, parts)
+        cuts = choose_thresholds(self._goal, blended[:, None], self._y, parts, signal)
+        return Blends(
+            coefficients, cuts.thresholds[:, 0], cuts.fitness[:, 0], convergence, bool(signal[-1])
+        )
 
     def keep_promise(self, scores: Array, blends: Blends) -> Blends:
-        """Under `recall_at_precision`, move the thresholds to where the precision is assured.
+        """Under `recall_at_precision`, raise the model's threshold until the precision is assured.
 
-        A blend flatters the rows that chose it. So the model's own threshold rises further, until
-        the bound also holds with each row scored by the blend that was chosen without it.
+        A blend flatters the rows that chose it. So the bound must also hold with each row scored
+        by the blend that was chosen without it, brought to the same mean and spread.
         """
         objective = self._goal.objective
-        if objective.metric != RECALL_AT_PRECISION:
+        if not objective.is_promise:
             return blends
-        scores = scores.take(self._places, axis=0)
-        thresholds = np.empty(self._searches)
-        for s, coefficients in enumerate(blends.coefficients):
-            own = self._folds != s
-            thresholds[s], _ = best_threshold(objective, scores[own] @ coefficients, self._y[own])
-        unseen = blends.project(scores, self._folds)
-        passed = unseen > thresholds[-1]
-        assured, _ = best_threshold(objective, unseen[passed], self._y[passed])
-        thresholds[-1] = max(thresholds[-1], assured)
-        return replace(blends, thresholds=thresholds)
+        blended = blends.coefficients @ scores.take(self._places, axis=0).T
+        mean, variance = np.array([winsorised(own, np.ones(len(own))) for own in blended]).T
+        factor = np.sqrt(variance[-1] / np.maximum(variance, 1e-12))
+        unseen = self._parts.own((blended - mean[:, None]) * factor[:, None]) + mean[-1]
+        passed = unseen > blends.thresholds[-1]
+        assured = assured_threshold(objective.min_precision, unseen[passed], self._y[passed])
+        return replace(blends, thresholds=np.append(blends.thresholds[:-1], assured))
 
-    def _shares(self, rows: Rows) -> list[Rows]:
+    def _search_in_turn(
+        self, rows: Rows, search: Search, rng: np.random.Generator
+    ) -> tuple[Array, list[float]]:
+        """Periods of time share nothing that later rows shape: no scale, sample or random draw."""
+        coefficients = []
+        for choice, own_rng in enumerate(rng.spawn(self._parts.choices)):
+            seen = np.flatnonzero(self._parts.seen_by(choice))
+            own = rows.take(seen)._replace(folds=np.ones(len(seen), np.int8))
+            fitness, spread = self._fitness(
+                own, self._places[seen], self._goal.of_choice(choice), 1
+            )
+            units, convergence = search(fitness, own_rng)
+            coefficients.append(units[0] / spread)
+        return np.array(coefficients), convergence
+
+    def _fitness(
+        self, rows: Rows, places: Array, goal: Goal, searches: int
+    ) -> tuple[Fitness, Array]:
+        """The fitness of blends of the standardised directions, and the directions' spreads."""
+        standardised, spread = _standardise(rows.scores)
+        rows = rows._replace(scores=standardised)
         kept, weights = thin(rows)
         counted = rows.take(kept)._replace(weights=weights)
-        cuts = np.searchsorted(self._places[kept], self._shard_starts)
-        return [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
-
-    def _cut(self, rows: Rows, moments: Moments, units: Array) -> tuple[Array, Array]:
-        """The fitness and threshold of each search's blend, from every row and in finer bins."""
-        counts = moments.counts
-        maps, centres, spreads = place_bins(units[:, None].copy(), moments, _THRESHOLD_BINS)
-        histograms = Shard(None, rows)((maps, (2, self._searches, 1, _THRESHOLD_BINS)))
-        _, cuts = best_cuts(self._goal, steady(histograms, counts), counts, _SMOOTHING)
-        # Blur would favour a model that squeezes its positives together, as a kernel does.
-        fitness, _ = best_cuts(self._goal, histograms.astype(float), counts, _SHARP)
-        thresholds = (centres + cuts * spreads).ravel()
-        for s in np.flatnonzero(np.isinf(thresholds)):
-            highest = (rows.scores @ units[s]).max(where=rows.folds != s, initial=-np.inf)
-            thresholds[s] = highest + _CLEARANCE
-        return fitness.ravel(), thresholds
+        cuts = np.searchsorted(places[kept], self._shard_starts)
+        shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
+        return Fitness(goal, Moments.of(rows, searches), shares, self._shards), spread
 
 
 def _draw_in_outliers(scores: Array) -> None:
@@ -139,10 +135,9 @@ def _draw_in_outliers(scores: Array) -> None:
 
 
 def _standardise(scores: Array) -> tuple[Array, Array]:
-    """Give the columns mean 0 and variance 1 in place, and return what they had."""
+    """The columns with mean 0 and variance 1, and the spreads that they had."""
     share = np.full(len(scores), 1 / max(len(scores), 1), np.float32)
-    centre = np.einsum("i,ij->j", share, scores)
-    scores -= centre
+    scores = scores - np.einsum("i,ij->j", share, scores)
     spread = np.maximum(np.sqrt(np.einsum("i,ij->j", share, scores * scores)), np.float32(1e-3))
     scores /= spread
-    return centre, spread
+    return scores, spread

@@ -1,4 +1,4 @@
-"""Class histograms of many blends' scores. They are integers, so shards add up exactly."""
+"""The class histograms of many blends of the directions' scores."""
 
 from typing import NamedTuple
 
@@ -7,9 +7,8 @@ import numpy as np
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
+from labelfront.selection.histograms import REACH, bin_spread, count_row
 from labelfront_runtime.arrays import Array, freeze
-
-REACH = 4.0  # the bins span this many spreads to either side of the positives' mean
 
 
 class Rows(NamedTuple):
@@ -34,9 +33,9 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, searches: int) -> "Moments":
         size = rows.scores.shape[1] + 1
-        sums = np.zeros((searches, 2, size, size))
+        sums = np.zeros((searches + 1, 2, size, size))
         _add_products(rows.scores, rows.y, rows.folds, sums)
-        sums = np.tensordot(1 - np.eye(searches), sums, 1)
+        sums = np.tensordot(1 - np.eye(searches, searches + 1), sums, 1)
         counts = sums[..., -1, -1].copy()
         sums /= np.maximum(counts, 1)[..., None, None]
         means = sums[..., -1, :-1].copy()
@@ -60,8 +59,6 @@ def _add_products(scores: Array, y: Array, folds: Array, sums: Array) -> None:
 def place_bins(blends: Array, moments: Moments, bins: int) -> tuple[Array, Array, Array]:
     """For (searches, population, directions) blends: the affine maps from scores to bins, laid out
     in lanes, and the centre and the spread that place each blend's bins.
-
-    The spread is the positives' standard deviation, steadied by the negatives' where they are few.
     """
     searches, population, size = blends.shape
     maps = np.zeros((-(-searches * population // LANES), size + 1, LANES), np.float32)
@@ -69,16 +66,15 @@ def place_bins(blends: Array, moments: Moments, bins: int) -> tuple[Array, Array
     for s in range(searches):
         positives = moments.counts[s, 1]
         for c in range(population):
-            centre = gap = variance = 0.0
+            centre = gap = of_positives = of_negatives = 0.0
             for a in range(size):
                 centre += blends[s, c, a] * moments.means[s, 1, a]
                 gap += blends[s, c, a] * (moments.means[s, 1, a] - moments.means[s, 0, a])
                 for b in range(size):
-                    both = positives * moments.covariances[s, 1, a, b]
-                    both += 2 * moments.covariances[s, 0, a, b]
-                    variance += blends[s, c, a] * blends[s, c, b] * both / (positives + 1)
-            # However far apart the classes are, the bins reach half-way to the negatives.
-            spread = max(np.sqrt(max(variance, 1e-8)), gap / (2 * REACH))
+                    both = blends[s, c, a] * blends[s, c, b]
+                    of_negatives += both * moments.covariances[s, 0, a, b]
+                    of_positives += both * moments.covariances[s, 1, a, b]
+            spread = bin_spread(positives, gap, of_positives, of_negatives)
             centres[s, c], spreads[s, c] = centre, spread
             group, lane = divmod(s * population + c, LANES)
             scale = bins / (2 * REACH * spread)
@@ -105,8 +101,7 @@ def fill(rows: Rows, maps: Array, out: Array) -> None:
         first, weight = y[i] * searches * population * bins, weights[i]
         for s in range(searches):
             if s != folds[i]:
-                for c in range(s * population, (s + 1) * population):
-                    cells[np.uint64(first + c * bins + int(places[np.uint64(c)]))] += weight
+                count_row(cells, first, bins, places, s * population, (s + 1) * population, weight)
 
 
 class Shard:

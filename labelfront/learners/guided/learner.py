@@ -7,26 +7,24 @@ import numpy as np
 
 from labelfront.learners.base import Evaluator, Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.guided.batches import used_columns
-from labelfront.learners.guided.blend import Blender, Blends, goal_of
+from labelfront.learners.guided.blend import Blender, Blends
 from labelfront.learners.guided.directions import LINEAR, fit_directions
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
+from labelfront.learners.thresholded import thresholded
+from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
-PRECISION_UNMET = Notice(
-    code="precision_unmet",
-    message="Held-out rows cannot assure the minimum precision, so nothing is predicted.",
-)
 _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 
 
 @dataclass(frozen=True)
 class GuidedLearner:
     params: GuidedParams
-    version = "guided-1"
+    version = "guided-2"
     holdout = 0.0
     features = FeatureSettings()
 
@@ -45,12 +43,12 @@ class GuidedLearner:
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         rng = label.rng(data.seed)
         weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(shards))
-        blender = Blender(data, label.y, goal_of(self.params, data, label.y), shards)
-        blends = blender.blend(scores, lambda fitness: self.search(fitness, rng))
+        blender = Blender(data, label.y, goal_of(self.params, data.split), shards)
+        blends = blender.blend(scores, self.search, rng)
         blends = blender.keep_promise(scores, blends)
         blended = weights @ blends.coefficients[-1].astype(np.float32)
-        bias = np.array([blended[-1] - blends.thresholds[-1]])
-        return finish(Predictor(bias, blended[None, :-1]), blends, scores, data)
+        bias = np.array([blended[-1]], np.float64)
+        return finish(Predictor(bias, blended[None, :-1]), blends, scores, data, label.y)
 
     def search(self, fitness: Fitness, rng: np.random.Generator) -> tuple[Array, list[float]]:
         population = self._population(fitness.directions)
@@ -70,13 +68,10 @@ def pause_for(shards: Shards) -> Callable[[], object]:
     return lambda: shards.ask([None] * shards.size)
 
 
-def finish(predictor: Predictor, blends: Blends, scores: Array, data: TrainingData) -> LabelFit:
-    """The fit, with each row scored by its own fold's models, blend and threshold."""
-    folds = data.split.folds
-    heldout = blends.project(scores, folds) - blends.thresholds.take(folds)
-    details = {"convergence": blends.convergence}
-    if np.isinf(blends.thresholds[-1]):
-        silent = np.where(np.isnan(heldout), np.nan, -1).astype(np.float32)
-        return LabelFit(Predictor(np.array([-1.0])), silent, details, notices=[PRECISION_UNMET])
-    heldout[np.isinf(heldout)] = -1
-    return LabelFit(predictor, heldout.astype(np.float32), details)
+def finish(
+    predictor: Predictor, blends: Blends, scores: Array, data: TrainingData, y: Array
+) -> LabelFit:
+    """The fit with its threshold, each row scored by its own fold's models, blend and threshold."""
+    unseen = blends.project(scores, data.split.folds)
+    fit = LabelFit(predictor, unseen, {"convergence": blends.convergence})
+    return thresholded(fit, y, data.split.by_fold, blends.thresholds, signal=blends.signal)

@@ -1,6 +1,6 @@
 """The vMF search over blends of a label's directions.
 
-Several searches run in step: one for each fold, blind to that fold's rows, and last the model's
+Several searches run in step: one for each fold, without that fold's rows, and last the model's
 own, which sees them all.
 """
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import Shards
-from labelfront.learners.guided.curves import Goal, best_cuts
 from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
+from labelfront.selection.curves import best_cuts
+from labelfront.selection.objective import Goal
 from labelfront.sphere import sample_into, selection_weights, update
 from labelfront_runtime.arrays import Array
 
@@ -49,6 +50,7 @@ class Fitness:
         self._goal, self._moments, self._shards = goal, moments, shards
         self._pull = PULL / np.maximum(moments.counts[:, 1:], 1)
         self._equal = np.full(self.directions, self.directions**-0.5)
+        self._signal = np.ones(self.searches, bool)
         shards.start(Shard, [(rows,) for rows in shares])
 
     def equal_blends(self) -> Array:
@@ -58,7 +60,9 @@ class Fitness:
         maps, _, _ = place_bins(blends, self._moments, BINS)
         request = (maps, (2, *blends.shape[:2], BINS))
         histograms = np.asarray(sum(self._shards.ask([request] * self._shards.size)), float)
-        fitness, _ = best_cuts(self._goal, histograms, self._moments.counts, SMOOTHING)
+        fitness, _ = best_cuts(
+            self._goal, histograms, self._moments.counts, self._signal, SMOOTHING
+        )
         return np.asarray(fitness - self._pull * (1 - blends @ self._equal))
 
 

@@ -5,104 +5,129 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.learners.mosvm.dual import Candidate, Dual
-from labelfront.learners.mosvm.thresholds import tune
-from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, value
+from labelfront.cancel import checkpoint
+from labelfront.learners.mosvm.dual import Candidate, Dual, Front
+from labelfront.selection.crossfit import Parts
+from labelfront.selection.objective import ACCURACY, Goal, Objective, value, values
+from labelfront.selection.signal import has_signal
+from labelfront.selection.thresholds import choose_thresholds, counts_above
 from labelfront_runtime.arrays import Array
-
-_PARTS = 5  # of the held-out rows, for cross-fitting
 
 
 @dataclass(frozen=True)
-class Review:
-    """How one member does."""
+class Choice:
+    """How the members do, and which is best."""
 
-    figures: dict[str, Any]
-    offset: float  # the intercept over C, in the space's own origin
-    gained: Array  # the training rows that it gets right and the member before it does not
-    heldout: Array  # its score on each held-out row, less a threshold tuned without that row
-    merit: Array  # what it is chosen by: without each part of the held-out rows, then with all
-
-
-class Jury:
-    """Reviews a front's members, in order."""
-
-    def __init__(self, dual: Dual, objective: Objective, held: Array, y: Array) -> None:
-        self._dual, self._objective, self._held = dual, objective, held
-        self._y = y[held] == 1
-        self._part = np.empty(len(held), np.int64)
-        self._part[np.argsort(self._y, kind="stable")] = np.arange(len(held)) % _PARTS
-        self._positive = dual.y > 0
-        self._diagonal = dual.space.diagonal[dual.rows]
-        self._was_right = np.ones(len(dual.rows), bool)
-        self.can_choose = 0 < self._y.sum() < len(held)
-
-    def review(self, member: Candidate) -> Review:
-        dual = self._dual
-        offset = member.offset or dual.slopes(member.c, member.outputs)[1]
-        scores = member.c * (member.outputs + offset)
-        trained, held = scores[dual.rows], scores[self._held]
-        right = (trained > 0) == self._positive
-        gained, self._was_right = dual.rows[right & ~self._was_right], right
-        if self.can_choose:
-            thresholds, merit = tune(self._objective, held, self._y, self._part, _PARTS).T
-        else:
-            promise = self._objective.metric == RECALL_AT_PRECISION
-            thresholds = np.full(_PARTS + 1, np.inf if promise else 0.0)
-            merit = np.full(_PARTS + 1, self._estimate(member, trained))
-        quadratic = max(member.quadratic, 0.0)
-        figures = {
-            "alpha_sum": member.alpha_sum,
-            "quadratic": quadratic,
-            "C": member.c,
-            "margin": 1 / max(member.c * quadratic**0.5, 1e-30),
-            "support_vectors": int(np.count_nonzero(member.beta)),
-            "threshold": float(thresholds[-1]) if thresholds[-1] < np.inf else None,
-            "train_error": 1 - int(np.count_nonzero(right)) / len(right),
-            **self._holdout_figures(held, thresholds[-1]),
-        }
-        crossed = held - thresholds[self._part]
-        return Review(figures, offset, gained, np.where(crossed > -np.inf, crossed, -1.0), merit)
-
-    def choose(self, reviews: list[Review], distinct: int) -> tuple[int, Array]:
-        """The best of the first `distinct` members, and the held-out rows' cross-fitted scores.
-
-        Each part of those rows is scored by the member that the other parts would have chosen.
-        """
-        merits = np.array([review.merit for review in reviews[:distinct]])
-        *by_part, selected = (_middle_best(column) for column in merits.T)
-        heldout = np.empty(len(self._held))
-        for part, member in enumerate(by_part):
-            rows = self._part == part
-            scores = reviews[member].heldout
-            heldout[rows] = scores[rows] * _scale(scores, reviews[selected].heldout)
-        return selected, heldout
-
-    def _holdout_figures(self, scores: Array, threshold: float) -> dict[str, float | None]:
-        if not len(scores):
-            return dict.fromkeys(("holdout_error", "holdout_f1", "holdout_metric"))
-        tp, fp, positives, negatives = _counts(scores > threshold, self._y)
-        return {
-            "holdout_error": int(np.count_nonzero((scores > 0) != self._y)) / len(scores),
-            "holdout_f1": 2 * tp / (positives + tp + fp) if tp else 0.0,
-            "holdout_metric": value(self._objective, tp, fp, positives, negatives),
-        }
-
-    def _estimate(self, member: Candidate, scores: Array) -> float:
-        """The metric with each training row's own term taken out of its score.
-
-        That is Jaakkola and Haussler's leave-one-out bound. A row on the margin counts half, since
-        the others there would make up for part of it. The training metric breaks ties.
-        """
-        own = np.where(np.abs(member.beta) < 1, member.beta / 2, member.beta) * self._diagonal
-        left_out = scores - member.c * own
-        estimate = value(self._objective, *_counts(left_out > 0, self._positive))
-        return estimate + 1e-9 * value(self._objective, *_counts(scores > 0, self._positive))
+    figures: list[dict[str, Any]]
+    offsets: Array  # each member's intercept over C, in the space's own origin
+    gained: list[Array]  # the training rows that each gets right and the member before it does not
+    # (members, held-out rows): scores less a threshold that was set without the row. A member that
+    # cannot keep its promise has its plain scores.
+    by_member: Array
+    selected: int
+    heldout: Array  # each part's scores from the member and threshold that are chosen without it
+    tuned: bool  # whether the held-out rows have both classes
+    signal: bool
 
 
-def _counts(predicted: Array, y: Array) -> tuple[float, float, float, float]:
-    tp, positives = float(np.count_nonzero(predicted & y)), float(np.count_nonzero(y))
-    return tp, float(np.count_nonzero(predicted)) - tp, positives, len(y) - positives
+def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: Parts) -> Choice:
+    """`y` and `parts` are those of the rows `held`."""
+    objective, members = goal.objective, front.members
+    scores = np.empty((len(members), len(held)), np.float32)
+    offsets, estimates = np.empty((2, len(members)))
+    figures, gained, was_right = [], [], np.ones(len(dual.rows), bool)
+    for m, member in enumerate(members):
+        checkpoint()
+        offsets[m] = dual.offset(member)
+        decisions = member.c * (member.outputs + offsets[m])
+        trained, scores[m] = decisions[dual.rows], decisions[held]
+        right = (trained > 0) == (dual.y > 0)
+        gained.append(dual.rows[right & ~was_right])
+        was_right = right
+        estimates[m] = _leave_one_out(dual, objective, member, trained)
+        figures.append(_training_figures(member, right))
+
+    counts = parts.sees @ parts.class_counts(y)
+    tuned = counts.min(axis=1) > 0
+    signal = has_signal(scores[: front.distinct], y, parts)
+    thresholds = choose_thresholds(goal, scores[None], y, parts, signal).thresholds
+    if not objective.is_promise:
+        thresholds[~tuned[:, None] | _boundary_will_do(objective, scores, thresholds, y, parts)] = 0
+    tp, fp = counts_above(scores, thresholds, y, parts)
+    merits = values(objective, tp, fp, counts)
+    for m, own in enumerate(figures):
+        own["threshold"] = float(thresholds[-1, m]) if thresholds[-1, m] < np.inf else None
+        own |= _holdout_figures(scores[m], y, tp[-1, m], fp[-1, m], merits[-1, m])
+    merits[~tuned] = estimates
+    if objective.is_promise:  # members that keep no promise still differ in what they could keep
+        merits += 1e-6 * estimates
+    *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
+
+    crossed = np.array(
+        [s - parts.finite(t, s)[parts.of_row] for s, t in zip(scores, thresholds.T, strict=True)]
+    )
+    # A factor gives each part's member the units of the selected one, and changes no prediction.
+    factors = np.array([_factor(scores[member], scores[selected]) for member in by_part])
+    heldout = parts.own(crossed[by_part] * factors[:, None])
+    by_member = np.where(np.isinf(thresholds[-1, :, None]), scores, crossed)
+    return Choice(
+        figures, offsets, gained, by_member, selected, heldout, bool(tuned[-1]), bool(signal[-1])
+    )
+
+
+def _training_figures(member: Candidate, right: Array) -> dict[str, Any]:
+    quadratic = max(member.quadratic, 0.0)
+    return {
+        "alpha_sum": member.alpha_sum,
+        "quadratic": quadratic,
+        "C": member.c,
+        "margin": 1 / max(member.c * quadratic**0.5, 1e-30),
+        "support_vectors": int(np.count_nonzero(member.beta)),
+        "train_error": 1 - int(np.count_nonzero(right)) / len(right),
+    }
+
+
+def _holdout_figures(
+    scores: Array, y: Array, tp: float, fp: float, metric: float
+) -> dict[str, float | None]:
+    if not len(scores):
+        return dict.fromkeys(("holdout_error", "holdout_f1", "holdout_metric"))
+    return {
+        "holdout_error": int(np.count_nonzero((scores > 0) != y)) / len(scores),
+        "holdout_f1": float(2 * tp / (np.count_nonzero(y) + tp + fp)) if tp else 0.0,
+        "holdout_metric": float(metric),
+    }
+
+
+def _boundary_will_do(
+    objective: Objective, scores: Array, thresholds: Array, y: Array, parts: Parts
+) -> Array:
+    """Where the SVM's own boundary is as good as the threshold, and does not flood."""
+    counts = parts.sees @ parts.class_counts(y)
+    tuned = counts_above(scores, thresholds, y, parts)
+    own = counts_above(scores, np.zeros_like(thresholds), y, parts)
+    gain = values(objective, *tuned, counts) - values(objective, *own, counts)
+    said, said_own = np.add(*tuned), np.add(*own)
+    if objective.metric == ACCURACY:  # the boundary aims at that: leave it on McNemar's evidence
+        gain -= 2 * np.sqrt(np.abs(said - said_own)) / np.fmax(counts.sum(axis=1), 1)[:, None]
+    return np.asarray((gain <= 0) & (said_own <= np.maximum(said, counts[:, 1:])))
+
+
+def _leave_one_out(dual: Dual, objective: Objective, member: Candidate, scores: Array) -> float:
+    """The metric with each training row's own term taken out of its score.
+
+    That is Jaakkola and Haussler's leave-one-out bound. A row on the margin counts half, since
+    the others there would make up for part of it. The training metric breaks ties.
+    """
+    own = np.where(np.abs(member.beta) < 1, member.beta / 2, member.beta)
+    left_out = scores - member.c * own * dual.space.diagonal[dual.rows]
+    positives, negatives = float(dual.positives), float(len(scores) - dual.positives)
+
+    def metric(said: Array) -> float:
+        tp = float(np.count_nonzero(said & (dual.y > 0)))
+        return value(objective, tp, np.count_nonzero(said) - tp, positives, negatives)
+
+    return metric(left_out > 0) + 1e-9 * metric(scores > 0)
 
 
 def _middle_best(merit: Array) -> int:
@@ -111,8 +136,8 @@ def _middle_best(merit: Array) -> int:
     return int(tied[(len(tied) - 1) // 2])
 
 
-def _scale(scores: Array, like: Array) -> float:
-    """The factor that gives one member's scores the spread of another's."""
-    if len(scores) < 2 or not scores.std() or not like.std():
+def _factor(scores: Array, like: Array) -> float:
+    if len(scores) < 2:
         return 1.0
-    return float(like.std() / scores.std())
+    spread, wanted = scores.std(dtype=np.float64), like.std(dtype=np.float64)
+    return float(wanted / spread) if spread and wanted else 1.0

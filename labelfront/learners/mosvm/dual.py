@@ -71,6 +71,10 @@ class Dual:
         slope -= offset
         return slope, offset
 
+    def offset(self, member: Candidate) -> float:
+        """The member's intercept over C."""
+        return member.offset or self.slopes(member.c, member.outputs)[1]
+
     def improve(self, start: Candidate, rounds: int) -> Candidate:
         """Up to `rounds` of SMO toward `start.c`, each on the rows that violate most."""
         now = start

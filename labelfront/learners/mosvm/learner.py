@@ -1,7 +1,7 @@
 """The multi-objective SVM: one label's whole front between margin and training error."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm import shared
 from labelfront.learners.mosvm.blind import BlindSearch
-from labelfront.learners.mosvm.choice import Jury, Review
+from labelfront.learners.mosvm.choice import Choice, choose
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front
 from labelfront.learners.mosvm.members import pack_coefficients, select
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.mosvm.shards import Shard
 from labelfront.learners.mosvm.spaces import features_of, space_of
-from labelfront.selection.objective import Objective
+from labelfront.learners.thresholded import NO_SIGNAL
+from labelfront.selection.objective import Goal
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
@@ -41,7 +42,7 @@ class MoSvmLearner:
 
     @property
     def version(self) -> str:
-        return "mo-svm/1"
+        return "mo-svm/2"
 
     @property
     def holdout(self) -> float:
@@ -89,32 +90,32 @@ class MoSvmLearner:
         shards.start(Shard, [(signs,)] * shards.size)
         front = self.search(data, dual, shards, label.rng(data.seed))
 
-        jury = Jury(dual, Objective.of(self.params), held, label.y)
-        reviews = []
-        for place, member in enumerate(front.members, 1):
-            reviews.append(jury.review(member))
-            if place % (1 + 2_000_000 // data.rows) == 0:
-                shards.ask([[]] * shards.size)  # notices a cancelled job
-        selected, scores = jury.choose(reviews, front.distinct)
+        parts = data.split.by_part.take(held)
+        choice = choose(dual, front, Goal.plain(self.params), held, label.y[held], parts)
         heldout = np.full(data.rows, np.nan, np.float32)
-        heldout[held] = scores
+        heldout[held] = choice.heldout
 
         index, table, shifts = _coefficients(data.shared, dual, front.members)
         members = [
-            review.figures | {"intercept": member.c * (review.offset - float(shift))}
-            for member, review, shift in zip(front.members, reviews, shifts, strict=True)
+            figures | {"intercept": member.c * float(offset)}
+            for member, figures, offset in zip(
+                front.members, choice.figures, choice.offsets - shifts, strict=True
+            )
         ]
         details = {
             "front": {"members": members},
             "kernel": self._kernel(data),
             "convergence": front.convergence,
         }
-        arrays = pack_coefficients(index, table) | _pack_reviews(reviews, held)
+        arrays = pack_coefficients(index, table) | _pack_choice(choice, held)
         notices = [] if front.complete else [_CUT_SHORT]
-        if self.holdout and not jury.can_choose:
+        if self.holdout and not choice.tuned:
             notices.append(_NO_HOLDOUT)
+        elif self.holdout and not choice.signal:
+            notices.append(NO_SIGNAL)
         fit = LabelFit(Predictor(np.zeros(1)), heldout, details, arrays, notices)
-        return select(fit, self.params, selected)
+        fit = select(fit, label.y, choice.selected)
+        return replace(fit, heldout=heldout) if parts.forward else fit
 
     def _population(self, data: TrainingData) -> int:
         weights = min(data.features, data.stored) if self.params.kernel == "linear" else 0
@@ -169,12 +170,13 @@ def _coefficients(
     return dual.rows, rounded, rounded @ centre
 
 
-def _pack_reviews(reviews: list[Review], held: Array) -> dict[str, Array]:
+def _pack_choice(choice: Choice, held: Array) -> dict[str, Array]:
     limit = float(np.finfo(np.float16).max)
-    gained = [review.gained for review in reviews]
     return {
         "held": held.astype(np.int32),
-        "heldout": np.array([np.clip(r.heldout, -limit, limit) for r in reviews], np.float16),
-        "local": np.concatenate(gained).astype(np.int32),
-        "local_starts": np.cumsum([0, *map(len, gained)]),
+        "heldout": np.clip(choice.by_member, -limit, limit).astype(np.float16),
+        "chosen": np.array([choice.selected]),
+        "chosen_heldout": choice.heldout.astype(np.float32),
+        "local": np.concatenate(choice.gained).astype(np.int32),
+        "local_starts": np.cumsum([0, *map(len, choice.gained)]),
     }

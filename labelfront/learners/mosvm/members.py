@@ -7,8 +7,8 @@
   set. The others are those of the member before, as is every α that stays at a bound;
 - `held`, `heldout`: the held-out rows, and each member's cross-fitted scores on them;
 - `local`, `local_starts`: each member's local rows, end to end;
-- `chosen`, `chosen_heldout`, once reselected: the search's own choice, and its held-out scores,
-  which allow for that choice having been made on the same rows.
+- `chosen`, `chosen_heldout`: the search's own choice, and its held-out scores, which allow for
+  that choice having been made on the same rows. Format 1 has them only once reselected.
 """
 
 from dataclasses import replace
@@ -16,12 +16,16 @@ from dataclasses import replace
 import numpy as np
 
 from labelfront.learners.base import Expansion, LabelFit, Predictor
-from labelfront.selection.params import MetricParams
+from labelfront.learners.thresholded import silenced, without_threshold_state
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.kernels import Kernel
 
-_UNMET = "precision_unmet"
+RESELECTED = Notice(
+    code="reselected",
+    message="The member was picked by hand. If it was picked by its hold-out or test figures, "
+    "those are no longer held out, and the job's metrics flatter it: judge it on new rows.",
+)
 
 
 def pack_coefficients(index: Array, table: Array) -> dict[str, Array]:
@@ -35,10 +39,13 @@ def pack_coefficients(index: Array, table: Array) -> dict[str, Array]:
 def member_predictor(fit: LabelFit, member: int) -> Predictor:
     """The member with its own threshold, so that a score above 0 is a yes."""
     _check(fit, member)
+    threshold = fit.details["front"]["members"][member]["threshold"]
+    return Predictor(np.array([-1.0])) if threshold is None else _predictor(fit, member, threshold)
+
+
+def _predictor(fit: LabelFit, member: int, threshold: float) -> Predictor:
     figures, kernel = fit.details["front"]["members"][member], fit.details["kernel"]
-    if figures["threshold"] is None:
-        return Predictor(np.array([-1.0]))
-    bias = np.array([figures["intercept"] - figures["threshold"]])
+    bias = np.array([figures["intercept"] - threshold])
     index, coefficients = fit.arrays["index"], figures["C"] * _unpack(fit, member)
     if kernel["kind"] == "linear":
         weights = np.zeros((1, kernel["features"]), np.float32)
@@ -61,31 +68,37 @@ def local_rows(fit: LabelFit, member: int) -> Array:
     return fit.arrays["local"][start:stop].astype(np.int64)
 
 
-def reselect(fit: LabelFit, y: Array, params: MetricParams, member: int) -> LabelFit:
+def reselect(fit: LabelFit, y: Array, member: int) -> LabelFit:
     """The label's fit with another member of its front."""
     _check(fit, member)
-    held, selected = fit.arrays["held"], fit.details["front"]["selected"]
-    if member == selected:
+    if member == fit.details["front"]["selected"]:
         return fit
-    arrays = {"chosen": np.array([selected]), "chosen_heldout": fit.heldout[held], **fit.arrays}
-    is_chosen = member == arrays["chosen"][0]
+    return select(without_threshold_state(with_own_choice(fit)), y, member)
+
+
+def with_own_choice(fit: LabelFit) -> LabelFit:
+    """`fit` with the search's choice on record, before its held-out scores are changed."""
+    chosen = np.array([fit.details["front"]["selected"]])
+    record = {"chosen": chosen, "chosen_heldout": fit.heldout[fit.arrays["held"]]}
+    return replace(fit, arrays={**record, **fit.arrays})
+
+
+def select(fit: LabelFit, y: Array, member: int) -> LabelFit:
+    """`fit` with the member's predictor and held-out scores, and what must be said about it."""
+    front, arrays = {**fit.details["front"], "selected": member}, fit.arrays
+    threshold, is_chosen = front["members"][member]["threshold"], member == arrays["chosen"][0]
     heldout = np.full(len(y), np.nan, np.float32)
-    heldout[held] = arrays["chosen_heldout"] if is_chosen else arrays["heldout"][member]
-    return select(replace(fit, heldout=heldout, arrays=arrays), params, member)
-
-
-def select(fit: LabelFit, params: MetricParams, member: int) -> LabelFit:
-    """`fit` with the member's predictor, and with what must be said about it."""
-    front = {**fit.details["front"], "selected": member}
-    notices = [notice for notice in fit.notices if notice.code != _UNMET]
-    if front["members"][member]["threshold"] is None:
-        message = (
-            f"The held-out rows do not show a precision of {params.min_precision:g} with 95% "
-            "confidence, so nothing is predicted."
-        )
-        notices.append(Notice(code=_UNMET, message=message))
-    details = {**fit.details, "front": front}
-    return replace(fit, predictor=member_predictor(fit, member), details=details, notices=notices)
+    crossed = is_chosen and threshold is not None
+    heldout[arrays["held"]] = arrays["chosen_heldout"] if crossed else arrays["heldout"][member]
+    notices = [notice for notice in fit.notices if notice != RESELECTED]
+    fit = LabelFit(
+        _predictor(fit, member, threshold or 0.0),
+        heldout,
+        {**fit.details, "front": front},
+        arrays,
+        notices if is_chosen else [*notices, RESELECTED],
+    )
+    return silenced(fit, y, forward=False) if threshold is None else fit
 
 
 def _check(fit: LabelFit, member: int) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.paper.histograms import BINS, offset, position
-from labelfront.selection.objective import F1, Objective, value
+from labelfront.selection.objective import F1, Objective, most_rows, value
 from labelfront_runtime.arrays import Array
 
 CLASS_MARGIN = 0.05  # Δ⁺ and Δ⁻, as a share of the projections' interquartile range
@@ -36,17 +36,22 @@ def _decision_edge(objective: Objective, below: Array, edges: Array) -> tuple[in
     """The best bin edge when only rows beyond their class margin count as right.
 
     For F1 that is the edge of the best balanced accuracy, as in the paper; for any other metric,
-    of the best metric. Also returns the best balanced accuracy.
+    of the best metric. No edge that floods is taken. Also returns the best balanced accuracy.
     """
     negative, positive = below[0], below[1]
     negatives, positives = negative[BINS], positive[BINS]
     margin = CLASS_MARGIN * (_quantile(below, 0.75) - _quantile(below, 0.25))
-    first, last, best, separation = 0, 0, -np.inf, 0.0
+    most = most_rows(
+        objective, positives - positive, negatives - negative, positives, negatives, True
+    )
+    first, last, best, separation = BINS - 1, BINS - 1, -np.inf, 0.0
     for k in range(1, BINS):
         tn = _rows_below(negative, edges[k] - margin)
         tp = positives - _rows_below(positive, edges[k] + margin)
         reached = (tn * positives + tp * negatives) / (2 * positives * negatives)
         separation = max(separation, reached)
+        if positives - positive[k] + negatives - negative[k] > most:
+            continue
         if objective.metric != F1:
             metric = value(objective, tp, negatives - tn, positives, negatives)
             reached = metric + TIE_BREAK * reached
@@ -60,16 +65,16 @@ def _decision_edge(objective: Objective, below: Array, edges: Array) -> tuple[in
 @compiled()
 def judge(objective: Objective, counts: Array, bins: Array) -> tuple[Array, Array]:
     """Each candidate's fitness, and its decision point t. Both classes must have rows."""
-    fitness, thresholds = np.empty(len(counts)), np.empty(len(counts))
+    fitness, thresholds = np.empty(counts.shape[1]), np.empty(counts.shape[1])
     edges = np.zeros(BINS)
     for k in range(1, BINS):
         edges[k] = offset(float(k))
     below = np.zeros((2, BINS + 1))
-    for candidate in range(len(counts)):
+    for candidate in range(counts.shape[1]):
         negatives = positives = 0
         for k in range(BINS):
-            negatives += counts[candidate, 0, k]
-            positives += counts[candidate, 1, k]
+            negatives += counts[0, candidate, k]
+            positives += counts[1, candidate, k]
             below[0, k + 1], below[1, k + 1] = negatives, positives
         k, separation = _decision_edge(objective, below, edges)
         tp, fp = positives - below[1, k], negatives - below[0, k]

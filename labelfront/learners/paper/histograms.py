@@ -1,4 +1,4 @@
-"""Per-class histograms of the candidates' projections. They are integers, so they add up exactly.
+"""The class histograms of the candidates' projections.
 
 A projection p falls at u/(1 + |u|), with u = (p − centre)/scale, in equal bins over (−1, 1).
 Bins are thus fine among the bulk of the rows and widen toward the tails, and no outlier can
@@ -10,6 +10,7 @@ import numpy as np
 from labelfront.compiled import compiled
 from labelfront.learners.lanes import LANES, load, maximum, minimum, splat, store
 from labelfront.learners.paper.projection import csr_arrays, frozen, project_csr, project_dense
+from labelfront.selection.histograms import count_row
 from labelfront_runtime.arrays import Array, Matrix
 
 BINS = 255  # odd, so that the centre, where tied rows gather, is no edge
@@ -65,18 +66,18 @@ def offset(place: float) -> float:
 
 
 @compiled()
-def _tally(projections: Array, classes: Array, bins: Array, tile: int, counts: Array) -> None:
+def _count(projections: Array, classes: Array, bins: Array, tile: int, counts: Array) -> None:
     zero, one, half, last = splat(0.0), splat(1.0), splat(_HALF), splat(BINS - 1)
     centre, scale = load(bins[0], tile), load(bins[1], tile)
     for i in range(len(classes)):
         u = (load(projections, i) - centre) / scale
         place = half + half * u / (one + maximum(u, zero - u))
         store(projections, i, minimum(maximum(place, zero), last))
-    own = counts[tile * LANES : (tile + 1) * LANES]
+    cells, candidates = counts.reshape(-1), counts.shape[1]
+    lanes = min(LANES, candidates - tile * LANES)
     for i in range(len(classes)):
-        side = np.uint64(classes[i])
-        for lane in range(len(own)):
-            own[lane, side, np.uint32(projections[i, lane])] += 1
+        origin = (classes[i] * candidates + tile * LANES) * BINS
+        count_row(cells, origin, BINS, projections[i], 0, lanes, 1)
 
 
 @compiled()
@@ -87,7 +88,7 @@ def _fill_dense(
     for tile in range(len(tiles)):
         for start in range(0, len(rows), _CHUNK):
             project_dense(block, rows[start : start + _CHUNK], tiles[tile], projections)
-            _tally(projections, classes[start : start + _CHUNK], bins, tile, counts)
+            _count(projections, classes[start : start + _CHUNK], bins, tile, counts)
 
 
 @compiled()
@@ -103,13 +104,13 @@ def _fill_csr(
     for tile in range(len(tiles)):
         for start in range(0, len(rows), _CHUNK):
             project_csr(block, rows[start : start + _CHUNK], tiles[tile], projections)
-            _tally(projections, classes[start : start + _CHUNK], bins, tile, counts)
+            _count(projections, classes[start : start + _CHUNK], bins, tile, counts)
 
 
 def fill(
     block: Matrix, rows: Array, classes: Array, tiles: Array, bins: Array, counts: Array
 ) -> None:
-    """Add the block's `rows`, of 0/1 `classes`, to int32 `counts` (candidates, 2, BINS)."""
+    """Add the block's `rows`, of 0/1 `classes`, to int32 `counts` (2, candidates, BINS)."""
     if isinstance(block, np.ndarray):
         _fill_dense(frozen(block), rows, classes, frozen(tiles), frozen(bins), counts)
     else:

@@ -9,7 +9,8 @@ from labelfront.learners.lanes import LANES
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
 from labelfront.learners.paper.vote import Election, Voter
-from labelfront.selection.objective import RECALL_AT_PRECISION, Objective, best_threshold
+from labelfront.learners.thresholded import thresholded
+from labelfront.selection.objective import Goal, Objective
 from labelfront.sphere import SphereOptimizer, default_population
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
@@ -24,7 +25,7 @@ CONVERGENCE_POINTS = 100
 @dataclass(frozen=True)
 class PaperLearner:
     params: PaperParams
-    version = "paper-1"
+    version = "paper-2"
     holdout = 0.2
     features = FeatureSettings()
 
@@ -52,36 +53,27 @@ class PaperLearner:
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         rng = label.rng(data.seed)
-        objective = Objective.of(self.params)
         roles = row_roles(label.y, data.split.holdout)
         validation = np.flatnonzero(roles == VALIDATES)
         y = label.y[validation]
         rows = ShardedRows(data, roles, shards, rng)
-        election = Election(objective, y, data.split.folds[validation])
+        parts = data.split.by_part
+        election = Election(Goal.plain(self.params), 5, y, parts.take(validation))
         optimizer = SphereOptimizer(data.features, population=self.population(data), seed=rng)
         convergence = self._search(optimizer, rows, election)
 
-        voters = election.final.voters
+        voters = election.voters()
         weights = np.stack([voter.weights for voter in voters])
         predictor = Predictor(np.array([voter.bias for voter in voters]), weights)
-        scores = election.cross_fitted()
-        notices = []
-        if objective.metric == RECALL_AT_PRECISION:
-            threshold, _ = best_threshold(objective, scores, y)
-            if np.isfinite(threshold):
-                predictor = Predictor(predictor.bias - threshold, weights)
-                scores = election.cross_fitted(threshold=True)
-            else:
-                predictor, scores = Predictor(np.array([-1.0])), np.full(len(y), -1.0)
-                notices.append(_precision_unmet(objective))
         heldout = np.full(data.rows, np.nan, np.float32)
-        heldout[validation] = scores
+        heldout[validation], thresholds, signal = election.count()
         details = {
             "convergence": convergence[:: -(-len(convergence) // CONVERGENCE_POINTS)],
             "generations": optimizer.generation,
             "voters": [voter.generation for voter in voters],
         }
-        return LabelFit(predictor, heldout, details, notices=notices)
+        fit = LabelFit(predictor, heldout, details)
+        return thresholded(fit, label.y, parts, thresholds, signal=signal)
 
     def _search(
         self, optimizer: SphereOptimizer, rows: ShardedRows, election: Election
@@ -112,11 +104,3 @@ def row_roles(y: Array, holdout: Array) -> Array:
     if (trained == 0).any() and (trained == 1).any():
         roles[holdout & (y >= 0)] = VALIDATES
     return roles
-
-
-def _precision_unmet(objective: Objective) -> Notice:
-    return Notice(
-        code="precision_unmet",
-        message=f"A precision of {objective.min_precision:g} cannot be promised from the "
-        "held-out rows, so nothing is predicted.",
-    )

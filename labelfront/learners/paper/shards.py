@@ -54,7 +54,7 @@ class Shard:
                 for block, rows in self._rows.items()
                 if len(rows.validation)
             }
-        counts = np.zeros((request.candidates, 2, BINS), np.int32)
+        counts = np.zeros((2, request.candidates, BINS), np.int32)
         for block, rows in self._rows.items():
             if len(rows.training):
                 matrix = self._blocks[block]

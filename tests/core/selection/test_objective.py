@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from labelfront.selection.objective import Objective, best_threshold, precision_bound, value
+from labelfront.selection.objective import Objective, precision_bound, value
 from labelfront.selection.params import MetricParams
 
 
@@ -38,14 +38,10 @@ def test_the_bound_is_wilsons(tp, fp):
     st.sampled_from(sorted(ORACLES)),
     st.lists(st.tuples(st.integers(0, 4), st.integers(0, 1)), max_size=30),
 )
-def test_the_best_threshold_is_the_best_of_all(metric, pairs):
+def test_each_metric_is_scikit_learns(metric, pairs):
     scores, y = np.array([(1, 0), (3, 1), *pairs]).T
     objective = Objective.of(MetricParams(metric=metric, beta=0.5, min_precision=0.4))
-    every = []
     for cut in range(-1, 5):
         counts = y[scores > cut].sum(), (1 - y[scores > cut]).sum(), y.sum(), (1 - y).sum()
-        every.append(ORACLES[metric](y, scores > cut))
-        assert value(objective, *map(float, counts)) == pytest.approx(every[-1])
-    threshold, best = best_threshold(objective, scores, y)
-    assert best == pytest.approx(max(every))
-    assert ORACLES[metric](y, scores > threshold) == pytest.approx(best)
+        expected = ORACLES[metric](y, scores > cut)
+        assert value(objective, *map(float, counts)) == pytest.approx(expected)

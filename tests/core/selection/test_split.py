@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labelfront.selection import split
+from labelfront.selection import split, stratify
 from labelfront.selection.params import SplitSpec
 from labelfront_runtime.errors import InputError, LimitError
 
@@ -14,13 +16,17 @@ def labels(rows=1000, seed=0, rates=(0.5, 0.3, 0.1, 0.05, 0.02, 0.01)):
 
 
 def stratified(Y, holdout=0.2, seed=0):
-    return split.stratified(sparse.csc_array(Y.astype(np.int8)), holdout, seed)
+    return split.by_group(
+        sparse.csc_array(Y.astype(np.int8)), np.arange(len(Y)), holdout, seed, lumps=False
+    )
 
 
 def by(kind, key, holdout=0.2):
     key = np.asarray(key, dtype=float if np.asarray(key).dtype.kind in "if" else object)
     Y = sparse.csc_array(labels(len(key)).astype(np.int8))
-    return split.by_column(SplitSpec(**{kind: "key"}), key, Y, holdout, 0)
+    info = SimpleNamespace(rows=len(key), reading=SimpleNamespace(columns=[]))
+    dataset = SimpleNamespace(info=info, key=lambda _: key, row_hashes=lambda: np.arange(len(key)))
+    return split.make_split(dataset, Y, SplitSpec(**{kind: "key"}), holdout, 0)[0]
 
 
 def plain_deal(counts, weights, order, lead, shares):
@@ -45,7 +51,7 @@ def test_the_compiled_deal_is_the_plain_one(seed, shares):
         np.array(shares),
     )
     table = sparse.csr_array(counts)
-    parts = split._deal(table.indptr.astype(np.int64), table.indices, table.data, *rest)
+    parts = stratify._deal(table.indptr.astype(np.int64), table.indices, table.data, *rest)
     np.testing.assert_array_equal(parts, plain_deal(counts, *rest))
 
 

@@ -1,5 +1,6 @@
 """Small generated problems, and the learners' predictions worked out by hand."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -32,6 +33,8 @@ def training_data(X, split=None, block_rows=256, positives_per_label=100.5):
     X = X.astype(np.float32)
     blocks = [freeze(X[start:stop].copy()) for start, stop in pairwise(starts)]
     split = split or cross(np.arange(rows) % 5)
+    cells = len(split.trains) + 1
+    split = replace(split, positives=np.full(cells, positives_per_label / cells))
     is_sparse = sparse.issparse(X)
     return TrainingData(blocks, starts, features, is_sparse, X.size, split, positives_per_label, 0)
 

@@ -33,7 +33,7 @@ def training_data(X, learner):
         features=X.shape[1],
         sparse=sparse.issparse(X),
         stored=X.size,
-        split=Split(np.arange(rows, dtype=np.int8) % 5, np.ones((5, 6), bool), held),
+        split=Split(np.arange(rows, dtype=np.int8) % 5, ~np.eye(5, 6, dtype=bool), held),
         positives_per_label=rows / 2,
         seed=0,
     )

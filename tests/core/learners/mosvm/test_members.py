@@ -95,8 +95,8 @@ def test_a_promised_precision_holds_on_new_rows():
 
 def test_a_precision_out_of_reach_predicts_nothing():
     trained = train(*blobs(shift=0.2), metric="recall_at_precision", population=20)
-    for fit in (trained.fit, reselect(trained.fit, trained.y, trained.learner.params, 0)):
-        assert [notice.code for notice in fit.notices] == ["precision_unmet"]
+    for fit in (trained.fit, reselect(trained.fit, trained.y, 0)):
+        assert [n.code for n in fit.notices if n.code != "reselected"] == ["precision_unmet"]
         assert fit.predictor.expansion is None
         assert fit.predictor.bias < 0
 
@@ -108,7 +108,7 @@ def test_a_precision_cannot_be_promised_without_a_holdout():
 
 def test_reselect_gives_the_member_and_its_own_heldout_scores(trained):
     before, held = trained.fit.details["front"]["selected"], trained.held
-    fit = reselect(trained.fit, trained.y, trained.learner.params, 35)
+    fit = reselect(trained.fit, trained.y, 35)
     assert fit.details["front"] == {"members": trained.members, "selected": 35}
     assert trained.fit.details["front"]["selected"] == before != 35
     assert len(fit.predictor.expansion.rows) == trained.members[35]["support_vectors"]
@@ -119,7 +119,7 @@ def test_reselect_gives_the_member_and_its_own_heldout_scores(trained):
 @pytest.mark.parametrize("member", [-1, 40])
 def test_a_member_that_is_not_there_is_refused(trained, member):
     with pytest.raises(InputError, match="members 0 to 39"):
-        reselect(trained.fit, trained.y, trained.learner.params, member)
+        reselect(trained.fit, trained.y, member)
 
 
 def test_local_rows_are_newly_right(trained):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import accuracy_score, f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelfront.learners.mosvm import nsga
@@ -12,9 +11,6 @@ from labelfront.learners.mosvm.blind import equivalent_c
 from labelfront.learners.mosvm.dual import Dual
 from labelfront.learners.mosvm.smo import add_rows, smo, violations
 from labelfront.learners.mosvm.spaces import GramSpace
-from labelfront.learners.mosvm.thresholds import tune
-from labelfront.selection.objective import Objective
-from labelfront.selection.params import MetricParams
 from labelfront_runtime.arrays import freeze
 from tests.core.learners.mosvm.problems import blobs
 
@@ -77,36 +73,6 @@ def test_an_optimums_equivalent_c_is_its_own(c):
     gram, dual = small_dual(0, 100)
     member = dual.evaluate(1.0, plain_smo(gram.astype(float), dual.y, c))
     assert equivalent_c(dual, member) == pytest.approx(c, rel=0.01)
-
-
-def plain_threshold(metric, scores, y):
-    order, positives = np.argsort(-scores), y.sum()
-    rank = np.argsort(order)
-    cuts = rank < np.arange(len(y) + 1)[:, None]
-    errors, tp = (cuts != y).sum(axis=1), (cuts & y).sum(axis=1)
-    f1 = 2 * tp / np.maximum(cuts.sum(axis=1) + positives, 1)
-    curve = f1 if metric == "f1" else (len(y) - errors) / len(y)
-    most = int(positives * (2 + positives / 2))
-    width = int(errors[curve[: most + 1].argmax()] ** 0.5)
-    smooth = np.convolve(np.pad(curve, width, "edge"), np.ones(2 * width + 1), "valid")
-    cut, own = smooth[: most + 1].round(9).argmax(), (scores > 0).sum()
-    needed = 0 if metric == "f1" else 2 * abs(cut - own) ** 0.5 / len(y)
-    if curve[cut] - curve[own] <= needed:
-        return 0.0
-    return np.r_[scores.max() + 1, scores[order], scores.min() - 1][cut : cut + 2].mean()
-
-
-@given(seeds, st.sampled_from(["f1", "accuracy"]), st.floats(0.05, 0.9), st.floats(-3, 1))
-def test_thresholds_are_the_plain_versions(seed, metric, share, shift):
-    rng = np.random.default_rng(seed)
-    y, part = rng.random(60) < share, np.arange(60) % 2
-    scores = rng.normal(size=60) + 1.5 * y + shift
-    tuned = tune(Objective.of(MetricParams(metric=metric)), scores, y, part, 2)
-    for left_out, (threshold, _) in enumerate(tuned):
-        kept = part != left_out
-        assert threshold == pytest.approx(plain_threshold(metric, scores[kept], y[kept]))
-    oracle = accuracy_score if metric == "accuracy" else f1_score
-    assert not y.any() or tuned[-1, 1] == pytest.approx(oracle(y, scores > tuned[-1, 0]))
 
 
 @given(points)

@@ -39,7 +39,7 @@ def evaluate(X, y, candidates):
     """Each candidate's F1 and decision point."""
     fitness, thresholds = [], []
     for projections in np.ascontiguousarray((X @ candidates.T.astype(X.dtype)).T):
-        points = np.sort(projections)
+        points = np.sort(projections)[-6 * np.count_nonzero(y) :]  # lower ones would flood
         threshold = points[margin_accuracy(projections, y, points).argmax()]
         fitness.append(f1(projections > threshold, y))
         thresholds.append(threshold)

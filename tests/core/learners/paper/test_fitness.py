@@ -32,7 +32,7 @@ def test_histograms_count_the_projections(rows, features, population, csr):
         assert centre == np.sort(own)[len(own) // 2]
         apart = np.sort(abs(own - centre)[own != centre])
         assert scale == pytest.approx(np.pi * apart[len(apart) // 2] if len(apart) else 1)
-    counts = np.zeros((population, 2, BINS), np.int32)
+    counts = np.zeros((2, population, BINS), np.int32)
     fill(block, used, classes, tiles, bins, counts)
     for candidate in range(population):
         u = (projections[candidate] - bins[0, candidate]) / bins[1, candidate]
@@ -43,7 +43,7 @@ def test_histograms_count_the_projections(rows, features, population, csr):
                 np.searchsorted(np.sort(places[classes == side]), np.arange(1, BINS + 1) + slack)
                 for slack in (-1e-3, 1e-3)
             )
-            below = counts[candidate, side].cumsum()
+            below = counts[side, candidate].cumsum()
             assert ((fewest <= below) & (below <= most)).all()
 
 

@@ -1,0 +1,82 @@
+"""The last step of every learner: a model and its cross-fitted thresholds become a `LabelFit`.
+
+Two entries of `LabelFit.arrays` let a label take another threshold later:
+
+- `offsets`: each part's threshold less the model's. With them added, held-out scores all stand
+  against the model's own threshold;
+- `withheld`, where a promised precision is unmet: the stored label that would have predicted.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.learners.base import Label, LabelFit, Predictor
+from labelfront.learners.result import LabelResult
+from labelfront.selection.calibration import base_logit, calibrate
+from labelfront.selection.crossfit import Parts
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
+
+NO_SIGNAL = Notice(
+    code="no_signal",
+    message="Held-out rows show no sign that the features predict the label: it has too few "
+    "positives, or they look like any other row. It is predicted no more often than it occurs.",
+)
+PRECISION_UNMET = Notice(
+    code="precision_unmet",
+    message="Held-out rows cannot assure the minimum precision, so nothing is predicted.",
+)
+
+
+def thresholded(
+    fit: LabelFit, y: Array, parts: Parts, thresholds: Array, *, signal: bool
+) -> LabelFit:
+    """`fit`, whose predictor and held-out scores have no threshold yet, with one for each choice.
+
+    `parts` covers all rows.
+    """
+    rows = np.flatnonzero(np.isfinite(fit.heldout) & (y >= 0))
+    unseen, parts = fit.heldout[rows], parts.take(rows)
+    own = float(thresholds[-1]) if np.isfinite(thresholds[-1]) else 0.0
+    by_part = parts.finite(thresholds, unseen)
+    heldout = np.full(len(y), np.nan, np.float32)
+    heldout[rows] = unseen - by_part.take(parts.of_row)
+    fit = replace(
+        fit,
+        predictor=replace(fit.predictor, bias=fit.predictor.bias - own),
+        heldout=heldout,
+        arrays={**fit.arrays, "offsets": by_part - own},
+        notices=[*fit.notices, *([] if signal else [NO_SIGNAL])],
+        calibration=calibrate(unseen - own, y[rows]) if len(rows) else None,
+    )
+    return fit if np.isfinite(thresholds[-1]) else silenced(fit, y, forward=parts.forward)
+
+
+def without_threshold_state(fit: LabelFit) -> LabelFit:
+    """`fit` without what it has stored or said about its present threshold."""
+    return replace(
+        fit,
+        details={name: each for name, each in fit.details.items() if name != "wish"},
+        arrays={name: a for name, a in fit.arrays.items() if name not in ("offsets", "withheld")},
+        notices=[notice for notice in fit.notices if notice.code != PRECISION_UNMET.code],
+    )
+
+
+def silenced(fit: LabelFit, y: Array, *, forward: bool) -> LabelFit:
+    """The fit of a label that predicts nothing, since it cannot keep its promise.
+
+    Periods of time keep their held-out scores, on which later rows have no say.
+    """
+    kept = {name: array for name, array in fit.arrays.items() if name == "offsets"}
+    ranking = LabelFit(fit.predictor, fit.heldout, arrays=kept, calibration=fit.calibration)
+    stored = LabelResult.calibrated(Label.of("", y), ranking).to_bytes()
+    silent = np.where(np.isnan(fit.heldout), np.nan, -1).astype(np.float32)
+    return replace(
+        fit,
+        predictor=Predictor(np.array([-1.0])),
+        heldout=fit.heldout if forward else silent,
+        arrays={**fit.arrays, "withheld": np.frombuffer(stored, np.uint8)},
+        notices=[*(notice for notice in fit.notices if notice != NO_SIGNAL), PRECISION_UNMET],
+        calibration=(0.0, base_logit(y)),
+    )

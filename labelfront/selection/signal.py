@@ -1,0 +1,45 @@
+"""Whether held-out scores tell a label's rows from the others any better than chance does."""
+
+import numpy as np
+
+from labelfront.compiled import compiled
+from labelfront.selection.crossfit import Parts
+from labelfront.selection.moments import FAR, winsorised
+from labelfront_runtime.arrays import Array
+
+DEVIATIONS = 2.5  # of chance
+# Few rows cannot reach that many deviations however clear the label, so a correlation will do too.
+CORRELATION = 0.6
+
+
+def has_signal(scores: Array, y: Array, parts: Parts) -> Array:
+    """For each choice, whether the rows that it sees show a signal in (candidates, rows) scores.
+
+    Positives are compared with the rows of their own part, whose scores come from one model. The
+    candidates are averaged, since the best of many passes by luck.
+    """
+    scores = np.ascontiguousarray(scores, np.float32)
+    lifts = _lifts(scores, y.astype(np.int8), parts.of_row.astype(np.int8), parts.count)
+    negatives, positives = parts.class_counts(y).T
+    rows = negatives + positives
+    by_chance = np.sqrt(parts.sees @ (negatives * positives / np.maximum(rows - 1, 1)))
+    at_best = parts.sees @ np.sqrt(negatives * positives)
+    needed = np.minimum(DEVIATIONS * by_chance, CORRELATION * at_best)
+    return np.asarray(parts.sees @ lifts > needed)
+
+
+@compiled()
+def _lifts(scores: Array, y: Array, of_row: Array, count: int) -> Array:
+    """By part, the sum of its positives' standardised scores, as a mean over the candidates."""
+    lifts, weights = np.zeros(count), np.empty(len(y), np.float32)
+    positives = np.flatnonzero(y)
+    for part in range(count):
+        for i in range(len(y)):
+            weights[i] = of_row[i] == part
+        for c in range(len(scores)):
+            mean, variance = winsorised(scores[c], weights)
+            for row in positives:
+                if weights[row] and variance > 0:
+                    lift = (scores[c, row] - mean) / np.sqrt(variance)
+                    lifts[part] += min(max(lift, -FAR), FAR) / len(scores)
+    return lifts

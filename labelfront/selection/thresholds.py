@@ -1,0 +1,124 @@
+"""Thresholds from held-out scores, for every learner: one for each choice and candidate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.compiled import compiled
+from labelfront.selection.crossfit import Parts, just_above
+from labelfront.selection.curves import best_cuts, steady
+from labelfront.selection.histograms import REACH, bin_spread, count_row
+from labelfront.selection.moments import winsorised
+from labelfront.selection.objective import Goal, precision_bound
+from labelfront_runtime.arrays import Array
+
+# The lowest of many thresholds passes a 95% bound by luck more often than one time in twenty, and
+# the best of many models still more. So a promise asks for 99%.
+Z_PROMISE = 2.3263478740408408
+_BINS = 256
+_SMOOTHING = 0.3
+_SHARP = 0.05
+
+
+class Cuts(NamedTuple):
+    """Both are (choices, candidates)."""
+
+    thresholds: Array  # infinite where a promised precision cannot be assured, and only there
+    fitness: Array
+
+
+def choose_thresholds(
+    goal: Goal, scores: Array, y: Array, parts: Parts, signal: Array, unlisted: Array | None = None
+) -> Cuts:
+    """The best thresholds for finite scores of (choices, candidates, rows), and 0/1 truths.
+
+    Where all choices share their candidates, the first axis has length 1. `signal` comes from
+    `has_signal`. `unlisted` counts, as (parts, 2), further rows that lie below any threshold.
+    A choice that sees no row leaves the model's own boundary, 0.
+    """
+    scores, y = np.ascontiguousarray(scores, np.float32), y.astype(np.int8)
+    rows = y, parts.of_row.astype(np.int8), parts.sees
+    histograms, centres, spreads = _histograms(scores, *rows)
+    if unlisted is not None:
+        histograms[..., 0] += (parts.sees @ unlisted).T[..., None]
+    counts = np.ascontiguousarray(histograms[:, :, 0].sum(axis=-1).T)
+    # Blur would favour a model that squeezes its positives together, as a kernel does.
+    fitness, _ = best_cuts(goal, histograms, counts, signal, _SHARP)
+    if goal.objective.is_promise:
+        order = np.argsort(-scores, axis=-1)
+        return Cuts(_assured(goal.objective.min_precision, scores, order, *rows), fitness)
+    _, cuts = best_cuts(goal, steady(histograms, counts), counts, signal, _SMOOTHING)
+    thresholds = centres + cuts * spreads
+    for s in np.flatnonzero(np.isinf(thresholds).any(axis=1)).tolist():
+        silent = np.flatnonzero(np.isinf(thresholds[s]))
+        seen = scores[s % len(scores), silent][:, parts.seen_by(s)]
+        thresholds[s, silent] = [just_above(own.max()) if len(own) else 0 for own in seen]
+    return Cuts(thresholds, fitness)
+
+
+def assured_threshold(min_precision: float, scores: Array, y: Array) -> float:
+    """The threshold with the most recall that assures the precision; infinite if none does."""
+    scores = np.ascontiguousarray(scores, np.float32)[None, None]
+    rows = y.astype(np.int8), np.zeros(len(y), np.int8), np.ones((1, 1), bool)
+    return float(_assured(min_precision, scores, np.argsort(-scores, axis=-1), *rows)[0, 0])
+
+
+def counts_above(scores: Array, thresholds: Array, y: Array, parts: Parts) -> tuple[Array, Array]:
+    """The true and false positives of (candidates, rows) scores, by choice and candidate."""
+    tp, fp = np.empty((2, *thresholds.shape))
+    for s, own in enumerate(thresholds):
+        said = (scores > own[:, None]) & parts.seen_by(s)
+        tp[s] = np.count_nonzero(said & (y > 0), axis=1)
+        fp[s] = np.count_nonzero(said, axis=1) - tp[s]
+    return tp, fp
+
+
+@compiled()
+def _histograms(scores: Array, y: Array, of_row: Array, sees: Array) -> tuple[Array, Array, Array]:
+    """(2, choices, candidates, bins) counts, and the centre and spread of each one's bins."""
+    choices, candidates = len(sees), scores.shape[1]
+    histograms = np.zeros((2, choices, candidates, _BINS))
+    centres, spreads = np.zeros((choices, candidates)), np.zeros((choices, candidates))
+    weights, place = np.empty((2, len(y)), np.float32), np.empty(1)
+    cells, per_class = histograms.reshape(-1), choices * candidates * _BINS
+    for s in range(choices):
+        positives = 0
+        for i in range(len(y)):
+            seen = np.int8(sees[s, np.uint8(of_row[i])])
+            weights[0, i], weights[1, i] = seen * (1 - y[i]), seen * y[i]
+            positives += seen * y[i]
+        for c in range(candidates):
+            own = scores[s % len(scores), c]
+            below, of_negatives = winsorised(own, weights[0])
+            centre, of_positives = winsorised(own, weights[1])
+            spread = bin_spread(float(positives), centre - below, of_positives, of_negatives)
+            centres[s, c], spreads[s, c] = centre, spread
+            scale, origin = _BINS / (2 * REACH * spread), (s * candidates + c) * _BINS
+            for i in range(len(y)):
+                place[0] = min(max(_BINS / 2 + scale * (own[i] - centre), 0.0), _BINS - 1.0)
+                weight = weights[0, i] + weights[1, i]
+                count_row(cells, origin + y[i] * per_class, _BINS, place, 0, 1, weight)
+    return histograms, centres, spreads
+
+
+@compiled()
+def _assured(
+    min_precision: float, scores: Array, order: Array, y: Array, of_row: Array, sees: Array
+) -> Array:
+    """Counts every row exactly, from the highest score down: a promise bears no blur."""
+    thresholds = np.full((len(sees), scores.shape[1]), np.inf)
+    for s in range(len(sees)):
+        for c in range(scores.shape[1]):
+            own, ranked = scores[s % len(scores), c], order[s % len(scores), c]
+            tp = fp = found = 0.0
+            above = np.inf
+            for k in range(len(y) + 1):
+                if k < len(y) and not sees[s, of_row[ranked[k]]]:
+                    continue
+                score = np.float64(own[ranked[k]]) if k < len(y) else above - 1e-3
+                gains = score < above and tp > found
+                if gains and precision_bound(tp, fp, Z_PROMISE) >= min_precision:
+                    thresholds[s, c], found = (above + score) / 2, tp
+                if k < len(y):
+                    tp, fp, above = tp + y[ranked[k]], fp + 1 - y[ranked[k]], score
+    return thresholds
