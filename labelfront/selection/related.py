@@ -3,7 +3,6 @@
 A model that is validated on the relatives of its training rows looks better than it is.
 """
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,14 +17,7 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted, listed
 
-_SUBJECT = (
-    "customer|cust|client|user|account|patient|subject|participant|respondent|person|member"
-    "|household|family|student|employee|author|speaker|visitor|player|session|conversation|thread"
-)
-_SUFFIX = r"[\s_.-]?(id|uuid|guid|key|no|nr|num|number|code|ref|name|e-?mail)\.?"
-_NAMES_SUBJECT = re.compile(rf"(?i)(.*[\s_.-])?({_SUBJECT})(?P<suffix>{_SUFFIX})?")
 _LEAST_VALUES = 10  # fewer are kinds of rows, which new rows will be of too
-_LEAST_BARE_VALUES = 20  # in a column with a name such as `user`, which may be a kind as well
 _PLACEHOLDER = 0.5  # the share of rows past which a key's value means "nobody"
 _COMMON = 0.1  # the share past which identical rows are no copies, but a common kind of row
 _CHAINED = 0.2  # the share of rows that further keys may join into one group
@@ -93,18 +85,15 @@ def join(groups: Array, others: Array) -> Array:
 
 
 def _keys(dataset: StoredDataset) -> Iterator[tuple[str, Array]]:
-    """The keys that repeat, each with its groups. Those that name a person come first."""
-    schema, least = dataset.info.reading, {}
-    for column in schema.columns:
-        subject = _NAMES_SUBJECT.fullmatch(column.name)
-        if column.kind == "id" or (subject and subject["suffix"] and column.kind != "ignore"):
-            least[column.name] = _LEAST_VALUES
-        elif subject and column.kind in ("category", "text"):
-            least[column.name] = _LEAST_BARE_VALUES
-    for name in sorted(least, key=lambda name: not _NAMES_SUBJECT.fullmatch(name)):
+    """The keys that repeat, each with its groups: the one that reading found, then other ids."""
+    info = dataset.info
+    if not any(warning.code == "repeating_key" for warning in info.warnings):
+        return
+    found = info.reading.group_column
+    for name in dict.fromkeys(filter(None, [found, *info.reading.names("id")])):
         codes = _codes(dataset.key(name))
         groups = groups_of(codes, codes < 0, _PLACEHOLDER * len(codes))
-        if codes.max() + 1 >= least[name] and groups.max() + 1 < len(groups):
+        if (name == found or codes.max() + 1 >= _LEAST_VALUES) and groups.max() + 1 < len(groups):
             yield name, groups
 
 
@@ -124,7 +113,9 @@ def _repeat_by_chance(dataset: StoredDataset) -> bool:
     count = len(dataset.info.block_rows)
     sampled = np.unique(np.linspace(0, count - 1, _SAMPLED_BLOCKS).astype(int))
     enough = np.log(4 * dataset.info.rows)
-    return not any(_entropy_reaches(dataset.block(int(index)), enough) for index in sampled)
+    return not any(
+        _entropy_reaches(dataset.block(int(index), labels=False), enough) for index in sampled
+    )
 
 
 def _entropy_reaches(block: RawBlock, enough: float) -> bool:

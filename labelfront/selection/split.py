@@ -89,6 +89,16 @@ def make_split(
     return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
 
 
+def with_folds(split: Split, labels: Any, folds: Array, holdout: Array) -> Split:
+    """`split` with the folds and hold-out that an earlier release made of the same rows."""
+    if split.forward:
+        return replace(split, folds=folds, holdout=holdout)
+    groups = split.groups if len(split.groups) else np.arange(len(folds))
+    parts = _parts(labels, groups, holdout, 0) if holdout.any() else _empty()
+    trains = _cross(folds, holdout).trains
+    return replace(split, folds=folds, trains=trains, holdout=holdout, parts=parts)
+
+
 def _missing(key: Array) -> Array:
     """`key` has numbers with NaN, or strings with None."""
     return np.asarray(np.equal(key, np.array(None)) if key.dtype == object else np.isnan(key))

@@ -15,9 +15,10 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.opposites import is_opposite, opposite
 from labelfront.learners.result import LabelResult
 from labelfront.reports.run import Run
+from labelfront.selection.split import make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
-from labelfront.stages.prepare import make_split, prepare
+from labelfront.stages.prepare import prepare
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.train import Trained
 from labelfront_runtime.errors import InputError, Notice
@@ -115,7 +116,7 @@ def _restore(service: Service, parent: Row, run: Run) -> None:
         content = service.storage.read(f"{parent.folder}/validation.parquet")
         table = pq.read_table(io.BytesIO(content), columns=["fold", "holdout"])
         matrix = run.dataset.label_matrix()
-        split, _ = make_split(preparation, matrix, run.spec.split, learner.holdout)
+        split, _ = make_split(run.dataset, matrix, run.spec.split, learner.holdout, run.spec.seed)
         folds, holdout = (column.to_numpy() for column in table.columns)
-        preparation.write_split(replace(split, folds=folds, holdout=holdout))
+        preparation.write_split(with_folds(split, matrix, folds, holdout))
     prepare(LocalExecutor(), preparation, learner, run.spec.split, verify=True)
