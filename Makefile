@@ -22,13 +22,17 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The demo as someone sees it who has the wheel and no checkout.
+# The demo as someone sees it who has the wheel and no checkout, and its model in the runtime alone.
 wheel-demo: .venv/installed-dev
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
 	$(BIN)/python -m build --wheel --outdir "$$away" >/dev/null; \
 	$(PYTHON) -m venv "$$away/venv"; \
 	"$$away/venv/bin/pip" install --quiet --constraint constraints.txt "$$away"/*.whl; \
-	cd "$$away"; venv/bin/labelfront demo
+	$(BIN)/python -m build --wheel --outdir "$$away/runtime" runtime >/dev/null; \
+	$(PYTHON) -m venv "$$away/light"; \
+	"$$away/light/bin/pip" install --quiet --constraint constraints.txt "$$away"/runtime/*.whl; \
+	cp tests/check_runtime.py "$$away"; \
+	cd "$$away"; venv/bin/labelfront demo; light/bin/python check_runtime.py labelfront-demo
 
 # Needs uv. Add `UV_FLAGS=--upgrade` to move to newer versions.
 constraints:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
-from labelfront_runtime.block import BLOCK_ROWS, RawBlock, cut_blocks
+from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
+from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.schema import Schema
 
 
@@ -52,9 +52,7 @@ def label_matrix(Y: Any) -> Any:
 
 
 def _chunks(X: Any, labels: Any) -> Iterator[RawBlock]:
-    step = BLOCK_ROWS if sparse.issparse(X) else rows_per_chunk(X.shape[1])
-    for start in range(0, X.shape[0], step):
-        rows = slice(start, start + step)
-        yield RawBlock(
-            number_matrix(X[rows], start), labels=None if labels is None else labels[rows]
-        )
+    start = 0
+    for block in number_blocks(X):
+        rows = slice(start, start := start + block.rows)
+        yield RawBlock(block.numbers, labels=None if labels is None else labels[rows])

@@ -21,10 +21,15 @@ def in_memory(
 
 
 def train_all(
-    executor: Executor, dataset: StoredDataset, learner: Learner, *, seed: int = 0
+    executor: Executor,
+    dataset: StoredDataset,
+    learner: Learner,
+    *,
+    split: SplitSpec | None = None,
+    seed: int = 0,
 ) -> tuple[Preparation, Results, list[Notice]]:
     """Every label's result, and the warnings about the data."""
-    loaded, store = _loaded(executor, dataset, learner, None, seed), MemoryStore()
+    loaded, store = _loaded(executor, dataset, learner, split, seed), MemoryStore()
     preparation = loaded.get().preparation
     batches = train(
         executor, Training(loaded, 1, store, "parts"), enumerate(dataset.info.labels), 0

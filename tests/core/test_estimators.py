@@ -11,8 +11,9 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from labelfront import MOSVMClassifier, VMFClassifier
+from labelfront import MOSVMClassifier, VMFClassifier, load_model
 from labelfront.synthetic import spiral
+from tests.core.jobs import tickets
 
 both = pytest.mark.parametrize("make", [VMFClassifier, MOSVMClassifier])
 
@@ -58,6 +59,52 @@ def test_a_pipeline_from_text():
     Y = np.array([["refund" in text, "crash" in text] for text in texts])
     pipeline = make_pipeline(TfidfVectorizer(), VMFClassifier()).fit(texts, Y)
     assert pipeline.predict(["a crash ticket"]).tolist() == [[False, True]]
+
+
+@both
+def test_a_table_is_learned_and_saved(make, tmp_path):
+    frame = tickets(300).sample(frac=1, random_state=0).astype({"batch": "category"})
+    X, Y = frame.drop(columns=["is_late", "is_big"]), frame[["is_late", "is_big"]]
+    estimator = make().fit(X[:240], Y[:240])
+    assert f1_score(Y[240:], estimator.predict(X[240:]), average="macro") > 0.8
+    assert list(estimator.feature_names_in_) == list(X)
+    model = load_model(estimator.save(tmp_path / "tickets.safetensors"))
+    assert model.labels == list(Y)
+    assert model.schema.names("category", "text") == ["batch", "colour", "body"]
+    np.testing.assert_array_equal(model.predict(X), estimator.predict(X))
+    with pytest.raises(ValueError, match="'body'"):
+        estimator.predict(X.drop(columns="body"))
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        make().fit(X, Y[:9])
+
+
+def test_texts_and_named_numbers_are_saved_with_their_names(tmp_path):
+    frame = tickets(200)
+    texts = VMFClassifier().fit(list(frame.body), np.where(frame.is_late, "slow", "fine"))
+    assert texts.predict(["my box is late!"]).tolist() == ["slow"]
+    assert load_model(texts.save(tmp_path)).predict_labels(["my box is late!"]) == [["slow"]]
+
+    iris = load_iris(as_frame=True)
+    named = VMFClassifier().fit(iris.data, iris.target_names[iris.target])
+    plain = VMFClassifier().fit(iris.data.to_numpy(), iris.target)
+    np.testing.assert_array_equal(
+        named.decision_function(iris.data), plain.decision_function(iris.data.to_numpy())
+    )
+    found = load_model(named.save(tmp_path)).predict_labels(iris.data.to_dict("records"))
+    assert found == named.predict(iris.data)[:, None].tolist()
+
+
+def test_groups_keep_validation_honest():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 6)
+    X = rng.normal(size=(60, 100))[groups] + rng.normal(0, 0.1, (360, 100))
+    y = rng.integers(2, size=60)[groups]  # nothing to learn, but which group a row is in
+    leaky, honest = (VMFClassifier(metric="accuracy").fit(X, y, each) for each in (None, groups))
+    assert leaky.validation_[0]["accuracy"] > 0.9
+    assert honest.validation_[0]["accuracy"] < 0.7
+    assert honest.predict(X).shape == (360,)
+    with pytest.raises(ValueError, match="groups has shape"):
+        VMFClassifier().fit(X, y, groups[:5])
 
 
 def test_a_grid_search_finds_that_a_spiral_needs_a_kernel():

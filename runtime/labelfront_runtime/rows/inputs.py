@@ -11,7 +11,7 @@ from scipy import sparse
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
-from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
+from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.views.preprocessor import Preprocessor
 
@@ -27,7 +27,7 @@ def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     if isinstance(rows, list | tuple):
         return rows_from_json(schema, [_plain(row) for row in rows])
     if hasattr(rows, "columns") and schema.width is None:
-        return rows_from_table(schema, _table(rows))
+        return rows_from_table(schema, table_of(rows))
     if preprocessor.terms and not sparse.issparse(rows):  # a Series or an array of strings
         return rows_from_json(schema, np.atleast_1d(rows).tolist())
     return _matrix_blocks(rows, preprocessor)
@@ -37,8 +37,11 @@ def _plain(row: Any) -> Any:
     return row.tolist() if isinstance(row, np.ndarray) else row
 
 
-def _table(frame: Any) -> Any:
+def table_of(frame: Any) -> Any:
     try:
+        if hasattr(frame, "iloc"):  # an index is data only if it has a name
+            named = any(frame.index.names)
+            return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=named)
         return pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError("bad_table", f"The table cannot be read: {error}") from None
@@ -57,10 +60,4 @@ def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
         raise InputError(
             "bad_shape", f"The model takes rows × {width} numbers, and was given {matrix.shape}."
         )
-    step = rows_per_chunk(1 if sparse.issparse(matrix) else width)
-    for start in range(0, matrix.shape[0], step):
-        numbers = number_matrix(matrix[start : start + step], start)
-        if sparse.issparse(numbers):
-            numbers = numbers.copy()
-            numbers.sum_duplicates()
-        yield RawBlock(numbers)
+    return number_blocks(matrix)

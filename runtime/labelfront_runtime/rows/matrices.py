@@ -1,12 +1,24 @@
 """Arrays and sparse matrices as the numbers of a block."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from labelfront_runtime.block import BLOCK_CELLS, BLOCK_ROWS
+from labelfront_runtime.block import BLOCK_CELLS, BLOCK_ROWS, RawBlock
 from labelfront_runtime.errors import InputError
+
+
+def number_blocks(X: Any) -> Iterator[RawBlock]:
+    """The rows of an array or a CSR matrix, converted a few at a time."""
+    step = BLOCK_ROWS if sparse.issparse(X) else rows_per_chunk(X.shape[1])
+    for start in range(0, X.shape[0], step):
+        numbers = number_matrix(X if X.shape[0] <= step else X[start : start + step], start)
+        if sparse.issparse(numbers) and not numbers.has_canonical_format:
+            numbers = numbers.copy()
+            numbers.sum_duplicates()
+        yield RawBlock(numbers)
 
 
 def number_matrix(X: Any, first_row: int = 0) -> Any:

@@ -1,8 +1,10 @@
-"""scikit-learn estimators over the service's learners. They train in this process, without Ray."""
+"""The estimators, as thin shells over a job's stages."""
 
+import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +15,13 @@ from joblib import effective_n_jobs
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
+from labelfront.estimators.data import as_table, dataset_of
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
 from labelfront.model import Model, load_model
@@ -44,11 +46,18 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     random_state: Any
     n_jobs: int | None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """`X` may be sparse or hold NaN. `y` has a class per row, or a 0/1 column per label."""
-        params = self._params()
-        X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_INPUT)
-        dataset = from_arrays(X, self._indicators(y))
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """`X` is a matrix, a DataFrame with any kinds of columns, or a list of texts.
+
+        `y` has a class per row, or a 0/1 column per label. Rows with one value in `groups` are
+        never on both sides of a validation split.
+        """
+        params, names = self._params(), getattr(y, "columns", None)
+        X, y = self._validated(X, y)
+        Y, columns = self._indicators(y), getattr(self, "feature_names_in_", None)
+        dataset, split, notices = dataset_of(
+            X, columns, Y, groups, exclusive=self._target == "multiclass"
+        )
         if self._target == "multiclass" and params.metric == "recall_at_precision":
             raise ValueError(
                 "A precision cannot be promised when every row must get a class. "
@@ -57,13 +66,23 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learner = make_learner(params)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
             executor = LocalExecutor(threads=effective_n_jobs(self.n_jobs))
-            preparation, stored, notices = train_all(executor, dataset, learner, seed=self._seed())
-        results = list(stored)
-        _warn(notices, results)
+            preparation, stored, more = train_all(
+                executor, dataset, learner, split=split, seed=self._seed()
+            )
+        results = [
+            replace(result, label=replace(result.label, name=name))
+            for result, name in zip(stored, self._label_names(names), strict=True)
+        ]
+        _warn([*notices, *more], results)
         self.model_ = _assemble(dataset, preparation, results, self._target == "multiclass")
         self.validation_ = [result.summary()["validation"] for result in results]
         self._keep(results)
         return self
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a model file that `load_model` opens, at this path or in this folder."""
+        check_is_fitted(self, "model_")
+        return self.model_.save(path)
 
     def decision_function(self, X: Any) -> Array:
         """Above 0 is a yes. Of more than two classes, exactly one is."""
@@ -106,6 +125,25 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
+    def _validated(self, X: Any, y: Any) -> tuple[Any, Any]:
+        table = as_table(X)
+        self._reads_columns = table is not None
+        if table is None:
+            X, y = validate_data(self, X, y, multi_output=True, ensure_min_samples=2, **_INPUT)
+            return X, y
+        y = validate_data(self, y=y, multi_output=True)
+        check_consistent_length(np.arange(table.num_rows), y)
+        self.n_features_in_ = table.num_columns
+        self.feature_names_in_ = np.array(table.column_names, object)
+        return table, y
+
+    def _label_names(self, columns: Any) -> list[str]:
+        """Labels train under their numbers, so that their names have no effect on the model."""
+        if self._target != "multilabel":
+            return list(map(str, self.classes_[1:] if self._target == "binary" else self.classes_))
+        named = columns is not None and len(set(map(str, columns))) == len(self.classes_)
+        return list(map(str, columns if named else self.classes_))
+
     def _indicators(self, y: Any) -> Any:
         check_classification_targets(y)
         if is_multilabel(y):
@@ -125,6 +163,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Any) -> Any:
         check_is_fitted(self, "model_")
+        if self._reads_columns:
+            return X
         return validate_data(self, X, reset=False, **_INPUT)
 
 

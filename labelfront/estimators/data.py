@@ -1,0 +1,102 @@
+"""What `fit` is given, as a dataset in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from labelfront.dataset.matrices import label_matrix
+from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
+from labelfront.readers.options import ReadOptions
+from labelfront.readers.reading import ingest
+from labelfront.selection.params import SplitSpec
+from labelfront_runtime.block import RawBlock, cut_blocks
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.names import tidy
+from labelfront_runtime.rows.inputs import table_of
+from labelfront_runtime.rows.matrices import number_blocks
+from labelfront_runtime.schema import Column, Schema
+
+_LABEL, _GROUPS = "labelfront target", "labelfront groups"
+
+
+def as_table(X: Any) -> Any:
+    """`X` as an Arrow table if it holds texts, categories or dates, and None if numbers alone."""
+    if _is_texts(X):
+        return pa.table({str(getattr(X, "name", None) or "text"): pa.array(X, from_pandas=True)})
+    if not hasattr(X, "columns"):
+        return None
+    if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
+        return None
+    table = table_of(X.reset_index(drop=True) if hasattr(X, "iloc") else X)
+    numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
+    return None if all(any(f(kind) for f in numeric) for kind in table.schema.types) else table
+
+
+def _is_texts(X: Any) -> bool:
+    flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+    return flat and any(isinstance(cell, str) for cell in X)
+
+
+def dataset_of(
+    X: Any, columns: Sequence[str] | None, Y: Any, groups: Any, *, exclusive: bool
+) -> tuple[StoredDataset, SplitSpec | None, list[Notice]]:
+    """`X` is a table, or a matrix with or without named `columns`. The labels are numbered."""
+    labels, notices = label_matrix(Y), []
+    if isinstance(X, pa.Table):
+        read = _read(X)
+        schema, blocks, notices = read.info.reading, iter(read.blocks), read.info.warnings
+    else:
+        schema, blocks = _numeric_schema(X.shape[1], columns), cut_blocks(number_blocks(X))
+    keys = None if groups is None else _keys(groups, labels.shape[0])
+    added = [] if keys is None else [Column(name=_GROUPS, kind="id")]
+    schema = schema.model_copy(
+        update={
+            "columns": [*schema.columns, *added],
+            "labels": list(map(str, range(labels.shape[1]))),
+            "exclusive": exclusive,
+        }
+    )
+    folder = MemoryFolder()
+    write_info(write_blocks(_labelled(blocks, labels, keys), schema, folder), folder)
+    return StoredDataset(folder), None if keys is None else SplitSpec(group=_GROUPS), notices
+
+
+def _read(table: Any) -> StoredDataset:
+    """As an upload is read, with a stand-in label so that no column is taken for one."""
+    categories = [field.name for field in table.schema if pa.types.is_dictionary(field.type)]
+    options = ReadOptions(columns=dict.fromkeys(categories, "category"))
+    table = table.append_column(_LABEL, pa.array(np.arange(table.num_rows) % 2))
+    with TemporaryDirectory() as scratch:
+        pq.write_table(table, path := Path(scratch, "X.parquet"))
+        ingest([path], folder := MemoryFolder(), labels=_LABEL, options=options)
+    dataset = StoredDataset(folder)
+    if not dataset.info.features:
+        raise InputError("no_features", "X has no column to learn from.")
+    return dataset
+
+
+def _numeric_schema(width: int, names: Sequence[str] | None) -> Schema:
+    if names is None or len(set(map(tidy, names))) < width:
+        return Schema(format="npz", width=width)
+    return Schema(format="parquet", columns=[Column(name=tidy(n), kind="number") for n in names])
+
+
+def _keys(groups: Any, rows: int) -> Any:
+    values = np.asarray(groups)
+    if values.shape != (rows,):
+        raise InputError("bad_shape", f"groups has shape {values.shape}, for {rows:,} rows.")
+    return pa.array(values, from_pandas=True).cast(pa.string())
+
+
+def _labelled(blocks: Iterable[RawBlock], labels: Any, keys: Any) -> Iterator[RawBlock]:
+    start = 0
+    for block in blocks:
+        rows = slice(start, start := start + block.rows)
+        ids = block.ids | ({} if keys is None else {_GROUPS: keys[rows]})
+        yield replace(block, ids=ids, labels=labels[rows])
