@@ -1,8 +1,7 @@
 """`make wheel-demo` runs this on the demo, where `labelfront-runtime` alone is installed."""
 
-import importlib.util
 import sys
-import sysconfig
+from importlib import metadata, util
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,8 @@ served = csv.read_csv(demo / "predictions.csv")
 np.testing.assert_array_equal(scores.T, np.float32([served[f"score:{x}"] for x in model.labels]))
 
 heavy = ["labelfront", "ray", "numba", "sklearn", "lightgbm", "fastapi", "uvicorn"]
-assert not list(filter(importlib.util.find_spec, heavy))
-files = Path(sysconfig.get_path("purelib")).rglob("*")
-megabytes = sum(file.stat().st_size for file in files if file.is_file()) / 1e6
+assert not list(filter(util.find_spec, heavy))
+installed = [each for each in metadata.distributions() if each.name not in ("pip", "setuptools")]
+megabytes = sum(file.locate().stat().st_size for each in installed for file in each.files) / 1e6
 assert megabytes < 450, megabytes
 print(f"labelfront-runtime gives the job's scores, and takes {megabytes:.0f} MB installed.")

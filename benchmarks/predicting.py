@@ -1,0 +1,103 @@
+"""One row's prediction in process, beside a scikit-learn pipeline, and the runtime's import."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from threadpoolctl import threadpool_limits
+
+from benchmarks.common import data_folder, parser, print_table
+from labelfront import VMFClassifier
+from labelfront_runtime import load_model
+
+SETS = ("text/nlupp-banking", "text/semeval2018-ec-en", "text/reuters", "tables/telco-churn")
+ROWS = 200
+
+
+def milliseconds(predict: Callable[[Any], Any], rows: Sequence[Any]) -> float:
+    """The median CPU time of a call."""
+    predict(rows[0])
+    times = []
+    for row in rows:
+        start = time.process_time()
+        predict(row)
+        times.append(time.process_time() - start)
+    return 1e3 * float(np.median(times))
+
+
+def load(name: str) -> tuple[Any, Any, Any]:
+    """Training rows, their labels, and some test rows."""
+    folder = data_folder() / name
+    train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
+    if name.startswith("text"):
+        train, test = train.fillna(""), test.fillna("")
+        return train[["text"]], train.labels.str.get_dummies("|"), test[["text"]][:ROWS]
+    labels = (folder / "labels.txt").read_text().splitlines()
+    return train.drop(columns=labels), train[labels].squeeze(), test.drop(columns=labels)[:ROWS]
+
+
+def peer(X: Any, Y: Any, test: Any) -> float:
+    """One product for all labels, which is the quickest that scikit-learn predicts them."""
+    if list(X) == ["text"]:
+        words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+        pipeline = make_pipeline(words, RidgeClassifier(max_iter=2)).fit(X.text, Y)
+        pipeline[-1].coef_ = np.asfortranarray(pipeline[-1].coef_)
+        return milliseconds(pipeline.predict, [[text] for text in test.text])
+    columns = make_column_transformer(
+        (SimpleImputer(), make_column_selector(dtype_include="number")),
+        remainder=OneHotEncoder(handle_unknown="ignore", max_categories=50),
+    )
+    pipeline = make_pipeline(columns, RidgeClassifier(max_iter=2)).fit(X, Y)
+    return milliseconds(pipeline.predict, [test[row : row + 1] for row in range(len(test))])
+
+
+def measure(name: str) -> list[Any]:
+    X, Y, test = load(name)
+    with tempfile.TemporaryDirectory() as folder:
+        model = load_model(VMFClassifier().fit(X, Y).save(folder))
+    records = test.to_dict("records")
+    singly = np.vstack([model.decision_function([row]) for row in records])
+    own, other = milliseconds(model.predict_labels, [[row] for row in records]), peer(X, Y, test)
+    return [
+        name.split("/")[1],
+        ", ".join(model.preprocessor.views),
+        f"{own:.2f}",
+        f"{other:.2f}",
+        f"{milliseconds(model.predict_labels, [test] * 3) / len(test):.3f}",
+        f"{milliseconds(lambda row: model.answer([row], top_k=1, explain=5), records[:50]):.1f}",
+        "yes" if np.array_equal(singly, model.decision_function(test)) else "no",
+    ]
+
+
+def import_seconds() -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run([sys.executable, "-c", "from labelfront_runtime import load_model"], check=True)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main() -> None:
+    quick = parser(__doc__).parse_args().quick
+    warnings.simplefilter("ignore")
+    header = ["set", "views", "one row", "scikit-learn", "in a batch", "explained", "same scores"]
+    with threadpool_limits(1):
+        print_table("CPU milliseconds a row", header, map(measure, SETS[:1] if quick else SETS))
+    seconds = min(import_seconds() for _ in range(3))
+    print(f"\nStarting Python and importing the runtime takes {seconds:.2f} s of CPU time.")
+
+
+if __name__ == "__main__":
+    main()
