@@ -1,9 +1,10 @@
 """Puts the application together."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-import anyio
 from fastapi import Depends, FastAPI
 from prometheus_client import CollectorRegistry
 
@@ -11,13 +12,22 @@ from labelfront.readers.options import ReadOptions
 from labelfront_api import problems, web
 from labelfront_api.access import Gate
 from labelfront_api.body_limit import BodyLimit
+from labelfront_api.event_feed import EventFeed
 from labelfront_api.monitoring import RequestTimer
-from labelfront_api.routes import artifacts, datasets, fronts, health, jobs, pictures, predict
+from labelfront_api.processes.pool import ProcessPool
+from labelfront_api.routes import (
+    artifacts,
+    datasets,
+    fronts,
+    health,
+    jobs,
+    models,
+    pictures,
+    predict,
+)
 from labelfront_api.schemas import Rows
 from labelfront_api.strictness import refuse_unread
 from labelfront_service.context import Service
-
-HEAVY_THREADS = 4
 
 
 class _App(FastAPI):
@@ -34,11 +44,18 @@ class _App(FastAPI):
         return description
 
 
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    await app.state.processes.release()
+
+
 def create_app(service: Service) -> FastAPI:
     app = _App(
         title="Labelfront",
         summary="Post a dataset, post a job, poll, and fetch a multilabel model.",
         version=version("labelfront"),
+        lifespan=_lifespan,
         docs_url=None,  # both viewers load their scripts from a CDN
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
@@ -47,14 +64,15 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.requests = CollectorRegistry()
-    app.state.heavy_work = anyio.CapacityLimiter(HEAVY_THREADS)
+    app.state.processes = ProcessPool(service.settings)
+    app.state.events = EventFeed(service)
     problems.install(app)
     app.add_middleware(BodyLimit, service.settings)
     app.add_middleware(Gate, service)
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
-    for module in (datasets, jobs, fronts, pictures, artifacts, predict):
+    for module in (datasets, jobs, fronts, pictures, artifacts, predict, models):
         app.include_router(module.router, prefix="/v1", responses=common)
     app.include_router(web.router)
     return app

@@ -1,19 +1,12 @@
 """What routes are handed."""
 
-import shutil
-from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import anyio.to_thread
 from fastapi import Depends, Header, Query, Request
 from fastapi import Path as InPath
-from starlette.datastructures import UploadFile
 
 from labelfront_service import records
 from labelfront_service.context import Service
-
-T = TypeVar("T")
 
 _PRINTABLE = r"^[^\x00-\x1f]*$"
 
@@ -47,15 +40,3 @@ async def _caller(
 Backend = Annotated[Service, Depends(_service)]
 Project = Annotated[str, Depends(_project)]
 Caller = Annotated[records.Caller, Depends(_caller)]
-
-
-async def heavy(request: Request, work: Callable[[], T]) -> T:
-    """Run parsing or scoring in one of a few threads, which leaves the others to polling."""
-    return await anyio.to_thread.run_sync(work, limiter=request.app.state.heavy_work)
-
-
-def saved(upload: UploadFile, target: Path) -> Path:
-    with target.open("wb") as file:
-        shutil.copyfileobj(upload.file, file, 2**20)
-    upload.file.close()  # frees the spooled copy
-    return target

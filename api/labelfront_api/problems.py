@@ -11,6 +11,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from labelfront.checksums import Damaged
 from labelfront_runtime.errors import CodedError, InputError, LimitError
@@ -90,6 +91,8 @@ def refusal_of(error: Exception) -> Refusal:
             return error
         case HTTPException(status_code=status):
             return Refusal(status, HTTPStatus(status).name.lower(), error.detail, error.headers)
+        case ClientDisconnect():  # nobody reads this
+            return Refusal(400, "disconnected", "The client closed the connection.")
         case RequestValidationError():
             return Refusal(422, "invalid_request", explain(error.errors()))
         case CodedError():
@@ -114,6 +117,6 @@ def install(app: FastAPI) -> None:
     async def handle(_: Request, error: Exception) -> Response:
         return respond(refusal_of(error))
 
-    known = (HTTPException, RequestValidationError, CodedError, OSError)
+    known = (HTTPException, RequestValidationError, ClientDisconnect, CodedError, OSError)
     for kind in (*known, Exception):
         app.add_exception_handler(kind, handle)

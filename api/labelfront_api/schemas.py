@@ -6,7 +6,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
 from pydantic import BaseModel, Field
 
-from labelfront.spec import JobSpec
+from labelfront.spec import JobSpec, Name
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.schema import Column
 from labelfront_service.database import Row
@@ -156,9 +156,51 @@ class Rows(BaseModel, extra="forbid"):
     )
 
 
+class PredictionQuery(BaseModel, frozen=True):
+    top_k: int | None = Field(
+        None, ge=1, lt=2**31, description="Predict the k most probable labels."
+    )
+    scores: Literal["all", "predicted"] = Field(
+        "all", description="With `predicted`, scores line up with each row's predictions."
+    )
+    explain: int | None = Field(
+        None, ge=1, lt=2**31, description="Give each predicted label's k largest contributions."
+    )
+
+
+class Contribution(BaseModel):
+    feature: str = Field(description="A column, or `column: word`.")
+    column: str
+    word: str | None
+    contribution: float
+
+
 class Predictions(BaseModel):
-    labels: list[str]
+    labels: list[str] = Field([], description="Left out under `scores=predicted`.")
     predictions: list[list[str]] = Field(description="The labels with a score above 0, or top k.")
     scores: list[list[float]]
     probabilities: list[list[float]]
     ids: list[Any] | None = Field(None, description="Where the data has id columns.")
+    explanations: list[dict[str, list[Contribution]]] = Field([], description="With `explain`.")
+    base_values: list[dict[str, float]] = Field(
+        [], description="With all of a label's contributions, this adds up to its score."
+    )
+
+
+class NamedPredictions(Predictions):
+    job: str = Field(description="The one that answered.")
+
+
+class ModelTarget(BaseModel, extra="forbid"):
+    job: Name = Field(description="A succeeded job's id.")
+
+
+class ModelVersion(BaseModel):
+    job: str
+    since: datetime
+
+
+class ModelName(BaseModel):
+    name: str
+    job: str
+    history: list[ModelVersion] = Field(description="Newest first, from the present job on.")

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 import uvicorn
 
 from labelfront_api.access import is_loopback
+from labelfront_api.processes.fork_server import fork_server
 from labelfront_runtime.errors import InputError
 from labelfront_service.context import open_service
 from labelfront_service.outages import outlasting
@@ -37,7 +38,8 @@ def run_api(
         service = outlasting(lambda: open_service(settings), settings.outage_seconds)
         if with_runner:
             stack.enter_context(supervised_runner(settings))
-        from labelfront_api.app import create_app  # slow, so the runner starts first
+        fork_server.start()
+        from labelfront_api.app import create_app  # slow, so the others start first
 
         config = uvicorn.Config(
             create_app(service),

@@ -1,9 +1,10 @@
 """Refuses whatever a request holds that its route would not read."""
 
 from collections.abc import Collection, Iterable
+from typing import get_origin
 
 from fastapi import Request, params
-from fastapi.dependencies.utils import field_annotation_is_sequence, get_flat_params
+from fastapi.dependencies.utils import get_flat_params
 from fastapi.routing import APIRoute
 
 from labelfront_runtime.errors import InputError
@@ -21,7 +22,7 @@ async def refuse_unread(request: Request) -> None:
         elsewhere = params.Path | params.Header | params.Cookie
         declared = get_flat_params(route.dependant)
         fields = [field for field in declared if not isinstance(field.field_info, elsewhere)]
-        lists = {f.alias for f in fields if field_annotation_is_sequence(f.field_info.annotation)}
+        lists = {f.alias for f in fields if get_origin(f.field_info.annotation) is list}
         given = [name for name, _ in request.query_params.multi_items()]
         check_known(given, [field.alias for field in fields], "query parameter")
         check_once([name for name in given if name not in lists], "query parameter")

@@ -145,13 +145,51 @@ class Client:
         body = {"members": {label: int(member) for label, member in members.items()}}
         return dict(self._request("POST", _path("jobs", job, "reselect"), json=body))
 
-    def predict(self, job: Ref, data: Any) -> Resource:
-        """Predict on the service for a list of rows, or for anything that `upload` takes."""
-        path = _path("jobs", job, "predict")
+    def predict(
+        self,
+        job: Ref,
+        data: Any,
+        top_k: int | None = None,
+        *,
+        scores: Literal["all", "predicted"] = "all",
+        explain: int | None = None,
+    ) -> Resource:
+        """Predict on the service for a list of rows, or for anything that `upload` takes.
+
+        `job` is a job, or a model's name.
+        """
+        if isinstance(job, str) and not job.startswith("job_"):
+            path = _path("models", job, "predict")
+        elif not isinstance(job, str) and "history" in job:
+            path = _path("models", job["name"], "predict")
+        else:
+            path = _path("jobs", job, "predict")
+        query = {"top_k": top_k, "scores": scores, "explain": explain}
+        query = {name: value for name, value in query.items() if value is not None}
         if isinstance(data, list):
-            return dict(self._request("POST", path, json={"rows": data}))
+            return dict(self._request("POST", path, params=query, json={"rows": data}))
         with as_file(data) as (file, _):
-            return dict(self._request("POST", path, files={"file": file}))
+            return dict(self._request("POST", path, params=query, files={"file": file}))
+
+    def set_model(self, name: str, job: Ref) -> Resource:
+        """Point a model's name at a succeeded job."""
+        return dict(self._request("PUT", _path("models", name), json={"job": _id(job)}))
+
+    def roll_back(self, name: str) -> Resource:
+        """Point the name at the job that it pointed at before."""
+        history = self.model(name)["history"]
+        if len(history) < 2:
+            raise ApiError("no_earlier_job", f"{name!r} has never pointed at another job.", 409)
+        return self.set_model(name, history[1]["job"])
+
+    def model(self, name: str) -> Resource:
+        return dict(self._request("GET", _path("models", name)))
+
+    def models(self) -> Iterator[Resource]:
+        return self._list("/v1/models")
+
+    def delete_model(self, name: str) -> None:
+        self._request("DELETE", _path("models", name))
 
     def artifacts(self, job: Ref) -> list[Resource]:
         return list(self._list(_path("jobs", job, "artifacts")))

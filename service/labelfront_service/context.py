@@ -29,6 +29,12 @@ class Service(Files):
 
 def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
     """Connect, and bring the database up to date."""
+    service = connect(settings, outage_seconds=outage_seconds)
+    service.database.migrate()
+    return service
+
+
+def connect(settings: Settings, *, outage_seconds: float = 0) -> Service:
     home = settings.home
     if settings.database_url is None or settings.storage_url is None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -36,6 +42,5 @@ def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
         database = Database(make_url(settings.database_url.get_secret_value()))
     else:
         database = Database(URL.create("sqlite", database=str(home / "labelfront.db")))
-    database.migrate()
     storage = Storage(settings.storage_url or str(home / "storage"), outage_seconds)
     return Service(settings, storage, database)

@@ -1,6 +1,8 @@
 """Datasets: storing, reading and deleting them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -33,12 +35,15 @@ class NewDataset:
     labels: str | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     name: str | None = None
+    id: str = field(default_factory=partial(new_id, "ds"))
 
 
 def create(service: Service, caller: Caller, new: NewDataset) -> Row:
     """Read a small upload now. Leave a large one, or a URL, to a runner."""
     if (new.file is None) == (new.url is None):
         raise InputError("no_data", "Give the data as either `file` or `url`.")
+    with suppress(NotFound):  # this may be a second attempt
+        return records.get(service, datasets, caller.project, new.id)
     sums = [file and sources.checksum([file]) for file in (new.file, new.label_file)]
 
     def store(common: dict[str, Any]) -> Row:
@@ -49,7 +54,7 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
             options=new.options,
             like=_schema_of(service, caller.project, new.options.like),
         )
-        id = new_id("ds")
+        id = new.id
         with trash.unless_created(service, id):
             values = common | _store_files(service, id, new, source)
             values |= {"id": id, "name": new.name, "sha256": sums[0]}
@@ -93,13 +98,14 @@ def delete(service: Service, project: str, id: str) -> None:
     users = sa.select(jobs.c.id).where(
         jobs.c.state.in_(UNFINISHED), (jobs.c.dataset == id) | (jobs.c.test_dataset == id)
     )
-    with service.database.write() as connection:
+
+    def check(connection: sa.Connection) -> set[str]:
         records.find(connection, datasets, project, id, lock=True)
         if user := connection.scalar(users.limit(1)):
             raise Conflict("dataset_in_use", f"Job {user} uses this dataset and has not finished.")
-        connection.execute(datasets.delete().where(datasets.c.id == id))
-        trash.discard(connection, [id])
-    trash.free_now(service, [id])
+        return {id}
+
+    trash.delete(service, datasets, id, check)
 
 
 def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A job's changes, each with the event that tells of it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -7,6 +8,8 @@ import sqlalchemy as sa
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.tables import UNFINISHED, events, jobs
+
+EVENTS_AT_ONCE = 1000
 
 
 def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> Row:
@@ -20,10 +23,16 @@ def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> 
     return job
 
 
-def since(service: Service, job: str, number: int) -> tuple[list[Row], bool]:
-    """The events after `number`, and whether more can follow."""
-    later = events.select().where(events.c.job == job, events.c.number > number)
+def since(service: Service, numbers: Mapping[str, int]) -> dict[str, tuple[list[Row], bool]]:
+    """For each job, its next events after that number, and whether more can follow."""
+    heads = sa.select(jobs.c.id, jobs.c.state, jobs.c.last_event).where(jobs.c.id.in_(numbers))
+    found: dict[str, tuple[list[Row], bool]] = {id: ([], False) for id in numbers}
     with service.database.read() as connection:
-        # The state is read first: a job that ends in between still has its last event seen.
-        state = connection.scalar(sa.select(jobs.c.state).where(jobs.c.id == job))
-        return list(connection.execute(later.order_by(events.c.number))), state in UNFINISHED
+        for id, state, last in connection.execute(heads).all():
+            new, until = [], min(last, numbers[id] + EVENTS_AT_ONCE)
+            if until > numbers[id]:
+                later = events.c.number.between(numbers[id] + 1, until)
+                query = events.select().where(events.c.job == id, later).order_by(events.c.number)
+                new = list(connection.execute(query))
+            found[id] = new, state in UNFINISHED or until < last
+    return found

@@ -1,7 +1,8 @@
 """What explains a trained label: its strongest features, its worst mistakes, and its regions."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import Regions
@@ -21,7 +23,7 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import datasets, models, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.errors import Conflict, FileMissing, NotFound
 
 SHOWN_CELLS = 8
 SHOWN_CHARACTERS = 400
@@ -43,13 +45,22 @@ class Mistake:
     probability: float
 
 
-def training_data(service: Service, job: Row) -> StoredDataset:
+@contextmanager
+def training_data(service: Service, job: Row) -> Iterator[StoredDataset]:
+    """Raises `Conflict` if it has been deleted, or is while it is being read."""
+
+    def find() -> Row:
+        try:
+            return records.get(service, tables.datasets, job.project, job.dataset)
+        except NotFound:
+            message = "The job's training data has been deleted, so its rows cannot be shown."
+            raise Conflict("dataset_deleted", message) from None
+
     try:
-        dataset = records.get(service, tables.datasets, job.project, job.dataset)
-    except NotFound:
-        message = "The job's training data has been deleted, so its rows cannot be shown."
-        raise Conflict("dataset_deleted", message) from None
-    return datasets.open_stored(service, dataset)
+        yield datasets.open_stored(service, find())
+    except (Damaged, FileMissing):
+        find()
+        raise
 
 
 def strongest(
@@ -108,8 +119,8 @@ def regions(service: Service, job: Row, result: LabelResult) -> Regions:
         )
         message = f"Decision regions need two number features, and this model has {has}."
         raise Conflict("not_two_features", message)
-    blocks = training_data(service, job).blocks
-    points = np.vstack([preprocessor.numbers.dense(block.numbers) for block in blocks])
+    with training_data(service, job) as dataset:
+        points = np.vstack([preprocessor.numbers.dense(block.numbers) for block in dataset.blocks])
     return Regions(result, points, preprocessor)
 
 

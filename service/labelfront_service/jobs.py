@@ -10,7 +10,7 @@ from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec, expected_of_test
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import labels, records, trash
+from labelfront_service import labels, model_names, records, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound, QueueFull
@@ -65,21 +65,18 @@ def cancel(service: Service, project: str, id: str) -> Row:
 
 
 def delete(service: Service, project: str, id: str) -> None:
-    with service.database.write() as connection:
+    def check(connection: sa.Connection) -> set[str]:
         job = records.find(connection, jobs, project, id, lock=True)
         if job.state in UNFINISHED:
             raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
-        owners = {id, *labels.origins(connection, id), job.preparation or id}
-        connection.execute(jobs.delete().where(jobs.c.id == id))
-        trash.discard(connection, owners)
-    trash.free_now(service, owners)
+        model_names.check_unnamed(connection, id)
+        return {id, *labels.origins(connection, id), job.preparation or id}
+
+    trash.delete(service, jobs, id, check)
 
 
 def succeeded(service: Service, project: str, id: str) -> Row:
-    job = records.get(service, jobs, project, id)
-    if job.state != "succeeded":
-        raise Conflict("job_not_succeeded", f"The job is {job.state}, so it has no model.")
-    return job
+    return records.check_has_model(records.get(service, jobs, project, id))
 
 
 def spec_of(connection: sa.Connection, job: Row) -> JobSpec:

@@ -1,22 +1,66 @@
-"""Finished jobs' models, for prediction over HTTP."""
+"""Finished jobs' models, for prediction over HTTP. A process keeps those that it used last."""
 
-from functools import lru_cache
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from labelfront.checksums import Damaged
 from labelfront.model import Model, load_model
+from labelfront_service import artifacts
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.storage import Storage
+from labelfront_service.sources import checksum
+
+NAME = "model.safetensors"
+_LEAST_COST = 16 * 2**20  # a loaded model is larger than a small file
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    folder: str
+    size: int
+    sha256: str
+
+    @classmethod
+    def of(cls, job: Row) -> "StoredModel":
+        artifact = artifacts.find(job, NAME)
+        return cls(job.folder, artifact["size"], artifact["sha256"])
+
+
+_cache: dict[StoredModel, Model] = {}  # the one used longest ago comes first
 
 
 def of(service: Service, job: Row) -> Model:
-    return _load(service.storage / job.folder)
+    return load(service, StoredModel.of(job))
 
 
-@lru_cache(maxsize=4)  # artifacts never change
-def _load(folder: Storage) -> Model:
-    with TemporaryDirectory() as scratch:
-        file = Path(scratch, "model.safetensors")
-        folder.download(file.name, file)
+def load(service: Service, stored: StoredModel) -> Model:
+    """The cache holds `model_cache_bytes` of model files, or this one alone."""
+    model = _cache.pop(stored, None)
+    local = service.storage.path(f"{stored.folder}/{NAME}")
+    if model and local and not (local.is_file() and local.stat().st_size == stored.size):
+        model = None  # reading the map of a file that has been cut short would end the process
+    room = service.settings.model_cache_bytes - _cost(stored)
+    while _cache and sum(map(_cost, _cache)) > room:
+        del _cache[next(iter(_cache))]
+    _cache[stored] = model or _read(service, stored)
+    return _cache[stored]
+
+
+def _cost(stored: StoredModel) -> int:
+    return max(stored.size, _LEAST_COST)
+
+
+def _read(service: Service, stored: StoredModel) -> Model:
+    folder = service.storage / stored.folder
+
+    def verified(file: Path) -> Model:
+        if not file.is_file() or checksum([file]) != stored.sha256:
+            raise Damaged(folder, f"{stored.folder}/{NAME}")
         return load_model(file)
+
+    if local := folder.path(NAME):
+        return verified(local)
+    with TemporaryDirectory() as scratch:  # a mapped file outlives its name
+        folder.download(NAME, Path(scratch, NAME))
+        return verified(Path(scratch, NAME))

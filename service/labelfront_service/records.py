@@ -45,6 +45,12 @@ def get(service: Service, table: sa.Table, project: str, id: str) -> Row:
         return find(connection, table, project, id)
 
 
+def check_has_model(job: Row) -> Row:
+    if job.state != "succeeded":
+        raise Conflict("job_not_succeeded", f"Job {job.id} is {job.state}, so it has no model.")
+    return job
+
+
 def page(
     service: Service, table: sa.Table, project: str, query: Query
 ) -> tuple[list[Row], str | None]:

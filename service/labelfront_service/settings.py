@@ -72,6 +72,8 @@ class Settings(BaseSettings):
     max_upload_bytes: int = Field(8 * 2**30, ge=1)
     max_json_bytes: int = Field(32 * 2**20, ge=1)
     max_predict_cells: int = Field(5_000_000, ge=1)
+    max_request_memory_bytes: int = Field(2 * 2**30, ge=2**28)
+    model_cache_bytes: int = Field(2**30, ge=0)
     background_bytes: int = Field(64 * 2**20, ge=0)
     limits: Limits = Limits()
 

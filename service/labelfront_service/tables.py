@@ -96,6 +96,15 @@ events = sa.Table(
     sa.Column("data", _Json, nullable=False),
 )
 
+models = sa.Table(
+    "models",
+    metadata,
+    sa.Column("project", sa.Text, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("job", sa.Text, sa.ForeignKey("jobs.id"), nullable=False, index=True),
+    sa.Column("history", _Json, nullable=False),  # `{job, since}`, newest first
+)
+
 runners = sa.Table(
     "runners",
     metadata,

@@ -5,14 +5,14 @@ The intent is recorded in the database first, so a crash or an outage only delay
 """
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
 
 from labelfront_service.context import Service
 from labelfront_service.database import now
-from labelfront_service.errors import ServiceError, StorageRefused
+from labelfront_service.errors import DiskFull, ServiceError, StorageRefused
 from labelfront_service.tables import UNFINISHED, datasets, jobs, labels, trash
 
 log = logging.getLogger(__name__)
@@ -36,6 +36,28 @@ def unless_created(service: Service, owner: str) -> Iterator[None]:
     except Exception:
         free_now(service, [owner])
         raise
+
+
+def delete(
+    service: Service, table: sa.Table, id: str, check: Callable[[sa.Connection], Set[str]]
+) -> None:
+    """Delete a record, then its files. `check` raises if it must stay, and names their owners."""
+    owners: set[str] = set()
+
+    def delete_row() -> None:
+        with service.database.write() as connection:
+            owners.update(check(connection))
+            connection.execute(table.delete().where(table.c.id == id))
+            discard(connection, owners)
+
+    try:
+        delete_row()
+    except DiskFull:
+        if not (owners and service.database.is_sqlite and service.storage.path("")):
+            raise
+        _remove_files(service, table, id)  # which makes the room that the database needs
+        delete_row()
+    free_now(service, owners)
 
 
 def free_now(service: Service, owners: Iterable[str]) -> None:
@@ -97,7 +119,13 @@ def _free_record(service: Service, owner: str) -> None:
     with service.database.read() as connection:
         if connection.scalar(sa.select(sa.exists().where(table.c.id == owner))):
             return
-        inherited = connection.scalar(sa.select(sa.exists().where(labels.c.origin == owner)))
+    _remove_files(service, table, owner)
+
+
+def _remove_files(service: Service, table: sa.Table, owner: str) -> None:
+    heirs = sa.exists().where(labels.c.origin == owner, labels.c.job != owner)
+    with service.database.read() as connection:
+        inherited = connection.scalar(sa.select(heirs))
     service.storage.remove(f"{table.name}/{owner}")
     if table is jobs and not inherited:
         service.storage.remove(f"parts/{owner}")

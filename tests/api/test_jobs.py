@@ -62,7 +62,7 @@ def test_a_queued_job_shows_its_defaults_and_can_be_cancelled(idle_api):
     assert (full.status_code, "Retry-After" in full.headers) == (429, True)
     assert api.http.get("/readyz").status_code == 503
     for method, route in [("delete", ""), ("post", "/retry"), ("post", "/predict")]:
-        assert api.http.request(method, place + route, json={"rows": []}).status_code == 409
+        assert api.http.request(method, place + route).status_code == 409
     assert ok(api.http.post(f"{place}/cancel"))["finished_at"]
     assert api.http.delete(place).status_code == 204
     assert api.http.get(place).status_code == 404

@@ -1,18 +1,22 @@
 """Listing and downloading a job's artifacts."""
 
+import hashlib
 import mimetypes
 import re
+from collections.abc import Iterator
 from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 
+from labelfront.checksums import Damaged
 from labelfront_api.dependencies import Backend, Id
 from labelfront_api.problems import Refusal, documented
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.schemas import Artifact, Page
 from labelfront_service import artifacts
+from labelfront_service.storage import Storage
 
 router = APIRouter(prefix="/jobs/{id}/artifacts", tags=["artifacts"], responses=documented(404))
 
@@ -29,7 +33,7 @@ async def list_artifacts(job: OwnJob) -> Page[Artifact]:
 @router.get(
     "/{name}",
     response_class=Response,
-    responses=documented(416)
+    responses=documented(410, 416)
     | {
         200: _BYTES,
         206: _BYTES | {"description": "The range."},
@@ -61,10 +65,25 @@ def download_artifact(
         "Content-Security-Policy": _INERT,
         "X-Content-Type-Options": "nosniff",
     }
-    chunks = service.storage.chunks(f"{job.folder}/{name}", start, end)
-    first = next(chunks, b"")  # an outage is reported before the status has been sent
+    chunks = _checked(service.storage, f"{job.folder}/{name}", artifact, start, end)
+    first = next(chunks, b"")  # what is wrong by now is reported before the status has been sent
     media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
     return StreamingResponse(chain([first], chunks), 206 if part else 200, headers, media_type)
+
+
+def _checked(
+    storage: Storage, name: str, artifact: dict[str, Any], start: int, end: int
+) -> Iterator[bytes]:
+    """A changed file never comes whole: its last chunk is held back, which breaks the answer."""
+    if storage.size(name) != artifact["size"]:
+        raise Damaged(storage, name)
+    digest, size = hashlib.sha256(), 0
+    for chunk in storage.chunks(name, start, end):
+        digest.update(chunk)
+        size += len(chunk)
+        if size == artifact["size"] and digest.hexdigest() != artifact["sha256"]:
+            raise Damaged(storage, name)
+        yield chunk
 
 
 def _requested(header: str, size: int) -> tuple[int, int] | None:

@@ -1,20 +1,21 @@
 """Posting, listing and deleting datasets."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, ValidationError
 
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import Name
 from labelfront_api.addresses import location
-from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project, heavy, saved
+from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
+from labelfront_api.work import SMALL_BYTES, RequestWork, Work
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, records, tables
+from labelfront_service import datasets, records, tables, trash
+from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.repeats import check_keys
 
@@ -38,6 +39,7 @@ class DatasetForm(BaseModel, extra="forbid"):
 async def create_dataset(
     request: Request,
     response: Response,
+    work: Work,
     service: Backend,
     caller: Caller,
     form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
@@ -49,24 +51,31 @@ async def create_dataset(
     except ValidationError as error:
         raise InputError("invalid_options", explain(error.errors(), "options")) from None
 
-    def create() -> Row:
-        with TemporaryDirectory() as scratch:
-            new = datasets.NewDataset(
-                file=saved(form.file, Path(scratch, "data")) if form.file else None,
-                url=form.url or None,
-                label_file=saved(form.label_file, Path(scratch, "xml"))
-                if form.label_file
-                else None,
-                labels=form.labels or None,
-                options=options,
-                name=form.name,
-            )
-            return datasets.create(service, caller, new)
-
-    dataset = Dataset.of(await heavy(request, create))
+    new = datasets.NewDataset(
+        file=await work.saved(form.file) if form.file else None,
+        url=form.url or None,
+        label_file=await work.saved(form.label_file) if form.label_file else None,
+        labels=form.labels or None,
+        options=options,
+        name=form.name,
+    )
+    dataset = Dataset.of(await _create(work, service, caller, new))
     response.status_code = 201 if dataset.state == "ready" else 202
     response.headers["Location"] = location(request, f"/v1/datasets/{dataset.id}")
     return dataset
+
+
+async def _create(
+    work: RequestWork, service: Service, caller: records.Caller, new: datasets.NewDataset
+) -> Row:
+    size = new.file.stat().st_size if new.file else None
+    if size is None or size > service.settings.background_bytes:  # it is only stored
+        return await run_in_threadpool(datasets.create, service, caller, new)
+    try:
+        return await work.run(datasets.create, caller, new, small=size <= SMALL_BYTES)
+    except BaseException:  # a child that was killed has not tidied up
+        await run_in_threadpool(trash.free_now, service, [new.id])
+        raise
 
 
 @router.get("")

@@ -1,25 +1,22 @@
 """Submitting, following and ending jobs."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.sse import EventSourceResponse, ServerSentEvent
+from fastapi.sse import EventSourceResponse
 
 from labelfront.spec import JobSpec
 from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented
 from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
-from labelfront_service import events, jobs, labels, records, tables
+from labelfront_api.work import Work
+from labelfront_service import jobs, labels, records, tables
 from labelfront_service.database import Row
-from labelfront_service.errors import Unavailable
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
-
-EVENT_POLL_SECONDS = 0.2
 
 
 def _job(service: Backend, project: Project, id: Id) -> Row:
@@ -68,9 +65,10 @@ async def get_job(job: OwnJob) -> Job:
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))
-def delete_job(service: Backend, project: Project, id: Id) -> None:
+async def delete_job(work: Work, service: Backend, project: Project, job: OwnJob) -> None:
     """Delete a finished job and free its storage."""
-    jobs.delete(service, project, id)
+    await run_in_threadpool(jobs.delete, service, project, job.id)
+    await work.pool.release(job.id)
 
 
 @router.post("/{id}/cancel", responses=documented(404, 409))
@@ -87,20 +85,12 @@ def retry_job(service: Backend, caller: Caller, id: Id, created: Created) -> Job
 
 @router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
 async def stream_events(
-    service: Backend, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
-) -> AsyncIterator[ServerSentEvent]:
+    request: Request, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
+) -> Response:
     """`state` and `progress` events, from the job's start or after `Last-Event-ID`, to its end."""
-    while True:
-        try:
-            new, more = await run_in_threadpool(events.since, service, job.id, last_event_id)
-        except Unavailable:
-            new, more = [], True
-        for event in new:
-            last_event_id = event.number
-            yield ServerSentEvent(id=str(event.number), event=event.kind, data=event.data)
-        if not more:
-            return
-        await anyio.sleep(EVENT_POLL_SECONDS)
+    unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    stream = request.app.state.events.stream(job.id, last_event_id)
+    return EventSourceResponse(stream, headers=unbuffered)
 
 
 @router.get("/{id}/labels", responses=documented(404))

@@ -2,16 +2,19 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Response
 
 from labelfront.reports.charts.fronts import FrontCharts
-from labelfront_api.dependencies import Backend, Index, heavy
+from labelfront_api.dependencies import Index
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import OwnJob
-from labelfront_service import fronts, insights, jobs, labels
+from labelfront_api.work import Work
+from labelfront_service import fronts, insights, labels, records
+from labelfront_service.context import Service
+from labelfront_service.database import Row
 
 router = APIRouter(
-    prefix="/jobs/{id}/labels/{index}", tags=["fronts"], responses=documented(404, 409)
+    prefix="/jobs/{id}/labels/{index}", tags=["fronts"], responses=documented(404, 409, 410, 413)
 )
 
 
@@ -24,34 +27,40 @@ class Picture(Response):
 
 
 @router.get("/front.svg", response_class=Picture)
-def draw_front(service: Backend, job: OwnJob, index: Index) -> Picture:
+async def draw_front(work: Work, job: OwnJob, index: Index) -> Picture:
     """The front's two objectives, with the selected member marked."""
-    result = labels.result(service, job.id, index)
-    return Picture(FrontCharts(fronts.front_of(result)).objectives(f"{result.name}: the front"))
+    return Picture(await work.run(_front, job.id, index, small=True))
 
 
 @router.get("/errors.svg", response_class=Picture)
-def draw_errors(service: Backend, job: OwnJob, index: Index) -> Picture:
+async def draw_errors(work: Work, job: OwnJob, index: Index) -> Picture:
     """Training and hold-out error along the front. Where they part, overfitting begins."""
-    result = labels.result(service, job.id, index)
-    title = f"{result.name}: error along the front"
-    return Picture(FrontCharts(fronts.front_of(result)).errors(title))
+    return Picture(await work.run(_errors, job.id, index, small=True))
 
 
 @router.get("/regions.svg", response_class=Picture)
 async def draw_regions(
-    request: Request,
-    service: Backend,
+    work: Work,
     job: OwnJob,
     index: Index,
     member: Annotated[int | None, Query(ge=0, description="Draw this member alone.")] = None,
 ) -> Picture:
     """Decision regions from global to local, with local rows ringed. Needs two number features."""
+    return Picture(await work.run(_regions, job, index, member, small=True, job=job.id))
 
-    def draw() -> str:
-        result = labels.result(service, job.id, index)
-        fronts.front_of(result, member)
-        regions = insights.regions(service, jobs.succeeded(service, job.project, job.id), result)
-        return regions.along_front() if member is None else regions.of_member(member)
 
-    return Picture(await heavy(request, draw))
+def _front(service: Service, job: str, index: int) -> str:
+    result = labels.result(service, job, index)
+    return FrontCharts(fronts.front_of(result)).objectives(f"{result.name}: the front")
+
+
+def _errors(service: Service, job: str, index: int) -> str:
+    result = labels.result(service, job, index)
+    return FrontCharts(fronts.front_of(result)).errors(f"{result.name}: error along the front")
+
+
+def _regions(service: Service, job: Row, index: int, member: int | None) -> str:
+    result = labels.result(service, job.id, index)
+    fronts.front_of(result, member)
+    regions = insights.regions(service, records.check_has_model(job), result)
+    return regions.along_front() if member is None else regions.of_member(member)

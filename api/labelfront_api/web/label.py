@@ -8,9 +8,9 @@ from labelfront.learners.mosvm.members import local_rows
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
-from labelfront_api.dependencies import Backend, Index, heavy
+from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
-from labelfront_api.web.pages import page_router, render
+from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_service import fronts, insights, labels, models
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -25,26 +25,24 @@ Member = Annotated[int | None, Query(ge=0)]
 
 @router.get("/jobs/{id}/labels/{index}")
 async def show_label(
-    request: Request, service: Backend, job: OwnJob, index: Index, member: Member = None
+    request: Request, job: OwnJob, index: Index, member: Member = None
 ) -> Response:
-    def page() -> Response:
-        result = labels.result(service, job.id, index)
-        plots = [
-            charts.precision_recall(result.y, result.fit.heldout),
-            charts.convergence(result.fit.details),
-        ]
-        return render(
-            request,
-            "label.html",
-            job=job,
-            label=labels.page(service, job.id, after=index - 1, limit=1)[0],
-            result=result,
-            plots=[plot for plot in plots if plot],
-            front=_front(result, member) if "front" in result.fit.details else None,
-            **_explanations(service, job, result),
-        )
+    return await render_in_child(request, "label.html", _values, job, index, member)
 
-    return await heavy(request, page)
+
+def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
+    result = labels.result(service, job.id, index)
+    plots = [
+        charts.precision_recall(result.y, result.fit.heldout),
+        charts.convergence(result.fit.details),
+    ]
+    return _explanations(service, job, result) | {
+        "job": job,
+        "label": labels.page(service, job.id, after=index - 1, limit=1)[0],
+        "result": result,
+        "plots": [plot for plot in plots if plot],
+        "front": _front(result, member) if "front" in result.fit.details else None,
+    }
 
 
 def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, Any]:
@@ -55,10 +53,10 @@ def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, 
         values["strongest"] = insights.strongest(result, preprocessor, FEATURES)
         values["planar"] = insights.is_planar(preprocessor)
     try:
-        dataset = insights.training_data(service, job)
+        with insights.training_data(service, job) as dataset:
+            return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
     except Conflict:
         return values | {"planar": False}
-    return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
 
 
 def _front(result: LabelResult, member: int | None) -> dict[str, Any]:

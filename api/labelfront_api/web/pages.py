@@ -13,6 +13,9 @@ from jinja2 import PackageLoader
 from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
 from labelfront_api.problems import refusal_of
+from labelfront_api.work import RequestWork
+from labelfront_service.context import Service
+from labelfront_service.database import Row
 from labelfront_service.tables import UNFINISHED
 
 LOCKED = "default-src 'none'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
@@ -47,11 +50,37 @@ templates.globals |= {"UNFINISHED": UNFINISHED, "now": time.time}
 
 
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
-    guarded = bool(request.app.state.service.settings.all_tokens)
-    project = request.state.project if guarded else None
-    values |= {"request": request, "root": root_of(request), "signed_in_to": project}
-    page = templates.get_template(name).render(values)
+    page = templates.get_template(name).render(_frame(request) | values)
     return HTMLResponse(page, status, HEADERS)
+
+
+async def render_in_child(
+    request: Request, name: str, values_of: Callable[..., dict[str, Any]], job: Row, *more: Any
+) -> HTMLResponse:
+    """For a page of a job's rows, results or model. It shows `values_of(service, job, *more)`."""
+    arguments = name, _frame(request), values_of, job, *more
+    page = await RequestWork(request).run(_rendered, *arguments, small=True, job=job.id)
+    return HTMLResponse(page, headers=HEADERS)
+
+
+def _rendered(
+    service: Service,
+    name: str,
+    frame: dict[str, Any],
+    values_of: Callable[..., dict[str, Any]],
+    *arguments: Any,
+) -> str:
+    return templates.get_template(name).render(frame | values_of(service, *arguments))
+
+
+def _frame(request: Request) -> dict[str, Any]:
+    guarded = bool(request.app.state.service.settings.all_tokens)
+    return {
+        "root": root_of(request),
+        "here": request.scope["path"],
+        "base_url": str(request.base_url),
+        "signed_in_to": request.state.project if guarded else None,
+    }
 
 
 class _PageRoute(APIRoute):

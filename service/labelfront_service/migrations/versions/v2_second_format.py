@@ -19,6 +19,13 @@ def upgrade() -> None:
         sa.Column("id", sa.Text, primary_key=True),
         sa.Column("expires_at", sa.Double, nullable=False),
     )
+    op.create_table(
+        "models",
+        sa.Column("project", sa.Text, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("job", sa.Text, sa.ForeignKey("jobs.id"), nullable=False, index=True),
+        sa.Column("history", sa.JSON, nullable=False),
+    )
     _shorten_specs()
 
 

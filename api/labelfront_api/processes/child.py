@@ -1,0 +1,60 @@
+"""A child's side: it calls one function after another, each with a `Service` of its own."""
+
+import gc
+import logging
+import os
+import pickle
+import socket
+import tempfile
+from contextlib import suppress
+from typing import IO, Any
+
+import pyarrow as pa
+
+from labelfront_runtime.errors import CodedError
+from labelfront_service import logs
+from labelfront_service.context import connect
+
+log = logging.getLogger(__name__)
+
+LENGTH_BYTES = 8
+
+
+def framed(message: Any) -> bytes:
+    content = pickle.dumps(message)
+    return len(content).to_bytes(LENGTH_BYTES) + content
+
+
+def preload() -> None:
+    """Before the first fork, so that no child pays for it."""
+    pa.array([0])  # imports pandas, where that is installed
+    gc.freeze()  # or each child's collector would copy every page that it visits
+
+
+def serve(connection: socket.socket) -> None:
+    """Answers with its process id, then with `(result, error, the error's cause)` for each call."""
+    incoming = connection.makefile("rb")
+    connection.sendall(framed(os.getpid()))
+    settings, scratch = _receive(incoming)
+    logs.configure(settings.log_format)
+    service = connect(settings)
+    while True:
+        call = incoming.read(int.from_bytes(incoming.read(LENGTH_BYTES)))
+        if not call:
+            return
+        with suppress(OSError):  # on a full disk, what needs no file must still work
+            scratch.mkdir(exist_ok=True)
+            tempfile.tempdir = str(scratch)
+        try:
+            function, arguments = pickle.loads(call)
+            reply = framed((function(service, *arguments), None, None))
+        except (CodedError, OSError, MemoryError) as error:
+            reply = framed((None, error, error.__cause__ and str(error.__cause__)))
+        except Exception as error:
+            log.exception("unexpected error")
+            reply = framed((None, RuntimeError(repr(error)), None))
+        connection.sendall(reply)
+
+
+def _receive(incoming: IO[bytes]) -> Any:
+    return pickle.loads(incoming.read(int.from_bytes(incoming.read(LENGTH_BYTES))))

@@ -1,0 +1,81 @@
+"""A process that has imported the application, and forks a child in a millisecond when asked.
+
+That of `multiprocessing` would import from the user's working directory, and leave its children
+running when the API is killed.
+"""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NoReturn
+
+# One thread each: a child is one CPU's worth, and a product's rounding depends on the threads.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class ForkServer:
+    """It ends with this process, however that ends, and takes its children and files along."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._folder: Path | None = None
+
+    def scratch(self) -> Path:
+        """A private folder for the files of requests."""
+        self._folder = self._folder or Path(tempfile.mkdtemp(prefix="labelfront-api-"))
+        self._folder.mkdir(mode=0o700, exist_ok=True)  # an empty one may have been tidied away
+        return self._folder
+
+    def start(self) -> None:
+        """Unless it is running. Its imports go on in the background."""
+        if self._process is None or self._process.poll() is not None:
+            self._socket, theirs = socket.socketpair()
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__, str(self.scratch())],
+                    stdin=theirs.fileno(),
+                    env=os.environ | _ONE_THREAD,
+                    start_new_session=True,
+                )
+
+    def fork(self) -> socket.socket:
+        """Our end of the connection to a new child."""
+        self.start()
+        ours, theirs = socket.socketpair()
+        with theirs:
+            socket.send_fds(self._socket, [b"+"], [theirs.fileno()])
+        return ours
+
+
+fork_server = ForkServer()
+
+
+def _serve(scratch: Path) -> NoReturn:
+    import labelfront_api.app  # noqa: F401
+    from labelfront_api.processes import child
+
+    child.preload()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # no zombies
+    requests = socket.socket(fileno=sys.stdin.fileno())
+    while descriptors := socket.recv_fds(requests, 1, 1)[1]:
+        if os.fork() == 0:
+            try:
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                os.dup2(os.open(os.devnull, os.O_RDONLY), requests.fileno())
+                child.serve(socket.socket(fileno=descriptors[0]))
+            finally:
+                os._exit(0)
+        os.close(descriptors[0])
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    os.killpg(0, signal.SIGTERM)  # the group is ours alone
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(Path(sys.argv[1]))
