@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncIterator
 
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
 
 from labelfront_service import events
 from labelfront_service.context import Service
@@ -16,6 +17,12 @@ POLL_SECONDS = 0.2
 PING_SECONDS = 15  # proxies close a silent connection
 
 News = dict[str, tuple[list[Row], bool]]
+
+
+class EventStream(StreamingResponse):
+    """FastAPI's own logs a traceback when its client leaves in the middle of the events."""
+
+    media_type = "text/event-stream"
 
 
 class EventFeed:

@@ -1,12 +1,14 @@
 import hashlib
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+from labelfront_service.events import change_job
 from tests.service.records import stored_files
 from tests.services import ok, table
 
@@ -156,3 +158,14 @@ def test_logs_and_metrics_tell_of_the_job(service, job):
     metrics = service.http.get("/metrics").text
     assert "labelfront_workers 2.0" in metrics
     assert 'labelfront_request_seconds_count{operation="create_job",status="202"}' in metrics
+
+
+def test_a_long_story_comes_whole(idle_api, monkeypatch):
+    api = idle_api()
+    job = api.submit(api.dataset())
+    with api.http.app.state.service.database.write() as connection:
+        for state in ["running"] * 6 + ["failed"]:
+            change_job(connection, job, "state", state=state)
+    monkeypatch.setattr("labelfront_service.events.EVENTS_AT_ONCE", 3)
+    told = api.http.get(f"/v1/jobs/{job}/events").text
+    assert re.findall(r"id: (\d+)", told) == list("12345678")

@@ -5,11 +5,11 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.sse import EventSourceResponse
 
 from labelfront.spec import JobSpec
 from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
+from labelfront_api.event_feed import EventStream
 from labelfront_api.problems import documented
 from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
 from labelfront_api.work import Work
@@ -83,14 +83,13 @@ def retry_job(service: Backend, caller: Caller, id: Id, created: Created) -> Job
     return created(jobs.retry(service, caller, id))
 
 
-@router.get("/{id}/events", response_class=EventSourceResponse, responses=documented(404))
+@router.get("/{id}/events", response_class=EventStream, responses=documented(404))
 async def stream_events(
     request: Request, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
 ) -> Response:
     """`state` and `progress` events, from the job's start or after `Last-Event-ID`, to its end."""
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    stream = request.app.state.events.stream(job.id, last_event_id)
-    return EventSourceResponse(stream, headers=unbuffered)
+    return EventStream(request.app.state.events.stream(job.id, last_event_id), headers=unbuffered)
 
 
 @router.get("/{id}/labels", responses=documented(404))
