@@ -39,7 +39,7 @@ def choose_labels(
 ) -> Choice:
     """`labels` decides, or else the label file, or else the file's own header."""
     request, options = context.request, context.options
-    columns, left_out = _named(names, declared.labels, request), set()
+    columns, left_out = _named(names, declared.labels, request), set[str]()
     if request.patterns:
         columns, left_out = _whole_fields(columns, names, first, context)
     listed_labels = set(request.file.names if request.file else declared.labels)

@@ -31,8 +31,13 @@ def label_schema(
     survey: LabelSurvey, format: Format, file: LabelFile | None, context: Context
 ) -> Schema:
     """A schema with its labels, and no other columns yet. It uses the survey up."""
-    values = _count_values(survey, context)
-    tagged = _tag_columns(survey, values, file, context)
+    lone = len(survey.columns) == 1
+    listed_classes = file is not None and len(file.names) > 1
+    if lone and (listed_classes or not is_flag(survey.counts(survey.columns[0]), context)):
+        values, tagged = np.zeros((0, 1)), survey.columns
+    else:
+        values = _count_values(survey, context)
+        tagged = [] if lone else _tag_columns(survey, values)
     flagged = ~np.isin(survey.columns, tagged)
     flags = list(compress(survey.columns, flagged))
     fields: dict[str, Any] = {"labels": flags}
@@ -58,6 +63,8 @@ def is_flag(counts: TagCounts, context: Context) -> bool:
     if counts.options.label_separator or counts.options.exclusive or counts.tags or not cells:
         return False
     values = flag_values(pa.array(list(cells), pa.string()))
+    if np.isnan(values).sum() > 1:
+        return False
     words = {cell.lower() for cell in cells}
     if not np.isnan(values).any() and not words <= {*LABEL_WORDS, "0,1"}:
         return bool(values.max() > 0.5 > values.min())
@@ -106,14 +113,9 @@ def _count_values(survey: LabelSurvey, context: Context) -> Array:
     return totals
 
 
-def _tag_columns(
-    survey: LabelSurvey, values: Array, file: LabelFile | None, context: Context
-) -> list[str]:
+def _tag_columns(survey: LabelSurvey, values: Array) -> list[str]:
     """The columns of tags or classes. In the others, a stray word is an error."""
     columns = survey.columns
-    if len(columns) == 1:
-        listed_classes = file is not None and len(file.names) > 1
-        return [] if not listed_classes and is_flag(survey.counts(columns[0]), context) else columns
     flags, numbers, words = values[[0, 1, 3]].sum(axis=0), values[4], values[5]
     tagged = words > flags
     if numbers.sum() > flags.sum() / 2 and survey.echoes <= _ECHO_SHARE * survey.rows:
@@ -178,7 +180,7 @@ def _tag_fields(
     numbered = any(cell.isdecimal() and cell != "0" for cell in counts.cells)
     counts.split(() if len(columns) == 1 else BLANKS if numbered else BLANKS | {"0"})
     labels, codes = tag_labels(counts, survey.rows, file, context)
-    found.tag_separators = counts.splitter and counts.splitter.separators
+    found.tag_separators = counts.splitter.separators if counts.splitter else None
     found.tag_vector = vector_length(counts) > 0
     if found.tag_vector and "-1" in counts.tags:
         found.minus_one = "unknown" if {"0", "0.0"} & counts.tags.keys() else "no"

@@ -102,8 +102,11 @@ def _joins(separator: str, found: _Evidence, cells: Cells) -> bool:
         return found.alone >= 0.75 or (found.free >= 0.6 and recombine)
     if found.alone >= 0.8 and found.joined >= 3:
         return True
-    recombine = found.joined >= 2 * found.parts or (found.joined >= 1000 and found.alone >= 0.3)
-    return found.free >= 0.7 and recombine and found.length <= 6
+    if found.length > 6:  # prose
+        return False
+    # Cells that hardly ever repeat are of no use as classes.
+    varied = found.joined >= max(30, 0.6 * found.rows, 0.6 * found.parts) and separator == " "
+    return found.free >= (0.4 if varied else 0.7) and (varied or found.joined >= 2 * found.parts)
 
 
 def _is_punctuation(

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -88,3 +89,9 @@ def test_two_separators_are_both_read_where_their_parts_occur_alone():
 def test_joined_tags_are_read_back(sets, joiner):
     sets = [{"bug"}, {"new york"}, {"ci/cd"}, {"é日"}, *sets]
     assert tagged(*(joiner.join(sorted(tags)) for tags in sets)).tags == sets
+
+
+def test_spaces_between_many_tags_that_are_mostly_rare():
+    rng = np.random.default_rng(0)
+    sets = [{f"t{number}" for number in rng.zipf(1.3, 3) % 500} for _ in range(200)]
+    assert tagged(*(" ".join(sorted(tags)) for tags in sets)).tags == sets
