@@ -1,100 +1,139 @@
-"""Multilabel metrics, gathered in chunks of rows. 0/0 is 0, and missing values count nowhere."""
+"""Multilabel metrics, with their intervals. 0/0 is 0, and missing values count nowhere."""
 
 from typing import Any
 
 import numpy as np
 
-from labelfront.compiled import compiled
-from labelfront.selection.confusion import Confusion
+from labelfront.reports.evaluation import BUCKETS, MISSING, SUMS, TOP_K, Evaluation
+from labelfront.reports.intervals import Estimates, jackknife_variance, wilson
 from labelfront_runtime.arrays import Array
 
-TOP_K = (1, 3, 5)
 LABEL_METRICS = (
     *("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"),
-    *("positives", "tp", "fp", "fn", "tn"),
+    *("positives", "tp", "fp", "fn", "tn", "f1_low", "f1_high"),
 )
-_ROW_SUMS = ("sample_f1", "sample_precision", "sample_recall", "subset_accuracy")
+LABEL_HEADLINES = ("macro_f1", "micro_f1", "micro_precision", "micro_recall")
+# Those that come with an interval. The later ones depend on all of a row's labels together.
+HEADLINES = (
+    *LABEL_HEADLINES,
+    *("sample_f1", "subset_accuracy", *(f"precision_at_{k}" for k in TOP_K)),
+)
 
 
-class Tally:
-    """The counts behind every metric of one set of rows."""
+def metrics_of(evaluation: Evaluation) -> dict[str, Any] | None:
+    """None where no row had both a truth and a score."""
+    if not evaluation.rows:
+        return None
+    tp, fp, fn, missing = evaluation.by_label
+    result = _row_metrics(evaluation.sums.sum(axis=0))
+    for name, (hits, total) in _fractions(tp, fp, fn).items():
+        result[f"macro_{name}"] = _ratio(hits, total).mean()
+        result[f"micro_{name}"] = _ratio(hits.sum(), total.sum())
+    present = int(np.count_nonzero(tp + fn))
+    result["macro_f1_with_positives"] = result["macro_f1"] * len(tp) / max(present, 1)
+    result["hamming_loss"] = (fp + fn).sum() / (evaluation.rows * len(tp) - missing.sum())
+    spread = headline_estimates(evaluation)
+    for name, low, high in zip(HEADLINES, spread.low, spread.high, strict=True):
+        result |= {f"{name}_low": low, f"{name}_high": high}
+    counts = {"rows": evaluation.rows, "labels_with_positives": present}
+    figures = {name: float(result[name]) for name in (*HEADLINES, *result)}
+    return figures | counts | {"grouped": evaluation.grouped}
 
-    def __init__(self, calibration: Array) -> None:
-        """`calibration` has each label's slope and intercept: precision@k ranks by probability."""
-        self._calibration = np.array(calibration, dtype=np.float64)
-        self._counts = np.zeros((len(calibration), 4), dtype=np.int64)
-        self._row_sums = np.zeros(len(_ROW_SUMS))
-        self._hits = np.zeros(max(TOP_K), dtype=np.int64)
-        self._rows = 0
 
-    def add(self, truth: Array, scores: Array) -> None:
-        """Both are labels × rows. A truth of -1 is missing, and so is a score of NaN."""
-        per_row = np.zeros((4, truth.shape[1]), dtype=np.int32)
-        top = np.full((len(self._hits), truth.shape[1]), -np.inf)
-        top_truth = np.zeros(top.shape, dtype=np.int8)
-        truth = np.require(truth, np.int8, ["C", "W"])
-        scores = np.require(scores, np.float32, ["C", "W"])
-        _count(truth, scores, self._counts, per_row)
-        _rank(truth, scores, self._calibration, top, top_truth)
-        self._hits += top_truth.sum(axis=1)
-        tp, fp, fn, _ = per_row[:, per_row.any(axis=0)]
-        self._rows += len(tp)
-        for index, (hits, total) in enumerate(_fractions(tp, fp, fn).values()):
-            self._row_sums[index] += np.sum(hits / np.maximum(total, 1))
-        self._row_sums[-1] += np.count_nonzero(fp + fn == 0)
+def label_metrics(evaluation: Evaluation) -> dict[str, Array]:
+    """A column for each of `LABEL_METRICS`. A label that no row counted for has only zeros."""
+    tp, fp, fn, missing = evaluation.by_label
+    known = evaluation.rows - missing
+    tn = known - tp - fp - fn
+    spread = np.sqrt((tp + fp).astype(float) * (tp + fn) * (tn + fp) * (tn + fn))
+    classes = (tp + fn > 0).astype(int) + (tn + fp > 0)
+    f1 = f1_estimates(evaluation)
+    return {name: _ratio(*parts) for name, parts in _fractions(tp, fp, fn).items()} | {
+        "accuracy": _ratio(tp + tn, known),
+        "balanced_accuracy": _ratio(_ratio(tp, tp + fn) + _ratio(tn, tn + fp), classes),
+        "mcc": _ratio(tp * tn - fp * fn, spread),
+        "positives": tp + fn,
+        **{"tp": tp, "fp": fp, "fn": fn, "tn": tn, "f1_low": f1.low, "f1_high": f1.high},
+    }
 
-    def label(self, index: int) -> dict[str, float] | None:
-        return Confusion(*self._counts[index].tolist()).metrics()
 
-    def metrics(self) -> dict[str, Any] | None:
-        """None where no row had both a truth and a score."""
-        if not self._rows:
-            return None
-        tp, fp, fn, _ = self._counts.T
-        result: dict[str, Any] = {}
-        for name, (hits, total) in _fractions(tp, fp, fn).items():
-            result[f"macro_{name}"] = float(np.mean(hits / np.maximum(total, 1)))
-            result[f"micro_{name}"] = float(hits.sum() / max(total.sum(), 1))
-        present = int(np.count_nonzero(tp + fn))
-        result["macro_f1_with_positives"] = result["macro_f1"] * len(tp) / max(present, 1)
-        result |= dict(zip(_ROW_SUMS, (self._row_sums / self._rows).tolist(), strict=True))
-        result["hamming_loss"] = float((fp + fn).sum() / self._counts.sum())
-        for k in TOP_K:
-            result[f"precision_at_{k}"] = float(self._hits[:k].sum() / (k * self._rows))
-        return result | {"rows": self._rows, "labels_with_positives": present}
+def headline_estimates(evaluation: Evaluation) -> Estimates:
+    """`HEADLINES`, in order."""
+    totals, sums = evaluation.by_label[:MISSING], evaluation.sums
+    _, bucket, counts = evaluation.by_bucket
+    pooled = np.array([np.bincount(bucket, kind, BUCKETS) for kind in counts[:MISSING]])
+    # Each figure with one bucket left out, for every bucket, and last with none left out.
+    rest = totals.sum(axis=1)[:, None] - np.pad(pooled, ((0, 0), (0, 1)))
+    figures = _row_metrics((sums.sum(axis=0) - np.pad(sums, ((0, 1), (0, 0)))).T)
+    figures |= {f"micro_{name}": _ratio(*parts) for name, parts in _fractions(*rest).items()}
+    changes = np.bincount(bucket, _f1_changes(evaluation), BUCKETS + 1)
+    figures["macro_f1"] = (_f1(totals).sum() + changes) / evaluation.labels
+    table = np.array([figures[name] for name in HEADLINES])
+
+    used = np.flatnonzero(sums[:, 0])
+    values, moves = table[:, -1], table[:, used] - table[:, -1:]
+    figure, place = np.indices(moves.shape).reshape(2, -1)
+    variance = jackknife_variance(figure, moves.ravel(), len(HEADLINES), len(used))
+    # Where all buckets agree, as when nothing is wrong, the size of the sample speaks alone.
+    tp, fp, fn = totals.sum(axis=1)
+    cases = [tp + fp + fn, tp + fp + fn, tp + fp, tp + fn]
+    cases += [evaluation.rows] * (len(HEADLINES) - len(cases))
+    units = len(used) if evaluation.grouped else evaluation.rows
+    low, high = wilson(values, variance, np.minimum(cases, units), len(used))
+    return Estimates(values, low, high, figure * BUCKETS + used[place], moves.ravel(), len(used))
+
+
+def f1_estimates(evaluation: Evaluation) -> Estimates:
+    """Each label's F1, which is 2j / (1 + j) for the share j of its cases that are right.
+
+    A case is a row where the label is true or predicted. Wilson's interval of a share holds with a
+    handful of cases too, where a resampled one shrinks to a point.
+    """
+    totals = evaluation.by_label[:MISSING]
+    label, bucket, counts = evaluation.by_bucket
+    cases, used = totals.sum(axis=0), int(np.count_nonzero(evaluation.sums[:, 0]))
+    share = _ratio(totals[0], cases)
+    if evaluation.grouped:
+        own = counts[:MISSING].sum(axis=0)
+        squares, lumps, buckets = (
+            np.bincount(label, each, len(cases))
+            for each in ((counts[0] - share[label] * own) ** 2, own**2, own > 0)
+        )
+        variance = _ratio(squares * buckets, cases**2 * (buckets - 1))
+        variance = np.where(variance > 0, np.maximum(variance, _ratio(share - share**2, cases)), 0)
+        low, high = wilson(share, variance, _ratio(cases**2, lumps), used)
+    else:
+        low, high = wilson(share, np.zeros(len(cases)), cases, np.inf)
+    low, high = (2 * each / (1 + each) for each in (low, high))
+    return Estimates(
+        _f1(totals), low, high, label * BUCKETS + bucket, _f1_changes(evaluation), used
+    )
+
+
+def _f1_changes(evaluation: Evaluation) -> Array:
+    """For each pair of a label and a bucket, what the label's F1 gains without the bucket."""
+    label, _, counts = evaluation.by_bucket
+    totals = evaluation.by_label[:MISSING]
+    return np.asarray(_f1(totals[:, label] - counts[:MISSING]) - _f1(totals)[label])
+
+
+def _row_metrics(sums: Array) -> dict[str, Any]:
+    named = dict(zip(SUMS, sums, strict=True))
+    rows = named.pop("rows")
+    weighted = {
+        f"psp_at_{k}": _ratio(named.pop(f"weighted_at_{k}"), named.pop(f"best_weighted_at_{k}"))
+        for k in TOP_K
+    }
+    return {name: _ratio(total, rows) for name, total in named.items()} | weighted
 
 
 def _fractions(tp: Array, fp: Array, fn: Array) -> dict[str, tuple[Array, Array]]:
     return {"f1": (2 * tp, 2 * tp + fp + fn), "precision": (tp, tp + fp), "recall": (tp, tp + fn)}
 
 
-@compiled()
-def _count(truth: Array, scores: Array, per_label: Array, per_row: Array) -> None:
-    """Add each cell to the confusion counts of its label and of its row."""
-    for label in range(len(truth)):
-        for kind in range(4):
-            wanted, yes = 1 - kind % 2, kind < 2
-            total = 0
-            for row in range(truth.shape[1]):
-                said = scores[label, row] > 0 if yes else scores[label, row] <= 0
-                match = said & (truth[label, row] == wanted)
-                per_row[kind, row] += match
-                total += match
-            per_label[label, kind] += total
+def _f1(counts: Array) -> Array:
+    return _ratio(*_fractions(*counts)["f1"])
 
 
-@compiled()
-def _rank(truth: Array, scores: Array, calibration: Array, top: Array, top_truth: Array) -> None:
-    """Keep each row's most probable labels in order. Among equals, the earlier label leads."""
-    last = len(top) - 1
-    for label in range(len(truth)):
-        slope, intercept = calibration[label, 0], calibration[label, 1]
-        for row in range(truth.shape[1]):
-            logit = slope * scores[label, row] + intercept
-            if logit > top[last, row] and truth[label, row] >= 0:
-                rank = last
-                while rank > 0 and logit > top[rank - 1, row]:
-                    top[rank, row] = top[rank - 1, row]
-                    top_truth[rank, row] = top_truth[rank - 1, row]
-                    rank -= 1
-                top[rank, row], top_truth[rank, row] = logit, truth[label, row]
+def _ratio(part: Array, whole: Array) -> Array:
+    return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0))

@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from labelfront.learners.result import LabelResult
-from labelfront.reports.run import Run
+from labelfront.reports.run import Prepared, Run
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted, listed
 
@@ -27,10 +27,14 @@ class LabelNotices:
         notices = list(result.fit.notices)
         if result.constant:
             notices.append(_CONSTANT)
-        elif np.isnan(result.fit.heldout).all():
+        elif not result.fit.shortlist and np.isnan(result.fit.heldout).all():
             notices.append(_UNCALIBRATED)
         for notice in dict.fromkeys(notices):
             self._labels[notice].append(result.name)
+
+    def extend(self, later: "LabelNotices") -> None:
+        for notice, names in later._labels.items():
+            self._labels[notice] += names
 
     def grouped(self) -> list[Notice]:
         return [
@@ -43,7 +47,7 @@ class LabelNotices:
         ]
 
 
-def shared_rows(run: Run) -> list[Notice]:
+def shared_rows(run: Run[Prepared]) -> list[Notice]:
     """A warning if test rows that have features also stand in the training data."""
     if run.test is None:
         return []

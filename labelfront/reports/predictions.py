@@ -1,29 +1,137 @@
-"""Scoring the test set with the model file: its metrics, and `predictions.csv`."""
+"""Rows that the model file scores: their counts for the metrics, and their part of a table."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
+from labelfront.cancel import checkpoint
+from labelfront.dataset.hashing import hash_strings
 from labelfront.dataset.stored import StoredDataset
-from labelfront.model import Model
-from labelfront.reports.metrics import Tally
-from labelfront_runtime.model_file import ModelFile
-from labelfront_runtime.tables import Predictions, above_zero, write_csv
+from labelfront.reports import ranking
+from labelfront.reports.evaluation import Evaluation, buckets_of, depth_for
+from labelfront.selection.params import SplitSpec
+from labelfront_runtime import Model
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import Ranked
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.tables import Predictions, above_zero
+
+RUN_SCORES, RUN_ROWS = 2**19, 1024  # at a time, where all scores are kept and where they are not
 
 
-def write_predictions(path: Path, model: ModelFile, test: StoredDataset, tally: Tally) -> None:
-    """Adds every score to the tally."""
-    with path.open("wb") as out:
-        write_csv(out, model.labels, _chunks(Model(model), test, tally))
+@dataclass(frozen=True)
+class Layout:
+    """What a table of predictions holds beside ids and `labels`."""
+
+    full: bool  # every score, or else each row's best labels and its true ones
+    probabilities: bool = False  # beside every score
+    top_k: int | None = None  # `labels` has the most probable ones, and not those predicted
 
 
-def _chunks(model: Model, test: StoredDataset, tally: Tally) -> Iterator[Predictions]:
-    names = pa.array(model.labels, pa.large_string())
-    places = {name: place for place, name in enumerate(test.info.labels)}
-    columns = np.array([places[name] for name in model.labels] if places else [])
-    for block, decided in model.decided(test.blocks):
-        if block.labels is not None:
-            tally.add(block.labels[:, columns].T.toarray(order="C"), decided.scores.T)
-        yield Predictions(block.ids, above_zero(decided.scores, names), decided.scores)
+@dataclass(frozen=True)
+class Scored:
+    """Consecutive rows."""
+
+    start: int  # the first one's number
+    block: RawBlock
+    features: Matrix
+    unlabelled: Array  # bool per row: whether any label's value is unknown
+    ranked: Ranked  # each row's best labels and its predicted ones
+    evaluation: Evaluation
+    predictions: Predictions
+
+
+class BlockScorer:
+    """`group` names the column that relates rows, and `weights` are the inverse propensities."""
+
+    def __init__(
+        self,
+        model: Model,
+        dataset: StoredDataset,
+        layout: Layout,
+        weights: Array,
+        group: str | None,
+    ) -> None:
+        self._model, self._dataset, self._layout = model, dataset, layout
+        self._weights, self._group = weights, group
+        self._names = pa.array(model.labels, pa.large_string())
+        self._starts = np.cumsum([0, *dataset.info.block_rows])
+
+    def score(self, index: int) -> Iterator[Scored]:
+        """A block, in runs of rows that take little memory."""
+        block = self._dataset.block(index, labels=False)
+        features = self._model.preprocessor.transform(block)
+        truth, unknown = self._truth(index, block.rows)
+        step = max(1, RUN_SCORES // len(self._names)) if self._layout.full else RUN_ROWS
+        for first in range(0, block.rows, step):
+            rows = slice(first, min(first + step, block.rows))
+            start, part = int(self._starts[index]) + first, block.slice(rows.start, rows.stop)
+            if part is block:
+                yield self._score(start, block, features, truth, unknown)
+            else:
+                yield self._score(start, part, features[rows], truth[rows], unknown[rows])
+
+    def _score(
+        self, start: int, block: RawBlock, features: Matrix, truth: Any, unknown: Array
+    ) -> Scored:
+        model, layout = self._model, self._layout
+        depth = max(depth_for(truth), 0 if layout.full else ranking.BEST_LABELS)
+        parts, top, scores, chances, first = [], [], [], [], 0
+        for part, decided in model.decided_from(block, features):
+            checkpoint()
+            shown = None if layout.full else truth[first : first + part.rows]
+            parts.append(ranking.rank(decided, depth, shown))
+            top += [decided.best(layout.top_k)] if layout.top_k else []
+            scores += [decided.scores] if layout.full else []
+            chances += [decided.probabilities] if layout.full and layout.probabilities else []
+            first += part.rows
+        ranked = ranking.joined(parts)
+        if layout.full:
+            every, lists = np.vstack(scores), {}
+            labels = above_zero(every, self._names)
+        else:
+            shown = truth if self._dataset.has_labels else None
+            every, lists = None, ranking.columns(ranked, shown, self._names, unknown)
+            labels = lists.pop("labels")
+        labels = model.named(ranking.joined(top)) if top else labels
+        table = Predictions(
+            block.ids, labels, every, np.vstack(chances) if chances else None, lists
+        )
+
+        groups = (block.strings | block.ids).get(self._group or "")
+        buckets = np.where(unknown, -1, buckets_of(_units(start, block.rows, groups)))
+        counts = Evaluation.of(truth, ranked, self._weights, buckets, grouped=groups is not None)
+        unlabelled = unknown | ((truth < 0).sum(axis=1) > 0)
+        return Scored(start, block, features, unlabelled, ranked, counts, table)
+
+    def _truth(self, index: int, rows: int) -> tuple[Any, Array]:
+        """Of the model's labels, and the rows in which none is known."""
+        if not self._dataset.has_labels:
+            return sparse.csr_array((rows, len(self._names)), dtype=np.int8), np.ones(rows, bool)
+        truth, unknown = self._dataset.known_labels(index)
+        own = sparse.csr_array(truth[:, self._columns])
+        return ranking.closed(own, self._model.decisions), unknown
+
+    @cached_property
+    def _columns(self) -> Array:
+        places = {name: place for place, name in enumerate(self._dataset.info.labels)}
+        return np.array([places[name] for name in self._model.labels])
+
+
+def group_column(schema: Schema, split: SplitSpec | None) -> str | None:
+    """The column that relates a job's rows: the split's, or a key that repeats in training."""
+    return split.group if split and split.group else schema.group_column
+
+
+def _units(start: int, rows: int, groups: Any) -> Array:
+    """A number for each row's group. A row without one is a group of its own."""
+    own = np.arange(start, start + rows, dtype=np.uint64)
+    if groups is None:
+        return own
+    return np.where(groups.is_null().to_numpy(zero_copy_only=False), own, hash_strings(groups))

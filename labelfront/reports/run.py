@@ -1,29 +1,40 @@
-"""A job before and after its artifacts are written."""
+"""A job whose labels are trained, as its artifacts need it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, Protocol, TypeVar
 
 from labelfront.dataset.stored import StoredDataset
+from labelfront.reports.recipe import Upload
+from labelfront.selection.split import Split
 from labelfront.spec import JobSpec
-from labelfront.stages.prepare import Preparation
 from labelfront_runtime.errors import Notice
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+
+class Prepared(Protocol):
+    """What was settled before any label was trained."""
+
+    @property
+    def split(self) -> Split: ...
+
+    @property
+    def preprocessor(self) -> Preprocessor: ...
+
+
+P_co = TypeVar("P_co", bound=Prepared, covariant=True)
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(Generic[P_co]):
     job_id: str
     spec: JobSpec
     learner_version: str
     dataset: StoredDataset
     dataset_sha256: str
     test: StoredDataset | None  # read the way the training data was
-    preparation: Preparation
+    preparation: P_co
     notices: Sequence[Notice] = ()
-
-
-@dataclass(frozen=True)
-class Outcome:
-    metrics: dict[str, Any]  # `validation`, and `test` with a test set
-    labels: list[dict[str, Any]]  # each label's summary, and its `test` metrics with a test set
-    notices: list[Notice]
+    # How the training and the test data were posted, for the report's recipe.
+    uploads: Sequence[Upload] = ()
+    test_upload: Upload | None = None

@@ -156,6 +156,12 @@ class TaskContext:
 _context: ContextVar[TaskContext | None] = ContextVar("task", default=None)
 
 
+def within_task() -> Executor:
+    """For a task that runs a small stage itself. Its steps stop when the task is stopped."""
+    context = _context.get()
+    return LocalExecutor(context.stop if context else None)
+
+
 def helpers() -> Sequence[Helper]:
     """Those of the running task. There may be fewer than its `width` asks for, or none."""
     context = _context.get()

@@ -1,18 +1,17 @@
 """Compiles what a default job needs, or loads it from Numba's cache, before a job waits for it."""
 
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
-from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.local import train_all
+from labelfront.stages.publish import publish
+from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 
 _SPEC = JobSpec(dataset="warm-up")
@@ -24,8 +23,7 @@ def warm_up() -> None:
     for dataset in _datasets():
         preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
         run = Run("warm-up", _SPEC, learner.version, dataset, "", dataset, preparation)
-        with TemporaryDirectory() as scratch:
-            write_artifacts(Path(scratch), run, results)
+        publish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
 
 
 def _datasets() -> Iterator[StoredDataset]:

@@ -12,7 +12,7 @@ from typing import IO, Any, Literal, Self
 import numpy as np
 import pyarrow as pa
 
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
@@ -175,13 +175,16 @@ class Model:
 
     def decided(self, blocks: Iterable[RawBlock]) -> Iterator[tuple[RawBlock, Decided]]:
         """Rows that were read with `schema`, in runs whose scores take little memory."""
-        step = max(1, CHUNK_SCORES // len(self.labels))
         for block in blocks:
-            matrix = self.preprocessor.transform(block)
-            for start in range(0, block.rows, step):
-                stop = min(start + step, block.rows)
-                raw = self.scorer.scores(matrix if block.rows <= step else matrix[start:stop])
-                yield block.slice(start, stop), self.decisions.decide(raw)
+            yield from self.decided_from(block, self.preprocessor.transform(block))
+
+    def decided_from(self, block: RawBlock, matrix: Matrix) -> Iterator[tuple[RawBlock, Decided]]:
+        """As `decided`, for one block whose features are at hand."""
+        step = max(1, CHUNK_SCORES // len(self.labels))
+        for start in range(0, block.rows, step):
+            stop = min(start + step, block.rows)
+            raw = self.scorer.scores(matrix if block.rows <= step else matrix[start:stop])
+            yield block.slice(start, stop), self.decisions.decide(raw)
 
     def answers(
         self,

@@ -59,7 +59,9 @@ def id_names(ids: Iterable[str], taken: Iterable[str]) -> list[str]:
     return names
 
 
-def write_csv(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predictions]) -> None:
+def write_csv(
+    out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predictions], *, header: bool = True
+) -> None:
     """UTF-8, with the header of the first chunk. `labels` cells are `a,b`, or a JSON list."""
     unjoinable = pc.match_substring_regex(pa.array(labels, _TEXT), _UNJOINABLE)
     joinable = not pc.any(unjoinable).as_py()
@@ -70,7 +72,7 @@ def write_csv(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Prediction
         return [json.dumps(row, ensure_ascii=False) for row in lists.to_pylist()]
 
     for index, chunk in enumerate(chunks):
-        if index == 0:
+        if index == 0 and header:
             out.write(",".join(csv_cells(chunk.header(labels)).to_pylist()).encode() + b"\n")
         cells = [*map(csv_cells, [*chunk.ids.values(), joined(chunk.chosen)])]
         for lists in chunk.lists.values():

@@ -18,7 +18,7 @@ from labelfront.reports.run import Run
 from labelfront.selection.split import make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
-from labelfront.stages.prepare import prepare
+from labelfront.stages.prepare import Preparation, prepare
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.train import Trained
 from labelfront_runtime.errors import InputError, Notice
@@ -67,7 +67,9 @@ def create(
             return artifacts.record(connection, child, published, folder)
 
 
-def open_run(service: Service, parent: Row, spec: JobSpec, child: str, scratch: str) -> Run:
+def open_run(
+    service: Service, parent: Row, spec: JobSpec, child: str, scratch: str
+) -> Run[Preparation]:
     """The parent's run under the child's id. `run.preparation` has the parent's split."""
     try:
         with service.database.read() as connection:
@@ -107,7 +109,7 @@ def _preparation(parent: Row) -> str:
     return str(parent.preparation or runs.preparation_folder(parent.dataset, parent.id))
 
 
-def _restore(service: Service, parent: Row, run: Run) -> None:
+def _restore(service: Service, parent: Row, run: Run[Preparation]) -> None:
     """Store the preparation again from the parent's artifacts, whatever this release would make of
     the data. Jobs of 0.1.0 stored none."""
     learner, preparation = make_learner(run.spec.params), run.preparation

@@ -4,6 +4,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
 from labelfront.readers.compare import check_test, same_reading
+from labelfront.reports.recipe import Upload
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages import prepare
@@ -11,9 +12,11 @@ from labelfront.stages.checks import expected_of_test
 from labelfront.stages.prepare import Preparation
 from labelfront.stages.tasks import Executor
 from labelfront_runtime.errors import Notice
-from labelfront_service import datasets, reading
+from labelfront_service import datasets, reading, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.errors import NotFound
+from labelfront_service.sources import Source
 
 
 def version_of(learner: Learner) -> str:
@@ -36,7 +39,7 @@ def open_run(
     version: str,
     preparation: str,
     scratch: str,
-) -> Run:
+) -> Run[Preparation]:
     """`rows` are those of the training and the test dataset. The last two arguments are folders."""
     train, test = rows
     dataset, info = datasets.open_stored(service, train), DatasetInfo.model_validate(train.info)
@@ -54,6 +57,28 @@ def open_run(
         test=stored,
         preparation=Preparation(dataset, service.storage / preparation, spec.seed),
         notices=notices,
+        uploads=[upload_of(service, train)],
+        test_upload=None if test is None else upload_of(service, test),
+    )
+
+
+def upload_of(service: Service, dataset: Row) -> Upload:
+    """How the dataset was posted, and so the one that it was read `like`."""
+    source, like = Source.model_validate(dataset.source), None
+    if source.options.like:
+        try:
+            other = records.get(service, tables.datasets, dataset.project, source.options.like)
+            like = upload_of(service, other)
+        except NotFound:
+            like = Upload(f"the file of the deleted dataset {source.options.like}", "unknown")
+    stored = service.storage / f"datasets/{dataset.id}", "label-file"
+    return Upload(
+        file=source.url or dataset.name,
+        sha256=dataset.sha256,
+        labels=source.labels,
+        options=source.options.model_dump(mode="json", exclude_defaults=True, exclude={"like"}),
+        label_file=stored if source.has_label_file else None,
+        like=like,
     )
 
 

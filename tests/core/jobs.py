@@ -1,6 +1,10 @@
 """Whole jobs in one process, with a real learner or with predictors that a test makes up."""
 
+import json
 from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,11 +15,13 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
-from labelfront.reports.artifacts import write_artifacts
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.local import in_memory
+from labelfront.stages.publish import publish
+from labelfront.stages.store import LocalStore
+from labelfront.stages.tasks import LocalExecutor
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
 
@@ -31,7 +37,15 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]
     run = Run("job", spec, learner.version, dataset, "0" * 64, test, preparation)
     out.mkdir(exist_ok=True)
-    return run, results, write_artifacts(out, run, results)
+    return run, results, published(out, run, results)
+
+
+def published(out, run, results):
+    """Write the artifacts to `out`. What comes back has the labels' summaries as `labels`."""
+    with TemporaryDirectory() as scratch:
+        done = publish(LocalExecutor(), run, results, LocalStore(out), LocalStore(Path(scratch)))
+        lines = [line for output in done.summaries for line in output.read().splitlines()]
+    return SimpleNamespace(**vars(done), labels=list(map(json.loads, lines)))
 
 
 def read_csv(path, frame, like=None, **options):

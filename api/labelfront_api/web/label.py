@@ -32,13 +32,14 @@ async def show_label(
 
 def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
     result = labels.result(service, job.id, index)
+    label = labels.page(service, job.id, after=index - 1, limit=1)[0]
     plots = [
-        charts.precision_recall(result.y, result.fit.heldout),
+        charts.precision_recall(result, label["summary"]["validation"]),
         charts.convergence(result.fit.details),
     ]
     return _explanations(service, job, result) | {
         "job": job,
-        "label": labels.page(service, job.id, after=index - 1, limit=1)[0],
+        "label": label,
         "result": result,
         "plots": [plot for plot in plots if plot],
         "front": _front(result, member) if "front" in result.fit.details else None,

@@ -76,6 +76,12 @@ def reselect(fit: LabelFit, y: Array, member: int) -> LabelFit:
     return select(without_threshold_state(with_own_choice(fit)), y, member)
 
 
+def reselected(fit: LabelFit) -> int | None:
+    """The member that the user chose in place of the search's own, if any."""
+    selected: int = fit.details["front"]["selected"]
+    return selected if "chosen" in fit.arrays and fit.arrays["chosen"][0] != selected else None
+
+
 def with_own_choice(fit: LabelFit) -> LabelFit:
     """`fit` with the search's choice on record, before its held-out scores are changed."""
     chosen = np.array([fit.details["front"]["selected"]])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.axes import Axis
 from labelfront.reports.charts.plot import Plot
 from labelfront.reports.charts.svg import BLUE, GREEN, INK, ORANGE
@@ -28,18 +29,28 @@ def precision_recall_points(y: Array, scores: Array) -> tuple[Array, Array]:
     return tp / len(positives), tp / (tp + fp)
 
 
-def precision_recall(y: Array, scores: Array, title: str = "Precision and recall") -> Markup | None:
-    """The curve on held-out rows, and the model's place on it. None without a positive there."""
-    recall, precision = precision_recall_points(y, scores)
+def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> Markup | None:
+    """The curve on held-out rows, and the model's place on it, which its `metrics` there give.
+
+    None without a positive among those rows.
+    """
+    if result.constant or not metrics:
+        return None
+    if listed := result.fit.shortlist:
+        y = np.isin(listed.rows, result.label.positives)
+        recall, precision = precision_recall_points(y, listed.scores)
+        recall *= y.sum() / max(listed.positives, 1)
+    else:
+        recall, precision = precision_recall_points(result.y, result.fit.heldout)
     if not len(recall):
         return None
-    plot = Plot(title, Axis.linear("Recall", [0, 1]), Axis.linear("Precision", [0, 1]))
+    axes = Axis.linear("Recall", [0, 1]), Axis.linear("Precision", [0, 1])
+    plot = Plot("Precision and recall", *axes)
     # A precision holds from the recall before it up to its own.
     plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2))
     plot.key("Held-out rows", BLUE)
-    said = y[(scores > 0) & (y >= 0)]
-    if len(said):
-        found, right = said.sum() / np.count_nonzero(y[~np.isnan(scores)] == 1), said.mean()
+    if metrics["tp"] + metrics["fp"]:
+        found, right = metrics["recall"], metrics["precision"]
         plot.dots([found], [right], ORANGE, size=6)
         plot.rings([found], [right], ORANGE)
         plot.key(f"Chosen threshold: precision {right:.2f}, recall {found:.2f}", ORANGE)
@@ -69,9 +80,14 @@ def overview(labels: Sequence[Mapping[str, Any]]) -> list[Markup]:
     """F1 over a job's labels, from their summaries: on the test set if there is one."""
     rows = "test" if any(label.get("test") for label in labels) else "validation"
     scored = [(label["positives"], label[rows]["f1"]) for label in labels if label.get(rows)]
-    if len(scored) < 2:
+    positives, f1 = np.array(scored).reshape(-1, 2).T
+    return f1_overview(positives, f1, rows)
+
+
+def f1_overview(positives: Array, f1: Array, rows: str) -> list[Markup]:
+    """From each label's positive training rows, and its F1 on the `validation` or `test` rows."""
+    if len(f1) < 2:
         return []
-    positives, f1 = np.array(scored).T
     quality = Axis.linear(f"{rows.capitalize()} F1", [0, 1])
 
     edges = np.arange(21) / 20

@@ -1,14 +1,12 @@
 """`report.html`: a job's results in one file that needs no service, network or script."""
 
-import heapq
-import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from jinja2 import Template
@@ -17,80 +15,72 @@ from markupsafe import Markup
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
+from labelfront.reports.label_table import LabelTable
+from labelfront.reports.report.frequency import bands
 from labelfront.reports.report.rendering import environment
-from labelfront.selection.confusion import Confusion
-from labelfront_runtime.arrays import Array
-
-if TYPE_CHECKING:
-    from labelfront.reports.run import Outcome, Run
+from labelfront_runtime.errors import Notice
 
 LISTED_LABELS = 25
 PLOTTED_LABELS = 6
 
 
-@dataclass(frozen=True, order=True)
-class _Kept:
-    """What a label's plots need. The weaker label is the greater."""
+@dataclass(frozen=True)
+class Subject:
+    """What a report is of."""
 
-    weakness: tuple[float, int, int]
-    name: str = field(compare=False)
-    y: Array = field(compare=False)
-    heldout: Array = field(compare=False)
-    details: Mapping[str, Any] = field(compare=False)
-
-    def plots(self) -> list[Markup]:
-        plots = [charts.precision_recall(self.y, self.heldout)]
-        if "front" in self.details:
-            front = FrontCharts(self.details["front"])
-            plots += [front.objectives(), front.errors()]
-        else:
-            plots.append(charts.convergence(self.details))
-        return [plot for plot in plots if plot]
+    title: str
+    outline: Sequence[str]  # under the title
+    facts: Mapping[str, str]  # beside the recipe
+    recipe: str
 
 
-class Report:
-    """Sees each label's result once, and keeps only the weakest few, for their plots."""
-
-    def __init__(self) -> None:
-        self._weakest: list[_Kept] = []  # a heap, with the strongest of them on top
-        self._seen = 0
-
-    def add(self, result: LabelResult) -> None:
-        y, heldout = result.y, result.fit.heldout
-        self._seen += 1
-        metrics = Confusion.of(y, heldout).metrics()
-        f1 = metrics["f1"] if metrics else 0.0
-        weakness = (-f1, int(np.count_nonzero(y == 1)), -self._seen)
-        full = len(self._weakest) == PLOTTED_LABELS
-        if (full and weakness < self._weakest[0].weakness) or result.constant:
-            return
-        keep = heapq.heapreplace if full else heapq.heappush
-        keep(self._weakest, _Kept(weakness, result.name, y, heldout, result.fit.details))
-
-    def write(self, path: Path, run: "Run", outcome: "Outcome") -> None:
-        spec = run.spec.model_dump(mode="json", exclude_none=True)
-        if spec.get("labels") == run.dataset.info.labels:
-            del spec["labels"]  # all of them, which is the default
-        page = _template().render(
-            run=run,
-            outcome=outcome,
-            overview=charts.overview(outcome.labels),
-            weakest=_weakest(outcome.labels),
-            plotted={kept.name: kept.plots() for kept in sorted(self._weakest, reverse=True)},
-            spec=json.dumps(spec, indent=2, ensure_ascii=False),
-            versions=_versions(),
-        )
-        path.write_text(page, encoding="utf-8")
+def write_report(
+    path: Path,
+    subject: Subject,
+    table: LabelTable,
+    metrics: Mapping[str, Any],
+    notices: Sequence[Notice],
+    results: Sequence[LabelResult] = (),
+) -> None:
+    """Of `results`, only the few that are plotted are read."""
+    judged = next((rows for rows in ("test", "validation") if metrics.get(rows)), None)
+    overview, frequencies = [], []
+    if judged:
+        scored, own = table.scored(judged), table.metrics[judged]
+        overview = charts.f1_overview(table.labels.positives[scored], own["f1"][scored], judged)
+        frequencies = bands(table.labels.positives, own)
+    weakest = {index: table.summary(index) for index in _weakest(table, metrics)}
+    plotted = list(weakest.items())[:PLOTTED_LABELS] if len(results) else []
+    page = _template().render(
+        subject=subject,
+        metrics=metrics,
+        notices=notices,
+        labels=len(table.labels.names),
+        judged=judged,
+        overview=overview,
+        bands=frequencies,
+        weakest=list(weakest.values()),
+        plotted={own["name"]: _plots(results[index], own["validation"]) for index, own in plotted},
+        versions=_versions(),
+    )
+    path.write_text(page, encoding="utf-8")
 
 
-def _weakest(labels: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
     """By F1, and among equals the label with more examples first. One-class labels come last."""
+    rows = "validation" if metrics.get("validation") or "test" not in metrics else "test"
+    order = np.lexsort((-table.labels.positives, table.metrics[rows]["f1"], table.labels.constant))
+    return list(order[:LISTED_LABELS].tolist())
 
-    def strength(label: Mapping[str, Any]) -> tuple[bool, float, int]:
-        metrics = label["validation"] or label.get("test")
-        return label["constant"], metrics["f1"] if metrics else 0.0, -label["positives"]
 
-    return heapq.nsmallest(LISTED_LABELS, labels, key=strength)
+def _plots(result: LabelResult, metrics: Mapping[str, Any] | None) -> list[Markup]:
+    plots = [charts.precision_recall(result, metrics)]
+    if "front" in result.fit.details:
+        front = FrontCharts(result.fit.details["front"])
+        plots += [front.objectives(), front.errors()]
+    else:
+        plots.append(charts.convergence(result.fit.details))
+    return [plot for plot in plots if plot]
 
 
 @cache

@@ -16,7 +16,7 @@ from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.load import load, outlook
 from labelfront.stages.parts import find_damaged
-from labelfront.stages.prepare import Summary, preparation_name, prepare
+from labelfront.stages.prepare import Preparation, Summary, preparation_name, prepare
 from labelfront.stages.tasks import TasksFailed
 from labelfront.stages.train import Batch, Training, train
 from labelfront_runtime.errors import Notice
@@ -121,7 +121,7 @@ class _Job:
 
         self._attempt.commit(record)
 
-    def _train(self, run: Run, summary: Summary) -> list[Notice]:
+    def _train(self, run: Run[Preparation], summary: Summary) -> list[Notice]:
         """Returns the warnings about the data."""
         expected = outlook(self._executor, run.preparation, self._learner)
         notices = [*run.notices, *summary.notices, *expected.notices]
@@ -163,7 +163,7 @@ class _Job:
         message = f"Failed {error.attempts} times: {named}. `retry` trains only what is missing."
         return ServiceError("label_failed", message)
 
-    def _publish(self, run: Run) -> None:
+    def _publish(self, run: Run[Preparation]) -> None:
         """Summaries are committed a run at a time, so that no transaction holds up a heartbeat."""
         attempt, service, id = self._attempt, self._service, self._id
         self._enter("publish")

@@ -12,13 +12,13 @@ from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult
 from labelfront.model import onnx_export
-from labelfront.reports import validation
-from labelfront.reports.artifacts import write_artifacts
+from labelfront.reports import predictions, validation
 from labelfront.spec import JobSpec
+from labelfront.stages import gather, publish
 from labelfront.stages.checks import expected_of_test
-from labelfront_runtime import model
 from labelfront_runtime.errors import Notice
-from tests.core.jobs import MadeUp, read_csv, run_job, tickets
+from tests.core.jobs import MadeUp, published, read_csv, run_job, tickets
+from tests.core.reports.rows import in_pieces
 
 NAMES = ["=SUM(A1)", "<b>x", "../x", "日本語", "never", "always"]
 
@@ -40,19 +40,18 @@ def columns(frame, kind, names=NAMES):
 @pytest.fixture(params=["whole", "in pieces"])
 def _pieces(request, monkeypatch):
     if request.param == "in pieces":
-        monkeypatch.setattr(model, "CHUNK_SCORES", 6000)
-        monkeypatch.setattr(validation, "CHUNK_SCORES", 200)
+        in_pieces(monkeypatch)
 
 
 @pytest.mark.usefixtures("_pieces")
 def test_the_artifacts_agree_with_the_model_and_with_each_other(tmp_path):
     _, results, outcome = run_job(tmp_path, dataset(200), dataset(4200, 1), MadeUp())
-    assert {path.name for path in tmp_path.iterdir()} == {
+    assert {file["name"] for file in outcome.artifacts} == {
         *("model.safetensors", "model.onnx", "metrics.json", "labels.csv"),
         *("predictions.csv", "validation.parquet", "report.html"),
     }
     assert json.loads((tmp_path / "metrics.json").read_text()) == outcome.metrics | {
-        "format_version": 1
+        "format_version": 2
     }
     X, Y = arrays(4200, 1)
     scores = columns(pd.read_csv(tmp_path / "predictions.csv"), "score")
@@ -126,7 +125,7 @@ def test_warnings_are_grouped(tmp_path):
     run, results, _ = run_job(tmp_path, dataset(100), dataset(30), MadeUp())
     notices = [Notice(code="own", message="Said by the learner.")]
     results[:2] = [r.with_fit(replace(r.fit, notices=notices)) for r in results[:2]]
-    found = write_artifacts(tmp_path, run, results).notices
+    found = published(tmp_path, run, results).notices
     assert [notice.code for notice in found] == ["own", "constant_labels", "duplicate_rows"]
     assert "2 labels: '=SUM(A1)', '<b>x'" in found[0].message
     assert "2 labels: 'never', 'always'" in found[1].message
@@ -146,28 +145,31 @@ def test_fronts_are_written_and_no_holdout_means_no_validation(tmp_path):
 class Repeated(Sequence):
     """One result under many names, made afresh at each access as if read from storage."""
 
-    def __init__(self, result, count):
-        self.content, self.names = result.to_bytes(), range(count)
+    def __init__(self, content, names):
+        self.content, self.names = content, names
 
     def __len__(self):
         return len(self.names)
 
     def __getitem__(self, index):
+        if isinstance(index, slice):
+            return Repeated(self.content, self.names[index])
         result = LabelResult.from_bytes(self.content)
         return replace(result, label=replace(result.label, name=str(self.names[index])))
 
 
 def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr(validation, "CHUNK_SCORES", 50_000)
-    monkeypatch.setattr(model, "CHUNK_SCORES", 50_000)
+    monkeypatch.setattr(publish, "SMALL_SCORES", 0)
+    monkeypatch.setattr(gather, "TASK_SCORES", 100_000)
+    monkeypatch.setattr(predictions, "RUN_SCORES", 50_000)
     monkeypatch.setattr(onnx_export, "MAX_BYTES", 0)
-    X = np.random.default_rng(0).normal(size=(8000, 4))
+    X = np.random.default_rng(0).normal(size=(20_000, 4))
     data = from_arrays(X, np.tile(X[:, :1] > 2, 120))
     run, [result], _ = run_job(tmp_path, data, data, MadeUp(), labels=["0"])
     peaks = []
     for count in (20, 120):
         tracemalloc.start()
-        write_artifacts(tmp_path, run, Repeated(result, count))
+        published(tmp_path, run, Repeated(result.to_bytes(), range(count)))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 100 * 8000 * 4 / 2  # half of the added held-out scores
+    assert peaks[1] - peaks[0] < 100 * 20_000 * 4 / 2  # half of the added held-out scores

@@ -6,8 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from labelfront.reports.metrics import Tally
+from labelfront.reports.evaluation import inverse_propensities
+from labelfront.reports.metrics import label_metrics, metrics_of
 from labelfront.selection.confusion import Confusion
+from tests.core.reports.rows import evaluated
 
 
 def case(seed, rows=40, labels=7):
@@ -17,17 +19,10 @@ def case(seed, rows=40, labels=7):
     return truth, scores, np.c_[rng.uniform(0.5, 2, labels), rng.normal(size=labels)]
 
 
-def tallied(truth, scores, calibration):
-    tally = Tally(calibration)
-    for rows in (slice(0, 15), slice(15, None)):
-        tally.add(truth[rows].T, scores[rows].T)
-    return tally
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_metrics_are_scikit_learns(seed):
     truth, scores, calibration = case(seed)
-    ours, said = tallied(truth, scores, calibration).metrics(), scores > 0
+    ours, said = metrics_of(evaluated(truth, scores, calibration)), scores > 0
     expected = {
         "hamming_loss": sk.hamming_loss(truth, said),
         "subset_accuracy": sk.accuracy_score(truth, said),
@@ -45,8 +40,10 @@ def test_metrics_are_scikit_learns(seed):
 @pytest.mark.parametrize("label", [0, 3, 6])
 def test_a_labels_metrics_are_scikit_learns(label):
     truth, scores, calibration = case(0)
-    ours = tallied(truth, scores, calibration).label(label)
-    assert ours == Confusion.of(truth[:, label], scores[:, label]).metrics()
+    columns = label_metrics(evaluated(truth, scores, calibration))
+    ours = {name: column[label] for name, column in columns.items()}
+    plain = Confusion.of(truth[:, label], scores[:, label]).metrics()
+    assert {name: ours[name] for name in plain} == pytest.approx(plain)
     oracles = {"mcc": sk.matthews_corrcoef}
     for name in ("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"):
         oracle = oracles.get(name) or getattr(sk, f"{name}_score")
@@ -76,12 +73,31 @@ def test_missing_values_count_in_no_metric(seed):
     }
     for k in (1, 3, 5):
         expected[f"precision_at_{k}"] = np.mean([ranked[:k].sum() / k for _, _, ranked in rows])
-    ours = tallied(truth, scores, calibration).metrics()
+    ours = metrics_of(evaluated(truth, scores, calibration))
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
 
 
 def test_without_scores_there_are_no_metrics():
     truth, scores, calibration = case(0)
-    tally = tallied(truth, scores * np.nan, calibration)
-    assert tally.metrics() is None
-    assert tally.label(3) is None
+    evaluation = evaluated(truth, scores * np.nan, calibration)
+    assert metrics_of(evaluation) is None
+    assert not label_metrics(evaluation)["tn"].any()
+
+
+@pytest.mark.parametrize("k", [1, 3, 5])
+def test_ranking_metrics_are_those_of_their_definitions(k):
+    truth, scores, _ = case(k, rows=200, labels=12)
+    logits = (scores + np.random.default_rng(0).random(scores.shape) / 20).astype(np.float32)
+    counts = np.arange(12) ** 2
+    # Equation 5 of Jain, Prabhu and Varma (2016).
+    propensity = 1 / (1 + (np.log(500) - 1) * 2.5**0.55 * np.exp(-0.55 * np.log(counts + 1.5)))
+    weights = inverse_propensities(counts, 500)
+    ours = metrics_of(evaluated(truth, logits, np.tile([1, 0], (12, 1)), weights))
+
+    top = logits >= np.sort(logits, axis=1)[:, [-k]]
+    gains = truth / propensity
+    assert ours[f"ndcg_at_{k}"] == pytest.approx(sk.ndcg_score(truth, logits, k=k))
+    assert ours[f"recall_at_{k}"] == pytest.approx(
+        sk.recall_score(truth, top, average="samples", zero_division=0)
+    )
+    assert ours[f"psp_at_{k}"] == pytest.approx(gains[top].sum() / np.sort(gains)[:, -k:].sum())

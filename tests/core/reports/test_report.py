@@ -1,16 +1,12 @@
 import html
-import json
 import re
-import weakref
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.reports.report import PLOTTED_LABELS, Report
-from labelfront.spec import JobSpec
-from tests.core.jobs import MadeUp, run_job
+from labelfront.reports.report import PLOTTED_LABELS
+from tests.core.jobs import MadeUp, published, run_job
 
 NAMES = ["<b>x", "../x", "日本語", *(f"label {index}" for index in range(37))]
 
@@ -31,8 +27,7 @@ def test_it_has_the_metrics_the_warnings_and_what_repeats_the_run(job):
     assert outcome.notices
     for words in (run.dataset_sha256, np.__version__, *(n.message for n in outcome.notices)):
         assert words in html.unescape(page)
-    spec = json.loads(html.unescape(re.search(r"<pre[^>]*>(.*)</pre>", page, re.S)[1]))
-    assert JobSpec(**spec) == run.spec
+    assert f"{outcome.metrics['test']['macro_f1_low']:.3f}–" in page
 
 
 def test_the_weakest_labels_are_listed_and_plotted_in_order(job):
@@ -48,14 +43,15 @@ def test_it_needs_nothing_else_and_runs_nothing(job):
     assert re.findall(r"<script|<b>|src=|url\(|@import|href=\"(?!data:)", job[-1]) == []
 
 
-def test_it_is_the_same_every_time_and_lets_go_of_most_labels(job, tmp_path):
-    run, results, outcome, page = job
-    report, arrays = Report(), []
-    for result in results:
-        copy = replace(result, label=replace(result.label))
-        arrays.append(weakref.ref(copy.y))
-        report.add(copy)
-    del copy
-    assert sum(array() is not None for array in arrays) == PLOTTED_LABELS
-    report.write(tmp_path / "again.html", run, outcome)
-    assert (tmp_path / "again.html").read_text(encoding="utf-8") == page
+def test_it_is_the_same_every_time(job, tmp_path):
+    run, results, _, page = job
+    published(tmp_path, run, results)
+    assert (tmp_path / "report.html").read_text(encoding="utf-8") == page
+
+
+def test_quality_is_shown_by_label_frequency(job):
+    *_, outcome, page = job
+    rows = re.findall(r"<td>(\d[^<]*)</td>\s*<td[^>]*>(\d+)</td>(.*?)</tr>", page, re.S)
+    assert [row[:2] for row in rows] == [("20 to 99", "39"), ("0", "1")]
+    f1 = np.mean([label["test"]["f1"] for label in outcome.labels[:39]])
+    assert f"</meter>{f1:.3f}</td>" in rows[0][2]

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_curve, precision_score, recall_score
 
+from labelfront.learners.base import Label, LabelFit, Predictor
+from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels
 
 
@@ -29,9 +31,14 @@ def test_the_curve_lies_on_scikit_learns(rows):
 def test_the_threshold_is_marked_where_the_model_stands():
     y, scores, known = scored(300)
     p, r = (metric(y[known], scores[known] > 0) for metric in (precision_score, recall_score))
-    assert f"precision {p:.2f}, recall {r:.2f}" in labels.precision_recall(y, scores)
-    assert "None of them passes" in labels.precision_recall(y, scores - 100)
-    assert labels.precision_recall(y, scores * np.nan) is None
+    assert f"precision {p:.2f}, recall {r:.2f}" in curve(y, scores)
+    assert "None of them passes" in curve(y, scores - 100)
+    assert curve(y, scores * np.nan) is None
+
+
+def curve(y, scores):
+    result = LabelResult(Label.of("a", y), LabelFit(Predictor(np.zeros(1)), scores), (1, 0))
+    return labels.precision_recall(result, result.confusion().metrics())
 
 
 @given(st.text(st.characters(), max_size=80) | st.just('</title><b a="x">&\x00\ud800'))

@@ -1,0 +1,111 @@
+"""How a job's scores become predictions, fitted on its held-out rows.
+
+Among classes, calibration and offsets decide what a row gets. So they are cross-fitted as a
+threshold is: each part of the held-out rows is decided by those that were fitted without it.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import log_expit
+
+from labelfront.dataset.info import DatasetInfo
+from labelfront.learners.result import UNCALIBRATED, LabelResult
+from labelfront.reports.heldout import HeldOut
+from labelfront.selection.calibration import calibrate
+from labelfront.selection.crossfit import Parts
+from labelfront.selection.objective import Objective
+from labelfront.selection.offsets import CANDIDATES, fit_offsets, rarity
+from labelfront.selection.params import MetricParams
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.decisions import Decisions, ancestry
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The kind of a job's decisions, which its data and spec settle."""
+
+    exclusive: bool  # a row gets at most one label
+    complete: bool  # the job has every class
+    abstains: bool  # a row may get none
+
+    @classmethod
+    def of(cls, info: DatasetInfo, labels: int, params: MetricParams) -> "Rule":
+        if not info.reading.exclusive or labels < 2:
+            return cls(False, True, False)
+        complete = info.reading.is_exclusive(range(labels))
+        return cls(True, complete, not complete or params.metric == "recall_at_precision")
+
+    @property
+    def has_offsets(self) -> bool:
+        return self.exclusive and not self.abstains
+
+    def decisions(self, info: DatasetInfo, labels: Sequence[str], calibration: Array) -> Decisions:
+        """Still without offsets."""
+        return Decisions(
+            calibration,
+            exclusive=self.exclusive,
+            complete=self.complete,
+            abstains=self.abstains,
+            ancestors=ancestry(labels, info.label_parents),
+        )
+
+
+@dataclass(frozen=True)
+class CrossFitted:
+    """Each held-out part's decisions and last the model's, or the model's alone."""
+
+    decisions: Sequence[Decisions]
+    parts: Parts
+
+    def divide(self, rows: HeldOut) -> Iterator[tuple[Array, Decisions]]:
+        """The places of the scored rows, by the decisions that they fall under."""
+        if len(self.decisions) == 1:
+            yield np.flatnonzero(rows.scored), self.decisions[0]
+            return
+        own = self.parts.of_row[rows.rows]
+        for part in np.unique(own[rows.scored]):
+            yield np.flatnonzero(rows.scored & (own == part)), self.decisions[part]
+
+
+def calibrations(result: LabelResult, parts: Parts) -> list[tuple[float, float]]:
+    """The label's slope and intercept for each of the parts' choices."""
+    if result.constant or result.fit.shortlist:
+        return [result.calibration] * parts.choices
+    usable = np.flatnonzero(np.isfinite(result.fit.heldout) & (result.y >= 0))
+    scores, y, parts = result.fit.heldout[usable], result.y[usable], parts.take(usable)
+    seen = map(parts.seen_by, range(parts.count))
+    own = [calibrate(scores[rows], y[rows]) if rows.any() else UNCALIBRATED for rows in seen]
+    return [*own, result.calibration]
+
+
+def with_offsets(decisions: Decisions, rows: HeldOut, params: MetricParams) -> Decisions:
+    """`decisions` with the offsets that serve the metric best on these rows."""
+    unknown = np.asarray((rows.truth < 0).sum(axis=1)) > 0
+    rows = rows.take(np.flatnonzero(rows.scored & ~unknown))
+    counts = np.asarray((rows.truth > 0).sum(axis=0))
+    width = min(CANDIDATES, len(counts))
+    candidates = np.zeros((len(rows.rows), width), np.int64)
+    logs = np.full(candidates.shape, -np.inf)
+    # A rare class must be a candidate wherever its offset may let it win.
+    lifted = Decisions(decisions.calibration + np.outer(rarity(counts) / 2, [0, 1]))
+    first = 0
+    for chunk in rows.chunks():
+        if isinstance(chunk.raw, np.ndarray):
+            best = lifted.decide(chunk.raw).best(width)
+        else:
+            best = lifted.decide_listed(chunk.raw)
+        row = np.repeat(np.arange(len(chunk.rows)), np.diff(best.starts))
+        place = np.arange(len(row)) - best.starts[row]
+        kept = place < width
+        cells, labels = (first + row[kept], place[kept]), best.labels[kept]
+        slopes, intercepts = decisions.calibration[labels].T
+        candidates[cells], logs[cells] = labels, log_expit(slopes * best.scores[kept] + intercepts)
+        first += len(chunk.rows)
+    row, label = (rows.truth > 0).nonzero()
+    right = np.zeros(candidates.shape, bool)
+    np.logical_or.at(right, row, (candidates[row] == label[:, None]) & np.isfinite(logs[row]))
+    listed = np.isfinite(logs[:, 0])
+    given = candidates[listed], logs[listed], right[listed]
+    return replace(decisions, offsets=fit_offsets(Objective.of(params), *given, counts))

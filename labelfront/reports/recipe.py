@@ -1,0 +1,94 @@
+"""A program that repeats a job on any service. It names files, and no id of this one."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pprint import pformat
+from typing import Any
+
+from labelfront.dataset.folder import Folder
+from labelfront.spec import JobSpec
+
+QUOTED_BYTES = 2**16  # a label file up to this size stands in the recipe
+
+
+@dataclass(frozen=True)
+class Upload:
+    """How a dataset was posted."""
+
+    file: str | None  # its URL, or the name that it was given
+    sha256: str
+    labels: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    label_file: tuple[Folder, str] | None = None
+    like: "Upload | None" = None
+
+
+class Recipe:
+    """Users' text stands in it only as Python literals."""
+
+    def __init__(self) -> None:
+        self._lines = ["client = Client()"]
+        self._uploads: list[tuple[Upload, str]] = []
+
+    def upload(self, upload: Upload, variable: str) -> str:
+        """Returns the variable that holds the dataset."""
+        for earlier, name in self._uploads:
+            if earlier == upload:
+                return name
+        given = {"labels": upload.labels, "options": dict(upload.options)}
+        arguments = {name: _literal(value) for name, value in given.items() if value}
+        if upload.like:
+            arguments["like"] = self.upload(upload.like, f"{variable}_like")
+        if upload.label_file:
+            arguments["label_file"] = repr(self._label_file(*upload.label_file))
+        self._lines.append(f"# SHA-256 {upload.sha256}")
+        self._call(variable, "upload", [repr(upload.file or f"{variable}-file")], arguments)
+        self._uploads.append((upload, variable))
+        return variable
+
+    def train(self, spec: JobSpec, train: Sequence[Upload], test: Upload | None) -> None:
+        names = [self.upload(each, f"train{place or ''}") for place, each in enumerate(train)]
+        datasets = [names[0] if len(names) == 1 else f"[{', '.join(names)}]"]
+        datasets += [self.upload(test, "test")] if test else []
+        left_out = {"dataset", "test_dataset", "fitness_shards"}
+        given = spec.model_dump(mode="json", exclude_none=True, exclude=left_out)
+        self._call("job", "submit", datasets, {k: _literal(value) for k, value in given.items()})
+        self._lines.append("job = client.wait(job)")
+
+    def derive(self, method: str, argument: Mapping[str, Any]) -> None:
+        """A finished job from the one before, such as by `reselect`."""
+        self._call("job", method, ["job", _literal(argument)], {})
+
+    def score(self, rows: Upload, top_k: int | None) -> None:
+        self._lines.append('job = "..."  # the job that has the model')
+        name = self.upload(rows, "rows")
+        self._call("job", "score", ["job", name], {"top_k": repr(top_k)} if top_k else {})
+        self._lines.append("job = client.wait(job)")
+
+    def text(self) -> str:
+        imports = ["from labelfront.client import Client", ""]
+        if any(line.startswith("Path(") for line in self._lines):
+            imports = ["from pathlib import Path", "", *imports]
+        return "\n".join([*imports, *self._lines, 'client.download(job, "results")'])
+
+    def _label_file(self, folder: Folder, stored: str) -> str:
+        content = folder.read(stored)
+        digest = hashlib.sha256(content).hexdigest()
+        name = f"labels-{digest[:8]}"
+        if len(content) > QUOTED_BYTES:
+            self._lines.append(f"# Copy the label file, of SHA-256 {digest}, to {name}")
+        elif (line := f"Path({name!r}).write_bytes({_literal(content)})") not in self._lines:
+            self._lines.append(line)
+        return name
+
+    def _call(self, variable: str, method: str, given: list[str], named: Mapping[str, str]) -> None:
+        arguments = [*given, *(f"{name}={value}" for name, value in named.items())]
+        inner = ", ".join(arguments)
+        if len(inner) > 40:
+            inner = "".join(f"\n{each}," for each in arguments).replace("\n", "\n    ") + "\n"
+        self._lines.append(f"{variable} = client.{method}({inner})")
+
+
+def _literal(value: Any) -> str:
+    return pformat(value, width=60, compact=True, sort_dicts=False)

@@ -1,0 +1,206 @@
+"""The stage `publish`: from a job's label results to its artifacts.
+
+    gather ─▶ weigh classes ─▶ model and ONNX ─────▶ test rows ─▶ metrics, labels and report
+                               validation.parquet                 predictions.csv
+                               validation metrics
+
+The tasks of a column run side by side. A small job does it all within one task.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, cast
+
+from labelfront.learners.result import LabelResult
+from labelfront.model.writing import join
+from labelfront.reports import artifacts, validation
+from labelfront.reports.decisions import CrossFitted, with_offsets
+from labelfront.reports.evaluation import Evaluation
+from labelfront.reports.notices import shared_rows
+from labelfront.reports.predictions import Layout, group_column
+from labelfront.reports.ranking import keeps_all_scores
+from labelfront.reports.run import Prepared, Run
+from labelfront.stages import files
+from labelfront.stages.files import Stored
+from labelfront.stages.gather import Gathered, Grid, gather, held_out
+from labelfront.stages.score import StoredModel, TestSet, block_runs
+from labelfront.stages.store import MemoryStore, Output, Store
+from labelfront.stages.summary import Published, summarise
+from labelfront.stages.tasks import Executor, Held, Task, within_task
+from labelfront_runtime.decisions import Decisions
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.model_file import ModelFile
+
+SMALL_SCORES = 2**21  # of the training and the test rows together
+_BYTES_PER_SCORE = 24
+
+
+class _Made(NamedTuple):
+    """What a task reports."""
+
+    files: Sequence[Stored] = ()
+    notices: Sequence[Notice] = ()
+
+
+def publish(
+    executor: Executor,
+    run: Run[Prepared],
+    results: Sequence[LabelResult],
+    out: Store,
+    scratch: Store,
+) -> Published:
+    """The caller removes `scratch`, once it has read the summaries there."""
+    begun = executor.run(Task("Publishing", partial(_begin, run, results, out, scratch)))
+    if isinstance(begun, Published):
+        return begun
+    return _publish(executor, _Job(run, results, *begun, out, scratch, scratch))
+
+
+def _begin(
+    run: Run[Prepared], results: Sequence[LabelResult], out: Store, scratch: Store
+) -> Published | tuple[Grid, TestSet | None]:
+    grid, test, rows = Grid.of(run, results), None, run.dataset.info.rows
+    if run.test is not None:
+        info, rows = run.test.info, rows + run.test.info.rows
+        layout = Layout(keeps_all_scores(info.rows, len(results), shortlists=grid.shortlists))
+        group = group_column(run.dataset.info.reading, run.spec.split)
+        test = TestSet(run.test, block_runs(len(info.block_rows)), layout, group, scratch)
+    if rows * len(results) > SMALL_SCORES or len(grid.rows) > 1 or (test and len(test.runs) > 1):
+        return grid, test
+    memory = MemoryStore()
+    test = test and replace(test, scratch=memory)
+    return _publish(within_task(), _Job(run, results, grid, test, out, memory, scratch))
+
+
+def _publish(executor: Executor, job: "_Job") -> Published:
+    grid, test = job.grid, job.test
+    memory = _BYTES_PER_SCORE * len(job.results) * len(grid.rows[0]) * (not grid.shortlists)
+    shared = executor.put(job)
+
+    def task(title: str, method: Callable[..., Any], *given: Any) -> Task[Any]:
+        return Task(title, partial(_call, shared, method, *given), memory)
+
+    runs = range(len(grid.labels))
+    job = replace(job, parts=executor.hold(task("Gathering labels", _Job.gather, i) for i in runs))
+    shared = executor.put(job)
+    if grid.rule.has_offsets:
+        choices = range(grid.choices)
+        fitted = executor.hold(task("Weighing the classes", _Job.weigh, each) for each in choices)
+        shared = executor.put(replace(job, weighed=fitted))
+
+    made: list[_Made] = executor.map(
+        [
+            task("Writing the model", _Job.write_model),
+            task("Writing validation.parquet", _Job.write_validation),
+            task("Writing the fronts and warnings", _Job.write_remarks),
+            *(task("Judging held-out rows", _Job.validate, i) for i in range(len(grid.rows))),
+        ]
+    )
+    notices = [notice for each in reversed(made) for notice in each.notices]
+    last = [task("Writing the report", _Job.summarise, notices)]
+    if test:
+        model = StoredModel(job.out, made[0].files[0])
+        scoring = (task("Scoring test rows", _Job.score, test, model, own) for own in test.runs)
+        lines = executor.map(scoring)
+        last.append(Task("Writing predictions.csv", partial(test.join, lines, job.out)))
+    published, *more = executor.map(last)
+    stored = [*more, *(file for each in made for file in each.files)]
+    return cast(Published, published).adding(stored)
+
+
+def _call(job: Held["_Job"], method: Callable[..., Any], *given: Any) -> Any:
+    return method(job.get(), *given)
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What the tasks share. Its public methods are those tasks."""
+
+    run: Run[Prepared]
+    results: Sequence[LabelResult]
+    grid: Grid
+    test: TestSet | None
+    out: Store
+    scratch: Store
+    summaries: Store  # which the caller reads
+    parts: Sequence[Held[Gathered]] = ()
+    weighed: Sequence[Held[Decisions]] = ()
+
+    def gather(self, index: int) -> Gathered:
+        own = self.grid.labels[index]
+        return gather(self.run, self.grid, index, self.results[own.start : own.stop], self.scratch)
+
+    def weigh(self, choice: int) -> Decisions:
+        rows = held_out(self.run, self.grid, None, self.scratch)
+        seen = self.run.preparation.split.by_part.take(rows.rows).seen_by(choice)
+        rows = replace(rows, scored=rows.scored & seen)
+        return with_offsets(self._decisions(choice), rows, self.run.spec.params)
+
+    def write_model(self) -> _Made:
+        run = self.run
+        with TemporaryDirectory() as name:
+            folder = Path(name)
+            model, onnx = folder / "model.safetensors", folder / "model.onnx"
+            pieces = [piece.fetch(self.scratch, folder) for piece in self._gathered.pieces]
+            preprocessor, decisions = run.preparation.preprocessor, self._fitted.decisions[-1]
+            job = artifacts.provenance(run)
+            join(model, pieces, preprocessor, decisions, run.dataset.blocks, job)
+            notices = artifacts.write_onnx(onnx, ModelFile(model))
+            stored = [files.upload(self.out, file) for file in (model, onnx) if file.exists()]
+        return _Made(stored, notices)
+
+    def write_validation(self) -> _Made:
+        run, grid, names = self.run, self.grid, self._gathered.labels.names
+        full = keeps_all_scores(grid.rows[-1].stop, len(names), shortlists=grid.shortlists)
+        file = validation.ValidationFile(names, self._fitted, run.preparation.split, full=full)
+        runs = (held_out(run, grid, index, self.scratch) for index in range(len(grid.rows)))
+        write = partial(file.write, dataset=run.dataset, runs=runs)
+        return _Made([files.make(self.out, "validation.parquet", write)])
+
+    def write_remarks(self) -> _Made:
+        stored = []
+        if fronts := self._gathered.fronts:
+            write = partial(artifacts.write_fronts, entries=map(Output.read, fronts))
+            stored.append(files.make(self.out, "fronts.json", write))
+        return _Made(stored, [*self._gathered.notices.grouped(), *shared_rows(self.run)])
+
+    def validate(self, index: int) -> _Made:
+        rows = held_out(self.run, self.grid, index, self.scratch)
+        split, weights = self.run.preparation.split, self._gathered.labels.weights
+        evaluation = validation.evaluate(rows, self._fitted, split, weights)
+        self._counts(index).write(evaluation.to_bytes())
+        return _Made()
+
+    def score(self, test: TestSet, model: StoredModel, blocks: range) -> Stored:
+        return test.score(model, self._gathered.labels.weights, blocks)
+
+    def summarise(self, notices: Sequence[Notice]) -> Published:
+        parts = (self._counts(index).read() for index in range(len(self.grid.rows)))
+        evaluations = {"validation": Evaluation.merged(map(Evaluation.from_bytes, parts))}
+        if self.test:
+            evaluations["test"] = self.test.evaluation()
+        labels, run = self._gathered.labels, self.run
+        subject = artifacts.subject(run, labels.names, self._gathered.members)
+        notices = list(dict.fromkeys([*run.notices, *notices]))
+        stores = self.out, self.summaries
+        return summarise(subject, labels, evaluations, notices, *stores, self.results)
+
+    @cached_property
+    def _gathered(self) -> Gathered:
+        return Gathered.joined([part.get() for part in self.parts])
+
+    @cached_property
+    def _fitted(self) -> CrossFitted:
+        decisions = [each.get() for each in self.weighed]
+        decisions = decisions or list(map(self._decisions, range(self.grid.choices)))
+        return CrossFitted(decisions, self.run.preparation.split.by_part)
+
+    def _decisions(self, choice: int) -> Decisions:
+        names, calibration = self._gathered.labels.names, self._gathered.calibration[:, choice]
+        return self.grid.rule.decisions(self.run.dataset.info, names, calibration)
+
+    def _counts(self, index: int) -> Output:
+        return Output(self.scratch, f"validation-counts-{index}")

@@ -1,0 +1,67 @@
+"""The last task of a job: its metrics, `labels.csv` and its report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any, Self
+
+from labelfront.learners.result import LabelResult
+from labelfront.reports.artifacts import write_metrics
+from labelfront.reports.evaluation import Evaluation
+from labelfront.reports.label_table import LabelCounts, LabelTable
+from labelfront.reports.metrics import metrics_of
+from labelfront.reports.report import Subject, write_report
+from labelfront.stages import files
+from labelfront.stages.files import Stored
+from labelfront.stages.store import Output, Store
+from labelfront_runtime.errors import Notice
+
+SUMMARY_LABELS = 2000  # in one output
+
+
+@dataclass(frozen=True)
+class Published:
+    artifacts: list[dict[str, Any]]  # `name`, `size` and `sha256`, by name
+    metrics: dict[str, Any]  # `validation`, and `test` with a test set
+    notices: list[Notice]
+    summaries: list[Output]  # a line of JSON for each label, in order
+
+    def adding(self, stored: Iterable[Stored]) -> Self:
+        listed = [*self.artifacts, *(file._asdict() for file in stored)]
+        return replace(self, artifacts=sorted(listed, key=lambda file: file["name"]))
+
+
+def stored_evaluation(out: Store, rows: str) -> Output:
+    """The counts of a job's `validation` or `test` rows, kept to compare it with other jobs."""
+    return Output(out, f"{rows}.counts")
+
+
+def summarise(
+    subject: Subject,
+    labels: LabelCounts,
+    evaluations: Mapping[str, Evaluation],
+    notices: list[Notice],
+    out: Store,
+    scratch: Store,
+    results: Sequence[LabelResult] = (),
+) -> Published:
+    metrics = {rows: metrics_of(evaluation) for rows, evaluation in evaluations.items()}
+    table = LabelTable(labels, evaluations)
+
+    def report(path: Path) -> None:
+        write_report(path, subject, table, metrics, notices, results)
+
+    stored = [
+        files.make(out, "metrics.json", partial(write_metrics, metrics=metrics)),
+        files.make(out, "labels.csv", table.write_csv),
+        files.make(out, "report.html", report),
+    ]
+    for rows, evaluation in evaluations.items():
+        stored_evaluation(out, rows).write(evaluation.to_bytes())
+    lines, summaries = table.summaries(), []
+    for first in range(0, len(labels.names), SUMMARY_LABELS):
+        summaries.append(Output(scratch, f"summaries-{first}"))
+        summaries[-1].write("".join(islice(lines, SUMMARY_LABELS)).encode())
+    return Published([], metrics, notices, summaries).adding(stored)

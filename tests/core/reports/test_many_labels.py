@@ -1,0 +1,99 @@
+"""Files and metrics where not every score can be kept."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from labelfront import load_model
+from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.base import LabelFit, Predictor, Shortlist, no_scores
+from labelfront.reports import ranking
+from tests.core.jobs import MadeUp, published, run_job
+from tests.core.reports.rows import in_pieces
+
+NAMES = [f"tag{index}" for index in range(40)]
+
+
+def arrays(rows, seed):
+    rng = np.random.default_rng(seed)
+    Y = (rng.random((rows, 40)) < 0.06).astype(float)
+    Y[rng.random(Y.shape) < 0.02], Y[:, 7], Y[3] = np.nan, 0, np.nan
+    return rng.normal(size=(rows, 30)), Y
+
+
+class Listing(MadeUp):
+    def fit(self, data, label, shards):
+        rng, held = label.rng(0), data.split.holdout & (label.y >= 0)
+        scores = rng.normal(2 * label.y - 1.5).astype(np.float32)
+        rows, found = np.flatnonzero(held & (scores > -1.7)), int(label.y[held].sum())
+        listed = Shortlist(rows, scores[rows], found, int(held.sum()) - found)
+        weights = sparse.random_array((1, data.features), density=0.2, rng=rng, dtype=np.float32)
+        predictor = Predictor(np.array([-2.0]), weights.tocsr())
+        return LabelFit(predictor, no_scores(data.rows), shortlist=listed, calibration=(1.0, -1.0))
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    out = tmp_path_factory.mktemp("listed")
+    train, test = (from_arrays(*arrays(rows, rows), NAMES) for rows in (300, 80))
+    return out, *run_job(out, train, test, Listing())
+
+
+def test_shortlists_count_as_dense_scores_do(job, tmp_path):
+    out, run, results, outcome = job
+    held = pd.read_parquet(out / "validation.parquet")
+    for result, label in zip(results, outcome.labels, strict=True):
+        if not result.constant:
+            assert label["validation"].items() >= result.confusion()._asdict().items()
+    dense = [
+        replace(r, fit=replace(r.fit, shortlist=None, heldout=held[f"score:{r.name}"].to_numpy()))
+        for r in results
+    ]
+    ours, theirs = (
+        each.metrics["validation"] for each in (outcome, published(tmp_path, run, dense))
+    )
+    assert ours == pytest.approx(theirs)
+
+
+@pytest.mark.parametrize("learner", [Listing, lambda: MadeUp([(1, None)])])
+def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
+    job, tmp_path, monkeypatch, learner
+):
+    run, results, outcome = run_job(tmp_path, job[1].dataset, job[1].test, learner())
+    full = pd.read_parquet(tmp_path / "validation.parquet")
+    in_pieces(monkeypatch)
+    monkeypatch.setattr(ranking, "FULL_CELLS", 1000)
+    monkeypatch.setattr(ranking, "FULL_CELLS_OF_SHORTLISTS", 1000)
+    again = published(tmp_path, run, results)
+    assert again.labels == outcome.labels
+    for rows, metrics in outcome.metrics.items():
+        assert again.metrics[rows] == pytest.approx(metrics)
+
+    held, Y = pd.read_parquet(tmp_path / "validation.parquet"), arrays(300, 300)[1]
+    assert list(held.best_labels.notna()) == list(full.holdout)
+    assert held.true_labels[3] is None
+    for row in held.drop(index=3).itertuples():
+        assert list(row.true_labels) == list(np.compress(Y[row.row] == 1, NAMES))
+        assert list(row.missing_labels) == list(np.compress(np.isnan(Y[row.row]), NAMES))
+        if row.holdout:
+            scores = {name: full[f"score:{name}"][row.row] for name in NAMES}
+            assert [scores[name] for name in row.best_labels] == list(row.scores)
+            assert list(row.labels) == [name for name in NAMES if scores[name] > 0]
+            assert {n for n in row.true_labels if scores[n] > -np.inf} <= set(row.best_labels)
+
+    (X, Y), model = arrays(80, 80), load_model(tmp_path)
+    found = pd.read_csv(tmp_path / "predictions.csv", keep_default_na=False)
+    assert list(found.labels) == list(map(",".join, model.predict_labels(X)))
+    rows = zip(
+        found.itertuples(), model.predict_labels(X, 10), model.predict_proba(X), Y, strict=True
+    )
+    for row, best, chances, truth in rows:
+        names, true = row.best_labels.split(","), list(np.compress(truth == 1, NAMES))
+        assert names[:10] == best
+        assert row.true_labels == ",".join(true)
+        assert set(names) == {*best, *true, *row.labels.split(",")} - {""}
+        expected = [chances[NAMES.index(name)] for name in names]
+        np.testing.assert_array_equal(np.float32(row.probabilities.split(",")), expected)
