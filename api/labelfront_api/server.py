@@ -1,5 +1,6 @@
 """Runs the API, alone or with a supervised runner."""
 
+import gc
 import logging
 import signal
 import socket
@@ -48,6 +49,7 @@ def run_api(
             timeout_graceful_shutdown=2,
             timeout_keep_alive=75,
         )
+        gc.freeze()  # the collector then skips the libraries, at each page of many rows
         server = uvicorn.Server(config)
         if stop is not None:
             threading.Thread(target=_exit_on, args=[stop, server], daemon=True).start()

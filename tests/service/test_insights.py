@@ -1,12 +1,17 @@
 import numpy as np
+import pytest
 from scipy import sparse
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
 from labelfront.stages.local import in_memory
-from labelfront_service import insights
+from labelfront_service import datasets, insights, records, tables
+from labelfront_service.context import open_service
+from labelfront_service.errors import Conflict
+from labelfront_service.settings import Settings
 from tests.core.jobs import MadeUp, read_csv, tickets
+from tests.released import Released
 
 
 def result(y, heldout, weights=None):
@@ -54,3 +59,16 @@ def test_strongest_features_are_ranked_on_each_side():
         [(name(3), 3), (name(0), 1)],
         [(name(1), -2)],
     ]
+
+
+def test_data_that_is_deleted_while_it_is_read_is_said_to_be(tmp_path):
+    old, service = Released(tmp_path), open_service(Settings(home=tmp_path))
+    job = records.get(service, tables.jobs, "default", old.id("mixed-guided"))
+
+    def read():
+        with insights.training_data(service, job) as dataset:
+            datasets.delete(service, "default", job.dataset)
+            insights.row_cells(dataset, [0])
+
+    with pytest.raises(Conflict, match="has been deleted"):
+        read()

@@ -1,11 +1,15 @@
 """A job's labels, searched, sorted and cut into pages before they reach the browser."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, Field
+
+from labelfront_service import label_figures
+from labelfront_service.context import Service
+from labelfront_service.label_figures import Columns, Figure
 
 PAGE_ROWS = 30
 
@@ -19,6 +23,16 @@ class View(BaseModel, frozen=True):
     sort: Sort = "f1"
     descending: bool = False
     page: int = Field(1, ge=1)
+
+    @property
+    def figures(self) -> list[Figure]:
+        """The one that it is sorted by, or none."""
+        others: dict[str, list[Figure]] = {
+            "name": [],
+            "positives": [("positives",)],
+            "test_f1": [("test", "f1")],
+        }
+        return others.get(self.sort, [("validation", self.sort)])
 
     def link(self, **changes: Any) -> str:
         view = self.model_copy(update={"page": 1} | changes)
@@ -46,16 +60,20 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def table(labels: Sequence[Mapping[str, Any]], view: View) -> Table:
-    """Failed labels lead, and those that lack the sorted figure come last in either direction."""
-    wanted = view.search.strip().casefold()
-    rows = [flat(label) for label in labels if wanted in label["name"].casefold()]
+def table(service: Service, job: str, columns: Columns, view: View) -> Table:
+    """Failed labels lead, and those that lack the sorted figure come last in either direction.
 
-    def key(row: dict[str, Any]) -> Any:
-        return row["name"].casefold() if view.sort == "name" else row[view.sort] or 0
-
-    rows.sort(key=key, reverse=view.descending)
-    rows.sort(key=lambda row: (row["state"] != "failed", row[view.sort] is None))
-    pages = max(1, -(-len(rows) // PAGE_ROWS))
+    `columns` holds `view.figures`.
+    """
+    wanted, states = view.search.strip().casefold(), columns["state"]
+    names = [name.casefold() for name in columns["name"]]
+    keys = columns[view.figures[0]] if view.figures else names
+    order = [index for index, name in enumerate(names) if wanted in name]
+    known = [index for index in order if keys[index] is not None]
+    known.sort(key=keys.__getitem__, reverse=view.descending)
+    order = known + [index for index in order if keys[index] is None]
+    order.sort(key=lambda index: states[index] != "failed")
+    pages = max(1, -(-len(order) // PAGE_ROWS))
     page = min(view.page, pages)
-    return Table(view, rows[(page - 1) * PAGE_ROWS : page * PAGE_ROWS], len(rows), page, pages)
+    rows = label_figures.whole(service, job, order[(page - 1) * PAGE_ROWS : page * PAGE_ROWS])
+    return Table(view, [flat(row) for row in rows], len(order), page, pages)

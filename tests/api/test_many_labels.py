@@ -1,0 +1,54 @@
+"""What is asked for again and again does not grow with a job's labels."""
+
+import re
+
+import sqlalchemy as sa
+
+from labelfront_service import jobs, records, tables
+from tests.released import Released
+from tests.services import ok
+
+
+def test_a_poll_neither_returns_nor_reads_the_labels_names(idle_api):
+    api = idle_api()
+    service, statements = api.http.app.state.service, []
+    lines = [f"{2 * row},{2 * row + 1} {row % 7 + 1}:1\n" for row in range(1000)]
+    dataset = ok(api.post_dataset("".join(lines).encode(), labels=None))
+    chosen = dataset["labels"][:400:-1]
+    job = api.submit(dataset["id"], labels=chosen)
+    ok(api.http.post(f"/v1/jobs/{job}/cancel"))
+    retried = ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"]
+
+    sa.event.listen(service.database.engine, "before_execute", lambda *a: statements.append(a[1]))
+    assert len(api.http.get("/v1/jobs").content) < 3000
+    assert api.job(retried)["spec"]["labels"] is None
+    assert statements
+    assert not any("FROM labels" in str(statement) for statement in statements)
+    row = records.get(service, tables.jobs, "default", retried)
+    assert len(str(row)) < 3000
+    with service.database.read() as connection:
+        assert jobs.spec_of(connection, row).labels == chosen
+
+
+def test_the_table_of_labels_is_sorted_and_searched(old_api):
+    old, api = old_api
+    said = old.jobs["numeric-guided"]["labels"]
+
+    def shown(**query):
+        page = api.http.get(f"/jobs/{old.id('numeric-guided')}", params=query).text
+        return re.findall(r'/labels/\d+">(\w+)<', page)
+
+    for sort, part in (("f1", "validation"), ("test_f1", "test")):
+        ranked = sorted(said, key=lambda label, part=part: -label["metrics"][part]["f1"])
+        assert shown(sort=sort, descending=True) == [label["name"] for label in ranked]
+    assert shown(search=" Y3") == ["y3"]
+
+
+def test_the_upgrade_takes_a_long_list_of_labels_out_of_a_spec(idle_api, tmp_path):
+    old = Released(tmp_path)
+    long, short = old.id("mixed-auto"), old.id("mixed-guided")
+    with (engine := sa.create_engine(f"sqlite:///{tmp_path}/labelfront.db")).begin() as connection:
+        connection.execute(tables.jobs.update().filter_by(id=long).values(labels_total=1001))
+    engine.dispose()
+    api = idle_api()
+    assert [api.job(job)["spec"]["labels"] is None for job in (long, short)] == [True, False]
