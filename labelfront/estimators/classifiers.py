@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import numpy as np
@@ -20,19 +19,15 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from labelfront.dataset.stored import StoredDataset
 from labelfront.estimators.data import as_table, dataset_of
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
-from labelfront.model import Model, load_model
-from labelfront.model.pieces import write_piece
-from labelfront.model.writing import join
-from labelfront.spec import Params, parse_params
+from labelfront.reports.run import Run
+from labelfront.spec import JobSpec, Method, Params, parse_params
 from labelfront.stages.local import train_all
-from labelfront.stages.prepare import Preparation
+from labelfront.stages.publish import model_alone
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.errors import Notice
 
 _INPUT = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
@@ -42,7 +37,7 @@ _SURE = 1e-15  # how near to 0 and 1 a probability comes
 class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """One model for a binary target, one per class for multiclass, one per label for multilabel."""
 
-    _method: str
+    _method: Method
     random_state: Any
     n_jobs: int | None
 
@@ -64,18 +59,20 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "Give y as a 0/1 column per class."
             )
         learner = make_learner(params)
+        seed, executor = self._seed(), LocalExecutor(threads=effective_n_jobs(self.n_jobs))
+        spec = JobSpec(dataset="X", method=self._method, params=params, split=split, seed=seed)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
-            executor = LocalExecutor(threads=effective_n_jobs(self.n_jobs))
             preparation, stored, more = train_all(
-                executor, dataset, learner, split=split, seed=self._seed()
+                executor, dataset, learner, split=split, seed=seed
             )
-        results = [
-            replace(result, label=replace(result.label, name=name))
-            for result, name in zip(stored, self._label_names(names), strict=True)
-        ]
+            results = [
+                replace(result, label=replace(result.label, name=name))
+                for result, name in zip(stored, self._label_names(names), strict=True)
+            ]
+            run = Run("", spec, learner.version, dataset, "", None, preparation)
+            self.model_, summaries = model_alone(executor, run, results)
         _warn([*notices, *more], results)
-        self.model_ = _assemble(dataset, preparation, results, self._target == "multiclass")
-        self.validation_ = [result.summary()["validation"] for result in results]
+        self.validation_ = [summary["validation"] for summary in summaries]
         self._keep(results)
         return self
 
@@ -252,22 +249,6 @@ class MOSVMClassifier(_Classifier):
 
     def _keep(self, results: Sequence[LabelResult]) -> None:
         self.fronts_ = [result.fit.details.get("front") for result in results]
-
-
-def _assemble(
-    dataset: StoredDataset,
-    preparation: Preparation,
-    results: Sequence[LabelResult],
-    exclusive: bool,
-) -> Model:
-    """By way of the model file, so that an estimator scores as a job's model does."""
-    with TemporaryDirectory() as scratch:
-        path, piece = Path(scratch, "model.safetensors"), Path(scratch, "piece")
-        preprocessor = preparation.preprocessor
-        write_piece(piece, ((r.name, r.fit.predictor) for r in results), preprocessor.features)
-        decisions = Decisions(np.array([r.calibration for r in results]), exclusive=exclusive)
-        join(path, [piece], preprocessor, decisions, dataset.blocks, {})
-        return load_model(path)
 
 
 def _warn(notices: Sequence[Notice], results: Sequence[LabelResult]) -> None:

@@ -7,6 +7,7 @@
 The tasks of a column run side by side. A small job does it all within one task.
 """
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -15,10 +16,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, cast
 
 from labelfront.learners.result import LabelResult
+from labelfront.model import Model, load_model
 from labelfront.model.writing import join
 from labelfront.reports import artifacts, validation
 from labelfront.reports.decisions import CrossFitted, with_offsets
 from labelfront.reports.evaluation import Evaluation
+from labelfront.reports.label_table import LabelTable
 from labelfront.reports.notices import shared_rows
 from labelfront.reports.predictions import Layout, group_column
 from labelfront.reports.ranking import keeps_all_scores
@@ -75,22 +78,39 @@ def _begin(
     return _publish(within_task(), _Job(run, results, grid, test, out, memory, scratch))
 
 
+def model_alone(
+    executor: Executor, run: Run[Prepared], results: Sequence[LabelResult]
+) -> tuple[Model, list[dict[str, Any]]]:
+    """The model and each label's summary, in memory and with no other artifact."""
+    grid, memory = Grid.of(run, results), MemoryStore()
+    job = _decide(executor, _Job(run, results, grid, None, memory, memory, memory))
+    task = _tasks(executor, job)
+    executor.map(task("Judging held-out rows", _Job.validate, i) for i in range(len(grid.rows)))
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        return load_model(job.join_model(Path(folder))), job.summaries_alone()
+
+
+def _tasks(executor: Executor, job: "_Job") -> Callable[..., Task[Any]]:
+    """Makes a task of a title, a method of the job, and its arguments."""
+    memory = _BYTES_PER_SCORE * len(job.results) * len(job.grid.rows[0]) * (not job.grid.shortlists)
+    shared = executor.put(job)
+    return lambda title, method, *given: Task(title, partial(_call, shared, method, *given), memory)
+
+
+def _decide(executor: Executor, job: "_Job") -> "_Job":
+    """The job, with its labels gathered and its classes weighed."""
+    task, runs = _tasks(executor, job), range(len(job.grid.labels))
+    job = replace(job, parts=executor.hold(task("Gathering labels", _Job.gather, i) for i in runs))
+    if not job.grid.rule.has_offsets:
+        return job
+    task, choices = _tasks(executor, job), range(job.grid.choices)
+    fitted = executor.hold(task("Weighing the classes", _Job.weigh, each) for each in choices)
+    return replace(job, weighed=fitted)
+
+
 def _publish(executor: Executor, job: "_Job") -> Published:
     grid, test = job.grid, job.test
-    memory = _BYTES_PER_SCORE * len(job.results) * len(grid.rows[0]) * (not grid.shortlists)
-    shared = executor.put(job)
-
-    def task(title: str, method: Callable[..., Any], *given: Any) -> Task[Any]:
-        return Task(title, partial(_call, shared, method, *given), memory)
-
-    runs = range(len(grid.labels))
-    job = replace(job, parts=executor.hold(task("Gathering labels", _Job.gather, i) for i in runs))
-    shared = executor.put(job)
-    if grid.rule.has_offsets:
-        choices = range(grid.choices)
-        fitted = executor.hold(task("Weighing the classes", _Job.weigh, each) for each in choices)
-        shared = executor.put(replace(job, weighed=fitted))
-
+    task = _tasks(executor, _decide(executor, job))
     made: list[_Made] = executor.map(
         [
             task("Writing the model", _Job.write_model),
@@ -139,15 +159,16 @@ class _Job:
         rows = replace(rows, scored=rows.scored & seen)
         return with_offsets(self._decisions(choice), rows, self.run.spec.params)
 
+    def join_model(self, folder: Path) -> Path:
+        run, model = self.run, folder / "model.safetensors"
+        pieces = [piece.fetch(self.scratch, folder) for piece in self._gathered.pieces]
+        preprocessor, decisions = run.preparation.preprocessor, self._fitted.decisions[-1]
+        join(model, pieces, preprocessor, decisions, run.dataset.blocks, artifacts.provenance(run))
+        return model
+
     def write_model(self) -> _Made:
-        run = self.run
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            model, onnx = folder / "model.safetensors", folder / "model.onnx"
-            pieces = [piece.fetch(self.scratch, folder) for piece in self._gathered.pieces]
-            preprocessor, decisions = run.preparation.preprocessor, self._fitted.decisions[-1]
-            job = artifacts.provenance(run)
-            join(model, pieces, preprocessor, decisions, run.dataset.blocks, job)
+        with TemporaryDirectory() as folder:
+            model, onnx = self.join_model(Path(folder)), Path(folder, "model.onnx")
             notices = artifacts.write_onnx(onnx, ModelFile(model))
             stored = [files.upload(self.out, file) for file in (model, onnx) if file.exists()]
         return _Made(stored, notices)
@@ -178,8 +199,7 @@ class _Job:
         return test.score(model, self._gathered.labels.weights, blocks)
 
     def summarise(self, notices: Sequence[Notice]) -> Published:
-        parts = (self._counts(index).read() for index in range(len(self.grid.rows)))
-        evaluations = {"validation": Evaluation.merged(map(Evaluation.from_bytes, parts))}
+        evaluations = self._validation()
         if self.test:
             evaluations["test"] = self.test.evaluation()
         labels, run = self._gathered.labels, self.run
@@ -187,6 +207,14 @@ class _Job:
         notices = list(dict.fromkeys([*run.notices, *notices]))
         stores = self.out, self.summaries
         return summarise(subject, labels, evaluations, notices, *stores, self.results)
+
+    def summaries_alone(self) -> list[dict[str, Any]]:
+        table = LabelTable(self._gathered.labels, self._validation())
+        return list(map(json.loads, table.summaries()))
+
+    def _validation(self) -> dict[str, Evaluation]:
+        parts = (self._counts(index).read() for index in range(len(self.grid.rows)))
+        return {"validation": Evaluation.merged(map(Evaluation.from_bytes, parts))}
 
     @cached_property
     def _gathered(self) -> Gathered:

@@ -143,4 +143,4 @@ class Explainer:
 
 def _chord(start: Any, end: Any, length: Any, tangent: Any) -> Array:
     short = np.abs(length) < _SHORT_CHORD
-    return np.where(short, tangent, (end - start) / np.where(short, 1, length))
+    return np.asarray(np.where(short, tangent, (end - start) / np.where(short, 1, length)))

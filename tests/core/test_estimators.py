@@ -6,14 +6,15 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import load_iris, make_classification, make_multilabel_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.metrics import f1_score, precision_score, recall_score
+from sklearn.metrics import balanced_accuracy_score, f1_score, precision_score, recall_score
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from labelfront import MOSVMClassifier, VMFClassifier, load_model
+from labelfront.estimators.data import dataset_of
 from labelfront.synthetic import spiral
-from tests.core.jobs import tickets
+from tests.core.jobs import run_job, tickets
 
 both = pytest.mark.parametrize("make", [VMFClassifier, MOSVMClassifier])
 
@@ -92,6 +93,19 @@ def test_texts_and_named_numbers_are_saved_with_their_names(tmp_path):
     )
     found = load_model(named.save(tmp_path)).predict_labels(iris.data.to_dict("records"))
     assert found == named.predict(iris.data)[:, None].tolist()
+
+
+def test_classes_are_decided_as_a_job_decides_them(tmp_path):
+    X, y = make_classification(
+        900, n_informative=5, n_classes=3, weights=[0.8, 0.15], class_sep=0.7, random_state=0
+    )
+    estimator = VMFClassifier(metric="balanced_accuracy").fit(X, y)
+    dataset, _, _ = dataset_of(X, None, np.eye(3)[y], None, exclusive=True)
+    outcome = run_job(tmp_path, dataset, params={"metric": "balanced_accuracy"})[2]
+    np.testing.assert_array_equal(estimator.predict(X), load_model(tmp_path).predict(X).argmax(1))
+    assert estimator.validation_ == [label["validation"] for label in outcome.labels]
+    likeliest = estimator.predict_proba(X).argmax(axis=1)
+    assert balanced_accuracy_score(y, estimator.predict(X)) > balanced_accuracy_score(y, likeliest)
 
 
 def test_groups_keep_validation_honest():
