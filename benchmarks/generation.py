@@ -12,7 +12,6 @@ from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.paper.learner import PaperLearner, row_roles
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import ShardedRows
-from labelfront.selection.objective import Objective
 from labelfront.spec import JobSpec, MostBalanced
 from labelfront.sphere import SphereOptimizer, default_population
 from labelfront.stages.checks import check_spec
@@ -24,13 +23,12 @@ ROUNDS = 5
 
 def compiled_generation(data: TrainingData, label: Label) -> Callable[[], None]:
     rng = np.random.default_rng(0)
-    rows = ShardedRows(data, row_roles(label.y, data.split.holdout), LocalShards(data), rng)
-    optimizer = SphereOptimizer(data.features, seed=rng)
-    objective = Objective.of(PaperParams())
+    roles, optimizer = row_roles(label.y, data.split.holdout), SphereOptimizer(data.features)
+    rows = ShardedRows(data, roles, LocalShards(data), PaperParams(), optimizer.population, rng)
 
     def generation() -> None:
-        candidates = optimizer.ask()
-        optimizer.tell(candidates, rows.evaluate(candidates, objective)[0])
+        candidates, fitness, _ = rows.generation(optimizer.mean, optimizer.kappa)
+        optimizer.tell(candidates, fitness)
 
     return generation
 

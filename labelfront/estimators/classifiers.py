@@ -186,6 +186,10 @@ class VMFClassifier(_Classifier):
         min_precision: float | None = None,
         generations: int | None = None,
         population: int | None = None,
+        eta: float | None = None,
+        eta_growth: float | None = None,
+        class_margin: float | None = None,
+        voters: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -195,6 +199,10 @@ class VMFClassifier(_Classifier):
         self.min_precision = min_precision
         self.generations = generations
         self.population = population
+        self.eta = eta
+        self.eta_growth = eta_growth
+        self.class_margin = class_margin
+        self.voters = voters
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
+from scipy import sparse
 
 from labelfront.selection.split import Split
 from labelfront.views.settings import FeatureSettings
@@ -32,10 +33,25 @@ class TrainingData:
     positives_per_label: float  # the mean over the dataset's labels, not only the job's
     seed: int
     shared: Mapping[str, Array] = field(default_factory=dict)  # from `Learner.share`
+    # int8 CSC, rows × all of the dataset's labels: 1, or -1 for a missing value.
+    labels: Matrix = None
 
     @property
     def rows(self) -> int:
         return int(self.starts[-1])
+
+    def take(self, rows: Array) -> Matrix:
+        """A copy of some rows, given in ascending order."""
+        cuts = np.searchsorted(rows, self.starts)
+        parts = [
+            self.blocks[b][rows[cuts[b] : cuts[b + 1]] - self.starts[b]]
+            for b in np.flatnonzero(np.diff(cuts)).tolist()
+        ]
+        if not self.sparse:
+            return np.concatenate(parts)
+        joined = sparse.vstack(parts, format="csr")
+        joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
+        return joined
 
 
 @dataclass(frozen=True)

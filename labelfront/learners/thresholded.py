@@ -13,7 +13,7 @@ import numpy as np
 
 from labelfront.learners.base import Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
-from labelfront.selection.calibration import base_logit, calibrate
+from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import Parts
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
@@ -50,7 +50,11 @@ def thresholded(
         notices=[*fit.notices, *([] if signal else [NO_SIGNAL])],
         calibration=calibrate(unseen - own, y[rows]) if len(rows) else None,
     )
-    return fit if np.isfinite(thresholds[-1]) else silenced(fit, y, forward=parts.forward)
+    return (
+        fit
+        if np.isfinite(thresholds[-1])
+        else silenced(fit, Label.of("", y), forward=parts.forward)
+    )
 
 
 def without_threshold_state(fit: LabelFit) -> LabelFit:
@@ -63,20 +67,24 @@ def without_threshold_state(fit: LabelFit) -> LabelFit:
     )
 
 
-def silenced(fit: LabelFit, y: Array, *, forward: bool) -> LabelFit:
+def silenced(fit: LabelFit, label: Label, *, forward: bool) -> LabelFit:
     """The fit of a label that predicts nothing, since it cannot keep its promise.
 
     Periods of time keep their held-out scores, on which later rows have no say.
     """
     kept = {name: array for name, array in fit.arrays.items() if name == "offsets"}
-    ranking = LabelFit(fit.predictor, fit.heldout, arrays=kept, calibration=fit.calibration)
-    stored = LabelResult.calibrated(Label.of("", y), ranking).to_bytes()
-    silent = np.where(np.isnan(fit.heldout), np.nan, -1).astype(np.float32)
+    ranking = replace(fit, details={}, arrays=kept, notices=())
+    stored = LabelResult.calibrated(label, ranking).to_bytes()
+    if listed := fit.shortlist:
+        fit = replace(
+            fit, shortlist=replace(listed, rows=listed.rows[:0], scores=listed.scores[:0])
+        )
+    elif not forward:
+        fit = replace(fit, heldout=np.where(np.isnan(fit.heldout), np.nan, -1).astype(np.float32))
     return replace(
         fit,
         predictor=Predictor(np.array([-1.0])),
-        heldout=fit.heldout if forward else silent,
         arrays={**fit.arrays, "withheld": np.frombuffer(stored, np.uint8)},
         notices=[*(notice for notice in fit.notices if notice != NO_SIGNAL), PRECISION_UNMET],
-        calibration=(0.0, base_logit(y)),
+        calibration=(0.0, float(np.log((len(label.positives) + 1) / (label.negatives + 1)))),
     )

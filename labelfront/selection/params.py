@@ -1,20 +1,65 @@
 """What a user may say about the metric and the split."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
 Metric = Literal["f1", "fbeta", "mcc", "accuracy", "balanced_accuracy", "recall_at_precision"]
+Beta = Annotated[
+    float,
+    Field(ge=0.01, le=100, description="For `fbeta`: how many times recall outweighs precision."),
+]
+MinPrecision = Annotated[
+    float, Field(gt=0, lt=1, description="For `recall_at_precision`: the precision promised.")
+]
 
 
 class MetricParams(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     metric: Metric = Field("f1", description="What the search and the threshold maximise.")
-    beta: float = Field(
-        2.0, ge=0.01, le=100, description="For `fbeta`: how many times recall outweighs precision."
+    beta: Beta = 2.0
+    min_precision: MinPrecision = 0.9
+
+
+class Wish(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+    """What a trained label's threshold is to serve: a metric, or a probability."""
+
+    metric: Metric | None = None
+    beta: Beta = 2.0
+    min_precision: MinPrecision = 0.9
+    probability: float | None = Field(
+        None, gt=0, lt=1, description="The label is predicted where it is likelier than this."
     )
-    min_precision: float = Field(
-        0.9, gt=0, lt=1, description="For `recall_at_precision`: the precision promised."
-    )
+
+    @model_validator(mode="after")
+    def _one_thing(self) -> Self:
+        if (self.metric is None) == (self.probability is None):
+            raise ValueError("give either a metric or a probability")
+        for name, metric in (("beta", "fbeta"), ("min_precision", "recall_at_precision")):
+            if (
+                self.metric != metric
+                and getattr(self, name) != type(self).model_fields[name].default
+            ):
+                raise ValueError(f"{name} goes with the metric {metric}")
+        return self
+
+    @property
+    def params(self) -> MetricParams:
+        return MetricParams(**self.asked)
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        """The fields that count."""
+        own = {"fbeta": "beta", "recall_at_precision": "min_precision"}.get(self.metric or "")
+        return self.model_dump(
+            include={"metric", "probability", own or "metric"}, exclude_none=True
+        )
+
+    def __str__(self) -> str:
+        if self.probability is not None:
+            return f"a threshold at a probability of {self.probability:g}"
+        if self.metric == "recall_at_precision":
+            return f"a promised precision of {self.min_precision:g}"
+        return f"the best threshold for {self.metric}"
 
 
 class SplitSpec(BaseModel, extra="forbid", frozen=True):

@@ -63,6 +63,18 @@ def assured_threshold(min_precision: float, scores: Array, y: Array) -> float:
     return float(_assured(min_precision, scores, np.argsort(-scores, axis=-1), *rows)[0, 0])
 
 
+def rows_to_promise(min_precision: float) -> int:
+    """The fewest rows above a threshold that can assure the precision, if none is a mistake."""
+    return int(np.ceil(Z_PROMISE**2 * min_precision / (1 - min_precision)))
+
+
+def assurable_precision(scores: Array, y: Array) -> float:
+    """About the highest precision that some threshold assures."""
+    tp = np.cumsum(y[np.argsort(-scores)], dtype=np.float64)
+    ends = np.flatnonzero(np.diff(tp, prepend=0))
+    return max((precision_bound(tp[k], k + 1 - tp[k], Z_PROMISE) for k in ends), default=0.0)
+
+
 def counts_above(scores: Array, thresholds: Array, y: Array, parts: Parts) -> tuple[Array, Array]:
     """The true and false positives of (candidates, rows) scores, by choice and candidate."""
     tp, fp = np.empty((2, *thresholds.shape))

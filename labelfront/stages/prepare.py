@@ -107,6 +107,7 @@ class Preparation:
             positives_per_label=float(np.mean(self.info.label_counts)),
             seed=self.seed,
             shared=shared,
+            labels=self.labels,
         )
 
     def write_views(self, preprocessor: Preprocessor) -> None:

@@ -59,8 +59,6 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
         own["threshold"] = float(thresholds[-1, m]) if thresholds[-1, m] < np.inf else None
         own |= _holdout_figures(scores[m], y, tp[-1, m], fp[-1, m], merits[-1, m])
     merits[~tuned] = estimates
-    if objective.is_promise:  # members that keep no promise still differ in what they could keep
-        merits += 1e-6 * estimates
     *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
 
     crossed = np.array(

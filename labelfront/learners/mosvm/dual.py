@@ -41,6 +41,8 @@ class Dual:
         self.positives = int((self.y > 0).sum())
         # How far the rows lie apart in the kernel's space. C is only meaningful against it.
         self.variance = max(float(space.diagonal[self.rows].mean()), 1e-30)
+        # The solver gives up on a C after a few times this many rounds.
+        self.work_bound = 30 + len(self.rows) // space.working_set
 
     def candidate(
         self, c: float, beta: Array, image: Array, outputs: Array | None = None

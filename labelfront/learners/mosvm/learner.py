@@ -1,6 +1,5 @@
 """The multi-objective SVM: one label's whole front between margin and training error."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -14,8 +13,9 @@ from labelfront.learners.mosvm.dual import Candidate, Dual, Front
 from labelfront.learners.mosvm.members import pack_coefficients, select
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.learners.mosvm.refit import refit
 from labelfront.learners.mosvm.shards import Shard
-from labelfront.learners.mosvm.spaces import features_of, space_of
+from labelfront.learners.mosvm.spaces import BlockSpace, space_of
 from labelfront.learners.thresholded import NO_SIGNAL
 from labelfront.selection.objective import Goal
 from labelfront.views.settings import FeatureSettings
@@ -86,7 +86,7 @@ class MoSvmLearner:
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         signs, held = _roles(label.y, data.split.holdout)
-        dual = Dual(space_of(data.shared), signs)
+        dual = Dual(space_of(data), signs)
         shards.start(Shard, [(signs,)] * shards.size)
         front = self.search(data, dual, shards, label.rng(data.seed))
 
@@ -95,19 +95,27 @@ class MoSvmLearner:
         heldout = np.full(data.rows, np.nan, np.float32)
         heldout[held] = choice.heldout
 
-        index, table, shifts = _coefficients(data.shared, dual, front.members)
+        index, table, shifts = _coefficients(data, dual, front.members)
         members = [
             figures | {"intercept": member.c * float(offset)}
             for member, figures, offset in zip(
                 front.members, choice.figures, choice.offsets - shifts, strict=True
             )
         ]
-        details = {
-            "front": {"members": members},
-            "kernel": self._kernel(data),
-            "convergence": front.convergence,
+        kernel, arrays = self._kernel(data), pack_coefficients(index, table)
+        arrays |= _pack_choice(choice, held)
+        described: dict[str, Any] = {
+            "members": members,
+            "gamma": kernel.get("gamma"),
+            "refit": None,
         }
-        arrays = pack_coefficients(index, table) | _pack_choice(choice, held)
+        if self._refits(choice):
+            whole = Dual(dual.space, np.where(label.y < 0, 0, 2 * label.y - 1))
+            threshold = members[choice.selected]["threshold"]
+            if member := refit(front.members[choice.selected], dual, whole, threshold):
+                described["refit"], stored = _pack_refit(data, whole, member, choice.selected)
+                arrays |= stored
+        details = {"front": described, "kernel": kernel, "convergence": front.convergence}
         notices = [] if front.complete else [_CUT_SHORT]
         if self.holdout and not choice.tuned:
             notices.append(_NO_HOLDOUT)
@@ -116,6 +124,11 @@ class MoSvmLearner:
         fit = LabelFit(Predictor(np.zeros(1)), heldout, details, arrays, notices)
         fit = select(fit, label.y, choice.selected)
         return replace(fit, heldout=heldout) if parts.forward else fit
+
+    def _refits(self, choice: Choice) -> bool:
+        """A promise is about the very model that was validated, and the slides have no solver."""
+        exempt = self.params.search == "paper" or self.params.metric == "recall_at_precision"
+        return choice.tuned and choice.signal and not exempt
 
     def _population(self, data: TrainingData) -> int:
         weights = min(data.features, data.stored) if self.params.kernel == "linear" else 0
@@ -149,13 +162,14 @@ def _roles(y: Array, holdout: Array) -> tuple[Array, Array]:
 
 
 def _coefficients(
-    shared: Mapping[str, Array], dual: Dual, members: list[Candidate]
+    data: TrainingData, dual: Dual, members: list[Candidate]
 ) -> tuple[Array, Array, Array]:
     """The members, over C, in terms of the rows or features as a model sees them.
 
     Gives those rows or features, a table of coefficients for them, and what each member's scores
     gain by leaving the centred space.
     """
+    shared = data.shared
     if "gram" not in shared:
         weights = np.array([member.image for member in members])
         if "projection" in shared:  # these cancel each other, and need all their digits
@@ -164,10 +178,24 @@ def _coefficients(
     betas = np.array([member.beta for member in members])
     centre = shared["centre"][dual.rows]
     if "columns" in shared:
-        weights = betas @ features_of(shared).features[dual.rows]
+        weights = BlockSpace(data).weights(betas, dual.rows)
         return shared["columns"], weights.astype(np.float32), betas @ centre
     rounded = betas.astype(np.float32)
     return dual.rows, rounded, rounded @ centre
+
+
+def _pack_refit(
+    data: TrainingData, dual: Dual, member: Candidate, place: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    index, (coefficients,), (shift,) = _coefficients(data, dual, [member])
+    figures = {
+        "member": place,
+        "C": member.c,
+        "intercept": member.c * (dual.offset(member) - float(shift)),
+        "support_vectors": int(np.count_nonzero(member.beta)),
+    }
+    used = coefficients != 0
+    return figures, {"refit_index": index[used], "refit_values": coefficients[used]}
 
 
 def _pack_choice(choice: Choice, held: Array) -> dict[str, Array]:

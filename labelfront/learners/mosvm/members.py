@@ -7,15 +7,19 @@
   set. The others are those of the member before, as is every α that stays at a bound;
 - `held`, `heldout`: the held-out rows, and each member's cross-fitted scores on them;
 - `local`, `local_starts`: each member's local rows, end to end;
+- `refit_index`, `refit_values`: the coefficients of the chosen member once it has learned from
+  every row, if it has;
 - `chosen`, `chosen_heldout`: the search's own choice, and its held-out scores, which allow for
   that choice having been made on the same rows. Format 1 has them only once reselected.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from labelfront.learners.base import Expansion, LabelFit, Predictor
+from labelfront.learners.base import Expansion, Label, LabelFit, Predictor
 from labelfront.learners.thresholded import silenced, without_threshold_state
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError, Notice
@@ -37,16 +41,30 @@ def pack_coefficients(index: Array, table: Array) -> dict[str, Array]:
 
 
 def member_predictor(fit: LabelFit, member: int) -> Predictor:
-    """The member with its own threshold, so that a score above 0 is a yes."""
+    """The member of the front with its own threshold, so that a score above 0 is a yes."""
     _check(fit, member)
     threshold = fit.details["front"]["members"][member]["threshold"]
-    return Predictor(np.array([-1.0])) if threshold is None else _predictor(fit, member, threshold)
+    return Predictor(np.array([-1.0])) if threshold is None else _as_trained(fit, member, threshold)
 
 
-def _predictor(fit: LabelFit, member: int, threshold: float) -> Predictor:
-    figures, kernel = fit.details["front"]["members"][member], fit.details["kernel"]
+def _as_trained(fit: LabelFit, member: int, threshold: float) -> Predictor:
+    figures = fit.details["front"]["members"][member]
+    return _predictor(fit, figures, threshold, fit.arrays["index"], _unpack(fit, member))
+
+
+def _at_its_best(fit: LabelFit, member: int, threshold: float) -> Predictor:
+    figures = fit.details["front"].get("refit")
+    if not figures or figures["member"] != member:
+        return _as_trained(fit, member, threshold)
+    values = fit.arrays["refit_values"].astype(np.float64)
+    return _predictor(fit, figures, threshold, fit.arrays["refit_index"], values)
+
+
+def _predictor(
+    fit: LabelFit, figures: Mapping[str, Any], threshold: float, index: Array, values: Array
+) -> Predictor:
+    kernel, coefficients = fit.details["kernel"], figures["C"] * values
     bias = np.array([figures["intercept"] - threshold])
-    index, coefficients = fit.arrays["index"], figures["C"] * _unpack(fit, member)
     if kernel["kind"] == "linear":
         weights = np.zeros((1, kernel["features"]), np.float32)
         weights[0, index] = coefficients
@@ -98,13 +116,13 @@ def select(fit: LabelFit, y: Array, member: int) -> LabelFit:
     heldout[arrays["held"]] = arrays["chosen_heldout"] if crossed else arrays["heldout"][member]
     notices = [notice for notice in fit.notices if notice != RESELECTED]
     fit = LabelFit(
-        _predictor(fit, member, threshold or 0.0),
+        _at_its_best(fit, member, threshold or 0.0),
         heldout,
         {**fit.details, "front": front},
         arrays,
         notices if is_chosen else [*notices, RESELECTED],
     )
-    return silenced(fit, y, forward=False) if threshold is None else fit
+    return silenced(fit, Label.of("", y), forward=False) if threshold is None else fit
 
 
 def _check(fit: LabelFit, member: int) -> None:

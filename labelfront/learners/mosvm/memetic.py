@@ -9,7 +9,7 @@ from labelfront.learners.base import Shards
 from labelfront.learners.mosvm import nsga
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
 from labelfront.learners.mosvm.shards import spread
-from labelfront.learners.mosvm.spaces import FeatureSpace
+from labelfront.learners.mosvm.spaces import GramSpace
 from labelfront_runtime.arrays import Array
 
 _STRIDE = 2.0  # the ratio of C between the seeds
@@ -24,7 +24,7 @@ class MemeticSearch:
         self._dual = dual
         self._shards = shards
         # The bound on the solver's work for one seed. An offspring starts far closer.
-        self._asks = 30 + len(dual.rows) // dual.space.working_set
+        self._asks = dual.work_bound
 
     def run(self, size: int, generations: int, max_c: float, rng: np.random.Generator) -> Front:
         seeds, complete = self._sweep(max_c, rng)
@@ -72,7 +72,7 @@ class MemeticSearch:
         """Seeds at doubling C, each warm-started from the last, and whether they reach the end."""
         widest, last_c = self.widest(rng), self._last_c(max_c)
         # Without a Gram matrix the last seeds cost the most, and may change nothing.
-        stop_from = max_c / 10 if isinstance(self._dual.space, FeatureSpace) else np.inf
+        stop_from = np.inf if isinstance(self._dual.space, GramSpace) else max_c / 10
         seeds = [replace(widest, c=min(widest.c, last_c))]
         while (last := seeds[-1]).c < last_c:
             separated = np.abs(last.beta).max() < 1

@@ -13,7 +13,7 @@ class MoSvmParams(MetricParams, frozen=True):
     )
     kernel: Literal["rbf", "linear", "poly"] = "rbf"
     gamma: float | None = Field(
-        None, ge=1e-30, le=1e30, description="Taken from the data when null."
+        None, ge=1e-30, le=1e30, description="Chosen on held-out rows when null."
     )
     degree: int = Field(3, ge=1, le=10, description="For `poly`: (γ x·z + coef0)^degree.")
     coef0: float = Field(1.0, ge=0, le=1000, description="For `poly`.")

@@ -13,7 +13,7 @@ class Shard:
     """Answers a list of tasks: a method of `Dual` by name, and its arguments."""
 
     def __init__(self, data: TrainingData, signs: Array) -> None:
-        self._dual = Dual(space_of(data.shared), signs)
+        self._dual = Dual(space_of(data), signs)
 
     def __call__(self, tasks: list[tuple[Any, ...]]) -> list[Any]:
         return [getattr(self._dual, name)(*arguments) for name, *arguments in tasks]

@@ -1,12 +1,16 @@
 """What all labels share: the kernel, and its Gram matrix or the features that stand in for it."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import product
 
 import numpy as np
-from scipy import sparse
 
 from labelfront.learners.base import TrainingData
+from labelfront.learners.mosvm.gamma import choose_gamma
 from labelfront.learners.mosvm.params import MoSvmParams
+from labelfront.learners.mosvm.spaces import narrowed
+from labelfront.views.nystrom import nystrom_basis
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.kernels import Kernel
@@ -40,47 +44,23 @@ def kernel_of(params: MoSvmParams, gamma: float) -> Kernel:
 
 def share(data: TrainingData, params: MoSvmParams) -> dict[str, Array]:
     """The arrays that `spaces.space_of` reads."""
-    gamma = params.gamma or default_gamma(data, params.kernel)
-    kernel = kernel_of(params, gamma)
-    shared = {"gamma": np.array([gamma])}
-    if params.kernel == "linear":
-        shared |= _linear_rows(data)
+    linear, exact = params.kernel == "linear", gram_fits(data, params)
     with np.errstate(over="ignore", invalid="ignore"):  # `_checked` reports it
-        if gram_fits(data, params):
-            shared |= _gram(_stack(list(data.blocks)), kernel, _draw(data, _REFERENCE))
-        elif params.kernel != "linear":
+        gamma = 1.0 if linear else params.gamma or choose_gamma(data, partial(kernel_of, params))
+        kernel, shared = kernel_of(params, gamma), {"gamma": np.array([gamma])}
+        if linear:
+            shared |= _linear_summary(data)
+        if exact:
+            shared |= _gram(data, kernel, _draw(data, _REFERENCE))
+        elif not linear:
             shared |= _nystrom(data, kernel, _draw(data, landmark_count(data, params)))
     return shared
-
-
-def default_gamma(data: TrainingData, kernel: str) -> float:
-    """1 / the features' total variance; for the polynomial kernel, 1 / the mean of x·x."""
-    sums, square = np.zeros(data.features), 0.0
-    for block in data.blocks:
-        values = block.astype(np.float64)
-        sums += values.sum(axis=0)
-        square += (values * values).sum() / data.rows
-    size = square - sums @ sums / data.rows**2 if kernel == "rbf" else square
-    return float(1 / size) if size > 1e-14 * square else 1.0
 
 
 def _draw(data: TrainingData, count: int) -> Array:
     """Up to `count` rows that are not held out, ascending."""
     rows = np.flatnonzero(~data.split.holdout)
     return np.sort(np.random.default_rng(data.seed).permutation(rows)[:count])
-
-
-def _take(data: TrainingData, rows: Array) -> Matrix:
-    cuts = np.searchsorted(rows, data.starts)
-    parts = [
-        data.blocks[b][rows[cuts[b] : cuts[b + 1]] - data.starts[b]]
-        for b in np.flatnonzero(np.diff(cuts)).tolist()
-    ]
-    return _stack(parts)
-
-
-def _stack(parts: list[Matrix]) -> Matrix:
-    return sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.vstack(parts)
 
 
 def _tiles(rows: int) -> Iterator[slice]:
@@ -96,43 +76,51 @@ def _checked(values: Array) -> Array:
     return values
 
 
-def _narrow(rows: Matrix) -> tuple[Matrix, Array]:
-    """Sparse rows without their empty columns, and the columns that are left."""
-    columns, indices = np.unique(rows.indices, return_inverse=True)
-    parts = (rows.data, indices.astype(rows.indptr.dtype), rows.indptr)
-    return sparse.csr_array(parts, shape=(rows.shape[0], len(columns))), columns
+def _used_columns(data: TrainingData) -> Array:
+    if not data.sparse:
+        return np.arange(data.features)
+    used = np.zeros(data.features, bool)
+    for block in data.blocks:
+        used[block.indices] = True
+    return np.flatnonzero(used)
 
 
-def _gram(rows: Matrix, kernel: Kernel, reference: Array) -> dict[str, Array]:
+def _gram(data: TrainingData, kernel: Kernel, reference: Array) -> dict[str, Array]:
     """The Gram matrix around the mean of the `reference` rows in the kernel's space.
 
     With Σαy = 0 a shift of the origin changes only the intercept, and this one spends float32's
     digits on how the rows differ and none on what they have in common.
     """
-    if sparse.issparse(rows):
-        rows = _narrow(rows)[0]
-    count, origin = rows.shape[0], rows[reference]
-    centre = np.concatenate([kernel(rows[t], origin).mean(axis=1) for t in _tiles(count)])
+    columns = _used_columns(data)
+
+    def tiles_of(block: int) -> list[tuple[slice, Matrix]]:
+        rows, start = narrowed(data.blocks[block], columns), data.starts[block]
+        return [(slice(start + t.start, start + t.stop), rows[t]) for t in _tiles(rows.shape[0])]
+
+    blocks, origin = range(len(data.blocks)), narrowed(data.take(reference), columns)
+    centre = np.concatenate(
+        [kernel(rows, origin).mean(axis=1) for block in blocks for _, rows in tiles_of(block)]
+    )
     shift = centre - centre[reference].mean() / 2
-    tiles = [(tile, rows[tile]) for tile in _tiles(count)]
-    gram = np.empty((count, count), np.float32)
-    for done, (down, left) in enumerate(tiles):
-        for across, right in tiles[: done + 1]:
-            values = kernel(left, right)
-            values -= shift[down, None]
-            values -= shift[across]
-            gram[down, across] = _checked(values)
-            gram[across, down] = gram[down, across].T
+    gram = np.empty((data.rows, data.rows), np.float32)
+    for later in blocks:
+        lower = tiles_of(later)
+        for earlier in blocks[: later + 1]:
+            for (down, left), (across, right) in product(lower, tiles_of(earlier)):
+                if across.start <= down.start:
+                    values = kernel(left, right)
+                    values -= shift[down, None]
+                    values -= shift[across]
+                    gram[down, across] = _checked(values)
+                    gram[across, down] = gram[down, across].T
     return {"gram": gram, "centre": centre}
 
 
 def _nystrom(data: TrainingData, kernel: Kernel, landmarks: Array) -> dict[str, Array]:
     """Centred features whose products approximate the kernel: k(x, landmarks) @ projection."""
-    rows = _take(data, landmarks)
+    rows = data.take(landmarks)
     among = _checked(kernel(rows, rows))
-    values, vectors = np.linalg.eigh(among)
-    kept = values > max(1e-8 * values[-1], 1e-30)
-    projection = vectors[:, kept] / np.sqrt(values[kept])
+    projection = nystrom_basis(among, least_share=1e-8)
     centre = among.mean(axis=0) @ projection
     features = np.empty((data.rows, len(centre)), np.float32)
     for start, block in zip(data.starts, data.blocks, strict=False):
@@ -142,20 +130,16 @@ def _nystrom(data: TrainingData, kernel: Kernel, landmarks: Array) -> dict[str, 
     return {"features": features, "mean": centre, "landmarks": landmarks, "projection": projection}
 
 
-def _linear_rows(data: TrainingData) -> dict[str, Array]:
-    """The rows themselves: centred where dense, and without empty columns where sparse."""
-    rows = _stack(list(data.blocks))
-    if data.sparse:
-        rows, columns = _narrow(rows)
-        _checked(rows.data.astype(np.float64) ** 2)
-        return {
-            "values": rows.data,
-            "indices": rows.indices,
-            "indptr": rows.indptr,
-            "mean": np.zeros(len(columns)),
-            "columns": columns,
-        }
-    _checked(np.array([rows.min(initial=0), rows.max(initial=0)], np.float64) ** 2)
-    mean = rows.mean(axis=0, dtype=np.float64).astype(np.float32)
-    rows -= mean
-    return {"features": rows, "mean": mean.astype(np.float64), "columns": np.arange(data.features)}
+def _linear_summary(data: TrainingData) -> dict[str, Array]:
+    """What `spaces.BlockSpace` needs beside the blocks. Sparse rows are not centred."""
+    columns = _used_columns(data)
+    mean = np.zeros(len(columns))
+    if not data.sparse:
+        mean = sum((block.sum(axis=0, dtype=np.float64) for block in data.blocks), mean) / data.rows
+        mean = mean.astype(np.float32).astype(np.float64)
+    squares = [
+        (block.astype(np.float64).power(2) if data.sparse else np.square(block - mean)).sum(axis=1)
+        for block in data.blocks
+    ]
+    _checked(mean**2)
+    return {"columns": columns, "mean": mean, "diagonal": _checked(np.concatenate(squares))}

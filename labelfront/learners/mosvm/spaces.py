@@ -1,18 +1,21 @@
-"""The two ways to multiply by the kernel: through its Gram matrix, or through explicit features.
+"""The ways to multiply by the kernel: through its Gram matrix, features, or the rows themselves.
 
 A dual vector β over all rows has an *image*, which is linear in β and gives the outputs Kβ: the
 outputs themselves for a Gram matrix, and the weight vector for features.
 """
 
-from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 
+from labelfront.learners.base import TrainingData
 from labelfront.learners.mosvm.smo import MAX_WORKING_SET, add_rows
 from labelfront_runtime.arrays import Array, Matrix, freeze
+
+_WIDE = 100  # features for each that is used, past which weights are not laid out over all
 
 
 class GramSpace:
@@ -41,48 +44,106 @@ class GramSpace:
 
 
 class FeatureSpace:
+    """Dense features, in memory."""
+
     tolerance = 3e-3  # each round reads every row
 
-    def __init__(self, features: Matrix) -> None:
-        self.features = freeze(features)
+    def __init__(self, features: Array) -> None:
+        self._features = freeze(features)
         self.width = features.shape[1]
-        # Up to `width` rows lie on the margin, and a round does best when it holds them all.
-        self.working_set = min(max(2 * self.width, 1024), MAX_WORKING_SET)
+        self.working_set = _working_set(self.width)
 
     @cached_property
     def diagonal(self) -> Array:
-        if sparse.issparse(self.features):
-            return np.asarray(self.features.power(2).sum(axis=1), np.float64)
-        return np.asarray(np.einsum("ij,ij->i", self.features, self.features), np.float64)
+        return np.asarray(np.einsum("ij,ij->i", self._features, self._features), np.float64)
 
     def among(self, rows: Array) -> tuple[Array, Array]:
-        chosen = self.features[rows]
-        gram = chosen @ chosen.T
-        return freeze(gram.toarray() if sparse.issparse(gram) else gram), np.arange(len(rows))
+        chosen = self._features[rows]
+        return freeze(chosen @ chosen.T), np.arange(len(rows))
 
     def add(self, image: Array, rows: Array, amounts: Array) -> None:
-        if sparse.issparse(self.features):
-            image += amounts @ self.features[rows]
-        else:
-            add_rows(self.features, rows, amounts, image)
+        add_rows(self._features, rows, amounts, image)
 
     def outputs(self, image: Array) -> Array:
-        return np.asarray(self.features @ image.astype(np.float32), np.float64)
+        return np.asarray(self._features @ image.astype(np.float32), np.float64)
 
     def multiply(self, betas: Array) -> Array:
-        return np.asarray((self.features @ (betas @ self.features).T).T)
+        return np.asarray((self._features @ (betas @ self._features).T).T)
 
 
-Space: TypeAlias = GramSpace | FeatureSpace
+class BlockSpace:
+    """The linear kernel on the job's own blocks, one at a time, so that none need stay in memory.
+
+    Weights are for the columns that hold a value, and dense rows are centred.
+    """
+
+    tolerance = FeatureSpace.tolerance
+
+    def __init__(self, data: TrainingData) -> None:
+        self._data, self._columns = data, data.shared["columns"]
+        self._mean = data.shared["mean"].astype(np.float32)
+        self.diagonal, self.width = data.shared["diagonal"], len(self._columns)
+        self.working_set = _working_set(self.width)
+        # Near the origin, the mean can be taken off a product without losing its digits.
+        self._far = bool(self._mean @ self._mean > self.diagonal.mean())
+        self._gathered: tuple[Array, Matrix] | None = None
+
+    def among(self, rows: Array) -> tuple[Array, Array]:
+        chosen = narrowed(self._data.take(rows), self._columns)
+        chosen = chosen if self._data.sparse else chosen - self._mean
+        self._gathered, gram = (rows, chosen), chosen @ chosen.T
+        return freeze(gram.toarray() if self._data.sparse else gram), np.arange(len(rows))
+
+    def add(self, image: Array, rows: Array, amounts: Array) -> None:
+        if self._gathered and self._gathered[0] is rows:
+            image += amounts @ self._gathered[1]
+        else:
+            image += self.weights(amounts[None], rows)[0]
+
+    def outputs(self, image: Array) -> Array:
+        return np.asarray(self._project(image.astype(np.float32)), np.float64)
+
+    def multiply(self, betas: Array) -> Array:
+        return self._project(self.weights(betas, np.arange(self._data.rows)).T).T
+
+    def weights(self, betas: Array, rows: Array) -> Array:
+        """The weight vector of each row of `betas`, which are for the ascending `rows`."""
+        total, starts = np.zeros((len(betas), self.width), betas.dtype), self._data.starts
+        for index, (first, stop) in enumerate(pairwise(np.searchsorted(rows, starts))):
+            if first < stop:
+                block = self._data.blocks[index][rows[first:stop] - starts[index]]
+                block = narrowed(block, self._columns) if self._data.sparse else block - self._mean
+                total += betas[:, first:stop] @ block
+        return total
+
+    def _project(self, weights: Array) -> Array:
+        blocks = self._data.blocks
+        if self._far:
+            return np.concatenate([(block - self._mean) @ weights for block in blocks])
+        if self._data.features > _WIDE * self.width:
+            return np.concatenate([narrowed(block, self._columns) @ weights for block in blocks])
+        wide = np.zeros((self._data.features, *weights.shape[1:]), np.float32)
+        wide[self._columns] = weights
+        return np.asarray(np.concatenate([block @ wide for block in blocks]) - self._mean @ weights)
 
 
-def features_of(shared: Mapping[str, Array]) -> FeatureSpace:
-    if "features" in shared:
-        return FeatureSpace(shared["features"])
-    parts = (shared["values"], shared["indices"], shared["indptr"])
-    shape = (len(shared["indptr"]) - 1, len(shared["columns"]))
-    return FeatureSpace(sparse.csr_array(parts, shape=shape))
+Space: TypeAlias = GramSpace | FeatureSpace | BlockSpace
 
 
-def space_of(shared: Mapping[str, Array]) -> Space:
-    return GramSpace(shared["gram"]) if "gram" in shared else features_of(shared)
+def space_of(data: TrainingData) -> Space:
+    if "gram" in data.shared:
+        return GramSpace(data.shared["gram"])
+    return FeatureSpace(data.shared["features"]) if "features" in data.shared else BlockSpace(data)
+
+
+def narrowed(rows: Matrix, columns: Array) -> Matrix:
+    """The rows with only these ascending columns, which include all that hold a value."""
+    if len(columns) == rows.shape[1]:
+        return rows
+    indices = np.searchsorted(columns, rows.indices).astype(rows.indptr.dtype)
+    return sparse.csr_array((rows.data, indices, rows.indptr), shape=(rows.shape[0], len(columns)))
+
+
+def _working_set(width: int) -> int:
+    """Up to `width` rows lie on the margin, and a round does best when it holds them all."""
+    return min(max(2 * width, 1024), MAX_WORKING_SET)

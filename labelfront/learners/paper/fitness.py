@@ -7,7 +7,6 @@ from labelfront.learners.paper.histograms import BINS, offset, position
 from labelfront.selection.objective import F1, Objective, most_rows, value
 from labelfront_runtime.arrays import Array
 
-CLASS_MARGIN = 0.05  # Δ⁺ and Δ⁻, as a share of the projections' interquartile range
 # Balanced accuracy breaks ties, so the search still has a slope where the metric is flat: at 0
 # until a minimum precision is first met, or at the majority's share for accuracy.
 TIE_BREAK = 1e-9
@@ -32,7 +31,9 @@ def _quantile(below: Array, share: float) -> float:
 
 
 @compiled()
-def _decision_edge(objective: Objective, below: Array, edges: Array) -> tuple[int, float]:
+def _decision_edge(
+    objective: Objective, class_margin: float, below: Array, edges: Array
+) -> tuple[int, float]:
     """The best bin edge when only rows beyond their class margin count as right.
 
     For F1 that is the edge of the best balanced accuracy, as in the paper; for any other metric,
@@ -40,7 +41,7 @@ def _decision_edge(objective: Objective, below: Array, edges: Array) -> tuple[in
     """
     negative, positive = below[0], below[1]
     negatives, positives = negative[BINS], positive[BINS]
-    margin = CLASS_MARGIN * (_quantile(below, 0.75) - _quantile(below, 0.25))
+    margin = class_margin * (_quantile(below, 0.75) - _quantile(below, 0.25))
     most = most_rows(
         objective, positives - positive, negatives - negative, positives, negatives, True
     )
@@ -63,7 +64,9 @@ def _decision_edge(objective: Objective, below: Array, edges: Array) -> tuple[in
 
 
 @compiled()
-def judge(objective: Objective, counts: Array, bins: Array) -> tuple[Array, Array]:
+def judge(
+    objective: Objective, class_margin: float, counts: Array, bins: Array
+) -> tuple[Array, Array]:
     """Each candidate's fitness, and its decision point t. Both classes must have rows."""
     fitness, thresholds = np.empty(counts.shape[1]), np.empty(counts.shape[1])
     edges = np.zeros(BINS)
@@ -76,7 +79,7 @@ def judge(objective: Objective, counts: Array, bins: Array) -> tuple[Array, Arra
             negatives += counts[0, candidate, k]
             positives += counts[1, candidate, k]
             below[0, k + 1], below[1, k + 1] = negatives, positives
-        k, separation = _decision_edge(objective, below, edges)
+        k, separation = _decision_edge(objective, class_margin, below, edges)
         tp, fp = positives - below[1, k], negatives - below[0, k]
         metric = value(objective, tp, fp, float(positives), float(negatives))
         fitness[candidate] = metric + TIE_BREAK * separation

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
-from labelfront.learners.lanes import LANES
 from labelfront.learners.paper.params import PaperParams
-from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows
+from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows, run_count
 from labelfront.learners.paper.vote import Election, Voter
 from labelfront.learners.thresholded import thresholded
-from labelfront.selection.objective import Goal, Objective
+from labelfront.selection.objective import Goal
 from labelfront.sphere import SphereOptimizer, default_population
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
@@ -36,10 +35,10 @@ class PaperLearner:
         return []
 
     def round_seconds(self, data: TrainingData) -> float:
-        if len(data.blocks) == 1:
-            return 0.0  # a second shard would have nothing to hold
         population = self.population(data)
-        products = -(-population // LANES) * data.stored * (2.5e-9 if data.sparse else 1e-9)
+        if len(data.blocks) == run_count(population) == 1:
+            return 0.0  # a second shard would have nothing to do
+        products = run_count(population) * data.stored * (2.5e-9 if data.sparse else 1e-9)
         return (1 - self.holdout) * (products + population * data.rows * 1.3e-9)
 
     def share(self, data: TrainingData) -> dict[str, Array]:
@@ -56,19 +55,26 @@ class PaperLearner:
         roles = row_roles(label.y, data.split.holdout)
         validation = np.flatnonzero(roles == VALIDATES)
         y = label.y[validation]
-        rows = ShardedRows(data, roles, shards, rng)
+        params, population = self.params, self.population(data)
+        rows = ShardedRows(data, roles, shards, params, population, rng)
         parts = data.split.by_part
-        election = Election(Goal.plain(self.params), 5, y, parts.take(validation))
-        optimizer = SphereOptimizer(data.features, population=self.population(data), seed=rng)
-        convergence = self._search(optimizer, rows, election)
+        election = Election(Goal.plain(params), params.voters, y, parts.take(validation))
+        optimizer = SphereOptimizer(
+            data.features, population=population, eta=params.eta, eta_growth=params.eta_growth
+        )
+        history = self._search(optimizer, rows, election)
 
         voters = election.voters()
         weights = np.stack([voter.weights for voter in voters])
         predictor = Predictor(np.array([voter.bias for voter in voters]), weights)
         heldout = np.full(data.rows, np.nan, np.float32)
         heldout[validation], thresholds, signal = election.count()
+        step = -(-len(history) // CONVERGENCE_POINTS)
+        measured_at, convergence, kappa = map(list, zip(*history[::-step][::-1], strict=True))
         details = {
-            "convergence": convergence[:: -(-len(convergence) // CONVERGENCE_POINTS)],
+            "convergence": convergence,
+            "measured_at": measured_at,
+            "kappa": kappa,
             "generations": optimizer.generation,
             "voters": [voter.generation for voter in voters],
         }
@@ -77,24 +83,22 @@ class PaperLearner:
 
     def _search(
         self, optimizer: SphereOptimizer, rows: ShardedRows, election: Election
-    ) -> list[float]:
-        """Offers the election every tenth generation's best, and returns their fitness."""
-        objective = Objective.of(self.params)
-        convergence = []
+    ) -> list[tuple[int, float, float]]:
+        """Offers every tenth generation's best. Returns those generations, fitnesses and κ."""
+        history = []
         finished = False
         while not finished:
-            candidates = optimizer.ask()
-            fitness, thresholds = rows.evaluate(candidates, objective)
+            candidates, fitness, thresholds = rows.generation(optimizer.mean, optimizer.kappa)
             optimizer.tell(candidates, fitness)
             generation = optimizer.generation
             finished = generation == self.params.generations or optimizer.spread < COLLAPSED
             if finished or generation % VALIDATE_EVERY == 0:
                 best = fitness.argmax()
-                weights, bias = candidates[best].astype(np.float32), -float(thresholds[best])
+                weights, bias = candidates[best].copy(), -float(thresholds[best])
                 scores = rows.validate(weights) + bias
                 election.offer(Voter(generation, weights, bias, float(fitness[best]), scores))
-                convergence.append(round(float(fitness[best]), 5))
-        return convergence
+                history.append((generation, round(float(fitness[best]), 5), optimizer.kappa))
+        return history
 
 
 def row_roles(y: Array, holdout: Array) -> Array:

@@ -21,7 +21,7 @@ def blobs(rows=150, features=4, shift=0.7, share=0.4, seed=0):
     return (rng.normal(size=(rows, features)) + shift * y[:, None] + 1) / features**0.5, y
 
 
-def training_data(X, learner):
+def training_data(X, learner, y=None):
     """Blocks of 64 rows, of which the last are held out."""
     X = X.astype(np.float32)
     rows = X.shape[0]
@@ -36,6 +36,7 @@ def training_data(X, learner):
         split=Split(np.arange(rows, dtype=np.int8) % 5, ~np.eye(5, 6, dtype=bool), held),
         positives_per_label=rows / 2,
         seed=0,
+        labels=sparse.csc_array((rows, 0) if y is None else y[:, None], dtype=np.int8),
     )
     return replace(data, shared={name: freeze(a) for name, a in learner.share(data).items()})
 
@@ -81,7 +82,7 @@ class Trained:
 
 def train(X, y, *, shards=1, **params):
     learner = MoSvmLearner(MoSvmParams(**params))
-    data = training_data(X, learner)
+    data = training_data(X, learner, y)
     fit = learner.fit(data, Label.of("a", freeze(y.astype(np.int8))), LocalShards(data, shards))
     dense = X.toarray() if sparse.issparse(X) else X
     return Trained(dense.astype(np.float32).astype(np.float64), y, learner, data, fit)

@@ -167,14 +167,14 @@ def test_features_that_are_all_zero_give_a_constant_model(form, kernel, search):
 
 def test_a_margin_wider_than_the_working_set_is_still_solved(monkeypatch):
     monkeypatch.setattr("labelfront.learners.mosvm.spaces.GramSpace.working_set", 96)
-    trained = train(*blobs(300, 20, shift=0.3), holdout=0)
+    trained = train(*blobs(300, 20, shift=0.3), holdout=0, gamma=1.0)
     assert trained.members[-1]["support_vectors"] > 2 * 96
     assert dual_shares(trained, np.geomspace(0.1, 100, 7)).min() >= 0.99
 
 
 def test_a_solver_that_cannot_finish_stops_and_says_so(monkeypatch):
     monkeypatch.setattr("labelfront.learners.mosvm.spaces.GramSpace.tolerance", -1)
-    assert [notice.code for notice in train(*blobs()).fit.notices] == ["front_cut_short"]
+    assert [notice.code for notice in train(*blobs(shift=2)).fit.notices] == ["front_cut_short"]
 
 
 def test_a_kernel_that_overflows_is_refused():

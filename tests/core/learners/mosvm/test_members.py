@@ -5,13 +5,16 @@ from typing import get_args
 import numpy as np
 import pytest
 from pydantic import ValidationError
+from scipy import sparse
 from sklearn import metrics
+from sklearn.svm import SVC
 
+from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.members import local_rows, reselect
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.selection.params import Metric
 from labelfront_runtime.errors import InputError
-from tests.core.learners.mosvm.problems import blobs, train
+from tests.core.learners.mosvm.problems import blobs, train, training_data
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,7 @@ def test_the_member_that_is_best_on_the_holdout_is_selected(metric, oracle):
     y, held = trained.y, trained.held
     reached = [oracle(y[held], trained.scores(k)[held] > 0) for k in range(len(trained.members))]
     assert trained.column("holdout_metric") == pytest.approx(reached)
-    assert oracle(y[held], trained.scores()[held] > 0) == pytest.approx(max(reached))
+    assert reached[trained.fit.details["front"]["selected"]] == pytest.approx(max(reached))
 
 
 def test_held_out_and_missing_values_do_not_shape_the_front(trained):
@@ -109,11 +112,51 @@ def test_a_precision_cannot_be_promised_without_a_holdout():
 def test_reselect_gives_the_member_and_its_own_heldout_scores(trained):
     before, held = trained.fit.details["front"]["selected"], trained.held
     fit = reselect(trained.fit, trained.y, 35)
-    assert fit.details["front"] == {"members": trained.members, "selected": 35}
+    assert fit.details["front"] == trained.fit.details["front"] | {"selected": 35}
     assert trained.fit.details["front"]["selected"] == before != 35
     assert len(fit.predictor.expansion.rows) == trained.members[35]["support_vectors"]
     assert np.corrcoef(fit.heldout[held], trained.scores(35)[held])[0, 1] > 0.9
     assert np.isnan(fit.heldout[~held]).all()
+
+
+def test_a_member_picked_by_hand_says_so_until_the_own_choice_is_back(trained):
+    moved = reselect(trained.fit, trained.y, 35)
+    back = reselect(moved, trained.y, trained.fit.details["front"]["selected"])
+    assert ([notice.code for notice in moved.notices], back.notices) == (["reselected"], [])
+    np.testing.assert_array_equal(back.heldout, trained.fit.heldout)
+    np.testing.assert_array_equal(
+        back.predictor.expansion.rows, trained.fit.predictor.expansion.rows
+    )
+
+
+@pytest.mark.parametrize(
+    "params", [{}, {"kernel": "linear"}, {"kernel": "linear", "memory_mib": 1}]
+)
+def test_the_chosen_member_is_libsvms_on_every_row(params):
+    trained = train(*blobs(600), population=20, **params)
+    front = trained.fit.details["front"]
+    member, gram = front["members"][front["selected"]], trained.kernel(trained.X, trained.X)
+    expected = SVC(C=member["C"], kernel="precomputed").fit(gram, trained.y).decision_function(gram)
+    np.testing.assert_allclose(trained.scores() + member["threshold"], expected, atol=0.1)
+    assert np.abs(trained.decisions(front["selected"]) - expected).max() > 0.1
+
+
+def test_gamma_follows_the_boundary_and_never_the_holdout():
+    X = np.random.default_rng(0).uniform(-1, 1, (500, 2))
+    stripes, half = (np.sin(12 * X[:, 0]) > 0).astype(np.int8), (X[:, 0] > 0).astype(np.int8)
+    learner = MoSvmLearner(MoSvmParams())
+    winding, straight = (training_data(X, learner, y).shared["gamma"] for y in (stripes, half))
+    assert winding > 2 * straight
+    stripes[400:], X[400:] = 0, 9
+    assert training_data(X, learner, stripes).shared["gamma"] == winding
+
+
+@pytest.mark.parametrize("sparse_rows", [False, True])
+def test_the_linear_kernel_shares_no_copy_of_the_rows(sparse_rows):
+    X, y = blobs(2000, features=60)
+    learner = MoSvmLearner(MoSvmParams(kernel="linear", memory_mib=1))
+    data = training_data(sparse.csr_array(X) if sparse_rows else X, learner, y)
+    assert sum(array.size for array in data.shared.values()) < 2 * len(X)
 
 
 @pytest.mark.parametrize("member", [-1, 40])

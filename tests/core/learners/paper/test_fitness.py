@@ -10,7 +10,6 @@ from labelfront.learners.paper.histograms import BINS, fill, place_bins
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.projection import project, tiled
 from labelfront.learners.paper.shards import ShardedRows, deal
-from labelfront.selection.objective import Objective
 from tests.core.learners.paper import plain
 from tests.core.learners.paper.problems import linear, training_data
 
@@ -49,8 +48,10 @@ def test_histograms_count_the_projections(rows, features, population, csr):
 
 def evaluate(X, y, candidates, *, csr=False, shards=1):
     data = training_data(X, csr=csr)
-    rows = ShardedRows(data, y, LocalShards(data, shards), np.random.default_rng(0))
-    return rows.evaluate(candidates, Objective.of(PaperParams()))
+    rows = ShardedRows(
+        data, y, LocalShards(data, shards), PaperParams(), 4, np.random.default_rng(0)
+    )
+    return rows.evaluate(candidates)
 
 
 def good_candidates(features):

@@ -22,7 +22,8 @@ def test_five_unit_vectors_vote_and_find_the_plane():
     X, y = linear(noise=0, seed=1)
     assert metrics.f1_score(y, scores(found.predictor, X) > 0) > 0.95
     np.testing.assert_allclose(np.linalg.norm(found.predictor.weights, axis=1), [1] * 5, rtol=1e-6)
-    assert all(generation % 10 == 0 for generation in found.details["voters"])
+    last = found.details["generations"]
+    assert all(each % 10 == 0 or each == last for each in found.details["voters"])
     assert found.details["convergence"][-1] > found.details["convergence"][0]
 
 
@@ -31,9 +32,13 @@ def test_a_short_search_has_an_odd_number_of_voters(generations, voters):
     assert len(fit(*linear(), generations=generations).predictor.bias) == voters
 
 
-def test_shards_do_not_change_the_result():
+@pytest.mark.parametrize("population", [None, 45, 130])
+def test_shards_do_not_change_the_result(population):
     X, y = linear(density=0.3)
-    one, three = (fit(X, y, shards=shards, csr=True, generations=60) for shards in (1, 3))
+    one, three = (
+        fit(X, y, shards=shards, csr=True, generations=30, population=population)
+        for shards in (1, 3)
+    )
     np.testing.assert_array_equal(one.predictor.weights, three.predictor.weights)
     np.testing.assert_array_equal(one.predictor.bias, three.predictor.bias)
     np.testing.assert_array_equal(one.heldout, three.heldout)
@@ -105,6 +110,17 @@ def test_a_handful_of_positives_does_not_flood(positives):
     y = np.isin(np.arange(1000), positives).astype(np.int8)
     said = scores(fit(X, y, generations=300).predictor, linear(1000, 30, seed=1)[0]) > 0
     assert said.mean() < 0.03
+
+
+def test_the_papers_own_settings_can_be_varied():
+    X, y = linear()
+    usual = fit(X, y)
+    assert len(fit(X, y, voters=9).predictor.bias) == 9
+    for quicker in ({"eta": 0.5}, {"eta_growth": 1.1}):
+        assert fit(X, y, **quicker).details["kappa"][5] > 3 * usual.details["kappa"][5]
+    assert fit(X, y, class_margin=0.5).details["convergence"] != usual.details["convergence"]
+    with pytest.raises(ValueError, match="odd"):
+        PaperParams(voters=4)
 
 
 def test_identical_rows_give_finite_scores():

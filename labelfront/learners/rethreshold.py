@@ -1,0 +1,175 @@
+"""Another threshold for a trained label, from its stored held-out scores and with no training."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from labelfront.learners.base import LabelFit
+from labelfront.learners.mosvm.members import with_own_choice
+from labelfront.learners.result import LabelResult
+from labelfront.learners.thresholded import (
+    NO_SIGNAL,
+    PRECISION_UNMET,
+    silenced,
+    without_threshold_state,
+)
+from labelfront.selection.calibration import calibrate
+from labelfront.selection.crossfit import CLEARANCE, Parts
+from labelfront.selection.objective import FEW_POSITIVES, Goal, goal_of
+from labelfront.selection.params import Wish
+from labelfront.selection.signal import has_signal
+from labelfront.selection.split import Split
+from labelfront.selection.thresholds import assurable_precision, choose_thresholds, rows_to_promise
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import counted, shown
+
+
+class WishUnmet(InputError):
+    """The label cannot take the threshold that was asked for."""
+
+    @classmethod
+    def of(cls, label: str, wish: Wish, reason: str) -> "WishUnmet":
+        return cls("wish_unmet", f"{shown(label)} cannot be given {wish}: {reason}.")
+
+
+class _HeldOut(NamedTuple):
+    rows: Array
+    scores: Array  # all against the model's present threshold
+    y: Array
+    parts: Parts
+    offsets: Array  # each part's present threshold
+
+
+def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -> LabelResult:
+    """The label with the threshold that `wish` asks for, and cross-fitted held-out scores.
+
+    Its probabilities stay as they were. Raises `WishUnmet`, except that a label which was not
+    `named` answers a promise that it cannot keep as in training: by predicting nothing.
+    """
+    ranking = _ranking(result, wish)
+    fit, (slope, intercept) = ranking.fit, ranking.calibration
+    held = _held_out(ranking, split)
+    if not len(held.rows) and not (fit.shortlist and wish.metric in (None, "recall_at_precision")):
+        raise WishUnmet.of(result.name, wish, "it has no held-out scores")
+    notices = list(fit.notices)
+    if wish.probability is not None:
+        thresholds = _for_probability(ranking, wish, held)
+    else:
+        thresholds, signal = _for_metric(ranking, wish, held, split, named=named)
+        notices = [notice for notice in notices if notice != NO_SIGNAL]
+        notices += [] if signal else [NO_SIGNAL]
+    # A part that may see no other keeps the threshold that it had.
+    alone = (held.parts.sees @ held.parts.class_counts(held.y)).sum(axis=1)[:-1] == 0
+    if wish.metric is not None or not fit.shortlist:
+        kept = alone & np.isfinite(thresholds[:-1])
+        thresholds[:-1][kept] = held.offsets[kept]
+
+    unmet = bool(np.isinf(thresholds[-1]))
+    if unmet and named:
+        raise WishUnmet.of(result.name, wish, _shortfall(wish, held))
+    shift = 0.0 if unmet else float(thresholds[-1])
+    by_part = held.parts.finite(thresholds, held.scores)
+    fit = replace(
+        _with_scores(fit, held.rows, held.scores - by_part[held.parts.of_row]),
+        predictor=replace(fit.predictor, bias=fit.predictor.bias - shift),
+        details={**fit.details, "wish": wish.asked},
+        arrays={**fit.arrays, "offsets": by_part - shift},
+        notices=notices,
+        calibration=(slope, intercept + slope * shift),
+    )
+    return result.with_fit(silenced(fit, result.label, forward=split.forward) if unmet else fit)
+
+
+def _ranking(result: LabelResult, wish: Wish) -> LabelResult:
+    """The label's model and scores, also where an unmet promise has withheld them."""
+    fit = with_own_choice(result.fit) if "front" in result.fit.details else result.fit
+    if result.constant:
+        raise WishUnmet.of(result.name, wish, "all its training rows are of one class")
+    if "withheld" in fit.arrays:
+        kept = LabelResult.from_bytes(fit.arrays["withheld"].tobytes())
+        rest = without_threshold_state(fit)
+        arrays = {**rest.arrays, **kept.fit.arrays}
+        fit = replace(kept.fit, details=rest.details, arrays=arrays, notices=rest.notices)
+        return replace(kept, label=result.label, fit=fit)
+    if any(notice.code == PRECISION_UNMET.code for notice in fit.notices):
+        reason = "release 0.1.0 kept no model of a label whose promise was unmet; train it again"
+        raise WishUnmet.of(result.name, wish, reason)
+    return replace(result, fit=fit)
+
+
+def _held_out(result: LabelResult, split: Split) -> _HeldOut:
+    fit, parts = result.fit, split.by_part if split.holdout.any() else split.by_fold
+    if listed := fit.shortlist:
+        rows, scores = listed.rows, listed.scores
+        y = np.isin(rows, result.label.positives).astype(np.int8)
+    else:
+        usable = np.isfinite(fit.heldout) & (result.y >= 0)
+        if "offsets" not in fit.arrays:  # format 1 has -1 all over a part that kept no promise
+            usable &= np.isin(parts.of_row, np.unique(parts.of_row[usable & (fit.heldout != -1)]))
+        rows = np.flatnonzero(usable)
+        scores, y = fit.heldout[rows], result.y[rows]
+    parts, offsets = parts.take(rows), fit.arrays.get("offsets", np.zeros(parts.count))
+    return _HeldOut(rows, scores + offsets[parts.of_row], y, parts, offsets)
+
+
+def _for_probability(result: LabelResult, wish: Wish, held: _HeldOut) -> Array:
+    if result.calibration[0] <= 0:
+        raise WishUnmet.of(result.name, wish, "it gives every row the same probability")
+    sigmoids = np.tile(result.calibration, (held.parts.choices, 1))
+    for part in range(0 if result.fit.shortlist else held.parts.count):
+        if (seen := held.parts.seen_by(part)).any():
+            sigmoids[part] = calibrate(held.scores[seen], held.y[seen])
+    slopes, intercepts = sigmoids.T
+    margins = logit(wish.probability) - intercepts
+    return np.asarray(np.divide(margins, slopes, np.full(len(slopes), np.inf), where=slopes > 0))
+
+
+def _for_metric(
+    result: LabelResult, wish: Wish, held: _HeldOut, split: Split, *, named: bool
+) -> tuple[Array, bool]:
+    params, listed, scores = wish.params, result.fit.shortlist, held.scores[None]
+    goal = Goal.plain(params) if split.holdout.any() else goal_of(params, split)
+    # Among very many labels, a threshold that rare ones share beats one from a few rows.
+    least = FEW_POSITIVES if listed and not named else 1
+    if not goal.objective.is_promise and held.y.sum() < least:
+        reason = f"its held-out scores are those of {counted(int(held.y.sum()), 'positive')}"
+        raise WishUnmet.of(result.name, wish, reason)
+    if not listed:
+        signal = has_signal(scores, held.y, held.parts)
+        cuts = choose_thresholds(goal, scores[None], held.y, held.parts, signal)
+        return cuts.thresholds[:, 0], bool(signal[-1])
+    if goal.objective.is_promise and held.y.sum() < rows_to_promise(params.min_precision):
+        return np.full(held.parts.choices, np.inf), True
+    signal, unlisted = np.ones(held.parts.choices, bool), _unlisted(result, split, held)
+    cuts = choose_thresholds(goal, scores[None], held.y, held.parts, signal, unlisted)
+    # Nothing is known of the rows that score below the list.
+    return np.maximum(cuts.thresholds[:, 0], held.scores.min() - CLEARANCE), True
+
+
+def _unlisted(result: LabelResult, split: Split, held: _HeldOut) -> Array:
+    """The held-out rows that a shortlist leaves out, by part and class. Parts are about equal."""
+    listed, positives = result.fit.shortlist, result.label.positives
+    assert listed is not None
+    own = split.by_part.of_row[positives[split.holdout[positives]]]
+    missed = np.bincount(own, minlength=held.parts.count) - held.parts.class_counts(held.y)[:, 1]
+    others = (listed.negatives - np.count_nonzero(held.y == 0)) / held.parts.count
+    return np.column_stack([np.full(len(missed), others), missed])
+
+
+def _with_scores(fit: LabelFit, rows: Array, scores: Array) -> LabelFit:
+    if fit.shortlist:
+        return replace(fit, shortlist=replace(fit.shortlist, scores=scores.astype(np.float32)))
+    heldout = np.full(len(fit.heldout), np.nan, np.float32)
+    heldout[rows] = scores
+    return replace(fit, heldout=heldout)
+
+
+def _shortfall(wish: Wish, held: _HeldOut) -> str:
+    needed, positives = rows_to_promise(wish.min_precision), int(held.y.sum())
+    if positives < needed:
+        return f"that takes at least {needed:,} held-out positives, and it has {positives:,}"
+    best = assurable_precision(held.scores, held.y)
+    return f"its held-out rows assure a precision of {np.floor(100 * best) / 100:g} at most"

@@ -1,0 +1,30 @@
+"""Any learner on a matrix, through the job's own split and preprocessing."""
+
+from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.base import LocalShards
+from labelfront.learners.choose import make_learner
+from labelfront.learners.result import LabelResult, train_label
+from labelfront.selection.params import SplitSpec
+from labelfront.spec import parse_params
+from labelfront.stages.local import in_memory
+
+METHODS = {
+    "guided": ("vmf-eda", {}),
+    "auto": ("auto", {}),
+    "paper": ("vmf-eda", {"search": "paper", "generations": 100, "eta": 0.1}),
+    "mo-svm": ("mo-svm", {"population": 12, "max_c": 30}),
+}
+
+
+def train(method, X, Y, split=None, **params):
+    """The job's split, and each label's result as it is read back from storage."""
+    name, own = METHODS[method]
+    learner = make_learner(parse_params(name, own | params))
+    preparation, data = in_memory(from_arrays(X, Y), learner, split=split and SplitSpec(**split))
+    labels = map(preparation.label, preparation.info.labels)
+    results = [train_label(learner, data, label, LocalShards(data)) for label in labels]
+    return data.split, [LabelResult.from_bytes(result.to_bytes()) for result in results]
+
+
+def codes(result):
+    return [notice.code for notice in result.fit.notices]

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelfront.selection.objective import goal_of
+from labelfront.selection.params import MetricParams, SplitSpec
+from labelfront.selection.split import make_split
+from tests.core.jobs import read_csv
+
+ROWS = 600
+
+
+@pytest.fixture
+def split_of(tmp_path):
+    def split_of(spec=None, labels=None, **columns):
+        labels = labels or {"is_a": np.random.default_rng(9).integers(2, size=ROWS)}
+        dataset = read_csv(tmp_path / "rows.csv", pd.DataFrame(columns | labels))
+        split, notices = make_split(dataset, dataset.label_matrix(), spec, 0.2, 0)
+        return split, [notice.code for notice in notices]
+
+    return split_of
+
+
+def together(split, key):
+    sides = pd.DataFrame({"fold": split.folds, "held": split.holdout, "part": split.parts})
+    return (sides.groupby(np.asarray(key)).nunique() == 1).all(axis=None)
+
+
+def numbers(seed, rows=ROWS):
+    return np.random.default_rng(seed).normal(size=rows).round(4)
+
+
+@pytest.mark.parametrize("name", ["customer_id", "PatientID", "order_id", "user"])
+@pytest.mark.parametrize("count", [30, 200])
+def test_a_repeating_key_keeps_its_rows_together_and_says_so(split_of, name, count):
+    key = [f"K{k}" for k in np.random.default_rng(0).integers(count, size=ROWS)]
+    split, said = split_of(**{name: key}, x=numbers(0))
+    grouped = name != "order_id" or count > 50  # few values of a thing are kinds, to be learned
+    assert together(split, key) == grouped
+    assert said == ["grouped_split"] * grouped
+    assert np.bincount(split.folds).min() > 100
+
+
+def test_keys_that_would_chain_all_rows_into_one_group_are_not_joined(split_of):
+    customers, products = np.random.default_rng(0).integers(100, size=(2, ROWS))
+    ids = {"product_id": [f"P{k}" for k in products], "customer_id": [f"C{k}" for k in customers]}
+    split, _ = split_of(**ids, x=numbers(0))
+    assert together(split, customers)
+    assert np.bincount(split.folds).min() > 100
+
+
+@pytest.mark.parametrize("spec", [None, SplitSpec(group="shop")])
+@pytest.mark.parametrize("different", [150, 580])
+def test_identical_rows_stay_together_whatever_their_ids(split_of, spec, different):
+    source = np.random.default_rng(0).permutation(ROWS) % different
+    columns = {f"x{k}": numbers(k, different)[source] for k in range(3)}
+    split, said = split_of(spec, row_id=np.arange(ROWS), shop=source % 40, **columns)
+    assert together(split, source)
+    assert ("identical_rows" in said) == (different == 150 and spec is None)
+
+
+def test_rows_that_repeat_because_few_are_possible_are_spread_over_the_folds(split_of):
+    colour, size = np.random.default_rng(0).integers(6, size=(2, ROWS))
+    split, said = split_of(colour=np.array(list("rgbcmy"))[colour], size=size)
+    assert pd.Series(split.folds).groupby(6 * colour + size).nunique().min() > 1
+    assert not said
+
+
+def test_only_an_only_label_goes_without_the_share_of_micro_f1(split_of):
+    y = np.arange(ROWS) % 2
+    alone, _ = split_of(x=numbers(0), labels={"is_a": y})
+    equal, _ = split_of(x=numbers(0), labels={"is_a": y, "is_b": np.roll(y, 1)})
+    assert goal_of(MetricParams(), alone).micro_weights == 0
+    assert goal_of(MetricParams(), equal).micro_weights == pytest.approx(0.35 / ROWS)
