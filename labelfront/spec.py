@@ -9,10 +9,10 @@ from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.paper.params import PaperParams
+from labelfront.learners.params import Params as Params
 from labelfront.selection.params import SplitSpec
 
 Method = Literal["vmf-eda", "mo-svm", "auto"]
-Params = GuidedParams | PaperParams | MoSvmParams | AutoParams
 # PostgreSQL cannot store NUL in text, so no name or id holds a control character.
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 

@@ -67,6 +67,13 @@ class Label:
     def of(cls, name: str, y: Array) -> Self:
         return cls(name, len(y), np.flatnonzero(y == 1), np.flatnonzero(y < 0))
 
+    @classmethod
+    def in_column(cls, name: str, labels: Matrix, place: int) -> Self:
+        """From `TrainingData.labels`."""
+        cells = slice(labels.indptr[place], labels.indptr[place + 1])
+        rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
+        return cls(name, labels.shape[0], rows[values > 0], rows[values < 0])
+
     @cached_property
     def y(self) -> Array:
         """int8 per row: 1, 0, or -1 where the value is missing."""

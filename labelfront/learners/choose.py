@@ -1,29 +1,43 @@
-"""From a method's parameters to its learner."""
+"""From a method's parameters, and the shape of the data, to a learner."""
 
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import Learner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.paper.params import PaperParams
-from labelfront.spec import Params
+from labelfront.learners.params import Params
+
+# Only the learner asked for is imported: each one loads its own compiled kernels.
+LEARNERS: dict[type, str] = {
+    GuidedParams: "labelfront.learners.guided.learner:GuidedLearner",
+    AutoParams: "labelfront.learners.auto.learner:AutoLearner",
+    PaperParams: "labelfront.learners.paper.learner:PaperLearner",
+    MoSvmParams: "labelfront.learners.mosvm.learner:MoSvmLearner",
+}
+_SHORTLISTS = "labelfront.learners.shortlist.learner:ShortlistLearner"
+
+MANY_LABELS = 2000
+MANY_RARE_LABELS, RARE = 500, 0.01  # fewer will do, if they hold in this share of rows on average
+SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its rows, and an index
 
 
-def make_learner(params: Params) -> Learner:
-    """Imports only the learner asked for: each one loads its own compiled kernels."""
-    match params:
-        case GuidedParams():
-            from labelfront.learners.guided.learner import GuidedLearner
+def make_learner(params: Params, info: DatasetInfo | None = None) -> Learner:
+    make: Callable[..., Learner]
+    if info and takes_shortlists(params, info):
+        make = resolve_name(_SHORTLISTS)
+        return make(params, info.rows)
+    make = resolve_name(LEARNERS[type(params)])
+    return make(params)
 
-            return GuidedLearner(params)
-        case PaperParams():
-            from labelfront.learners.paper.learner import PaperLearner
 
-            return PaperLearner(params)
-        case MoSvmParams():
-            from labelfront.learners.mosvm.learner import MoSvmLearner
-
-            return MoSvmLearner(params)
-        case AutoParams():
-            from labelfront.learners.auto.learner import AutoLearner
-
-            return AutoLearner(params)
+def takes_shortlists(params: Params, info: DatasetInfo) -> bool:
+    """It follows from all of the dataset's labels, whichever of them a job trains."""
+    if not isinstance(params, GuidedParams | AutoParams) or info.stored_bytes > SHORTLIST_BYTES:
+        return False
+    labels = len(info.labels)
+    rare = sum(info.label_counts) < RARE * labels * info.rows
+    return labels >= (MANY_RARE_LABELS if rare else MANY_LABELS)

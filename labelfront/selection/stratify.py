@@ -9,6 +9,9 @@ from labelfront.compiled import compiled
 from labelfront_runtime.arrays import Array
 
 _LARGE = 0.01  # the share of the rows from which a group is dealt before the others
+# Stratifying keeps the rows of very rare labels out of the hold-out, which flatters it. Among many
+# labels, and with more than this share of such rows, it is drawn at random, as new rows are.
+_MANY_LABELS, _RARE_POSITIVES, _RARE_SHARE = 200, 5, 0.01
 
 
 class Stratifier:
@@ -23,7 +26,7 @@ class Stratifier:
         members = sparse.csr_array((np.ones(rows), (groups, np.arange(rows))))
         self._counts = counts = (members @ _positives(labels)).tocsr()
         counts.sort_indices()
-        shuffled = np.random.default_rng(seed).permutation(len(self._sizes))
+        self._shuffled = shuffled = np.random.default_rng(seed).permutation(len(self._sizes))
         self._lumps = lumps
         self._lead = np.full(len(self._sizes), -1 if self._lumps else counts.shape[1])
         if not self._lumps:
@@ -43,6 +46,8 @@ class Stratifier:
         """Whether each row is held out."""
         if share == 0:
             return np.zeros(len(self._groups), dtype=bool)
+        if self._counts.shape[1] >= _MANY_LABELS and self._rare_share() > _RARE_SHARE:
+            return self._drawn(share)
         held = self._deal(np.array([1 - share, share])) == 1
         if not held.any():  # so few groups that none came to the smaller side
             held[self._order[-1]] = True
@@ -50,6 +55,17 @@ class Stratifier:
         # Where nearly every group has a label of its own, sparing them would leave no hold-out.
         bare = self._lumps and 2 * self._sizes[spared].sum() < self._sizes[held].sum()
         return np.asarray((held if bare else spared)[self._groups])
+
+    def _rare_share(self) -> float:
+        """Of the rows, those in groups that have a label with very few positives."""
+        rare = self._counts.sum(axis=0) < _RARE_POSITIVES
+        return float(self._sizes[self._counts @ rare > 0].sum() / self._sizes.sum())
+
+    def _drawn(self, share: float) -> Array:
+        """Whole groups at random, and neither all nor none."""
+        ends = np.cumsum(self._sizes[self._shuffled])
+        count = np.clip(np.searchsorted(ends, share * ends[-1], "right"), 1, len(ends) - 1)
+        return np.isin(self._groups, self._shuffled[:count])
 
     def _deal(self, shares: Array) -> Array:
         sizes = sparse.csr_array(self._sizes[:, None])

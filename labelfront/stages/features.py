@@ -14,6 +14,7 @@ from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.views.linear import fit_linear
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Summary, merge, summarise, term_columns
+from labelfront.views.word_counts import as_tf_idf
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.counts import Counts
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -94,7 +95,8 @@ def _fit(
     summary = _merge(parts).summary
     labelled = _open_to_choices(split.get(), summary.sample.rows)
     schema = dataset.info.reading
-    return fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
+    linear = fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
+    return as_tf_idf(linear, summary) if settings.unit_counts else linear
 
 
 def _open_to_choices(split: Split, rows: Array) -> Array:

@@ -87,10 +87,7 @@ class Preparation:
         return self._once("places", lambda: {name: i for i, name in enumerate(self.info.labels)})
 
     def label(self, name: str) -> Label:
-        labels, place = self.labels, self.places[name]
-        cells = slice(labels.indptr[place], labels.indptr[place + 1])
-        rows, values = labels.indices[cells], labels.data[cells]
-        return Label(name, labels.shape[0], rows[values > 0], rows[values < 0])
+        return Label.in_column(name, self.labels, self.places[name])
 
     def block(self, index: int) -> Matrix:
         """The features of the dataset's block. Every call reads storage."""

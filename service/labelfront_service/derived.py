@@ -112,7 +112,8 @@ def _preparation(parent: Row) -> str:
 def _restore(service: Service, parent: Row, run: Run[Preparation]) -> None:
     """Store the preparation again from the parent's artifacts, whatever this release would make of
     the data. Jobs of 0.1.0 stored none."""
-    learner, preparation = make_learner(run.spec.params), run.preparation
+    preparation = run.preparation
+    learner = make_learner(run.spec.params, preparation.info)
     preparation.write_views(models.of(service, parent).preprocessor)
     if parent.preparation is None:
         content = service.storage.read(f"{parent.folder}/validation.parquet")

@@ -29,7 +29,7 @@ from labelfront_runtime.kernels import Kernel
 def run_job(out, dataset, test=None, learner=None, **spec):
     """Train and write the artifacts to `out`. Returns the run, its results and its outcome."""
     spec = JobSpec(dataset="ds", **spec)
-    learner = learner or make_learner(spec.params)
+    learner = learner or make_learner(spec.params, dataset.info)
     names = check_spec(dataset.info, spec)
     preparation, data = in_memory(dataset, learner, split=spec.split, seed=spec.seed)
     labels = map(preparation.label, names)

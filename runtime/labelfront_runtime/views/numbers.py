@@ -32,6 +32,14 @@ def select(numbers: Matrix, columns: Array) -> Matrix:
     return _csr(numbers.data[kept], places[kept], indptr, len(columns))
 
 
+def unit_rows(cells: Matrix) -> Matrix:
+    """CSR with no stored zero, each row scaled to length 1."""
+    row_of = np.repeat(np.arange(cells.shape[0]), np.diff(cells.indptr))
+    lengths = np.sqrt(np.bincount(row_of, np.square(cells.data, dtype=np.float64)))
+    values = (cells.data / lengths[row_of]).astype(np.float32)
+    return _csr(values, cells.indices, cells.indptr, cells.shape[1])
+
+
 @np.errstate(over="ignore")
 def bent(values: Array, pivot: Array | float, bend: Array | float) -> Array:
     """Linear within `bend` of the pivot, and logarithmic beyond."""

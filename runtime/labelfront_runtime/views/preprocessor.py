@@ -24,7 +24,7 @@ from labelfront_runtime.views.base import (
 )
 from labelfront_runtime.views.counts import Counts, count_terms
 from labelfront_runtime.views.levels import LevelMap, Part
-from labelfront_runtime.views.numbers import NumberMap
+from labelfront_runtime.views.numbers import NumberMap, unit_rows
 from labelfront_runtime.views.registry import FEATURE_MAPS
 from labelfront_runtime.views.terms import TermMap
 
@@ -42,6 +42,7 @@ class Preprocessor:
     levels: tuple[LevelMap, ...] = ()
     maps: tuple[FeatureMap, ...] = ()
     views: tuple[str, ...] = ("linear",)  # those that labels learn from
+    unit_numbers: bool = False  # whether each row's number features are scaled to length 1
 
     @cached_property
     def input_schema(self) -> Schema:
@@ -100,7 +101,8 @@ class Preprocessor:
         parts = [part.sparse(block.numbers) for part in levels]
         parts += [part.sparse(counts[part.column]) for part in self.terms]
         if len(numbers.columns):
-            parts.insert(0, (numbers.sparse if self.sparse else numbers.dense)(block.numbers))
+            own = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
+            parts.insert(0, unit_rows(own) if self.unit_numbers else own)
         return Rows(block, counts, side_by_side(parts, self.sparse), self.source, vectors or {})
 
     def attribute(self, block: RawBlock, vectors: Mapping[str, Array] | None = None) -> Attribution:
@@ -130,6 +132,8 @@ class Preprocessor:
         """All features as doubles, from the float32 number columns of `input_schema`."""
         scaled, levels = self._for_input
         parts = [scaled.to_onnx(graph, numbers), *(part.to_onnx(graph, numbers) for part in levels)]
+        if self.unit_numbers:
+            parts[0] = graph.op("LpNormalization", parts[0], axis=1, p=2)
         linear = graph.op("Concat", *parts, axis=1)
         others = [part.to_onnx(graph, linear) for part in self.maps]
         return graph.op("Concat", linear, *others, axis=1)
@@ -158,6 +162,7 @@ class Preprocessor:
             "terms": [{"column": p.column, "kind": p.kind, "factor": p.factor} for p in self.terms],
             "maps": maps,
             "views": list(self.views),
+            "unit_numbers": self.unit_numbers,
         }
         return document, arrays
 
@@ -186,6 +191,7 @@ class Preprocessor:
             levels,
             maps,
             tuple(document.get("views", ["linear"])),
+            bool(document.get("unit_numbers")),
         )
         for part in maps:
             part.check(made.spans["linear"].stop, [p.column for p in terms if p.kind == "text"])

@@ -60,7 +60,7 @@ class _Job:
         self._scratch = artifacts.scratch_of(self._folder)
         self._verify = False
         spec, self._rows = attempt.outlasting(self._look_up)
-        self._learner = make_learner(spec.params)
+        self._learner = make_learner(spec.params, DatasetInfo.model_validate(self._rows[0].info))
         self._version = runs.version_of(self._learner)
         name = preparation_name(self._learner, spec.split, spec.seed)
         self._preparation = runs.preparation_folder(spec.dataset, name)

@@ -1,0 +1,108 @@
+"""All training rows in one piece, with inverted indexes that find the rows like a given vector."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from labelfront.compiled import compiled
+from labelfront.learners.base import TrainingData
+from labelfront_runtime.arrays import Array, freeze
+
+LEVELS = 127  # of a posting's value, on either side of 0
+
+
+class Corpus(NamedTuple):
+    """Unsigned indices spare compiled code the test for negative ones."""
+
+    # The rows, as CSR.
+    row_starts: Array  # uint64
+    columns: Array  # uint32
+    values: Array  # float32
+    # Each feature's postings, from its highest value to its lowest: value ≈ level · step.
+    posting_starts: Array  # uint64
+    postings: Array  # uint32
+    levels: Array  # int8
+    steps: Array  # float32 per feature
+    sizes: Array  # float32 per feature: its mean absolute value
+    # The held-out rows, and their features as CSC.
+    holdout: Array  # bool per row
+    held: Array  # int64, ascending
+    held_starts: Array  # uint64
+    held_places: Array  # uint32, in `held`
+    held_values: Array  # float32
+
+    @classmethod
+    def of(cls, data: TrainingData) -> Self:
+        starts, columns, values = _stacked(data)
+        held = np.flatnonzero(data.split.holdout)
+        rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
+        by_feature = rows[held].tocsc()
+        own = starts.astype(np.uint64), columns.view(np.uint32), values
+        arrays = (
+            *own,
+            *_index(*own, data.features),
+            data.split.holdout,
+            held,
+            by_feature.indptr.astype(np.uint64),
+            by_feature.indices.astype(np.uint32),
+            by_feature.data,
+        )
+        return cls._make(map(freeze, arrays))
+
+    @classmethod
+    def from_shared(cls, shared: Mapping[str, Array]) -> Self:
+        return cls._make(map(shared.__getitem__, cls._fields))
+
+
+def _stacked(data: TrainingData) -> tuple[Array, Array, Array]:
+    starts = np.zeros(data.rows + 1, np.int32 if data.stored < 2**31 else np.int64)
+    columns, values = np.empty(data.stored, np.int32), np.empty(data.stored, np.float32)
+    for index, first in enumerate(data.starts[:-1].tolist()):
+        block, at = sparse.csr_array(data.blocks[index]), starts[first]
+        starts[first : first + len(block.indptr)] = at + block.indptr
+        columns[at : at + block.nnz], values[at : at + block.nnz] = block.indices, block.data
+    return starts, columns[: starts[-1]], values[: starts[-1]]
+
+
+def _index(starts: Array, columns: Array, values: Array, features: int) -> tuple[Array, ...]:
+    """One sort of whole numbers orders all postings: by feature, then level, then row."""
+    counts, steps, sizes = _totals(columns, values, features)
+    row_bits = len(starts).bit_length()
+    keys = _keys(starts, columns, values, steps, row_bits)
+    keys.sort()
+    posting_starts = np.zeros(features + 1, np.uint64)
+    np.cumsum(counts, out=posting_starts[1:])
+    return posting_starts, *_postings(keys, row_bits), steps, sizes / np.float32(len(starts) - 1)
+
+
+@compiled()
+def _totals(columns: Array, values: Array, features: int) -> tuple[Array, Array, Array]:
+    counts, sizes = np.zeros(features, np.uint64), np.zeros(features)
+    largest = np.full(features, 1e-30, np.float32)
+    for k in range(len(values)):
+        feature, size = columns[k], abs(values[k])
+        counts[feature] += 1
+        sizes[feature] += size
+        largest[feature] = max(largest[feature], size)
+    return counts, largest / np.float32(LEVELS), sizes.astype(np.float32)
+
+
+@compiled()
+def _keys(starts: Array, columns: Array, values: Array, steps: Array, row_bits: int) -> Array:
+    keys = np.empty(len(values), np.int64)
+    for row in range(len(starts) - 1):
+        for k in range(starts[row], starts[row + 1]):
+            depth = LEVELS - np.int64(np.rint(values[k] / steps[columns[k]]))
+            keys[k] = (np.int64(columns[k]) << 8 | depth) << row_bits | row
+    return keys
+
+
+@compiled()
+def _postings(keys: Array, row_bits: int) -> tuple[Array, Array]:
+    postings, levels = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int8)
+    for k in range(len(keys)):
+        postings[k] = keys[k] & ((1 << row_bits) - 1)
+        levels[k] = LEVELS - (keys[k] >> row_bits & 255)
+    return postings, levels

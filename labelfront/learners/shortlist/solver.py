@@ -1,0 +1,237 @@
+"""One label's linear model, trained on its positives and on the negatives that it gets most wrong.
+
+Dual coordinate descent minimises ½ Σⱼ wⱼ²/sⱼ² + ½ (b + 1)²/s₀² + C Σᵢ max(0, 1 − yᵢ(w·xᵢ + b))².
+A negative below the margin adds nothing to that sum, so a shortlist that holds the others gives
+the model of all rows. Only the features of the positives have a weight.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.compiled import compiled
+from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.search import Scratch, highest_held, highest_rows
+from labelfront_runtime.arrays import Array
+
+COST, COST_DECAY = 0.7, 0.25  # C = COST / positives^COST_DECAY
+ROUNDS = 2  # of negatives from the model's own mistakes
+EPOCHS = 2  # after each round
+LEAST_WEIGHT = 0.05
+_BIAS_VARIANCE = 0.05
+_COMMON = 0.1  # added to a feature's sum, so that a single occurrence does not make it relevant
+# Each is a constant and a count for each positive.
+_VISITS = (20_000, 1000)  # postings in a round
+_HARD = (40, 3)  # negatives from a round
+_RANDOM = (30, 1)  # negatives at random
+_LISTED = (20, 1)  # held-out rows
+
+
+class Linear(NamedTuple):
+    features: Array  # uint32, ascending
+    weights: Array  # float32
+    bias: float
+    support: Array  # the negatives that shaped it
+
+
+class _Rows(NamedTuple):
+    """The shortlist, positives first, as CSR over the label's own scaled features."""
+
+    rows: Array
+    starts: Array
+    places: Array
+    values: Array
+    norms: Array
+    alpha: Array
+
+
+@compiled()
+def validate(
+    corpus: Corpus, scratch: Scratch, positives: Array, missing: Array, seed: int, floor: float
+) -> tuple[Linear, Array, Array]:
+    """The model of the rows that are not held out, and the held-out rows that it scores highest
+    above `floor`, with their scores. `positives` has no held-out row."""
+    scratch.taken[missing] = True
+    model = _fit(corpus, scratch, corpus.holdout, positives, missing[:0], ROUNDS, seed)
+    count = _LISTED[0] + _LISTED[1] * len(positives) if len(positives) else 0
+    rows, scores = highest_held(
+        corpus, scratch, model.features, model.weights, model.bias, floor, count
+    )
+    scratch.taken[missing] = False
+    return model, rows, scores
+
+
+@compiled()
+def refit(
+    corpus: Corpus,
+    scratch: Scratch,
+    positives: Array,
+    missing: Array,
+    negatives: Array,
+    rounds: int,
+    seed: int,
+) -> Linear:
+    """The model of all rows, from a shortlist that starts with `negatives` where there are any."""
+    scratch.taken[missing] = True
+    model = _fit(corpus, scratch, corpus.holdout[:0], positives, negatives, rounds, seed)
+    scratch.taken[missing] = False
+    return model
+
+
+@compiled()
+def _fit(
+    corpus: Corpus,
+    scratch: Scratch,
+    barred: Array,
+    positives: Array,
+    negatives: Array,
+    rounds: int,
+    seed: int,
+) -> Linear:
+    """`barred` is a mask over the rows, or empty."""
+    count, taken = len(positives), scratch.taken
+    if not count:
+        return Linear(np.zeros(0, np.uint32), np.zeros(0, np.float32), -1.0, negatives.copy())
+    state = np.full(1, seed | 1, np.uint64)
+    features, scales, centroid = _features(corpus, scratch.places, positives)
+    visits, hard = _VISITS[0] + _VISITS[1] * count, _HARD[0] + _HARD[1] * count
+    taken[positives] = True
+    negatives = negatives[~taken[negatives]]
+    taken[negatives] = True
+    if not len(negatives):
+        near = highest_rows(corpus, scratch, barred, features, centroid, visits, hard)
+        negatives = np.concatenate(
+            (near, _drawn(taken, barred, _RANDOM[0] + _RANDOM[1] * count, state))
+        )
+    none = np.zeros(0, np.float32)
+    empty = _Rows(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
+    listed = _extended(
+        corpus, scratch.places, scales, empty, np.concatenate((positives, negatives))
+    )
+
+    softness = 0.5 * count**COST_DECAY / COST
+    weights, bias = np.zeros(len(features), np.float32), -1.0
+    for _ in range(rounds):
+        bias = _descend(listed, count, softness, weights, bias, EPOCHS, state)
+        more = highest_rows(corpus, scratch, barred, features, weights * scales, visits, hard)
+        listed = _extended(corpus, scratch.places, scales, listed, more)
+    bias = _descend(listed, count, softness, weights, bias, EPOCHS + 1 + (rounds == 0), state)
+
+    scratch.places[features], taken[listed.rows] = 0, False
+    weights *= scales
+    kept = np.flatnonzero(np.abs(weights) >= LEAST_WEIGHT)
+    kept = kept[np.argsort(features[kept])]
+    support = listed.rows[count:][listed.alpha[count:] > 0]
+    return Linear(features[kept], weights[kept], bias, support)
+
+
+@compiled()
+def _features(corpus: Corpus, places: Array, positives: Array) -> tuple[Array, Array, Array]:
+    """The positives' features, which get their `places`; the scale s of each; and how far the
+    positives' mean lies from 0, beyond the feature's usual size.
+
+    s² follows the log of how much larger a feature is among the positives than among all rows.
+    """
+    starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
+    room = min(len(places), np.int64((starts[positives + 1] - starts[positives]).sum()))
+    features, found = np.empty(room, np.uint32), 0
+    sums, sizes = np.zeros(room, np.float32), np.zeros(room, np.float32)
+    for row in positives:
+        for k in range(starts[row], starts[row + 1]):
+            if not places[columns[k]]:
+                features[found] = columns[k]
+                found += 1
+                places[columns[k]] = found
+            place = places[columns[k]] - 1
+            sums[place] += values[k]
+            sizes[place] += abs(values[k])
+    features, sums, sizes = features[:found], sums[:found], sizes[:found]
+    usual = corpus.sizes[features] * np.float32(len(positives))
+    variances = np.log1p(sizes / (usual + np.float32(_COMMON)))
+    variances *= sizes.sum() / max((sizes * variances).sum(), np.float32(1e-30))
+    beyond = np.sign(sums) * np.maximum(np.abs(sums) - usual, np.float32(0))
+    return features, np.sqrt(variances), beyond if beyond.any() else sums
+
+
+@compiled()
+def _extended(corpus: Corpus, places: Array, scales: Array, old: _Rows, rows: Array) -> _Rows:
+    """The shortlist with further rows."""
+    row_starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
+    first, at = len(old.rows), old.starts[-1]
+    room = np.int64(at + (row_starts[rows + 1] - row_starts[rows]).sum()) + 1
+    zeros = np.zeros(len(rows), np.float32)
+    new = _Rows(
+        np.concatenate((old.rows, rows)),
+        np.concatenate((old.starts, np.zeros(len(rows), np.uint64))),
+        np.empty(room, np.uint32),
+        np.empty(room, np.float32),
+        np.concatenate((old.norms, zeros)),
+        np.concatenate((old.alpha, zeros)),
+    )
+    own_places, own_values = new.places, new.values
+    for k in range(at):
+        own_places[k], own_values[k] = old.places[k], old.values[k]
+    for i in range(len(rows)):
+        start = at
+        for k in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
+            place = places[columns[k]]
+            own_places[at], own_values[at] = place - np.uint32(1), values[k]
+            at += np.uint64(place != 0)
+        norm = np.float32(0)
+        for k in range(start, at):
+            own_values[k] *= scales[own_places[k]]
+            norm += own_values[k] * own_values[k]
+        new.starts[first + i + 1], new.norms[first + i] = at, norm
+    return new
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _descend(
+    listed: _Rows,
+    positives: int,
+    softness: float,
+    weights: Array,
+    bias: float,
+    epochs: int,
+    state: Array,
+) -> float:
+    """Improve `weights` and the rows' α in place, and return the bias."""
+    _, starts, places, values, norms, alpha = listed
+    order = np.arange(len(alpha))
+    for _ in range(epochs):
+        for turn in range(len(order)):
+            other = turn + _below(len(order) - turn, state)
+            i = order[other]
+            order[other], order[turn] = order[turn], i
+            score = np.float32(0)
+            for k in range(starts[i], starts[i + 1]):
+                score += weights[places[k]] * values[k]
+            sign = 1.0 if i < positives else -1.0
+            gradient = sign * (score + bias) - 1 + softness * alpha[i]
+            after = np.float32(max(alpha[i] - gradient / (norms[i] + _BIAS_VARIANCE + softness), 0))
+            if after != alpha[i]:
+                step = np.float32(sign * (after - alpha[i]))
+                alpha[i] = after
+                bias += step * _BIAS_VARIANCE
+                for k in range(starts[i], starts[i + 1]):
+                    weights[places[k]] += step * values[k]
+    return bias
+
+
+@compiled()
+def _drawn(taken: Array, barred: Array, draws: int, state: Array) -> Array:
+    """Rows at random among those that are neither taken nor barred. They become taken."""
+    rows, found = np.empty(draws, np.int64), 0
+    for _ in range(draws):
+        row = _below(len(taken), state)
+        if not (taken[row] or (len(barred) and barred[row])):
+            taken[row], rows[found] = True, row
+            found += 1
+    return rows[:found]
+
+
+@compiled(inline="always")
+def _below(bound: int, state: Array) -> int:
+    """A random whole number, from the high half of Knuth's 64-bit congruential generator."""
+    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    return int(((state[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32))
