@@ -1,85 +1,127 @@
-"""What a label, a round trip and a commit cost the runner and PostgreSQL, and what follows."""
+"""What a label and a task cost the runner and PostgreSQL, with slow storage, and what follows."""
 
-import statistics
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import psutil
 import sqlalchemy as sa
 
-from benchmarks.common import job_seconds, parser, print_table
-from benchmarks.load import service_on
+from benchmarks.common import parser, print_table
+from labelfront.stages.train import BATCH_SECONDS, MAX_BATCH, SECONDS_PER_WORKER
 from labelfront_service.database import Database
-from labelfront_service.tables import trash
-from tests.services import Serve, table
+from labelfront_service.runner.progress import PAUSE_SECONDS
+from tests.cluster.postgres import postgres
+from tests.services import Serve, serving, table
 
-NODES, CORES = 100, 16
-BATCH_SECONDS = 0.5
-
-
-def cpu_seconds(processes: Sequence[psutil.Process]) -> float:
-    return sum(sum(process.cpu_times()[:2]) for process in processes)
+WORKERS = 100 * 16
+LATENCY = 0.03  # added to every storage call
+LABEL_SECONDS = (0.001, 0.05, 1, 20)
 
 
-def usage(api: Serve, database: Database, dataset: str, **spec: object) -> tuple[int, float, float]:
-    """A job's batches, and the runner's and the database's CPU seconds less their idle use."""
-    with database.read() as connection:
-        backends = connection.scalars(sa.text("SELECT pid FROM pg_stat_activity")).all()
-    groups = [api.find("labelfront_service.runner")[:1], [psutil.Process(p) for p in backends]]
-    before, began = [cpu_seconds(group) for group in groups], time.perf_counter()
-    events = api.http.get(f"/v1/jobs/{api.submit(dataset, **spec)}/events").text
-    after, seconds = [cpu_seconds(group) for group in groups], time.perf_counter() - began
-    time.sleep(seconds)
-    idle = [cpu_seconds(group) for group in groups]
-    runner, server = ((b - a) - (c - b) for a, b, c in zip(before, after, idle, strict=True))
-    return events.count("event: progress") - 1, runner, server
+class Meter:
+    """Runs jobs on a service that has the hooks, and tells what each has cost."""
+
+    def __init__(self, api: Serve, url: str, trace: Path) -> None:
+        self._api, self._trace = api, trace
+        self._database = Database(sa.make_url(url))
+        before, began = self._cpu(), time.perf_counter()
+        time.sleep(10)
+        self._idle = (self._cpu() - before) / (time.perf_counter() - began)
+
+    def cost(self, dataset: str, **spec: Any) -> dict[str, float]:
+        """CPU seconds are less the idle use. The runner's include its waits for storage."""
+        self._trace.write_text("")
+        job = self._api.submit(dataset, **spec)
+        before, began = self._cpu(), time.perf_counter()
+        events = self._api.http.get(f"/v1/jobs/{job}/events").text
+        runner, server = self._cpu() - before - self._idle * (time.perf_counter() - began)
+        ended, calls = self._api.job(job), Counter(self._trace.read_text().split())
+        assert ended["state"] == "succeeded", ended["error"]
+        return {
+            "labels": ended["progress"]["labels_total"],
+            "tasks": calls["task"],
+            "commits": events.count("event: progress"),
+            "runner": runner,
+            "waits": calls["runner-storage"] * LATENCY,
+            "PostgreSQL": server,
+            "MiB": self._runner().memory_info().rss // 2**20,
+        }
+
+    def _runner(self) -> psutil.Process:
+        return self._api.find("labelfront_service.runner")[0]
+
+    def _cpu(self) -> Any:
+        with self._database.read() as connection:
+            backends = connection.scalars(sa.text("SELECT pid FROM pg_stat_activity")).all()
+        return np.array([cpu_seconds([self._runner().pid]), cpu_seconds(backends)])
 
 
-def commit_seconds(database: Database) -> float:
-    seconds = []
-    for _ in range(200):
-        began = time.perf_counter()
-        with database.write() as connection:
-            connection.execute(trash.insert().values(owner="job_none", due=2**40))
-        seconds.append(time.perf_counter() - began)
-    return statistics.median(seconds)
+def cpu_seconds(pids: Sequence[int]) -> float:
+    total = 0.0
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            total += sum(psutil.Process(pid).cpu_times()[:2])
+    return total
 
 
-def round_trip_seconds(api: Serve, rounds: int) -> float:
-    """From a search so light that two shards only add their round trips."""
-    dataset = api.dataset(table(rows=4200, features=200, labels=1))
-    params = {"search": "guided", "generations": rounds}
-    one, two = (job_seconds(api.train(dataset, params=params, fitness_shards=n)) for n in (1, 2))
-    return (two - one) / rounds
+def tagged(labels: int) -> bytes:
+    """Short texts with four tags each, so that every tag has two rows."""
+    rng = np.random.default_rng(0)
+    tags = rng.permutation(np.arange(2 * labels) % labels).reshape(-1, 4)
+    lines = (" ".join(f"w{t}" for t in row) + "," + "|".join(f"t{t}" for t in row) for row in tags)
+    return "\n".join(["text,tags", *lines]).encode()
+
+
+def busy_share(cost: float, label_seconds: float, per_task: float) -> float:
+    """The cores that so many workers ask of one process."""
+    seconds = max(BATCH_SECONDS, WORKERS * SECONDS_PER_WORKER)
+    batch = min(max(1, int(seconds / label_seconds)), MAX_BATCH)
+    return WORKERS * (cost + per_task / batch) / label_seconds
 
 
 def main() -> None:
-    labels = 200 if parser(__doc__).parse_args().quick else 2000
-    with service_on("PostgreSQL") as api:
-        database = Database(sa.make_url(api.settings["LABELFRONT_DATABASE_URL"]))
-        dataset = api.dataset(table(rows=2000, features=20, labels=labels))
-        api.train(dataset, labels=["y0"])
-        # Light labels travel in large batches and heavy ones alone, which separates the two costs.
-        light = usage(api, database, dataset)
-        heavy_labels = [f"y{i}" for i in range(labels // 20)]
-        params = {"search": "paper", "population": 100}
-        heavy = usage(api, database, dataset, labels=heavy_labels, params=params)
-        round_trip, commit = round_trip_seconds(api, labels), commit_seconds(database)
+    options = parser(__doc__)
+    options.add_argument("--labels", type=int, default=50_000)
+    given = options.parse_args()
+    labels, blocks = (2000, 20) if given.quick else (given.labels, 200)
+    with postgres() as url, tempfile.TemporaryDirectory() as scratch:
+        trace, hooks = Path(scratch, "trace"), Path(__file__).with_name("hooks")
+        prefix = ["env", f"PYTHONPATH={hooks}", f"CAPACITY_TRACE={trace}"]
+        prefix.append(f"CAPACITY_LATENCY={LATENCY}")
+        with serving(Path(scratch), prefix=prefix, database_url=url) as api:
+            small, long = api.dataset(table(labels=1)), api.dataset(table(4096 * blocks, 2, 1))
+            options = {"columns": {"text": "text"}}
+            wide = api.dataset(tagged(labels), labels="tags", options=options)
+            api.train(small, seed=1)
+            meter = Meter(api, url, trace)
+            names = ("one label", "many blocks", "many labels")
+            jobs = dict(zip(names, map(meter.cost, (small, long, wide)), strict=True))
 
-    determinant = labels * heavy[0] - len(heavy_labels) * light[0]
-    costs, projection = [], []
-    for name, ours, theirs in zip(("Runner", "PostgreSQL"), light[1:], heavy[1:], strict=True):
-        per_label = max(0, (ours * heavy[0] - theirs * light[0]) / determinant)
-        per_batch = max(0, (theirs * labels - ours * len(heavy_labels)) / determinant)
-        costs.append([f"{name} CPU per label", f"{1000 * per_label:.2f} ms"])
-        costs.append([f"{name} CPU per batch", f"{1000 * per_batch:.2f} ms"])
-        per_second = [per_label / t + per_batch / max(t, BATCH_SECONDS) for t in (0.05, 1, 20)]
-        projection.append([name, *(f"{NODES * CORES * cost:.1f}" for cost in per_second)])
-    costs.append(["A commit, start to end", f"{1000 * commit:.2f} ms"])
-    costs.append(["A round trip to a shard", f"{1000 * round_trip:.2f} ms"])
-    print_table("Measured", ["Cost", "Time"], costs)
-    title = f"Projected: cores needed to feed {NODES} nodes of {CORES} cores"
-    print_table(title, ["", "Labels of 50 ms", "Labels of 1 s", "Labels of 20 s"], projection)
+    print_table("Jobs", ["", *jobs["one label"]], [[name, *j.values()] for name, j in jobs.items()])
+    shape = [[1, job["tasks"], job["labels"]] for job in jobs.values()]
+    spent = {
+        "Runner": [job["runner"] + job["waits"] for job in jobs.values()],
+        "PostgreSQL": [job["PostgreSQL"] for job in jobs.values()],
+    }
+    costs = {name: np.linalg.solve(shape, own).clip(0) for name, own in spent.items()}
+    title = f"Measured, in ms, with {1000 * LATENCY:.0f} ms added to every storage call"
+    rows = [[name, *(1000 * own)] for name, own in costs.items()]
+    print_table(title, ["", "a job", "a task", "a label"], rows)
+    print_table(
+        f"Projected: cores needed to feed {WORKERS:,} workers, beside {1 / PAUSE_SECONDS:.0f} "
+        "commits a second",
+        ["", *(f"Labels of {seconds:g} s" for seconds in LABEL_SECONDS)],
+        [
+            [name, *(f"{busy_share(label, s, task):.2f}" for s in LABEL_SECONDS)]
+            for name, (_, task, label) in costs.items()
+        ],
+    )
 
 
 if __name__ == "__main__":
