@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo serve install test lint wheel-demo constraints
+.PHONY: demo serve install test test-cluster lint wheel-demo constraints
 
 demo: install
 	$(BIN)/labelfront demo
@@ -12,9 +12,12 @@ serve: install
 
 install: .venv/installed
 
-# The cluster's tests mostly wait, so the others run beside them.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/cluster
+
+# Nine hosts in network namespaces, which needs root.
+test-cluster: .venv/installed-dev
+	$(BIN)/pytest tests/cluster
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

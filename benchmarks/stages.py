@@ -82,7 +82,9 @@ def million_rows(scratch: Path, quick: bool) -> Upload:
     y = x @ rng.normal(size=(20, 8)) + rng.normal(size=(rows, 8)) > 3
     frame = pd.DataFrame(x).add_prefix("x").join(pd.DataFrame(y.astype(int)).add_prefix("y"))
     for name, count in (("colour", 10), ("shop", 200)):
-        frame[name] = np.array([f"{name} {i}" for i in range(count)])[rng.integers(count, size=rows)]
+        frame[name] = np.array([f"{name} {i}" for i in range(count)])[
+            rng.integers(count, size=rows)
+        ]
     frame.to_csv(scratch / "table.csv", index=False)
     return lambda client: {"dataset": client.upload(scratch / "table.csv", labels="y*")["id"]}
 

@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """The longest module starts first."""
-    items.sort(key=lambda item: item.path.parent.name != "cluster")
+    items.sort(key=lambda item: item.path.name != "test_faults.py")
 
 
 @pytest.fixture(scope="session")

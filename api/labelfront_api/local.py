@@ -53,7 +53,8 @@ def _wait_until_ready(url: str, process: subprocess.Popen[bytes], log: Path) -> 
             with suppress(httpx.TransportError):
                 if http.get(f"{url}/readyz").is_success:
                     return
-            if log.read_bytes()[start:].count(b"the runner ended") >= 2:
+            said = log.read_bytes()[start:]
+            if said.count(b"the runner ended") >= 2 or b"no worker can start" in said:
                 break
             time.sleep(0.2)
     tail = "\n".join(log.read_text(errors="replace").splitlines()[-20:])

@@ -41,15 +41,21 @@ class Lease:
 
 
 def claim(
-    service: Service, table: sa.Table, runner: str, busy: Collection[str], *, age: float = 0
+    service: Service,
+    table: sa.Table,
+    runner: str,
+    busy: Collection[str],
+    *,
+    age: float = 0,
+    passed_over: Collection[str] = (),
 ) -> Lease | None:
     """A job or dataset that has needed a runner for `age` seconds and is not in `busy`.
 
-    Projects take turns, and each one's oldest goes first.
+    Projects take turns, and each one's oldest goes first. Those `passed_over` get no turn.
     """
     given = {"busy": list(busy), "age": age}
     with service.database.read() as connection:
-        projects = connection.scalars(_waiting_projects(table), given).all()
+        projects = [*{*connection.scalars(_waiting_projects(table), given)}.difference(passed_over)]
         if not projects:
             return None
         project = projects[0] if len(projects) == 1 else _in_turn(connection, table, projects)

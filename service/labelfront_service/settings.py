@@ -1,10 +1,10 @@
 """Everything that an operator can set. Each setting is also a `LABELFRONT_*` variable."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import joblib
 from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -26,7 +26,8 @@ class AllowedSource(BaseModel, frozen=True):
 
 
 def _cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a container's quota."""
+    return int(joblib.cpu_count())
 
 
 def _comma_separated(text: str) -> list[str]:

@@ -4,12 +4,12 @@ import os
 import signal
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.services import eventually, living, ok, serving, table
+from tests.service.hooked import hooked, noted, stalled
+from tests.services import eventually, living, ok, table
 
 DATA = table(rows=9000, labels=4)
 ROWS = table(rows=50, labels=4, seed=1)
@@ -18,10 +18,8 @@ ENDLESS = {"search": "paper", "generations": 100_000, "population": 1000}
 
 @pytest.fixture(scope="module")
 def running(tmp_path_factory):
-    home = tmp_path_factory.mktemp("faults")
-    hooks = ["env", f"PYTHONPATH={Path(__file__).with_name('hooks')}", f"FAULT_FOLDER={home}"]
-    with serving(home, prefix=hooks) as api:
-        api.data = api.dataset(DATA)
+    with hooked(tmp_path_factory.mktemp("faults"), background_bytes=0) as api:
+        api.data, api.rows = api.dataset(DATA), api.dataset(ROWS)
         api.expected = api.scores(api.train(api.data)["id"], ROWS)
         yield api
 
@@ -37,7 +35,7 @@ def api(running):
 
 
 def trained(api):
-    return [tuple(line.split()) for line in (api.home / "trained").read_text().splitlines()]
+    return noted(api, "trained")
 
 
 def held_at_last_label(api, **spec):
@@ -60,6 +58,25 @@ def test_a_killed_trainer(api):
     job, trainer = held_at_last_label(api)
     assert [label["state"] for label in api.labels(job)] == [*["succeeded"] * 3, "pending"]
     trainer.kill()
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("stage", ["read", "features", "prepare", "load", "score", "publish"])
+def test_a_worker_killed_in_any_other_stage(api, stage):
+    with stalled(api, stage) as wait:
+        data = api.dataset(DATA)
+        job = api.submit(data, test_dataset=api.rows)
+        wait().kill()
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("stage", ["prepare", "publish"])
+def test_a_runner_killed_in_another_stage(api, stage):
+    with stalled(api, stage) as wait:
+        job = api.submit(api.dataset(DATA))
+        worker = wait()
+        api.find("labelfront_service.runner")[0].kill()
+        eventually(lambda: not living([worker]))
     assert_undisturbed(api, job)
 
 
@@ -132,3 +149,14 @@ def test_a_small_job_passes_one_whose_labels_hold_every_worker(api):
     assert api.job(huge)["state"] == "running"
     api.http.post(f"/v1/jobs/{huge}/cancel")
     assert api.scores(small["id"], ROWS) == api.expected
+
+
+def test_a_worker_that_can_never_start_fails_the_job_by_its_cause(api):
+    with stalled(api, "start"):
+        for worker in api.find("ray::Worker"):
+            worker.kill()
+        error = api.wait(api.submit(api.data))["error"]
+        assert (error["code"], api.http.get("/readyz").status_code) == ("no_workers", 503)
+        assert "lacks a library" in error["message"]
+    api.wait_until_ready()
+    assert_undisturbed(api, api.submit(api.data))

@@ -78,3 +78,16 @@ def test_a_job_waits_for_its_dataset(backend):
     add_job(backend, dataset)
     assert claim(backend) is None
     assert leases.claim(backend, tables.datasets, "a", ()).id == dataset.id
+
+
+def test_projects_take_turns(backend):
+    for _ in range(5):
+        add_job(backend)
+    last = [add_job(backend).id for _ in range(2)]
+    with backend.database.write() as connection:
+        connection.execute(tables.jobs.update().where(tables.jobs.c.id.in_(last)), {"project": "b"})
+    order = []
+    while lease := claim(backend):
+        order.append(lease.row.project)
+        jobs.cancel(backend, lease.row.project, lease.id)
+    assert order == ["default", "b", "default", "b", "default", "default", "default"]

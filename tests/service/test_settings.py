@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from pydantic import ValidationError
 
@@ -25,3 +28,12 @@ def test_a_bad_token_is_refused_without_being_shown(tokens):
     with pytest.raises(ValidationError) as caught:
         Settings(tokens=tokens)
     assert "hush" not in str(caught.value)
+
+
+def test_the_workers_keep_to_a_containers_cpu_quota():
+    quota = 'mount -t tmpfs none /sys/fs/cgroup && echo "100000 100000" >/sys/fs/cgroup/cpu.max'
+    container = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{quota} && exec "$@"', "sh"]
+    if subprocess.run(["env", *container, "true"], capture_output=True).returncode:
+        pytest.skip("a private mount namespace cannot be made here")
+    ask = "from labelfront_service.settings import Settings; print(Settings().workers)"
+    assert subprocess.check_output([*container, sys.executable, "-c", ask]) == b"1\n"

@@ -26,6 +26,7 @@ FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
 IDLE_SECONDS = 60.0  # on a shared cluster, an idle worker then gives its CPU back
 MAX_DEMAND = 64  # CPUs asked of the autoscaler beyond those at hand
 FAILED_STARTS = 4  # in a row for each worker, after which jobs fail and stop waiting
+RESTART_SECONDS = 10.0  # between the attempts from then on
 
 
 @dataclass(eq=False)
@@ -230,10 +231,12 @@ class Pool:
             self._failed_starts, self.start_failure = 0, None
 
     def _count_failed_start(self, error: BaseException) -> None:
-        self._failed_starts += 1
+        # Ray says this once it has itself tried for minutes to get a process that answers.
+        self._failed_starts += FAILED_STARTS if "Failed to startup worker" in str(error) else 1
         if not self.ready_workers and self._failed_starts >= FAILED_STARTS * len(self._slots):
             self.start_failure = str(error).strip().splitlines()[-1][:300]
-            self._start_after = time.monotonic() + 10
+            self._start_after = time.monotonic() + RESTART_SECONDS
+            log.error("no worker can start", extra={"cause": self.start_failure})
 
     def _stop_overdue(self) -> None:
         now = time.monotonic()
@@ -267,6 +270,7 @@ class Pool:
         now = time.monotonic()
         needed = sum(borrower.held + borrower.backlog for borrower in self._borrowers)
         self.demand = min(needed, len(self._slots) + MAX_DEMAND)
+        needed = max(needed, self.start_failure is not None)  # to learn when the cause has gone
         wanted = min(needed, self.share) if self.shared_cluster else self.share
         for slot in [*(slot for slot in self._slots if slot.node is None), *self._free]:
             idle = now - slot.idle_since

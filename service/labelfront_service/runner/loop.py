@@ -77,8 +77,13 @@ class Runner:
         self, table: sa.Table, most: int, work: Callable[[Attempt], None], age: float
     ) -> None:
         self._attempts = [attempt for attempt in self._attempts if attempt.is_alive()]
-        while len(busy := [lease.id for lease in self._leases(table)]) < most:
-            lease = leases.claim(self._service, table, self._name, busy, age=age)
+        while len(held := self._leases(table)) < 2 * most:
+            busy = [lease.id for lease in held]
+            # One project's long work may fill every place. Another's first then goes beside it.
+            served = {lease.row.project for lease in held} if len(held) >= most else ()
+            lease = leases.claim(
+                self._service, table, self._name, busy, age=age, passed_over=served
+            )
             if lease is None:
                 return
             attempt = Attempt(self._service, self._pool, lease, work)

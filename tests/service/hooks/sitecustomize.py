@@ -1,19 +1,29 @@
-"""Loaded into Ray's workers by the fault tests: notes each label trained, and slows or kills it."""
+"""Loaded into Ray's workers by the fault tests. It notes each task and each label trained, and
+holds up or kills those that a flag file names."""
 
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 if any(word.endswith("default_worker.py") for word in sys.orig_argv):
+    folder = Path(os.environ["FAULT_FOLDER"])
+
     from labelfront.learners import result
+    from labelfront.stages.tasks import TaskContext
 
-    folder, train_label = Path(os.environ["FAULT_FOLDER"]), result.train_label
+    train_label, perform = result.train_label, TaskContext.perform
 
-    def traced(learner, data, label, shards):
+    def note(trace, *words):
+        with (folder / trace).open("a") as file:
+            print(*words, os.getpid(), file=file)
+
+    def traced_label(learner, data, label, shards):
+        if (folder / "stall-start").exists():
+            raise ImportError("this node lacks a library")
         if label.name != "label":  # the warm-up's
-            with (folder / "trained").open("a") as trace:
-                print(label.name, os.getpid(), file=trace)
+            note("trained", label.name)
         if (folder / f"crash-{label.name}").exists():
             os._exit(1)
         if (folder / f"exhaust-{label.name}").exists():
@@ -22,4 +32,18 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
             time.sleep(0.02)
         return train_label(learner, data, label, shards)
 
-    result.train_label = traced
+    def traced_task(context, call):
+        """A stage is held up once a task has written its output, and left a temporary file."""
+        if sys._getframe(1).f_code.co_name != "run":  # the warm-up's, not `Worker.run`
+            return perform(context, call)
+        stage = getattr(call, "func", call).__module__.rpartition(".")[2]
+        note("tasks", stage)
+        outcome = perform(context, call)
+        if (folder / f"stall-{stage}").exists():
+            with tempfile.NamedTemporaryFile() as file:
+                note("stalled", file.name)
+                while (folder / f"stall-{stage}").exists():
+                    time.sleep(0.02)
+        return outcome
+
+    result.train_label, TaskContext.perform = traced_label, traced_task
