@@ -1,10 +1,18 @@
-"""Random faults over a stream of jobs, on the Compose stack. It needs what tests/cluster needs."""
+"""Random faults in every stage of a stream of jobs, on the Compose stack.
 
+It needs what tests/cluster needs.
+"""
+
+import fnmatch
+import itertools
+import math
 import random
 import sys
 import time
+from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from benchmarks.common import parser, print_table
@@ -12,29 +20,55 @@ from tests.cluster import evidence, faults
 from tests.cluster.stack import APIS, HOSTS, RUNNERS, WORKERS, Stack, compose_stack, obstacle
 from tests.services import FINAL, eventually, table
 
-LABELS = 8
+LABELS = 4
+DATA = table(labels=LABELS)
 SPECS = [
-    {"params": {"generations": 20, "population": 400}},
-    {"params": {"search": "paper", "generations": 100}, "fitness_shards": 2},
-    {"method": "mo-svm"},
+    {},
+    {"params": {"search": "paper", "generations": 20}, "fitness_shards": 2},
+    {"method": "mo-svm", "params": {"generations": 5}},
 ]
 QUICK_SPECS = SPECS[:1]
-QUICK_FAULTS = 4
+QUICK_FAULTS = 5
+# The hooks slow every task down. With no room for a small upload, the workers read every dataset.
+ENVIRONMENT = {
+    "PYTHONPATH": str(Path(faults.__file__).with_name("hooks")),
+    "LABELFRONT_BACKGROUND_BYTES": "0",
+}
+# The module of the task that a fault waits for.
+STAGES = {
+    "read": "read",
+    "prepare": "features",
+    "train": "train",
+    "score": "score",
+    "publish": "publish",
+}
 
 # What is done to what, and the longest that it lasts in seconds. A lease lasts 15.
-KINDS = {
+BRIEF_KINDS = {
     ("kill", "trainer or shard"): 0,
-    ("kill", "runner process"): 0,
+    ("damage", "block"): 0,
+    ("damage", "preparation"): 0,
+    ("damage", "part"): 0,
     ("pause", "runner process"): 30,
-    ("down", "worker node"): 10,
-    ("down", "Ray head"): 10,
-    ("down", "API"): 10,
     ("down", "database"): 30,
-    ("down", "storage"): 30,
     ("cut", "worker node"): 30,
     ("cut", "runner host"): 30,
     ("cut", "database"): 30,
     ("cut", "storage"): 30,
+}
+# These restart whole hosts, and come half as often.
+GRAVE_KINDS = {
+    ("kill", "runner process"): 0,
+    ("down", "worker node"): 10,
+    ("down", "Ray head"): 10,
+    ("down", "API"): 10,
+    ("down", "storage"): 30,
+}
+# The first stage in which a file that is to be damaged exists, and the pattern of its name.
+FILES = {
+    "block": ("prepare", "*/block-*"),
+    "preparation": ("train", "*/prepared/*"),
+    "part": ("publish", "*"),
 }
 TARGETS = {
     "worker node": WORKERS,
@@ -50,9 +84,9 @@ class Fault:
     action: str
     target: str
     seconds: float
-    pick: int  # which of several hosts or processes
-    jobs: list[int]  # submitted before it, each as a choice among the specs
-    after_labels: int  # of the first of these jobs
+    pick: int  # which of several hosts, processes or files
+    stage: str
+    spec: int
 
 
 @dataclass
@@ -61,28 +95,36 @@ class Report:
     lost: list[str] = field(default_factory=list)
     corrupt: list[str] = field(default_factory=list)
     different: list[str] = field(default_factory=list)
-    in_flight: int = 0  # faults that met an unfinished job
+    stages: Counter[str] = field(default_factory=Counter)  # faults that met a task of this stage
 
 
 def plan(seed: int, count: int) -> list[Fault]:
-    """Kinds are drawn without replacement, so that each comes about equally often."""
-    rng = random.Random(seed)
-    kinds = [kind for _ in range(count) for kind in rng.sample(list(KINDS), len(KINDS))]
+    """Kinds are drawn without replacement. Most faults are short, and a fifth outlast a lease."""
+    rng, longest = random.Random(seed), BRIEF_KINDS | GRAVE_KINDS
+    deck = [*BRIEF_KINDS, *BRIEF_KINDS, *GRAVE_KINDS]
+    kinds = [kind for _ in range(count) for kind in rng.sample(deck, len(deck))]
+    stages = itertools.cycle(STAGES)
     return [
         Fault(
             *kind,
-            seconds=rng.uniform(0, KINDS[kind]),
+            seconds=longest[kind] * rng.random() ** 3,
             pick=rng.randrange(60),
-            jobs=[rng.randrange(60) for _ in range(rng.choice([1, 1, 2]))],
-            after_labels=rng.randrange(LABELS // 2),
+            stage=FILES[kind[1]][0] if kind[1] in FILES else next(stages),
+            spec=rng.randrange(60),
         )
         for kind in kinds[:count]
     ]
 
 
-def inflict(stack: Stack, fault: Fault, job: str) -> AbstractContextManager[None]:
-    """A runner's fault strikes the one that holds `job`."""
-    hosts = TARGETS.get(fault.target) or [stack.holder(job) or RUNNERS[0]]
+def inflict(stack: Stack, fault: Fault, dataset: str, job: str) -> AbstractContextManager[None]:
+    """A runner's fault strikes the one that holds the job, or its dataset."""
+    if fault.action == "damage":
+        _, pattern = FILES[fault.target]
+        owner = f"parts/{job}" if fault.target == "part" else f"datasets/{dataset}"
+        keys = eventually(lambda: fnmatch.filter(stack.objects(f"state/{owner}/"), pattern))
+        faults.damage(stack, keys[fault.pick % len(keys)])
+        return nullcontext()
+    hosts = TARGETS.get(fault.target) or [stack.holder(job) or stack.holder(dataset) or RUNNERS[0]]
     host = hosts[fault.pick % len(hosts)]
     if fault.action in ("down", "cut"):
         return (faults.down if fault.action == "down" else faults.cut_off)(stack, host)
@@ -90,33 +132,51 @@ def inflict(stack: Stack, fault: Fault, job: str) -> AbstractContextManager[None
         victims = eventually(lambda: faults.runner_process(stack, host))
     else:
         workers = eventually(lambda: faults.worker_processes(stack, *WORKERS))
-        victims = [workers[fault.pick % len(workers)]]
+        victims = faults.busy(workers)[:1] or [workers[fault.pick % len(workers)]]
     if fault.action == "pause":
         return faults.paused(victims)
     faults.kill(victims)
     return nullcontext()
 
 
-def run(stack: Stack, planned: list[Fault], specs: list[dict[str, Any]]) -> Report:
-    """No fault waits for the stack to recover from the last one, only for a job to be running."""
-    train, test = (stack.api.dataset(table(labels=LABELS, seed=seed)) for seed in (0, 1))
-    specs = [spec | {"dataset": train, "test_dataset": test} for spec in specs]
-    undisturbed = [evidence.model_of(stack.api, stack.api.train(**spec)["id"]) for spec in specs]
+def reached(stack: Stack, stage: str, job: str) -> bool:
+    """Wait until a worker begins a task of the stage. False if the job ends first."""
+    traces = [stack.hosts[name].folder / "tasks" for name in WORKERS]
+    for turn in itertools.count(1):
+        if any(STAGES[stage] in trace.read_text().split() for trace in traces):
+            return True
+        if turn % 100 == 0 and stack.ask("GET", f"/v1/jobs/{job}")["state"] in FINAL:
+            break
+        time.sleep(0.02)
+    return False
+
+
+def run(
+    stack: Stack, planned: list[Fault], specs: list[dict[str, Any]], minutes: float = math.inf
+) -> Report:
+    """Each fault has a new dataset and job. It waits for their stage, and for no recovery."""
+    test, deadline = stack.api.dataset(table(labels=LABELS, seed=1)), time.time() + 60 * minutes
+    specs = [spec | {"test_dataset": test} for spec in specs]
+    calm = [stack.api.train(stack.api.dataset(DATA), **spec)["id"] for spec in specs]
+    undisturbed = [evidence.model_of(stack.api, job) for job in calm]
     report, expected = Report(), {}
     for number, fault in enumerate(planned, 1):
-        jobs = []
-        for choice in fault.jobs:
-            key = {"Idempotency-Key": f"{train}-{len(expected)}"}
-            spec = specs[choice % len(specs)]
-            jobs.append(stack.ask("POST", "/v1/jobs", json=spec, headers=key)["id"])
-            expected[jobs[-1]] = undisturbed[choice % len(specs)]
-        met = stack.wait_for(jobs[0], fault.after_labels)["state"] not in FINAL
-        print(f"{number}: {fault.action} {fault.target}, {fault.seconds:.0f} s", file=sys.stderr)
-        with inflict(stack, fault, jobs[0]):
+        if time.time() > deadline:
+            break
+        post = {"method": "POST", "headers": {"Idempotency-Key": f"{test}-{number}"}}
+        upload = {"files": {"file": ("data", DATA)}, "data": {"labels": "y*"}}
+        for name in WORKERS:
+            (stack.hosts[name].folder / "tasks").write_text("")
+        dataset = stack.ask(path="/v1/datasets", **post, **upload)["id"]
+        spec = specs[fault.spec % len(specs)] | {"dataset": dataset}
+        job = stack.ask(path="/v1/jobs", json=spec, **post)["id"]
+        expected[job] = undisturbed[fault.spec % len(specs)]
+        report.stages[fault.stage if reached(stack, fault.stage, job) else "none"] += 1
+        print(f"{number}: {fault} {job}", file=sys.stderr)
+        with inflict(stack, fault, dataset, job):
             time.sleep(fault.seconds)
-        report.in_flight += met
     judge(stack, expected, report)
-    made = stack.query("SELECT id FROM jobs WHERE dataset = %s", train)
+    made = stack.query("SELECT id FROM jobs WHERE test_dataset = %s", test)
     assert len(made) == len(specs) + len(expected), "a repeated request made a second job"
     return report
 
@@ -137,19 +197,23 @@ def judge(stack: Stack, expected: dict[str, Any], report: Report) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seed", type=int, default=0)
-    arguments = options.parse_args()
+    options.add_argument("--faults", type=int, default=200)
+    options.add_argument("--minutes", type=float, default=math.inf, help="then no more faults")
+    given = options.parse_args()
     if reason := obstacle():
         sys.exit(f"Cannot run: {reason}.")
-    count, specs = (QUICK_FAULTS, QUICK_SPECS) if arguments.quick else (50, SPECS)
+    count, specs = (QUICK_FAULTS, QUICK_SPECS) if given.quick else (given.faults, SPECS)
     with compose_stack() as stack:
+        for host in stack.hosts.values():
+            host.environment |= ENVIRONMENT
         stack.start(*HOSTS)
         stack.wait_until_ready()
-        report = run(stack, plan(arguments.seed, count), specs)
-    harm = [report.lost, report.corrupt, report.different]
+        report = run(stack, plan(given.seed, count), specs, given.minutes)
+    harm, stages = [report.lost, report.corrupt, report.different], [*STAGES, "none"]
     print_table(
-        f"Chaos, seed {arguments.seed}",
-        ["faults", "during a job", "jobs", "lost", "corrupt artifacts", "different models"],
-        [[count, report.in_flight, report.jobs, *map(len, harm)]],
+        f"Chaos, seed {given.seed}",
+        ["faults and jobs", *stages, "lost", "corrupt artifacts", "different models"],
+        [[report.jobs, *(report.stages[stage] for stage in stages), *map(len, harm)]],
     )
     sys.exit("\n".join(line for lines in harm for line in lines) or None)
 

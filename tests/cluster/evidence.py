@@ -34,7 +34,7 @@ def model_of(api, job):
 
 
 def times_stored(stack, job):
-    """How often each label's result reached S3. A runner stores every result that it is given."""
+    """How often each label's result reached S3. A worker stores every result that it makes."""
     counts = Counter()
     for key in stack.objects(f"state/parts/{job}/"):
         content = stack.s3.get_object(Bucket=BUCKET, Key=key)["Body"].read()

@@ -4,6 +4,9 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
+from tests.cluster.hosts import title
+from tests.cluster.stack import BUCKET
+
 
 def kill(processes):
     """`kill -9`."""
@@ -36,6 +39,18 @@ def cut_off(stack, host):
         yield
     finally:
         stack.network.plug(host)
+
+
+def damage(stack, key):
+    """Change one byte in the middle of a stored file."""
+    content = bytearray(stack.s3.get_object(Bucket=BUCKET, Key=key)["Body"].read())
+    content[len(content) // 2] ^= 0xFF
+    stack.s3.put_object(Bucket=BUCKET, Key=key, Body=bytes(content))
+
+
+def busy(workers):
+    """Ray names a process after the call that it serves."""
+    return [worker for worker in workers if title(worker).endswith((".run", ".hold", ".assist"))]
 
 
 def runner_process(stack, host):

@@ -113,9 +113,10 @@ class Stack:
         names = self.query(f"SELECT name FROM runners WHERE ready AND {fresh}")
         return {name.rsplit("-", 2)[0] for (name,) in names}
 
-    def holder(self, job):
-        """The host of the runner that claimed the job last."""
-        ((name,),) = self.query("SELECT runner FROM jobs WHERE id = %s", job)
+    def holder(self, id):
+        """The host of the runner that claimed the job or dataset last."""
+        table = "datasets" if id.startswith("ds_") else "jobs"
+        ((name,),) = self.query(f"SELECT runner FROM {table} WHERE id = %s", id)
         return (name or "").rsplit("-", 2)[0]
 
     def wait_until_ready(self):

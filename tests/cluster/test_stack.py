@@ -7,7 +7,6 @@ import time
 
 import httpx
 import pytest
-import safetensors.numpy
 from botocore import UNSIGNED
 from botocore.exceptions import ClientError
 from threadpoolctl import threadpool_limits
@@ -15,15 +14,16 @@ from threadpoolctl import threadpool_limits
 from benchmarks import chaos, out_of_core
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.learners.base import LocalShards
-from labelfront.learners.guided.learner import GuidedLearner
-from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
 from labelfront.readers.reading import ingest
+from labelfront.spec import JobSpec
 from labelfront.stages.local import in_memory
+from labelfront.stages.parts import record_of
 from tests.cluster import faults
 from tests.cluster.hosts import title
 from tests.cluster.scene import LABELS, Scene
-from tests.cluster.stack import BUCKET, HOSTS, RUNNERS, WORKERS, compose_stack, obstacle
+from tests.cluster.stack import APIS, BUCKET, HOSTS, RUNNERS, WORKERS, compose_stack, obstacle
 from tests.services import eventually, table
 
 OUTAGE_SECONDS = 30
@@ -60,19 +60,19 @@ def scene(stack, undisturbed):
 
 
 def demands(stack):
-    """The part of the autoscaler's status that lists what waits for a node."""
-    return stack.hosts["ray-head"].run("ray", "status").partition("Pending Demands:")[2]
+    """The part of the autoscaler's status that lists what the runners have asked for."""
+    status = stack.hosts["ray-head"].run("ray", "status")
+    return status.partition("From request_resources:")[2].partition("Pending Demands:")[0]
 
 
 def test_the_autoscaler_sees_waiting_labels_and_a_node_that_joins_gets_work(stack, scene):
     stack.stop(WORKERS[1])
     with scene.endless_job():
-        eventually(lambda: f"{{'CPU': 1.0}}: {LABELS - 1}+" in demands(stack), pause=2)
+        eventually(lambda: f"{{'CPU': 1.0}}: {LABELS} " in demands(stack), pause=2)
         stack.start(WORKERS[1])
-        eventually(lambda: f"{{'CPU': 1.0}}: {LABELS - 2}+" in demands(stack), pause=4)
-        assert scene.workers_of(RUNNERS[0]) == 2
+        eventually(lambda: scene.workers_of(RUNNERS[0]) == 2, pause=1)
         eventually(lambda: all(scene.is_busy(node) for node in WORKERS))
-    eventually(lambda: "no resource demands" in demands(stack), pause=2)
+    eventually(lambda: "CPU" not in demands(stack), pause=2)
 
 
 def test_hosts_share_no_folder_and_have_no_route_out(stack):
@@ -208,24 +208,30 @@ def test_deleting_a_job_and_its_dataset_frees_s3(stack):
     assert stack.objects() == before
 
 
-def test_data_that_the_workers_read_themselves_gives_the_in_memory_model(stack, tmp_path):
-    """Its stored blocks are past the size that the runner would stage."""
-    out_of_core.write_rows(tmp_path / "rows", 6 * out_of_core.GROUP_ROWS, seed=0)
-    job = stack.api.train(stack.api.dataset((tmp_path / "rows").read_bytes()))["id"]
+def test_data_that_lies_spread_over_the_nodes_gives_the_in_memory_model(stack, tmp_path):
+    out_of_core.write_rows(tmp_path / "rows", 3 * out_of_core.GROUP_ROWS, seed=0)
+    job = stack.api.train(stack.api.dataset((tmp_path / "rows").read_bytes()), labels=["y0"])
 
-    learner, folder = GuidedLearner(GuidedParams()), MemoryFolder()
-    assert ingest([tmp_path / "rows"], folder, labels="y*").stored_bytes > 64 * 2**20
+    folder = MemoryFolder()
+    info = ingest([tmp_path / "rows"], folder, labels="y*")
+    assert len(info.block_rows) > 2
+    learner = make_learner(JobSpec(dataset="any").params, info)
     with threadpool_limits(1):
         preparation, data = in_memory(StoredDataset(folder), learner)
         result = train_label(learner, data, preparation.label("y0"), LocalShards(data))
-    weights = safetensors.numpy.load(stack.api.artifact(job, "model.safetensors"))["voters.weights"]
-    assert weights[0].tolist() == result.fit.predictor.weights[0].tolist()
+    (part,) = stack.objects(f"state/parts/{job['id']}/")
+    assert stack.s3.get_object(Bucket=BUCKET, Key=part)["Body"].read() == record_of(result)
 
 
-def test_a_short_chaos_run(stack, scene):
-    scene.warm_up()
+def test_a_short_chaos_run(stack):
+    slowed = (*WORKERS, *APIS)
+    stack.stop(*slowed)
+    for name in slowed:
+        stack.hosts[name].environment |= chaos.ENVIRONMENT
+    stack.start(*HOSTS)
+    stack.wait_until_ready()
     report = chaos.run(stack, chaos.plan(seed=0, count=chaos.QUICK_FAULTS), chaos.QUICK_SPECS)
-    assert report.jobs >= chaos.QUICK_FAULTS
+    assert (report.jobs, report.stages["none"]) == (chaos.QUICK_FAULTS, 0)
     assert (report.lost, report.corrupt, report.different) == ([], [], [])
 
 

@@ -1,0 +1,22 @@
+"""Loaded into the workers of a chaos run. Each task says what it was and lingers, so that a fault
+can be aimed at a stage of a small job."""
+
+import sys
+import time
+from pathlib import Path
+
+if any(word.endswith("default_worker.py") for word in sys.orig_argv):
+    from labelfront.stages.tasks import TaskContext
+
+    perform = TaskContext.perform
+
+    def lingering(context, call):
+        if sys._getframe(2).f_code.co_name == "assist" or sys._getframe(1).f_code.co_name != "run":
+            return perform(context, call)
+        module = getattr(call, "func", call).__module__.rpartition(".")[2]
+        with Path("/tmp/tasks").open("a") as trace:
+            print(module, file=trace)
+        time.sleep(0.08)
+        return perform(context, call)
+
+    TaskContext.perform = lingering
