@@ -134,23 +134,22 @@ def main() -> None:
                     pass
                 for name, upload in uploads.items():
                     runs[name, workers] = run(service, upload, again=given.again)
+    slowest = {name: runs[name, given.workers[0]]["wall"] for name in uploads}
     roles = ["workers", "runner", "API", "API's children", "Ray"]
     print_table(
         "From upload to artifacts",
         ["data", "workers", "s", "times as fast", "the job, s", "a second job, s"],
         [
-            [name, workers, r["wall"], runs[name, given.workers[0]]["wall"] / r["wall"]]
-            + [r["first"], r["second"] or ""]
-            for (name, workers), r in sorted(runs.items())
+            [*key, r["wall"], slowest[key[0]] / r["wall"], r["first"], r["second"] or ""]
+            for key, r in sorted(runs.items())
         ],
     )
     print_table(
         "CPU seconds",
         ["data", "workers", *roles, "the workers' share"],
         [
-            [*key, *(f"{r['cpu'][kind]:.1f}" for kind in roles)]
-            + [f"{r['cpu']['workers'] / r['cpu'].total():.0%}"]
-            for key, r in sorted(runs.items())
+            [*key, *(f"{cpu[kind]:.1f}" for kind in roles), f"{cpu['workers'] / cpu.total():.0%}"]
+            for key, cpu in ((key, runs[key]["cpu"]) for key in sorted(runs))
         ],
     )
     memory = {("idle", ""): idle} | {key: r["peaks"] for key, r in sorted(runs.items())}

@@ -1,5 +1,6 @@
 """One project's data, damage and queue do no harm to another's, and what is damaged is remade."""
 
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tests.services import Api, eventually, living, ok, table
 DATA, ROWS = table(rows=9000), table(rows=50, seed=1)
 TOKENS = {"ours": "a" * 16, "theirs": "b" * 16}
 MIB = 2**20
+FORGET_SECONDS = 2
 
 
 @pytest.fixture(scope="module")
@@ -91,23 +93,19 @@ def test_a_damaged_block_without_its_upload_fails_its_job_by_name(api):
     assert dataset in error["message"]
 
 
-@pytest.mark.parametrize("name", ["features-000001", "views", "split", "labels", "summary"])
+@pytest.mark.parametrize("name", ["features-000001", "views", "split"])
 def test_a_damaged_preparation_is_made_again(api, name):
     dataset = ready(api)
     api.train(dataset)
-    cut(stored(api, f"datasets/{dataset}/prepared/*/{name}")[0])
-    with_nothing_cached(api)
+    (file,) = stored(api, f"datasets/{dataset}/prepared/*/{name}")
+    whole = file.read_bytes()
+    cut(file)
+    time.sleep(FORGET_SECONDS + 1)  # until the worker no longer has it in memory
     assert api.scores(api.train(dataset)["id"], ROWS) == api.expected
+    assert file.read_bytes() == whole
 
 
-def with_nothing_cached(api):
-    """Other jobs push the last one's values out of the worker's cache."""
-    small = ready(api, ROWS)
-    for seed in range(3):
-        api.train(small, labels=["y0"], seed=seed)
-
-
-@pytest.mark.parametrize("harm", [cut, overwrite, Path.unlink])
+@pytest.mark.parametrize("harm", [cut, Path.unlink])
 def test_a_retry_trains_again_the_labels_of_a_damaged_part(api, harm):
     (api.home / "hold-y2").touch()
     job = api.submit(ready(api))

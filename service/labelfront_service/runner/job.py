@@ -80,11 +80,15 @@ class _Job:
             preparation=self._preparation,
             scratch=self._scratch,
         )
-        summary = prepare(
-            self._executor, run.preparation, self._learner, run.spec.split, verify=self._verify
-        )
-        self._verify = False
-        self._publish(replace(run, notices=self._train(run, summary)))
+        try:
+            summary = prepare(
+                self._executor, run.preparation, self._learner, run.spec.split, verify=self._verify
+            )
+            self._verify = False
+            notices = self._train(run, summary)
+        except TasksFailed as error:  # of the work that is done once for all labels
+            raise ServiceError("preparation_failed", error.message) from None
+        self._publish(replace(run, notices=notices))
 
     def repair(self, damaged: Damaged) -> None:
         """See to it that the stages make the file again."""

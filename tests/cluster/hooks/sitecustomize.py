@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 if any(word.endswith("default_worker.py") for word in sys.orig_argv):
+    from labelfront.stages import publish
     from labelfront.stages.tasks import TaskContext
 
     perform = TaskContext.perform
@@ -13,10 +14,12 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
     def lingering(context, call):
         if sys._getframe(2).f_code.co_name == "assist" or sys._getframe(1).f_code.co_name != "run":
             return perform(context, call)
-        module = getattr(call, "func", call).__module__.rpartition(".")[2]
+        scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
+        module = "score" if scores else getattr(call, "func", call).__module__.rpartition(".")[2]
         with Path("/tmp/tasks").open("a") as trace:
             print(module, file=trace)
-        time.sleep(0.08)
+        time.sleep(0.06)
         return perform(context, call)
 
     TaskContext.perform = lingering
+    publish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one

@@ -36,7 +36,8 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         """A stage is held up once a task has written its output, and left a temporary file."""
         if sys._getframe(1).f_code.co_name != "run":  # the warm-up's, not `Worker.run`
             return perform(context, call)
-        stage = getattr(call, "func", call).__module__.rpartition(".")[2]
+        scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
+        stage = "score" if scores else getattr(call, "func", call).__module__.rpartition(".")[2]
         note("tasks", stage)
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
@@ -47,3 +48,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         return outcome
 
     result.train_label, TaskContext.perform = traced_label, traced_task
+
+    from labelfront.stages import publish
+
+    publish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one
