@@ -17,6 +17,7 @@ Method = Literal["vmf-eda", "mo-svm", "auto"]
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
 MAX_SHARDS = 256
+MAX_DATASETS = 200
 
 
 def parse_params(method: str, given: Any) -> Params:
@@ -39,7 +40,9 @@ class MostBalanced(BaseModel, extra="forbid", frozen=True):
 
 
 class JobSpec(BaseModel, extra="forbid", frozen=True):
-    dataset: Name = Field(description="The id of the training data.")
+    dataset: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_DATASETS)] = Field(
+        description="The id of the training data, or several with the same feature columns."
+    )
     test_dataset: Name | None = Field(None, description="Scored after training, and only then.")
     name: Name | None = None
     labels: Annotated[list[str], Field(min_length=1)] | MostBalanced | None = Field(
@@ -53,12 +56,16 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
     )
     seed: int = Field(0, ge=0, le=2**32 - 1, strict=True)
 
+    @property
+    def datasets(self) -> list[str]:
+        return [self.dataset] if isinstance(self.dataset, str) else self.dataset
+
     @field_validator("params", mode="before")
     @classmethod
     def _params_of_method(cls, given: Any, info: ValidationInfo) -> Params:
         return parse_params(info.data.get("method", "vmf-eda"), given)
 
-    @field_validator("labels")
+    @field_validator("labels", "dataset")
     @classmethod
     def _each_once(cls, labels: Any) -> Any:
         if isinstance(labels, list):

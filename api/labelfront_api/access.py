@@ -3,7 +3,7 @@
 import hashlib
 import hmac
 import ipaddress
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, quote, unquote, urlencode, urlsplit
 
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
@@ -21,6 +21,7 @@ SIGN_IN_PATH = "/sign-in"
 SIGN_OUT_PATH = "/sign-out"
 HEALTH_PATHS = ("/healthz", "/readyz")
 SESSION_COOKIE = "labelfront_session"
+PROJECT_HEADER = "Labelfront-Project"
 
 
 def is_loopback(host: str) -> bool:
@@ -58,7 +59,9 @@ class Gate:
             except (Refusal, ServiceError) as error:
                 app = respond(refusal := refusal_of(error))
                 if refusal.status_code == 401 and _wants_a_page(request):
-                    app = RedirectResponse(root_of(request) + SIGN_IN_PATH, 303)
+                    app = RedirectResponse(
+                        root_of(request) + SIGN_IN_PATH + _way_back(request), 303
+                    )
         await app(scope, receive, send)
 
     async def _project(self, request: Request) -> str | None:
@@ -78,7 +81,25 @@ class Gate:
         if token is None and request.scope["path"] not in (SIGN_IN_PATH, SIGN_OUT_PATH):
             message = "Send a valid token as `Authorization: Bearer …`."
             raise Refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
+        if token is not None:
+            _check_project(request, token.project)
         return token.project if token else None
+
+
+def _check_project(request: Request, project: str) -> None:
+    """A page says which project it shows, since all tabs of a browser share one session."""
+    shown = unquote(request.headers.get(PROJECT_HEADER, "")) or project
+    if shown != project:
+        message = (
+            f"This page shows the project {shown!r}, and another tab has since signed in to "
+            f"{project!r}. Nothing was changed. Reload the page, or sign in again."
+        )
+        raise Refusal(409, "other_project", message)
+
+
+def _way_back(request: Request) -> str:
+    page = quote(request.scope["path"]) + "?" * bool(request.url.query) + request.url.query
+    return "" if page == "/" else "?" + urlencode({"next": page})
 
 
 def _check_host(request: Request) -> None:

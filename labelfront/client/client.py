@@ -92,9 +92,12 @@ class Client:
     def delete_dataset(self, dataset: Ref) -> None:
         self._request("DELETE", _path("datasets", dataset))
 
-    def submit(self, dataset: Ref, test_dataset: Ref | None = None, **spec: Any) -> Resource:
-        """Queue a job. The keywords are the job spec's: `method`, `params`, `labels`, …"""
-        spec |= {"dataset": _id(dataset), "test_dataset": test_dataset and _id(test_dataset)}
+    def submit(
+        self, dataset: Ref | Sequence[Ref], test_dataset: Ref | None = None, **spec: Any
+    ) -> Resource:
+        """Queue a job on one dataset or several. The keywords are the job spec's: `method`, …"""
+        ids = _id(dataset) if isinstance(dataset, str | Mapping) else list(map(_id, dataset))
+        spec |= {"dataset": ids, "test_dataset": test_dataset and _id(test_dataset)}
         return dict(self._request("POST", "/v1/jobs", json=spec))
 
     def wait(self, job: Ref, *, progress: bool = True, timeout: float | None = None) -> Resource:

@@ -16,7 +16,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import records, sources, trash
+from labelfront_service import records, sources, trash, unions
 from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
@@ -94,16 +94,21 @@ def open_stored(service: Service, dataset: Row) -> StoredDataset:
     return StoredDataset(service.storage / dataset.folder)
 
 
-def delete(service: Service, project: str, id: str) -> None:
-    users = sa.select(jobs.c.id).where(
-        jobs.c.state.in_(UNFINISHED), (jobs.c.dataset == id) | (jobs.c.test_dataset == id)
-    )
+def delete(service: Service, project: str, id: str, *, unused: bool = False) -> None:
+    """With `unused`, a finished job keeps it too."""
 
     def check(connection: sa.Connection) -> set[str]:
         records.find(connection, datasets, project, id, lock=True)
+        wholes = unions.containing(connection, id)
+        named = jobs.c.dataset.in_([id, *wholes]) | (jobs.c.test_dataset == id)
+        users = sa.select(jobs.c.id).where(
+            named, sa.true() if unused else jobs.c.state.in_(UNFINISHED)
+        )
         if user := connection.scalar(users.limit(1)):
-            raise Conflict("dataset_in_use", f"Job {user} uses this dataset and has not finished.")
-        return {id}
+            unfinished = "" if unused else " and has not finished"
+            raise Conflict("dataset_in_use", f"Job {user} uses this dataset{unfinished}.")
+        connection.execute(datasets.delete().where(datasets.c.id.in_(wholes)))
+        return {id, *wholes}
 
     trash.delete(service, datasets, id, check)
 

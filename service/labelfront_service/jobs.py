@@ -8,19 +8,19 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec, expected_of_test
-from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import labels, model_names, records, trash
+from labelfront_service import labels, model_names, records, trash, unions
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import Conflict, NotFound, QueueFull
+from labelfront_service.errors import Conflict, QueueFull
 from labelfront_service.events import change_job
 from labelfront_service.records import Caller
-from labelfront_service.tables import UNFINISHED, datasets, jobs, new_id
+from labelfront_service.tables import UNFINISHED, jobs, new_id
 
 
 def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
     def create(common: dict[str, Any]) -> Row:
+        unions.ensure(service, caller.project, spec)
         with service.database.read() as connection:
             train, test = datasets_of(connection, caller.project, spec)
             names = label_names(spec, train, test)
@@ -91,16 +91,10 @@ def datasets_of(
     connection: sa.Connection, project: str, spec: JobSpec, *, lock: bool = False
 ) -> tuple[Row, Row | None]:
     """The training and the test dataset. Locked, they cannot be deleted under a new job."""
-    found = {}
-    for id in sorted({spec.dataset, spec.test_dataset or spec.dataset}):
-        try:
-            found[id] = records.find(connection, datasets, project, id, lock=lock)
-        except NotFound as error:
-            raise InputError(error.code, error.message) from None
-        if found[id].state == "failed":
-            message = f"Dataset {id} could not be read: {found[id].error['message']}"
-            raise InputError("dataset_failed", message)
-    return found[spec.dataset], found.get(spec.test_dataset or "")
+    train = unions.training_id(spec)
+    ids = sorted({*spec.datasets, spec.test_dataset or train, train})  # a union after its parts
+    found = {id: unions.usable(connection, project, id, lock=lock) for id in ids}
+    return found[train], found.get(spec.test_dataset or "")
 
 
 def label_names(spec: JobSpec, train: Row, test: Row | None) -> list[str]:
@@ -123,7 +117,8 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
     connection.execute(
         jobs.insert().values(
             **values,
-            **spec.model_dump(include={"name", "dataset", "test_dataset"}),
+            **spec.model_dump(include={"name", "test_dataset"}),
+            dataset=unions.training_id(spec),
             id=id,
             state="queued",
             spec=spec.model_dump(),

@@ -12,7 +12,7 @@ from labelfront_service import trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.events import change_job
-from labelfront_service.tables import UNFINISHED, datasets, jobs
+from labelfront_service.tables import UNFINISHED, dataset_parts, datasets, jobs
 
 _ACTIVE = (*UNFINISHED, "reading")
 
@@ -127,7 +127,9 @@ def _unclaimed(table: sa.Table) -> sa.ColumnElement[bool]:
         table.c.id.not_in(sa.bindparam("busy", expanding=True)),
     )
     if table is not jobs:
-        return waiting
+        parts = datasets.alias("parts")
+        of_it = (dataset_parts.c.whole == table.c.id) & (dataset_parts.c.part == parts.c.id)
+        return waiting & ~sa.exists().where(of_it, parts.c.state == "reading")
     used = datasets.c.id.in_([jobs.c.dataset, jobs.c.test_dataset])
     return waiting & ~sa.exists().where(used, datasets.c.state == "reading")
 

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.tables import UNION_PREFIX
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def page(
 ) -> tuple[list[Row], str | None]:
     """The rows, and the next page's cursor."""
     select = table.select().where(table.c.project == project).order_by(table.c.id.desc())
+    select = select.where(~table.c.id.startswith(UNION_PREFIX, autoescape=True))
     if query.state is not None:
         select = select.where(table.c.state == query.state)
     if query.name is not None:

@@ -57,9 +57,15 @@ def open_run(
         test=stored,
         preparation=Preparation(dataset, service.storage / preparation, spec.seed),
         notices=notices,
-        uploads=[upload_of(service, train)],
+        uploads=[upload_of(service, part) for part in _parts(service, train)],
         test_upload=None if test is None else upload_of(service, test),
     )
+
+
+def _parts(service: Service, dataset: Row) -> list[Row]:
+    """The datasets that the user gave."""
+    ids = dataset.source.get("parts", [])
+    return [records.get(service, tables.datasets, dataset.project, id) for id in ids] or [dataset]
 
 
 def upload_of(service: Service, dataset: Row) -> Upload:

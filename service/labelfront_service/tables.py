@@ -49,6 +49,16 @@ datasets = _resource(
     sa.Column("info", _Json),
 )
 
+# A job's several datasets are read into one more, whose id starts like this.
+UNION_PREFIX = "ds_union_"
+
+dataset_parts = sa.Table(
+    "dataset_parts",
+    metadata,
+    sa.Column("whole", sa.Text, sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True, index=True),
+)
+
 jobs = _resource(
     "jobs",
     sa.Column("parent", sa.Text),

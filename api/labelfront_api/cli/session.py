@@ -17,7 +17,7 @@ from labelfront_api.local import local_service
 
 @dataclass(frozen=True)
 class Order:
-    file: str
+    files: list[str]
     test: str | None
     spec: dict[str, Any]  # the job spec, without its datasets
     labels: str | None = None
@@ -30,7 +30,11 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
     folder = ResultsFolder(out)
     folder.check(predictions=order.test is not None)
     with _connect(url, workers) as client:
-        job = client.submit(*_upload(client, order), **order.spec)
+        how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
+        train = [_upload(client, file, how) for file in order.files]
+        like = {"like": train[0], "label_file": order.label_file}
+        test = _upload(client, order.test, like) if order.test else None
+        job = client.submit(train if train[1:] else train[0], test, **order.spec)
         try:
             job = client.wait(job)
         except JobFailed as failure:
@@ -65,22 +69,16 @@ def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
         yield client
 
 
-def _upload(client: Client, order: Order) -> list[dict[str, Any]]:
-    datasets: list[dict[str, Any]] = []
-    for file in filter(None, [order.file, order.test]):
-        name = Path(file).name
-        how: dict[str, Any] = {"labels": order.labels, "options": order.options}
-        if datasets:
-            how = {"like": datasets[0]}
-        try:
-            dataset = client.upload(file, label_file=order.label_file, name=_tidy(name), **how)
-        except ApiError as error:
-            if error.status not in (413, 422):
-                raise
-            raise ApiError(error.code, f"{name}: {error.message}", error.status) from None
-        note(f"Read {name}: {summary.shape(dataset)}")
-        datasets.append(dataset)
-    return datasets
+def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:
+    name = Path(file).name
+    try:
+        dataset = client.upload(file, name=_tidy(name), **how)
+    except ApiError as error:
+        if error.status not in (413, 422):
+            raise
+        raise ApiError(error.code, f"{name}: {error.message}", error.status) from None
+    note(f"Read {name}: {summary.shape(dataset)}")
+    return dataset
 
 
 def _tidy(name: str) -> str:

@@ -9,7 +9,13 @@ from labelfront_api.cli import arguments as given
 
 
 def train(
-    file: Annotated[str, typer.Argument(help="The training data. With --url, also an s3:// URL.")],
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            help="The training data: one file, or several with the same feature columns. "
+            "With --url, also s3:// URLs."
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the artifacts go.")],
     test: Annotated[
         str | None, typer.Option(metavar="FILE", help="Rows to score after training.")
@@ -69,7 +75,7 @@ def train(
         raise typer.BadParameter(
             f"write group={split}, time={split} or fold={split}", param_hint="--split"
         )
-    for path in filter(None, [file, test]):
+    for path in filter(None, [*files, test]):
         _check_source(path, url)
     spec = _spec(
         name=name,
@@ -81,7 +87,7 @@ def train(
         seed=seed,
     )
     options = given.read_options(option, column)
-    order = Order(file, test, spec, *given.label_source(labels, label_file), options)
+    order = Order(files, test, spec, *given.label_source(labels, label_file), options)
     run(order, out, url=url, workers=workers, as_json=as_json)
 
 

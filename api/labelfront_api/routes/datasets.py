@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,7 +14,7 @@ from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
 from labelfront_api.work import SMALL_BYTES, RequestWork, Work
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, records, tables, trash
+from labelfront_service import datasets, records, rereading, tables, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.repeats import check_keys
@@ -25,6 +25,8 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 class DatasetForm(BaseModel, extra="forbid"):
     file: UploadFile | None = Field(None, description="The data, in any format, compressed or not.")
     url: str | None = Field(None, description="In place of `file`: an allowed s3:// URL or path.")
+    source: Name | None = Field(None, description="In place of `file`: a dataset, to read again.")
+    keep_label_file: bool = Field(False, description="With `source`: use its label file too.")
     label_file: UploadFile | None = Field(None, description="Mulan XML, or one label a line.")
     labels: str | None = Field(None, description="Names or patterns of the label columns.")
     options: str | None = Field(None, description="`ReadOptions`, as JSON.")
@@ -59,6 +61,10 @@ async def create_dataset(
         options=options,
         name=form.name,
     )
+    if form.source:
+        copies = work.new_file(), work.new_file() if form.keep_label_file else None
+        arguments = service, caller.project, form.source, new, *copies
+        new = await run_in_threadpool(rereading.with_data_of, *arguments)
     dataset = Dataset.of(await _create(work, service, caller, new))
     response.status_code = 201 if dataset.state == "ready" else 202
     response.headers["Location"] = location(request, f"/v1/datasets/{dataset.id}")
@@ -100,6 +106,13 @@ def get_dataset(service: Backend, project: Project, id: Id) -> Dataset:
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))
-def delete_dataset(service: Backend, project: Project, id: Id) -> None:
+def delete_dataset(
+    service: Backend,
+    project: Project,
+    id: Id,
+    unused: Annotated[
+        bool, Query(description="Refuse if any job names it, finished or not.")
+    ] = False,
+) -> None:
     """Delete a dataset that no unfinished job uses. Finished models keep predicting."""
-    datasets.delete(service, project, id)
+    datasets.delete(service, project, id, unused=unused)

@@ -2,9 +2,10 @@
 
 import base64
 import hashlib
+import re
 from typing import Annotated
 
-from fastapi import Form, Request, Response
+from fastapi import Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel
 
@@ -16,25 +17,29 @@ from labelfront_service import sessions
 
 router = page_router()
 
+Next = Annotated[str, Query(max_length=8000)]
+
 
 class SignIn(BaseModel, extra="forbid"):
     token: str = ""
 
 
 @router.get(access.SIGN_IN_PATH)
-def show_sign_in(request: Request, service: Backend) -> Response:
+def show_sign_in(request: Request, service: Backend, next: Next = "/") -> Response:
     if not service.settings.all_tokens:
-        return RedirectResponse("./", 303)
+        return RedirectResponse(_own_page(next), 303)
     return _form(request, refused=False)
 
 
 @router.post(access.SIGN_IN_PATH)
-def sign_in(request: Request, service: Backend, form: Annotated[SignIn, Form()]) -> Response:
+def sign_in(
+    request: Request, service: Backend, form: Annotated[SignIn, Form()], next: Next = "/"
+) -> Response:
     found = access.token_with_secret(service.settings.all_tokens, form.token.strip())
     if found is None:
         return _form(request, refused=True)
     sessions.end(service, request.cookies.get(access.SESSION_COOKIE, ""))  # which this replaces
-    response = RedirectResponse("./", 303)
+    response = RedirectResponse(_own_page(next), 303)
     response.set_cookie(
         access.SESSION_COOKIE,
         sessions.begin(found),
@@ -53,6 +58,11 @@ def sign_out(request: Request, service: Backend) -> Response:
     response = RedirectResponse(f".{access.SIGN_IN_PATH}", 303)
     response.delete_cookie(access.SESSION_COOKIE, httponly=True)
     return response
+
+
+def _own_page(path: str) -> str:
+    """A relative address, which leads to no other site and to nothing above this service."""
+    return f".{path}" if re.fullmatch(r"(/[\w-]+)+(\?[!-~]*)?", path, re.ASCII) else "./"
 
 
 def _form(request: Request, *, refused: bool) -> Response:

@@ -26,6 +26,7 @@ from labelfront_service.errors import ServiceError
 from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.progress import Recorder
+from labelfront_service.runner.union import read_union
 from labelfront_workers.executor import DataLost
 
 log = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ class _Job:
         self._learner = make_learner(spec.params, DatasetInfo.model_validate(self._rows[0].info))
         self._version = runs.version_of(self._learner)
         name = preparation_name(self._learner, spec.split, spec.seed)
-        self._preparation = runs.preparation_folder(spec.dataset, name)
+        self._preparation = runs.preparation_folder(self._rows[0].id, name)
         attempt.written.append(self._preparation)
         names = jobs.label_names(spec, *self._rows)
         self._plan(spec, names)
@@ -93,7 +94,11 @@ class _Job:
     def repair(self, damaged: Damaged) -> None:
         """See to it that the stages make the file again."""
         for row in self._rows:
-            if row is not None and damaged.folder == self._service.storage / row.folder:
+            if row is None or damaged.folder != self._service.storage / row.folder:
+                continue
+            if "parts" in row.source:
+                read_union(self._executor, self._service, row, row.folder)
+            else:
                 scratch = f"{self._scratch}/repair"
                 reading.repair(self._executor, self._service, row, damaged.name, scratch)
         if damaged.name.startswith("parts/"):

@@ -2,11 +2,13 @@
 
 from labelfront_service import reading, tables
 from labelfront_service.runner.attempt import Attempt
+from labelfront_service.runner.union import read_union
 
 
 def read_dataset(attempt: Attempt) -> None:
     service, lease = attempt.service, attempt.lease
-    info, sha256 = reading.read(attempt.executor, service, lease.row, lease.folder)
+    read = read_union if "parts" in lease.row.source else reading.read
+    info, sha256 = read(attempt.executor, service, lease.row, lease.folder)
     update = tables.datasets.update().where(tables.datasets.c.id == lease.id)
     update = update.values(
         state="ready", folder=lease.folder, info=info.model_dump(), sha256=sha256

@@ -26,6 +26,12 @@ def upgrade() -> None:
         sa.Column("job", sa.Text, sa.ForeignKey("jobs.id"), nullable=False, index=True),
         sa.Column("history", sa.JSON, nullable=False),
     )
+    op.create_table(
+        "dataset_parts",
+        sa.Column("whole", sa.Text, primary_key=True),
+        sa.Column("part", sa.Text, primary_key=True, index=True),
+        sa.ForeignKeyConstraint(["whole"], ["datasets.id"], ondelete="CASCADE"),
+    )
     _shorten_specs()
 
 

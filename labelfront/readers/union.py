@@ -1,0 +1,210 @@
+"""Several datasets as one: the features of the first, and the labels of all.
+
+A label that one of them never names is unknown in its rows.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset
+from labelfront.readers.labels.hierarchy import close, parent_matrix, top_down
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.messages import counted, listed, past_limit
+from labelfront_runtime.names import Names
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.values.words import Spellings
+
+MAX_UNKNOWN_VALUES = 10**8
+
+# What a schema says of labels. All else in it is about the features.
+_LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
+_LABEL_FIELDS = (
+    *("labels", "tag_column", "more_tag_columns", "own_columns", "label_parents", "label_codes"),
+    "exclusive",
+)
+_LABEL_FINDINGS = (
+    *("blank_is_negative", "tag_vector", "tag_separators", "minus_one", "soft_labels", "classes"),
+    *("item_keys", "answer_column", "implied_labels", "unseen_parents", "signed"),
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """`lists_labels` if its labels came from a label file, which names even those with no row."""
+
+    id: str
+    info: DatasetInfo
+    lists_labels: bool = False
+
+    @property
+    def named(self) -> Array:
+        """Which of its labels it names. Tags that it was only read `like` are not among them."""
+        info, schema = self.info, self.info.reading
+        named = np.array(info.label_counts) > 0
+        if self.lists_labels or not (schema.tag_column or schema.format == "libsvm"):
+            named[:] = True
+        named[: len(schema.label_columns)] = True
+        return named & (np.array(info.label_missing or 0) < info.rows)
+
+
+def unite(parts: Sequence[Part]) -> DatasetInfo:
+    """What the union will be, without its blocks. Raises where the parts do not fit together."""
+    schema = _with_all_labels(_common_features(parts), [part.info.reading for part in parts])
+    counts, missing = np.zeros((2, len(schema.labels)), np.int64)
+    notices = []
+    for part in parts:
+        info, named = part.info, part.named
+        places = label_places(info.labels, schema)[named]
+        absent = np.setdiff1d(np.arange(len(schema.labels)), places)
+        np.add.at(counts, places, np.array(info.label_counts)[named])
+        np.add.at(missing, places, np.array(info.label_missing or [0] * len(named))[named])
+        missing[absent] += info.rows
+        notices += [
+            each.model_copy(update={"message": f"{part.id}: {each.message}"})
+            for each in info.warnings
+        ]
+        if len(absent):
+            names = listed([schema.labels[place] for place in absent])
+            message = f"{part.id} never names {names}: unknown in its {counted(info.rows, 'row')}."
+            notices.append(Notice(code="absent_labels", message=message))
+    if (unknown := int(missing.sum())) > MAX_UNKNOWN_VALUES:
+        what = f"The datasets' labels differ in {unknown:,} values (post their rows as one dataset)"
+        raise past_limit(what, "unknown label values", MAX_UNKNOWN_VALUES)
+    return DatasetInfo(
+        rows=sum(part.info.rows for part in parts),
+        features=schema.feature_count,
+        labels=schema.labels,
+        label_counts=counts.tolist(),
+        label_missing=missing.tolist(),
+        label_parents=schema.label_parents,
+        columns=schema.columns,
+        warnings=notices,
+        block_rows=[],
+        stored_bytes=sum(part.info.stored_bytes for part in parts),
+        reading=schema,
+    )
+
+
+def reading_for(own: Schema, union: Schema) -> Schema | None:
+    """How to read a part again, with the union's features. None if it was read so already."""
+    found = union.found.model_copy(update=_fields(own.found, _LABEL_FINDINGS))
+    options = {name: value for name, value in union.options.items() if name not in _LABEL_OPTIONS}
+    options |= {name: value for name, value in own.options.items() if name in _LABEL_OPTIONS}
+    update = _fields(own, _LABEL_FIELDS) | {"found": found, "options": options}
+    wanted = union.model_copy(update=update)
+    return None if own.format == "npz" or _features(wanted) == _features(own) else wanted
+
+
+def united_blocks(
+    dataset: StoredDataset, blocks: range, named: Array, union: Schema
+) -> Iterator[RawBlock]:
+    """Some blocks of a part that has the union's features, with the union's labels and ids."""
+    places, width = label_places(dataset.info.labels, union)[named], len(union.labels)
+    entries = (np.ones(len(places), bool), (np.flatnonzero(named), places))
+    spread = sparse.csr_array(entries, shape=(len(named), width))
+    absent = sparse.csr_array(~np.isin(np.arange(width), places)[None])
+    edges = parent_matrix(union) if union.label_parents else None
+    for index in blocks:
+        block = dataset.block(index, labels=False)
+        own, unlabelled = dataset.known_labels(index)
+        positive = (own > 0) @ spread
+        unknown = (own < 0) @ spread + sparse.csr_array(~unlabelled[:, None]) @ absent
+        labels = positive.astype(np.int8) - (unknown > positive).astype(np.int8)
+        labels = labels if edges is None else close(labels, edges, 0)
+        nulls = pa.nulls(block.rows, pa.string())
+        ids = {name: block.ids.get(name, nulls) for name in union.names("id")}
+        yield replace(block, ids=ids, labels=labels.sorted_indices(), unknown=unlabelled)
+
+
+def label_places(labels: list[str], union: Schema) -> Array:
+    known = Spellings(union.labels)
+    return np.array([known.place(name) for name in labels], np.int64)
+
+
+def _fields(model: Any, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in names}
+
+
+def _features(schema: Schema) -> object:
+    columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
+    found = schema.found.model_dump(exclude={"delimiter", "names", "group_column"})
+    return columns, schema.width, schema.first_index, found, schema.options.get("missing")
+
+
+def _common_features(parts: Sequence[Part]) -> Schema:
+    schemas = [part.info.reading for part in parts]
+    first = schemas[0]
+    if all(schema.format == "libsvm" for schema in schemas):
+        lowest = min(schema.first_index for schema in schemas)
+        end = max(schema.first_index + schema.number_count for schema in schemas)
+        return first.model_copy(update={"first_index": lowest, "width": end - lowest})
+    for part, schema in zip(parts[1:], schemas[1:], strict=True):
+        if schema.width != first.width:
+            cause = f"{parts[0].id} has {_shape(first)}, and {part.id} has {_shape(schema)}"
+        elif names := _lacking(schema, first):
+            cause = f"{part.id} lacks {listed(names)}, which {parts[0].id} has"
+        elif names := _lacking(first, schema):
+            cause = f"{part.id} has {listed(names)}, which {parts[0].id} lacks"
+        else:
+            continue
+        raise InputError("columns_differ", f"Datasets need the same feature columns: {cause}.")
+    return first
+
+
+def _shape(schema: Schema) -> str:
+    return "named columns" if schema.width is None else counted(schema.width, "numbered feature")
+
+
+def _lacking(schema: Schema, other: Schema) -> list[str]:
+    wanted = other.feature_names
+    places = Names(column.name for column in schema.columns).match(wanted)
+    return [name for name, place in zip(wanted, places, strict=True) if place is None]
+
+
+def _with_all_labels(first: Schema, schemas: Sequence[Schema]) -> Schema:
+    """Further rows are read as the first part was, so the labels are in the order of its reader."""
+    labels: list[str] = []
+    stated: set[str] = set()
+    parents: dict[str, list[str]] = {}
+    for schema in schemas:
+        known = Spellings(labels)
+        usual = {n: n if (at := known.place(n)) is None else labels[at] for n in schema.labels}
+        labels = list(dict.fromkeys([*labels, *usual.values()]))
+        stated.update(map(usual.__getitem__, schema.labels[: -schema.found.implied_labels or None]))
+        for child, above in schema.label_parents.items():
+            both = [*parents.get(usual[child], []), *map(usual.__getitem__, above)]
+            parents[usual[child]] = list(dict.fromkeys(both))
+    top_down(parents)
+    classes = _all_classes(first, schemas)
+    leading = [f"{column}={name}" for column, names in classes.items() for name in names]
+    own = first.label_columns
+    labels = list(dict.fromkeys([*first.labels[: len(own)], *leading, *labels]))
+    labels.sort(key=lambda name: name not in stated)
+    if own and first.tag_column is None:
+        own = own + labels[len(own) : len(stated)]
+    codes = {code: name for each in schemas[::-1] for code, name in each.label_codes.items()}
+    if first.format == "libsvm":  # its reader takes the codes in the labels' order
+        numbers = {name: code for code, name in codes.items()}
+        codes = {numbers.get(name, name): name for name in labels}
+    found = {"classes": classes, "implied_labels": len(labels) - len(stated)}
+    update = {"labels": labels, "label_parents": parents, "label_codes": codes}
+    exclusive = all(schema.exclusive for schema in schemas) and not parents
+    rest = {"own_columns": own or None, "exclusive": exclusive}
+    return first.model_copy(update=update | rest | {"found": first.found.model_copy(update=found)})
+
+
+def _all_classes(first: Schema, schemas: Sequence[Schema]) -> Mapping[str, list[str]]:
+    return {
+        column: list(
+            dict.fromkeys(n for each in schemas for n in each.found.classes.get(column, ()))
+        )
+        for column in first.found.classes
+    }

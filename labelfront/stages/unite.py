@@ -1,0 +1,42 @@
+"""Stores several datasets as one, for a job that trains on all of them."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from labelfront.dataset.folder import Folder
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info
+from labelfront.readers.union import Part, united_blocks
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.schema import Schema
+
+_BLOCKS_PER_TASK = 16
+
+
+def store_union(
+    executor: Executor, union: DatasetInfo, parts: Sequence[tuple[Part, Folder]], out: Folder
+) -> DatasetInfo:
+    """`union` is what `unite` gave. Each part's folder has its rows with the union's features."""
+    schema, tasks, first = executor.put(union.reading), [], 0
+    for part, folder in parts:
+        blocks, named = range(len(part.info.block_rows)), part.named
+        for start in blocks[::_BLOCKS_PER_TASK]:
+            run = blocks[start : start + _BLOCKS_PER_TASK]
+            call = partial(_copy, StoredDataset(folder), run, named, schema, out, first + start)
+            tasks.append(Task(f"Adding the rows of {part.id}", call))
+        first += len(blocks)
+    written, *others = executor.map(tasks)
+    for later in others:
+        written.merge(later)
+    kept = {"label_parents": union.label_parents, "warnings": union.warnings}
+    info = written.describe(union.reading).model_copy(update=kept)
+    write_info(info, out)
+    return info
+
+
+def _copy(
+    dataset: StoredDataset, run: range, named: Array, schema: Held[Schema], out: Folder, first: int
+) -> Written:
+    union = schema.get()
+    return store_blocks(united_blocks(dataset, run, named, union), len(union.labels), out, first)

@@ -1,0 +1,78 @@
+"""A job's several datasets as one more dataset, which no list shows.
+
+A runner reads it once its parts are read. It serves every job on the same parts, and is deleted
+with any of them.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.union import Part, unite
+from labelfront.spec import JobSpec
+from labelfront_runtime.errors import InputError
+from labelfront_service import records
+from labelfront_service.context import Service
+from labelfront_service.database import Row, now
+from labelfront_service.errors import NotFound
+from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
+
+
+def training_id(spec: JobSpec) -> str:
+    """The id of the one dataset that the job trains on."""
+    if len(spec.datasets) == 1:
+        return spec.datasets[0]
+    return UNION_PREFIX + hashlib.sha256("\n".join(spec.datasets).encode()).hexdigest()[:24]
+
+
+def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = False) -> Row:
+    """A dataset that a job names."""
+    try:
+        dataset = records.find(connection, datasets, project, id, lock=lock)
+    except NotFound as error:
+        raise InputError(error.code, error.message) from None
+    if dataset.state == "failed":
+        subject = "The datasets" if id.startswith(UNION_PREFIX) else f"Dataset {id}"
+        raise InputError(
+            "dataset_failed", f"{subject} could not be read: {dataset.error['message']}"
+        )
+    return dataset
+
+
+def ensure(service: Service, project: str, spec: JobSpec) -> None:
+    """See to it that the union exists, or is tried again. Parts that do not fit are refused."""
+    if len(spec.datasets) == 1:
+        return
+    id = training_id(spec)
+    with service.database.read() as connection:
+        rows = [usable(connection, project, each) for each in spec.datasets]
+    # Until it is read, `info` says what it will be, for the checks of a job.
+    info = unite(parts_of(rows)).model_dump() if all(row.info for row in rows) else None
+    with service.database.write() as connection:
+        for each in sorted(spec.datasets):
+            usable(connection, project, each, lock=True)
+        state = connection.scalar(sa.select(datasets.c.state).where(datasets.c.id == id))
+        values = {"state": "reading", "info": info, "error": None, "claims": 0, "lease_until": 0}
+        if state == "failed":
+            connection.execute(datasets.update().where(datasets.c.id == id).values(values))
+        elif state is None:
+            fixed = {"id": id, "project": project, "source": {"parts": spec.datasets}}
+            connection.execute(datasets.insert().values(values | fixed | {"created_at": now()}))
+            links = [{"whole": id, "part": each} for each in spec.datasets]
+            connection.execute(dataset_parts.insert(), links)
+
+
+def parts_of(rows: Sequence[Row]) -> list[Part]:
+    return [Part(row.id, DatasetInfo.model_validate(row.info), _lists_labels(row)) for row in rows]
+
+
+def _lists_labels(row: Row) -> bool:
+    own_file = row.source.get("has_label_file") and not row.source.get("like")
+    return bool(own_file and not row.info["label_parents"])
+
+
+def containing(connection: sa.Connection, part: str) -> list[str]:
+    query = sa.select(dataset_parts.c.whole).where(dataset_parts.c.part == part)
+    return list(connection.scalars(query))

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.readers.options import ReadOptions
+from labelfront.readers.reading import ingest
+from labelfront.readers.union import Part, reading_for, unite
+from labelfront.stages.tasks import LocalExecutor
+from labelfront.stages.unite import store_union
+from labelfront_runtime.errors import InputError
+from tests.core.readers.files import Read, read, save
+
+
+@pytest.fixture
+def united(tmp_path):
+    """Each part is its content, then the arguments of `read`."""
+
+    def run(*given):
+        own = [read(content, **arguments) for content, arguments in given]
+        plan = unite([Part(f"ds{n}", each.info) for n, each in enumerate(own)])
+        parts, out = [], MemoryFolder()
+        for (content, _), each in zip(given, own, strict=True):
+            info, folder = each.info, each.dataset.folder
+            if like := reading_for(info.reading, plan.reading):
+                folder = MemoryFolder()
+                file = save(tmp_path, "part", content)
+                info = ingest([file], folder, like=like, options=ReadOptions())
+            parts.append((Part("ds", info), folder))
+        store_union(LocalExecutor(), plan, parts, out)
+        dataset = StoredDataset(out)
+        assert (dataset.info.rows, dataset.info.labels) == (plan.rows, plan.labels)
+        return Read(list(dataset.blocks), dataset)
+
+    return run
+
+
+def test_a_label_that_a_part_never_names_is_unknown_there(united):
+    old = "x,z,tags\n1.5,7,a|b\n2.5,8,\n0.5,1,?\n", {"labels": "tags"}
+    new = "Z,x,topics\n9,3.5,c; a\n6,4.5,c\n", {"labels": "topics"}
+    union = united(old, new)
+    assert union.info.labels == ["a", "b", "c"]
+    assert union.Y == [[1, 1, -1], [0, 0, -1], [-1, -1, -1], [1, -1, 1], [0, -1, 1]]
+    assert union.X.tolist() == [[1.5, 7], [2.5, 8], [0.5, 1], [3.5, 9], [4.5, 6]]
+    assert "ds1 never names 'b'" in union.warnings["absent_labels"]
+    assert read("x,z,tags\n1,1,c\n", like=union).Y == [[0, 0, 1]]
+
+
+def test_label_columns_and_a_part_read_like_the_first(united):
+    old = "x,a,b\n1.5,1,0\n2.5,0,0\n", {"labels": "a,b"}
+    union = united(old, ("x,c,a\n3.5,1,0\n", {"labels": "a,c"}))
+    assert union.Y == [[1, 0, -1], [0, 0, -1], [0, -1, 1]]
+    assert read("x,c,b,a\n1,1,0,0\n", like=union).Y == [[0, 0, 1]]
+    tags = "x,t\n1.5,a\n2.5,b\n", {"labels": "t"}
+    union = united(tags, ("x,t\n3.5,a\n", {"like": read(tags[0], "t")}))
+    assert (union.Y, union.info.exclusive) == ([[1, 0], [0, 1], [1, -1]], True)
+
+
+def test_later_parts_take_the_first_ones_kinds(united):
+    old = "id,code,y\nk1,A1,1\nk2,A1,0\nk3,B2,0\n", {"labels": "y"}
+    union = united(old, ("code,y\n7,1\n", {"labels": "y"}))
+    assert union.strings("code") == ["A1", "A1", "B2", "7"]
+    assert union.strings("id") == ["k1", "k2", "k3", None]
+
+
+def test_libsvm_parts_share_their_indices(united):
+    union = united(("3 1:1\n5 2:2\n", {}), ("1,3 0:4 3:5\n", {}))
+    np.testing.assert_array_equal(union.X, [[0, 1, 0, 0], [0, 0, 2, 0], [4, 0, 0, 5]])
+    assert union.tags == [{"3"}, {"5"}, {"1", "3"}]
+    assert read("1 0:1\n", like=union).tags == [{"1"}]
+
+
+def test_one_parts_hierarchy_holds_for_all(united):
+    first = "x,t\n1.5,cat\n2.5,rock\n", {"labels": "t"}
+    union = united(first, ("x,t\n3.5,cat\n", {"labels": "t", "label_file": "cat,pet\n"}))
+    assert union.Y == [[1, 0, 1], [0, 1, -1], [1, -1, 1]]
+    assert union.info.label_parents == {"cat": ["pet"]}
+
+
+@pytest.mark.parametrize(
+    ("other", "labels", "words"),
+    [
+        ("x,y\n1.5,1\n", "y", "ds1 lacks 'z'"),
+        ("x,z,w,y\n1.5,2,3,1\n", "y", "ds1 has 'w'"),
+        ("0 1:1\n", None, "named columns"),
+    ],
+)
+def test_other_columns_are_refused(united, other, labels, words):
+    with pytest.raises(InputError, match=words):
+        united(("x,z,y\n1.5,2,1\n", {"labels": "y"}), (other, {"labels": labels}))
