@@ -1,5 +1,6 @@
 """Puts the application together."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -64,6 +65,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.state.requests = CollectorRegistry()
+    app.state.closing = asyncio.Event()  # which ends the requests' work
     app.state.processes = ProcessPool(service.settings)
     app.state.events = EventFeed(service)
     problems.install(app)

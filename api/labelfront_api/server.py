@@ -1,5 +1,6 @@
 """Runs the API, alone or with a supervised runner."""
 
+import asyncio
 import gc
 import logging
 import signal
@@ -19,6 +20,24 @@ from labelfront_service.settings import Settings
 from labelfront_service.supervisor import supervised_runner
 
 log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 1.5  # that a request's work gets when the service stops
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, closing: asyncio.Event) -> None:
+        super().__init__(config)
+        self._closing = closing
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(GRACE_SECONDS, self._closing.set)
+        logging.getLogger("uvicorn.error").addFilter(_is_no_cancellation)
+        await super().shutdown(sockets)
+
+
+def _is_no_cancellation(record: logging.LogRecord) -> bool:
+    """Streams that are still open at the end are cut off, which is no fault."""
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
 def run_api(
@@ -43,14 +62,14 @@ def run_api(
         from labelfront_api.app import create_app  # slow, so the others start first
 
         config = uvicorn.Config(
-            create_app(service),
+            app := create_app(service),
             log_config=None,
             access_log=False,
-            timeout_graceful_shutdown=2,
+            timeout_graceful_shutdown=3,
             timeout_keep_alive=75,
         )
         gc.freeze()  # the collector then skips the libraries, at each page of many rows
-        server = uvicorn.Server(config)
+        server = _Server(config, app.state.closing)
         if stop is not None:
             threading.Thread(target=_exit_on, args=[stop, server], daemon=True).start()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,6 +14,7 @@ from starlette.requests import ClientDisconnect
 
 from labelfront_api.processes.fork_server import fork_server
 from labelfront_api.processes.pool import ProcessPool
+from labelfront_service.errors import Unavailable
 
 T = TypeVar("T")
 
@@ -30,25 +31,29 @@ class RequestWork:
         self, function: Callable[..., T], *arguments: Any, small: bool, job: str | None = None
     ) -> T:
         """`function(service, *arguments)`, stopped if the client leaves. Read the body first."""
-        project = self._request.state.project
-        work = self.pool.run(project, (function, arguments), small=small, job=job)
-        tasks = asyncio.ensure_future(work), asyncio.ensure_future(self._disconnect())
+        result: T = await self._run((function, arguments), small, job, self._disconnect())
+        return result
+
+    async def run_to_end(self, function: Callable[..., T], *arguments: Any, job: str) -> T:
+        """For making a job, which a client that was cut off finds by its Idempotency-Key."""
+        result: T = await self._run((function, arguments), False, job)
+        return result
+
+    async def _run(self, call: Any, small: bool, job: str | None, *stops: Awaitable[None]) -> Any:
+        project, closing = self._request.state.project, self._request.app.state.closing
+        work = self.pool.run(project, call, small=small, job=job)
+        tasks = [asyncio.ensure_future(each) for each in (work, closing.wait(), *stops)]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-        if tasks[0].cancelled():
-            raise ClientDisconnect
-        result: T = tasks[0].result()
-        return result
-
-    async def run_to_end(self, function: Callable[..., T], *arguments: Any, job: str) -> T:
-        """For making a job, which a client that was cut off finds by its Idempotency-Key."""
-        project = self._request.state.project
-        result: T = await self.pool.run(project, (function, arguments), small=False, job=job)
-        return result
+        if not tasks[0].cancelled():
+            return tasks[0].result()
+        if closing.is_set():
+            raise Unavailable("shutting_down", "The service is shutting down.")
+        raise ClientDisconnect
 
     def new_file(self) -> Path:
         """A name. The file is removed once the response has been sent."""

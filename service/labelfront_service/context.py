@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import URL, make_url
 
+from labelfront_service import reserve
 from labelfront_service.database import Database
 from labelfront_service.settings import Settings
 from labelfront_service.storage import Storage
@@ -31,6 +32,8 @@ def open_service(settings: Settings, *, outage_seconds: float = 0) -> Service:
     """Connect, and bring the database up to date."""
     service = connect(settings, outage_seconds=outage_seconds)
     service.database.migrate()
+    if service.database.is_sqlite:
+        reserve.keep(settings.home)
     return service
 
 

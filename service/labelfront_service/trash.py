@@ -7,9 +7,11 @@ The intent is recorded in the database first, so a crash or an outage only delay
 import logging
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import sqlalchemy as sa
 
+from labelfront_service import reserve
 from labelfront_service.context import Service
 from labelfront_service.database import now
 from labelfront_service.errors import DiskFull, ServiceError, StorageRefused
@@ -50,14 +52,24 @@ def delete(
             connection.execute(table.delete().where(table.c.id == id))
             discard(connection, owners)
 
-    try:
-        delete_row()
-    except DiskFull:
-        if not (owners and service.database.is_sqlite and service.storage.path("")):
-            raise
-        _remove_files(service, table, id)  # which makes the room that the database needs
-        delete_row()
+    def remove_files() -> None:
+        if owners and service.storage.path(""):
+            _remove_files(service, table, id)
+
+    # On a full disk, SQLite needs room to record the deletion. The files go first as a last resort.
+    home, local = service.settings.home, service.database.is_sqlite
+    remedies: list[Callable[[], None]] = [partial(reserve.release, home), remove_files] * local
+    while True:
+        try:
+            delete_row()
+            break
+        except DiskFull:
+            if not remedies:
+                raise
+            remedies.pop(0)()
     free_now(service, owners)
+    if local:
+        reserve.keep(home)
 
 
 def free_now(service: Service, owners: Iterable[str]) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from labelfront_api.cli import demo, inspect, jobs, predict, servers, train
+from labelfront_api.cli import demo, inspect, jobs, models, predict, servers, train
 from labelfront_api.cli.exits import exit_codes
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(jobs.app, name="jobs")
+app.add_typer(models.app, name="models")
 
 
 def _print_version(asked: bool) -> None:

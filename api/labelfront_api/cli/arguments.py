@@ -4,9 +4,12 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+if TYPE_CHECKING:
+    from labelfront.client import Client
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 Method = Annotated[
@@ -47,6 +50,23 @@ Options = Annotated[
         help="How to read the file, such as delimiter=tab; or a JSON object. Repeatable.",
     ),
 ]
+TopK = Annotated[
+    int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
+]
+Scores = Annotated[
+    Literal["all", "predicted"],
+    typer.Option(help="Score every label, or only each row's own, likeliest first."),
+]
+Explain = Annotated[
+    int | None,
+    typer.Option(metavar="K", min=1, help="Add the K columns or words behind each label."),
+]
+
+
+def client_of(url: str | None) -> "Client":
+    from labelfront.client import Client
+
+    return Client(url)
 
 
 def settings(given: list[str] | None, flag: str) -> dict[str, Any]:

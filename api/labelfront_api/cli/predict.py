@@ -9,6 +9,7 @@ from typing import IO, Annotated, Literal
 
 import typer
 
+from labelfront_api.cli.arguments import Explain, Scores, TopK
 from labelfront_api.cli.summary import counted
 from labelfront_api.cli.terminal import note
 
@@ -29,17 +30,9 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a calibrated probability per label.")
     ] = False,
-    top_k: Annotated[
-        int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
-    ] = None,
-    scores: Annotated[
-        Literal["all", "predicted"],
-        typer.Option(help="Score every label, or only each row's `labels`, likeliest first."),
-    ] = "all",
-    explain: Annotated[
-        int | None,
-        typer.Option(metavar="K", min=1, help="Add the K columns or words behind each label."),
-    ] = None,
+    top_k: TopK = None,
+    scores: Scores = "all",
+    explain: Explain = None,
 ) -> None:
     """Predict a file's labels, with no service.
 

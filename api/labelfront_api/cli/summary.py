@@ -79,6 +79,10 @@ def done(job: Resource) -> str:
     return "{labels_done:,} of {labels_total:,}".format(**job["progress"])
 
 
+def moment(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
+
+
 def seconds(job: Resource) -> float:
     began, ended = (datetime.fromisoformat(job[key]) for key in ("created_at", "finished_at"))
     return (ended - began).total_seconds()

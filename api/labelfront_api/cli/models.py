@@ -1,0 +1,88 @@
+"""`models list`, `show`, `set`, `rollback`, `delete` and `predict`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from labelfront_api.cli import arguments as given
+from labelfront_api.cli.arguments import Json, Url, client_of
+from labelfront_api.cli.summary import moment
+from labelfront_api.cli.terminal import say, say_json, say_table
+
+app = typer.Typer(
+    help="Give a job's model a name, predict through it, and move it to another job.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+
+
+@app.command("list")
+def list_models(url: Url = None, as_json: Json = False) -> None:
+    """List the names, and the job that each points at."""
+    with client_of(url) as client:
+        models = list(client.models())
+    if as_json:
+        say_json(models)
+    elif models:
+        rows = [[m["name"], m["job"], moment(m["history"][0]["since"])] for m in models]
+        say_table(["name", "job", "since"], rows)
+    else:
+        say("No models.")
+
+
+@app.command()
+def show(name: Name, url: Url = None, as_json: Json = False) -> None:
+    """Show the jobs that a name has pointed at."""
+    with client_of(url) as client:
+        _show(client.model(name), as_json)
+
+
+@app.command("set")
+def set_model(
+    name: Name,
+    job: Annotated[str, typer.Argument(metavar="JOB", help="A succeeded job's id.")],
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Point a name at a job."""
+    with client_of(url) as client:
+        _show(client.set_model(name, job), as_json)
+
+
+@app.command()
+def rollback(name: Name, url: Url = None, as_json: Json = False) -> None:
+    """Point a name at the job that it pointed at before."""
+    with client_of(url) as client:
+        _show(client.roll_back(name), as_json)
+
+
+@app.command()
+def delete(name: Name, url: Url = None) -> None:
+    """Delete a name. Its jobs stay."""
+    with client_of(url) as client:
+        client.delete_model(name)
+
+
+@app.command()
+def predict(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A model's name, or a job's id.")],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The rows.")],
+    top_k: given.TopK = None,
+    scores: given.Scores = "all",
+    explain: given.Explain = None,
+    url: Url = None,
+) -> None:
+    """Predict on the service, and print its answer as JSON."""
+    with client_of(url) as client:
+        say_json(client.predict(name, file, top_k, scores=scores, explain=explain))
+
+
+def _show(model: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        say_json(model)
+    else:
+        say(f"{model['name']} points at {model['job']}", style="bold")
+        say_table(["job", "since"], [[v["job"], moment(v["since"])] for v in model["history"]])
