@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -26,7 +27,7 @@ from labelfront_runtime.views.counts import Counts, count_terms
 from labelfront_runtime.views.levels import LevelMap, Part
 from labelfront_runtime.views.numbers import NumberMap, unit_rows
 from labelfront_runtime.views.registry import FEATURE_MAPS
-from labelfront_runtime.views.terms import TermMap
+from labelfront_runtime.views.terms import TermMap, one_hot
 
 
 @dataclass(frozen=True)
@@ -95,11 +96,16 @@ class Preprocessor:
     ) -> Rows:
         """The block in the linear view, from which the other views start."""
         if counts is None:
-            counts = {p.column: count_terms(p.kind, block.strings[p.column]) for p in self.terms}
+            texts = (part.column for part in self.terms if part.kind == "text")
+            counts = {column: count_terms("text", block.strings[column]) for column in texts}
         as_trained = block.numbers.shape[1] == self.schema.number_count
         numbers, levels = (self.numbers, self.levels) if as_trained else self._for_input
         parts = [part.sparse(block.numbers) for part in levels]
-        parts += [part.sparse(counts[part.column]) for part in self.terms]
+        for counted, run in groupby(self.terms, lambda part: part.column in counts):
+            if counted:
+                parts += [part.sparse(counts[part.column]) for part in run]
+            else:
+                parts.append(one_hot(list(run), block.strings))
         if len(numbers.columns):
             own = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
             parts.insert(0, unit_rows(own) if self.unit_numbers else own)
@@ -109,7 +115,7 @@ class Preprocessor:
         """The features of a block of one row, each split among the row's columns and words."""
         row = self.rows(block, vectors=vectors)
         parts = [whole(row.linear[:, : self._starts[1 + len(self.levels)]], self.source)]
-        parts += [part.attribute(row.counts[part.column]) for part in self.terms]
+        parts += [part.attribute(row) for part in self.terms]
         return joined([*parts, *(part.attribute(row) for part in self.maps)])
 
     def source(self, feature: int) -> Source:

@@ -1,15 +1,19 @@
 """Category and text columns as sparse features over a vocabulary."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.base import Attribution, Source, whole
+from labelfront_runtime.views.base import Attribution, Rows, Source, whole
 from labelfront_runtime.views.counts import Counts, Kind, hash_terms, places_in
+
+_FEW_ROWS = 256  # for these, a kept dictionary is quicker than a new hash table
 
 
 def tf_idf(counts: Matrix, weights: Array, length: float) -> Matrix:
@@ -35,11 +39,21 @@ class TermMap:
         matrix = counts.matrix(self._features(counts), len(self.terms))
         return tf_idf(matrix, self.weights, self.factor)
 
-    def attribute(self, counts: Counts) -> Attribution:
+    def categories(self, values: Any) -> Array:
+        """Each value's feature, or -1. A missing category is the empty term."""
+        if len(values) > _FEW_ROWS:
+            found = pc.index_in(values.cast(self.terms.type).fill_null(""), self.terms)
+            return np.asarray(found.fill_null(-1).to_numpy())
+        return np.array(
+            [self._places.get(value or "", -1) for value in values.to_pylist()], np.int32
+        )
+
+    def attribute(self, rows: Rows) -> Attribution:
         """Of one row. Each word of a pair gets half of it."""
-        row = self.sparse(counts)
         if self.kind == "category":
-            return whole(row, lambda _: Source(self.column))
+            return whole(one_hot([self], rows.block.strings), lambda _: Source(self.column))
+        counts = rows.counts[self.column]
+        row = self.sparse(counts)
         features = self._features(counts)
         known = features >= 0
         words = np.concatenate([half[known] for half in counts.terms.halves()])
@@ -60,8 +74,23 @@ class TermMap:
         return np.asarray(features[places_in(hashes, counts.terms.hashes)])
 
     @cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: place for place, term in enumerate(self.terms.to_pylist())}
+
+    @cached_property
     def _index(self) -> tuple[Array, Array]:
         """The terms' hashes in order, and the feature of each, followed by -1."""
         hashes = hash_terms(self.kind, self.terms)
         order = np.argsort(hashes)
         return hashes[order], np.append(order, -1).astype(np.int32)
+
+
+def one_hot(parts: Sequence[TermMap], strings: Mapping[str, Any]) -> Matrix:
+    """Category columns side by side, in one step: one row would mostly pay for each step."""
+    places = np.column_stack([part.categories(strings[part.column]) for part in parts])
+    firsts = np.cumsum([0, *(len(part.terms) for part in parts)], dtype=np.int32)
+    rows, columns = np.nonzero(places >= 0)
+    cells = np.array([part.factor for part in parts], np.float32)[columns]
+    indptr = np.searchsorted(rows, np.arange(len(places) + 1)).astype(np.int32)
+    indices = places[rows, columns] + firsts[columns]
+    return sparse.csr_array((cells, indices, indptr), (len(places), int(firsts[-1])))

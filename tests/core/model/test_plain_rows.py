@@ -1,13 +1,18 @@
 """The quick way of reading a few rows against the general one."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
+from labelfront import load_model
 from labelfront_runtime.rows.objects import rows_from_json
 from labelfront_runtime.rows.plain import PlainRows
 from labelfront_runtime.schema import Column, Found, Schema
+from labelfront_runtime.views.base import dense
+from labelfront_runtime.views.counts import count_terms
+from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
 KINDS = {"key": "id", "size": "number", "day": "date", "zip": "category", "body": "text"}
 SCHEMA = Schema(
@@ -49,3 +54,14 @@ def test_it_reads_plain_rows_and_declines_others():
     for name, cell in [*others, ("zip", "NA"), ("zip", 1234), ("body", "\ud800"), ("KEY", 1)]:
         assert reader.read([row | {name: cell}]) is None
     assert reader.read([{"size": 1}]) is reader.read(["text"]) is None
+
+
+@pytest.mark.parametrize("rows", [3, 300])
+def test_categories_are_the_same_features_as_from_their_counts(tmp_path, rows):
+    frame = tickets(300).assign(shape=["round", None, "flat"] * 100)
+    dataset = read_csv(tmp_path / "in.csv", frame, columns={"batch": "category"})
+    preprocessor = run_job(tmp_path, dataset, learner=MadeUp())[0].preparation.preprocessor
+    [block] = load_model(tmp_path).blocks(frame.assign(colour=["red", "new", None] * 100)[:rows])
+    counts = {p.column: count_terms(p.kind, block.strings[p.column]) for p in preprocessor.terms}
+    quick, counted = (dense(preprocessor.transform(block, given)) for given in (None, counts))
+    np.testing.assert_array_equal(quick, counted)
