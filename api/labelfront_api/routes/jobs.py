@@ -1,7 +1,7 @@
 """Submitting, following and ending jobs."""
 
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -17,6 +17,8 @@ from labelfront_service import jobs, labels, records, tables
 from labelfront_service.database import Row
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
+
+_EVENTS: dict[str, Any] = {"content": {EventStream.media_type: {}}}
 
 
 def _job(service: Backend, project: Project, id: Id) -> Row:
@@ -83,7 +85,7 @@ def retry_job(service: Backend, caller: Caller, id: Id, created: Created) -> Job
     return created(jobs.retry(service, caller, id))
 
 
-@router.get("/{id}/events", response_class=EventStream, responses=documented(404))
+@router.get("/{id}/events", response_class=Response, responses=documented(404) | {200: _EVENTS})
 async def stream_events(
     request: Request, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
 ) -> Response:
