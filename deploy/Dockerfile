@@ -33,7 +33,7 @@ ENV RAY_max_io_workers=2
 # The folder stays writable: on another kind of CPU than the builder's, Numba compiles again.
 ENV HOME=/home/labelfront \
     NUMBA_CACHE_DIR=/home/labelfront/kernels
-RUN python -c "from labelfront.stages import warmup; warmup.warm_up_runner(); warmup.warm_up_worker()"
+RUN python -c "from labelfront.stages import warmup; warmup.warm_up()"
 
 EXPOSE 8000
 CMD ["labelfront", "serve", "--host", "0.0.0.0"]

@@ -35,6 +35,8 @@ class TrainingData:
     shared: Mapping[str, Array] = field(default_factory=dict)  # from `Learner.share`
     # int8 CSC, rows × all of the dataset's labels: 1, or -1 for a missing value.
     labels: Matrix = None
+    # Ascending rows that leave every label's value out. They have no cell in `labels`.
+    unlabelled: Array = field(default_factory=lambda: np.zeros(0, np.int64))
 
     @property
     def rows(self) -> int:
@@ -68,11 +70,14 @@ class Label:
         return cls(name, len(y), np.flatnonzero(y == 1), np.flatnonzero(y < 0))
 
     @classmethod
-    def in_column(cls, name: str, labels: Matrix, place: int) -> Self:
-        """From `TrainingData.labels`."""
+    def in_column(cls, name: str, labels: Matrix, place: int, unlabelled: Array) -> Self:
+        """From `TrainingData.labels` and `unlabelled`."""
         cells = slice(labels.indptr[place], labels.indptr[place + 1])
         rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
-        return cls(name, labels.shape[0], rows[values > 0], rows[values < 0])
+        missing = rows[values < 0]
+        if len(unlabelled):
+            missing = np.union1d(missing, unlabelled) if len(missing) else unlabelled
+        return cls(name, labels.shape[0], rows[values > 0], missing)
 
     @cached_property
     def y(self) -> Array:

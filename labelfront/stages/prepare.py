@@ -75,11 +75,9 @@ class Preparation:
         return self._once("split", lambda: Split(**self._unpack("split")[1]))
 
     @property
-    def labels(self) -> Any:
-        """int8 CSC, rows × all of the dataset's labels: 1, or -1 for a missing value."""
-        return self._once(
-            "labels", lambda: _matrix(self._output("labels").read(), sparse.csc_array)
-        )
+    def labels(self) -> tuple[Any, Array]:
+        """`TrainingData.labels` and `unlabelled`."""
+        return self._once("labels", lambda: _labels(self._output("labels").read()))
 
     @property
     def places(self) -> Mapping[str, int]:
@@ -87,11 +85,12 @@ class Preparation:
         return self._once("places", lambda: {name: i for i, name in enumerate(self.info.labels)})
 
     def label(self, name: str) -> Label:
-        return Label.in_column(name, self.labels, self.places[name])
+        labels, unlabelled = self.labels
+        return Label.in_column(name, labels, self.places[name], unlabelled)
 
     def block(self, index: int) -> Matrix:
         """The features of the dataset's block. Every call reads storage."""
-        return _matrix(self._output(_block_name(index)).read(), sparse.csr_array)
+        return _matrix(self._output(_block_name(index)).read())
 
     def data(self, blocks: Sequence[Matrix], shared: Mapping[str, Array]) -> TrainingData:
         return TrainingData(
@@ -104,7 +103,8 @@ class Preparation:
             positives_per_label=float(np.mean(self.info.label_counts)),
             seed=self.seed,
             shared=shared,
-            labels=self.labels,
+            labels=self.labels[0],
+            unlabelled=self.labels[1],
         )
 
     def write_views(self, preprocessor: Preprocessor) -> None:
@@ -198,10 +198,10 @@ def _survey(preparation: Preparation) -> tuple[list[int], bool]:
 
 def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> Split:
     output = preparation._output("labels")
-    content = output.read_or_make(lambda: _content(preparation.dataset.label_matrix()))
+    content = output.read_or_make(partial(_label_content, preparation.dataset))
     with suppress(Damaged):
         return Split(**preparation._unpack("split")[1])
-    labels = _matrix(content, sparse.csc_array)
+    labels, _ = _labels(content)
     split, notices = make_split(preparation.dataset, labels, spec, holdout, preparation.seed)
     preparation.write_split(split, notices)
     return split
@@ -234,6 +234,20 @@ def _store_block(
     return block.size, block.size * (8 if sparse.issparse(block) else 4)
 
 
+def _label_content(dataset: StoredDataset) -> bytes:
+    known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
+    labels = sparse.vstack(known, format="csr").tocsc()
+    arrays = {name: getattr(labels, name) for name in _CSR}
+    unlabelled = np.flatnonzero(np.concatenate(unknown))
+    return pack([*map(int, labels.shape)], arrays | {"unlabelled": unlabelled})
+
+
+def _labels(content: bytes) -> tuple[Any, Array]:
+    shape, arrays = unpack(content)
+    labels = sparse.csc_array(tuple(arrays[name] for name in _CSR), shape=tuple(shape))
+    return freeze(labels), arrays["unlabelled"]
+
+
 def _block_name(index: int) -> str:
     return f"features-{index:06d}"
 
@@ -244,8 +258,8 @@ def _content(matrix: Matrix) -> bytes:
     return pack(None, {"dense": matrix})
 
 
-def _matrix(content: bytes, kind: Any) -> Matrix:
+def _matrix(content: bytes) -> Matrix:
     shape, arrays = unpack(content)
     if shape is None:
         return arrays["dense"]
-    return freeze(kind(tuple(arrays[name] for name in _CSR), shape=tuple(shape)))
+    return freeze(sparse.csr_array(tuple(arrays[name] for name in _CSR), shape=tuple(shape)))

@@ -163,7 +163,7 @@ class _Run:
         held: Reference[Any] | None = None
         try:
             if self._hold:
-                outcome, result = first.hold.options(num_returns=2).remote(*arguments)
+                result, outcome = first.hold.options(num_returns=2).remote(*arguments)
                 held = Reference(result)
             else:
                 outcome = first.run.remote(*arguments)

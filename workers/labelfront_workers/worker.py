@@ -65,9 +65,12 @@ class Worker:
         others = [_Helper(actor, loan) for actor in helpers]
         return TaskContext(self._stop_event(loan), self._cache, others).perform(call)
 
-    def hold(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[None, T]:
-        """Two results, so that the runner can wait for one and leave the other where it is."""
-        return None, self.run(loan, call, helpers)
+    def hold(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
+        """Two results, so that the runner can leave one where it is and wait for the other.
+
+        Ray stores them in order, and fails the second too if there is no room for the first.
+        """
+        return self.run(loan, call, helpers), None
 
     def assist(self, loan: int, call: Callable[[], T]) -> T:
         """A call from another worker's task."""

@@ -97,7 +97,8 @@ def _samples(data: TrainingData) -> list[list[tuple[Label, int]]]:
         members = members[np.argsort(keys[members], kind="stable")]
         affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
         members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-        samples.append([(Label.in_column("", labels, at), int(keys[at])) for at in members])
+        own = (Label.in_column("", labels, at, data.unlabelled) for at in members)
+        samples.append(list(zip(own, keys[members].tolist(), strict=True)))
     return samples
 
 

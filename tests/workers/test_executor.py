@@ -1,0 +1,73 @@
+"""The executor on a Ray of its own. It is observed in a child process, which starts that Ray."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from functools import partial
+
+import numpy as np
+import pytest
+
+from labelfront.stages.tasks import Task
+from labelfront_runtime.errors import CodedError
+from labelfront_workers.connection import embedded_ray
+
+MIB = 2**20
+
+
+def span():
+    began = time.monotonic()
+    time.sleep(0.5)
+    return began, time.monotonic()
+
+
+def side_by_side(executor, memory):
+    first, second = sorted(executor.map([Task("Waiting", span, memory)] * 2))
+    return second[0] < first[1]
+
+
+def observe():
+    with embedded_ray(2):
+        from labelfront_workers.executor import RayExecutor
+        from labelfront_workers.pool import Pool
+
+        pool = Pool(tuple, shared_cluster=False, orphan_seconds=60)
+        executor, seen = RayExecutor(pool, threading.Event(), "default"), {}
+        while pool.ready_workers < 2:
+            time.sleep(0.1)
+        seen["side by side"] = [side_by_side(executor, memory) for memory in (MIB, 2**50)]
+        try:
+            executor.hold([Task("Filling", partial(np.ones, 20 * MIB, np.uint8))] * 20)
+        except CodedError as error:
+            seen["full disk"] = error.code
+        pool.close()
+        print(json.dumps(seen))
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    """With an object store of 100 MiB, and 50 MiB of TMPDIR to spill to."""
+    disk = tmp_path_factory.mktemp("spill")
+    mount = 'mount -t tmpfs -o size=50m none "$0" && exec "$@"'
+    small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(disk)]
+    if subprocess.run(["env", *small_disk, "true"], capture_output=True).returncode:
+        pytest.skip("a private mount namespace cannot be made here")
+    variables = {"TMPDIR": str(disk), "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(100 * MIB)}
+    command = [*small_disk, sys.executable, "-m", "tests.workers.test_executor"]
+    printed = subprocess.check_output(command, env=os.environ | variables, timeout=200)
+    return json.loads(next(line for line in printed.splitlines() if line.startswith(b"{")))
+
+
+def test_tasks_share_a_node_only_if_their_memory_fits(seen):
+    assert seen["side by side"] == [True, False]
+
+
+def test_a_full_spill_disk_is_named(seen):
+    assert seen["full disk"] == "disk_full"
+
+
+if __name__ == "__main__":
+    observe()
