@@ -74,7 +74,10 @@ class Metrics(BaseModel, extra="allow"):
 class Job(BaseModel):
     id: str
     name: str | None
-    parent: str | None = Field(description="The job that this one retries or reselects from.")
+    parent: str | None = Field(description="The job that this one was made from.")
+    origin: Literal["retry", "reselect", "thresholds", "scoring"] | None = Field(
+        description="What made it from its parent."
+    )
     state: JobState
     stage: Literal["prepare", "train", "score", "publish"] | None = Field(
         description="What a running job is doing."

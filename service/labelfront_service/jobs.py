@@ -44,7 +44,7 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
                 )
                 raise Conflict("job_not_retryable", message)
             lineage = {"parent": id, "learner_version": parent.learner_version}
-            lineage |= {"preparation": parent.preparation}
+            lineage |= {"preparation": parent.preparation, "origin": "retry"}
             child = _enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
             return change_job(
                 connection, child, "state", **labels.inherit(connection, parent, child)

@@ -61,7 +61,8 @@ dataset_parts = sa.Table(
 
 jobs = _resource(
     "jobs",
-    sa.Column("parent", sa.Text),
+    sa.Column("parent", sa.Text, index=True),
+    sa.Column("origin", sa.Text),  # what made it from its parent
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("test_dataset", sa.Text),
     sa.Column("spec", _Json, nullable=False),  # it may leave out the labels: see `jobs.spec_of`

@@ -32,7 +32,16 @@ def upgrade() -> None:
         sa.Column("part", sa.Text, primary_key=True, index=True),
         sa.ForeignKeyConstraint(["whole"], ["datasets.id"], ondelete="CASCADE"),
     )
+    _add_origins()
     _shorten_specs()
+
+
+def _add_origins() -> None:
+    op.add_column("jobs", sa.Column("origin", sa.Text))
+    op.create_index("ix_jobs_parent", "jobs", ["parent"])
+    jobs = sa.table("jobs", sa.column("parent"), sa.column("folder", sa.Text), sa.column("origin"))
+    origin = sa.case((jobs.c.folder.endswith("/reselected"), "reselect"), else_="retry")
+    op.execute(jobs.update().where(jobs.c.parent.is_not(None)).values(origin=origin))
 
 
 def _shorten_specs() -> None:
