@@ -81,6 +81,8 @@ class Attempt(threading.Thread):
 
     def _fail(self, error: CodedError) -> None:
         log.warning("failed", extra={"cause": error.message})
+        with suppress(ServiceError):  # first, since a full disk may hold the database too
+            self.service.storage.remove(self.lease.folder)
         table, id = self.lease.table, self.lease.id
         values = {"state": "failed", "error": {"code": error.code, "message": error.message}}
         if table is jobs:

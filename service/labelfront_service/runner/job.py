@@ -1,6 +1,5 @@
 """Sees one job through its stages. Each finds what an earlier attempt stored, and does the rest."""
 
-import logging
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -26,30 +25,12 @@ from labelfront_service.errors import ServiceError
 from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.progress import Recorder
+from labelfront_service.runner.restarts import run_to_end
 from labelfront_service.runner.union import read_union
-from labelfront_workers.executor import DataLost
-
-log = logging.getLogger(__name__)
-
-MAX_RESTARTS = 5  # of the stages, with no label finished between them
 
 
 def run_job(attempt: Attempt) -> None:
-    job, restarts, finished = _Job(attempt), 0, 0
-    while True:
-        try:
-            return job.run_stages()
-        except (DataLost, Damaged) as error:
-            cause = str(error.__cause__ or error)[:500]
-            log.warning("the stages start again", extra={"cause": cause})
-            restarts, finished = 1 + restarts * (job.finished == finished), job.finished
-            if isinstance(error, Damaged):
-                if restarts == MAX_RESTARTS:
-                    raise
-                job.repair(error)
-            elif restarts == MAX_RESTARTS:
-                message = f"The nodes that held the job's data died {MAX_RESTARTS} times in a row."
-                raise ServiceError("data_lost", message) from error
+    run_to_end(_Job(attempt))
 
 
 class _Job:
@@ -92,7 +73,6 @@ class _Job:
         self._publish(replace(run, notices=notices))
 
     def repair(self, damaged: Damaged) -> None:
-        """See to it that the stages make the file again."""
         for row in self._rows:
             if row is None or damaged.folder != self._service.storage / row.folder:
                 continue

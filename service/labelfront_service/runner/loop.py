@@ -71,7 +71,7 @@ class Runner:
         age = 0 if self._pool.ready_workers else COLD_SECONDS
         most = self._service.settings.max_running_jobs
         self._take(jobs, most, run_job, age)
-        self._take(datasets, MAX_READING, read_dataset, 0)
+        self._take(datasets, MAX_READING, read_dataset, age)
 
     def _take(
         self, table: sa.Table, most: int, work: Callable[[Attempt], None], age: float
@@ -104,11 +104,14 @@ class Runner:
     def _divide(self) -> None:
         if not self._pool.shared_cluster:
             return
-        query = sa.select(jobs.c.runner).where(
-            jobs.c.state == "running", jobs.c.lease_until > now()
+        query = sa.union(
+            *(
+                sa.select(table.c.runner).where(table.c.state == state, table.c.lease_until > now())
+                for table, state in ((jobs, "running"), (datasets, "reading"))
+            )
         )
         with self._service.database.read() as connection:
-            busy = sorted(connection.scalars(query.distinct()))
+            busy = sorted(connection.scalars(query))
         self._pool.divide(busy.index(self._name) if self._name in busy else None, len(busy))
 
     def _beat(self) -> None:
