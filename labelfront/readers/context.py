@@ -1,10 +1,14 @@
 """What every step of one reading shares."""
 
+from collections import Counter
+from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Any
 
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelRequest
-from labelfront_runtime.errors import Notice
+from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import fold
 from labelfront_runtime.rows.spelling import Spelling
@@ -12,6 +16,20 @@ from labelfront_runtime.schema import Format, Found, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
 INHERITED = ("unlabeled_rows", "missing", "label_separator", "label_key")
+
+
+@dataclass
+class Counts:
+    """The rows and cells that users are warned of."""
+
+    totals: Counter[str] = field(default_factory=Counter)  # by what they are
+    missing: Counter[str] = field(default_factory=Counter)  # by column
+    strangers: Counter[str] = field(default_factory=Counter)  # labels that training lacks
+
+    def merge(self, later: "Counts") -> None:
+        self.totals.update(later.totals)
+        self.missing.update(later.missing)
+        self.strangers.update(later.strangers)
 
 
 @dataclass
@@ -26,6 +44,8 @@ class Context:
     format: Format | None = None
     found: Found = field(default_factory=Found)
     notices: dict[str, Notice] = field(default_factory=dict)
+    counts: Counts = field(default_factory=Counts)
+    detect: Callable[[Any], Format] | None = None  # tells each further part's format
 
     def __post_init__(self) -> None:
         like = self.like or Schema(format="csv")
@@ -35,6 +55,18 @@ class Context:
         self.options = ReadOptions.model_validate(inherited | given)
         self._labels = set(map(fold, like.label_sources))
         self._known = self._labels | {fold(column.name) for column in like.columns}
+
+    def apart(self) -> "Context":
+        """A copy for another part, whose header leaves what was found as it is."""
+        other = copy(self)
+        other.found = self.found.model_copy(update={"units": dict(self.found.units)})
+        return other
+
+    def fork(self) -> "Context":
+        """A copy for a segment, with notices and counts of its own."""
+        other = self.apart()
+        other.notices, other.counts = {}, Counts()
+        return other
 
     def is_label(self, name: str) -> bool:
         """Whether a column of this name may hold labels."""
@@ -61,6 +93,13 @@ class Context:
     def warn(self, code: str, message: str) -> None:
         """A later warning replaces an earlier one with its code, as files are read twice."""
         self.notices[code] = Notice(code=code, message=message)
+
+    def refuse_named_columns(self) -> None:
+        if self.options.columns and not self.like:
+            message = (
+                f"The option `columns` needs named columns, and {self.format} has numbered ones."
+            )
+            raise InputError("unknown_column", message)
 
     def check_columns(self, count: int) -> None:
         if count > self.limits.columns:

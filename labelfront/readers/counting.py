@@ -1,6 +1,5 @@
 """The rows and cells that users are warned of, counted as the blocks go by."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,52 +7,70 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront.readers.context import Context
-from labelfront.readers.labels.reader import unknown_in
+from labelfront.readers.context import Context, Counts
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import counted, listed
+from labelfront_runtime.messages import counted, listed, unknown_labels
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import mask
 
 
 def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Iterator[RawBlock]:
-    """The blocks, with `unlabeled_rows` applied. The warnings are made after the last."""
-    ignore = context.options.unlabeled_rows == "ignore"
-    # Label columns that are all 0 say so outright, unless the row must have one of them.
-    outright = schema.format == "npz" or not (
-        schema.tag_column or schema.width or schema.found.blank_is_negative
-    )
-    ignore |= schema.exclusive and outright and not context.like
-    rows = unlabeled = featureless = unknown = 0
-    missing: Counter[str] = Counter()
+    """The blocks, counted, with `unlabeled_rows` applied."""
+    ignore, totals = _ignores_unlabeled(schema, context), context.counts.totals
+    rows = 0
     for block in blocks:
-        featureless += _featureless(block)
-        missing.update(_missing(block, schema))
+        totals["featureless"] += _featureless(block)
+        context.counts.missing.update(_missing(block, schema))
         if block.labels is not None:
-            unknown += int((block.labels.data < 0).sum())
+            unknown = np.zeros(block.rows, bool) if block.unknown is None else block.unknown
+            totals["unknown"] += int(
+                (block.labels.data < 0).sum() + unknown.sum() * len(schema.labels)
+            )
             # With one label, a row without it is an ordinary negative.
-            bare = (np.diff(block.labels.indptr) == 0) & (len(schema.labels) > 1)
-            unlabeled += int(bare.sum()) * (ignore or not outright)
+            bare = (np.diff(block.labels.indptr) == 0) & ~unknown & (len(schema.labels) > 1)
+            totals["unlabeled"] += int(bare.sum()) * (ignore or not _says_no(schema))
             if schema.exclusive and not context.like:
                 _check_one_each(block.labels, rows, schema)
-            if ignore and bare.any():
-                block = replace(block, labels=unknown_in(block.labels, bare))
+            if ignore:
+                block = replace(block, unknown=unknown | bare)
         rows += block.rows
         yield block
-    if unlabeled:
-        effect = "They count for no label." if ignore else _NEGATIVES
-        context.warn("unlabeled_rows", f"{counted(unlabeled, 'row')} with no label. {effect}")
-    if featureless:
-        message = f"{counted(featureless, 'row')} with no feature other than 0. They are kept."
+
+
+def _says_no(schema: Schema) -> bool:
+    """Label columns that are all 0 say so outright."""
+    return schema.format == "npz" or not (
+        schema.tag_column or schema.width or schema.found.blank_is_negative
+    )
+
+
+def _ignores_unlabeled(schema: Schema, context: Context) -> bool:
+    must_have_one = schema.exclusive and _says_no(schema) and not context.like
+    return must_have_one or context.options.unlabeled_rows == "ignore"
+
+
+def warn_of_counts(counts: Counts, schema: Schema, context: Context) -> None:
+    totals = counts.totals
+    if counts.strangers:
+        context.warn("unknown_labels", unknown_labels(counts.strangers))
+    if rows := totals["classless"]:
+        context.warn(
+            "unlabeled_rows", f"{counted(rows, 'row')} with no class. They count for none."
+        )
+    if rows := totals["unlabeled"]:
+        effect = "They count for no label." if _ignores_unlabeled(schema, context) else _NEGATIVES
+        context.warn("unlabeled_rows", f"{counted(rows, 'row')} with no label. {effect}")
+    if rows := totals["featureless"]:
+        message = f"{counted(rows, 'row')} with no feature other than 0. They are kept."
         context.warn("featureless_rows", message)
-    if missing := +missing:
+    if missing := +counts.missing:
         context.warn(
             "missing_values",
             f"{counted(missing.total(), 'missing value')}, imputed from the training rows, in "
             f"{listed([name for name, _ in missing.most_common()])}.",
         )
-    if unknown:
+    if unknown := totals["unknown"]:
         message = "Each leaves its row out for that label only."
         context.warn("missing_labels", f"{counted(unknown, 'missing label value')}. {message}")
 

@@ -1,18 +1,13 @@
 """Which format a file has, from its content alone."""
 
 import re
-import zipfile
-from collections.abc import Iterator
-from itertools import islice
 
-from labelfront.readers.context import Context
-from labelfront.readers.formats.fasttext import is_fasttext
-from labelfront.readers.source import DAMAGE, Piece, Source, damaged, members
+from labelfront.readers.registry import FORMATS
+from labelfront.readers.source import Source
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.schema import Format
 
-_FORMATS = "CSV, TSV, xlsx, Parquet, JSON Lines, ARFF, LIBSVM, fastText and npz are read"
 _OTHERS = {
     rb"%PDF-": "a PDF document",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a": "an image",
@@ -24,80 +19,34 @@ _OTHERS = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|labels[ >])": "an XML or HTML document",
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
-_ARFF = re.compile(r"@(relation|attribute)(\s|$)", re.IGNORECASE)
-_RECORD = re.compile(r"""(\[\s*)?\{\s*("[^"]*"\s*:|'[^']*'\s*:|\}|$)|\[\s*$""")
-_PAIR = re.compile(r"(^|\s)(\d+|qid):[^\s,;:]+(\s|$)")
-_LABELS = re.compile(r"[-+\d.,\s]*(#.*)?")
-_LIBSVM_ROW = re.compile(r"[-+\d.,\s]*\s(\d+|qid):[^\s,;:]+(\s|$)|\S*(\s+\d+:[^\s,;:]+){2}")
-_LINES = 50
 
 
 def detect_format(source: Source) -> Format:
     head, context = source.head, source.context
     if not head:
         raise InputError("empty_file", "The file is empty.")
+    for name, entry in FORMATS.items():
+        if entry.binary and entry.recognises(source):
+            return name
     if head.startswith(b"PK\x03\x04"):
-        return _zipped_format(source)
-    if head.startswith(b"PAR1") and _CONTROL.search(head.decode("latin-1")):
-        return "parquet"
+        raise _not_data(f"a zip archive of {listed(source.members)}. Send the data file itself")
     for pattern, what in _OTHERS.items():
         if re.match(pattern, head):
-            raise InputError("not_data", f"The file is not data: it is {what}. {_FORMATS}.")
+            raise _not_data(what)
     text = head.decode(source.encoding, errors="replace")
     if len(_CONTROL.findall(text)) > 2 + len(text) / 25:
-        raise InputError("not_data", f"The file is not data: it is binary, not text. {_FORMATS}.")
-    lines = _first_lines(source)
-    if lines[0].startswith("```"):
+        raise _not_data("binary, not text")
+    if source.first_lines[0].startswith("```"):
         raise InputError("not_data", "The file starts with a code fence (```). Remove it.")
-    return context.options.format or _text_format(lines, context)
-
-
-def _first_lines(source: Source) -> list[str]:
-    """The starts of the first lines that are neither blank nor comments."""
-    first = None
-    for piece in source.pieces():
-        first = first or next(_starts(piece), None)
-        data = (line for line in _starts(piece) if not line.lstrip().startswith(("%", "#", "//")))
-        if lines := list(islice(data, _LINES)):
-            return lines
-    if first is None:
-        raise InputError("empty_file", "The file is empty: it has blank lines only.")
-    return [first]
-
-
-def _starts(piece: Piece) -> Iterator[str]:
-    return (line[:2000].rstrip() for line in piece.lazy_lines() if line.strip())
-
-
-def _text_format(lines: list[str], context: Context) -> Format:
-    if _ARFF.match(lines[0].lstrip()):
-        return "arff"
-    if _RECORD.match(lines[0].lstrip()):
-        return "jsonl"
-    trained = context.like and context.like.format
-    if trained == context.trained.format == "csv":
-        return "csv"
-    if is_fasttext(lines, context):
-        return "fasttext"
-    if _LIBSVM_ROW.match(" " + lines[0]) or _LIBSVM_ROW.match(lines[0]):
-        return "libsvm"
-    if _LABELS.fullmatch(lines[0]) and (trained == "libsvm" or any(map(_PAIR.search, lines))):
-        return "libsvm"
-    return "csv"
-
-
-def _zipped_format(source: Source) -> Format:
-    with source.seekable() as file:
-        try:
-            names = members(zipfile.ZipFile(file))
-        except DAMAGE as error:
-            raise damaged("archive", error) from None
-    if "xl/workbook.xml" in names:
-        return "xlsx"
-    if names and all(name.endswith(".npy") for name in names):
-        return "npz"
-    raise InputError(
-        "not_data",
-        f"The file is not data: it is a zip archive of {listed(names)}, and neither xlsx nor npz. "
-        "Send the data file itself.",
+    told_csv = context.like is not None and context.like.format == context.trained.format == "csv"
+    return context.options.format or next(
+        name
+        for name, entry in FORMATS.items()
+        if not entry.binary and not (entry.lookalike and told_csv) and entry.recognises(source)
     )
+
+
+def _not_data(what: str) -> InputError:
+    *others, last = (entry.title for entry in reversed(FORMATS.values()))
+    message = f"The file is not data: it is {what}. {', '.join(others)} and {last} are read."
+    return InputError("not_data", message)

@@ -6,11 +6,11 @@ For npz data it may be Y.
 import csv
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from defusedxml import ElementTree
 
 from labelfront.readers.context import Context
+from labelfront.readers.files import File
 from labelfront.readers.formats.npz import open_npz
 from labelfront.readers.labels.hierarchy import top_down
 from labelfront.readers.labels.survey import BLANKS
@@ -28,10 +28,10 @@ _CHILD = re.compile(
 )
 
 
-def read_request(labels: str | None, path: Path | None, limits: Limits) -> LabelRequest:
-    if path is None:
+def read_request(labels: str | None, file: File | None, limits: Limits) -> LabelRequest:
+    if file is None:
         return LabelRequest(labels)
-    source = Source(path, Context(ReadOptions(), limits))
+    source = Source(file, Context(ReadOptions(), limits))
     try:
         if source.head.startswith(b"PK\x03\x04"):
             with open_npz(source) as npz:

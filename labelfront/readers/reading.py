@@ -1,29 +1,55 @@
-"""Files into a stored dataset, and further rows by its schema."""
+"""Files into a stored dataset, and further rows by its schema.
+
+`ingest` takes the steps of a `Reading` one after another, and the stage `read` side by side.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.folder import Folder, LocalFolder
 from labelfront.dataset.info import DatasetInfo
-from labelfront.dataset.stored import write_blocks, write_info
-from labelfront.readers.context import Context
-from labelfront.readers.counting import checked
+from labelfront.dataset.stored import MemoryFolder, store_blocks, write_info
+from labelfront.readers.context import Context, Counts
+from labelfront.readers.counting import checked, warn_of_counts
 from labelfront.readers.detect import detect_format
+from labelfront.readers.files import File, LocalFile, Part
+from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
 from labelfront.readers.labels.hierarchy import closed, with_hierarchy
 from labelfront.readers.labels.items import merged
-from labelfront.readers.numbered.libsvm import read_libsvm
-from labelfront.readers.numbered.npz import read_npz
 from labelfront.readers.options import Limits, ReadOptions
-from labelfront.readers.source import Source, naming_part
-from labelfront.readers.tables.convert import convert, convert_like
-from labelfront.readers.tables.parts import Parts
-from labelfront.readers.tables.understand import Understanding
+from labelfront.readers.registry import FORMATS
+from labelfront.readers.segments import Portion, Segment, segments_of, whole, worth_cutting
+from labelfront.readers.source import Section, naming_part
 from labelfront_runtime.block import RawBlock, cut_blocks
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.rows.matching import no_rows
-from labelfront_runtime.schema import Format, Schema
+from labelfront_runtime.schema import Schema
+
+# Only the whole file can confirm these: a cut within a record, or a segment that lacks a rare key,
+# gives them too.
+ABOUT_THE_WHOLE = ("bad_row", "truncated", "bad_header", "missing_column", "not_exclusive")
+_BLOCKS_PER_SEGMENT = 10**7
+_ARCHIVES = 100  # among more parts than this, none is looked into for further ones
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a user says about a dataset beside its files."""
+
+    labels: str | None = None
+    label_file: File | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    like: Schema | None = None
+    limits: Limits = field(default_factory=Limits)
+
+    def context(self) -> Context:
+        labels = read_request(self.labels, self.label_file, self.limits)
+        return Context(self.options, self.limits, self.like, labels)
 
 
 def ingest(
@@ -36,69 +62,140 @@ def ingest(
     like: Schema | None = None,
     limits: Limits | None = None,
 ) -> DatasetInfo:
-    """Read the parts of one dataset into `out`. They may be read twice.
+    """Read the parts of one dataset, or folders of them, into `out`. They may be read twice.
 
     With `like`, its columns, kinds and labels hold, whatever the other arguments say of them.
     After an `InputError`, `out` may hold blocks but is no dataset.
     """
-    limits = limits or Limits()
-    request = read_request(labels, label_file, limits)
-    context = Context(options or ReadOptions(), limits, like, request)
-    with ExitStack() as stack:
-        schema, chunks = _read([Source(path, context) for path in files], context, stack)
-        if like is None:
-            given = context.options.model_dump(exclude_defaults=True, exclude={"like"})
-            exclusive = given.get("exclusive", schema.exclusive) and len(schema.labels) > 1
-            schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
-            schema = with_hierarchy(schema, context)
-        blocks = checked(closed(cut_blocks(chunks), schema), schema, context)
-        info = write_blocks(blocks, schema, out)
-    if not info.rows:
-        raise no_rows()
-    info = merged(info, out, context)
-    update = {"label_parents": info.reading.label_parents, "warnings": [*context.notices.values()]}
-    info = info.model_copy(update=update)
-    write_info(info, out)
-    return info
+    named = label_file and LocalFile(label_file)
+    request = Request(labels, named, options or ReadOptions(), like, limits or Limits())
+    return read_parts([part for path in files for part in local_parts(path)], out, request)
+
+
+def read_parts(given: Sequence[Part], out: Folder, request: Request) -> DatasetInfo:
+    parts = opened(given, request.limits)
+    with TemporaryDirectory() as folder:
+        scratch, context = LocalFolder(Path(folder)), request.context()
+        cuts = {each.index: cut(each, context, scratch) for each in worth_cutting(parts)}
+        segments = segments_of(parts, cuts)
+        try:
+            return _read(segments, context, out, scratch)
+        except InputError as error:
+            if len(segments) == 1 or error.code not in ABOUT_THE_WHOLE:
+                raise
+    return read_whole(parts, out, request)
+
+
+def read_whole(parts: Sequence[Part], out: Folder, request: Request) -> DatasetInfo:
+    """As one segment."""
+    with TemporaryDirectory() as folder:
+        return _read([whole(parts)], request.context(), out, LocalFolder(Path(folder)))
+
+
+def _read(
+    segments: Sequence[Segment], context: Context, out: Folder, scratch: Folder
+) -> DatasetInfo:
+    reading = Reading(segments, context)
+    while not reading.is_settled:
+        surveys = (reading.survey(*each, scratch) for each in enumerate(segments))
+        reading.settle(reduce(Progress.merged, surveys))
+    converted = (reading.convert(*each, scratch, out) for each in enumerate(segments))
+    return reading.finish(reduce(Progress.merged, converted), out)
 
 
 def read_rows(schema: Schema, path: Path, limits: Limits | None = None) -> Iterator[RawBlock]:
     """A file's rows, for prediction. Its labels, if it has any, are not read."""
     context = Context(ReadOptions(), limits or Limits(), schema, predicting=True)
-    with ExitStack() as stack:
-        yield from cut_blocks(_read([Source(path, context)], context, stack)[1])
+    portions = whole(opened(local_parts(path), context.limits))
+    reader = Reading([portions], context).reader
+    yield from cut_blocks(reader.convert(portions, context, MemoryFolder(), ""))
 
 
-def _read(
-    sources: Sequence[Source], context: Context, stack: ExitStack
-) -> tuple[Schema, Iterator[RawBlock]]:
-    sources, format = _common_format(sources)
-    context.format = format
-    if format in ("libsvm", "npz") and context.options.columns and not context.like:
-        message = f"The option `columns` needs named columns, and {format} has numbered ones."
-        raise InputError("unknown_column", message)
-    if format == "libsvm":
-        return read_libsvm(sources, context, stack)
-    if format == "npz":
-        return read_npz(sources, context)
-    table = Parts(sources, format)
-    if context.like:
-        return convert_like(table.chunks(), context.like, context, keyed=format == "jsonl")
-    schema = Understanding(table, context).run(format)
-    return schema, convert(table.chunks(), schema, context, labeled=True)
+def opened(parts: Sequence[Part], limits: Limits) -> list[Part]:
+    """The parts, with those in zip archives in their archives' places."""
+    if len(parts) > _ARCHIVES:
+        return list(parts)
+    return [each for part in parts for each in unzipped(part, limits)]
 
 
-def _common_format(sources: Sequence[Source]) -> tuple[list[Source], Format]:
-    """The parts that are not empty, as Spark and Hadoop leave some, and their one format."""
-    filled, formats = [], []
-    for index, source in enumerate(sources):
-        with naming_part(index, len(sources)):
-            if source.head:
-                filled.append(source)
-                formats.append(detect_format(source))
-    if not filled:
-        raise InputError("empty_file", "The file is empty.")
-    if len(set(formats)) > 1:
-        found = " and ".join(sorted(set(formats)))
-        raise InputError("parts_differ", f"The parts have different formats: {found}.")
-    return filled, formats[0]
+def cut(portion: Portion, context: Context, scratch: Folder) -> list[Section]:
+    """A large part's sections, or none."""
+    source = portion.source(context.fork())
+    with naming_part(portion.index, portion.count):
+        sections = FORMATS[detect_format(source)].cut if source.head else None
+        return sections(source, scratch, f"part-{portion.index}") if sections else []
+
+
+@dataclass
+class Progress:
+    """What a step found in consecutive segments."""
+
+    result: Any
+    notices: dict[str, Notice]
+    counts: Counts
+
+    def merged(self, later: "Progress") -> "Progress":
+        """This one, changed."""
+        self.result.merge(later.result)
+        self.notices |= later.notices
+        self.counts.merge(later.counts)
+        return self
+
+
+class Reading:
+    """One dataset on its way into storage. Only `settle` changes it."""
+
+    def __init__(self, segments: Sequence[Segment], context: Context) -> None:
+        self._context, self._segments = context, len(segments)
+        context.detect = detect_format
+        for portion in (portion for segment in segments for portion in segment):
+            with naming_part(portion.index, portion.count):
+                if (source := portion.source(context)).head:  # Spark and Hadoop leave empty parts
+                    context.format = detect_format(source)
+                    break
+        if context.format is None:
+            raise InputError("empty_file", "The file is empty.")
+        self.reader = FORMATS[context.format].reader(segments, context)
+
+    @property
+    def is_settled(self) -> bool:
+        return self.reader.schema is not None
+
+    def survey(self, number: int, segment: Segment, scratch: Folder) -> Progress:
+        context = self._context.fork()
+        survey = self.reader.survey(segment, context, scratch, f"segment-{number}")
+        return Progress(survey, context.notices, context.counts)
+
+    def settle(self, surveyed: Progress) -> None:
+        context = self._context
+        context.notices.update(surveyed.notices)
+        self.reader.settle(surveyed.result, context)
+        if schema := self.reader.schema:
+            given = context.options.model_dump(exclude_defaults=True, exclude={"like"})
+            exclusive = given.get("exclusive", schema.exclusive) and len(schema.labels) > 1
+            schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
+            self.reader.schema = with_hierarchy(schema, context)
+
+    def convert(self, number: int, segment: Segment, scratch: Folder, out: Folder) -> Progress:
+        context, schema = self._context.fork(), self.reader.schema
+        assert schema is not None
+        rows = self.reader.convert(segment, context, scratch, f"segment-{number}")
+        blocks = checked(closed(cut_blocks(rows), schema), schema, context)
+        written = store_blocks(blocks, len(schema.labels), out, number * _BLOCKS_PER_SEGMENT)
+        return Progress(written, context.notices, context.counts)
+
+    def finish(self, converted: Progress, out: Folder) -> DatasetInfo:
+        context, schema = self._context.fork(), self.reader.schema
+        assert schema is not None
+        info: DatasetInfo = converted.result.describe(schema)
+        if not info.rows:
+            raise no_rows()
+        context.notices = self._context.notices | converted.notices
+        warn_of_counts(converted.counts, schema, context)
+        info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT)
+        warnings = list(context.notices.values())
+        info = info.model_copy(
+            update={"label_parents": info.reading.label_parents, "warnings": warnings}
+        )
+        write_info(info, out)
+        return info

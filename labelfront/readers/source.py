@@ -14,18 +14,23 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import pyarrow as pa
 
+from labelfront.cancel import checkpoint
+from labelfront.checksums import read_verified
+from labelfront.dataset.folder import Folder
 from labelfront.readers.context import Context
+from labelfront.readers.files import File, Member
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import past_limit
 
 PIECE_BYTES = 4 * 2**20
 _HEAD_BYTES = 2**16
+_LINES = 50
+_COMMENT = re.compile(r"\s*(%|#|//)")
 _COMPRESSIONS = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
@@ -71,6 +76,9 @@ class Piece:
         """With their line feeds, for a reader that stops early."""
         return map(bytes.decode, io.BytesIO(self.data))
 
+    def filled_lines(self) -> Iterator[str]:
+        return (line for line in self.lazy_lines() if not line.isspace())
+
     def split(self, count: int) -> tuple["Piece", "Piece"]:
         """The first lines, and the others."""
         count = max(0, count)
@@ -82,19 +90,81 @@ class Piece:
         return pa.array(self.data.split(b"\n")[:-1], pa.binary()).view(pa.string())
 
 
-class Source:
-    """One file, compressed or not, that can be read any number of times."""
+@dataclass(frozen=True)
+class Section:
+    """Bytes of unpacked text, or rows of a Parquet file. `line` is the number of the first.
 
-    def __init__(self, path: Path, context: Context) -> None:
-        self.path = path
-        self.context = context
+    Where the file is compressed, `copy` is the folder and name that the bytes are kept under.
+    """
+
+    start: int
+    stop: int
+    line: int
+    last: bool
+    copy: tuple[Folder, str] | None = None
+
+
+class Source:
+    """One file, compressed or not, that can be read any number of times.
+
+    Its rows are those of `section`, if it has one. What it says of itself is always its start's.
+    """
+
+    def __init__(self, file: File, context: Context, section: Section | None = None) -> None:
+        self.file, self.context, self.section = file, context, section
         self.piece_bytes = PIECE_BYTES
 
     @cached_property
     def head(self) -> bytes:
         """The first bytes, unpacked."""
-        with closing(self._unpacked()) as pieces:  # type: ignore[type-var]
-            return next(pieces, b"")[:_HEAD_BYTES]
+        with closing(self.unpacked(_HEAD_BYTES)) as pieces:  # type: ignore[type-var]
+            return next(pieces, b"")
+
+    @cached_property
+    def is_packed(self) -> bool:
+        """Whether the only quick way to read it is from its start."""
+        if isinstance(self.file, Member):
+            return True
+        with self.file.open() as file:
+            return file.read(len(self.head)) != self.head
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        """The starts of the first lines that are neither blank nor comments."""
+        first = ""
+        lines: list[str] = []
+        for index, piece in enumerate(self.first_pieces()):
+            first = first or next(piece.filled_lines(), "")[:2000].rstrip()
+            data = (line for line in piece.filled_lines() if not _COMMENT.match(line))
+            lines += [line[:2000].rstrip() for line in islice(data, _LINES)]
+            if len(lines) >= _LINES or (lines and index >= 16):
+                break
+        if not first:
+            raise InputError("empty_file", "The file is empty: it has blank lines only.")
+        return lines[:_LINES] or [first]
+
+    @cached_property
+    def members(self) -> list[str]:
+        """The files within, if it is a zip archive."""
+        if not self.head.startswith(b"PK\x03\x04"):
+            return []
+        with self.seekable() as file:
+            try:
+                return members(zipfile.ZipFile(file))
+            except DAMAGE as error:
+                raise damaged("archive", error) from None
+
+    @property
+    def ends_file(self) -> bool:
+        return self.section is None or self.section.last
+
+    def has_format(self) -> bool:
+        """False for an empty part. A part of another format than the dataset's is refused."""
+        context = self.context
+        if self.head and context.detect and (own := context.detect(self)) != context.format:
+            message = f"The parts have different formats: {context.format} and {own}."
+            raise InputError("parts_differ", message)
+        return bool(self.head)
 
     @cached_property
     def encoding(self) -> str:
@@ -107,20 +177,27 @@ class Source:
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """The unpacked file, for formats that keep their index at the end."""
-        with self.path.open("rb") as file:
-            if file.read(len(self.head)) == self.head:
-                file.seek(0)
+        if not self.is_packed:
+            with self.file.open() as file:
                 yield file
-                return
+            return
         with TemporaryFile() as copy:
-            copy.writelines(self._unpacked())
+            copy.writelines(self.unpacked(PIECE_BYTES))
             copy.seek(0)
             yield copy
 
     def pieces(self) -> Iterator[Piece]:
         """The text, with every kind of line end made a line feed."""
-        line = 1
-        for data in self._whole_lines(self._utf8()):
+        if self.section is None:
+            return self._pieces(self.unpacked(self.piece_bytes), 1)
+        return self._pieces(self._within(self.section), self.section.line)
+
+    def first_pieces(self) -> Iterator[Piece]:
+        """The text from the file's start, in small pieces, for a reader that stops early."""
+        return self._pieces(self.unpacked(min(PIECE_BYTES, 4 * _HEAD_BYTES)), 1)
+
+    def _pieces(self, parts: Iterator[bytes], line: int) -> Iterator[Piece]:
+        for data in self._whole_lines(self._utf8(parts, line)):
             if b"\r" in data:
                 data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             yield Piece(data, line)
@@ -132,22 +209,27 @@ class Source:
             raise past_limit(f"A line or record has {length:,} bytes or more", "line_bytes", limit)
 
     def _whole_lines(self, parts: Iterator[bytes]) -> Iterator[bytes]:
-        rest = b""
+        held: list[bytes] = []
+        size = 0
         for part in parts:
-            data = rest + part
-            if len(data) > self.context.limits.line_bytes:
-                self.check_length(max(map(len, data.splitlines())))
-            end = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1
-            rest = data[end:]
+            size += len(part)
+            # A carriage return at the very end may be half of a line end.
+            end = max(part.rfind(b"\n"), part.rfind(b"\r", 0, -1)) + 1
+            if size > self.context.limits.line_bytes:
+                lines = b"".join([*held, part]).splitlines()
+                self.check_length(max(map(len, lines)))
             if end:
-                yield data[:end]
-        if rest:
-            yield rest + b"\n"
+                data, held = b"".join([*held, part[:end]]), [part[end:]]
+                size = len(part) - end
+                yield data
+            else:
+                held.append(part)
+        if size:
+            yield b"".join([*held, b"\n"])
 
-    def _utf8(self) -> Iterator[bytes]:
-        line = 1
+    def _utf8(self, parts: Iterator[bytes], line: int) -> Iterator[bytes]:
         try:
-            for text in codecs.iterdecode(self._unpacked(), self.encoding):
+            for text in codecs.iterdecode(parts, self.encoding):
                 yield (text if line > 1 else text.removeprefix("\ufeff")).encode()
                 line += text.count("\n")
         except UnicodeError as error:
@@ -160,17 +242,34 @@ class Source:
                 "Windows.",
             ) from None
 
-    def _unpacked(self) -> Iterator[bytes]:
+    def _within(self, section: Section) -> Iterator[bytes]:
+        size = section.stop - section.start
+        if section.copy:
+            data = pa.decompress(read_verified(*section.copy), size, "lz4", asbytes=True)
+        else:
+            with self.file.open() as file:
+                file.seek(section.start)
+                data = file.read(size)
+        step = -(-size // max(1, round(size / self.piece_bytes)))
+        for start in range(0, size, step):
+            checkpoint()
+            yield data[start : start + step]
+
+    def unpacked(self, size: int) -> Iterator[bytes]:
+        """The whole file, so many bytes at a time."""
         limit, total = self.context.limits.decompressed_bytes, 0
-        with self.path.open("rb") as file, ExitStack() as stack:
+        with ExitStack() as stack:
             try:
-                stream = _unpack(file, stack)
-                while data := stream.read(self.piece_bytes):
+                stream = _unpack(stack.enter_context(self.file.open()), stack)
+                while data := stream.read(size):
+                    checkpoint()
                     total += len(data)
                     if total > limit:
                         what = f"Unpacked, the file has {total:,} bytes or more"
                         raise past_limit(what, "decompressed_bytes", limit)
                     yield data
+            except (FileNotFoundError, PermissionError):
+                raise
             except DAMAGE as error:
                 raise damaged("compressed file", error) from None
 

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 from labelfront.dataset.folder import Folder
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
+from labelfront.readers.files import LocalFile
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
@@ -44,7 +44,7 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
         raise InputError("no_data", "Give the data as either `file` or `url`.")
     with suppress(NotFound):  # this may be a second attempt
         return records.get(service, datasets, caller.project, new.id)
-    sums = [file and sources.checksum([file]) for file in (new.file, new.label_file)]
+    sums = [file and sources.checksum([LocalFile(file)]) for file in (new.file, new.label_file)]
 
     def store(common: dict[str, Any]) -> Row:
         source = Source(
@@ -66,28 +66,6 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
 
     request = [sums, new.url, new.labels, new.options.model_dump(), new.name]
     return records.create_once(service, datasets, caller, request, store)
-
-
-def read_source(
-    service: Files, dataset: Row, out: Folder, *, like: Schema | None = None
-) -> tuple[DatasetInfo, str]:
-    """Parse a dataset's files into `out`, its own way or `like` another. Also their checksum."""
-    source = Source.model_validate(dataset.source)
-    home = service.storage / f"datasets/{dataset.id}"
-    with TemporaryDirectory() as scratch:
-        files, label_file = [Path(scratch, "source")], Path(scratch, "label-file")
-        if source.url is None:
-            home.download("source", files[0])
-        else:
-            files = sources.fetch(service, dataset.project, source.url, Path(scratch))
-        sha256 = sources.checksum(files)
-        if dataset.sha256 not in (None, sha256):
-            message = f"The data of {dataset.id} has changed since it was read. Post it again."
-            raise InputError("source_changed", message)
-        if source.has_label_file:
-            home.download("label-file", label_file)
-        source = source.model_copy(update={"like": like or source.like})
-        return _ingest(service, source, files, label_file, out), sha256
 
 
 def open_stored(service: Service, dataset: Row) -> StoredDataset:

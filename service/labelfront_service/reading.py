@@ -1,24 +1,60 @@
 """Runs the stage `read` on a dataset's upload or URL: at first, and whenever it is needed again."""
 
+from contextlib import suppress
 from functools import partial
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.files import File, Part, StoredFile
+from labelfront.readers.reading import Request
+from labelfront.stages.read import read as read_stage
 from labelfront.stages.tasks import Executor, Task
-from labelfront_runtime.errors import CodedError
+from labelfront_runtime.errors import CodedError, InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import datasets
-from labelfront_service.context import Service
+from labelfront_service import sources
+from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError, Unavailable
+from labelfront_service.sources import Source
 
 
 def read(
     executor: Executor, service: Service, dataset: Row, folder: str, *, like: Schema | None = None
 ) -> tuple[DatasetInfo, str]:
     """Read into `folder`, the dataset's own way or `like` another. Also gives the SHA-256."""
-    out = service.storage / folder
-    call = partial(datasets.read_source, service.for_workers(), dataset, out, like=like)
-    return executor.run(Task("Reading the data", call))
+    source = Source.model_validate(dataset.source)
+    locate = partial(_locate, service.for_workers(), dataset)
+    parts, label_file, sha256 = executor.run(Task("Finding the data", locate))
+    limits = service.settings.limits
+    request = Request(source.labels, label_file, source.options, like or source.like, limits)
+    out, scratch = service.storage / folder, f"{folder}/segments"
+    try:
+        return read_stage(executor, parts, request, out, service.storage / scratch), sha256
+    finally:
+        with suppress(ServiceError):
+            service.storage.remove(scratch)
+
+
+def _locate(service: Files, dataset: Row) -> tuple[list[Part], File | None, str]:
+    """A dataset's parts, its label file, and the parts' SHA-256, which must be what it was."""
+    source = Source.model_validate(dataset.source)
+    home = service.storage / f"datasets/{dataset.id}"
+
+    def stored(name: str) -> File:
+        return StoredFile(home, name, home.size(name))
+
+    label_file = stored("label-file") if source.has_label_file else None
+    if source.url is None:
+        parts = [Part(stored("source"))]
+        is_new = dataset.state == "reading" and dataset.sha256
+        sha256 = dataset.sha256 if is_new else sources.checksum([parts[0].file])
+    else:
+        parts = sources.find_parts(service, dataset.project, source.url)
+        with sources.blaming(source.url):
+            sha256 = sources.checksum(part.file for part in parts)
+    if dataset.sha256 not in (None, sha256):
+        message = f"The data of {dataset.id} has changed since it was read. Post it again."
+        raise InputError("source_changed", message)
+    return parts, label_file, sha256
 
 
 def repair(executor: Executor, service: Service, dataset: Row, name: str, scratch: str) -> None:

@@ -2,19 +2,21 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from labelfront.cancel import checkpoint
+from labelfront.readers.files import File, LocalFile, Part, StoredFile
+from labelfront.readers.folders import data_names, folder_parts
 from labelfront.readers.options import ReadOptions
-from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service.context import Files
 from labelfront_service.errors import FileMissing, StorageRefused
 from labelfront_service.storage import Storage
-
-MAX_PARTS = 100_000
 
 
 class Source(BaseModel, frozen=True):
@@ -27,12 +29,13 @@ class Source(BaseModel, frozen=True):
     like: Schema | None = None
 
 
-def checksum(files: Sequence[Path]) -> str:
+def checksum(files: Iterable[File]) -> str:
     """The SHA-256 of the files' bytes, one after another."""
     digest = hashlib.sha256()
     for file in files:
-        with file.open("rb") as stream:
-            while chunk := stream.read(2**20):
+        with file.open() as stream:
+            while chunk := stream.read(8 * 2**20):
+                checkpoint()
                 digest.update(chunk)
     return digest.hexdigest()
 
@@ -55,35 +58,37 @@ def check_allowed(service: Files, project: str, url: str) -> str:
     return plain
 
 
-def fetch(service: Files, project: str, url: str, scratch: Path) -> list[Path]:
-    """The file at `url`, or a folder's parts in the order of their names, as local files."""
+def find_parts(service: Files, project: str, url: str) -> list[Part]:
+    """The file at `url`, or a folder's parts in the order of their names."""
+    url = check_allowed(service, project, url)
+    place = Storage(url, service.storage.outage_seconds)
+    with blaming(url):
+        sizes = place.sizes()
+        data = set(data_names(sizes))
+        files: dict[str, File] = {}
+        for name, size in sizes.items():
+            try:
+                plain = check_allowed(service, project, f"{url}/{name}")
+            except InputError:
+                if name in data:
+                    raise
+                continue
+            local = url.startswith("/")
+            files[name] = LocalFile(Path(plain)) if local else StoredFile(place, name, size)
+        parts = folder_parts(files)
+    if not parts:
+        raise InputError("source_not_found", f"There is no file at {url!r}.")
+    return parts
+
+
+@contextmanager
+def blaming(url: str) -> Iterator[None]:
+    """Storage's errors within are about the user's URL."""
     try:
-        return _fetch(service, project, url, scratch)
+        yield
     except (StorageRefused, FileMissing) as error:
         code = "source_refused" if isinstance(error, StorageRefused) else "source_not_found"
         raise InputError(code, f"{url!r} cannot be read. {error.message}") from error
-
-
-def _fetch(service: Files, project: str, url: str, scratch: Path) -> list[Path]:
-    url = check_allowed(service, project, url)
-    place = Storage(url, service.storage.outage_seconds)
-    parts = [name for name in place.names() if not _is_marker(name)]
-    if not parts:
-        raise InputError("source_not_found", f"There is no file at {url!r}.")
-    if len(parts) > MAX_PARTS:
-        raise LimitError("too_many_parts", f"{url!r} has more than {MAX_PARTS:,} files.")
-    allowed = [check_allowed(service, project, f"{url}/{name}") for name in parts]
-    if url.startswith("/"):
-        return [Path(part) for part in allowed]
-    files = [scratch / f"part-{number}" for number in range(len(parts))]
-    for name, file in zip(parts, files, strict=True):
-        place.download(name, file)
-    return files
-
-
-def _is_marker(name: str) -> bool:
-    """Spark and Hadoop put such files beside the parts."""
-    return name.endswith("/") or any(step.startswith((".", "_")) for step in name.split("/"))
 
 
 def _plain(url: str) -> str:

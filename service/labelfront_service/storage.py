@@ -91,6 +91,11 @@ class Storage:
         """All files below, in order. Where the URL is itself a file, its name is empty."""
         return self._do("", lambda fs, root: sorted(p[len(root) + 1 :] for p in fs.find(root)))
 
+    def sizes(self) -> dict[str, int]:
+        """The size of each file that `names` has."""
+        found = self._do("", lambda fs, root: (len(root) + 1, fs.find(root, detail=True)))
+        return {path[found[0] :]: entry["size"] for path, entry in sorted(found[1].items())}
+
     def check(self) -> None:
         """Raise unless the storage answers. Some servers make a bucket at its first write."""
         try:

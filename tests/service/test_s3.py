@@ -8,6 +8,8 @@ import pytest
 import s3fs
 import sqlalchemy as sa
 
+from labelfront.dataset.stored import MemoryFolder
+from labelfront.readers.reading import Request, read_parts
 from labelfront_runtime.errors import InputError
 from labelfront_service import sources, tables, trash
 from labelfront_service.context import open_service
@@ -81,7 +83,17 @@ def test_a_source_that_is_refused_fails_at_once(stored, server, connect, tmp_pat
     connect(server, key)
     service = open_service(Settings(home=tmp_path, allowed_sources=url), outage_seconds=FOR_EVER)
     with pytest.raises(InputError, match=cause):
-        sources.fetch(service, "default", url, tmp_path)
+        sources.find_parts(service, "default", url)
+
+
+def test_a_folder_is_read_by_range_without_its_empty_keys(stored, tmp_path):
+    for name in ("", "town=Bern/"):
+        s3fs.S3FileSystem().call_s3("put_object", Bucket="bucket", Key=f"rows/{name}")
+    Storage("s3://bucket/rows").write("town=Bern/part-0.csv", b"a,y\n0.5,1\n2,0\n")
+    service = open_service(Settings(home=tmp_path, allowed_sources="s3://bucket/rows"))
+    parts = sources.find_parts(service, "default", "s3://bucket/rows")
+    info = read_parts(parts, MemoryFolder(), Request(labels="y"))
+    assert (len(parts), info.rows, info.reading.feature_names) == (1, 2, ["a", "town"])
 
 
 @pytest.fixture

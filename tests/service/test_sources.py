@@ -2,6 +2,7 @@ from contextlib import suppress
 
 import pytest
 
+from labelfront.readers.files import LocalFile, Part
 from labelfront_runtime.errors import InputError
 from labelfront_service import sources
 from labelfront_service.context import open_service
@@ -54,14 +55,12 @@ def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_p
     folder.mkdir()
     for name in ("b.csv", "a.csv", "_SUCCESS", ".a.csv.crc"):
         (folder / name).touch()
-    assert sources.fetch(allowing, "red", str(folder), tmp_path) == [
-        folder / "a.csv",
-        folder / "b.csv",
-    ]
-    assert sources.fetch(allowing, "red", str(folder / "a.csv"), tmp_path) == [folder / "a.csv"]
+    a, b = (Part(LocalFile(folder / name)) for name in ("a.csv", "b.csv"))
+    assert sources.find_parts(allowing, "red", str(folder)) == [a, b]
+    assert sources.find_parts(allowing, "red", str(folder / "a.csv")) == [a]
     (folder / "c.csv").symlink_to(tmp_path / "private.csv")
     with pytest.raises(InputError, match="does not read from"):
-        sources.fetch(allowing, "red", str(folder), tmp_path)
+        sources.find_parts(allowing, "red", str(folder))
 
 
 def test_a_prefix_given_to_a_project_is_its_alone(tmp_path):

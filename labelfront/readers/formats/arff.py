@@ -35,10 +35,14 @@ _JAVA_FIELDS |= {"H": "%H", "h": "%I", "m": "%M", "s": "%S", "S": "%f", "a": "%p
 _JAVA_FIELDS |= {"EEEE": "%A", "Z": "%z", "z": "%z", "X": "%z"}
 
 
+def recognises(source: Source) -> bool:
+    return re.match(r"(?i)\s*@(relation|attribute)(\s|$)", source.first_lines[0]) is not None
+
+
 class Arff:
     def __init__(self, source: Source) -> None:
         self._source = source
-        lines = chain.from_iterable(piece.lazy_lines() for piece in source.pieces())
+        lines = chain.from_iterable(piece.lazy_lines() for piece in source.first_pieces())
         self._header = header = read_header(lines, source.context)
         self._types = list(dict.fromkeys(header.types))
         places = {each: place for place, each in enumerate(self._types)}

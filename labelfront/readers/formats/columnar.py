@@ -1,60 +1,91 @@
 """Parquet."""
 
 import base64
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from labelfront.dataset.folder import Folder
+from labelfront.readers import segments
+from labelfront.readers.context import Context
+from labelfront.readers.formats.batches import Batches
 from labelfront.readers.formats.class_names import class_names, with_names
-from labelfront.readers.source import Source, damaged
+from labelfront.readers.source import Section, Source, damaged
 from labelfront.readers.table import Declared
-from labelfront_runtime.block import BLOCK_CELLS
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import tidy
 from labelfront_runtime.rows.arrow import batch_chunks
 from labelfront_runtime.rows.chunk import Chunk
 
-_ROWS = 16_384
+# A share of a row group decodes the rows before it too.
+_SHARES = 4
+
+
+def recognises(source: Source) -> bool:
+    return (
+        source.head.startswith(b"PAR1")
+        and re.search(rb"[\0-\x08\x0e-\x1a]", source.head) is not None
+    )
 
 
 class Parquet:
     def __init__(self, source: Source) -> None:
         self._source = source
-        with self._open() as parquet:
-            schema, coded = parquet.schema_arrow, _coded(parquet)
+        with _open(source) as batches:
+            schema, coded = batches.parquet.schema_arrow, _coded(batches.parquet)
         self.declared = Declared(dict.fromkeys(_pandas_index(schema), "id"), coded=coded)
         self.declared.classes = class_names(schema, source.context)
 
     def chunks(self) -> Iterator[Chunk]:
-        with self._open() as parquet:
-            batches = parquet.iter_batches(self._batch_rows(parquet.metadata), use_threads=False)
+        source = self._source
+        with _open(source) as file:
+            _check_size(metadata := file.parquet.metadata, source.context)
+            rows = source.section or Section(0, metadata.num_rows, 1, last=True)
+            batches = file.between(rows.start, rows.stop, source.context.limits)
             named = (with_names(batch, self.declared.classes) for batch in batches)
-            yield from batch_chunks(named, self._source.context)
+            yield from batch_chunks(named, source.context, rows.line)
 
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        with self._source.seekable() as file:
-            try:
-                # Spark's times reach the year 9999, which nanoseconds do not.
-                yield pq.ParquetFile(
-                    file, buffer_size=2**16, pre_buffer=False, coerce_int96_timestamp_unit="us"
-                )
-            except (pa.ArrowException, OSError, UnicodeError) as error:
-                raise damaged("Parquet file", error) from None
 
-    def _batch_rows(self, metadata: Any) -> int:
-        context = self._source.context
-        context.check_columns(metadata.num_columns)
-        groups = map(metadata.row_group, range(metadata.num_row_groups))
-        size = sum(group.total_byte_size for group in groups)
-        size = max(size, metadata.num_rows * metadata.num_columns * 8)
-        if size > (limit := context.limits.decompressed_bytes):
-            raise past_limit(f"Unpacked, the file has {size:,} bytes", "decompressed_bytes", limit)
-        return int(np.clip(8 * BLOCK_CELLS * metadata.num_rows // max(1, size), 1, _ROWS))
+def sections(source: Source, scratch: Folder, name: str) -> list[Section]:
+    """Runs of row groups, or shares of a large one."""
+    if source.is_packed:
+        return []
+    with _open(source) as file:
+        metadata = file.parquet.metadata
+    _check_size(metadata, source.context)
+    edges, row, size = [0], 0, 0
+    for group in map(metadata.row_group, range(metadata.num_row_groups)):
+        size += _size(group)
+        if shares := min(size // (2 * segments.SEGMENT_BYTES), _SHARES):
+            edges += [row + group.num_rows * share // shares for share in range(1, shares + 1)]
+            size = 0
+        row += group.num_rows
+    spans = list(pairwise(sorted({*edges, row})))
+    return [Section(a, b, a + 1, last=b == row) for a, b in spans] if len(spans) > 1 else []
+
+
+@contextmanager
+def _open(source: Source) -> Iterator[Batches]:
+    with source.seekable() as file:
+        try:
+            yield Batches(file)
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            raise damaged("Parquet file", error) from None
+
+
+def _size(group: Any) -> int:
+    return int(max(group.total_byte_size, group.num_rows * group.num_columns * 8))
+
+
+def _check_size(metadata: Any, context: Context) -> None:
+    context.check_columns(metadata.num_columns)
+    size = sum(_size(metadata.row_group(group)) for group in range(metadata.num_row_groups))
+    if size > (limit := context.limits.decompressed_bytes):
+        raise past_limit(f"Unpacked, the file has {size:,} bytes", "decompressed_bytes", limit)
 
 
 def _pandas_index(schema: Any) -> list[str]:

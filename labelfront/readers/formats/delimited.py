@@ -57,10 +57,10 @@ class Delimited:
         source.piece_bytes = max(source.piece_bytes, wide)
 
     def chunks(self) -> Iterator[Chunk]:
-        return data_rows(self._chunks(), self._context)
+        return data_rows(self._chunks(), self._context, ends_file=self._source.ends_file)
 
-    def _pieces(self) -> Iterator[Piece]:
-        for piece in self._source.pieces():
+    def _pieces(self, pieces: Iterator[Piece]) -> Iterator[Piece]:
+        for piece in pieces:
             _, rest = piece.split(self._start - piece.line)
             if rest.data:
                 yield rest
@@ -68,7 +68,8 @@ class Delimited:
     def _sample(self) -> list[str]:
         lines: list[str] = []
         size = 0
-        for line in chain.from_iterable(piece.lines() for piece in self._pieces()):
+        pieces = self._pieces(self._source.first_pieces())
+        for line in chain.from_iterable(piece.lines() for piece in pieces):
             lines.append(line + "\n")
             size += len(line) + 1
             if size > self._context.limits.line_bytes or (size > _SAMPLE_BYTES and len(lines) > 8):
@@ -137,7 +138,7 @@ class Delimited:
 
     def _chunks(self) -> Iterator[Chunk]:
         rest = Piece(b"", 0)
-        for given in chain(self._pieces(), [None]):
+        for given in chain(self._pieces(self._source.pieces()), [None]):
             piece = rest
             if given:
                 piece = Piece(rest.data + given.data, rest.line if rest.data else given.line)

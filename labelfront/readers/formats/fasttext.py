@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from labelfront.readers.context import Context
 from labelfront.readers.formats.grid import has_known_name
 from labelfront.readers.source import Source
 from labelfront.readers.table import Declared
@@ -15,8 +14,9 @@ from labelfront_runtime.rows.chunk import Chunk
 _LABEL = re.compile(r"(?<![^\s,])__label__(\S+?),?(?:\s+,(?!\S))?(?=\s|$|(?<=,)__label__)\s*")
 
 
-def is_fasttext(lines: list[str], context: Context) -> bool:
+def recognises(source: Source) -> bool:
     """A table with such labels in a column has a header. Lines to predict need no labels."""
+    lines, context = source.first_lines, source.context
     trained = context.like is not None and context.like.format == "fasttext"
     marked = [re.search(r"(^|\s)__label__\S", line) is not None for line in lines]
     header = [cell.strip('"') for cell in re.split("[,;|\t]", lines[0])]

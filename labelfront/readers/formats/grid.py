@@ -167,7 +167,9 @@ def _given_names(width: int, context: Context) -> list[str]:
     )
 
 
-def data_rows(chunks: Iterable[Chunk], context: Context) -> Iterator[Chunk]:
+def data_rows(
+    chunks: Iterable[Chunk], context: Context, *, ends_file: bool = True
+) -> Iterator[Chunk]:
     """The chunks without empty rows, repeats of the header, and a final row of totals."""
     held = None
     for given in chunks:
@@ -176,7 +178,7 @@ def data_rows(chunks: Iterable[Chunk], context: Context) -> Iterator[Chunk]:
             if held:
                 yield held
             held = chunk
-    if held and _ends_in_totals(held):
+    if held and ends_file and _ends_in_totals(held):
         context.warn("totals_row", f"{held.unit} {held.lines[-1]} holds totals, and was skipped.")
         held = held.without(np.arange(held.rows) == held.rows - 1)
     if held:

@@ -23,6 +23,17 @@ from labelfront_runtime.values.words import mask, matches
 
 _HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*")
 _NUMBER = r"(?i)^([-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|\?)$"
+_PAIR = re.compile(r"(^|\s)(\d+|qid):[^\s,;:]+(\s|$)")
+_LABELS = re.compile(r"[-+\d.,\s]*(#.*)?")
+_ROW = re.compile(r"[-+\d.,\s]*\s(\d+|qid):[^\s,;:]+(\s|$)|\S*(\s+\d+:[^\s,;:]+){2}")
+
+
+def recognises(source: Source) -> bool:
+    lines, like = source.first_lines, source.context.like
+    if _ROW.match(" " + lines[0]) or _ROW.match(lines[0]):
+        return True
+    expected = like is not None and like.format == "libsvm"
+    return bool(_LABELS.fullmatch(lines[0])) and (expected or any(map(_PAIR.search, lines)))
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,10 @@ class Libsvm:
     def chunks(self) -> Iterator[Rows]:
         """An empty line is a row only where a header counts it. A line of spaces always is."""
         count, begun = 0, False
+        if (section := self._source.section) and section.start:
+            begun = True
+            if header := _HEADER.fullmatch(self._source.first_lines[0].partition("#")[0]):
+                self.header, count = Header(*map(int, header.groups())), section.line - 2
         for piece in self._source.pieces():
             text, lines = piece.array(), piece.line + np.arange(piece.data.count(b"\n"))
             kept = np.ones(len(text), bool)
@@ -72,7 +87,7 @@ class Libsvm:
             if kept.any():
                 count += int(kept.sum())
                 yield _parse(text.filter(kept), lines[kept], self._source.context)
-        if self.header and self.header.rows != count:
+        if self.header and self.header.rows != count and self._source.ends_file:
             raise InputError(
                 "truncated" if count < self.header.rows else "bad_header",
                 f"The first line promises {self.header.rows:,} rows, and the file has {count:,}."

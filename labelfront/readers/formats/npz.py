@@ -23,6 +23,10 @@ _LABELS = ("y", "labels", "y_train", "y_test", "target", "targets", "arr_1")
 _SPARSE = {"csr": sparse.csr_array, "csc": sparse.csc_array}
 
 
+def recognises(source: Source) -> bool:
+    return bool(source.members) and all(name.endswith(".npy") for name in source.members)
+
+
 @contextmanager
 def open_npz(source: Source) -> Iterator["Npz"]:
     with source.seekable() as file:

@@ -1,26 +1,27 @@
 """xlsx, through calamine."""
 
-import re
-import zipfile
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import Any
+from xml.parsers.expat import ExpatError
 
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
+from labelfront.readers.formats.workbook_size import check_size
 from labelfront.readers.source import DAMAGE, PIECE_BYTES, Source, damaged
 from labelfront.readers.table import Declared
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import listed, past_limit, shown
+from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.rows.matrices import rows_per_chunk
 from labelfront_runtime.rows.records import column_of, spelled
 
-_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r=["']([A-Za-z]+)(\d{1,12})["'][^>]*(?<!/)>""")
-_BYTES_PER_CELL = 32
+
+def recognises(source: Source) -> bool:
+    return "xl/workbook.xml" in source.members
 
 
 class Workbook:
@@ -29,10 +30,10 @@ class Workbook:
         self._context = source.context
         with source.seekable() as file:
             try:
-                _check_size(file, self._context.limits.workbook_bytes)
+                check_size(file, self._context.limits.workbook_bytes)
                 file.seek(0)
                 self._sheet = self._choose(CalamineWorkbook.from_filelike(file))
-            except (*DAMAGE, CalamineError) as error:
+            except (*DAMAGE, CalamineError, ExpatError) as error:
                 raise damaged("workbook", error) from None
         rows = self._sample(self._sheet)
         if not rows:
@@ -46,7 +47,7 @@ class Workbook:
 
     def _chunks(self) -> Iterator[Chunk]:
         rows, start = islice(_rows(self._sheet), self._start, None), self._start + 1
-        while batch := list(islice(rows, rows_per_chunk(len(self._names)))):
+        while batch := _batch(rows, rows_per_chunk(len(self._names))):
             columns = map(column_of, zip(*batch, strict=True))
             lines = start + np.arange(len(batch))
             yield Chunk(self._names, lines, dict(enumerate(columns)), unit="Row")
@@ -92,29 +93,11 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
             yield [cell.value if type(cell) is CellError else cell for cell in row]
 
 
-def _check_size(file: IO[bytes], limit: int) -> None:
-    """Calamine holds the whole rectangle that a sheet's cells span, however few they are."""
-    archive = zipfile.ZipFile(file)
-    size = sum(member.file_size for member in archive.infolist())
-    if size > limit:
-        raise past_limit(f"Unpacked, the workbook has {size:,} bytes", "workbook_bytes", limit)
-    for name in archive.namelist():
-        rows, columns = _extent(archive.open(name))
-        if rows * columns * _BYTES_PER_CELL > limit:
-            what = f"A sheet spans {rows:,} rows and {columns:,} columns, at 32 bytes a cell"
-            raise past_limit(what, "workbook_bytes", limit)
-
-
-def _extent(xml: IO[bytes]) -> tuple[int, int]:
-    rows, columns, tail = 0, 0, b""
-    while data := xml.read(PIECE_BYTES // 8):
-        if cells := _CELL.findall(tail + data):
-            letters, numbers = zip(*cells, strict=True)
-            rows = max(rows, *map(int, set(numbers)))
-            columns = max(columns, *map(_column_number, set(letters)))
-        tail = data[-256:]
-    return rows, columns
-
-
-def _column_number(letters: bytes) -> int:
-    return sum(int(letter & 31) * 26**power for power, letter in enumerate(letters[:8][::-1]))
+def _batch(rows: Iterator[list[Any]], most: int) -> list[list[Any]]:
+    """The next rows, and fewer of them where their texts are long."""
+    batch, size = [], 0
+    for row in islice(rows, most):
+        batch.append(row)
+        if (size := size + sum([len(cell) for cell in row if type(cell) is str])) > PIECE_BYTES:
+            break
+    return batch

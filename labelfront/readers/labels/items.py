@@ -20,7 +20,7 @@ from labelfront.readers.context import Context
 from labelfront.readers.labels.reader import answered
 from labelfront.readers.tables.survey import has_key_name
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock, cut_blocks
+from labelfront_runtime.block import RawBlock, cut_blocks, unknown_in
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, shown
 from labelfront_runtime.schema import Schema
@@ -50,24 +50,25 @@ class _Items:
             )
 
 
-def merged(info: DatasetInfo, folder: Folder, context: Context) -> DatasetInfo:
+def merged(info: DatasetInfo, folder: Folder, context: Context, first: int) -> DatasetInfo:
     """The dataset whose blocks are in `folder`, with one row for each item.
 
-    Blocks are written again in place, each after the old block of its number has been read.
+    Merged blocks are numbered from `first` on, so that a second attempt finds the old ones.
     """
     schema, like = info.reading, context.like
     if len(schema.tag_columns) != 1 or context.options.exclusive or (like and like.exclusive):
         return info
     dataset = StoredDataset(folder)
     dataset.info = info
-    if (items := _find_items(dataset, context)) is None:
+    if not dataset.has_labels or (items := _find_items(dataset, context)) is None:
         return info
-    return write_blocks(cut_blocks(items.blocks(dataset)), items.schema, folder)
+    return write_blocks(cut_blocks(items.blocks(dataset)), items.schema, folder, first)
 
 
 def _find_items(dataset: StoredDataset, context: Context) -> _Items | None:
     schema, like = dataset.info.reading, context.like
-    truth, own = dataset.label_matrix().tocsr(), len(schema.label_columns)
+    known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
+    truth, own = sparse.vstack(known, format="csr"), len(schema.label_columns)
     keys = schema.found.item_keys
     if keys is None:
         tags = truth[:, own:] > 0
@@ -78,6 +79,7 @@ def _find_items(dataset: StoredDataset, context: Context) -> _Items | None:
         keys = _find_keys(dataset, hash_rows(RawBlock(tags.astype(np.float64).sorted_indices())))
     if keys is None:
         return None
+    truth = unknown_in(truth, np.concatenate(unknown))
     _, firsts, items = np.unique(_hashes(dataset, keys), return_index=True, return_inverse=True)
     if not like:
         found = schema.found.model_copy(update={"item_keys": keys})

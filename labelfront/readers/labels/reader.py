@@ -1,7 +1,6 @@
 """A chunk's truth, as a schema reads it."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,7 +14,8 @@ from labelfront.readers.labels.flags import as_truth, flag_values, read_flags
 from labelfront.readers.labels.survey import BLANKS
 from labelfront.readers.labels.tags import SEPARATORS, Splitter, Tags, tag_cells, whole_number
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.messages import counted, listed, unknown_labels
+from labelfront_runtime.block import unknown_in
+from labelfront_runtime.messages import listed
 from labelfront_runtime.names import Names, stem, written_name
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Schema
@@ -27,11 +27,10 @@ class LabelReader:
 
     def __init__(self, schema: Schema, context: Context) -> None:
         self._schema, self._context = schema, context
-        self._strangers: Counter[str] = Counter()
         groups = [([column], names) for column, names in schema.found.classes.items()]
         if schema.tag_columns and not groups:
             groups = [(schema.tag_columns, schema.labels[len(schema.label_columns) :])]
-        self._tags = [_TagReader(*each, schema, context, self._strangers) for each in groups]
+        self._tags = [_TagReader(*each, schema, context) for each in groups]
         self._names: list[str] = []
         self._places = np.zeros(0, int)
 
@@ -55,9 +54,14 @@ class LabelReader:
             context.warn("unknown_labels", message)
         return bool(used)
 
-    def read(self, chunk: Chunk) -> Any:
+    def read(self, chunk: Chunk) -> tuple[Any, Array]:
+        """As `RawBlock.labels` and `RawBlock.unknown`."""
         schema = self._schema
-        parts = [reader.read(chunk) for reader in self._tags]
+        if len(self._tags) == 1 and not schema.label_columns:
+            *parts, unknown = self._tags[0].read(chunk)
+        else:
+            parts = [unknown_in(*reader.read(chunk)) for reader in self._tags]
+            unknown = np.zeros(chunk.rows, bool)
         if schema.label_columns:
             if chunk.names != self._names:
                 self._names, self._places = chunk.names, _places(chunk, schema.label_columns)
@@ -66,9 +70,7 @@ class LabelReader:
         if (answer := schema.found.answer_column) and (place := _places(chunk, [answer]))[0] >= 0:
             labels = answered(labels, read_flags(chunk, place, schema.found, self._context))
         labels.resize(chunk.rows, len(schema.labels))
-        if self._strangers:
-            self._context.warn("unknown_labels", unknown_labels(self._strangers))
-        return labels
+        return labels, unknown
 
 
 def answered(tags: Any, answers: Any) -> Any:
@@ -93,10 +95,9 @@ class _TagReader:
         labels: list[str],
         schema: Schema,
         context: Context,
-        strangers: Counter[str],
     ) -> None:
         self.columns = columns
-        self._schema, self._context, self._strangers = schema, context, strangers
+        self._schema, self._context = schema, context
         self._width, self._known = len(labels), Spellings(labels)
         options, separators = context.options, schema.found.tag_separators
         self._splitter = Splitter(SEPARATORS if separators is None else separators, labels, options)
@@ -107,7 +108,6 @@ class _TagReader:
         self._unknown = self._blanks & {"?", *options.missing} if columns[1:] else self._blanks
         self._unknown -= {""}
         self._needs_class = schema.exclusive or bool(schema.found.classes)
-        self._unlabelled = 0
         # A further file may join the known tags in a way that the training file did not.
         unused = set("#/+&~,;") - set("".join(labels))
         self._other_joiners = "" if options.label_separator else re.escape("".join(unused))
@@ -127,7 +127,7 @@ class _TagReader:
             if place in named or (name not in others and family(name) in families)
         ]
 
-    def read(self, chunk: Chunk) -> Any:
+    def read(self, chunk: Chunk) -> tuple[Any, Array]:
         places = self.places(chunk.names)
         # Records may leave the key out where they have no tags. A table without it says nothing.
         absent = "" if self._context.format == "jsonl" else "?"
@@ -146,17 +146,15 @@ class _TagReader:
             labels = labels.maximum(truth[each])
         unknown = _among(cells, self._unknown)[codes].any(axis=0) & (np.diff(labels.indptr) == 0)
         if self._needs_class and (empty := _among(cells, {""})[codes].all(axis=0)).any():
-            self._unlabelled += int(empty.sum())
-            message = f"{counted(self._unlabelled, 'row')} with no class. They count for none."
-            self._context.warn("unlabeled_rows", message)
+            self._context.counts.totals["classless"] += int(empty.sum())
             unknown |= empty
-        return unknown_in(labels, unknown)
+        return labels, unknown
 
     def _named(self, tags: Tags, counts: Array) -> Any:
         """The labels of each cell, which occurs `counts` times."""
         found = list(map(self._labels_of, tags.names))
         totals = np.bincount(tags.codes, counts[tags.cells], len(found))
-        self._strangers.update(
+        self._context.counts.strangers.update(
             {tags.names[code]: int(totals[code]) for code, at in enumerate(found) if not at}
         )
         starts = np.cumsum([0, *map(len, found)])
@@ -202,11 +200,3 @@ class _TagReader:
 
 def _among(cells: Any, words: set[str]) -> Array:
     return np.asarray(pc.is_in(cells, pa.array(words, pa.string())))
-
-
-def unknown_in(labels: Any, rows: Array) -> Any:
-    """The truth, with every label unknown in these rows, which have none."""
-    if not rows.any():
-        return labels
-    every = sparse.csr_array(np.full((1, labels.shape[1]), -1, np.int8))
-    return (labels + sparse.csr_array(rows[:, None].astype(np.int8)) @ every).sorted_indices()

@@ -1,57 +1,68 @@
 """LIBSVM files as a dataset."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import fields
-from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from labelfront.checksums import read_verified, with_checksum
+from labelfront.dataset.folder import Folder
+from labelfront.dataset.packing import pack, unpack
 from labelfront.readers.context import Context
 from labelfront.readers.formats.libsvm import Header, Libsvm, Rows
-from labelfront.readers.source import Source, naming_part
+from labelfront.readers.segments import Segment
+from labelfront.readers.source import naming_part
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import unknown_labels
 from labelfront_runtime.names import Names
 from labelfront_runtime.schema import Schema
 
 
-def read_libsvm(
-    sources: Sequence[Source], context: Context, stack: ExitStack
-) -> tuple[Schema, Iterator[RawBlock]]:
-    """Parsed rows wait in a temporary file until the width and the labels are known."""
-    extent = _Extent()
-    chunks = _chunks(sources, extent.headers)
-    if context.like:
-        if context.like.width is None:
+class LibsvmReader:
+    """Parsed rows wait in the scratch folder until the width and the labels are known."""
+
+    def __init__(self, segments: Sequence[Segment], context: Context) -> None:
+        context.refuse_named_columns()
+        self.schema = context.like
+        if context.like and context.like.width is None:
             raise InputError(
                 "format_mismatch",
                 f"The training data is {context.like.format}, with named columns, and LIBSVM "
                 "features have no names.",
             )
-        return context.like, _convert(chunks, context.like, context)
-    spool, count = stack.enter_context(TemporaryFile()), 0  # noqa: SIM115
-    for rows in chunks:
-        extent.add(rows, context)
-        for field in fields(Rows):
-            np.save(spool, getattr(rows, field.name))
-        count += 1
-    schema = extent.schema(context)
-    spool.seek(0)
-    spooled = (Rows(*(np.load(spool) for _ in fields(Rows))) for _ in range(count))
-    return schema, _convert(spooled, schema, context)
+        self._waiting: dict[str, int] = {}
+
+    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> "_Extent":
+        extent = _Extent()
+        for number, rows in enumerate(_chunks(segment, context, extent.headers)):
+            extent.add(rows, context)
+            scratch.write(f"{name}-{number}.arrow", with_checksum(pack(vars(rows))))
+            extent.chunks[name] = number + 1
+        return extent
+
+    def settle(self, survey: "_Extent", context: Context) -> None:
+        self.schema, self._waiting = survey.schema(context), survey.chunks
+
+    def convert(
+        self, segment: Segment, context: Context, scratch: Folder, name: str
+    ) -> Iterator[RawBlock]:
+        assert self.schema is not None
+        if context.like:
+            return _convert(_chunks(segment, context, []), self.schema, context)
+        names = (f"{name}-{number}.arrow" for number in range(self._waiting.get(name, 0)))
+        parsed = (unpack(read_verified(scratch, each)).values() for each in names)
+        return _convert((Rows(*map(np.asarray, each)) for each in parsed), self.schema, context)
 
 
-def _chunks(sources: Sequence[Source], headers: list[Header]) -> Iterator[Rows]:
-    for index, source in enumerate(sources):
+def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[Rows]:
+    for portion in segment:
+        source = portion.source(context)
         reader = Libsvm(source)
-        with naming_part(index, len(sources)):
-            yield from reader.chunks()
+        with naming_part(portion.index, portion.count):
+            if source.has_format():
+                yield from reader.chunks()
         headers += filter(None, [reader.header])
 
 
@@ -60,6 +71,7 @@ class _Extent:
 
     def __init__(self) -> None:
         self.headers: list[Header] = []
+        self.chunks: dict[str, int] = {}  # how many wait, for each segment
         self._rows = 0
         self._lowest, self._highest = 1, -1
         self._labels: set[int] = set()
@@ -73,7 +85,17 @@ class _Extent:
         self._one_each &= bool((np.diff(rows.label_starts) == 1).all())
         context.check_labels(len(self._labels))
 
+    def merge(self, later: "_Extent") -> None:
+        self.headers += later.headers
+        self.chunks |= later.chunks
+        self._rows += later._rows
+        self._lowest = min(self._lowest, later._lowest)
+        self._highest = max(self._highest, later._highest)
+        self._labels |= later._labels
+        self._one_each &= later._one_each
+
     def schema(self, context: Context) -> Schema:
+        context.check_labels(len(self._labels))
         if not self._rows:
             raise InputError("no_rows", "The file has a header or comments only, and no rows.")
         first, width = self._features(context)
@@ -132,7 +154,6 @@ class _Extent:
 
 def _convert(chunks: Iterable[Rows], schema: Schema, context: Context) -> Iterator[RawBlock]:
     places = {code: place for place, code in enumerate(schema.label_codes or schema.labels)}
-    strangers: Counter[str] = Counter()
     for rows in chunks:
         numbers = _matrix(rows.values, rows.indices - schema.first_index, rows.starts, schema.width)
         if context.predicting:
@@ -141,8 +162,8 @@ def _convert(chunks: Iterable[Rows], schema: Schema, context: Context) -> Iterat
         codes, each, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
         found = np.array([places.get(str(code), -1) for code in codes.tolist()], np.int32)
         if context.like and not schema.found.signed and (found < 0).any():
-            strangers.update(dict(zip(map(str, codes[found < 0]), counts[found < 0], strict=True)))
-            context.warn("unknown_labels", unknown_labels(strangers))
+            strangers = zip(map(str, codes[found < 0]), counts[found < 0].tolist(), strict=True)
+            context.counts.strangers.update(dict(strangers))
         labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, len(places))
         labels.sum_duplicates()
         yield RawBlock(numbers, labels=labels.astype(np.int8))

@@ -1,51 +1,84 @@
 """npz files as a dataset."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
+from labelfront.dataset.folder import Folder
 from labelfront.dataset.matrices import label_matrix
 from labelfront.readers.context import Context
 from labelfront.readers.formats.npz import Npz, open_npz
 from labelfront.readers.labels.tags import label_order
+from labelfront.readers.segments import Segment
 from labelfront.readers.source import Source, naming_part
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import shown, unknown_labels
+from labelfront_runtime.messages import shown
 from labelfront_runtime.names import Names, check_names, tidy
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import as_strings
 
 
-def read_npz(sources: Sequence[Source], context: Context) -> tuple[Schema, Iterator[RawBlock]]:
-    schema = context.like or _understand(sources, context)
-    if schema.names("category", "text", "date"):
-        message = f"The training data is {schema.format}, with columns that an array cannot hold."
-        raise InputError("format_mismatch", message)
-    return schema, _blocks(sources, schema, context)
+@dataclass
+class _Arrays:
+    """The last file's width, all files' labels, and whether `labels` chooses among those."""
+
+    width: int | None = None
+    names: dict[str, None] = field(default_factory=dict)
+    classes: bool = True
+    chosen: bool = False
+
+    def merge(self, later: "_Arrays") -> None:
+        if later.width is not None:
+            self.width, self.chosen = later.width, later.chosen
+        self.names |= later.names
+        self.classes &= later.classes
 
 
-def _understand(sources: Sequence[Source], context: Context) -> Schema:
-    names: dict[str, None] = {}
-    classes = True
-    for index, source in enumerate(sources):
-        with naming_part(index, len(sources)), open_npz(source) as npz:
-            width = npz.shape(npz.features)[1]
-            context.check_index(width, "X")
-            if (found := _labels(npz, context)) is None:
-                raise InputError("no_labels", f"The file has no array Y of labels. {npz.contents}")
-            names |= dict.fromkeys(found[0])
-            classes &= found[2]
-            chosen = bool(context.request.patterns) and npz.find(*context.request.patterns) is None
-    if not width:
-        raise InputError("no_features", "X has no columns.")
-    labels = context.request.select(Names(names), "array or label") if chosen else list(names)
-    exclusive = classes and len(labels) == len(names)
-    return Schema(format="npz", width=width, labels=labels, exclusive=exclusive)
+class NpzReader:
+    def __init__(self, segments: Sequence[Segment], context: Context) -> None:
+        context.refuse_named_columns()
+        self.schema = like = context.like
+        if like and like.names("category", "text", "date"):
+            message = f"The training data is {like.format}, with columns that an array cannot hold."
+            raise InputError("format_mismatch", message)
+
+    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> _Arrays:
+        arrays, patterns = _Arrays(), context.request.patterns
+        for portion in segment:
+            with naming_part(portion.index, portion.count):
+                if not (source := portion.source(context)).has_format():
+                    continue
+                with open_npz(source) as npz:
+                    context.check_index(width := npz.shape(npz.features)[1], "X")
+                    if (found := _labels(npz, context)) is None:
+                        message = f"The file has no array Y of labels. {npz.contents}"
+                        raise InputError("no_labels", message)
+                    chosen = bool(patterns) and npz.find(*patterns) is None
+                    arrays.merge(_Arrays(width, dict.fromkeys(found[0]), found[2], chosen))
+        return arrays
+
+    def settle(self, survey: _Arrays, context: Context) -> None:
+        if not survey.width:
+            raise InputError("no_features", "X has no columns.")
+        labels = list(survey.names)
+        if survey.chosen:
+            labels = context.request.select(Names(labels), "array or label")
+        exclusive = survey.classes and len(labels) == len(survey.names)
+        self.schema = Schema(format="npz", width=survey.width, labels=labels, exclusive=exclusive)
+
+    def convert(
+        self, segment: Segment, context: Context, scratch: Folder, name: str
+    ) -> Iterator[RawBlock]:
+        assert self.schema is not None
+        for portion in segment:
+            with naming_part(portion.index, portion.count):
+                if (source := portion.source(context)).has_format():
+                    yield from _blocks(source, self.schema, context)
 
 
 def _labels(npz: Npz, context: Context) -> tuple[list[str], Any, bool] | None:
@@ -99,19 +132,18 @@ def _classes(y: Any, names: list[str] | None) -> tuple[list[str], Any]:
     return known, sparse.csr_array(entries, shape=(len(y), len(known)))
 
 
-def _blocks(sources: Sequence[Source], schema: Schema, context: Context) -> Iterator[RawBlock]:
-    for index, source in enumerate(sources):
-        with naming_part(index, len(sources)), open_npz(source) as npz:
-            width = npz.shape(npz.features)[1]
-            if width != schema.number_count:
-                message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
-                raise InputError("missing_column", message)
-            found = None if context.predicting else _labels(npz, context)
-            Y = None if found is None else _in_order(*found[:2], schema, context)
-            start = 0
-            for X in npz.chunks(npz.features):
-                rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
-                yield RawBlock(X, labels=None if Y is None else Y[rows])
+def _blocks(source: Source, schema: Schema, context: Context) -> Iterator[RawBlock]:
+    with open_npz(source) as npz:
+        width = npz.shape(npz.features)[1]
+        if width != schema.number_count:
+            message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
+            raise InputError("missing_column", message)
+        found = None if context.predicting else _labels(npz, context)
+        Y = None if found is None else _in_order(*found[:2], schema, context)
+        start = 0
+        for X in npz.chunks(npz.features):
+            rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
+            yield RawBlock(X, labels=None if Y is None else Y[rows])
 
 
 def _in_order(names: list[str], Y: Any, schema: Schema, context: Context) -> Any:
@@ -119,7 +151,8 @@ def _in_order(names: list[str], Y: Any, schema: Schema, context: Context) -> Any
     places = {name: place for place, name in enumerate(names)}
     if context.like and (others := places.keys() - set(schema.labels)):
         counts = np.bincount(Y.indices[Y.data == 1], minlength=len(names))
-        strangers = Counter({name: int(counts[places[name]]) for name in sorted(others)})
-        context.warn("unknown_labels", unknown_labels(strangers))
+        context.counts.strangers.update(
+            {name: int(counts[places[name]]) for name in sorted(others)}
+        )
     Y.resize(Y.shape[0], len(names) + 1)
     return Y[:, [places.get(name, len(names)) for name in schema.labels]]

@@ -1,68 +1,118 @@
-"""Several files as one table."""
+"""Several files, or sections of files, as one table."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 
-from labelfront.readers.formats.arff import Arff
-from labelfront.readers.formats.columnar import Parquet
-from labelfront.readers.formats.delimited import Delimited
-from labelfront.readers.formats.fasttext import FastText
-from labelfront.readers.formats.records import JsonLines
-from labelfront.readers.formats.workbook import Workbook
+import pyarrow as pa
+
+from labelfront.cancel import checkpoint
+from labelfront.readers.context import Context
+from labelfront.readers.segments import Segment
 from labelfront.readers.source import Source, naming_part
-from labelfront.readers.table import Table
+from labelfront.readers.table import Declared, Table
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
-from labelfront_runtime.names import Names
+from labelfront_runtime.names import Names, check_names, tidy
 from labelfront_runtime.rows.chunk import Chunk
-from labelfront_runtime.schema import Format
+from labelfront_runtime.rows.vectors import with_vectors
 
-_READERS: dict[Format, Callable[[Source], Table]] = {
-    "csv": Delimited,
-    "xlsx": Workbook,
-    "parquet": Parquet,
-    "jsonl": JsonLines,
-    "arff": Arff,
-    "fasttext": FastText,
-}
 _KEPT_BYTES = 64 * 2**20
 
 
 class Parts:
-    """A small table is parsed once and kept. A large one is parsed again for each pass."""
+    """A small table is parsed once and kept. A large one is parsed again for each pass.
 
-    def __init__(self, sources: Sequence[Source], format: Format) -> None:
-        self._sources, self._format = sources, format
-        with naming_part(0, len(sources)):
-            self._first = _READERS[format](sources[0])
-        self.declared = self._first.declared
+    `names` are the first part's columns, if it is not among these. `vectors` become columns.
+    """
+
+    def __init__(
+        self,
+        table: Callable[[Source], Table],
+        portions: Segment,
+        context: Context,
+        keyed: bool,
+        names: Sequence[str] = (),
+        vectors: Mapping[str, int] | None = None,
+    ) -> None:
+        self._table, self._portions, self._context, self._keyed = table, portions, context, keyed
+        self._names, self._vectors = list(names), vectors or {}
+        self._opened: Table | None = None
+        self._begun: tuple[Chunk, Iterator[Chunk]] | None = None
         self._kept: list[Chunk] | None = None
 
-    def chunks(self) -> Iterator[Chunk]:
+    @property
+    def declared(self) -> Declared:
+        """By the first part, after `peek`."""
+        assert self._opened is not None
+        return self._opened.declared
+
+    def peek(self) -> Chunk | None:
+        """The first chunk, with which the next pass begins."""
+        chunks = self._parse()
+        if first := next(chunks, None):
+            self._begun = first, chunks
+        return first
+
+    def expand(self, vectors: Mapping[str, int]) -> Chunk:
+        """Make columns of these vectors from now on, and give the first chunk again."""
+        assert self._begun is not None
+        self._vectors = vectors
+        self._begun = self._expanded(self._begun[0]), self._begun[1]
+        return self._begun[0]
+
+    def chunks(self, *, keep: bool) -> Iterator[Chunk]:
         if self._kept is not None:
             yield from self._kept
             return
-        kept, size = [], 0
-        for chunk in self._parse():
-            size += _size(chunk)
+        chunks = chain(self._begun[:1], self._begun[1]) if self._begun else self._parse()
+        self._begun = None
+        kept, size = [], 0 if keep else _KEPT_BYTES + 1
+        for chunk in chunks:
             kept.append(chunk)
-            if size > _KEPT_BYTES:
+            if size > _KEPT_BYTES or (size := size + _size(chunk)) > _KEPT_BYTES:
                 kept.clear()
             yield chunk
         if size <= _KEPT_BYTES:
             self._kept = kept
 
     def _parse(self) -> Iterator[Chunk]:
-        names: list[str] = []
-        for index, source in enumerate(self._sources):
-            with naming_part(index, len(self._sources)):
-                for chunk in (_READERS[self._format](source) if index else self._first).chunks():
-                    names = names or chunk.names
-                    if index and self._format != "jsonl":
-                        chunk = replace(chunk, names=_as_first_part(chunk.names, names))
-                    if len(self._sources) > 1:
-                        chunk.unit = f"Part {index + 1}, {chunk.unit.lower()}"
-                    yield chunk
+        is_first = True
+        for portion in self._portions:
+            with naming_part(portion.index, portion.count):
+                # Only the first part says how the table is laid out.
+                source = portion.source(self._context if is_first else self._context.apart())
+                if not source.has_format():
+                    continue
+                if is_first:
+                    self._opened = table = self._opened or self._table(source)
+                else:
+                    table = self._table(source)
+                is_first = False
+                for given in table.chunks():
+                    checkpoint()
+                    chunk = _with_partition(given, portion.part.partition)
+                    self._names = self._names or chunk.names
+                    if portion.index and not self._keyed and chunk.names != self._names:
+                        chunk = replace(chunk, names=_as_first_part(chunk.names, self._names))
+                    if portion.count > 1:
+                        chunk.unit = f"Part {portion.index + 1}, {chunk.unit.lower()}"
+                    yield self._expanded(chunk)
+
+    def _expanded(self, chunk: Chunk) -> Chunk:
+        return with_vectors(chunk, self._vectors, tuple(self._context.options.missing))
+
+
+def _with_partition(chunk: Chunk, partition: Sequence[tuple[str, str | None]]) -> Chunk:
+    added = {tidy(key): value for key, value in partition if tidy(key) not in chunk.names}
+    if not added:
+        return chunk
+    check_names(list(added), "column")
+    columns = (pa.repeat(pa.scalar(value, pa.string()), chunk.rows) for value in added.values())
+    cells = chunk.cells | dict(enumerate(columns, len(chunk.names)))
+    if chunk.matrix is not None:
+        chunk.matrix.resize(chunk.rows, len(chunk.names) + len(added))
+    return replace(chunk, names=[*chunk.names, *added], cells=cells)
 
 
 def _as_first_part(names: list[str], first: list[str]) -> list[str]:

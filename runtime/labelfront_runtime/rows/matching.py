@@ -42,17 +42,25 @@ def matched(
     present = [c for c in schema.columns if c.kind != "id" or c.name in places]
     if len(present) < len(schema.columns):
         schema = schema.model_copy(update={"columns": present})
-    return schema, first, _checked(chain([first], chunks), schema, keyed)
+    return (
+        schema,
+        first,
+        with_features(chain([first], chunks), schema, keyed=keyed, missing=missing),
+    )
 
 
 def no_rows() -> InputError:
     return InputError("no_rows", "The file has a header only, and no rows of data.")
 
 
-def _checked(chunks: Iterator[Chunk], schema: Schema, keyed: bool) -> Iterator[Chunk]:
+def with_features(
+    given: Iterable[Chunk], schema: Schema, *, keyed: bool, missing: tuple[str, ...]
+) -> Iterator[Chunk]:
     """The last chunk waits for the check, so that a small file gives the error and no rows."""
-    absent = schema.feature_names
-    held = next(chunks)
+    chunks = (with_vectors(chunk, schema.vectors, missing) for chunk in given)
+    absent, held = schema.feature_names, next(chunks, None)
+    if held is None:
+        return
     for chunk in chain(chunks, [None]):
         if absent:
             places = find_places(held.names, schema)

@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,3 +145,11 @@ def sparse_parts(name, matrix):
     return {
         f"{name}_{part}": getattr(matrix, part) for part in ("data", "indices", "indptr", "shape")
     }
+
+
+def zipped(**files):
+    sink = io.BytesIO()
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return sink.getvalue()

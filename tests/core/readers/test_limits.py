@@ -8,11 +8,13 @@ import zipfile
 
 import numpy as np
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from labelfront.readers.options import Limits
 from labelfront_runtime.errors import LimitError
-from tests.core.readers.files import npz, parquet, read, refusal, xlsx
+from tests.core.readers.files import npz, parquet, read, refusal, xlsx, zipped
 
 ARFF = "@attribute a real\n@attribute b real\n@attribute y {0,1}\n@data\n1,2,1\n"
 
@@ -58,10 +60,19 @@ def test_ten_million_features_and_a_hundred_thousand_labels_are_read():
 CAPPED = """
 import json, resource, sys
 from pathlib import Path
-from labelfront.dataset.stored import MemoryFolder
 from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
 import psutil
+
+class Nowhere:
+    kept = {}
+
+    def write(self, name, content):
+        self.kept[name] = content if len(content) < 2**20 else b""
+
+    def read(self, name):
+        return self.kept[name]
 
 cap = psutil.Process().memory_info().data + 600 * 2**20
 resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
@@ -69,7 +80,10 @@ outcomes = {}
 for path in Path(sys.argv[1]).iterdir():
     try:
         labels = None if path.suffix == ".svm" else "y"
-        outcomes[path.name] = ingest([path], MemoryFolder(), labels=labels).rows
+        like = Schema.model_validate_json(sys.argv[2]) if path.suffix == ".like" else None
+        like = like and like.model_copy(update={"labels": list(map(str, range(20_000)))})
+        info = ingest([path], Nowhere(), labels=labels, like=like)
+        outcomes[path.name] = f"{info.rows} rows in {info.stored_bytes // 10**6} MB"
     except InputError as error:
         outcomes[path.name] = error.message
 print(json.dumps(outcomes))
@@ -102,10 +116,46 @@ def test_the_default_limits_refuse_huge_input_within_a_memory_cap(tmp_path):
         "corner.xlsx": (far_corner(), "workbook_bytes"),
         "shape.npz": (false_shape(), "truncated"),
     }
+    check_capped(files, tmp_path)
+
+
+def shared_string(cells):
+    rows = "".join(f'<row r="{r}"><c r="A{r}" t="s"><v>0</v></c></row>' for r in range(1, cells))
+    with zipfile.ZipFile(io.BytesIO(xlsx([["a"]]))) as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    members["xl/sharedStrings.xml"] = f"<sst><si><t>{'word ' * 6500}</t></si></sst>"
+    members["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+    return zipped(**members)
+
+
+def long_texts(rows, **options):
+    texts = pa.DictionaryArray.from_arrays(np.arange(rows) % 2, ["ab " * 33_000, "cd " * 33_000])
+    sink = io.BytesIO()
+    pq.write_table(pa.table({"t": texts, "y": np.arange(rows) % 2}), sink, **options)
+    return sink.getvalue()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is Linux's")
+def test_small_files_of_much_data_are_read_within_a_memory_cap(tmp_path):
+    svm = "".join(f"{row % 2} {row + 1}:1 {2**24 - row}:1\n" for row in range(20_000))
+    files = {
+        "plain.parquet": (long_texts(4096, store_schema=False), "4096 rows in 405 MB"),
+        "categorical.parquet": (long_texts(4096), "4096 rows in 405 MB"),
+        "shared.xlsx": (shared_string(50_000), "workbook_bytes"),
+        "cell.csv": (b"t,y\nfew words,0\n" + b"word " * 12_000_000 + b",1\n", "2 rows in 60 MB"),
+        "indices.svm": (svm.encode(), "20000 rows in 0 MB"),
+        "unlabelled.like": (b"a\n" + b"0.5\n" * 4096, "4096 rows in 0 MB"),
+        "unknown.like": (b"a,y\n" + b"0.5,?\n" * 4096, "4096 rows in 0 MB"),
+    }
+    check_capped(files, tmp_path)
+
+
+def check_capped(files, tmp_path):
     for name, (content, _) in files.items():
         (tmp_path / name).write_bytes(content)
     environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
-    command = [sys.executable, "-c", CAPPED, tmp_path]
+    like = read("a,y\n0.5,p|q\n2,q\n", "y").info.reading.model_dump_json()
+    command = [sys.executable, "-c", CAPPED, tmp_path, like]
     outcomes = json.loads(subprocess.check_output(command, env=environment))
     for name, (_, words) in files.items():
         assert words in outcomes[name]

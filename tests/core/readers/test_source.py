@@ -1,15 +1,13 @@
 import bz2
 import gzip
-import io
 import lzma
 import pickle
-import zipfile
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from tests.core.readers.files import npz, parquet, read, refusal, xlsx
+from tests.core.readers.files import npz, parquet, read, refusal, xlsx, zipped
 
 CSV = "size,city,y\n1.5,Zürich,1\n2.5,Málaga,0\n4,Zürich,1\n"
 ARFF = "@relation r\n@attribute a numeric\n@attribute y {0,1}\n@data\n1.5,1\n2,0\n"
@@ -24,14 +22,6 @@ BINARIES = {
     "xlsx": xlsx([["a", "y"], [1.5, 1], [2, 0]]),
     "npz": npz(X=np.eye(2), y=np.eye(2)),
 }
-
-
-def zipped(**files):
-    sink = io.BytesIO()
-    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return sink.getvalue()
 
 
 PACKINGS = {

@@ -1,0 +1,105 @@
+"""Where a file's bytes are: on this machine, in storage, or in a zip archive."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+_BUFFER_BYTES = 2**18
+
+
+class File(Protocol):
+    """It can be pickled. What `open` gives can seek, though perhaps slowly."""
+
+    @property
+    def size(self) -> int: ...
+
+    def open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+
+class Ranges(Protocol):
+    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    path: Path
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb")
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    """A file that every worker can reach, and reads only its share of."""
+
+    store: Ranges
+    name: str
+    size: int
+
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(_RangeReader(self), _BUFFER_BYTES)
+
+
+class _RangeReader(io.RawIOBase):
+    def __init__(self, file: StoredFile) -> None:
+        self._file, self._place = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        place = offset + (0, self._place, self._file.size)[whence]
+        if place < 0:
+            raise OSError("a place before the start of the file")
+        self._place = place
+        return place
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._place + len(buffer), self._file.size)
+        if end <= self._place:
+            return 0
+        data = self._file.store.read(self._file.name, self._place, end)
+        buffer[: len(data)] = data
+        self._place += len(data)
+        return len(data)
+
+    def readall(self) -> bytes:
+        data = bytearray(max(0, self._file.size - self._place))
+        return bytes(data[: self.readinto(data)])
+
+
+@dataclass(frozen=True)
+class Member:
+    """A file in a zip archive."""
+
+    archive: File
+    name: str
+    size: int
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with (
+            self.archive.open() as file,
+            zipfile.ZipFile(file) as archive,
+            archive.open(self.name) as member,
+        ):
+            yield member
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of a dataset's files. `partition` has the columns that its folders' names give it."""
+
+    file: File
+    partition: tuple[tuple[str, str | None], ...] = ()

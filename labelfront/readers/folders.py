@@ -1,0 +1,110 @@
+"""Which files of a folder or a zip archive are a table's parts."""
+
+import re
+import zipfile
+from collections.abc import Collection, Mapping
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
+
+from labelfront.readers.delta import LOG, current_parts
+from labelfront.readers.files import File, LocalFile, Member, Part
+from labelfront.readers.options import Limits
+from labelfront.readers.source import DAMAGE, damaged
+from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.messages import listed, past_limit
+
+MAX_PARTS = 100_000
+_MAX_MEMBERS = 5_000  # each is found by reading the archive's whole index
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# Their folders keep the files of earlier versions, which only their own logs tell apart.
+_VERSIONED = {
+    r"(^|/)metadata/[^/]*\.metadata\.json(\.gz)?$": "an Iceberg",
+    r"(^|/)\.hoodie/": "a Hudi",
+}
+_NO_DATA = re.compile(
+    r"(^|/)(\.[^/]*|_[^/=]*)(/|$)|/$|_\$folder\$$"
+    r"|(?i:(^|/)(readme|licen[sc]e|manifest|thumbs\.db|dataset_infos?\.json)(\.(md|txt))?$)"
+)
+_ROLE = re.compile(r"(?i)(?<![a-z])(train|test|valid|val(?![a-z])|dev(?![a-z])|eval|holdout)")
+
+
+def folder_parts(files: Mapping[str, File]) -> list[Part]:
+    """The parts, in the order of their names, which are paths within the folder."""
+    for pattern, table in _VERSIONED.items():
+        if any(re.search(pattern, name) for name in files):
+            message = f"The folder is {table} table, which is not read. Export it as Parquet."
+            raise InputError("not_data", message)
+    roots = {name.rpartition(LOG)[0] for name in files if f"/{LOG}" in f"/{name}"}
+    if len(roots) > 1:
+        raise InputError(
+            "parts_differ", f"The folder has several Delta tables: {listed([*roots])}."
+        )
+    if roots:
+        root = roots.pop()
+        parts = current_parts({n[len(root) :]: f for n, f in files.items() if n.startswith(root)})
+    else:
+        parts = [Part(files[name], _partition(name)) for name in data_names(files)]
+    if len(parts) > MAX_PARTS:
+        raise LimitError("too_many_parts", f"The folder has more than {MAX_PARTS:,} files.")
+    return parts
+
+
+def data_names(files: Collection[str]) -> list[str]:
+    """Without what Spark, Hadoop and macOS put beside the parts, and S3's keys for folders."""
+    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents}
+    folders |= {""} if len(files) > 1 else set()
+    return sorted(name for name in files if name not in folders and not _NO_DATA.search(name))
+
+
+def _partition(name: str) -> tuple[tuple[str, str | None], ...]:
+    """Hive and Spark leave such columns out of the files: year=2024/country=DE/part-0.parquet."""
+    steps = (step.partition("=") for step in name.split("/")[:-1])
+    return tuple(
+        (unquote(key), None if value == _NO_VALUE else unquote(value))
+        for key, equals, value in steps
+        if key and equals
+    )
+
+
+def local_parts(path: Path) -> list[Part]:
+    if not path.is_dir():
+        return [Part(LocalFile(path))]
+    files = (file for file in path.rglob("*") if file.is_file())
+    return folder_parts({file.relative_to(path).as_posix(): LocalFile(file) for file in files})
+
+
+def unzipped(part: Part, limits: Limits) -> list[Part]:
+    """The parts in a zip archive, or else the part itself. xlsx and npz files are no archives."""
+    with part.file.open() as file:
+        if file.read(4) != b"PK\x03\x04":
+            return [part]
+        try:
+            entries = zipfile.ZipFile(file).infolist()
+        except DAMAGE as error:
+            raise damaged("archive", error) from None
+    files = {e.filename: Member(part.file, e.filename, e.file_size) for e in entries}
+    names = data_names(files)
+    if "xl/workbook.xml" in files or (names and all(name.endswith(".npy") for name in names)):
+        return [part]
+    if not names and sum(not entry.is_dir() for entry in entries) == 1:
+        return [part]
+    if (size := sum(entry.file_size for entry in entries)) > (limit := limits.decompressed_bytes):
+        raise past_limit(f"Unpacked, the archive has {size:,} bytes", "decompressed_bytes", limit)
+    if len(names) > _MAX_MEMBERS:
+        message = f"The archive has more than {_MAX_MEMBERS:,} files. Give their folder by URL."
+        raise LimitError("too_many_parts", message)
+    if not _are_parts(names):
+        raise InputError(
+            "not_data",
+            f"The file is not data: it is a zip archive of {listed(names) or 'nothing'}, which are "
+            "not the parts of one table. Send the data file itself.",
+        )
+    return [Part(each.file, part.partition + each.partition) for each in folder_parts(files)]
+
+
+def _are_parts(names: list[str]) -> bool:
+    """A training set and a test set are not, nor are files of several kinds."""
+    paths = [PurePosixPath(re.sub(r"[^/=]*=[^/]*/", "", name)) for name in names]
+    roles = {frozenset(map(str.lower, _ROLE.findall(str(path)))) for path in paths}
+    kinds = {path.suffix or re.sub(r"\d", "", path.name) for path in paths}
+    return len(roles) == len(kinds) == 1
