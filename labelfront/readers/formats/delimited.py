@@ -1,7 +1,7 @@
 """CSV and TSV.
 
-Arrow reads each piece whose lines are its rows. The `csv` module reads the others, because it
-counts lines and refuses a stray quote, where Arrow would run two rows together.
+Arrow reads each piece whose quotes are regular. The `csv` module reads the others, because it
+refuses a stray quote, where Arrow would run two rows together.
 """
 
 import csv
@@ -18,8 +18,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
+from labelfront.readers.segments import unquoted_line_end
 from labelfront.readers.source import Piece, Source
 from labelfront.readers.table import Declared
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.chunk import Chunk
 
@@ -150,9 +152,11 @@ class Delimited:
     def _read(self, piece: Piece, *, final: bool) -> tuple[Chunk | None, Piece]:
         """The piece's whole rows, and the rest of it."""
         data = piece.data.rstrip(b"\n")
-        last = data.rfind(b"\n") + 1
-        if not final and data.count(b'"', last) % 2:
-            data = data[:last].rstrip(b"\n")
+        if not final and self._lines_are_rows(self._delimiter):
+            last = data.rfind(b"\n") + 1
+            data = data[:last].rstrip(b"\n") if data.count(b'"', last) % 2 else data
+        elif not final and self._quoting is not False:
+            data = piece.data[: unquoted_line_end(piece.data)].rstrip(b"\n")
         if not data:
             return None, piece if piece.data.strip(b"\n") else Piece(b"", 0)
         if chunk := self._read_lines(data, piece.line):
@@ -160,10 +164,14 @@ class Delimited:
         return self._read_records(piece, final=final)
 
     def _read_lines(self, data: bytes, line: int) -> Chunk | None:
-        """None unless each line is one row."""
+        """None unless it is plain where each row ends."""
         quoted = self._quoting is not False and b'"' in data
         literal = self._lines_are_rows(self._delimiter)
-        regular = quoted and _regular_quotes(data, self._delimiter)
+        text = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(text == ord("\n"))
+        quotes = _regular_quotes(text, self._delimiter) if quoted else None
+        within = np.searchsorted([] if quotes is None else quotes, ends) % 2 == 1
+        regular = quotes is not None and not (literal and within.any())
         if quoted and not regular and not literal:
             return None
         names = [str(place) for place in range(len(self._names))]
@@ -176,6 +184,7 @@ class Delimited:
                 pyarrow.csv.ParseOptions(
                     delimiter=self._delimiter,
                     quote_char='"' if regular else False,
+                    newlines_in_values=bool(regular and within.any()),
                     ignore_empty_lines=len(names) > 1,
                 ),
                 pyarrow.csv.ConvertOptions(
@@ -187,9 +196,10 @@ class Delimited:
             )
         except pa.ArrowInvalid:
             return None
-        lines = np.arange(table.num_rows)
-        if len(lines) <= data.count(b"\n"):
-            lines = np.flatnonzero(pc.binary_length(Piece(data + b"\n", line).array()))
+        starts_row = np.append(True, ~(within & regular))
+        if len(names) > 1:
+            starts_row &= np.diff(ends, prepend=-1, append=len(data)) > 1
+        lines = np.flatnonzero(starts_row)
         columns = [column.combine_chunks() for column in table.columns]
         if quoted and not regular:
             columns = [_unquoted(column) for column in columns]
@@ -232,11 +242,13 @@ def _same_width(lines: list[str], delimiter: str) -> bool:
     return len({line.count(delimiter) for line in lines if line.strip()}) == 1
 
 
-def _regular_quotes(data: bytes, delimiter: str) -> bool:
-    """Whether quotes only ever enclose whole cells, within one line."""
-    edge = b"[^%b\n]" % re.escape(delimiter.encode())
-    pattern = rb'(?:[^"]++|(?<!%b)"(?:[^"\n]++|"")*+"(?!%b))*+' % (edge, edge)
-    return re.fullmatch(pattern, data) is not None
+def _regular_quotes(text: Array, delimiter: str) -> Array | None:
+    """The quotes' places, if they only ever enclose whole cells, or are doubled within one."""
+    quotes = np.flatnonzero(text == ord('"'))
+    outside = np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])
+    beside = text[outside[(outside >= 0) & (outside < len(text))]]
+    regular = len(quotes) % 2 == 0 and np.isin(beside, list(f'{delimiter}\n"'.encode())).all()
+    return quotes if regular else None
 
 
 def _unquoted(cells: Any) -> Any:

@@ -152,7 +152,8 @@ class _TagReader:
 
     def _named(self, tags: Tags, counts: Array) -> Any:
         """The labels of each cell, which occurs `counts` times."""
-        found = list(map(self._labels_of, tags.names))
+        exact = {} if self._schema.label_codes else self._known.exact
+        found = [[exact[tag]] if tag in exact else self._labels_of(tag) for tag in tags.names]
         totals = np.bincount(tags.codes, counts[tags.cells], len(found))
         self._context.counts.strangers.update(
             {tags.names[code]: int(totals[code]) for code, at in enumerate(found) if not at}

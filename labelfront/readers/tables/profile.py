@@ -25,7 +25,8 @@ from labelfront_runtime.values.words import (
 
 _UNITS = 100
 _KEPT_CHARACTERS = 200
-_LONG_VALUES = 500
+_SAMPLE = 256
+_TEXTS = 2000
 _CODE = r"^[A-Za-z\d]+([-./ ][A-Z\d]+)*$"
 # Scripts that are written without spaces are prose too.
 _PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
@@ -108,10 +109,19 @@ class Profile:
 
 def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: int) -> None:
     """Count trimmed strings. All columns are matched at once, as patterns are slow to compile."""
-    tallies = [pc.value_counts(cells.drop_null()) for cells in columns]
-    edges = np.cumsum([0, *map(len, tallies)])
-    tally = pa.concat_arrays(tallies)
-    values, counts = composed(_ends(tally.field("values"))), tally.field("counts").to_numpy()
+    kept, weights = [], []
+    for profile, cells in zip(profiles, columns, strict=True):
+        counted = pc.value_counts(cells.drop_null())
+        values, counts = counted.field("values"), counted.field("counts").to_numpy()
+        # A few thousand texts show well enough whether texts repeat.
+        most = min(distinct, _TEXTS) if values.nbytes > _KEPT_CHARACTERS * len(values) else distinct
+        if (room := most - len(profile.values)) > 0:
+            profile.count_values(composed(_ends(values[:room])), counts, most)
+        values, counts = _thinned(values, counts)
+        kept.append(_ends(values))
+        weights.append(counts)
+    edges = np.cumsum([0, *map(len, kept)])
+    values, counts = composed(pa.concat_arrays(kept)), np.concatenate(weights)
     traits, numbers, units = _traits(values)
     percents = np.where(mask(pc.equal(units, "%")), numbers, np.nan)
     bare = np.where(mask(units.is_null()), numbers, np.nan)
@@ -120,7 +130,6 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
         for profile, total in zip(profiles, totals.tolist(), strict=True):
             setattr(profile, name, getattr(profile, name) + total)
     for profile, (start, stop) in zip(profiles, pairwise(edges.tolist()), strict=True):
-        profile.count_values(values[start:stop], counts[start:stop], distinct)
         profile.percents.add(percents[start:stop])
         profile.bare.add(bare[start:stop])
     united = np.flatnonzero(mask(units.is_valid()) & (traits["numbers"] > 0))
@@ -142,18 +151,19 @@ def _ends(values: Any) -> Any:
     return pc.if_else(long, pc.binary_join_element_wise(*ends, ""), values)
 
 
-def _wordiness(values: Any) -> dict[str, Array]:
-    """Counting words is slow, so of many long values a sample stands for all."""
-    long = np.flatnonzero(mask(pc.greater(pc.binary_length(values), _KEPT_CHARACTERS // 2)))
-    step = 1 + len(long) // _LONG_VALUES
-    source = np.arange(len(values))
-    source[long] = np.repeat(long[::step], step)[: len(long)]
-    counted, places = np.unique(source, return_inverse=True)
-    values = values.take(counted)
-    return {
-        "phrases": matches(values, _PHRASE)[places],
-        "words": pc.count_substring_regex(values, _WORD).to_numpy()[places],
-    }
+def _thinned(values: Any, counts: Array) -> tuple[Any, Array]:
+    """Patterns are slow, so a sample stands for many rare values, if none is a number or date."""
+    rare = np.flatnonzero(counts == 1)
+    if len(rare) < 4 * _SAMPLE:
+        return values, counts
+    step = len(rare) // _SAMPLE
+    traits = _traits(_ends(values.take(rare[::step])))[0]
+    if traits["numbers"].any() or traits["dates"].any():
+        return values, counts
+    counts = counts.copy()
+    counts[rare] = 0
+    counts[rare[::step]] = np.diff(np.arange(len(rare))[::step], append=len(rare))
+    return values.filter(counts > 0), counts[counts > 0]
 
 
 def _traits(values: Any) -> tuple[dict[str, Array], Array, Any]:
@@ -162,7 +172,8 @@ def _traits(values: Any) -> tuple[dict[str, Array], Array, Any]:
         "cells": np.ones(len(values), bool),
         "blanks": mask(pc.is_in(values, pa.array(MISSING_NUMBER))),
         "truths": ~np.isnan(look_up(values, TRUE_FALSE)),
-        **_wordiness(values),
+        "phrases": matches(values, _PHRASE),
+        "words": pc.count_substring_regex(values, _WORD).to_numpy(),
     }
     short = mask(pc.less(pc.binary_length(values), 64))
     short &= matches(values, r"(?i)\d|[０-９]|^[+-]?(inf|infinity|∞)$")

@@ -103,15 +103,15 @@ class Spellings:
     """Finds a word among known ones, however it is typed."""
 
     def __init__(self, known: Sequence[str]) -> None:
-        self._exact = {word: place for place, word in enumerate(known)}
+        self.exact = {word: place for place, word in enumerate(known)}
         self.known = known
 
     @cached_property
     def _near(self) -> dict[str, int]:
-        return {_key(word): place for word, place in reversed(self._exact.items())}
+        return {_key(word): place for word, place in reversed(self.exact.items())}
 
     def place(self, word: str) -> int | None:
-        place = self._exact.get(word)
+        place = self.exact.get(word)
         return self._near.get(_key(word)) if place is None else place
 
     def respell(self, cells: Any) -> Any:
@@ -126,7 +126,7 @@ class Codes(Spellings):
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {_as_number(word): place for word, place in reversed(self._exact.items())}
+        return {_as_number(word): place for word, place in reversed(self.exact.items())}
 
     def place(self, word: str) -> int | None:
         place = super().place(word)

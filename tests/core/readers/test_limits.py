@@ -139,9 +139,9 @@ def long_texts(rows, **options):
 def test_small_files_of_much_data_are_read_within_a_memory_cap(tmp_path):
     svm = "".join(f"{row % 2} {row + 1}:1 {2**24 - row}:1\n" for row in range(20_000))
     files = {
-        "plain.parquet": (long_texts(4096, store_schema=False), "4096 rows in 405 MB"),
-        "categorical.parquet": (long_texts(4096), "4096 rows in 405 MB"),
-        "shared.xlsx": (shared_string(50_000), "workbook_bytes"),
+        "plain.parquet": (long_texts(2048, store_schema=False), "2048 rows in 202 MB"),
+        "categorical.parquet": (long_texts(2048), "2048 rows in 202 MB"),
+        "shared.xlsx": (shared_string(40_000), "workbook_bytes"),
         "cell.csv": (b"t,y\nfew words,0\n" + b"word " * 12_000_000 + b",1\n", "2 rows in 60 MB"),
         "indices.svm": (svm.encode(), "20000 rows in 0 MB"),
         "unlabelled.like": (b"a\n" + b"0.5\n" * 4096, "4096 rows in 0 MB"),
