@@ -133,11 +133,11 @@ class Source:
         """The starts of the first lines that are neither blank nor comments."""
         first = ""
         lines: list[str] = []
-        for index, piece in enumerate(self.first_pieces()):
+        for piece in self.first_pieces():
             first = first or next(piece.filled_lines(), "")[:2000].rstrip()
             data = (line for line in piece.filled_lines() if not _COMMENT.match(line))
             lines += [line[:2000].rstrip() for line in islice(data, _LINES)]
-            if len(lines) >= _LINES or (lines and index >= 16):
+            if len(lines) > 1:
                 break
         if not first:
             raise InputError("empty_file", "The file is empty: it has blank lines only.")

@@ -72,6 +72,10 @@ class Delimited:
         size = 0
         pieces = self._pieces(self._source.first_pieces())
         for line in chain.from_iterable(piece.lines() for piece in pieces):
+            if (
+                len(line) > max(4 * _SAMPLE_BYTES, 16 * size) and size
+            ):  # one huge cell shows nothing
+                break
             lines.append(line + "\n")
             size += len(line) + 1
             if size > self._context.limits.line_bytes or (size > _SAMPLE_BYTES and len(lines) > 8):

@@ -34,6 +34,7 @@ _UNIT = (
     r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}| \pL[\pL/23]{0,7}\.?)?$"
 )
 _SAMPLE = 8
+_LONG = 2000
 
 
 def plain_numbers(cells: Any) -> Array | None:
@@ -42,6 +43,8 @@ def plain_numbers(cells: Any) -> Array | None:
         return None
     if cells.type != pa.string():
         return _floats(cells)
+    if cells.nbytes > _LONG * len(cells) and (pc.max(pc.binary_length(cells)).as_py() or 0) > _LONG:
+        return None  # Arrow would copy the text into its error
     # A cast that fails is slow, as it goes on to the end.
     promising = len(cells) < 16 * _SAMPLE or _floats(cells[:_SAMPLE]) is not None
     if promising and (numbers := _floats(cells)) is not None:
