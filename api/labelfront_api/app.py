@@ -22,6 +22,7 @@ from labelfront_api.routes import (
     fronts,
     health,
     jobs,
+    labels,
     models,
     pictures,
     predict,
@@ -74,7 +75,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
-    for module in (datasets, jobs, fronts, pictures, artifacts, predict, models):
+    for module in (datasets, jobs, labels, fronts, pictures, artifacts, predict, models):
         app.include_router(module.router, prefix="/v1", responses=common)
     app.include_router(web.router)
     return app

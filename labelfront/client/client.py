@@ -143,6 +143,19 @@ class Client:
         """An SVG of a label's front, of the errors along it, or of two features' regions."""
         return self._connection.send("GET", f"{self._label_path(job, label)}/{kind}.svg").text
 
+    def convergence(self, job: Ref, label: str) -> Resource:
+        """The `values` of a label's search at even steps, and what they `measure`."""
+        return dict(self._request("GET", f"{self._label_path(job, label)}/convergence"))
+
+    def thresholds(self, job: Ref, labels: Mapping[str, Mapping[str, Any]]) -> Resource:
+        """A new finished job with other thresholds, without training.
+
+        A label's wish is a metric with its parameters, or `{"probability": p}`. `"*"` names all
+        other labels.
+        """
+        body = {"labels": {label: dict(wish) for label, wish in labels.items()}}
+        return dict(self._request("POST", _path("jobs", job, "thresholds"), json=body))
+
     def reselect(self, job: Ref, members: Mapping[str, int]) -> Resource:
         """A new finished job with these members of the labels' fronts, without training."""
         body = {"members": {label: int(member) for label, member in members.items()}}

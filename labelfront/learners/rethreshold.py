@@ -85,7 +85,7 @@ def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -
 
 def _ranking(result: LabelResult, wish: Wish) -> LabelResult:
     """The label's model and scores, also where an unmet promise has withheld them."""
-    fit = with_own_choice(result.fit) if "front" in result.fit.details else result.fit
+    fit = with_own_choice(result.fit)
     if result.constant:
         raise WishUnmet.of(result.name, wish, "all its training rows are of one class")
     if "withheld" in fit.arrays:

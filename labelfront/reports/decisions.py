@@ -4,7 +4,7 @@ Among classes, calibration and offsets decide what a row gets. So they are cross
 threshold is: each part of the held-out rows is decided by those that were fitted without it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import Parts
 from labelfront.selection.objective import Objective
 from labelfront.selection.offsets import CANDIDATES, fit_offsets, rarity
-from labelfront.selection.params import MetricParams
+from labelfront.selection.params import MetricParams, Wish
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions, ancestry
 
@@ -31,11 +31,24 @@ class Rule:
     abstains: bool  # a row may get none
 
     @classmethod
-    def of(cls, info: DatasetInfo, labels: int, params: MetricParams) -> "Rule":
+    def of(
+        cls,
+        info: DatasetInfo,
+        labels: int,
+        params: MetricParams,
+        wishes: Mapping[int, Wish] | None = None,
+    ) -> "Rule":
         if not info.reading.exclusive or labels < 2:
             return cls(False, True, False)
         complete = info.reading.is_exclusive(range(labels))
-        return cls(True, complete, not complete or params.metric == "recall_at_precision")
+        metrics = {wish.metric for wish in (wishes or {}).values()}
+        if len(wishes or ()) < labels:
+            metrics.add(params.metric)
+        # A threshold that was set for one of two classes is the other's too, and decides alone.
+        by_threshold = metrics & {None, "recall_at_precision"} or (
+            labels == 2 and len(wishes or ()) == 1
+        )
+        return cls(True, complete, not complete or bool(by_threshold))
 
     @property
     def has_offsets(self) -> bool:
@@ -80,8 +93,13 @@ def calibrations(result: LabelResult, parts: Parts) -> list[tuple[float, float]]
     return [*own, result.calibration]
 
 
-def with_offsets(decisions: Decisions, rows: HeldOut, params: MetricParams) -> Decisions:
-    """`decisions` with the offsets that serve the metric best on these rows."""
+def with_offsets(
+    decisions: Decisions,
+    rows: HeldOut,
+    params: MetricParams,
+    wishes: Mapping[int, Wish] | None = None,
+) -> Decisions:
+    """`decisions` with the offsets that serve the metric, or a class's own, best on these rows."""
     unknown = np.asarray((rows.truth < 0).sum(axis=1)) > 0
     rows = rows.take(np.flatnonzero(rows.scored & ~unknown))
     counts = np.asarray((rows.truth > 0).sum(axis=0))
@@ -108,4 +126,5 @@ def with_offsets(decisions: Decisions, rows: HeldOut, params: MetricParams) -> D
     np.logical_or.at(right, row, (candidates[row] == label[:, None]) & np.isfinite(logs[row]))
     listed = np.isfinite(logs[:, 0])
     given = candidates[listed], logs[listed], right[listed]
-    return replace(decisions, offsets=fit_offsets(Objective.of(params), *given, counts))
+    own = {place: Objective.of(wish.params) for place, wish in (wishes or {}).items()}
+    return replace(decisions, offsets=fit_offsets(Objective.of(params), *given, counts, own))

@@ -1,11 +1,12 @@
 """A job whose labels are trained, as its artifacts need it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.recipe import Upload
+from labelfront.selection.params import Wish
 from labelfront.selection.split import Split
 from labelfront.spec import JobSpec
 from labelfront_runtime.errors import Notice
@@ -38,3 +39,5 @@ class Run(Generic[P_co]):
     # How the training and the test data were posted, for the report's recipe.
     uploads: Sequence[Upload] = ()
     test_upload: Upload | None = None
+    # Of classes whose thresholds were set after training, by place.
+    wishes: Mapping[int, Wish] = field(default_factory=dict)

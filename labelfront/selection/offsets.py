@@ -3,17 +3,17 @@
 The likeliest class serves accuracy alone. Other metrics want rare classes to win more often.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from labelfront.compiled import compiled
-from labelfront.selection.objective import F1, Objective, value
+from labelfront.selection.objective import F1, MICRO_WEIGHT, Objective, value
 from labelfront_runtime.arrays import Array
 
 CANDIDATES = 8  # of a row's classes, those that can win it while offsets are sought
-_MICRO_WEIGHT = 0.35  # under `f1`, of micro-F1 beside macro-F1's 1, as for a label's threshold
 # A rare class's few rows would be fitted one by one. So a row mostly counts as its probabilities
 # expect, and only for the rest as its class turned out.
 _EXPECTED = 0.7
@@ -23,8 +23,9 @@ _CLEARANCE = 0.25  # between an offset and the nearest at which a row changes cl
 
 
 class _Problem(NamedTuple):
-    objective: Objective
-    micro: float  # what each right row adds, beside its class's metric
+    metrics: Array  # by class
+    betas: Array
+    micro: Array  # what each right row adds, beside its class's metric
     candidates: Array
     logs: Array
     credit: Array  # how far each candidate counts as right
@@ -37,21 +38,30 @@ def rarity(counts: Array) -> Array:
 
 
 def fit_offsets(
-    objective: Objective, candidates: Array, logs: Array, right: Array, counts: Array
+    objective: Objective,
+    candidates: Array,
+    logs: Array,
+    right: Array,
+    counts: Array,
+    own: Mapping[int, Objective] | None = None,
 ) -> Array:
     """The offsets under which the mean of the classes' metrics is highest.
 
     `candidates` are each row's likeliest classes, `logs` their log probabilities (-inf to fill a
     row), and `right` says which is the row's own. `counts` are the rows of each class.
+    Classes in `own` have an objective of their own.
     """
     if not len(candidates):
         return np.zeros(len(counts))
     chances = softmax(logs, axis=1)
     expected = np.bincount(candidates.ravel(), chances.ravel(), len(counts))
-    micro = _MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * (objective.metric == F1)
+    metrics, betas = np.full(len(counts), objective.metric), np.full(len(counts), objective.beta)
+    for place, each in (own or {}).items():
+        metrics[place], betas[place] = each.metric, each.beta
     problem = _Problem(
-        objective,
-        micro,
+        metrics,
+        betas,
+        MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * (metrics == F1),
         np.ascontiguousarray(candidates, np.int64),
         np.ascontiguousarray(logs, np.float64),
         np.ascontiguousarray(_EXPECTED * chances + (1 - _EXPECTED) * right, np.float64),
@@ -156,5 +166,6 @@ def _total(problem: _Problem, counts: Array) -> float:
 def _worth(problem: _Problem, counts: Array, own: int) -> float:
     tp, positives = counts[own, 0], problem.positives[own]
     negatives = len(problem.candidates) - positives
-    metric = value(problem.objective, tp, counts[own, 1] - tp, positives, negatives)
-    return float(metric + problem.micro * tp)
+    objective = Objective(problem.metrics[own], problem.betas[own], 0.0)
+    metric = value(objective, tp, counts[own, 1] - tp, positives, negatives)
+    return float(metric + problem.micro[own] * tp)

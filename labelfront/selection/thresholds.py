@@ -12,9 +12,9 @@ from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal, precision_bound
 from labelfront_runtime.arrays import Array
 
-# The lowest of many thresholds passes a 95% bound by luck more often than one time in twenty, and
-# the best of many models still more. So a promise asks for 99%.
-Z_PROMISE = 2.3263478740408408
+# The lowest of many thresholds passes a 95% bound by luck more often than one time in twenty, so a
+# promise asks for 97.5%, and for 99% where the best of several candidates will be taken.
+Z_PROMISE, Z_AMONG_SEVERAL = 1.959963984540054, 2.3263478740408408
 _BINS = 256
 _SMOOTHING = 0.3
 _SHARP = 0.05
@@ -46,7 +46,8 @@ def choose_thresholds(
     fitness, _ = best_cuts(goal, histograms, counts, signal, _SHARP)
     if goal.objective.is_promise:
         order = np.argsort(-scores, axis=-1)
-        return Cuts(_assured(goal.objective.min_precision, scores, order, *rows), fitness)
+        z = Z_AMONG_SEVERAL if scores.shape[1] > 1 else Z_PROMISE
+        return Cuts(_assured(goal.objective.min_precision, z, scores, order, *rows), fitness)
     _, cuts = best_cuts(goal, steady(histograms, counts), counts, signal, _SMOOTHING)
     thresholds = centres + cuts * spreads
     for s in np.flatnonzero(np.isinf(thresholds).any(axis=1)).tolist():
@@ -60,7 +61,9 @@ def assured_threshold(min_precision: float, scores: Array, y: Array) -> float:
     """The threshold with the most recall that assures the precision; infinite if none does."""
     scores = np.ascontiguousarray(scores, np.float32)[None, None]
     rows = y.astype(np.int8), np.zeros(len(y), np.int8), np.ones((1, 1), bool)
-    return float(_assured(min_precision, scores, np.argsort(-scores, axis=-1), *rows)[0, 0])
+    return float(
+        _assured(min_precision, Z_PROMISE, scores, np.argsort(-scores, axis=-1), *rows)[0, 0]
+    )
 
 
 def rows_to_promise(min_precision: float) -> int:
@@ -115,7 +118,13 @@ def _histograms(scores: Array, y: Array, of_row: Array, sees: Array) -> tuple[Ar
 
 @compiled()
 def _assured(
-    min_precision: float, scores: Array, order: Array, y: Array, of_row: Array, sees: Array
+    min_precision: float,
+    z: float,
+    scores: Array,
+    order: Array,
+    y: Array,
+    of_row: Array,
+    sees: Array,
 ) -> Array:
     """Counts every row exactly, from the highest score down: a promise bears no blur."""
     thresholds = np.full((len(sees), scores.shape[1]), np.inf)
@@ -129,7 +138,7 @@ def _assured(
                     continue
                 score = np.float64(own[ranked[k]]) if k < len(y) else above - 1e-3
                 gains = score < above and tp > found
-                if gains and precision_bound(tp, fp, Z_PROMISE) >= min_precision:
+                if gains and precision_bound(tp, fp, z) >= min_precision:
                     thresholds[s, c], found = (above + score) / 2, tp
                 if k < len(y):
                     tp, fp, above = tp + y[ranked[k]], fp + 1 - y[ranked[k]], score

@@ -54,7 +54,7 @@ class Grid:
         runs = (
             1 if count <= 2 or shortlists else _tasks(info.rows * count)
         )  # opposites stay together
-        rule = Rule.of(info, count, run.spec.params)
+        rule = Rule.of(info, count, run.spec.params, run.wishes)
         share = min(SAMPLED_ROWS, SAMPLED_SCORES // width) / info.rows
         return cls(
             _cut(count, max(runs, -(-count // TASK_LABELS))),

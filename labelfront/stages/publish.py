@@ -157,7 +157,7 @@ class _Job:
         rows = held_out(self.run, self.grid, None, self.scratch)
         seen = self.run.preparation.split.by_part.take(rows.rows).seen_by(choice)
         rows = replace(rows, scored=rows.scored & seen)
-        return with_offsets(self._decisions(choice), rows, self.run.spec.params)
+        return with_offsets(self._decisions(choice), rows, self.run.spec.params, self.run.wishes)
 
     def join_model(self, folder: Path) -> Path:
         run, model = self.run, folder / "model.safetensors"

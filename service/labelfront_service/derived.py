@@ -4,7 +4,7 @@ It runs the stage `publish` in the calling process, on the very features that th
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,9 @@ from labelfront.checksums import Damaged
 from labelfront.learners.choose import make_learner
 from labelfront.learners.opposites import is_opposite, opposite
 from labelfront.learners.result import LabelResult
+from labelfront.learners.wishes import wishes_of
 from labelfront.reports.run import Run
-from labelfront.selection.split import make_split, with_folds
+from labelfront.selection.split import Split, make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
 from labelfront.stages.prepare import Preparation, prepare
@@ -32,19 +33,24 @@ def create(
     service: Service,
     parent: Row,
     spec: JobSpec,
-    changed: Mapping[int, LabelResult],
+    change: Callable[[Split], Mapping[int, LabelResult]],
     common: dict[str, Any],
 ) -> Row:
-    """`spec` is the parent's, and `common` the columns that `records.create_once` gives."""
+    """`spec` is the parent's, and `common` the columns that `records.create_once` gives.
+
+    `change` is given the parent's split, and returns the results that change.
+    """
     child, executor = tables.new_id("job"), LocalExecutor()
     folder = f"jobs/{child}/derived"
     with trash.unless_created(service, child):
         run = open_run(service, parent, spec, child, artifacts.scratch_of(folder))
-        changed = _with_opposite(changed, labels.results(service, parent.id))
+        changed = _with_opposite(change(run.preparation.split), labels.results(service, parent.id))
         contents = [record_of(result) for result in changed.values()]
         places = write_part(service.storage, labels.folder_of(child), contents)
         trained = [Trained(index, at, "null") for index, at in zip(changed, places, strict=True)]
         results = labels.results(service, parent.id, trained)
+        if run.dataset.info.reading.exclusive:
+            run = replace(run, wishes=wishes_of(results))
         try:
             published = artifacts.write(executor, service, run, results, folder)
         except Damaged as error:

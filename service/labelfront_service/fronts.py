@@ -36,7 +36,8 @@ def reselect(service: Service, caller: Caller, id: str, chosen: Mapping[str, int
         parent = jobs.succeeded(service, caller.project, id)
         with service.database.read() as connection:
             spec = jobs.spec_of(connection, parent)
-        return derived.create(service, parent, spec, _moved(service, parent, spec, chosen), common)
+        moved = _moved(service, parent, spec, chosen)
+        return derived.create(service, parent, spec, lambda _: moved, common)
 
     return records.create_once(service, tables.jobs, caller, ["reselect", id, chosen], create)
 

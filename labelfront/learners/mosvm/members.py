@@ -101,7 +101,9 @@ def reselected(fit: LabelFit) -> int | None:
 
 
 def with_own_choice(fit: LabelFit) -> LabelFit:
-    """`fit` with the search's choice on record, before its held-out scores are changed."""
+    """`fit` with the search's choice on record, if it has a front, before its scores change."""
+    if "front" not in fit.details:
+        return fit
     chosen = np.array([fit.details["front"]["selected"]])
     record = {"chosen": chosen, "chosen_heldout": fit.heldout[fit.arrays["held"]]}
     return replace(fit, arrays={**record, **fit.arrays})

@@ -94,7 +94,7 @@ def test_reselect_starts_again_from_the_members_own_threshold():
 
 
 @pytest.mark.parametrize(
-    ("precision", "says"), [(0.999, "at least 5,407 held-out"), (0.985, r"precision of 0.9\d? at")]
+    ("precision", "says"), [(0.999, "at least 3,838 held-out"), (0.99, r"precision of 0.9\d? at")]
 )
 def test_a_promise_out_of_reach_is_refused_with_its_cause(precision, says):
     split, result = trained("guided")

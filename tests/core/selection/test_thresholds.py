@@ -60,7 +60,7 @@ def test_a_promise_takes_the_most_recall_that_wilsons_bound_allows(pairs):
 
     def assured(said):
         test = binomtest(int(y[said].sum()), int(said.sum()), alternative="greater")
-        return test.proportion_ci(0.99, "wilson").low >= 0.5
+        return test.proportion_ci(0.975, "wilson").low >= 0.5
 
     recalls = [y[scores >= cut].sum() for cut in set(scores) if assured(scores >= cut)]
     said = scores > assured_threshold(0.5, scores, y)

@@ -1,0 +1,110 @@
+"""A job's labels under the thresholds that a user wishes for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from labelfront.cancel import checkpoint
+from labelfront.learners.base import LabelFit
+from labelfront.learners.mosvm.members import with_own_choice
+from labelfront.learners.opposites import is_opposite
+from labelfront.learners.result import LabelResult
+from labelfront.learners.rethreshold import WishUnmet, rethreshold
+from labelfront.selection.params import Wish
+from labelfront.selection.split import Split
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.messages import nearest, shown
+
+OTHERS = "*"
+THRESHOLD_KEPT = Notice(
+    code="threshold_kept",
+    message="The held-out scores are too few for the threshold that was asked for, so the label "
+    "keeps the one that it had.",
+)
+
+
+def grant(
+    names: Sequence[str], results: Sequence[LabelResult], wishes: Mapping[str, Wish], split: Split
+) -> dict[int, LabelResult]:
+    """The results that change, by place. `wishes` go by label, and `OTHERS` names the rest.
+
+    A named label's wish must be met. That of `OTHERS` must be met by some label, and the rest warn.
+    """
+    places = {name: place for place, name in enumerate(names)}
+    for name in wishes:
+        if name not in places and name != OTHERS:
+            message = f"The job has no label {shown(name)}.{nearest(name, names)}"
+            raise InputError("unknown_label", message)
+    if len(names) == 2 and any(map(is_opposite, results)):
+        return _grant_pair(list(results), wishes, split)
+    changed = {
+        places[name]: rethreshold(_unremarked(results[places[name]]), wish, split, named=True)
+        for name, wish in wishes.items()
+        if name != OTHERS
+    }
+    if OTHERS in wishes and len(changed) < len(names):
+        others = ((i, result) for i, result in enumerate(results) if i not in changed)
+        changed = changed | _grant_others(dict(others), wishes[OTHERS], split)
+    return changed
+
+
+def wishes_of(results: Sequence[LabelResult]) -> dict[int, Wish]:
+    """The wishes that these labels were granted last, by place."""
+    asked = (result.fit.details.get("wish") for result in results)
+    return {place: Wish(**wish) for place, wish in enumerate(asked) if wish}
+
+
+def _grant_others(
+    results: Mapping[int, LabelResult], wish: Wish, split: Split
+) -> dict[int, LabelResult]:
+    changed, met = {}, False
+    for place, result in results.items():
+        checkpoint()
+        try:
+            changed[place] = rethreshold(_unremarked(result), wish, split, named=False)
+            met = met or "withheld" not in changed[place].fit.arrays
+        except WishUnmet:
+            if not result.constant:
+                notices = [*result.fit.notices, THRESHOLD_KEPT]
+                changed[place] = replace(result, fit=replace(result.fit, notices=notices))
+    if not met:  # the label with the most positives tells best why
+        try:
+            most = max(results.values(), key=lambda result: len(result.label.positives))
+            rethreshold(most, wish, split, named=True)
+        except WishUnmet as error:
+            raise WishUnmet(error.code, f"No label can meet the wish for '*'. {error}") from None
+    return changed
+
+
+def _grant_pair(
+    pair: list[LabelResult], wishes: Mapping[str, Wish], split: Split
+) -> dict[int, LabelResult]:
+    """Two classes have one model and one threshold. The class that was trained carries both."""
+    place = int(is_opposite(pair[0]))
+    trained, other = pair[place], pair[1 - place]
+    if other.name not in wishes:
+        wish = wishes.get(trained.name) or wishes[OTHERS]
+        return {place: rethreshold(trained, wish, split, named=True)}
+    if trained.name in wishes:
+        raise WishUnmet(
+            "wish_unmet",
+            f"A row is either {shown(trained.name)} or {shown(other.name)}, so they share one "
+            "threshold. Name only one of them.",
+        )
+    trained = replace(trained, fit=with_own_choice(trained.fit))
+    slope, intercept = trained.calibration
+    mirrored = LabelResult(other.label, _negated(trained.fit), (slope, -intercept))
+    granted = rethreshold(mirrored, wishes[other.name], split, named=True)
+    slope, intercept = granted.calibration
+    return {place: LabelResult(trained.label, _negated(granted.fit), (slope, -intercept))}
+
+
+def _negated(fit: LabelFit) -> LabelFit:
+    """All that a threshold touches, as the other class sees it."""
+    offsets = {name: -array for name, array in fit.arrays.items() if name == "offsets"}
+    predictor = replace(fit.predictor, bias=-fit.predictor.bias)
+    return replace(fit, predictor=predictor, heldout=-fit.heldout, arrays={**fit.arrays, **offsets})
+
+
+def _unremarked(result: LabelResult) -> LabelResult:
+    notices = [notice for notice in result.fit.notices if notice != THRESHOLD_KEPT]
+    return replace(result, fit=replace(result.fit, notices=notices))

@@ -1,0 +1,30 @@
+"""Other thresholds for a job's labels, with no training."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from labelfront.learners.result import LabelResult
+from labelfront.learners.wishes import grant
+from labelfront.selection.params import Wish
+from labelfront.selection.split import Split
+from labelfront_service import derived, jobs, labels, records, tables
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.records import Caller
+
+
+def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, Wish]) -> Row:
+    """A new finished job whose labels have the thresholds that are wished for."""
+
+    def create(common: dict[str, Any]) -> Row:
+        parent = jobs.succeeded(service, caller.project, id)
+        with service.database.read() as connection:
+            spec, names = jobs.spec_of(connection, parent), labels.names_of(connection, id)
+
+        def change(split: Split) -> dict[int, LabelResult]:
+            return grant(names, labels.results(service, id), wishes, split)
+
+        return derived.create(service, parent, spec, change, common)
+
+    request = ["thresholds", id, {name: wish.asked for name, wish in wishes.items()}]
+    return records.create_once(service, tables.jobs, caller, request, create)

@@ -1,0 +1,116 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.services import ok
+
+PROMISE = {"metric": "recall_at_precision", "min_precision": 0.8}
+
+
+def rows(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(900, 3)).round(3), columns=["a", "b", "c"])
+    return frame, frame + 0.6 * rng.normal(size=frame.shape)
+
+
+def tagged(seed=0):
+    frame, risk = rows(seed)
+    chance = np.random.default_rng([seed, 1]).random(len(frame)) < 0.2
+    labels = {"y0": risk.a > 0.5, "y1": risk.b > 0.5, "y2": chance}
+    return frame.join(pd.DataFrame(labels).astype(int)).to_csv(index=False).encode()
+
+
+def classes(count, seed=0):
+    frame, risk = rows(seed)
+    kind = (risk + np.array([0.6, 0, 0])).iloc[:, :count].idxmax(axis=1)
+    return frame.assign(y0="kind_" + kind).to_csv(index=False).encode()
+
+
+def wish(api, job, **labels):
+    labels = {"*" if name == "others" else name: each for name, each in labels.items()}
+    return api.http.post(f"/v1/jobs/{job['id']}/thresholds", json={"labels": labels})
+
+
+def predicted(api, job, content):
+    answer = ok(api.http.post(f"/v1/jobs/{job['id']}/predict", files={"file": io.BytesIO(content)}))
+    said = [[name in row for name in answer["labels"]] for row in answer["predictions"]]
+    return (
+        pd.DataFrame(table, columns=answer["labels"]) for table in (said, answer["probabilities"])
+    )
+
+
+@pytest.fixture(scope="module")
+def job(service):
+    return service.train(service.dataset(tagged()))
+
+
+def test_a_label_takes_a_probability_and_the_old_job_stays_as_it_was(service, job):
+    before, chances = predicted(service, job, tagged(1))
+    response = wish(service, job, y0={"probability": 0.8})
+    moved = ok(response)
+    assert (response.status_code, moved["state"], moved["parent"]) == (201, "succeeded", job["id"])
+    after, same_chances = predicted(service, moved, tagged(1))
+    np.testing.assert_allclose(same_chances, chances, atol=1e-4)
+    assert (after.y0 == (same_chances.y0 > 0.8)).all()
+    assert after.y1.equals(before.y1)
+    assert moved["metrics"]["validation"] != job["metrics"]["validation"]
+    assert ok(service.http.get(f"/v1/jobs/{job['id']}")) == job
+
+
+def test_of_all_other_labels_those_that_cannot_promise_are_named_in_a_warning(service, job):
+    moved = ok(wish(service, job, y0={"metric": "fbeta", "beta": 3}, others=PROMISE))
+    (said, _), truth = predicted(service, moved, tagged(1)), pd.read_csv(io.BytesIO(tagged(1)))
+    assert truth.y1[said.y1].mean() > 0.8
+    assert said.y0[truth.y0 == 1].mean() > 0.9
+    assert not said.y2.any()
+    assert "'y2'" in {w["code"]: w["message"] for w in moved["warnings"]}["precision_unmet"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "says"),
+    [
+        ({"y7": PROMISE}, "no label 'y7'"),
+        ({"y2": PROMISE}, "'y2' cannot be given a promised precision of 0.8"),
+        ({"others": PROMISE | {"min_precision": 0.999}}, "No label can meet"),
+        ({"y0": {"min_precision": 0.8}}, "either a metric or a probability"),
+        ({}, "labels"),
+    ],
+)
+def test_a_wish_that_cannot_be_met_is_refused_with_its_cause(service, job, labels, says):
+    response = wish(service, job, **labels)
+    assert response.status_code == 422
+    assert says in response.json()["detail"]
+
+
+@pytest.mark.parametrize("name", ["kind_a", "kind_b"])
+def test_either_of_two_classes_moves_the_threshold_that_they_share(service, name):
+    job = service.train(service.dataset(classes(2), labels="y0"))
+    said, chances = predicted(
+        service, ok(wish(service, job, **{name: {"probability": 0.8}})), classes(2, 1)
+    )
+    assert (said.sum(axis=1) == 1).all()
+    assert (said[name] == (chances[name] > 0.8)).all()
+    assert wish(service, job, kind_a=PROMISE, kind_b=PROMISE).status_code == 422
+
+
+def test_a_class_takes_another_metric_and_each_row_keeps_one_class(service):
+    job = service.train(service.dataset(classes(3), labels="y0"))
+    eager = ok(wish(service, job, kind_c={"metric": "fbeta", "beta": 4}))
+    careful = ok(wish(service, job, others=PROMISE))
+    usual, more, fewer = (
+        next(predicted(service, each, classes(3, 1))) for each in (job, eager, careful)
+    )
+    assert (more.sum(axis=1) == 1).all()
+    assert more.kind_c.sum() > 1.2 * usual.kind_c.sum()
+    assert set(fewer.sum(axis=1)) == {0, 1}
+
+
+def test_a_labels_convergence_is_in_the_api(service, job):
+    params = {"search": "paper", "generations": 35, "voters": 3}
+    paper = service.train(job["spec"]["dataset"], labels=["y0"], params=params)
+    course = ok(service.http.get(f"/v1/jobs/{paper['id']}/labels/0/convergence"))
+    assert course["generations"] == [10, 20, 30, 35]
+    assert len(course["values"]) == len(course["kappa"]) == len(course["voters"]) + 1
+    assert ok(service.http.get(f"/v1/jobs/{job['id']}/labels/1/convergence"))["values"]
