@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 
 from labelfront.checksums import Damaged
 from labelfront.model import Model, load_model
+from labelfront.readers.files import LocalFile
 from labelfront_service import artifacts
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -55,7 +56,7 @@ def _read(service: Service, stored: StoredModel) -> Model:
     folder = service.storage / stored.folder
 
     def verified(file: Path) -> Model:
-        if not file.is_file() or checksum([file]) != stored.sha256:
+        if not file.is_file() or checksum([LocalFile(file)]) != stored.sha256:
             raise Damaged(folder, f"{stored.folder}/{NAME}")
         return load_model(file)
 
