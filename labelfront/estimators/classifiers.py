@@ -58,7 +58,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 "A precision cannot be promised when every row must get a class. "
                 "Give y as a 0/1 column per class."
             )
-        learner = make_learner(params)
+        learner = make_learner(params, dataset.info)
         seed, executor = self._seed(), LocalExecutor(threads=effective_n_jobs(self.n_jobs))
         spec = JobSpec(dataset="X", method=self._method, params=params, split=split, seed=seed)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
@@ -166,7 +166,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class VMFClassifier(_Classifier):
-    """Linear models, found by a von Mises-Fisher search that maximises `metric`.
+    """Blends of several views of a row, found by a von Mises-Fisher search that maximises `metric`.
 
     The parameters are those of the method `vmf-eda`, and None leaves one at its default. `n_jobs`
     threads train labels side by side, and never change the result.
@@ -190,6 +190,7 @@ class VMFClassifier(_Classifier):
         eta_growth: float | None = None,
         class_margin: float | None = None,
         voters: int | None = None,
+        views: Sequence[str] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -203,6 +204,7 @@ class VMFClassifier(_Classifier):
         self.eta_growth = eta_growth
         self.class_margin = class_margin
         self.voters = voters
+        self.views = views
         self.random_state = random_state
         self.n_jobs = n_jobs
 

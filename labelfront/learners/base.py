@@ -10,10 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.selection.split import Split
+from labelfront.views.base import Layout
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.views.trees import Trees
 
 _NAN = np.float32("nan").tobytes()
 
@@ -37,6 +39,11 @@ class TrainingData:
     labels: Matrix = None
     # Ascending rows that leave every label's value out. They have no cell in `labels`.
     unlabelled: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    views: Layout | None = None  # None where all features are the linear view's
+
+    @property
+    def layout(self) -> Layout:
+        return self.views or Layout.linear(self.features)
 
     @property
     def rows(self) -> int:
@@ -113,11 +120,12 @@ class Expansion:
 
 @dataclass(frozen=True)
 class Predictor:
-    """score = median over voters of (x · weights + bias), plus the expansion. Above 0 is a yes."""
+    """score = median over voters of (x · weights + bias), + expansion + trees. Above 0 is a yes."""
 
     bias: Array  # float64 (voters,)
     weights: Matrix | None = None  # (voters, features), dense or CSR; None for no linear part
     expansion: Expansion | None = None
+    trees: Trees | None = None
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.messages import shown
+from labelfront_runtime.views.trees import Trees
 
 FORMAT_VERSION = 2
 # With no held-out row to fit it on: a margin of 1 is a probability of 0.88.
@@ -116,6 +117,8 @@ class LabelResult:
         if expansion := predictor.expansion:
             document["kernel"] = asdict(expansion.kernel)
             arrays |= {"rows": expansion.rows, "coefficients": expansion.coefficients}
+        if predictor.trees:
+            arrays |= predictor.trees.arrays()
         arrays |= {f"fit.{name}": array for name, array in fit.arrays.items()}
         text = json.dumps(document, default=lambda value: value.tolist())
         arrays["document"] = np.frombuffer(text.encode(), np.uint8)
@@ -147,9 +150,10 @@ class LabelResult:
         if "shortlist" in document:
             rows = arrays["listed"].astype(np.int64)
             listed = Shortlist(rows, arrays["scores"], *document["shortlist"])
+        trees = Trees.from_arrays(arrays) if "trees.value" in arrays else None
         slope, intercept = document["calibration"]
         fit = LabelFit(
-            Predictor(arrays["bias"], weights, expansion),
+            Predictor(arrays["bias"], weights, expansion, trees),
             arrays.get("heldout", no_scores(label.rows)),
             document["details"],
             {name[4:]: array for name, array in arrays.items() if name.startswith("fit.")},
@@ -176,4 +180,5 @@ def _is_finite(predictor: Predictor) -> bool:
     coefficients = predictor.expansion.coefficients if predictor.expansion else None
     weights: Matrix = predictor.weights
     parts = (predictor.bias, weights.data if sparse.issparse(weights) else weights, coefficients)
-    return all(part is None or np.isfinite(part).all() for part in parts)
+    leaves = predictor.trees.value if predictor.trees else None
+    return all(part is None or np.isfinite(part).all() for part in (*parts, leaves))

@@ -14,6 +14,7 @@ from labelfront_runtime.scorer import Expansions, Scorer
 
 MAX_BYTES = 2**25  # of parameters; the graph is built in memory
 OPSET, IR_VERSION = 17, 8
+_TREE_OPSET = helper.make_opsetid("ai.onnx.ml", 3)
 
 
 def obstacle(model: ModelFile) -> str | None:
@@ -50,7 +51,7 @@ def to_onnx(model: ModelFile) -> bytes:
     inputs = helper.make_tensor_value_info("X", TensorProto.FLOAT, ["rows", schema.number_count])
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "labelfront", [inputs], outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid("", OPSET), *[_TREE_OPSET] * bool(model.scorer.forest)],
         ir_version=IR_VERSION,
         producer_name="labelfront",
         model_version=FORMAT_VERSION,
@@ -83,6 +84,9 @@ def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
     for part in scorer.expansions:
         added = graph.op("Add", graph.columns(total, part.labels), _expansion(graph, rows, part))
         total = graph.replaced(total, width, [(part.labels, added)])
+    if forest := scorer.forest:
+        added = graph.op("Add", graph.columns(total, forest.labels), forest.to_onnx(graph, rows))
+        total = graph.replaced(total, width, [(forest.labels, added)])
     if scorer.opposite is not None:
         negated = graph.op("Neg", graph.columns(total, [1 - scorer.opposite]))
         total = graph.replaced(total, width, [(np.array([scorer.opposite]), negated)])
@@ -112,4 +116,5 @@ def _size(model: ModelFile) -> int:
     """The bytes that the parameters take as dense arrays."""
     scorer, features = model.scorer, model.preprocessor.features
     kernels = (len(part.used) * (features + 2 * len(part.labels)) for part in scorer.expansions)
-    return 4 * (int(scorer.voters.sum()) * features + sum(kernels))
+    nodes = len(scorer.forest.trees) if scorer.forest else 0
+    return 4 * (int(scorer.voters.sum()) * features + sum(kernels) + 3 * nodes)

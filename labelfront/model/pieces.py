@@ -13,12 +13,15 @@ from labelfront.learners.base import Predictor
 from labelfront.model.tensors import TensorWriter
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.views.trees import Trees
 from labelfront_runtime.weights import narrowed
 
 DENSE = -1  # the length of a voter that has a weight for every feature
 SPARSE_BELOW = 0.25  # of the features; with more weights, dense is nearly as small, and quicker
 
-_LABEL = np.dtype([("bias", "f8"), ("voters", "i4"), ("kernel", "i4"), ("terms", "i4")])
+_LABEL = np.dtype(
+    [("bias", "f8"), ("voters", "i4"), ("kernel", "i4"), ("terms", "i4"), ("nodes", "i4")]
+)
 _VOTER = np.dtype([("bias", "f8"), ("length", "i4"), ("step", "f4"), ("bytes", "i1")])
 
 
@@ -38,13 +41,14 @@ class _Piece:
         self._names: list[str] = []
         self._opposite: str | None = None
         self._kernels: dict[Kernel, int] = {}
-        self._labels: list[tuple[float, int, int, int]] = []
+        self._labels: list[tuple[float, int, int, int, int]] = []
         self._voters: list[tuple[float, int, float, int]] = []
         tensors.append("dense", np.zeros((0, features), np.float32))
         tensors.append("sparse.features", np.zeros(0, np.int32))
         tensors.append("sparse.values", np.zeros(0, np.float32))
         tensors.append("expansions.rows", np.zeros(0, np.int64))
         tensors.append("expansions.coefficients", np.zeros(0))
+        self._add_trees(Trees.none())
 
     def add(self, name: str, predictor: Predictor | None) -> None:
         self._names.append(name)
@@ -62,7 +66,13 @@ class _Piece:
             terms = len(expansion.rows)
             self._tensors.append("expansions.rows", expansion.rows)
             self._tensors.append("expansions.coefficients", expansion.coefficients)
-        self._labels.append((bias, voters, kernel, terms))
+        if predictor.trees:
+            self._add_trees(predictor.trees)
+        self._labels.append((bias, voters, kernel, terms, len(predictor.trees or ())))
+
+    def _add_trees(self, trees: Trees) -> None:
+        for name, array in trees.arrays().items():
+            self._tensors.append(name, array)
 
     def _add_voter(self, features: Array, weights: Array, bias: float) -> None:
         if len(features) < SPARSE_BELOW * self._features:

@@ -19,10 +19,12 @@ from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION
 from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.views.preprocessor import Preprocessor
+from labelfront_runtime.views.trees import Trees
 
 _COPIED = (
     *("labels.bias", "labels.voters", "labels.terms", "voters.bias"),
     *("expansions.rows", "expansions.coefficients"),
+    *("labels.nodes", *Trees.none().arrays()),
 )
 
 

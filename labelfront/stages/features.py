@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
+from labelfront.learners.guided.screening import paying_views
 from labelfront.selection.split import Split
 from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.views.base import Survey
+from labelfront.views.fitting import fit_views, with_views
 from labelfront.views.linear import fit_linear
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Summary, merge, summarise, term_columns
@@ -96,7 +99,16 @@ def _fit(
     labelled = _open_to_choices(split.get(), summary.sample.rows)
     schema = dataset.info.reading
     linear = fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
-    return as_tf_idf(linear, summary) if settings.unit_counts else linear
+    if settings.unit_counts:
+        linear = as_tf_idf(linear, summary)
+    survey = Survey(settings, summary, linear, len(schema.labels), seed)
+    fitted = fit_views(survey)
+    if settings.views is None and not settings.thorough:
+        rows, groups = summary.sample.rows[labelled], split.get().groups
+        groups = groups[rows] if len(groups) else rows
+        paying = paying_views(survey, with_views(linear, fitted), labelled, groups)
+        fitted = {view: fitted[view] for view in paying}
+    return with_views(linear, fitted)
 
 
 def _open_to_choices(split: Split, rows: Array) -> Array:

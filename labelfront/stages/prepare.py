@@ -23,6 +23,7 @@ from labelfront.selection.split import Split, make_split
 from labelfront.stages.features import fit_features
 from labelfront.stages.store import Output, Store, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront.views.base import Layout
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -105,6 +106,7 @@ class Preparation:
             shared=shared,
             labels=self.labels[0],
             unlabelled=self.labels[1],
+            views=Layout.of(self.preprocessor),
         )
 
     def write_views(self, preprocessor: Preprocessor) -> None:

@@ -17,8 +17,9 @@ from labelfront_runtime.views.numbers import select
 FALSE_ALARMS = 1e-3  # the chance that some quantity is taken for a code too
 ROWS_PER_CODE = 2
 _MOST_COLUMNS = 512  # of whole numbers: more are pixels or counts
+_STEPS = 15  # that follow a smooth curve closely enough
 _MOST_LABELS = 64  # the commonest are asked
-_LEAST_GAIN = 0.03  # of a label's entropy, that the codes must explain and no trend does
+_LEAST_GAIN = 0.04  # of a label's entropy, that the codes must explain and no trend does
 
 
 def fit_levels(
@@ -56,7 +57,7 @@ def fit_levels(
 
 
 def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bool:
-    """Whether some label's rate by value is neither level, nor rising, nor falling."""
+    """Whether some label's rate by value is neither level, nor a trend, nor a smooth curve."""
     rows = np.flatnonzero(~np.isnan(values))
     cells = np.ones(len(rows)), (np.searchsorted(levels, values[rows]), rows)
     table = (sparse.csr_array(cells, (len(levels), len(values))) @ classes).toarray()
@@ -69,10 +70,18 @@ def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bo
         if _unexplained(rates, np.full(len(sizes), rate), sizes, chance):
             from scipy.optimize import isotonic_regression  # slow to import
 
-            trends = (isotonic_regression(rates, weights=sizes, increasing=up) for up in (1, 0))
-            if all(_unexplained(rates, trend.x, sizes, chance) for trend in trends):
+            trends = [isotonic_regression(rates, weights=sizes, increasing=up).x for up in (1, 0)]
+            if len(sizes) > 2 * _STEPS:
+                trends.append(_steps(rates, sizes))
+            if all(_unexplained(rates, trend, sizes, chance) for trend in trends):
                 return True
     return False
+
+
+def _steps(rates: Array, sizes: Array) -> Array:
+    """Each value's rate, pooled with those of its neighbours."""
+    step = np.arange(len(sizes)) * _STEPS // len(sizes)
+    return np.asarray((np.bincount(step, rates * sizes) / np.bincount(step, sizes))[step])
 
 
 def _unexplained(rates: Array, expected: Array, sizes: Array, chance: float) -> bool:

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from labelfront.views.base import Layout, Survey, View
 from labelfront.views.extremes import tame, untamed
 from labelfront.views.levels import fit_levels
+from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
 from labelfront.views.scaling import Strings, scaled, unscaled
 from labelfront.views.summary import Summary, term_columns
 from labelfront.views.vocabulary import fit_terms
@@ -14,6 +16,21 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.numbers import NumberMap
 from labelfront_runtime.views.preprocessor import Preprocessor
+
+
+class Linear(View):
+    """Every other view starts from its features, so `fit_linear` makes them beforehand."""
+
+    name = "linear"
+
+    def suits(self, survey: Survey) -> bool:
+        return True
+
+    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+        """On a table, its recipes differ far less from one another than from the other views."""
+        features = layout.features(self.name)
+        table = "additive" in layout.views and len(layout.table) == len(features)
+        return [Family(self.name, features, LINEAR, pooled(thorough, LINEAR_EVEN) if table else ())]
 
 
 def fit_linear(

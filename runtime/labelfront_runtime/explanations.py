@@ -56,6 +56,8 @@ class Explainer:
         self, preprocessor: Preprocessor, scorer: Scorer, row: RawBlock, decided: Decided
     ) -> None:
         self._scorer = scorer
+        self._source = preprocessor.source
+        self._row = preprocessor.rows(row).linear if scorer.forest else None
         self._decided = decided
         self._sources, amounts = preprocessor.attribute(row)
         self._features = np.unique(amounts.indices)
@@ -104,6 +106,12 @@ class Explainer:
                 base, weights = base + own_base, weights + own_weights
         contributions = dict(zip(self._sources, (self._amounts @ weights).tolist(), strict=True))
         base += contributions.pop(None, 0.0)
+        if self._scorer.forest:
+            features, amounts, own_base = self._scorer.forest.of(label).contributions(self._row)
+            for feature, amount in zip(features.tolist(), amounts.tolist(), strict=True):
+                source = self._source(feature)
+                contributions[source] = contributions.get(source, 0.0) + amount
+            base += own_base
         return Explanation(base, {key: value for key, value in contributions.items() if key})
 
     def _linear(self, label: int) -> tuple[float, Array]:

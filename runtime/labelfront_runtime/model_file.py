@@ -17,6 +17,7 @@ from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.scorer import Expansions, Scorer
 from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.views.preprocessor import Preprocessor
+from labelfront_runtime.views.trees import Forest, Trees
 from labelfront_runtime.weights import DenseTable, SparseTable, Table
 
 FILE_NAME = "model.safetensors"
@@ -71,7 +72,10 @@ class ModelFile:
         _require(opposite is None or (opposite in (0, 1) and len(self.labels) == 2), "no opposite")
         kernels = _KERNELS.validate_python(document["kernels"])
         expansions = list(_expansions(arrays, kernels, _support(arrays, features)))
-        return Scorer(arrays["labels.bias"], arrays["labels.voters"], tables, expansions, opposite)
+        forest = _forest(arrays, len(self.labels), features)
+        return Scorer(
+            arrays["labels.bias"], arrays["labels.voters"], tables, expansions, opposite, forest
+        )
 
 
 def _version(metadata: Mapping[str, str]) -> int:
@@ -125,6 +129,16 @@ def _check_table(table: Table, features: int) -> None:
             and (np.diff(starts, prepend=0) >= 0).all()
         )
     _require(sound, "the weights do not match the features and labels")
+
+
+def _forest(arrays: Mapping[str, Array], labels: int, features: int) -> Forest | None:
+    nodes = arrays.get("labels.nodes", np.zeros(labels, np.int32))
+    _require(nodes.shape == (labels,) and nodes.dtype.kind == "i", "its counts are wrong")
+    if not nodes.any():
+        return None
+    forest = Forest(Trees.from_arrays(arrays), nodes)
+    forest.check(features)
+    return forest
 
 
 def _support(arrays: Mapping[str, Array], features: int) -> Matrix:

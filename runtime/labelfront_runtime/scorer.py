@@ -8,6 +8,7 @@ import numpy as np
 
 from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
 from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.views.trees import Forest
 from labelfront_runtime.weights import Table
 
 TILE = 1024  # the side of one piece of the kernel matrix
@@ -36,13 +37,14 @@ class Expansions:
 
 @dataclass(frozen=True)
 class Scorer:
-    """raw score = the median over the label's voters, or else its bias, + its kernel expansion"""
+    """raw score = the median over the label's voters, or its bias, + its expansion + its trees"""
 
     bias: Array  # per label
     voters: Array  # how many each label has; they are numbered label after label
     tables: Sequence[Table]
     expansions: Sequence[Expansions]
     opposite: int | None = None  # of two classes, the one that scores minus the other's
+    forest: Forest | None = None
 
     def scores(self, rows: Matrix) -> Array:
         """float32, rows × labels."""
@@ -51,12 +53,14 @@ class Scorer:
             parts.append(np.tile(self.bias[self.fixed], (rows.shape[0], 1)))
         linear = parts[0] if len(parts) == 1 else np.hstack(parts)
         total = linear if self._in_order else linear.take(self.columns, axis=1)
-        if self.expansions or self.ballots:
+        if self.expansions or self.ballots or self.forest:
             total = total.astype(np.float64)
         for labels, columns in self.ballots:
             total[:, labels] = np.median(linear[:, columns], axis=2)
         for part in self.expansions:
             total[:, part.labels] += part.scores(rows)
+        if self.forest:
+            total[:, self.forest.labels] += self.forest.scores(rows)
         if self.opposite is not None:
             total[:, self.opposite] = -total[:, 1 - self.opposite]
         np.clip(total, -LARGEST_SCORE, LARGEST_SCORE, out=total)

@@ -70,7 +70,7 @@ def strongest(
     voters = result.fit.predictor.weights
     if voters is None:
         return [[], []]
-    weights = voters.mean(axis=0)
+    weights = voters.mean(axis=0)[preprocessor.spans["linear"]]
     return [
         [(preprocessor.feature_name(i), float(weights[i])) for i in _largest(side, count)]
         for side in (weights, -weights)

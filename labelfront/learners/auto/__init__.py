@@ -1,1 +1,1 @@
-"""Per label, a linear model, a kernel model or their blend."""
+"""The guided search over more views, each with more to it."""

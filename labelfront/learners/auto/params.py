@@ -1,7 +1,7 @@
-"""Parameters of the method that picks between linear and kernel models."""
+"""Parameters of the method that spends more on every view."""
 
-from labelfront.selection.params import MetricParams
+from labelfront.learners.guided.params import ViewParams
 
 
-class AutoParams(MetricParams, frozen=True):
+class AutoParams(ViewParams, frozen=True):
     pass

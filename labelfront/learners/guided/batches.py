@@ -4,14 +4,16 @@ Coordinate descent crawls when it meets the classes one after the other, as it w
 of a file sorted by label. A pass over the batches fetches each block a bounded number of times.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from labelfront.cancel import checkpoint
 from labelfront.learners.base import TrainingData
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.numbers import select
 
 BATCH_VALUES = 1 << 22
 _RUNS = 16  # a batch of a sorted file takes at least this many runs of rows
@@ -27,66 +29,57 @@ class Batch(NamedTuple):
     rows: Array  # int64: each row's place among all training rows
 
 
-def used_columns(data: TrainingData) -> dict[str, Array]:
-    """For `Learner.share`: the columns that hold a value, where most hold none."""
-    if not data.sparse:
-        return {}
-    used = np.zeros(data.features, bool)
-    used[0] = True
+def count_values(data: TrainingData) -> dict[str, Array]:
+    """For `Learner.share`: the values that each feature has stored, by which batches are sized."""
+    counts = np.zeros(data.features, np.int64)
     for index in range(len(data.blocks)):
-        used[data.blocks[index].indices] = True
-    if used.mean() > 0.5:
-        return {}
-    places = np.cumsum(used, dtype=np.uint32) - np.uint32(1)
-    return {"used_columns": np.flatnonzero(used), "column_places": places}
+        counts += np.bincount(data.blocks[index].indices, minlength=data.features)
+    return {"values": counts}
+
+
+def values_in(data: TrainingData, features: Array) -> int:
+    if len(features) == data.features or "values" not in data.shared:
+        return data.stored * len(features) // data.features
+    return int(data.shared["values"][features].sum())
+
+
+def gather(data: TrainingData, rows: Array, features: Array) -> Iterator[Matrix]:
+    """Some features of some rows, both ascending, a block at a time."""
+    cuts = np.searchsorted(rows, data.starts)
+    for index in np.flatnonzero(np.diff(cuts)).tolist():
+        checkpoint()
+        block, own = select(data.blocks[index], features), rows[cuts[index] : cuts[index + 1]]
+        yield block if len(own) == block.shape[0] else block[own - data.starts[index]]
 
 
 class Batches:
     """The rows whose label is known. Only data that makes a single batch is kept in memory."""
 
     def __init__(
-        self, data: TrainingData, y: Array, rng: np.random.Generator, pause: Callable[[], object]
+        self, data: TrainingData, y: Array, rng: np.random.Generator, features: Array | None = None
     ) -> None:
         self._data = data
-        self._pause = pause
-        self._used = data.shared.get("used_columns")
-        self.features = data.features if self._used is None else len(self._used)
-        count = -(-data.stored // BATCH_VALUES)
+        self._features = np.arange(data.features) if features is None else features
+        self.features = len(self._features)
+        count = -(-values_in(data, self._features) // BATCH_VALUES)
         self._rows = _deal(y, data.starts, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
         self._only = self._gather(self._rows[0]) if len(self._rows) == 1 else None
 
     def __iter__(self) -> Iterator[Batch]:
         for rows in self._rows:
-            self._pause()
+            checkpoint()
             yield self._gather(rows) if self._only is None else self._only
 
-    def widen(self, weights: Array) -> Array:
-        """Rows for the batches' columns and the bias, as rows for all features and the bias."""
-        if self._used is None:
-            return weights
-        wide = np.zeros((self._data.features + 1, weights.shape[1]), weights.dtype)
-        wide[self._used], wide[-1] = weights[:-1], weights[-1]
-        return wide
-
     def _gather(self, rows: Array) -> Batch:
-        starts = self._data.starts
-        cuts = np.searchsorted(rows, starts)
-        pieces = [
-            _take(self._data.blocks[int(b)], rows[cuts[b] : cuts[b + 1]] - starts[b])
-            for b in np.flatnonzero(np.diff(cuts))
-        ]
+        pieces = map(_cells, gather(self._data, rows, self._features))
         lengths, columns, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
-        if self._used is not None:
-            columns = self._data.shared["column_places"][columns]
         indptr = np.zeros(len(rows) + 1, np.uint64)
         np.cumsum(lengths, dtype=np.uint64, out=indptr[1:])
         return Batch(indptr, columns.astype(np.int32, copy=False).view(np.uint32), values, rows)
 
 
-def _take(block: Matrix, rows: Array) -> tuple[Array, Array, Array]:
-    """The lengths, columns and values of some rows of a block."""
-    if len(rows) < block.shape[0]:
-        block = block[rows]
+def _cells(block: Matrix) -> tuple[Array, Array, Array]:
+    """The lengths, columns and values of its rows."""
     if isinstance(block, np.ndarray):
         count, width = block.shape
         columns = np.tile(np.arange(width, dtype=np.int32), count)

@@ -53,11 +53,7 @@ class Blender:
         self._goal, self._shards = goal, shards
         blocks = np.arange(shards.size + 1) * len(data.blocks) // shards.size
         self._shard_starts = data.starts[blocks]
-
-    @property
-    def positives(self) -> Array:
-        """The positives that each choice sees."""
-        return np.asarray(self._parts.sees @ self._parts.class_counts(self._y)[:, 1])
+        self._views = len(data.layout.views) > 1
 
     def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
         """Search the sphere of the standardised directions, and set the thresholds."""
@@ -121,7 +117,7 @@ class Blender:
         counted = rows.take(kept)._replace(weights=weights)
         cuts = np.searchsorted(places[kept], self._shard_starts)
         shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
-        return Fitness(goal, Moments.of(rows, searches), shares, self._shards), spread
+        return Fitness(goal, Moments.of(rows, searches), shares, self._shards, self._views), spread
 
 
 def _draw_in_outliers(scores: Array) -> None:

@@ -1,6 +1,5 @@
 """A label's cheap linear directions, each fitted on every fold."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,31 +11,11 @@ from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import LANES, aligned_zeros
 from labelfront.selection.split import Split
+from labelfront.views.recipes import Recipe
 from labelfront_runtime.arrays import Array, freeze
-
-# How a feature's prior variance follows its relevance to the label: see `_variances`.
-EVEN, CORRELATION, SQUARED_CORRELATION, SEPARATION = range(4)
-
-
-class Recipe(NamedTuple):
-    hinge: bool  # the squared hinge, or else ridge
-    cost: float  # C, for features of unit total variance
-    balance: float  # a positive counts as (negatives / positives)^balance negatives
-    relevance: int
-
 
 DIRECTIONS = 8
 MODELS = LANES // DIRECTIONS  # folds solved in one pass
-LINEAR = (
-    Recipe(True, 0.2, 0.0, EVEN),
-    Recipe(True, 1.0, 0.0, EVEN),
-    Recipe(False, 0.05, 0.5, EVEN),
-    Recipe(True, 0.03, 0.5, CORRELATION),
-    Recipe(True, 0.3, 0.0, CORRELATION),
-    Recipe(True, 1.0, 0.0, SQUARED_CORRELATION),
-    Recipe(True, 0.3, 0.0, SEPARATION),
-    Recipe(True, 0.05, 0.5, SEPARATION),
-)
 
 
 class Directions(NamedTuple):
@@ -49,17 +28,17 @@ def fit_directions(
     y: Array,
     recipes: tuple[Recipe, ...],
     rng: np.random.Generator,
-    pause: Callable[[], object],
+    features: Array | None = None,
 ) -> Directions:
     """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
 
-    `pause` is called often, and may raise.
+    The models learn from these ascending `features` alone, and have weights for no others.
     """
-    batches = Batches(data, y, rng, pause)
+    batches = Batches(data, y, rng, features)
     solver = _Solver(batches, y, data.split, recipes, rng)
     weights, scores = _descend_all(solver, data.split)
     if newton.affordable(data.rows, batches.features):
-        trains, shares = _models(data.split)
+        trains, shares = fold_models(data.split)
         models = newton.solve(batches, y, data.split.folds, trains)
         own = np.full(data.rows, np.nan)
         for chunk, rows in newton.dense_rows(batches):
@@ -67,10 +46,10 @@ def fit_directions(
         own[data.split.folds < 0] = np.nan
         weights = np.hstack([weights, (shares @ models)[:, None]], dtype=np.float32)
         scores = np.hstack([scores, own[:, None]], dtype=np.float32)
-    return Directions(batches.widen(weights), scores)
+    return Directions(weights, scores)
 
 
-def _models(split: Split) -> tuple[Array, Array]:
+def fold_models(split: Split) -> tuple[Array, Array]:
     """The folds that each model trains on, and each model's share in the one for new rows.
 
     New rows get the mean of the folds' models. Where those do not weigh all rows alike, as when
@@ -83,7 +62,7 @@ def _models(split: Split) -> tuple[Array, Array]:
 
 
 def _descend_all(solver: "_Solver", split: Split) -> Directions:
-    trains, shares = _models(split)
+    trains, shares = fold_models(split)
     weights = np.zeros((solver.batches.features + 1, DIRECTIONS), np.float32)
     scores = np.full((len(split.folds), DIRECTIONS), np.nan, np.float32)
     for first in range(0, len(trains), MODELS):

@@ -1,19 +1,28 @@
-"""The default learner: convex solvers find directions, and the vMF search blends them."""
+"""The default learner: solvers find directions in each view, and the vMF search blends them."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import Evaluator, Label, LabelFit, Predictor, Shards, TrainingData
-from labelfront.learners.guided.batches import used_columns
-from labelfront.learners.guided.blend import Blender, Blends
-from labelfront.learners.guided.directions import LINEAR, fit_directions
+from labelfront.learners.base import Label, LabelFit, Shards, TrainingData
+from labelfront.learners.guided.batches import count_values
+from labelfront.learners.guided.blend import Blender
+from labelfront.learners.guided.directions import DIRECTIONS
+from labelfront.learners.guided.families import (
+    Fitted,
+    blended,
+    by_family,
+    families_of,
+    fit_families,
+    plan,
+)
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
 from labelfront.learners.thresholded import thresholded
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
+from labelfront.views.fitting import lacking
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
@@ -26,29 +35,44 @@ class GuidedLearner:
     params: GuidedParams
     version = "guided-2"
     holdout = 0.0
-    features = FeatureSettings()
+    thorough = False
+
+    @property
+    def features(self) -> FeatureSettings:
+        return self.params.features(thorough=self.thorough)
 
     def notices(self, data: TrainingData) -> list[Notice]:
+        if names := [name for name in self.features.views or () if name not in data.layout.views]:
+            return [Notice(code="views_left_out", message=f"Left out: {lacking(names)}.")]
         return []
 
     def round_seconds(self, data: TrainingData) -> float:
-        """A round counts the positives and about three times as many negatives."""
+        """A round counts the positives and about three times as many negatives. The work of
+        fitting, less its longest piece, is spread over all the rounds."""
         counted = min(data.rows, 4 * data.positives_per_label + 300)
-        candidates = len(data.split.trains) * self._population(len(LINEAR))
-        return counted * candidates * _SECONDS_PER_COUNT
+        candidates = len(data.split.trains) * self._population(DIRECTIONS)
+        pieces = sorted(piece.seconds for piece in plan(data, families_of(data, self.thorough)))
+        fitting = sum(pieces[:-1]) / (self.params.generations + 2)
+        return counted * candidates * _SECONDS_PER_COUNT + fitting
 
     def share(self, data: TrainingData) -> dict[str, Array]:
-        return used_columns(data)
+        return count_values(data) if data.sparse and data.layout.views != ("linear",) else {}
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
-        rng = label.rng(data.seed)
-        weights, scores = fit_directions(data, label.y, LINEAR, rng, pause_for(shards))
+        fitted = fit_families(data, label, families_of(data, self.thorough), shards)
+        scores = np.hstack([part.scores for part in fitted]) if fitted[1:] else fitted[0].scores
         blender = Blender(data, label.y, goal_of(self.params, data.split), shards)
-        blends = blender.blend(scores, self.search, rng)
-        blends = blender.keep_promise(scores, blends)
-        blended = weights @ blends.coefficients[-1].astype(np.float32)
-        bias = np.array([blended[-1]], np.float64)
-        return finish(Predictor(bias, blended[None, :-1]), blends, scores, data, label.y)
+        (rng,) = label.rng(data.seed).spawn(1)
+        blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
+        own = blends.coefficients[-1]
+        fit = LabelFit(
+            blended(fitted, own, data.features),
+            blends.project(scores, data.split.folds),
+            {"convergence": blends.convergence, "views": _shares(fitted, own)},
+        )
+        return thresholded(
+            fit, label.y, data.split.by_fold, blends.thresholds, signal=blends.signal
+        )
 
     def search(self, fitness: Fitness, rng: np.random.Generator) -> tuple[Array, list[float]]:
         population = self._population(fitness.directions)
@@ -58,20 +82,13 @@ class GuidedLearner:
         return self.params.population or default_population(directions)
 
 
-def _idle(_: TrainingData) -> Evaluator:
-    return lambda request: None
-
-
-def pause_for(shards: Shards) -> Callable[[], object]:
-    """An empty question to the shards, which is how a long solve learns of a cancelled job."""
-    shards.start(_idle, [()] * shards.size)
-    return lambda: shards.ask([None] * shards.size)
-
-
-def finish(
-    predictor: Predictor, blends: Blends, scores: Array, data: TrainingData, y: Array
-) -> LabelFit:
-    """The fit with its threshold, each row scored by its own fold's models, blend and threshold."""
-    unseen = blends.project(scores, data.split.folds)
-    fit = LabelFit(predictor, unseen, {"convergence": blends.convergence})
-    return thresholded(fit, y, data.split.by_fold, blends.thresholds, signal=blends.signal)
+def _shares(fitted: Sequence[Fitted], coefficients: Array) -> dict[str, float]:
+    """Each view's share of the blend, by the spread of its part of the held-out scores."""
+    parts: dict[str, Array] = {}
+    if len({part.family.view for part in fitted}) == 1:
+        return {fitted[0].family.view: 1.0}
+    for part, own in zip(fitted, by_family(fitted, coefficients), strict=True):
+        parts[part.family.view] = part.scores @ own + parts.get(part.family.view, 0)
+    scored = np.isfinite(sum(parts.values()))
+    spreads = np.array([own[scored].std() if scored.any() else 0 for own in parts.values()]) + 1e-12
+    return dict(zip(parts, (spreads / spreads.sum()).round(4).tolist(), strict=True))

@@ -1,13 +1,25 @@
 """Parameters of the guided search."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from labelfront.selection.params import MetricParams
+from labelfront.views.settings import FeatureSettings, ViewName
 
 
-class GuidedParams(MetricParams, frozen=True):
+class ViewParams(MetricParams, frozen=True):
+    views: Annotated[list[ViewName], Field(min_length=1)] | None = Field(
+        None,
+        description="The ways of seeing a row that are blended. Chosen from the data when null.",
+    )
+
+    def features(self, *, thorough: bool) -> FeatureSettings:
+        views = None if self.views is None else tuple(sorted(set(self.views)))
+        return FeatureSettings(views=views, thorough=thorough)
+
+
+class GuidedParams(ViewParams, frozen=True):
     search: Literal["guided"] = "guided"
     generations: int = Field(20, ge=0, le=100_000)
     population: int | None = Field(

@@ -5,6 +5,7 @@ own, which sees them all.
 """
 
 import numpy as np
+from scipy.optimize import nnls
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import Shards
@@ -16,7 +17,9 @@ from labelfront_runtime.arrays import Array
 
 BINS = 64
 SMOOTHING = 0.6  # twice a threshold's: the search must not chase single rows
-PULL = 4.0  # toward the equal blend: a right angle from it costs PULL / positives
+PULL = 4.0  # toward the centre: a right angle from it costs PULL / positives
+VIEWS_PULL = 8.0  # where the centre follows the views' merit, it deserves more trust
+EQUAL_ROWS = 100.0  # the rows of the rarer class at which such a centre is half-way from equal
 KAPPA_PER_DIRECTION = 4.0  # the first candidates lie about half a radian from the start
 _ETA = 0.1
 _CONVERGENCE_POINTS = 50
@@ -42,19 +45,41 @@ def thin(rows: Rows) -> tuple[Array, Array]:
     return kept, weights[kept]
 
 
+def discriminants(moments: Moments) -> Array:
+    """Each search's centre: Fisher's discriminant of the directions, with no negative weight.
+
+    It rests on all rows, where a metric rests on the few near its threshold. Ridge regression
+    draws it toward the equal blend, the more the fewer rows the rarer class has.
+    """
+    size = moments.means.shape[-1]
+    centres = np.ones((len(moments.counts), size))
+    for centre, counts, means, covariances in zip(centres, *moments, strict=True):
+        scatter, gap = covariances.mean(axis=0), means[1] - means[0]
+        equal = max(gap.sum(), 0) / (scatter.sum() + 1e-9)
+        ridge = EQUAL_ROWS / max(counts.min(), 1) * np.trace(scatter) / size + 1e-6
+        root = np.linalg.cholesky(scatter + ridge * np.eye(size))
+        weights, _ = nnls(root.T, np.linalg.solve(root, gap + ridge * equal), maxiter=100 * size)
+        if weights.any():
+            centre[:] = weights
+    return np.asarray(centres / np.linalg.norm(centres, axis=1, keepdims=True))
+
+
 class Fitness:
     """The fitness of (searches, population, directions) unit vectors, counted by the shards."""
 
-    def __init__(self, goal: Goal, moments: Moments, shares: list[Rows], shards: Shards) -> None:
+    def __init__(
+        self, goal: Goal, moments: Moments, shares: list[Rows], shards: Shards, views: bool = False
+    ) -> None:
+        """`views` says whether the directions come from several views, and so differ in merit."""
         self.searches, _, self.directions = moments.means.shape
         self._goal, self._moments, self._shards = goal, moments, shards
-        self._pull = PULL / np.maximum(moments.counts[:, 1:], 1)
-        self._equal = np.full(self.directions, self.directions**-0.5)
+        self._pull = (VIEWS_PULL if views else PULL) / np.maximum(moments.counts[:, 1:], 1)
+        self.centres = discriminants(moments) if views else self.equal_blends()
         self._signal = np.ones(self.searches, bool)
         shards.start(Shard, [(rows,) for rows in shares])
 
     def equal_blends(self) -> Array:
-        return np.tile(self._equal, (self.searches, 1))
+        return np.full((self.searches, self.directions), self.directions**-0.5)
 
     def __call__(self, blends: Array) -> Array:
         maps, _, _ = place_bins(blends, self._moments, BINS)
@@ -63,7 +88,7 @@ class Fitness:
         fitness, _ = best_cuts(
             self._goal, histograms, self._moments.counts, self._signal, SMOOTHING
         )
-        return np.asarray(fitness - self._pull * (1 - blends @ self._equal))
+        return np.asarray(fitness - self._pull * (1 - (blends @ self.centres[..., None])[..., 0]))
 
 
 @compiled()
@@ -79,12 +104,12 @@ def _tell(blends: Array, fitness: Array, weights: Array, means: Array, kappas: A
 
 
 def starting_points(fitness: Fitness) -> Array:
-    """The equal blend, unless one direction, or the way to it, is better by more than the pull."""
-    equal = fitness.equal_blends()[0]
-    axes = np.eye(fitness.directions)
-    points = np.vstack([equal, axes + equal, axes])
-    points /= np.linalg.norm(points, axis=1, keepdims=True)
-    return np.asarray(points[fitness(np.tile(points, (fitness.searches, 1, 1))).argmax(axis=1)])
+    """The centre, unless one direction, or the way to it, is better by more than the pull."""
+    centres = fitness.centres[:, None]
+    axes = np.tile(np.eye(fitness.directions), (fitness.searches, 1, 1))
+    points = np.concatenate([centres, axes + centres, axes], axis=1)
+    points /= np.linalg.norm(points, axis=2, keepdims=True)
+    return np.asarray(points[np.arange(fitness.searches), fitness(points).argmax(axis=1)])
 
 
 def vmf_search(

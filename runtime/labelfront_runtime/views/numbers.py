@@ -20,7 +20,9 @@ def select(numbers: Matrix, columns: Array) -> Matrix:
     if len(columns) == numbers.shape[1]:
         return numbers
     if isinstance(numbers, np.ndarray):
-        return numbers[:, columns]
+        if len(columns) and columns[-1] - columns[0] == len(columns) - 1:
+            return numbers[:, columns[0] : columns[-1] + 1]
+        return numbers.take(columns, axis=1)
     if numbers.shape[1] <= min(_SMALL_TABLE, 16 * numbers.nnz):
         table = np.full(numbers.shape[1], -1, np.int32)
         table[columns] = np.arange(len(columns))

@@ -8,20 +8,21 @@ from sklearn.svm import LinearSVC
 
 from labelfront.learners.guided import batches as batching
 from labelfront.learners.guided import directions, newton
-from labelfront.learners.guided.batches import Batches, used_columns
+from labelfront.learners.guided.batches import Batches
 from labelfront.learners.guided.descent import Problems, descend
-from labelfront.learners.guided.directions import EVEN, LINEAR, Recipe, fit_directions
+from labelfront.learners.guided.directions import fit_directions
 from labelfront.learners.lanes import LANES, aligned_zeros
+from labelfront.views.recipes import EVEN, LINEAR, Recipe
 from labelfront_runtime.arrays import freeze
 from tests.core.learners.guided.problems import cross, forward, noisy_plane, training_data
 
 
 def fit(data, y, recipes=LINEAR):
-    return fit_directions(data, y, recipes, np.random.default_rng(0), lambda: None)
+    return fit_directions(data, y, recipes, np.random.default_rng(0))
 
 
 def batches_of(data, y):
-    return Batches(data, y, np.random.default_rng(0), lambda: None)
+    return Batches(data, y, np.random.default_rng(0))
 
 
 def plain_descent(problems, X, order, y, folds):
@@ -94,17 +95,12 @@ def test_dense_and_sparse_rows_give_the_same_directions():
     np.testing.assert_array_equal(dense.weights, thin.weights)
 
 
-def test_empty_columns_are_left_out_and_get_no_weight():
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("features", [np.arange(3, 9), np.arange(0, 20, 3)])
+def test_directions_learn_from_the_given_features_alone(form, features):
     X, y = noisy_plane(150)
-    columns = np.arange(20) * 1000
-    wide = np.zeros((150, 20_000))
-    wide[:, columns] = X
-    data = training_data(sparse.csr_array(wide))
-    data = replace(data, shared=used_columns(data))
-    weights = fit(data, y).weights
-    assert batches_of(data, y).features == 20
-    np.testing.assert_array_equal(weights[[*columns, -1]], fit(training_data(X), y).weights)
-    assert np.count_nonzero(weights.any(axis=1)) == 21
+    some = fit_directions(training_data(form(X)), y, LINEAR, np.random.default_rng(0), features)
+    np.testing.assert_array_equal(some.weights, fit(training_data(X[:, features]), y).weights)
 
 
 class CountedBlocks(list):

@@ -1,3 +1,5 @@
+import threading
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,10 +10,10 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from labelfront.cancel import Cancelled, stopped_by
 from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.guided import batches
-from labelfront.learners.guided.learner import GuidedLearner
-from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.guided.families import families_of, fit_families
 from tests.core.learners.guided.problems import (
     cross,
     fit_guided,
@@ -156,12 +158,11 @@ def test_a_precision_out_of_reach_predicts_nothing_and_says_so():
     assert (fit.heldout < 0).all()
 
 
-def test_the_solver_asks_the_crew_so_that_it_can_be_cancelled():
-    class Cancelled(LocalShards):
-        def ask(self, requests):
-            raise InterruptedError(requests)
-
+@pytest.mark.parametrize("view", ["linear", "trees"])
+def test_a_solver_stops_when_its_job_is_cancelled(view):
     X, y = noisy_plane(100)
     data = training_data(X)
-    with pytest.raises(InterruptedError, match=r"\[None\]"):
-        GuidedLearner(GuidedParams()).fit(data, Label.of("label", y), Cancelled(data))
+    data, stop = replace(data, views=data.layout._replace(views=(view,))), threading.Event()
+    stop.set()
+    with stopped_by(stop), pytest.raises(Cancelled):
+        fit_families(data, Label.of("label", y), families_of(data, False), LocalShards(data))

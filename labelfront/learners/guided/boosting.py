@@ -1,0 +1,134 @@
+"""A label's boosted trees, grown by LightGBM and kept as plain arrays."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from labelfront.cancel import checkpoint
+from labelfront.compiled import compiled
+from labelfront.learners.base import TrainingData
+from labelfront.learners.guided.batches import gather, values_in
+from labelfront.learners.guided.directions import fold_models
+from labelfront.views.recipes import Boosting
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.trees import LEAF, Trees
+
+LOGITS = 3.0  # to a unit of score, so that the classes lie near -1 and 1 as a linear model's do
+MOST_ROWS, MOST_VALUES = 2**19, 2**24  # that one model learns from
+_FEW_ROWS = 4000  # below which coarser bins lose nothing, and are quicker
+# LightGBM repeats itself only with these.
+_FIXED = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1}
+
+
+def fit_model(
+    data: TrainingData,
+    y: Array,
+    features: Array,
+    recipe: Boosting,
+    model: int,
+    rng: np.random.Generator,
+) -> tuple[Trees, Array]:
+    """One of the `fold_models`: its trees, and its scores of the rows that it holds out."""
+    folds = data.split.folds
+    rows = np.flatnonzero(fold_models(data.split)[0][model][folds] & (y >= 0))
+    held = np.flatnonzero(folds == model)
+    if len(np.unique(y[rows])) < 2:
+        return Trees.none(), np.zeros(len(held), np.float32)
+    most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
+    rows = _at_most(min(most, MOST_ROWS), rows, y, rng)
+    parts = list(gather(data, rows, features))
+    points = sparse.csr_matrix(sparse.vstack(parts)) if data.sparse else np.vstack(parts)
+    del parts
+    booster = boost(points, y[rows], recipe, int(rng.integers(2**31)))
+    scores = [np.zeros(0)]
+    for part in gather(data, held, features):
+        part = sparse.csr_matrix(part) if data.sparse else part
+        scores.append(booster.predict(part, raw_score=True, num_threads=1))
+    return trees_of(booster, features), (np.concatenate(scores) / LOGITS).astype(np.float32)
+
+
+def _at_most(count: int, rows: Array, y: Array, rng: np.random.Generator) -> Array:
+    """The commoner class is thinned first. The label's threshold makes up for that."""
+    if len(rows) <= count:
+        return rows
+    rarer, commoner = sorted((rows[y[rows] == kind] for kind in (0, 1)), key=len)
+    rarer = rng.permutation(rarer)[: max(count // 2, 1)]
+    return np.sort(np.append(rarer, rng.permutation(commoner)[: max(count - len(rarer), 1)]))
+
+
+def boost(points: Matrix, y: Array, recipe: Boosting, seed: int) -> Any:
+    """A LightGBM booster."""
+    import lightgbm
+
+    settings = _FIXED | {
+        "objective": "binary",
+        "seed": seed,
+        "learning_rate": recipe.rate,
+        "num_leaves": recipe.leaves,
+        "min_data_in_leaf": recipe.leaf_rows,
+        "lambda_l2": recipe.l2,
+        "feature_fraction": min(1.0, recipe.columns / points.shape[1] ** 0.5),
+        "extra_trees": recipe.random_cuts,
+        "max_bin": 63 if len(y) < _FEW_ROWS else 255,
+        "feature_pre_filter": False,
+    }
+    booster = lightgbm.Booster(settings, lightgbm.Dataset(points, y, params=settings))
+    for _ in range(recipe.rounds):
+        checkpoint()
+        booster.update()
+    return booster
+
+
+def trees_of(booster: Any, features: Array) -> Trees:
+    """`features` are the model's features that the booster's columns stand for."""
+    lines: dict[str, list[str]] = {}
+    for line in booster.model_to_string().partition("end of trees")[0].splitlines():
+        name, _, cells = line.partition("=")
+        lines.setdefault(name, []).append(cells)
+
+    def numbers(name: str, kind: type) -> Array:
+        return np.array(" ".join(lines[name]).split(), kind)
+
+    counts, leaves = numbers("num_leaves", np.int64), numbers("leaf_value", float)
+    children = np.stack([numbers(f"{side}_child", np.int64) for side in ("left", "right")], axis=1)
+    order, right = _preorder(counts, children)
+    exact = numbers("threshold", float).clip(-1e30, 1e30)
+    cuts = exact.astype(np.float32)
+    cuts = np.where(cuts > exact, np.nextafter(cuts, np.float32(-np.inf)), cuts)  # x ≤ cut alike
+
+    def by_node(of_splits: Array, of_leaves: Array | int, kind: type) -> Array:
+        return np.append(of_splits, np.broadcast_to(of_leaves, len(leaves)))[order].astype(kind)
+
+    return Trees(
+        by_node(features[numbers("split_feature", np.int64)], LEAF, np.int32),
+        by_node(cuts, 0, np.float32),
+        right,
+        by_node(numbers("internal_value", float) / LOGITS, leaves / LOGITS, np.float32),
+    )
+
+
+@compiled()
+def _preorder(leaves: Array, children: Array) -> tuple[Array, Array]:
+    """Each node's place among all splits and then all leaves, and how far on its right child is.
+
+    LightGBM numbers each tree's splits from 0, and its leaves from -1 down.
+    """
+    order = np.empty(2 * len(children) + len(leaves), np.int64)
+    right = np.zeros(len(order), np.uint8)
+    node, first_split, first_leaf = 0, 0, len(children)
+    for count in leaves:
+        waiting = [(0 if count > 1 else -1, -1)]  # a child, and the parent whose right one it is
+        while waiting:
+            child, parent = waiting.pop()
+            if parent >= 0:
+                right[parent] = node - parent
+            if child >= 0:
+                order[node] = first_split + child
+                waiting.append((children[first_split + child, 1], node))
+                waiting.append((children[first_split + child, 0], -1))
+            else:
+                order[node] = first_leaf - 1 - child
+            node += 1
+        first_split, first_leaf = first_split + count - 1, first_leaf + count
+    return order, right

@@ -1,0 +1,148 @@
+"""Fitting every view's models for one label, as pieces of work that shards take in turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from labelfront.learners.base import Label, Predictor, Shards, TrainingData
+from labelfront.learners.guided import boosting
+from labelfront.learners.guided.batches import values_in
+from labelfront.learners.guided.directions import (
+    DIRECTIONS,
+    epochs_for,
+    fit_directions,
+    fold_models,
+)
+from labelfront.views.recipes import Boosting, Family
+from labelfront.views.registry import VIEWS
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.views.trees import Trees
+
+# One core's time, roughly. It only decides where work goes.
+_SECONDS_PER_VALUE_AND_EPOCH = 12e-9
+_SECONDS_PER_ROW_AND_TREE = 1e-7
+_SECONDS_PER_LEAF_AND_COLUMN = 4e-7
+
+
+class Work(NamedTuple):
+    """A family's linear models on all folds at once, or its trees on one fold."""
+
+    family: int
+    model: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A family's directions."""
+
+    family: Family
+    scores: Array  # float32 (rows, directions), out of fold; NaN where a row has none
+    model: Array | Trees  # for new rows: weights (features + 1, directions), or one direction
+
+
+def families_of(data: TrainingData, thorough: bool) -> list[Family]:
+    layout = data.layout
+    return [each for view in layout.views for each in VIEWS[view].families(layout, thorough)]
+
+
+def plan(data: TrainingData, families: Sequence[Family]) -> list[Work]:
+    work = []
+    for index, family in enumerate(families):
+        values, recipe = values_in(data, family.features), family.recipes
+        if isinstance(recipe, Boosting):
+            columns = values / data.rows
+            tree = _SECONDS_PER_ROW_AND_TREE * data.rows * (0.5 + columns / 100)
+            tree += _SECONDS_PER_LEAF_AND_COLUMN * recipe.leaves * columns
+            models = range(len(fold_models(data.split)[0]))
+            work += [Work(index, model, recipe.rounds * tree) for model in models]
+        else:
+            passes = epochs_for(data.rows) * (values + 10 * data.rows)
+            work.append(Work(index, 0, _SECONDS_PER_VALUE_AND_EPOCH * passes))
+    return work
+
+
+def fit_families(
+    data: TrainingData, label: Label, families: Sequence[Family], shards: Shards
+) -> list[Fitted]:
+    """Each piece of work has a random stream of its own, so it is the same on any shard."""
+    work = plan(data, families)
+    if len(work) == 1 or shards.size == 1:
+        done = dict(zip(work, _Fitter(data, label, families)(work), strict=True))
+    else:
+        shares = _deal(work, shards.size)
+        shards.start(_Fitter, [(label, families)] * shards.size)
+        pairs = zip(shares, shards.ask(shares), strict=True)
+        done = {piece: result for pair in pairs for piece, result in zip(*pair, strict=True)}
+    return [
+        _joined(data, family, [done[piece] for piece in work if piece.family == index])
+        for index, family in enumerate(families)
+    ]
+
+
+def blended(fitted: Sequence[Fitted], coefficients: Array, features: int) -> Predictor:
+    """The blend of all directions as one set of weights, and trees."""
+    weights, trees, bias = np.zeros(features, np.float32), [], 0.0
+    for part, own in zip(fitted, by_family(fitted, coefficients), strict=True):
+        if isinstance(part.model, Trees):
+            trees.append(part.model.times(own[0]))
+        else:
+            summed = part.model @ own.astype(np.float32)
+            weights[part.family.features] += summed[:-1]
+            bias += float(summed[-1])
+    return Predictor(np.array([bias]), weights[None], trees=Trees.joined(trees) if trees else None)
+
+
+def by_family(fitted: Sequence[Fitted], values: Array) -> list[Array]:
+    """A value for each direction, split among the families."""
+    return np.split(values, np.cumsum([part.scores.shape[1] for part in fitted[:-1]], dtype=int))
+
+
+def _deal(work: list[Work], count: int) -> list[list[Work]]:
+    """The longest first, each to the shard that has least."""
+    shares: list[list[Work]] = [[] for _ in range(count)]
+    for piece in sorted(work, key=lambda piece: -piece.seconds):
+        min(shares, key=lambda share: sum(each.seconds for each in share)).append(piece)
+    return shares
+
+
+class _Fitter:
+    def __init__(self, data: TrainingData, label: Label, families: Sequence[Family]) -> None:
+        self._data, self._label, self._families = data, label, families
+
+    def __call__(self, work: list[Work]) -> list[tuple[Array | Trees, Array]]:
+        return [self._fit(self._families[piece.family], piece) for piece in work]
+
+    def _fit(self, family: Family, piece: Work) -> tuple[Array | Trees, Array]:
+        data, y = self._data, self._label.y
+        rng = self._label.rng(data.seed)
+        if family.view != "linear":
+            rng = np.random.default_rng([rng.integers(2**63), piece.family, piece.model])
+        if isinstance(family.recipes, Boosting):
+            return boosting.fit_model(data, y, family.features, family.recipes, piece.model, rng)
+        weights, scores = fit_directions(data, y, family.recipes, rng, family.features)
+        if not family.pools:
+            return weights, scores
+        # Newton's direction, if there is one, is unlike any other.
+        pools = [
+            *family.pools,
+            *([DIRECTIONS],) * (scores.shape[1] > DIRECTIONS and family.view == "linear"),
+        ]
+        means = np.zeros((scores.shape[1], len(pools)), np.float32)
+        for column, pool in enumerate(pools):
+            means[list(pool), column] = 1 / len(pool)
+        return weights @ means, scores @ means
+
+
+def _joined(data: TrainingData, family: Family, parts: list[tuple[Array | Trees, Array]]) -> Fitted:
+    if not isinstance(family.recipes, Boosting):
+        return Fitted(family, parts[0][1], parts[0][0])
+    scores, kept = np.full((data.rows, 1), np.nan, np.float32), []
+    for model, share in enumerate(fold_models(data.split)[1]):
+        trees, own = parts[model]
+        scores[data.split.folds == model, 0] = own
+        if share and isinstance(trees, Trees):
+            kept.append(trees.times(share))
+    return Fitted(family, scores, Trees.joined(kept))

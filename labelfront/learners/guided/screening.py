@@ -1,0 +1,105 @@
+"""A cheap trial of the views, on some rows and some of the dataset's labels."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from labelfront.learners.base import Label, LocalShards, TrainingData
+from labelfront.learners.guided.batches import count_values
+from labelfront.learners.guided.families import fit_families
+from labelfront.selection.split import FOLDS, Split
+from labelfront.views.base import Layout, Survey
+from labelfront.views.registry import VIEWS
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+MOST_LABELS = 12
+FEWEST_ROWS = 2000
+MOST_CELLS = 24_000  # rows × labels
+SAVING = 8  # the trial is run only where the dataset has this many times its rows × labels
+# Of average precision: what a view must perhaps add over all labels, or surely add to one.
+MEAN_GAIN, SINGLE_GAIN = 0.002, 0.01
+_LEAST_POSITIVES = 3 * FOLDS
+
+
+def paying_views(
+    survey: Survey, preprocessor: Preprocessor, places: Array, groups: Array
+) -> Collection[str]:
+    """The views that may pay beside the linear one, which is all of them where there is doubt.
+
+    The trial takes its rows from these `places` in the sample, and keeps their `groups` together.
+    """
+    views, labels = preprocessor.views, min(survey.labels, MOST_LABELS)
+    rows = min(
+        len(places), max(FEWEST_ROWS, min(survey.rows // (2 * SAVING), MOST_CELLS // labels))
+    )
+    sample = survey.summary.sample
+    costly = survey.rows * survey.labels >= SAVING * rows * labels
+    if len(views) == 1 or not costly or sample.block.labels is None:
+        return views
+    rng = np.random.default_rng(survey.seed)
+    chosen = np.sort(rng.permutation(len(places))[:rows])
+    block = sample.take(places[chosen]).block
+    tried = _labels(block.labels)
+    if 2 * len(tried) < labels:
+        return views
+
+    _, related = np.unique(groups[chosen], return_inverse=True)
+    folds = (rng.permutation(related.max() + 1)[related] % FOLDS).astype(np.int8)
+    split = Split(folds, ~np.eye(FOLDS, FOLDS + 1, dtype=bool), np.zeros(rows, bool))
+    matrix, layout = preprocessor.transform(block), Layout.of(preprocessor)
+    shape = preprocessor.features, preprocessor.sparse, matrix.size
+    data = TrainingData([matrix], np.array([0, rows]), *shape, split, 0, survey.seed, views=layout)
+    data = replace(data, shared=count_values(data) if data.sparse else {})
+    gains = np.array([_gains(data, label) for label in tried])
+    others = [view for view in views if view != "linear"]
+    return [
+        "linear",
+        *(view for view, own in zip(others, gains.swapaxes(0, 1), strict=True) if _pays(own)),
+    ]
+
+
+def _labels(matrix: Any) -> list[Label]:
+    """Labels with enough of both classes, from the commonest to the rarest at even steps."""
+    ones, unknown = (
+        np.bincount(matrix.indices[matrix.data == value], minlength=matrix.shape[1])
+        for value in (1, -1)
+    )
+    rarer = np.minimum(ones, matrix.shape[0] - ones - unknown)
+    usable = np.argsort(-rarer, kind="stable")[: np.count_nonzero(rarer >= _LEAST_POSITIVES)]
+    steps = np.linspace(0, len(usable) - 1, min(len(usable), MOST_LABELS)).round().astype(int)
+    return [Label.of(str(i), y) for i, y in enumerate(matrix[:, usable[steps]].toarray().T)]
+
+
+def _gains(data: TrainingData, label: Label) -> list[Array]:
+    """For each other view and fold: what it adds to the linear view, blended with it or alone."""
+    families = [VIEWS[view].families(data.layout, False)[-1] for view in data.layout.views]
+    known = label.y >= 0
+    y, folds = label.y[known], data.split.folds[known]
+    scores = {}
+    for part in fit_families(data, label, families, LocalShards(data)):
+        own = part.scores[known].mean(axis=1)
+        scores[part.family.view] = own / max(own.std(), 1e-6)
+
+    def by_fold(own: Array) -> Array:
+        return np.array([_average_precision(own[folds == f], y[folds == f]) for f in range(FOLDS)])
+
+    linear = scores.pop("linear")
+    return [
+        max(by_fold(own), by_fold(own + linear), key=sum) - by_fold(linear)
+        for own in scores.values()
+    ]
+
+
+def _average_precision(scores: Array, y: Array) -> float:
+    ranks = 1 + np.flatnonzero(y[np.argsort(-scores, kind="stable")])
+    return float(np.sum(np.arange(1, len(ranks) + 1) / ranks) / max(len(ranks), 1))
+
+
+def _pays(gains: Array) -> bool:
+    """From (labels, folds) gains."""
+    perhaps = gains.mean() + gains.std(ddof=1) / gains.size**0.5
+    surely = gains.mean(axis=1) - 2 * gains.std(axis=1, ddof=1) / FOLDS**0.5
+    return bool(perhaps > MEAN_GAIN or surely.max() > SINGLE_GAIN)

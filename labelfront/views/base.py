@@ -1,0 +1,94 @@
+"""The one interface of a view: a way of seeing a row, and the models that learn from it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from labelfront.views.recipes import Family
+from labelfront.views.scaling import thin_columns
+from labelfront.views.settings import FeatureSettings
+from labelfront.views.summary import Summary
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import FeatureMap
+from labelfront_runtime.views.preprocessor import Preprocessor
+
+FEW_ROWS = 100  # with fewer, no view beyond the linear one is tried unless it is named
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a view is fitted to. No job's choice of labels has a part in it."""
+
+    settings: FeatureSettings
+    summary: Summary
+    linear: Preprocessor
+    labels: int  # of the dataset
+    seed: int
+
+    @property
+    def rows(self) -> int:
+        return self.summary.rows
+
+    @property
+    def texts(self) -> list[str]:
+        return [part.column for part in self.linear.terms if part.kind == "text"]
+
+    @cached_property
+    def sample(self) -> Matrix:
+        """The linear features of the summary's sample."""
+        return self.linear.transform(self.summary.sample.block)
+
+    @cached_property
+    def density(self) -> Array:
+        """The share of rows in which each linear feature is not 0."""
+        return np.asarray((self.sample != 0).sum(axis=0) / max(self.sample.shape[0], 1))
+
+    @cached_property
+    def is_table(self) -> bool:
+        """Whether there are measurements or categories, and no bag of words or counts."""
+        return len(self.linear.table) > 0 and not thin_columns(self.summary.sums.finish()).any()
+
+
+class Layout(NamedTuple):
+    """A job's views, and where their features lie among all features, as in `Preprocessor`."""
+
+    views: tuple[str, ...]
+    spans: Mapping[str, slice]
+    table: Array
+
+    @classmethod
+    def of(cls, preprocessor: Preprocessor) -> "Layout":
+        return cls(preprocessor.views, preprocessor.spans, preprocessor.table)
+
+    @classmethod
+    def linear(cls, features: int) -> "Layout":
+        return cls(("linear",), {"linear": slice(0, features)}, np.zeros(0, np.int64))
+
+    def features(self, view: str) -> Array:
+        return np.arange(self.spans[view].start, self.spans[view].stop)
+
+    @property
+    def columns(self) -> Array:
+        """What a view of columns sees: no text, as long as the linear view is there for that."""
+        return self.table if len(self.table) and "linear" in self.views else self.features("linear")
+
+
+class View(ABC):
+    name: ClassVar[str]
+    needs: ClassVar[str] = ""  # what data must have for `fit` to succeed
+
+    @abstractmethod
+    def suits(self, survey: Survey) -> bool:
+        """Whether a job that names no views tries it."""
+
+    def fit(self, survey: Survey) -> list[FeatureMap] | None:
+        """The features that it adds, if any. None where the data lacks what it needs."""
+        return []
+
+    @abstractmethod
+    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+        """The models that are fitted on each fold."""

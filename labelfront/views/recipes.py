@@ -1,0 +1,69 @@
+"""How the models of a view are made. The guided learner has a solver for each kind of recipe."""
+
+from typing import NamedTuple
+
+from labelfront_runtime.arrays import Array
+
+# How a feature's prior variance follows its relevance to the label.
+EVEN, CORRELATION, SQUARED_CORRELATION, SEPARATION = range(4)
+
+
+class Recipe(NamedTuple):
+    """A linear model."""
+
+    hinge: bool  # the squared hinge, or else ridge
+    cost: float  # C, for features of unit total variance
+    balance: float  # a positive counts as (negatives / positives)^balance negatives
+    relevance: int
+
+
+class Boosting(NamedTuple):
+    """Boosted trees."""
+
+    rounds: int
+    rate: float
+    leaves: int
+    leaf_rows: int
+    l2: float
+    columns: float  # the share of the columns that a tree may split on is this over √columns
+    random_cuts: bool = False
+
+
+class Family(NamedTuple):
+    """Models that learn from the same features, and are fitted together."""
+
+    view: str
+    features: Array  # ascending
+    recipes: tuple[Recipe, ...] | Boosting
+    # Recipes whose mean is one direction of the search. Without pools, each is its own.
+    pools: tuple[tuple[int, ...], ...] = ()
+
+
+def pooled(thorough: bool, first: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
+    """All eight recipes as one pool or, for a thorough search, `first` and the others as two."""
+    others = tuple(recipe for recipe in range(8) if recipe not in first)
+    return (first, others) if thorough else (first + others,)
+
+
+LINEAR = (
+    Recipe(True, 0.2, 0.0, EVEN),
+    Recipe(True, 1.0, 0.0, EVEN),
+    Recipe(False, 0.05, 0.5, EVEN),
+    Recipe(True, 0.03, 0.5, CORRELATION),
+    Recipe(True, 0.3, 0.0, CORRELATION),
+    Recipe(True, 1.0, 0.0, SQUARED_CORRELATION),
+    Recipe(True, 0.3, 0.0, SEPARATION),
+    Recipe(True, 0.05, 0.5, SEPARATION),
+)
+# For dense features, none of which means much by itself.
+SMOOTH = (
+    Recipe(True, 0.3, 0.5, EVEN),
+    Recipe(True, 1.0, 0.0, EVEN),
+    Recipe(True, 1.0, 0.5, EVEN),
+    Recipe(True, 3.0, 0.0, EVEN),
+    Recipe(True, 10.0, 0.0, EVEN),
+    Recipe(False, 0.5, 0.0, EVEN),
+    Recipe(False, 2.0, 0.0, EVEN),
+    Recipe(True, 0.5, 0.0, CORRELATION),
+)
+LINEAR_EVEN, SMOOTH_MILD = (0, 1, 2), (0, 1, 2, 5, 7)  # like recipes, for `pooled`

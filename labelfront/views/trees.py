@@ -1,0 +1,24 @@
+"""The trees view: boosted trees, which find thresholds and interactions between columns."""
+
+from labelfront.views.base import Layout, Survey, View
+from labelfront.views.recipes import Boosting, Family
+
+# Each label has a thousand trees or more, which a prediction must pass through.
+MOST_LABELS, THOROUGH_LABELS = 50, 200
+RECIPES = (
+    Boosting(rounds=100, rate=0.1, leaves=31, leaf_rows=20, l2=1.0, columns=6.0),
+    Boosting(rounds=120, rate=0.07, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),
+)
+THOROUGH = Boosting(100, 0.1, leaves=31, leaf_rows=4, l2=2.0, columns=3.0, random_cuts=True)
+
+
+class BoostedTrees(View):
+    name = "trees"
+
+    def suits(self, survey: Survey) -> bool:
+        most = THOROUGH_LABELS if survey.settings.thorough else MOST_LABELS
+        return survey.is_table and survey.labels <= most
+
+    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+        recipes = (*RECIPES, THOROUGH) if thorough else RECIPES
+        return [Family(self.name, layout.columns, recipe) for recipe in recipes]

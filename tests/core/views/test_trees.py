@@ -1,0 +1,54 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from labelfront.learners.guided.boosting import LOGITS, boost, trees_of
+from labelfront.views.recipes import Boosting
+from labelfront_runtime.views.trees import Forest, Trees
+from tests.core.views.fitting import through_onnx
+
+FEATURES = np.array([1, 2, 5, 8])
+
+
+def grown(seed, rows, leaves):
+    """A booster on some of a matrix's columns, of which one has few values."""
+    rng = np.random.default_rng(seed)
+    X = (rng.normal(size=(rows, 9)) * (rng.random((rows, 9)) < 0.7)).astype(np.float32)
+    X[:, 2] = X[:, 2].round()
+    y = X[:, 1] * X[:, 2] + rng.normal(size=rows) > 0
+    booster = boost(X[:, FEATURES], y, Boosting(6, 0.3, leaves, 3, 1.0, 2.0), seed)
+    return X, booster, trees_of(booster, FEATURES)
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 99), st.sampled_from([4, 30, 700]), st.sampled_from([2, 9, 17, 32]))
+def test_scores_are_lightgbms(seed, rows, leaves):
+    (X, first, ours), (_, second, others) = grown(seed, rows, leaves), grown(seed + 1, 200, 5)
+    forest = Forest(Trees.joined([ours, others]), np.array([0, len(ours), 0, len(others)]))
+    forest.check(9)
+    expected = [
+        booster.predict(X[:, FEATURES], raw_score=True) / LOGITS for booster in (first, second)
+    ]
+    scores = forest.scores(X)
+    np.testing.assert_allclose(scores.T, expected, atol=1e-6)
+    np.testing.assert_array_equal(forest.scores(sparse.csr_array(X)), scores)
+    np.testing.assert_array_equal(forest.scores(X[3:4]), scores[3:4])
+    np.testing.assert_allclose(through_onnx(forest.to_onnx, X), scores, atol=1e-6)
+    features, amounts, base = forest.of(1).contributions(X[:1])
+    assert set(features) <= set(FEATURES)
+    assert base + amounts.sum() == pytest.approx(scores[0, 0], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("part", "value"), [("feature", 9), ("feature", -2), ("right", 200), ("right", 0)]
+)
+def test_damaged_trees_are_refused(part, value):
+    trees = grown(0, 200, 9)[2]
+    changed = getattr(trees, part).copy()
+    changed[0] = value
+    with pytest.raises(ValueError, match=r"feature|tree"):
+        Forest(replace(trees, **{part: changed}), np.array([len(trees)])).check(9)
