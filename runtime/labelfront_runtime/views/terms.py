@@ -36,7 +36,7 @@ class TermMap:
     factor: float = 1.0
 
     def sparse(self, counts: Counts) -> Matrix:
-        matrix = counts.matrix(self._features(counts), len(self.terms))
+        matrix = counts.matrix(self.features_of(counts), len(self.terms))
         return tf_idf(matrix, self.weights, self.factor)
 
     def categories(self, values: Any) -> Array:
@@ -54,7 +54,7 @@ class TermMap:
             return whole(one_hot([self], rows.block.strings), lambda _: Source(self.column))
         counts = rows.counts[self.column]
         row = self.sparse(counts)
-        features = self._features(counts)
+        features = self.features_of(counts)
         known = features >= 0
         words = np.concatenate([half[known] for half in counts.terms.halves()])
         halves = row.data[np.searchsorted(row.indices, features[known])].astype(np.float64) / 2
@@ -69,7 +69,7 @@ class TermMap:
             return f"{self.column}: {term}"
         return f"{self.column} = {term}" if term else f"{self.column} is missing"
 
-    def _features(self, counts: Counts) -> Array:
+    def features_of(self, counts: Counts) -> Array:
         hashes, features = self._index
         return np.asarray(features[places_in(hashes, counts.terms.hashes)])
 
