@@ -17,6 +17,8 @@ from labelfront_runtime.errors import InputError
 
 LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
 _GROUPS = 256  # of labels, whose maxima bound a row's k-th best from below
+_ROUNDING = 2**-20  # more than the relative error of a logit in single precision
+_SURE = 1e30  # a bound on logits that leaves room below overflow
 _LISTED_ROWS = 32
 _FLAGS = ("exclusive", "abstains", "complete")
 
@@ -84,6 +86,12 @@ class Decisions:
     @cached_property
     def intercepts(self) -> Array:
         return np.ascontiguousarray(self.calibration[:, 1], np.float64)
+
+    @cached_property
+    def single(self) -> tuple[Array, Array, float]:
+        """Slopes and intercepts that find the best labels quickly, and the error that they add."""
+        slack = _ROUNDING * (1 + float(np.abs(self.intercepts).max()))
+        return self.slopes.astype(np.float32), self.intercepts.astype(np.float32), slack
 
     @cached_property
     def depths(self) -> Array:
@@ -242,12 +250,20 @@ class Decided:
 
     def _top(self, k: int) -> Array:
         """The flat places of each row's k best, without sorting all of its labels."""
-        count, width = self.ranks.shape
+        rule, (count, width) = self.decisions, self.raw.shape
+        if rule.exclusive or rule.hierarchical:
+            rough, slack = self.ranks, 0.0
+        else:
+            slopes, intercepts, slack = rule.single
+            with np.errstate(invalid="ignore", over="ignore"):
+                rough = self.raw * slopes
+                rough += intercepts
         groups = min(width, max(_GROUPS, 4 * k))
         layers = width // groups
-        maxima = self.ranks[:, : layers * groups].reshape(count, layers, groups).max(axis=1)
-        bound = np.maximum(np.partition(maxima, -k, axis=1)[:, -k], np.finfo(np.float64).min)
-        rows, labels, _ = self._ordered(np.flatnonzero(self.ranks >= bound[:, None]))
+        maxima = np.fmax.reduce(rough[:, : layers * groups].reshape(count, layers, groups), axis=1)
+        bound = np.partition(np.fmax(maxima, -np.inf), -k, axis=1)[:, -k, None].clip(max=_SURE)
+        bound = np.maximum(bound - (slack + _ROUNDING * np.abs(bound)), np.finfo(rough.dtype).min)
+        rows, labels, _ = self._ordered(np.flatnonzero(rough >= bound))
         kept = np.arange(len(rows)) - np.searchsorted(rows, rows) < k
         return np.asarray(rows[kept] * width + labels[kept])
 

@@ -50,9 +50,9 @@ class Scorer:
         """float32, rows × labels."""
         parts = [table.scores(rows) for table in self.tables]
         if len(self.fixed):
-            parts.append(np.tile(self.bias[self.fixed], (rows.shape[0], 1)))
-        linear = parts[0] if len(parts) == 1 else np.hstack(parts)
-        total = linear if self._in_order else linear.take(self.columns, axis=1)
+            parts.append(np.broadcast_to(self._fixed_bias, (rows.shape[0], len(self.fixed))))
+        linear = np.hstack(parts) if len(parts) > 1 or len(self.fixed) else parts[0]
+        total = linear if self._in_order else linear.take(self.columns, axis=1, mode="wrap")
         if self.expansions or self.ballots or self.forest:
             total = total.astype(np.float64)
         for labels, columns in self.ballots:
@@ -88,6 +88,11 @@ class Scorer:
             voters = self._firsts[labels, None] + np.arange(count)
             ballots.append((labels, self._voter_columns[voters]))
         return ballots
+
+    @cached_property
+    def _fixed_bias(self) -> Array:
+        """Single precision, unless more is added to it: one double would widen all columns."""
+        return self.bias[self.fixed].astype("f8" if self.expansions or self.forest else "f4")
 
     @cached_property
     def _firsts(self) -> Array:

@@ -15,7 +15,7 @@ from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError
 
 SPARSE_VOTERS = 2**16  # of one sparse table, whose places are uint16
-_SHORT_ROW = 12_000  # weights that a row visits, below which rows are best scored together
+_SHORT_ROW = 4000  # weights that a row visits, below which rows are best scored together
 _SHORT_RUN = 64  # weights of a feature, below which an index is quicker than slices
 
 
