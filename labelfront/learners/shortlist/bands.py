@@ -34,9 +34,9 @@ _LOG_EDGES = np.log(EDGES)
 class Bands(NamedTuple):
     """Slope and intercept run straight, in the log of the positives, from one edge to the next."""
 
-    slopes: Array  # per edge
+    slopes: Array  # by the number of positives, up to the last edge
     intercepts: Array
-    # (bands, choices) log odds: each part's, chosen without its rows, and last the model's own.
+    # (bands, choices): each part's, chosen without its rows, and last the model's own.
     # Infinite where a promised precision cannot be assured.
     thresholds: Array
 
@@ -46,15 +46,15 @@ class Bands(NamedTuple):
 
     def of_label(self, positives: int) -> tuple[float, float, Array]:
         """The slope, intercept and thresholds of a model that learned from so many positives."""
-        size = np.log(max(positives, 1))
-        slope, intercept = (np.interp(size, _LOG_EDGES, part) for part in self[:2])
-        return float(slope), float(intercept), self.thresholds[_band(positives)]
+        at, band = min(positives, EDGES[-1]), max(bisect_right(EDGES, positives) - 1, 0)
+        return self.slopes.item(at), self.intercepts.item(at), self.thresholds[band]
 
 
 class _Pooled(NamedTuple):
     """The listed held-out rows of one band's sample."""
 
     labels: int
+    learned: int  # the positives that their models learned from
     rows: Array
     scores: Array
     y: Array
@@ -68,20 +68,14 @@ def fit_bands(data: TrainingData, corpus: Corpus, goal: Goal) -> Bands:
     slopes, intercepts = _calibrate(everything.scores, everything.sizes, everything.y)
     parts, share = data.split.by_part, len(corpus.held) / data.rows
     thresholds = np.empty((len(EDGES), parts.choices))
-    for bands in _runs([band.y.sum() + band.unlisted[:, 1].sum() for band in pooled]):
+    for bands in _runs([band.learned * share / (1 - share) for band in pooled]):
         run = _joined([pooled[band] for band in bands])
-        logits = np.interp(run.sizes, _LOG_EDGES, slopes) * run.scores
-        logits += np.interp(run.sizes, _LOG_EDGES, intercepts)
         # The pooled metric stands for the mean of the labels' own, on a share of their rows.
         weighed = Goal(goal.objective, goal.micro_weights / (max(run.labels, 1) * share))
         own, signal = parts.take(run.rows), np.ones(parts.choices, bool)
-        cuts = choose_thresholds(weighed, logits[None, None], run.y, own, signal, run.unlisted)
+        cuts = choose_thresholds(weighed, run.scores[None, None], run.y, own, signal, run.unlisted)
         thresholds[bands] = cuts.thresholds[:, 0]
     return Bands(slopes, intercepts, thresholds)
-
-
-def _band(positives: int) -> int:
-    return max(bisect_right(EDGES, positives) - 1, 0)
 
 
 def _samples(data: TrainingData) -> list[list[tuple[Label, int]]]:
@@ -89,12 +83,12 @@ def _samples(data: TrainingData) -> list[list[tuple[Label, int]]]:
     labels, ones = data.labels, data.labels > 0
     counts = ones.T @ (~data.split.holdout).astype(np.int64)
     marks = np.random.default_rng(data.seed).integers(2**63, size=data.rows, dtype=np.uint64)
-    keys = (ones.T @ marks) >> np.uint64(1)
+    keys, ties = (ones.T @ (marks * ~data.split.holdout)) >> np.uint64(1), ones.T @ marks
     bands = np.searchsorted(EDGES, counts, side="right") - 1
     samples = []
     for band in range(len(EDGES)):
         members = np.flatnonzero(bands == band)
-        members = members[np.argsort(keys[members], kind="stable")]
+        members = members[np.lexsort((ties[members], keys[members]))]
         affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
         members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
         own = (Label.in_column("", labels, at, data.unlabelled) for at in members)
@@ -110,7 +104,7 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
 
     held = by_part(corpus.held)
     none = np.zeros(0, np.int64)
-    pooled = [_Pooled(0, none, none, none, none, np.zeros((parts.count, 2)))]
+    pooled = [_Pooled(0, 0, none, none, none, none, np.zeros((parts.count, 2)))]
     for label, seed in sample:
         checkpoint()
         learned = label.positives[~holdout[label.positives]]
@@ -119,18 +113,19 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
         missed = by_part(label.positives) - by_part(rows[y])
         negatives = held - by_part(label.missing) - by_part(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
-        pooled.append(_Pooled(1, rows, scores, y, sizes, np.stack([negatives, missed], axis=1)))
+        unlisted = np.stack([negatives, missed], axis=1)
+        pooled.append(_Pooled(1, len(learned), rows, scores, y, sizes, unlisted))
     return _joined(pooled)
 
 
 def _joined(pooled: list[_Pooled]) -> _Pooled:
-    labels, *listed, unlisted = zip(*pooled, strict=True)
+    labels, learned, *listed, unlisted = zip(*pooled, strict=True)
     rows, scores, y, sizes = map(np.concatenate, listed)
-    return _Pooled(sum(labels), rows, scores, y, sizes, np.sum(unlisted, axis=0))
+    return _Pooled(sum(labels), sum(learned), rows, scores, y, sizes, np.sum(unlisted, axis=0))
 
 
 def _runs(positives: list[float]) -> list[list[int]]:
-    """Neighbouring bands, in runs that have enough held-out positives to set a threshold."""
+    """Neighbouring bands, in runs that can expect enough held-out positives to set a threshold."""
     runs: list[list[int]] = [[]]
     for band in range(len(positives)):
         enough = sum(positives[each] for each in runs[-1]) >= _POOLED_POSITIVES
@@ -141,7 +136,7 @@ def _runs(positives: list[float]) -> list[list[int]]:
 
 
 def _calibrate(scores: Array, sizes: Array, y: Array) -> tuple[Array, Array]:
-    """The slope and intercept at each edge: a logistic regression that keeps neighbours close."""
+    """A logistic regression with a slope and intercept at each edge, close to its neighbours'."""
     count = len(EDGES)
     nearness = np.stack([np.interp(sizes, _LOG_EDGES, own) for own in np.eye(count)], axis=1)
     terms = np.hstack([nearness * scores[:, None], nearness])
@@ -156,4 +151,6 @@ def _calibrate(scores: Array, sizes: Array, y: Array) -> tuple[Array, Array]:
         fitted += step / max(1.0, np.abs(step).max() / 3)
         if np.abs(step).max() < 1e-3:
             break
-    return np.maximum(fitted[:count], _LEAST_SLOPE), fitted[count:]
+    every = np.log(np.arange(EDGES[-1] + 1).clip(1))
+    slopes, intercepts = (np.interp(every, _LOG_EDGES, part) for part in np.split(fitted, 2))
+    return np.maximum(slopes, _LEAST_SLOPE), intercepts

@@ -28,7 +28,7 @@ from labelfront_runtime.weights import rounded
 
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
 LEAST_LOG_ODDS = -6.0  # of a listed row: a probability of a quarter of a percent
-_NEVER = 30.0  # the log odds of a threshold that no row is to pass
+_NEVER = 16.0  # a threshold that no row is to pass
 _HAIR = np.float32(1e-4)
 
 
@@ -66,15 +66,17 @@ class ShortlistLearner:
         model = refit(corpus, scratch, positives, missing, negatives, rounds, seed)
 
         slope, intercept, thresholds = bands.of_label(len(positives))
-        threshold = min(thresholds[-1], _NEVER)
-        cells = rounded(model.weights, 8), model.features.view(np.int32), [0, len(model.weights)]
+        threshold = min(thresholds.item(-1), _NEVER)
+        intercept += slope * threshold
+        ends = np.array([0, len(model.weights)], np.int32)
+        cells = rounded(model.weights, 8), model.features.view(np.int32), ends
         predictor = Predictor(
-            np.array([model.bias + (intercept - threshold) / slope]),
+            np.array([model.bias - threshold]),
             sparse.csr_array(cells, shape=(1, data.features)),
         )
         rows, logits, said = _judged(bands, len(learned), rows, scores, data)
         # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
-        scores = ((logits - threshold) / slope).astype(np.float32)
+        scores = ((logits - intercept) / slope).astype(np.float32)
         scores = np.where(said, np.maximum(scores, _HAIR), np.minimum(scores, -_HAIR))
         held = len(positives) - len(learned)
         known = len(corpus.held) - int(np.count_nonzero(holdout[missing]))
@@ -83,7 +85,7 @@ class ShortlistLearner:
             no_scores(data.rows),
             notices=[PRECISION_UNMET] if threshold == _NEVER else (),
             shortlist=Shortlist(rows, scores, held, known - held),
-            calibration=(slope, float(threshold)),
+            calibration=(slope, intercept),
         )
 
 
@@ -93,6 +95,6 @@ def _judged(
     """The held-out rows that are likely enough to list, their log odds, and which are a yes."""
     slope, intercept, thresholds = bands.of_label(positives)
     logits = slope * scores + intercept
-    said = logits > thresholds[data.split.by_part.of_row[rows]]
+    said = scores > thresholds[data.split.by_part.of_row[rows]]
     listed = said | (logits > LEAST_LOG_ODDS)
     return rows[listed], logits[listed], said[listed]

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score, precision_score
+
+from labelfront import load_model
+from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.choose import takes_shortlists
+from labelfront.learners.result import LabelResult, train_label
+from labelfront.selection.params import SplitSpec
+from labelfront.spec import parse_params
+from tests.core.jobs import run_job
+from tests.core.learners.shortlist.problems import prepared, tagged
+
+X, Y = tagged(5000)
+X_NEW, Y_NEW = tagged(2000, seed=1)
+
+
+def precision_at_1(scores):
+    return Y_NEW[np.arange(len(scores)), scores.argmax(axis=1)].mean()
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    out = tmp_path_factory.mktemp("job")
+    _, results, outcome = run_job(out, from_arrays(X, Y), from_arrays(X_NEW, Y_NEW))
+    return results, outcome.metrics, load_model(out)
+
+
+def test_it_ranks_as_well_as_a_linear_model_of_every_row(job):
+    _, metrics, model = job
+    words = TfidfTransformer(sublinear_tf=True).fit(X)
+    rows = words.transform(X)
+    ridge = Ridge(1.0, solver="cholesky").fit(rows.toarray(), Y.toarray())
+    ours = precision_at_1(model.predict_proba(X_NEW))
+    assert ours >= precision_at_1(ridge.predict(words.transform(X_NEW))) > 0.5
+    assert metrics["test"]["precision_at_1"] == pytest.approx(ours)
+    said = f1_score(Y_NEW.toarray(), model.predict(X_NEW), average="micro")
+    assert metrics["test"]["micro_f1"] == pytest.approx(said)
+
+
+@pytest.mark.parametrize("metric", ["precision_at_1", "precision_at_3", "micro_f1"])
+def test_validation_is_near_the_figure_of_new_rows(job, metric):
+    _, metrics, _ = job
+    assert metrics["validation"][metric] == pytest.approx(metrics["test"][metric], abs=0.04)
+
+
+def test_probabilities_compare_between_rare_and_common_labels(job):
+    chances, truth, counts = job[2].predict_proba(X_NEW), Y_NEW.toarray(), Y.sum(axis=0)
+    for band in (counts < 8, counts > 50):
+        likely = chances[:, band] > 0.1
+        assert chances[:, band][likely].mean() == pytest.approx(truth[:, band][likely].mean(), abs=0.1)
+
+
+def test_a_rare_label_takes_a_few_hundred_bytes(job):
+    rare = [result for result in job[0] if len(result.label.positives) < 4]
+    assert np.mean([len(result.to_bytes()) for result in rare]) < 1000
+
+
+def test_no_order_of_labels_changes_a_model(job):
+    order = np.random.default_rng(0).permutation(Y.shape[1])
+    learner, preparation, data = prepared(X, Y[:, order], list(map(str, order)))
+    for place in (400, 0, 33):
+        again = train_label(learner, data, preparation.label(str(place)), None)
+        own = job[0][place]
+        assert (again.fit.predictor.weights != own.fit.predictor.weights).nnz == 0
+        assert again.calibration == pytest.approx(own.calibration, abs=1e-6)
+
+
+def said_yes(**params):
+    learner, preparation, data = prepared(X, Y, **params)
+    results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
+    rows = preparation.preprocessor.transform(from_arrays(X_NEW).block(0))
+    predictors = [LabelResult.from_bytes(result.to_bytes()).fit.predictor for result in results]
+    scores = [
+        p.bias + (np.zeros(2000) if p.weights is None else rows @ p.weights.toarray()[0])
+        for p in predictors
+    ]
+    return np.transpose(scores) > 0
+
+
+@pytest.mark.parametrize("metric", ["mcc", "balanced_accuracy", "fbeta", "accuracy"])
+def test_no_metric_floods_the_rare_labels(metric):
+    said, rare = said_yes(metric=metric), Y.sum(axis=0) < 8
+    assert said.any()
+    assert said[:, rare].sum() < 10 * Y_NEW[:, rare].sum()
+
+
+def test_a_promised_precision_holds_over_all_labels():
+    said = said_yes(metric="recall_at_precision", min_precision=0.8)
+    assert said.sum() > 500
+    assert precision_score(Y_NEW.toarray(), said, average="micro") >= 0.8
+
+
+def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
+    timed = sparse.hstack([X, np.arange(1, 5001)[:, None]], format="csr")
+    later = sparse.vstack([Y[:4800], Y[4800:][::-1]], format="csr")
+    said = []
+    for labels in (Y, later):
+        learner, preparation, data = prepared(timed, labels, split=SplitSpec(time="3000"))
+        lists = [learner.fit(data, preparation.label(str(i)), None).shortlist for i in range(60)]
+        said.append({(i, r) for i, s in enumerate(lists) for r in s.rows[s.scores > 0] if r < 4800})
+    assert len(said[0]) > 200
+    assert said[0] == said[1]
+
+
+def test_dense_rows_with_negative_values_are_learned():
+    rng = np.random.default_rng(0)
+    centres, classes = rng.normal(size=(520, 64)), rng.integers(520, size=4000)
+    rows = centres[classes] + 0.7 * rng.normal(size=(4000, 64))
+    learner, preparation, data = prepared(rows, np.eye(520)[classes])
+    results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
+    tp, fp, fn, _ = np.sum([result.confusion() for result in results], axis=0)
+    assert 2 * tp / (2 * tp + fp + fn) > 0.85
+
+
+@pytest.mark.parametrize(
+    ("labels", "rate", "params", "expected"),
+    [
+        (499, 0.001, {}, False),
+        (500, 0.009, {}, True),
+        (1999, 0.02, {}, False),
+        (2000, 0.02, {}, True),
+        (2000, 0.001, {"search": "paper"}, False),
+    ],
+)
+def test_the_datas_shape_picks_the_learner(labels, rate, params, expected):
+    info = from_arrays(X[:1000], sparse.random_array((1000, labels), density=rate).sign()).info
+    assert takes_shortlists(parse_params("vmf-eda", params), info) == expected
