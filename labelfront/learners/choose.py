@@ -25,9 +25,9 @@ MANY_RARE_LABELS, RARE = 500, 0.01  # fewer will do, if they hold in this share 
 SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its rows, and an index
 
 
-def make_learner(params: Params, info: DatasetInfo | None = None) -> Learner:
+def make_learner(params: Params, info: DatasetInfo) -> Learner:
     make: Callable[..., Learner]
-    if info and takes_shortlists(params, info):
+    if takes_shortlists(params, info):
         make = resolve_name(_SHORTLISTS)
         return make(params, info.rows)
     make = resolve_name(LEARNERS[type(params)])

@@ -1,11 +1,9 @@
 """One trained label, as it is stored between the trainer and the artifacts."""
 
-import json
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
 from scipy import sparse
 
 from labelfront.learners.base import (
@@ -19,6 +17,7 @@ from labelfront.learners.base import (
     TrainingData,
     no_scores,
 )
+from labelfront.learners.records import from_record, to_record
 from labelfront.selection.calibration import calibrate
 from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array, Matrix
@@ -26,6 +25,7 @@ from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.messages import shown
 from labelfront_runtime.views.trees import Trees
+from labelfront_runtime.weights import narrowed
 
 FORMAT_VERSION = 2
 # With no held-out row to fit it on: a margin of 1 is a probability of 0.88.
@@ -112,22 +112,21 @@ class LabelResult:
         if isinstance(weights := predictor.weights, np.ndarray):
             arrays["weights"] = weights
         elif weights is not None:
-            document["sparse"] = weights.shape[1], weights.indptr
-            arrays |= {"features": weights.indices, "values": weights.data}
+            values, step = narrowed(weights.data)
+            document["sparse"] = weights.shape[1], weights.indptr, step
+            features = weights.indices.astype(np.min_scalar_type(weights.shape[1]))
+            arrays |= {"features": features, "values": values}
         if expansion := predictor.expansion:
             document["kernel"] = asdict(expansion.kernel)
             arrays |= {"rows": expansion.rows, "coefficients": expansion.coefficients}
         if predictor.trees:
             arrays |= predictor.trees.arrays()
         arrays |= {f"fit.{name}": array for name, array in fit.arrays.items()}
-        text = json.dumps(document, default=lambda value: value.tolist())
-        arrays["document"] = np.frombuffer(text.encode(), np.uint8)
-        return safetensors.numpy.save({k: np.asarray(v, order="C") for k, v in arrays.items()})
+        return to_record(document, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        arrays = safetensors.numpy.load(content)
-        document = json.loads(arrays["document"].tobytes())
+        document, arrays = from_record(content)
         if document["format_version"] > FORMAT_VERSION:
             raise InputError(
                 "newer_format",
@@ -141,8 +140,12 @@ class LabelResult:
             label = Label(document["name"], document["rows"], positives, missing)
         weights, expansion, listed = arrays.get("weights"), None, None
         if "sparse" in document:
-            features, starts = document["sparse"]
-            parts = arrays["values"], arrays["features"], np.array(starts, np.int32)
+            features, starts, step = document["sparse"]
+            values, places = (
+                arrays["values"] * np.float32(step),
+                arrays["features"].astype(np.int32),
+            )
+            parts = values, places, np.array(starts, np.int32)
             weights = sparse.csr_array(parts, shape=(len(starts) - 1, features))
         if document.get("kernel"):
             kernel = Kernel(**document["kernel"])

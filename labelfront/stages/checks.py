@@ -3,10 +3,13 @@
 import numpy as np
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.learners.choose import takes_shortlists
 from labelfront.spec import JobSpec, MostBalanced
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.messages import counted, listed, nearest, shown
 from labelfront_runtime.views.preprocessor import ignoring
+
+MAX_CELLS, MAX_MISSING = 2**34, 2**29
 
 
 def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
@@ -22,13 +25,30 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
         _check_split_column(info, column)
     if info.features - (column is not None and column not in info.reading.names("id")) < 1:
         raise InputError("no_features", "The dataset has no feature column to learn from.")
-    return _label_names(info, spec.labels)
+    names = _label_names(info, spec.labels)
+    _check_cells(info, spec, len(names))
+    return names
 
 
 def expected_of_test(info: DatasetInfo, spec: JobSpec) -> DatasetInfo:
     """The training data as a test set must match it: without the split column."""
     reading = ignoring(info.reading, spec.split.column if spec.split else None)
     return info.model_copy(update={"reading": reading})
+
+
+def _check_cells(info: DatasetInfo, spec: JobSpec, labels: int) -> None:
+    """Shortlists keep a few bytes for each missing value, and other learners for each cell."""
+    if takes_shortlists(spec.params, info):
+        each, most = sum(info.label_missing) / len(info.labels), MAX_MISSING
+        what = f"{labels:,} labels with {each:,.0f} missing values each"
+    else:
+        each, most, what = info.rows, MAX_CELLS, f"{labels:,} labels × {info.rows:,} rows"
+    if labels * each > most:
+        raise LimitError(
+            "too_many_cells",
+            f"{what} pass the limit of {most:,} in one job. Give each job at most "
+            f"{int(most / each):,} `labels`.",
+        )
 
 
 def _label_names(info: DatasetInfo, asked: list[str] | MostBalanced | None) -> list[str]:

@@ -19,8 +19,8 @@ _SPEC = JobSpec(dataset="warm-up")
 
 def warm_up() -> None:
     """Every stage, on a little dense data and a little sparse data."""
-    learner = make_learner(_SPEC.params)
     for dataset in _datasets():
+        learner = make_learner(_SPEC.params, dataset.info)
         preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
         run = Run("warm-up", _SPEC, learner.version, dataset, "", dataset, preparation)
         publish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())

@@ -19,8 +19,9 @@ METHODS = {
 def train(method, X, Y, split=None, **params):
     """The job's split, and each label's result as it is read back from storage."""
     name, own = METHODS[method]
-    learner = make_learner(parse_params(name, own | params))
-    preparation, data = in_memory(from_arrays(X, Y), learner, split=split and SplitSpec(**split))
+    dataset = from_arrays(X, Y)
+    learner = make_learner(parse_params(name, own | params), dataset.info)
+    preparation, data = in_memory(dataset, learner, split=split and SplitSpec(**split))
     labels = map(preparation.label, preparation.info.labels)
     results = [train_label(learner, data, label, LocalShards(data)) for label in labels]
     return data.split, [LabelResult.from_bytes(result.to_bytes()) for result in results]

@@ -10,7 +10,9 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
-from labelfront.spec import parse_params
+from labelfront.spec import JobSpec, parse_params
+from labelfront.stages.checks import check_spec
+from labelfront_runtime.errors import LimitError
 from tests.core.jobs import run_job
 from tests.core.learners.shortlist.problems import prepared, tagged
 
@@ -51,7 +53,9 @@ def test_probabilities_compare_between_rare_and_common_labels(job):
     chances, truth, counts = job[2].predict_proba(X_NEW), Y_NEW.toarray(), Y.sum(axis=0)
     for band in (counts < 8, counts > 50):
         likely = chances[:, band] > 0.1
-        assert chances[:, band][likely].mean() == pytest.approx(truth[:, band][likely].mean(), abs=0.1)
+        assert chances[:, band][likely].mean() == pytest.approx(
+            truth[:, band][likely].mean(), abs=0.1
+        )
 
 
 def test_a_rare_label_takes_a_few_hundred_bytes(job):
@@ -129,3 +133,13 @@ def test_dense_rows_with_negative_values_are_learned():
 def test_the_datas_shape_picks_the_learner(labels, rate, params, expected):
     info = from_arrays(X[:1000], sparse.random_array((1000, labels), density=rate).sign()).info
     assert takes_shortlists(parse_params("vmf-eda", params), info) == expected
+
+
+def test_a_job_that_would_keep_too_many_cells_is_refused():
+    info = from_arrays(X, Y).info
+    huge = info.model_copy(update={"rows": 10**8})
+    assert len(check_spec(huge, JobSpec(dataset="ds"))) == 520
+    with pytest.raises(LimitError, match="at most 171 `labels`"):
+        check_spec(huge, JobSpec(dataset="ds", method="mo-svm"))
+    with pytest.raises(LimitError, match="missing values"):
+        check_spec(huge.model_copy(update={"label_missing": [10**7] * 520}), JobSpec(dataset="ds"))

@@ -111,7 +111,9 @@ def test_rows_that_are_held_out_or_unknown_shape_no_model(words):
     model, listed, _ = solver.validate(corpus, scratch, learned, unknown, 1, -0.9)
     assert not corpus.holdout[model.support].any()
     assert corpus.holdout[listed].all()
-    final = solver.refit(corpus, scratch, positives, unknown, np.append(model.support, listed), 1, 1)
+    final = solver.refit(
+        corpus, scratch, positives, unknown, np.append(model.support, listed), 1, 1
+    )
     assert not np.isin(np.concatenate([model.support, listed, final.support]), unknown).any()
     assert not np.isin(final.support, positives).any()
     assert is_clean(scratch)
