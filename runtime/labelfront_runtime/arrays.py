@@ -1,9 +1,12 @@
-"""Array types."""
+"""Array types, and making sparse ones."""
 
+from copy import copy
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 Array: TypeAlias = NDArray[Any]
 
@@ -12,6 +15,33 @@ Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any
 
 LARGEST_SCORE = float(np.finfo(np.float32).max)
+_FEW_LINES = 1024
+
+
+def csr(values: Array, indices: Array, indptr: Array, width: int) -> Matrix:
+    """Of parts that are known to hold together."""
+    return _compressed(sparse.csr_array, (len(indptr) - 1, width), values, indices, indptr)
+
+
+def csc(values: Array, indices: Array, indptr: Array, height: int) -> Matrix:
+    """Of parts that are known to hold together."""
+    return _compressed(sparse.csc_array, (height, len(indptr) - 1), values, indices, indptr)
+
+
+def _compressed(
+    kind: type, shape: tuple[int, int], values: Array, indices: Array, indptr: Array
+) -> Matrix:
+    """SciPy's constructor checks for longer than one row's arithmetic takes. A copy does not."""
+    matrix = copy(_empty(kind, shape)) if len(indptr) <= _FEW_LINES else kind(shape)
+    matrix.data = values
+    matrix.indices = indices.astype(np.int32, copy=False)
+    matrix.indptr = indptr.astype(np.int32, copy=False)
+    return matrix
+
+
+@lru_cache(maxsize=4096)
+def _empty(kind: type, shape: tuple[int, int]) -> Matrix:
+    return kind(shape)
 
 
 def freeze(matrix: Matrix) -> Matrix:

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csc
 from labelfront_runtime.errors import InputError
 
 SPARSE_VOTERS = 2**16  # of one sparse table, whose places are uint16
@@ -114,8 +114,7 @@ class SparseTable:
             )
         if places.max(initial=0) >= len(self.voters):  # SciPy would write out of bounds
             raise InputError("bad_model", "The model is damaged: a weight belongs to no label.")
-        parts = (values.astype(np.float32), places.astype(np.int32), starts)
-        return sparse.csc_array(parts, (len(self.voters), len(features)))
+        return csc(values.astype(np.float32), places, starts, len(self.voters))
 
     @cached_property
     def _narrow_bias(self) -> Array:

@@ -3,12 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.views.counts import Counts
 
@@ -100,7 +101,12 @@ def side_by_side(parts: list[Matrix], as_sparse: bool) -> Matrix:
     if not as_sparse:
         return np.hstack([dense(part) for part in parts]) if parts[1:] else dense(parts[0])
     parts = [part if sparse.issparse(part) else sparse.csr_array(part) for part in parts]
-    return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
+    if len(parts) == 1 or parts[0].shape[0] != 1:
+        return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
+    firsts = list(accumulate((part.shape[1] for part in parts), initial=0))
+    values = np.concatenate([part.data for part in parts])
+    indices = np.concatenate([p.indices + first for p, first in zip(parts, firsts, strict=False)])
+    return csr(values, indices, np.array([0, len(values)]), firsts[-1])
 
 
 def whole(row: Matrix, source: Callable[[int], Source]) -> Attribution:

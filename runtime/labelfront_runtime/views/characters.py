@@ -59,6 +59,8 @@ class CharacterMap(FeatureMap):
         return len(self.hashes)
 
     def transform(self, rows: Rows) -> Matrix:
+        if rows.block.rows == 1:
+            return side_by_side(list(self._one_row(rows)), True)
         return side_by_side([features for _, _, features in self._columns(rows)], True)
 
     def attribute(self, row: Rows) -> Attribution:
@@ -78,6 +80,15 @@ class CharacterMap(FeatureMap):
         expected = 0, self.features, len(self.columns), self.hashes.shape
         require(ends == expected and self.starts == sorted(self.starts), "n-grams are missing")
 
+    def _one_row(self, row: Rows) -> Iterator[Matrix]:
+        """The same features as `_columns` gives, without its three matrices."""
+        for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
+            counts = row.counts[column]
+            times = np.bincount(counts.places, counts.counts)[counts.terms.firsts == 0]
+            words, places = _known_grams(counts.terms.words, self.hashes[start:stop])
+            found = count_matrix(np.zeros_like(words), places, times[words], (1, stop - start))
+            yield tf_idf(found, self.weights[start:stop], len(self.columns) ** -0.5)
+
     def _columns(self, rows: Rows) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
         """Each column's rows × words, words × n-grams, and features."""
         for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
@@ -92,11 +103,15 @@ class CharacterMap(FeatureMap):
 
 def word_grams(words: Any, known: Array) -> Matrix:
     """How often each word holds each of the n-grams with these ascending hashes."""
+    rows, places = _known_grams(words, known)
+    return count_matrix(rows, places, np.ones(len(rows), np.int8), (len(words), len(known)))
+
+
+def _known_grams(words: Any, known: Array) -> tuple[Array, Array]:
+    """Each occurrence's word, and its place in `known`."""
     owners, places = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     for found, hashes in ngrams(words):
         at = places_in(known, hashes)
         owners.append(found[at >= 0].astype(np.int32))
         places.append(at[at >= 0].astype(np.int32))
-    rows = np.concatenate(owners)
-    ones = np.ones(len(rows), np.int8)
-    return count_matrix(rows, np.concatenate(places), ones, (len(words), len(known)))
+    return np.concatenate(owners), np.concatenate(places)

@@ -8,9 +8,8 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.tokens import code_points, hash_words, mix, tokenize
 
 Kind = Literal["category", "text"]
@@ -113,7 +112,7 @@ def count_matrix(rows: Array, places: Array, counts: Array, shape: tuple[int, in
     sums = np.add.reduceat(counts[order], firsts, dtype=np.float64)
     kept = order[firsts]
     indptr = np.searchsorted(rows[kept], np.arange(shape[0] + 1))
-    return sparse.csr_array((sums, places[kept].astype(np.int32), indptr.astype(np.int32)), shape)
+    return csr(sums, places[kept], indptr, shape[1])
 
 
 def distinct(values: Array) -> tuple[Array, Array, Array]:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import Graph, dense
 from labelfront_runtime.views.counts import places_in
 
@@ -31,7 +31,7 @@ def select(numbers: Matrix, columns: Array) -> Matrix:
         places = places_in(columns, numbers.indices)
     kept = np.flatnonzero(places >= 0)
     indptr = np.searchsorted(kept, numbers.indptr)
-    return _csr(numbers.data[kept], places[kept], indptr, len(columns))
+    return csr(numbers.data[kept], places[kept], indptr, len(columns))
 
 
 def unit_rows(cells: Matrix) -> Matrix:
@@ -39,7 +39,7 @@ def unit_rows(cells: Matrix) -> Matrix:
     row_of = np.repeat(np.arange(cells.shape[0]), np.diff(cells.indptr))
     lengths = np.sqrt(np.bincount(row_of, np.square(cells.data, dtype=np.float64)))
     values = (cells.data / lengths[row_of]).astype(np.float32)
-    return _csr(values, cells.indices, cells.indptr, cells.shape[1])
+    return csr(values, cells.indices, cells.indptr, cells.shape[1])
 
 
 @np.errstate(over="ignore")
@@ -82,10 +82,10 @@ class NumberMap:
         full = np.flatnonzero(self._fills_up)
         if len(full):
             values[self._fills_up[cells.indices]] = 0
-        result = _csr(values, cells.indices.copy(), cells.indptr, width)
+        result = csr(values, cells.indices.copy(), cells.indptr, width)
         if len(full):
             values = self._apply(dense(select(cells, full)), full).ravel()
-            result += _csr(values, np.tile(full, rows), np.arange(rows + 1) * len(full), width)
+            result += csr(values, np.tile(full, rows), np.arange(rows + 1) * len(full), width)
         if not result.data.all():
             result.eliminate_zeros()
         return result
@@ -136,8 +136,3 @@ class NumberMap:
         np.clip(features, -LARGEST, LARGEST, out=features)
         features += np.float32(0)  # -0.0, which CSR cannot hold, becomes 0.0
         return features
-
-
-def _csr(values: Array, places: Array, indptr: Array, width: int) -> Matrix:
-    parts = values, places.astype(np.int32, copy=False), indptr.astype(np.int32)
-    return sparse.csr_array(parts, shape=(len(indptr) - 1, width))

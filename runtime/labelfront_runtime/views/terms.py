@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import Attribution, Rows, Source, whole
 from labelfront_runtime.views.counts import Counts, Kind, hash_terms, places_in
 
@@ -91,6 +91,6 @@ def one_hot(parts: Sequence[TermMap], strings: Mapping[str, Any]) -> Matrix:
     firsts = np.cumsum([0, *(len(part.terms) for part in parts)], dtype=np.int32)
     rows, columns = np.nonzero(places >= 0)
     cells = np.array([part.factor for part in parts], np.float32)[columns]
-    indptr = np.searchsorted(rows, np.arange(len(places) + 1)).astype(np.int32)
+    indptr = np.searchsorted(rows, np.arange(len(places) + 1))
     indices = places[rows, columns] + firsts[columns]
-    return sparse.csr_array((cells, indices, indptr), (len(places), int(firsts[-1])))
+    return csr(cells, indices, indptr, int(firsts[-1]))
