@@ -19,6 +19,7 @@ from labelfront_api.processes.pool import ProcessPool
 from labelfront_api.routes import (
     artifacts,
     datasets,
+    evaluation,
     fronts,
     health,
     jobs,
@@ -75,7 +76,17 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
-    for module in (datasets, jobs, labels, fronts, pictures, artifacts, predict, models):
+    for module in (
+        datasets,
+        jobs,
+        labels,
+        fronts,
+        pictures,
+        artifacts,
+        predict,
+        models,
+        evaluation,
+    ):
         app.include_router(module.router, prefix="/v1", responses=common)
     app.include_router(web.router)
     return app

@@ -59,6 +59,17 @@ class Progress(BaseModel):
     labels_total: int = Field(description="0 while the dataset is still being read.")
 
 
+class RowProgress(Progress):
+    rows_done: int
+    rows_total: int = Field(description="0 while the dataset is still being read.")
+
+
+class Scoring(BaseModel):
+    model: str = Field(description="The job whose model scores the rows.")
+    dataset: str
+    top_k: int | None
+
+
 class Scores(BaseModel, extra="allow"):
     """The docs on results list the further metrics."""
 
@@ -84,7 +95,8 @@ class Job(BaseModel):
     )
     spec: JobSpec = Field(description="With its defaults. `labels` is null past 1,000 of them.")
     exclusive: bool = Field(description="Its model gives each row exactly one of its labels.")
-    progress: Progress
+    scoring: Scoring | None = Field(description="Null for a job that has a model of its own.")
+    progress: RowProgress | Progress
     metrics: Metrics | None
     warnings: list[Notice]
     error: Notice | None
@@ -95,7 +107,10 @@ class Job(BaseModel):
     @classmethod
     def of(cls, row: Row) -> Self:
         fields, stage = row._asdict(), row.stage if row.state == "running" else None
-        return cls.model_validate(fields | {"progress": fields, "stage": stage})
+        scoring = row.model and fields | {"dataset": row.test_dataset}
+        progress = (RowProgress if scoring else Progress).model_validate(fields)
+        own = {"progress": progress, "stage": stage, "scoring": scoring}
+        return cls.model_validate(fields | own)
 
 
 class Label(BaseModel):

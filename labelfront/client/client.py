@@ -187,6 +187,28 @@ class Client:
         with as_file(data) as (file, _):
             return dict(self._request("POST", path, params=query, files={"file": file}))
 
+    def score(self, job: Ref, dataset: Ref, top_k: int | None = None) -> Resource:
+        """Queue a job that scores a dataset with this job's model, and evaluates labelled rows."""
+        body = {"dataset": _id(dataset), "top_k": top_k}
+        return dict(self._request("POST", _path("jobs", job, "score"), json=body))
+
+    def suspects(self, job: Ref, label: str | None = None) -> Iterator[Resource]:
+        """Label values of the training data that are probably wrong, likeliest first."""
+        return self._list(_path("jobs", job, "suspects"), label=label)
+
+    def compare(
+        self, job: Ref, other: Ref, *, rows: Literal["test", "validation"] | None = None
+    ) -> Resource:
+        """By how much `other` does better on the same rows, in the metrics and each label's F1."""
+        query = {"to": _id(other), "limit": "1000"} | ({"rows": rows} if rows else {})
+        path, labels = _path("jobs", job, "comparison"), []
+        while True:
+            page: Resource = self._request("GET", path, params=query)
+            labels += page["labels"]
+            if (cursor := page.pop("next")) is None:
+                return page | {"labels": labels}
+            query["cursor"] = cursor
+
     def set_model(self, name: str, job: Ref) -> Resource:
         """Point a model's name at a succeeded job."""
         return dict(self._request("PUT", _path("models", name), json={"job": _id(job)}))

@@ -20,15 +20,17 @@ def job_progress() -> Iterator[Show]:
         return
     columns: list[str | bars.ProgressColumn] = [
         *(bars.SpinnerColumn(), "{task.description}", bars.BarColumn()),
-        *(bars.MofNCompleteColumn(), "labels,", bars.TimeElapsedColumn(), "so far,"),
+        *(bars.MofNCompleteColumn(), "{task.fields[unit]},", bars.TimeElapsedColumn(), "so far,"),
         *(bars.TimeRemainingColumn(), "left"),
     ]
     with bars.Progress(*columns, console=console, speed_estimate_period=600) as bar:
-        task = bar.add_task("", total=None)
+        task = bar.add_task("", total=None, unit="labels")
 
         def show(job: dict[str, Any]) -> None:
             done, total = _counts(job)
-            bar.update(task, description=_stage(job), completed=done, total=total or None)
+            bar.update(
+                task, description=_stage(job), completed=done, total=total or None, unit=_unit(job)
+            )
 
         yield show
 
@@ -48,7 +50,7 @@ class _Lines:
         if self._shown == (step := (stage, 10 * done // max(total, 1))):
             return
         self._shown = step
-        line = f"{stage}: {done:,} of {total:,} labels"
+        line = f"{stage}: {done:,} of {total:,} {_unit(job)}"
         if self._first and self._first[1] < done < total:
             pace = (time.monotonic() - self._first[0]) / (done - self._first[1])
             line += f", about {timedelta(seconds=round(pace * (total - done)))} left"
@@ -56,11 +58,16 @@ class _Lines:
 
 
 def _counts(job: dict[str, Any]) -> tuple[int, int]:
-    return job["progress"]["labels_done"], job["progress"]["labels_total"]
+    return job["progress"][f"{_unit(job)}_done"], job["progress"][f"{_unit(job)}_total"]
+
+
+def _unit(job: dict[str, Any]) -> str:
+    return "rows" if job.get("scoring") else "labels"
 
 
 def _stage(job: dict[str, Any]) -> str:
     done, total = _counts(job)
     if job["state"] == "running":
-        return "Writing results" if 0 < total == done else "Training"
+        work = "Scoring" if job.get("scoring") else "Training"
+        return "Writing results" if 0 < total == done else work
     return str(job["state"]).capitalize()

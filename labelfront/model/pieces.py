@@ -1,6 +1,7 @@
 """A piece of a model: some labels' predictors, which one worker writes for `join`."""
 
 import json
+import statistics
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -56,7 +57,7 @@ class _Piece:
             self._opposite, predictor = name, Predictor(np.zeros(1))
         bias, voters, kernel, terms = 0.0, 0, -1, 0
         if predictor.weights is None:
-            bias = float(np.median(predictor.bias))
+            bias = statistics.median(predictor.bias.tolist())
         else:
             voters = len(predictor.bias)
             for voter in range(voters):

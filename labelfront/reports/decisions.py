@@ -70,11 +70,11 @@ class CrossFitted:
     """Each held-out part's decisions and last the model's, or the model's alone."""
 
     decisions: Sequence[Decisions]
-    parts: Parts
+    parts: Parts | None = None
 
     def divide(self, rows: HeldOut) -> Iterator[tuple[Array, Decisions]]:
         """The places of the scored rows, by the decisions that they fall under."""
-        if len(self.decisions) == 1:
+        if self.parts is None or len(self.decisions) == 1:
             yield np.flatnonzero(rows.scored), self.decisions[0]
             return
         own = self.parts.of_row[rows.rows]

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import csv
 
 from labelfront.reports.evaluation import Evaluation, inverse_propensities
 from labelfront.reports.metrics import LABEL_METRICS, label_metrics
@@ -43,6 +45,19 @@ class LabelCounts:
         return inverse_propensities(self.positives, max((self.positives + self.negatives).max(), 1))
 
 
+def read_labels(content: bytes, names: list[str]) -> tuple[LabelCounts, Array, Array]:
+    """From `labels.csv`: the labels, and for each how many of how many held-out rows got it."""
+    counts = [f"validation_{name}" for name in LABEL_METRICS[_COUNTS]]
+    columns = dict.fromkeys(["positives", "negatives", *counts], pa.int64())
+    table = csv.read_csv(
+        pa.BufferReader(content),
+        parse_options=csv.ParseOptions(newlines_in_values=True),
+        convert_options=csv.ConvertOptions(column_types=columns, include_columns=list(columns)),
+    )
+    positives, negatives, tp, fp, fn, tn = (each.fill_null(0).to_numpy() for each in table.columns)
+    return LabelCounts(names, positives, negatives), tp + fp, tp + fp + fn + tn
+
+
 class LabelTable:
     """`evaluations` are by the rows that they count: `validation` and `test`."""
 
@@ -69,7 +84,7 @@ class LabelTable:
         fields = '{{"name": {}, "positives": {}, "negatives": {}, "constant": {}'
         form = fields + "".join(f', "{rows}": {{}}' for rows in self.metrics) + "}}\n"
         constant = np.where(self.labels.constant, "true", "false").tolist()
-        columns = self._columns(lambda values: json.dumps(_named(values)))
+        columns = self._columns(lambda values: json.dumps(_named(values), separators=(",", ":")))
         return map(
             form.format, map(json.dumps, self.labels.names), *self._counts(), constant, *columns
         )

@@ -79,12 +79,6 @@ def columns(ranked: Ranked, truth: Any, names: Any, unknown: Array | None = None
     }
 
 
-def plain(lists: Any) -> Any:
-    """One of `columns`, in the types that every reader of Parquet knows."""
-    kind = lists.type.value_type
-    return lists.cast(pa.list_(kind if pa.types.is_floating(kind) else pa.string()))
-
-
 def _cells(truth: Any, value: int) -> Array:
     """The flat places of a value in a CSR matrix, ascending."""
     rows = np.repeat(np.arange(truth.shape[0]), np.diff(truth.indptr))

@@ -1,4 +1,4 @@
-"""A program that repeats a job on any service. It names files, and no id of this one."""
+"""A program that repeats a job on any service. It names files, and not their datasets."""
 
 import hashlib
 from collections.abc import Mapping, Sequence
@@ -60,10 +60,10 @@ class Recipe:
         """A finished job from the one before, such as by `reselect`."""
         self._call("job", method, ["job", _literal(argument)], {})
 
-    def score(self, rows: Upload, top_k: int | None) -> None:
-        self._lines.append('job = "..."  # the job that has the model')
+    def score(self, job: str, rows: Upload, top_k: int | None) -> None:
         name = self.upload(rows, "rows")
-        self._call("job", "score", ["job", name], {"top_k": repr(top_k)} if top_k else {})
+        self._lines.append("# Elsewhere, run the recipe in this job's own report first.")
+        self._call("job", "score", [repr(job), name], {"top_k": repr(top_k)} if top_k else {})
         self._lines.append("job = client.wait(job)")
 
     def text(self) -> str:

@@ -19,7 +19,7 @@ from labelfront.reports.heldout import HeldOut
 from labelfront.selection.split import Split
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions, Ranked
-from labelfront_runtime.tables import id_names
+from labelfront_runtime.tables import id_names, plain_lists
 
 FORMAT_VERSION = 2
 GROUP_SCORES = 2**22  # rows × labels in one row group
@@ -28,8 +28,9 @@ GROUP_SCORES = 2**22  # rows × labels in one row group
 WIDE_LABELS = 1000
 
 
-def evaluate(rows: HeldOut, fitted: CrossFitted, split: Split, weights: Array) -> Evaluation:
-    grouped = len(split.groups) > 0
+def evaluate(rows: HeldOut, fitted: CrossFitted, groups: Array, weights: Array) -> Evaluation:
+    """`groups` are those of `Split`, and `weights` the inverse propensities."""
+    grouped = len(groups) > 0
 
     def parts() -> Iterator[Evaluation]:
         yield Evaluation.empty(len(weights))
@@ -39,7 +40,7 @@ def evaluate(rows: HeldOut, fitted: CrossFitted, split: Split, weights: Array) -
                 own = chunk.take(places)
                 truth = ranking.closed(own.judged_truth(), decisions)
                 ranked = _rank(own, decisions, depth_for(truth))
-                buckets = buckets_of(split.groups[own.rows] if grouped else own.rows)
+                buckets = buckets_of(groups[own.rows] if grouped else own.rows)
                 yield Evaluation.of(truth, ranked, weights, buckets, grouped=grouped)
 
     return Evaluation.merged(parts())
@@ -128,7 +129,7 @@ class ValidationFile:
         known, shown = pa.array(back), pa.array(back, mask=~chunk.scored)
         columns = ranking.columns(ranking.joined(parts), truth[order], self._names)
         return {
-            name: ranking.plain(lists.take(known if name in ranking.TRUTHS else shown))
+            name: plain_lists(lists.take(known if name in ranking.TRUTHS else shown))
             for name, lists in columns.items()
         }
 

@@ -190,8 +190,8 @@ class _Job:
 
     def validate(self, index: int) -> _Made:
         rows = held_out(self.run, self.grid, index, self.scratch)
-        split, weights = self.run.preparation.split, self._gathered.labels.weights
-        evaluation = validation.evaluate(rows, self._fitted, split, weights)
+        groups, weights = self.run.preparation.split.groups, self._gathered.labels.weights
+        evaluation = validation.evaluate(rows, self._fitted, groups, weights)
         self._counts(index).write(evaluation.to_bytes())
         return _Made()
 

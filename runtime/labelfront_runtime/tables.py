@@ -1,7 +1,7 @@
 """Predictions as CSV or Parquet, written a chunk of rows at a time."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import IO, Any
@@ -36,9 +36,23 @@ class Predictions:
             own += [] if values is None else [f"{kind}:{label}" for label in labels]
         return [*id_names(self.ids, own), *own]
 
+    def table(self, labels: Sequence[str]) -> Any:
+        columns = [cells.cast(pa.string()) for cells in self.ids.values()]
+        columns += map(plain_lists, (self.chosen, *self.lists.values()))
+        columns += self.texts.values()
+        for values in self.matrices:
+            columns += list(np.ascontiguousarray(values.T))
+        return pa.table(columns, names=self.header(labels))
+
     @property
     def matrices(self) -> list[Array]:
         return [values for values in (self.scores, self.probabilities) if values is not None]
+
+
+def plain_lists(lists: Any) -> Any:
+    """Arrow lists of names or numbers, in the types that every reader of Parquet knows."""
+    kind = lists.type.value_type
+    return lists.cast(pa.list_(pa.string() if kind == _TEXT else kind))
 
 
 def above_zero(scores: Array, names: Any) -> Any:
@@ -87,19 +101,13 @@ def write_csv(
 
 
 def write_parquet(out: IO[bytes], labels: Sequence[str], chunks: Iterable[Predictions]) -> None:
+    write_tables(out, (chunk.table(labels) for chunk in chunks))
+
+
+def write_tables(out: IO[bytes], tables: Iterator[Any]) -> None:
+    """One or more Arrow tables as one Parquet file."""
     import pyarrow.parquet as pq
 
-    def table(chunk: Predictions) -> Any:
-        columns = [cells.cast(pa.string()) for cells in chunk.ids.values()]
-        for lists in (chunk.chosen, *chunk.lists.values()):
-            kind = lists.type.value_type
-            columns.append(lists.cast(pa.list_(pa.string() if kind == _TEXT else kind)))
-        columns += chunk.texts.values()
-        for values in chunk.matrices:
-            columns += list(np.ascontiguousarray(values.T))
-        return pa.table(columns, names=chunk.header(labels))
-
-    tables = map(table, chunks)
     first = next(tables)
     with pq.ParquetWriter(out, first.schema, use_dictionary=False, write_statistics=False) as file:
         held: list[Any] = []

@@ -1,12 +1,18 @@
 """A job's artifacts: published from its stored results, and recorded in the database."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from json import JSONDecodeError
 from typing import Any
 
 import sqlalchemy as sa
+from pyarrow import ArrowException
 
+from labelfront.checksums import Damaged
 from labelfront.learners.result import LabelResult
 from labelfront.reports.run import Prepared, Run
+from labelfront.reports.stored_scores import Read
 from labelfront.stages.publish import publish
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import Executor
@@ -53,6 +59,16 @@ def record(connection: sa.Connection, job: str, published: Published, folder: st
         metrics=published.metrics,
         warnings=[notice.model_dump() for notice in published.notices],
     )
+
+
+@contextmanager
+def reading(service: Service, job: Row, name: str) -> Iterator[tuple[Read, int]]:
+    """Reads parts of an artifact, and gives its size. What makes no sense of them is damage."""
+    size, folder = find(job, name)["size"], service.storage / job.folder
+    try:
+        yield partial(folder.read, name), size
+    except (FileNotFoundError, ArrowException, JSONDecodeError, UnicodeDecodeError) as error:
+        raise Damaged(folder, f"{job.folder}/{name}") from error
 
 
 def find(job: Row, name: str) -> dict[str, Any]:

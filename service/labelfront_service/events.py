@@ -18,7 +18,8 @@ def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> 
         values["finished_at"] = now()
     update = jobs.update().where(jobs.c.id == id).values(**values, last_event=jobs.c.last_event + 1)
     job = connection.execute(update.returning(jobs)).one()
-    data = {name: getattr(job, name) for name in ("state", "labels_done", "labels_total")}
+    told = ["state", "labels_done", "labels_total", *["rows_done", "rows_total"] * bool(job.model)]
+    data = {name: getattr(job, name) for name in told}
     connection.execute(events.insert().values(job=id, number=job.last_event, kind=kind, data=data))
     return job
 

@@ -17,6 +17,8 @@ from labelfront_service.events import change_job
 from labelfront_service.records import Caller
 from labelfront_service.tables import UNFINISHED, jobs, new_id
 
+_SCORING = ("model", "top_k", "rows_done", "rows_total")
+
 
 def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
     def create(common: dict[str, Any]) -> Row:
@@ -26,14 +28,14 @@ def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
             names = label_names(spec, train, test)
         exclusive = is_exclusive(train, names)
         with service.database.write() as connection:
-            id = _enqueue(service, connection, spec, common | {"exclusive": exclusive})
+            id = enqueue(service, connection, spec, common | {"exclusive": exclusive})
             return change_job(connection, id, "state", **labels.plan(connection, id, spec, names))
 
     return records.create_once(service, jobs, caller, spec.model_dump(), create)
 
 
 def retry(service: Service, caller: Caller, id: str) -> Row:
-    """A new job that inherits the finished labels of a failed or cancelled one."""
+    """A new job that inherits the finished labels, or scored rows, of a failed or cancelled one."""
 
     def create(common: dict[str, Any]) -> Row:
         with service.database.write() as connection:
@@ -45,7 +47,8 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
                 raise Conflict("job_not_retryable", message)
             lineage = {"parent": id, "learner_version": parent.learner_version}
             lineage |= {"preparation": parent.preparation, "origin": "retry"}
-            child = _enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
+            lineage |= {name: getattr(parent, name) for name in _SCORING}
+            child = enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
             return change_job(
                 connection, child, "state", **labels.inherit(connection, parent, child)
             )
@@ -70,6 +73,9 @@ def delete(service: Service, project: str, id: str) -> None:
         if job.state in UNFINISHED:
             raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
         model_names.check_unnamed(connection, id)
+        scoring = sa.select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.model == id)
+        if user := connection.scalar(scoring.limit(1)):
+            raise Conflict("job_in_use", f"Job {user} uses this job's model and has not finished.")
         return {id, *labels.origins(connection, id), job.preparation or id}
 
     trash.delete(service, jobs, id, check)
@@ -95,6 +101,14 @@ def datasets_of(
     ids = sorted({*spec.datasets, spec.test_dataset or train, train})  # a union after its parts
     found = {id: unions.usable(connection, project, id, lock=lock) for id in ids}
     return found[train], found.get(spec.test_dataset or "")
+
+
+def scoring_inputs(
+    connection: sa.Connection, project: str, model: str, dataset: str, *, lock: bool = False
+) -> tuple[Row, Row]:
+    """The job that has a scoring job's model, and the dataset that it scores."""
+    job = records.check_usable(records.find(connection, jobs, project, model, lock=lock))
+    return job, unions.usable(connection, project, dataset, lock=lock)
 
 
 def label_names(spec: JobSpec, train: Row, test: Row | None) -> list[str]:
@@ -126,11 +140,14 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
     )
 
 
-def _enqueue(
+def enqueue(
     service: Service, connection: sa.Connection, spec: JobSpec, values: dict[str, Any]
 ) -> str:
     project, limit = values["project"], service.settings.max_queued_jobs
-    datasets_of(connection, project, spec, lock=True)
+    if values.get("model") and spec.test_dataset:
+        scoring_inputs(connection, project, values["model"], spec.test_dataset, lock=True)
+    else:
+        datasets_of(connection, project, spec, lock=True)
     waiting = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.project == project)
     if connection.execute(waiting).scalar_one() >= limit:
         raise QueueFull("queue_full", f"The project already has {limit:,} jobs waiting.")

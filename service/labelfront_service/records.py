@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from labelfront_runtime.errors import InputError
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
@@ -49,7 +50,17 @@ def get(service: Service, table: sa.Table, project: str, id: str) -> Row:
 def check_has_model(job: Row) -> Row:
     if job.state != "succeeded":
         raise Conflict("job_not_succeeded", f"Job {job.id} is {job.state}, so it has no model.")
+    if job.model:
+        raise Conflict("no_model", f"Job {job.id} only scored rows. The model is {job.model}'s.")
     return job
+
+
+def check_usable(job: Row, *, model: bool = True) -> Row:
+    """For a job that is a request's input, which must have succeeded and mostly have a model."""
+    try:
+        return job if job.state == "succeeded" and not model else check_has_model(job)
+    except Conflict as error:
+        raise InputError(error.code, error.message) from None
 
 
 def page(

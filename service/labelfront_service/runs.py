@@ -46,7 +46,7 @@ def open_run(
     stored, notices = None, list(info.warnings)
     if test is not None:
         expected = expected_of_test(info, spec)
-        stored, about_test = _open_test(executor, service, expected, test, f"{scratch}/test")
+        stored, about_test = open_test(executor, service, expected, test, f"{scratch}/test")
         notices += about_test
     return Run(
         job_id=job,
@@ -88,7 +88,7 @@ def upload_of(service: Service, dataset: Row) -> Upload:
     )
 
 
-def _open_test(
+def open_test(
     executor: Executor, service: Service, train: DatasetInfo, test: Row, scratch: str
 ) -> tuple[StoredDataset, list[Notice]]:
     """The test set with the training data's columns and types, read again if it needs to be."""

@@ -72,6 +72,11 @@ jobs = _resource(
     sa.Column("preparation", sa.Text, index=True),
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),
+    # A scoring job names the job whose model it uses, and `preparation` holds its scored blocks.
+    sa.Column("model", sa.Text),
+    sa.Column("top_k", sa.Integer),
+    sa.Column("rows_done", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("rows_total", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("last_event", sa.Integer, nullable=False, default=0),
     sa.Column("metrics", _Json),
     sa.Column("data_warnings", _Json, nullable=False, default=[]),  # known before training

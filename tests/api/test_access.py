@@ -12,7 +12,7 @@ from tests.services import ok, table
 
 RED, ALSO_RED, BLUE = "r" * 20, "s" * 20, "b" * 20
 TOKENS = f"one:red:{RED},two:red:{ALSO_RED},three:blue:{BLUE}"
-BODIES = {"reselect": {"members": {"y0": 0}}, "predict": {"rows": []}}
+BODIES = {"reselect": {"members": {"y0": 0}}, "predict": {"rows": []}, "score": {"dataset": "ds_x"}}
 
 
 def operations(api):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from labelfront_api.cli import summary
+from labelfront_api.cli import evaluation, summary
 from labelfront_api.cli.arguments import Json, Url
 from labelfront_api.cli.terminal import say, say_json, say_table
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from labelfront.client import Client
 
 app = typer.Typer(
-    help="List, show, cancel, retry and download a service's jobs.",
+    help="Follow a service's jobs, and check their models.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -87,6 +87,10 @@ def download(
         say_json({name: str(path) for name, path in paths.items()})
     else:
         summary.artifacts(paths)
+
+
+for command in (evaluation.score, evaluation.suspects, evaluation.compare):
+    app.command()(command)
 
 
 def _client(url: str | None) -> "Client":

@@ -72,7 +72,7 @@ def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
 def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:
     name = Path(file).name
     try:
-        dataset = client.upload(file, name=_tidy(name), **how)
+        dataset = client.upload(file, name=dataset_name(file), **how)
     except ApiError as error:
         if error.status not in (413, 422):
             raise
@@ -81,6 +81,6 @@ def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:
     return dataset
 
 
-def _tidy(name: str) -> str:
+def dataset_name(file: str) -> str:
     """A file's name as a dataset's, which is short and printable."""
-    return "".join(filter(str.isprintable, name))[:200]
+    return "".join(filter(str.isprintable, Path(file).name))[:200]

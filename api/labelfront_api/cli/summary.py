@@ -52,13 +52,16 @@ def dataset(name: str, dataset: Resource) -> None:
 
 def job(job: Resource, labels: Sequence[Resource]) -> None:
     took = f" in {seconds(job):,.1f} s" if job["state"] == "succeeded" else ""
-    say(f"Job {job['id']}: {job['state']}{took}, {method(job)}, {done(job)} labels", style="bold")
+    unit = "" if job["scoring"] else " labels"
+    say(f"Job {job['id']}: {job['state']}{took}, {method(job)}, {done(job)}{unit}", style="bold")
     if job["error"]:
         say(job["error"]["message"], style="red")
     metrics = job["metrics"] or {}
     if parts := [part for part in ("validation", "test") if metrics.get(part)]:
         rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in _METRICS.items()]
-        say_table(["", *parts], rows)
+        spans = [_interval(metrics[parts[-1]], key) for key in _METRICS]
+        header = ["", *parts, "95% interval"]
+        say_table(header, [[*row, span] for row, span in zip(rows, spans, strict=True)])
         _labels(labels, parts[-1])
     _warnings(job["warnings"])
 
@@ -71,11 +74,15 @@ def artifacts(paths: dict[str, Path]) -> None:
 
 
 def method(job: Resource) -> str:
+    if job["scoring"]:
+        return "scoring"
     search = job["spec"]["params"].get("search")
     return str(job["spec"]["method"]) + (f" ({search})" if search else "")
 
 
 def done(job: Resource) -> str:
+    if job["scoring"]:
+        return "{rows_done:,} of {rows_total:,} rows".format(**job["progress"])
     return "{labels_done:,} of {labels_total:,}".format(**job["progress"])
 
 
@@ -86,6 +93,12 @@ def moment(time: str) -> str:
 def seconds(job: Resource) -> float:
     began, ended = (datetime.fromisoformat(job[key]) for key in ("created_at", "finished_at"))
     return (ended - began).total_seconds()
+
+
+def _interval(metrics: Resource, key: str) -> str:
+    if f"{key}_low" not in metrics:
+        return ""
+    return f"{metrics[f'{key}_low']:.3f} to {metrics[f'{key}_high']:.3f}"
 
 
 def _labels(labels: Sequence[Resource], part: str) -> None:

@@ -26,11 +26,12 @@ from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.progress import Recorder
 from labelfront_service.runner.restarts import run_to_end
+from labelfront_service.runner.scoring import ScoringJob
 from labelfront_service.runner.union import read_union
 
 
 def run_job(attempt: Attempt) -> None:
-    run_to_end(_Job(attempt))
+    run_to_end(ScoringJob(attempt) if attempt.lease.row.model else _Job(attempt))
 
 
 class _Job:

@@ -7,7 +7,6 @@ from labelfront.reports import heldout, predictions, validation
 from labelfront.reports.decisions import CrossFitted
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.heldout import HeldOut
-from labelfront.selection.split import Split
 from labelfront.stages import gather, publish
 from labelfront_runtime import model
 from labelfront_runtime.decisions import Decisions
@@ -20,10 +19,9 @@ def evaluated(truth, scores, calibration=None, weights=None, groups=()):
     weights = np.ones(labels) if weights is None else weights
     scored = ~np.isnan(scores).all(axis=1)
     rows = HeldOut(np.arange(count), sparse.csr_array(truth, dtype=np.int8), scores, scored)
-    split = Split(np.zeros(count), np.ones((1, 2)), scored, groups=np.array(groups, int))
-    fitted = CrossFitted([Decisions(calibration)], split.by_fold)
+    fitted = CrossFitted([Decisions(calibration)])
     first, rest = (
-        validation.evaluate(rows.take(part), fitted, split, weights)
+        validation.evaluate(rows.take(part), fitted, np.array(groups, int), weights)
         for part in (slice(15), slice(15, None))
     )
     return Evaluation.merged([Evaluation.from_bytes(first.to_bytes()), rest])

@@ -12,6 +12,10 @@ def upgrade() -> None:
     op.add_column("jobs", exclusive)
     op.add_column("jobs", sa.Column("stage", sa.Text))
     op.add_column("jobs", sa.Column("preparation", sa.Text))
+    op.add_column("jobs", sa.Column("model", sa.Text))
+    op.add_column("jobs", sa.Column("top_k", sa.Integer))
+    for name in ("rows_done", "rows_total"):
+        op.add_column("jobs", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
     op.create_index("ix_jobs_preparation", "jobs", ["preparation"])
     op.add_column("runners", sa.Column("demand", sa.Integer, nullable=False, server_default="0"))
     op.create_table(

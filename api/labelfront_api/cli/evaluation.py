@@ -1,0 +1,128 @@
+"""`jobs score`, `suspects` and `compare`."""
+
+import json
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from labelfront_api.cli import summary
+from labelfront_api.cli.arguments import Json, Options, Url, read_options
+from labelfront_api.cli.terminal import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from labelfront.client import Client
+
+Id = Annotated[str, typer.Argument(metavar="JOB", help="A finished job's id.")]
+
+
+def score(
+    id: Id,
+    file: Annotated[str, typer.Argument(help="The rows: a file, an s3:// URL or a dataset's id.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the artifacts go.")],
+    top_k: Annotated[
+        int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
+    ] = None,
+    option: Options = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Score rows on the service's workers. Rows with labels are evaluated too."""
+    from labelfront.client import Client
+    from labelfront_api.cli.results import ResultsFolder
+
+    folder, options = ResultsFolder(out), read_options(option, None)
+    folder.check(predictions=False)
+    with Client(url) as client:
+        stored = file.startswith("ds_") and not Path(file).exists()
+        dataset = file if stored else _upload(client, id, file, options)
+        job = client.wait(client.score(id, dataset, top_k=top_k))
+        paths = folder.download(client, job)
+        if as_json:
+            say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
+            return
+        summary.job(job, client.labels(job) if job["metrics"]["test"] else [])
+    _drift(json.loads(paths["drift.json"].read_bytes()))
+    summary.artifacts(paths)
+
+
+def suspects(
+    id: Id,
+    label: Annotated[str | None, typer.Option(help="Only this label.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10**6, help="The most to list.")] = 20,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """List label values of the training data that are probably wrong, likeliest first."""
+    from labelfront.client import Client
+
+    with Client(url) as client:
+        found = list(islice(client.suspects(id, label), limit))
+    if as_json:
+        say_json(found)
+    elif found:
+        header = ["row (from 0)", *found[0]["ids"], "label", "given", "probability"]
+        say_table(header, map(_suspect, found))
+    else:
+        say("No label value is less likely than its opposite.")
+
+
+def compare(
+    first: Id,
+    second: Annotated[str, typer.Argument(metavar="OTHER", help="A job on the same rows.")],
+    rows: Annotated[
+        Literal["test", "validation"] | None,
+        typer.Option(help="The rows to compare on.  [default: test, if both have them]"),
+    ] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Say whether another job does better on the same rows, with 95% intervals."""
+    from labelfront.client import Client
+
+    with Client(url) as client:
+        found = client.compare(first, second, rows=rows)
+    if as_json:
+        say_json(found)
+        return
+    say(f"On {summary.counted(found['count'], found['rows'] + ' row')}", style="bold")
+    header = ["first", "second", "difference", "from", "to", "verdict"]
+    say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
+    labels = found["labels"][: summary.SHOWN_LABELS]
+    say_table(["F1 of", *header], [[each["name"], *_difference(each)] for each in labels])
+
+
+def _upload(client: "Client", id: str, file: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Like the training data where that can be done. The job reads other uploads again."""
+    from labelfront.client import ApiError
+    from labelfront_api.cli.session import dataset_name
+
+    trained = client.job(id)["spec"]["dataset"]
+    how: dict[str, Any] = {"options": options, "name": dataset_name(file)}
+    try:
+        return client.upload(file, like=trained if isinstance(trained, str) else trained[0], **how)
+    except ApiError as error:
+        if error.code not in ("dataset_not_found", "missing_column"):
+            raise
+    return client.upload(file, **how)
+
+
+def _drift(document: dict[str, Any]) -> None:
+    say()
+    for kind in ("columns", "labels"):
+        names = [each["name"] for each in document[kind] if each["drifted"]]
+        more = len(names) - summary.SHOWN_LABELS
+        listed = ", ".join(names[: summary.SHOWN_LABELS]) + f" and {more:,} more" * (more > 0)
+        say(f"Drifted {kind}: {listed or 'none'}")
+
+
+def _suspect(each: dict[str, Any]) -> list[Any]:
+    given = "yes" if each["given"] else "no"
+    return [str(each["row"]), *each["ids"].values(), each["label"], given, each["probability"]]
+
+
+def _difference(each: dict[str, Any]) -> list[Any]:
+    gain = each["difference"]
+    verdict = ("better" if gain["value"] > 0 else "worse") if each["real"] else "may be chance"
+    return [each["first"]["value"], each["second"]["value"], *gain.values(), verdict]

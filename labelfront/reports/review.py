@@ -1,0 +1,158 @@
+"""`review.csv`: the rows most worth labelling, without near-duplicates.
+
+A row is worth what it can teach the label that needs it most: the variance p(1 − p) of the label's
+value there, over the root of the positives that the label has. Rows that are listed for a label
+count toward those, so that no label takes the whole list.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+from scipy import sparse
+
+from labelfront.reports.predictions import Scored
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.tables import csv_cells, id_names
+
+ROWS = 1000
+_PRIOR_POSITIVES = 5
+_BATCH = 500  # rows compared at a time
+_MERGED = 32  # lists taken at a time
+# Near-duplicates lie within this squared distance, as texts with a cosine of 0.8 do. In few
+# dimensions that reach would cover most rows, and so it shrinks.
+_REACH, _MANY_FEATURES = 0.4, 100
+_OWN = ("row", "label", "probability")
+_CSR = ("data", "indices", "indptr")
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Rows, each with the label that it would teach most."""
+
+    rows: Array
+    labels: Array
+    probabilities: Array
+    features: Matrix  # of the linear view
+    cells: Any  # an Arrow table of ids, categories and texts, after a column that sets its length
+
+    @classmethod
+    def of(cls, scored: Scored, chosen: Array, positives: Array, linear: slice) -> Self:
+        """The `chosen` rows among these. `positives` are each label's in training."""
+        ranked, block = scored.ranked, scored.block
+        worth = _worth(ranked.probabilities, positives[ranked.labels])
+        owners = np.repeat(np.arange(block.rows), np.diff(ranked.starts))
+        highest = np.maximum.reduceat(worth, ranked.starts[:-1])
+        best = np.flatnonzero(worth == highest[owners])
+        best = best[np.searchsorted(owners[best], np.arange(block.rows))]
+        own = {**block.ids, **block.strings}
+        cells = pa.table([pa.nulls(block.rows), *own.values()], names=["", *own])
+        features = scored.features
+        features = features if features.shape[1] == linear.stop else features[:, linear]
+        rows = np.arange(scored.start, scored.start + block.rows)
+        every = cls(rows, ranked.labels[best], ranked.probabilities[best], features, cells)
+        return every if chosen.all() else every.take(np.flatnonzero(chosen))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        features = [part.features for part in parts]
+        dense = isinstance(features[0], np.ndarray)
+        return cls(
+            np.concatenate([part.rows for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            np.concatenate([part.probabilities for part in parts]),
+            np.vstack(features) if dense else sparse.vstack(features, format="csr"),
+            pa.concat_tables([part.cells for part in parts]),
+        )
+
+    @classmethod
+    def merged(cls, parts: Iterable[Self], positives: Array) -> Self:
+        """The best of several lists, a few of which are held at a time."""
+        held: list[Self] = []
+        for part in parts:
+            if len(held) == _MERGED:
+                held = [cls.joined(held).best(positives)]
+            held.append(part)
+        return cls.joined(held).best(positives)
+
+    def take(self, places: Array) -> Self:
+        own = self.rows, self.labels, self.probabilities, self.features
+        rows, labels, probabilities, features = (part[places] for part in own)
+        return type(self)(rows, labels, probabilities, features, self.cells.take(places))
+
+    def best(self, positives: Array) -> Self:
+        """Up to `ROWS`, worthiest first, none of which is nearly the same as an earlier one."""
+        order, kept = self._by_worth(positives), np.zeros(0, np.int64)
+        for first in range(0, len(order), _BATCH):
+            batch = order[first : first + _BATCH]
+            batch = batch[~_near(self.features[batch], self.features[kept]).any(axis=1)]
+            near, free = (
+                _near(self.features[batch], self.features[batch]),
+                np.ones(len(batch), bool),
+            )
+            for place in np.flatnonzero(np.triu(near, 1).any(axis=1)):
+                if free[place]:
+                    free[place + 1 :] &= ~near[place, place + 1 :]
+            kept = np.concatenate([kept, batch[free]])
+            if len(kept) >= ROWS:
+                break
+        return self.take(kept[:ROWS])
+
+    def _by_worth(self, positives: Array) -> Array:
+        doubt = self.probabilities * (1 - self.probabilities)
+        order = np.lexsort((self.rows, -doubt, self.labels))
+        labels = self.labels[order]
+        # Copies are equally doubtful, and count as one row.
+        distinct = np.cumsum(np.diff(doubt[order], prepend=-1) != 0)
+        earlier = distinct - distinct[np.searchsorted(labels, labels)]
+        worth = _worth(self.probabilities[order], positives[labels] + earlier / 2)
+        return np.asarray(order[np.argsort(-worth, kind="stable")])
+
+    def write_csv(self, path: Path, names: Sequence[str]) -> None:
+        own = [self.rows, [names[label] for label in self.labels], self.probabilities]
+        columns = [*map(pa.array, own), *self.cells.columns[1:]]
+        header = [*_OWN, *id_names(self.cells.column_names[1:], _OWN)]
+        cells = [csv_cells(column).to_pylist() for column in columns]
+        lines = [csv_cells(header).to_pylist(), *zip(*cells, strict=True)]
+        path.write_bytes("".join(",".join(line) + "\n" for line in lines).encode())
+
+    def to_bytes(self) -> bytes:
+        sink = pa.BufferOutputStream()
+        with pa.ipc.new_stream(sink, self.cells.schema) as stream:
+            stream.write_table(self.cells)
+        arrays = {"rows": self.rows, "labels": self.labels, "probabilities": self.probabilities}
+        arrays["cells"] = np.frombuffer(sink.getvalue(), np.uint8)
+        if isinstance(self.features, np.ndarray):
+            arrays["dense"] = np.ascontiguousarray(self.features)
+        else:
+            arrays |= {name: getattr(self.features, name) for name in _CSR}
+            arrays["shape"] = np.array(self.features.shape)
+        return safetensors.numpy.save(arrays)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        arrays = safetensors.numpy.load(content)
+        features = arrays.get("dense")
+        if features is None:
+            parts = tuple(arrays[name] for name in _CSR)
+            features = sparse.csr_array(parts, shape=tuple(arrays["shape"]))
+        cells = pa.ipc.open_stream(arrays["cells"].tobytes()).read_all()
+        return cls(arrays["rows"], arrays["labels"], arrays["probabilities"], features, cells)
+
+
+def _worth(probabilities: Array, positives: Array) -> Array:
+    return np.asarray(probabilities * (1 - probabilities) / np.sqrt(positives + _PRIOR_POSITIVES))
+
+
+def _near(rows: Matrix, others: Matrix) -> Array:
+    """bool, rows × others."""
+    rows, others = rows.astype(np.float64), others.astype(np.float64)
+    products = rows @ others.T
+    products = products if isinstance(products, np.ndarray) else products.toarray()
+    sizes = np.add.outer((rows * rows).sum(axis=1), (others * others).sum(axis=1))
+    reach = np.minimum(_REACH, _REACH / 2 * sizes) * min(1, rows.shape[1] / _MANY_FEATURES) ** 2
+    return np.asarray(sizes - 2 * products <= reach + 1e-12 * sizes)

@@ -1,0 +1,40 @@
+"""Likely labelling mistakes: given values that a model which never saw the row finds improbable."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from labelfront.reports.stored_scores import ValidationScores
+from labelfront_runtime.arrays import Array
+
+_SUSPECT = np.dtype(
+    [("doubt", "f8"), ("row", "i8"), ("label", "i8"), ("given", "?"), ("probability", "f8")]
+)
+
+
+def suspects(
+    file: ValidationScores, calibration: Array, label: int | None, chosen: slice
+) -> list[dict[str, Any]]:
+    """The `chosen` part of the list of all values that are less likely than their opposite."""
+    kept = np.zeros(0, _SUSPECT)
+    for cells in file.cells(label):
+        if cells.scores is None:
+            chances = np.asarray(cells.probabilities, np.float64)
+        else:
+            slopes, intercepts = calibration[cells.labels].T
+            logits = slopes * np.maximum(cells.scores, -1e30) + intercepts
+            chances = np.where(np.isneginf(cells.scores), 0, expit(logits))
+        doubt = np.abs(cells.truth - chances)
+        own = np.flatnonzero(doubt > 0.5)
+        columns = doubt, cells.rows, cells.labels, cells.truth, chances
+        new = np.rec.fromarrays([column[own] for column in columns], dtype=_SUSPECT)
+        kept = np.concatenate([kept, new])
+        kept = kept[np.lexsort((kept["label"], kept["row"], -kept["doubt"]))[: chosen.stop]]
+    kept = kept[chosen]
+    return [
+        {"row": row, "ids": ids, "label": file.labels[own], "given": given, "probability": chance}
+        for (_, row, own, given, chance), ids in zip(
+            kept.tolist(), file.ids(kept["row"].tolist()), strict=True
+        )
+    ]

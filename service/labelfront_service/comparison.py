@@ -1,0 +1,82 @@
+"""Two jobs on the same rows."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.compare import same_reading
+from labelfront.reports import comparison
+from labelfront.reports.evaluation import Evaluation
+from labelfront.reports.predictions import BlockScorer, Layout, group_column
+from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.spec import JobSpec
+from labelfront.stages.summary import stored_evaluation
+from labelfront_runtime.errors import InputError
+from labelfront_service import artifacts, datasets, labels, models, records, tables
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.errors import NotFound
+from labelfront_service.scoring import expected_by
+
+Rows = Literal["test", "validation"]
+
+
+def compare(
+    service: Service,
+    first: Row,
+    second: Row,
+    rows: Rows | None = None,
+    offset: int = 0,
+    limit: int = 100,
+) -> dict[str, Any]:
+    """On their test rows where both have some, and else on their held-out rows."""
+    pair = first, second
+    for job in pair:
+        records.check_usable(job, model=False)
+    kinds = [rows] if rows else ["test", "validation"]
+    kind = next((kind for kind in kinds if all(job.metrics.get(kind) for job in pair)), None)
+    if kind is None:
+        message = (
+            f"The two jobs do not both have {' or '.join(kinds)} metrics. Score one labelled "
+            "dataset with each, and compare the two scoring jobs."
+        )
+        raise InputError("different_rows", message)
+    with service.database.read() as connection:
+        names = [labels.names_of(connection, job.id) for job in pair]
+    evaluations = [_evaluation(service, job, kind) for job in pair]
+    return {"rows": kind} | comparison.compare(evaluations, names, slice(offset, offset + limit))
+
+
+def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:
+    """Jobs of 0.1.0, whose metrics have no intervals, kept no counts: those are taken again."""
+    if "macro_f1_low" in job.metrics[rows]:
+        return Evaluation.from_bytes(stored_evaluation(service.storage / job.folder, rows).read())
+    if rows == "test":
+        return _scored_again(service, job)
+    with artifacts.reading(service, job, "model.safetensors") as (read, _):
+        calibration = stored_calibration(read)
+    with artifacts.reading(service, job, "validation.parquet") as stored:
+        return ValidationScores(*stored).evaluation(calibration)
+
+
+def _scored_again(service: Service, job: Row) -> Evaluation:
+    model = models.of(service, job)
+    refusal = InputError(
+        "different_rows",
+        f"Job {job.id} is of release 0.1.0, and its test data has been deleted or was read another "
+        "way. Score one labelled dataset with each job, and compare the two scoring jobs.",
+    )
+    try:
+        test = records.get(service, tables.datasets, job.project, job.test_dataset)
+    except NotFound:
+        raise refusal from None
+    if not same_reading(expected_by(model), DatasetInfo.model_validate(test.info)):
+        raise refusal
+    dataset, group = (
+        datasets.open_stored(service, test),
+        group_column(model.schema, JobSpec(**job.spec).split),
+    )
+    scorer = BlockScorer(model, dataset, Layout(full=True), np.ones(len(model.labels)), group)
+    blocks = map(scorer.score, range(len(dataset.blocks)))
+    return Evaluation.merged(scored.evaluation for block in blocks for scored in block)

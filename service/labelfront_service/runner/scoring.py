@@ -1,0 +1,110 @@
+"""Sees a scoring job through. It keeps the blocks that an earlier attempt, or job, has scored."""
+
+import time
+from contextlib import suppress
+from functools import partial
+
+from labelfront.checksums import Damaged
+from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.stored import StoredDataset
+from labelfront.spec import JobSpec
+from labelfront.stages.files import Stored
+from labelfront.stages.score import StoredModel
+from labelfront.stages.score_dataset import Scoring, score_dataset
+from labelfront.stages.tasks import Task
+from labelfront_service import artifacts, datasets, jobs, labels, reading, records, runs, tables
+from labelfront_service.database import Row
+from labelfront_service.errors import NotFound
+from labelfront_service.events import change_job
+from labelfront_service.runner.attempt import Attempt
+from labelfront_service.scoring import expected_by
+
+PROGRESS_SECONDS = 0.2  # between commits
+
+
+class ScoringJob:
+    def __init__(self, attempt: Attempt) -> None:
+        self.finished = 0  # the most rows that have been scored
+        self._attempt, self._service, self._job = attempt, attempt.service, attempt.lease.row
+        self._scratch = artifacts.scratch_of(attempt.lease.folder)
+        self._told = 0.0
+        self._parent, self._rows, self._training = attempt.outlasting(self._look_up)
+        attempt.written.append(self._job.preparation)
+
+    def run_stages(self) -> None:
+        attempt, service, job, folder = (
+            self._attempt,
+            self._service,
+            self._job,
+            self._attempt.lease.folder,
+        )
+        self._change(stage="score", rows_total=self._rows.info["rows"])
+        out, scratch = service.storage / folder, service.storage / self._scratch
+        published = score_dataset(attempt.executor, self._scoring(), out, scratch, self._progress)
+        for first, texts in artifacts.summaries(published):
+            attempt.commit(partial(labels.record_summaries, job=job.id, first=first, texts=texts))
+        for unneeded in (self._scratch, job.preparation):
+            service.storage.remove(unneeded)
+        attempt.commit(partial(artifacts.record, job=job.id, published=published, folder=folder))
+
+    def repair(self, damaged: Damaged) -> None:
+        """Scored blocks are checked, and made again, whenever the stage starts."""
+        storage = self._service.storage
+        for row in (self._rows, self._training):
+            if row is not None and damaged.folder == storage / row.folder:
+                scratch = f"{self._scratch}/repair"
+                reading.repair(self._attempt.executor, self._service, row, damaged.name, scratch)
+
+    def _look_up(self) -> tuple[Row, Row, Row | None]:
+        job, training = self._job, None
+        with self._service.database.read() as connection:
+            with suppress(NotFound):
+                training = records.find(connection, tables.datasets, job.project, job.dataset)
+            parent, rows = jobs.scoring_inputs(connection, job.project, job.model, job.test_dataset)
+        return (
+            parent,
+            rows,
+            training if training is not None and training.state == "ready" else None,
+        )
+
+    def _scoring(self) -> Scoring:
+        service, executor, parent = self._service, self._attempt.executor, self._parent
+        model, table = (
+            Stored(**artifacts.find(parent, n)) for n in ("model.safetensors", "labels.csv")
+        )
+        stored = StoredModel(service.storage / parent.folder, model)
+        expected = executor.run(Task("Opening the model", partial(_expected, stored)))
+        dataset, notices = runs.open_test(
+            executor, service, expected, self._rows, f"{self._scratch}/rows"
+        )
+        training: StoredDataset | None = None
+        if self._training is not None:
+            training = datasets.open_stored(service, self._training)
+        return Scoring(
+            job_id=self._job.id,
+            model_job=parent.id,
+            model=stored,
+            labels_file=table,
+            split=JobSpec(**parent.spec).split,
+            training=training,
+            dataset=dataset,
+            upload=runs.upload_of(service, self._rows),
+            top_k=self._job.top_k,
+            notices=notices,
+            kept=service.storage / self._job.preparation,
+        )
+
+    def _progress(self, done: int, total: int) -> None:
+        self.finished = max(self.finished, done)
+        if done == total:
+            self._change(stage="publish", rows_done=done, rows_total=total, claims=0)
+        elif done > self._job.rows_done and time.monotonic() > self._told + PROGRESS_SECONDS:
+            self._change(rows_done=done, rows_total=total, claims=0)
+            self._told = time.monotonic()
+
+    def _change(self, **values: object) -> None:
+        self._attempt.commit(partial(change_job, id=self._job.id, kind="progress", **values))
+
+
+def _expected(model: StoredModel) -> DatasetInfo:
+    return expected_by(model.load())

@@ -1,0 +1,29 @@
+"""A job's likeliest labelling mistakes, from its artifacts alone."""
+
+from typing import Any
+
+from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.reports.suspects import suspects
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import nearest, shown
+from labelfront_service import artifacts, records
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+
+
+def page(
+    service: Service, job: Row, label: str | None, offset: int, limit: int
+) -> list[dict[str, Any]]:
+    records.check_usable(job)
+    if not job.metrics.get("validation"):
+        message = "The job held out no row, so it cannot tell which labels are suspect."
+        raise InputError("no_validation", message)
+    with artifacts.reading(service, job, "model.safetensors") as (read, _):
+        calibration = stored_calibration(read)
+    with artifacts.reading(service, job, "validation.parquet") as stored:
+        file = ValidationScores(*stored)
+        if label is not None and label not in file.labels:
+            message = f"The job has no label {shown(label)}.{nearest(label, file.labels)}"
+            raise InputError("unknown_label", message)
+        place = None if label is None else file.labels.index(label)
+        return suspects(file, calibration, place, slice(offset, offset + limit))

@@ -1,0 +1,78 @@
+import io
+import json
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from labelfront import load_model
+from labelfront.cancel import Cancelled
+from labelfront.dataset.matrices import from_arrays
+from labelfront.reports import ranking
+from labelfront.reports.predictions import BlockScorer
+from labelfront.reports.recipe import Upload
+from labelfront.stages.files import Stored
+from labelfront.stages.score import StoredModel
+from labelfront.stages.score_dataset import Scoring, score_dataset
+from labelfront.stages.store import LocalStore, MemoryStore
+from labelfront.stages.tasks import LocalExecutor
+from tests.core.jobs import MadeUp, run_job
+
+ROWS = 3 * 4096 + 5
+
+
+def arrays(rows, seed):
+    X = np.random.default_rng(seed).normal(size=(rows, 22))
+    return X, X > 1.5
+
+
+@pytest.fixture
+def scoring(tmp_path):
+    train = from_arrays(*arrays(300, 0))
+    files = {
+        f["name"]: Stored(**f)
+        for f in run_job(tmp_path, train, None, MadeUp([(1, None)]))[2].artifacts
+    }
+    model = StoredModel(LocalStore(tmp_path), files["model.safetensors"])
+    rows, upload = from_arrays(*arrays(ROWS, 1)), Upload(None, "")
+    return Scoring(
+        "a", "b", model, files["labels.csv"], None, train, rows, upload, None, (), MemoryStore()
+    )
+
+
+def scored(scoring, executor=None, progress=lambda *_: None):
+    out = MemoryStore()
+    return score_dataset(executor or LocalExecutor(), scoring, out, MemoryStore(), progress), out
+
+
+def test_a_stopped_job_scores_only_what_is_missing_or_damaged(scoring, monkeypatch):
+    clean, _ = scored(replace(scoring, kept=MemoryStore()))
+    stop = threading.Event()
+    with pytest.raises(Cancelled):
+        scored(scoring, LocalExecutor(stop), lambda done, _: done > 2 * 4096 and stop.set())
+    scoring.kept.write("rows-1", scoring.kept.read("rows-1")[:-1])
+    blocks, score = [], BlockScorer.score
+    monkeypatch.setattr(BlockScorer, "score", lambda self, i: blocks.append(i) or score(self, i))
+    assert scored(scoring)[0].artifacts == clean.artifacts
+    assert blocks == [1, 3]
+
+
+def test_past_the_limit_a_row_has_its_best_labels(scoring, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "FULL_CELLS", 1000)
+    _, out = scored(replace(scoring, top_k=3))
+    found, (X, Y) = pd.read_parquet(io.BytesIO(out.read("predictions.parquet"))), arrays(ROWS, 1)
+    assert list(map(list, found.labels)) == load_model(tmp_path).predict_labels(X, top_k=3)
+    assert list(found.true_labels.map(len)) == list(Y.sum(axis=1))
+
+
+def test_drift_is_measured_against_the_training_rows_even_after_they_are_gone(scoring):
+    X, _ = arrays(2000, 2)
+    X[:, 4] += 2
+    for training in (scoring.training, None):
+        _, out = scored(
+            replace(scoring, training=training, dataset=from_arrays(X), kept=MemoryStore())
+        )
+        columns = json.loads(out.read("drift.json"))["columns"]
+        assert [column["name"] for column in columns if column["drifted"]] == ["4"]
