@@ -91,7 +91,7 @@ def _samples(data: TrainingData) -> list[list[tuple[Label, int]]]:
         members = members[np.lexsort((ties[members], keys[members]))]
         affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
         members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-        own = (Label.in_column("", labels, at, data.unlabelled) for at in members)
+        own = (Label.in_column("", labels, at, data.unlabelled) for at in members.tolist())
         samples.append(list(zip(own, keys[members].tolist(), strict=True)))
     return samples
 
