@@ -34,10 +34,10 @@ class Meter:
         time.sleep(10)
         self._idle = (self._cpu() - before) / (time.perf_counter() - began)
 
-    def cost(self, dataset: str, **spec: Any) -> dict[str, float]:
+    def cost(self, dataset: str) -> dict[str, float]:
         """CPU seconds are less the idle use. The runner's include its waits for storage."""
         self._trace.write_text("")
-        job = self._api.submit(dataset, **spec)
+        job = self._api.submit(dataset, params={"views": ["linear"]})
         before, began = self._cpu(), time.perf_counter()
         events = self._api.http.get(f"/v1/jobs/{job}/events").text
         runner, server = self._cpu() - before - self._idle * (time.perf_counter() - began)

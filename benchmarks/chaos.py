@@ -12,7 +12,6 @@ import time
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from benchmarks.common import parser, print_table
@@ -20,20 +19,15 @@ from tests.cluster import evidence, faults
 from tests.cluster.stack import APIS, HOSTS, RUNNERS, WORKERS, Stack, compose_stack, obstacle
 from tests.services import FINAL, eventually, table
 
-LABELS = 4
-DATA = table(labels=LABELS)
+LABELS = 3
+DATA = table(rows=600, labels=LABELS)  # more than the stack's APIs read themselves
 SPECS = [
-    {},
+    {"params": {"views": ["linear", "additive"]}},
     {"params": {"search": "paper", "generations": 20}, "fitness_shards": 2},
     {"method": "mo-svm", "params": {"generations": 5}},
 ]
 QUICK_SPECS = SPECS[:1]
 QUICK_FAULTS = 5
-# The hooks slow every task down. With no room for a small upload, the workers read every dataset.
-ENVIRONMENT = {
-    "PYTHONPATH": str(Path(faults.__file__).with_name("hooks")),
-    "LABELFRONT_BACKGROUND_BYTES": "0",
-}
 # The module of the task that a fault waits for.
 STAGES = {
     "read": "read",
@@ -204,8 +198,6 @@ def main() -> None:
         sys.exit(f"Cannot run: {reason}.")
     count, specs = (QUICK_FAULTS, QUICK_SPECS) if given.quick else (given.faults, SPECS)
     with compose_stack() as stack:
-        for host in stack.hosts.values():
-            host.environment |= ENVIRONMENT
         stack.start(*HOSTS)
         stack.wait_until_ready()
         report = run(stack, plan(given.seed, count), specs, given.minutes)

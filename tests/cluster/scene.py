@@ -3,12 +3,13 @@
 from contextlib import contextmanager
 
 from tests.cluster import evidence, faults
+from tests.cluster.hooks.sitecustomize import SLOW_SEED
 from tests.cluster.stack import HOSTS, RUNNERS, WORKERS
 from tests.services import eventually, ok, table
 
 LABELS = 12
-SLOW = {"generations": 20, "population": 800}  # so that a fault lands in the middle of the job
-ENDLESS = {"generations": 100_000, "population": 1000}
+QUICK = {"views": ["linear"]}
+ENDLESS = QUICK | {"generations": 100_000, "population": 1000}
 
 
 class Scene:
@@ -17,7 +18,7 @@ class Scene:
         self.api = stack.api
         self.dataset = self.api.dataset(table(labels=LABELS))
         test = self.api.dataset(table(labels=LABELS, seed=1))
-        self._spec = {"test_dataset": test, "params": SLOW, "fitness_shards": 1}
+        self._spec = {"test_dataset": test, "params": QUICK, "seed": SLOW_SEED, "fitness_shards": 1}
         self._undisturbed = evidence.model_of(self.api, self.succeeded(self.submit()))
 
     def submit(self, runner=RUNNERS[0], **spec):
@@ -30,7 +31,7 @@ class Scene:
 
     @contextmanager
     def endless_job(self):
-        job = self.submit(params=ENDLESS)
+        job = self.submit(params=ENDLESS, seed=0)
         try:
             yield job
         finally:

@@ -28,6 +28,11 @@ WORKERS = ("ray-worker-1", "ray-worker-2")
 HOSTS = ("postgres", "s3", "ray-head", *WORKERS, *RUNNERS, *APIS)
 BUCKET = "labelfront"
 RESTART_SECONDS = 0.5
+# Beyond Compose's variables: tasks linger, and workers read all but the smallest uploads.
+FOR_FAULTS = {
+    "PYTHONPATH": str(Path(__file__).with_name("hooks")),
+    "LABELFRONT_BACKGROUND_BYTES": "25000",
+}
 
 
 def obstacle():
@@ -161,7 +166,7 @@ class Stack:
         elif name == "s3":
             command = ["weed", *(word.replace("=/data", "=/tmp/home") for word in command)]
         else:
-            environment |= files.image_environment()
+            environment |= files.image_environment() | FOR_FAULTS
             _build(folder / "home", "ray_bootstrap_config.yaml")
         environment |= service["environment"] | {"HOME": "/tmp/home"}
         environment.pop("NUMBA_CACHE_DIR", None)  # the checkout's own cache serves as the image's

@@ -21,9 +21,8 @@ from labelfront.spec import JobSpec
 from labelfront.stages.local import in_memory
 from labelfront.stages.parts import record_of
 from tests.cluster import faults
-from tests.cluster.hosts import title
-from tests.cluster.scene import LABELS, Scene
-from tests.cluster.stack import APIS, BUCKET, HOSTS, RUNNERS, WORKERS, compose_stack, obstacle
+from tests.cluster.scene import LABELS, QUICK, Scene
+from tests.cluster.stack import BUCKET, HOSTS, RUNNERS, WORKERS, compose_stack, obstacle
 from tests.services import eventually, table
 
 OUTAGE_SECONDS = 30
@@ -68,7 +67,7 @@ def demands(stack):
 def test_the_autoscaler_sees_waiting_labels_and_a_node_that_joins_gets_work(stack, scene):
     stack.stop(WORKERS[1])
     with scene.endless_job():
-        eventually(lambda: f"{{'CPU': 1.0}}: {LABELS} " in demands(stack), pause=2)
+        eventually(lambda: f"{{'CPU': 1}}: {LABELS} " in demands(stack), pause=4)
         stack.start(WORKERS[1])
         eventually(lambda: scene.workers_of(RUNNERS[0]) == 2, pause=1)
         eventually(lambda: all(scene.is_busy(node) for node in WORKERS))
@@ -98,7 +97,7 @@ def test_the_api_ray_and_s3_refuse_strangers(stack):
 
 def test_the_health_check_the_metrics_and_the_logs(stack, scene):
     stack.hosts["api-1"].run(*stack.services["api"]["healthcheck"]["test"][1:])
-    job = scene.succeeded(scene.submit(params={}))
+    job = scene.succeeded(scene.submit(seed=0))
     assert "labelfront_runners 2.0" in stack.apis["api-2"].http.get("/metrics").text
     lines = [line for line in stack.hosts["runner-1"].output().splitlines() if job in line]
     assert {json.loads(line)["job_id"] for line in lines} == {job}
@@ -112,7 +111,7 @@ def test_a_small_job_is_not_stuck_behind_a_huge_one(stack, scene, runner):
     scene.warm_up()
     with scene.endless_job() as huge:
         eventually(lambda: all(scene.is_busy(node) for node in WORKERS))
-        small = scene.succeeded(scene.submit(runner, params={}))
+        small = scene.succeeded(scene.submit(runner, seed=0))
         assert (stack.holder(huge), stack.holder(small)) == (RUNNERS[0], runner)
         assert scene.api.job(huge)["progress"]["labels_done"] == 0
 
@@ -120,10 +119,13 @@ def test_a_small_job_is_not_stuck_behind_a_huge_one(stack, scene, runner):
 @pytest.mark.parametrize("part", ["trainer", "shard"])
 def test_a_worker_is_killed(stack, scene, part):
     with scene.job_in_progress(fitness_shards=2) as job:
-        # Ray names a process after the call that it serves, and only a shard is asked this.
-        pair = faults.worker_processes(stack, *WORKERS)
-        (shard,) = eventually(lambda: [p for p in pair if "assist" in title(p)], pause=0.001)
-        (trainer,) = set(pair) - {shard}
+        # Only the trainer has run a task since the trace was emptied.
+        traces = {name: stack.hosts[name].folder / "tasks" for name in WORKERS}
+        for trace in traces.values():
+            trace.write_text("")
+        (host,) = eventually(lambda: [name for name in WORKERS if traces[name].read_text()])
+        (trainer,) = faults.worker_processes(stack, host)
+        (shard,) = set(faults.worker_processes(stack, *WORKERS)) - {trainer}
         faults.kill([shard if part == "shard" else trainer])
     assert logged(stack, job, "a task failed")
 
@@ -201,7 +203,7 @@ def test_a_runner_paused_past_its_lease_can_no_longer_write(stack, scene):
 def test_deleting_a_job_and_its_dataset_frees_s3(stack):
     before = stack.objects()
     dataset = stack.api.dataset(table(seed=2))
-    job = stack.api.train(dataset)["id"]
+    job = stack.api.train(dataset, params=QUICK)["id"]
     assert all(any(id in key for key in stack.objects()) for id in (dataset, job))
     for path in (f"/v1/jobs/{job}", f"/v1/datasets/{dataset}"):
         stack.apis["api-2"].http.delete(path).raise_for_status()
@@ -210,12 +212,14 @@ def test_deleting_a_job_and_its_dataset_frees_s3(stack):
 
 def test_data_that_lies_spread_over_the_nodes_gives_the_in_memory_model(stack, tmp_path):
     out_of_core.write_rows(tmp_path / "rows", 3 * out_of_core.GROUP_ROWS, seed=0)
-    job = stack.api.train(stack.api.dataset((tmp_path / "rows").read_bytes()), labels=["y0"])
+    job = stack.api.train(
+        stack.api.dataset((tmp_path / "rows").read_bytes()), labels=["y0"], params=QUICK
+    )
 
     folder = MemoryFolder()
     info = ingest([tmp_path / "rows"], folder, labels="y*")
     assert len(info.block_rows) > 2
-    learner = make_learner(JobSpec(dataset="any").params, info)
+    learner = make_learner(JobSpec(dataset="any", params=QUICK).params, info)
     with threadpool_limits(1):
         preparation, data = in_memory(StoredDataset(folder), learner)
         result = train_label(learner, data, preparation.label("y0"), LocalShards(data))
@@ -224,10 +228,6 @@ def test_data_that_lies_spread_over_the_nodes_gives_the_in_memory_model(stack, t
 
 
 def test_a_short_chaos_run(stack):
-    slowed = (*WORKERS, *APIS)
-    stack.stop(*slowed)
-    for name in slowed:
-        stack.hosts[name].environment |= chaos.ENVIRONMENT
     stack.start(*HOSTS)
     stack.wait_until_ready()
     report = chaos.run(stack, chaos.plan(seed=0, count=chaos.QUICK_FAULTS), chaos.QUICK_SPECS)

@@ -1,6 +1,7 @@
 """A real service with `hooks/` in its workers, under a cap on memory where one can be set."""
 
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -13,7 +14,7 @@ CAP_BYTES = 3 * 2**30  # for the API, the runner, Ray and its workers together
 
 @contextmanager
 def hooked(home, **options):
-    """Its temporary files go to `home/tmp`."""
+    """Its temporary files go to `home/tmp`, and its jobs are linear unless they say otherwise."""
     (home / "tmp").mkdir()
     prefix = ["env", f"PYTHONPATH={Path(__file__).with_name('hooks')}", f"FAULT_FOLDER={home}"]
     prefix.append(f"TMPDIR={home / 'tmp'}")
@@ -22,6 +23,7 @@ def hooked(home, **options):
             prefix += ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', str(cgroup)]
         try:
             with serving(home, prefix=prefix, **options) as api:
+                api.submit = partial(api.submit, params={"views": ["linear"]})
                 yield api
         finally:
             eventually(lambda: not (cgroup and (cgroup / "cgroup.procs").read_text()), 60)

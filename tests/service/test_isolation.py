@@ -61,7 +61,7 @@ def test_a_second_job_on_the_same_data_and_split_starts_at_train(api):
     api.train(dataset)
     assert "features" in dict(noted(api, "tasks"))
     (api.home / "tasks").write_text("")
-    api.train(dataset, labels=["y1"], params={"metric": "mcc"})
+    api.train(dataset, labels=["y1"], params={"views": ["linear"], "metric": "mcc"})
     assert "features" not in dict(noted(api, "tasks"))
     api.train(dataset, seed=1)
     assert "features" in dict(noted(api, "tasks"))

@@ -1,24 +1,37 @@
-"""Loaded into the workers of a chaos run. Each task says what it was and lingers, so that a fault
-can be aimed at a stage of a small job."""
+"""Loaded into the stack's workers. Each task says what it is and lingers, and so does each label of
+a job with the slow seed. A fault can then be aimed at any stage of a job that takes little CPU."""
 
 import sys
 import time
 from pathlib import Path
 
+SLOW_SEED = 7
+
 if any(word.endswith("default_worker.py") for word in sys.orig_argv):
+    from labelfront.learners import result
+
+    train_label = result.train_label
+
+    def slow_label(learner, data, label, shards):
+        time.sleep(1.5 * (data.seed == SLOW_SEED))
+        return train_label(learner, data, label, shards)
+
+    result.train_label = slow_label
+
     from labelfront.stages import publish
     from labelfront.stages.tasks import TaskContext
 
     perform = TaskContext.perform
 
     def lingering(context, call):
-        if sys._getframe(2).f_code.co_name == "assist" or sys._getframe(1).f_code.co_name != "run":
+        caller = sys._getframe(1)
+        if caller.f_code.co_name != "run" or caller.f_back.f_code.co_name == "assist":
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
         module = "score" if scores else getattr(call, "func", call).__module__.rpartition(".")[2]
         with Path("/tmp/tasks").open("a") as trace:
             print(module, file=trace)
-        time.sleep(0.06)
+        time.sleep(0.05)
         return perform(context, call)
 
     TaskContext.perform = lingering
