@@ -1,10 +1,13 @@
 """Runs the stage `read` on a dataset's upload or URL: at first, and whenever it is needed again."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import cast
 
+from labelfront.cancel import checkpoint
 from labelfront.dataset.info import DatasetInfo
-from labelfront.readers.files import File, Part, StoredFile
+from labelfront.readers.files import File, LocalFile, Part, StoredFile
 from labelfront.readers.reading import Request
 from labelfront.stages.read import read as read_stage
 from labelfront.stages.tasks import Executor, Task
@@ -15,6 +18,7 @@ from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError, Unavailable
 from labelfront_service.sources import Source
+from labelfront_service.storage import Storage
 
 
 def read(
@@ -23,15 +27,28 @@ def read(
     """Read into `folder`, the dataset's own way or `like` another. Also gives the SHA-256."""
     source = Source.model_validate(dataset.source)
     locate = partial(_locate, service.for_workers(), dataset)
-    parts, label_file, sha256 = executor.run(Task("Finding the data", locate))
+    # A path names a file on this host, which the workers of a cluster cannot see.
+    local = service.settings.ray_address is not None and (source.url or "").startswith("/")
+    parts, label_file, sha256 = (
+        locate() if local else executor.run(Task("Finding the data", locate))
+    )
     limits = service.settings.limits
     request = Request(source.labels, label_file, source.options, like or source.like, limits)
     out, scratch = service.storage / folder, f"{folder}/segments"
     try:
+        if local:
+            parts = [_copied(part, service.storage / scratch, n) for n, part in enumerate(parts)]
         return read_stage(executor, parts, request, out, service.storage / scratch), sha256
     finally:
         with suppress(ServiceError):
             service.storage.remove(scratch)
+
+
+def _copied(part: Part, scratch: Storage, number: int) -> Part:
+    checkpoint()
+    name = f"source-{number}"
+    scratch.upload(name, cast(LocalFile, part.file).path)
+    return replace(part, file=StoredFile(scratch, name, part.file.size))
 
 
 def _locate(service: Files, dataset: Row) -> tuple[list[Part], File | None, str]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import sqlalchemy as sa
 
-from labelfront.cancel import Cancelled
+from labelfront.cancel import Cancelled, stopped_by
 from labelfront_runtime.errors import CodedError
 from labelfront_service import leases, logs, trash
 from labelfront_service.context import Service
@@ -68,7 +68,8 @@ class Attempt(threading.Thread):
             if self.lease.row.claims > MAX_CLAIMS:
                 message = f"{MAX_CLAIMS} runners in a row died on this. It may need more memory."
                 raise ServiceError("runner_crashed", message)
-            self._work(self)
+            with stopped_by(self.stop):
+                self._work(self)
         except (LeaseLost, Cancelled, Unavailable):
             raise
         except Exception as error:
