@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
 from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
 from labelfront_runtime.errors import InputError
@@ -204,9 +204,9 @@ class Decided:
         logs = self._log_probabilities
         if not self.decisions.complete:
             return self.decisions.lift(logs)
-        with np.errstate(invalid="ignore"):
-            shares = logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
-        return self.decisions.lift(np.where(logs > -np.inf, shares, -np.inf))
+        shares = logs - logs.max(axis=1, keepdims=True, initial=-LARGEST_SCORE)
+        shares -= np.log(np.exp(shares).sum(axis=1, keepdims=True).clip(min=1))
+        return self.decisions.lift(shares)
 
     @cached_property
     def own_scores(self) -> Array:
@@ -295,7 +295,8 @@ class Decided:
 
     @cached_property
     def _log_probabilities(self) -> Array:
-        return np.asarray(log_expit(self._logits))
+        """As SciPy's `log_expit`, which takes several times as long."""
+        return np.asarray(np.minimum(self._logits, 0) - np.log1p(np.exp(-np.abs(self._logits))))
 
 
 def _logits(raw: Array, slopes: Array, intercepts: Array) -> Array:
