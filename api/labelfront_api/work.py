@@ -40,8 +40,16 @@ class RequestWork:
         return result
 
     async def _run(self, call: Any, small: bool, job: str | None, *stops: Awaitable[None]) -> Any:
-        project, closing = self._request.state.project, self._request.app.state.closing
-        work = self.pool.run(project, call, small=small, job=job)
+        work = self.pool.run(self._request.state.project, call, small=small, job=job)
+        return await self._unless(work, *stops)
+
+    async def unless_left(self, waiting: Awaitable[T]) -> T:
+        """Its result, unless the client leaves first. Read the body first."""
+        result: T = await self._unless(waiting, self._disconnect())
+        return result
+
+    async def _unless(self, work: Awaitable[Any], *stops: Awaitable[None]) -> Any:
+        closing = self._request.app.state.closing
         tasks = [asyncio.ensure_future(each) for each in (work, closing.wait(), *stops)]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -18,7 +18,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import records, sources, trash, unions
 from labelfront_service.context import Files, Service
-from labelfront_service.database import Row
+from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.records import Caller
 from labelfront_service.sources import Source
@@ -36,6 +36,7 @@ class NewDataset:
     options: ReadOptions = field(default_factory=ReadOptions)
     name: str | None = None
     id: str = field(default_factory=partial(new_id, "ds"))
+    by_runner: bool = False  # however small it is
 
 
 def create(service: Service, caller: Caller, new: NewDataset) -> Row:
@@ -68,6 +69,22 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
     return records.create_once(service, datasets, caller, request, store)
 
 
+def workers_are_idle(service: Service) -> bool:
+    waiting = (
+        sa.select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED)),
+        sa.select(datasets.c.id).where(datasets.c.state == "reading"),
+    )
+    with service.database.read() as connection:
+        return not any(connection.scalar(query.limit(1)) for query in waiting)
+
+
+def progress(service: Service, project: str, id: str) -> tuple[Row, bool]:
+    """The dataset, and whether a runner is reading it."""
+    with service.database.read() as connection:
+        held = sa.select(datasets.c.id).where(datasets.c.id == id, datasets.c.lease_until > now())
+        return records.find(connection, datasets, project, id), bool(connection.scalar(held))
+
+
 def open_stored(service: Service, dataset: Row) -> StoredDataset:
     return StoredDataset(service.storage / dataset.folder)
 
@@ -93,7 +110,8 @@ def delete(service: Service, project: str, id: str, *, unused: bool = False) -> 
 
 def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> dict[str, Any]:
     values: dict[str, Any] = {"state": "reading"}
-    if new.file and new.file.stat().st_size <= service.settings.background_bytes:
+    small = new.file and new.file.stat().st_size <= service.settings.background_bytes
+    if new.file and small and not new.by_runner:
         folder = f"datasets/{id}/blocks"
         info = _ingest(service, source, [new.file], new.label_file, service.storage / folder)
         values = {"state": "ready", "folder": folder, "info": info.model_dump()}

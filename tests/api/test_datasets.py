@@ -3,6 +3,7 @@ import hashlib
 
 import pytest
 
+from labelfront_api import handover
 from tests.service.records import stored_files
 from tests.services import eventually, ok, serving, table
 
@@ -81,3 +82,19 @@ def test_large_data_and_urls_are_read_in_the_background(tmp_path):
         assert "y0" in eventually(lambda: ok(api.http.get(bad))["error"])["message"]
         refused = api.http.post("/v1/jobs", json={"dataset": bad.rpartition("/")[2]})
         assert refused.json()["code"] == "dataset_failed"
+
+
+def test_idle_workers_read_a_middling_upload_within_its_request(service):
+    header, *lines = table().splitlines(keepends=True)
+    rows = b"".join(lines)
+    times = handover.LEAST_BYTES * 3 // 2 // len(rows)
+    answer = service.post_dataset(header + rows * times)
+    assert (answer.status_code, answer.json()["rows"]) == (201, len(lines) * times)
+    home = service.home / "storage" / "datasets" / answer.json()["id"]
+    assert [path.parent.name for path in home.glob("*/dataset.json")] not in ([], ["blocks"])
+    assert not [path for path in home.glob("*/segments/**/*") if path.is_file()]
+
+    before = ok(service.http.get("/v1/datasets"))["items"]
+    refused = service.post_dataset(header + rows * times, labels="z")
+    assert (refused.status_code, refused.json()["code"]) == (422, "unknown_label")
+    assert ok(service.http.get("/v1/datasets"))["items"] == before

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import Name
+from labelfront_api import handover
 from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented, explain
@@ -77,6 +78,10 @@ async def _create(
     size = new.file.stat().st_size if new.file else None
     if size is None or size > service.settings.background_bytes:  # it is only stored
         return await run_in_threadpool(datasets.create, service, caller, new)
+    if size >= handover.LEAST_BYTES and (
+        row := await handover.read_by_workers(work, service, caller, new)
+    ):
+        return row
     try:
         return await work.run(datasets.create, caller, new, small=size <= SMALL_BYTES)
     except BaseException:  # a child that was killed has not tidied up
