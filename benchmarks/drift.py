@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from common import data_folder, mulan_files, parser, print_table
 from scipy import sparse
 
+from benchmarks.common import data_folder, mulan_files, parser, print_table
 from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
 from labelfront.learners.choose import make_learner
 from labelfront.readers.reading import ingest

@@ -47,6 +47,8 @@ def answer(
 ) -> bytes | None:
     """The JSON, which starts with `head`. None if it is large, and has been written to `out`."""
     model, settings = models.load(service, stored), service.settings
+    model = model.reading(decimal=query.decimal, date_order=query.date_order)
+    wishes = query.model_dump(exclude={"decimal", "date_order"})
     every_label = query.scores == "all"
     # The answer has one list after another, each with an entry for every row.
     with ExitStack() as stack:
@@ -58,7 +60,7 @@ def answer(
         for name in _LISTS + _EXPLANATIONS * bool(query.explain):
             lists[name] = new_list()
         count = size = 0
-        for part in model.answers(_blocks(model, rows, settings), **query.model_dump()):
+        for part in model.answers(_blocks(model, rows, settings), **wishes):
             count += len(part["predictions"])
             if every_label:
                 _check_cells(count * len(model.labels), settings)

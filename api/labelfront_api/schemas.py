@@ -184,6 +184,10 @@ class PredictionQuery(BaseModel, frozen=True):
     explain: int | None = Field(
         None, ge=1, lt=2**31, description="Give each predicted label's k largest contributions."
     )
+    decimal: Literal[".", ","] | None = Field(None, description="If not the training data's.")
+    date_order: Literal["dmy", "mdy"] | None = Field(
+        None, description="If not the training data's."
+    )
 
 
 class Contribution(BaseModel):

@@ -169,6 +169,8 @@ class Client:
         *,
         scores: Literal["all", "predicted"] = "all",
         explain: int | None = None,
+        decimal: str | None = None,
+        date_order: str | None = None,
     ) -> Resource:
         """Predict on the service for a list of rows, or for anything that `upload` takes.
 
@@ -181,6 +183,7 @@ class Client:
         else:
             path = _path("jobs", job, "predict")
         query = {"top_k": top_k, "scores": scores, "explain": explain}
+        query |= {"decimal": decimal, "date_order": date_order}
         query = {name: value for name, value in query.items() if value is not None}
         if isinstance(data, list):
             return dict(self._request("POST", path, params=query, json={"rows": data}))

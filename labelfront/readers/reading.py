@@ -67,7 +67,7 @@ def ingest(
     With `like`, its columns, kinds and labels hold, whatever the other arguments say of them.
     After an `InputError`, `out` may hold blocks but is no dataset.
     """
-    named = label_file and LocalFile(label_file)
+    named = LocalFile(label_file) if label_file else None
     request = Request(labels, named, options or ReadOptions(), like, limits or Limits())
     return read_parts([part for path in files for part in local_parts(path)], out, request)
 

@@ -118,7 +118,7 @@ class _Numbers:
             np.fmin.at(median[side], columns[reached], middles(bins[reached]))
         rows = filled + empty
         reasons = {
-            "values": distance > np.maximum(DISTANCE, _chance(*filled, surprise)),
+            "values": distance > np.maximum(DISTANCE, _chance(filled[0], filled[1], surprise)),
             "range": _moved(np.zeros(count), filled[0], outside, filled[1], surprise),
             "missing": _moved(missing[0], rows[0], missing[1], rows[1], surprise),
         }
@@ -151,7 +151,7 @@ def _compared_terms(part: TermMap, training: Array, new: Array, *, surprise: flo
     # The vocabulary was made from the training rows. New rows like them miss it as often as a
     # training row would have, had it been left out: that is, where it has one of the rarest terms.
     rarest = _rarest(part, training[0])
-    expected = min(1.0, unseen[0] + known[0, rarest].sum())
+    expected = min(1.0, float(unseen[0] + known[0, rarest].sum()))
     changes = (known[1] - known[0]) * ~rarest
     squares = _share((training[1] + new[1])[FIRST_TERM:][~rarest], filled.sum())
     by_chance = np.sqrt(squares * _share(1, filled).sum() * 2 / np.pi).sum()

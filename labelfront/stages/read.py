@@ -7,7 +7,7 @@ convert them. The dataset is the one that `readers.reading.ingest` makes in one 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from functools import partial, reduce
-from typing import Any
+from typing import Any, TypeVar
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers import segments as segmenting
@@ -28,6 +28,8 @@ from labelfront.readers.source import Section
 from labelfront.stages.store import Store
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.errors import InputError
+
+T = TypeVar("T")
 
 _MERGED_AT_ONCE = 256
 _TASK_MEMORY = 400 * 2**20
@@ -79,7 +81,7 @@ def _each(
     return held
 
 
-def _task(title: str, function: Callable[..., Any], *arguments: Any) -> Task[Any]:
+def _task(title: str, function: Callable[..., T], *arguments: Any) -> Task[T]:
     return Task(title, partial(function, *arguments), memory=_TASK_MEMORY)
 
 

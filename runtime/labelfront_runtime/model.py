@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any, Literal, Self
+from typing import IO, Any, Literal, Self, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import FILE_NAME, ModelFile
 from labelfront_runtime.rows.inputs import blocks_of
 from labelfront_runtime.rows.plain import PlainRows
+from labelfront_runtime.schema import DateOrder, Decimal
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
 
 CHUNK_SCORES = 2**20  # rows × labels scored at a time
@@ -71,6 +72,24 @@ class Model:
         with TemporaryDirectory(dir=target.parent) as folder:
             Path(folder, FILE_NAME).write_bytes(self._content)
             return Path(folder, FILE_NAME).replace(target)
+
+    def reading(
+        self, *, decimal: Decimal | None = None, date_order: DateOrder | None = None
+    ) -> Self:
+        """This model, for rows that write 1,234 or 01/02/2024 otherwise than its training data."""
+        if decimal not in (None, *get_args(Decimal)) or date_order not in (
+            None,
+            *get_args(DateOrder),
+        ):
+            raise InputError(
+                "invalid_options", '`decimal` is "." or ",", and `date_order` "dmy" or "mdy".'
+            )
+        if not (decimal or date_order):
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), schema=self.schema.spelled(decimal, date_order))
+        vars(other).pop("_plain", None)
+        return other
 
     @property
     def exclusive(self) -> bool:
@@ -167,7 +186,7 @@ class Model:
         rows = [rows] if isinstance(rows, Mapping) else rows
         if isinstance(rows, list | tuple) and (block := self._plain.read(rows)):
             return [block]
-        return blocks_of(rows, self.preprocessor)
+        return blocks_of(rows, self.schema, self.preprocessor)
 
     def decide(self, rows: Any) -> Iterator[Decided]:
         """The outcome of one run of rows after another."""

@@ -89,6 +89,16 @@ class Schema(BaseModel, frozen=True):
     def group_column(self) -> str | None:
         return self.found.group_column
 
+    def spelled(self, decimal: Decimal | None, date_order: DateOrder | None) -> Self:
+        """The schema for rows that write these otherwise than the training data did."""
+        found, options = self.found, self.options
+        if decimal:
+            found = found.model_copy(update={"decimal": decimal, "decimals": {}})
+            options = options | {"decimal": decimal}
+        if date_order:
+            found = found.model_copy(update={"date_order": date_order, "date_orders": {}})
+        return self.model_copy(update={"found": found, "options": options})
+
     def is_exclusive(self, labels: Sized) -> bool:
         """Whether a row has exactly one of these labels, which holds only if none is left out."""
         return self.exclusive and len(labels) == len(self.labels)

@@ -33,6 +33,13 @@ def predict(
     top_k: TopK = None,
     scores: Scores = "all",
     explain: Explain = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, typer.Option(help="The decimal mark, if not the training data's.")
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        typer.Option(help="Of 01/02/2024, if not the training data's."),
+    ] = None,
 ) -> None:
     """Predict a file's labels, with no service.
 
@@ -45,7 +52,7 @@ def predict(
         format = "parquet" if out and out.suffix.lower() in (".parquet", ".pq") else "csv"
     if out is None and format == "parquet" and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not for a terminal: give --out")
-    loaded = load_model(model)
+    loaded = load_model(model).reading(decimal=decimal, date_order=date_order)
     sources = file, model / "model.safetensors" if model.is_dir() else model
     if out and out.exists() and any(map(out.samefile, sources)):
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")

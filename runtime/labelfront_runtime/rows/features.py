@@ -47,9 +47,9 @@ _OTHER_MARK = (
     "as it does, or set the option `decimal`."
 )
 _EITHER_SCALE = "is ambiguous in a column of percentages, where 0.5 may be 50%. Write it with a %."
+_SET_ORDER = 'set the option `date_order` to "dmy" or "mdy".'
 _EITHER_ORDER = (
-    "is ambiguous: the day or the month may be first. Write the year first, or set the option "
-    '`date_order` to "dmy" or "mdy".'
+    f"is ambiguous: the day or the month may be first. Write the year first, or {_SET_ORDER}"
 )
 # With these, a comma before three digits is for thousands.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
@@ -208,8 +208,9 @@ class FeatureReader:
             with np.errstate(invalid="ignore"):
                 values[others] = numbered_dates(numbers)
         first = "day" if order == "dmy" else "month"
+        turned = f"is not a date with the {first} first. If no date here is, {_SET_ORDER}"
         faults = {
-            f"is not a date with the {first} first.": dates.valid & np.isnan(values),
+            turned: dates.valid & np.isnan(values),
             _NOT_A_DATE: others & np.isnan(values),
             _EITHER_ORDER: dates.ambiguous & (order is None),
         }

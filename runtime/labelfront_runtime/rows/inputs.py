@@ -13,11 +13,11 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
+from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 
-def blocks_of(rows: Any, preprocessor: Preprocessor) -> Iterable[RawBlock]:
-    schema = preprocessor.input_schema
+def blocks_of(rows: Any, schema: Schema, preprocessor: Preprocessor) -> Iterable[RawBlock]:
     if isinstance(rows, str | os.PathLike):
         raise InputError(
             "bad_rows",

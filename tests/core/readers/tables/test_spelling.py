@@ -3,12 +3,16 @@
 import json
 from datetime import UTC, datetime
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from labelfront.model import load_model
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.objects import rows_from_json
+from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 from tests.core.readers.files import Rows, one_column, parquet, read, xlsx
 
 
@@ -135,3 +139,16 @@ def test_a_failed_formula_is_a_missing_value(error):
     assert one_column(["1.5", error, "2"]).column("v") == [1.5, None, 2]
     book = xlsx([["v", "y"], [1.5, 0], [error, 1], [2, 1]])
     assert read(book, "y").column("v") == [1.5, None, 2]
+
+
+def test_rows_that_are_written_otherwise_can_say_so(tmp_path):
+    frame = tickets(80).assign(size=np.linspace(1, 9, 80).round(3))
+    run_job(tmp_path, read_csv(tmp_path / "rows.csv", frame), learner=MadeUp())
+    model, path = load_model(tmp_path), tmp_path / "other.csv"
+    frame.to_csv(path, decimal=",", date_format="%m/%d/%Y")
+    with pytest.raises(InputError, match="`date_order`"):
+        model.predict(path)
+    told, expected = model.reading(decimal=",", date_order="mdy"), model.decision_function(frame)
+    assert np.array_equal(told.decision_function(path), expected)
+    row = pd.read_csv(path, dtype=str).to_dict("records")[5]
+    assert np.array_equal(told.decision_function([row])[0], expected[5])
