@@ -1,6 +1,7 @@
 """Writing tables and matrices, with their labels, in formats that the service reads."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from scipy import sparse
 from labelfront.client.uploads import Names
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.names import may_repeat, number_repeats
+from labelfront_runtime.rows.records import spelled
 
 
 def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
     """Returns what is left to say of the label columns."""
     names = labels.split(",") if isinstance(labels, str) else labels
     try:
-        table = _table(data)
+        table = _table(data, names or ())
         if table is None:
             np.savez(file, allow_pickle=False, **_parts("X", data), **_label_arrays(y, names))
             return None
@@ -35,13 +38,14 @@ def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
     return labels
 
 
-def _table(data: Any) -> Any:
+def _table(data: Any, labels: Sequence[str] = ()) -> Any:
     """None for a matrix."""
     if hasattr(data, "to_frame"):  # a Series, of texts perhaps
         data = data.to_frame()
     if hasattr(data, "iloc"):
         # An index is data only if it has a name. What is left after a shuffle has none.
-        frame = data.rename(columns=str)
+        headers = number_repeats(list(map(str, data.columns)), partial(may_repeat, labels=labels))
+        frame = data.set_axis(headers, axis=1)
         return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return pa.Table.from_struct_array(pa.array(data, from_pandas=True))
@@ -77,9 +81,11 @@ def _label_arrays(y: Any, names: Sequence[str] | None) -> dict[str, Array]:
     if y is None:
         return {}
     own, y = _plain(y)
-    if y.ndim == 1 and y.dtype == object:  # classes, or lists of tags
+    if y.ndim == 1 and y.dtype == object and (names or _are_tag_lists(y)):
         own, y = _indicators(y, names)
-    elif y.ndim == 1 and not np.isin(y, [0, 1]).all():
+    elif y.dtype == object:
+        own, y = None if y.ndim == 1 else own, _spelled(y)
+    elif y.ndim == 1 and (y.dtype.kind in "US" or (y > 1).any() or (y < 0).any()):
         own = None  # the classes are the labels, not the Series
     names = names or own
     return _parts("Y", y) | ({"label_names": np.array(names, dtype=str)} if names else {})
@@ -103,7 +109,19 @@ def _is_list(cell: Any) -> bool:
 
 
 def _is_tags(cell: Any) -> bool:
-    return _is_list(cell) and (not len(cell) or isinstance(next(iter(cell)), str))
+    return _is_list(cell) and (not len(cell) or isinstance(next(iter(cell)), str | Mapping))
+
+
+def _are_tag_lists(y: Array) -> bool:
+    lists = list(filter(_is_list, y))
+    return bool(lists) and not any(isinstance(tag, Mapping) for tags in lists for tag in tags)
+
+
+def _spelled(y: Array) -> Array:
+    """As the cells of a CSV file. Every spelling of a missing value becomes an empty one."""
+    columns = (pa.array(each, from_pandas=True).to_pylist() for each in y.reshape(len(y), -1).T)
+    cells = [["" if cell is None else spelled(cell) for cell in column] for column in columns]
+    return np.array(cells, str).T.reshape(y.shape)
 
 
 def _indicators(y: Array, names: Sequence[str] | None) -> tuple[list[str], Any]:

@@ -11,7 +11,14 @@ import pyarrow.compute as pc
 from labelfront.readers.context import Context
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.names import Names, check_names, number_repeats, tidy, written_name
+from labelfront_runtime.names import (
+    Names,
+    check_names,
+    may_repeat,
+    number_repeats,
+    tidy,
+    written_name,
+)
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.values.words import MISSING, MISSING_NUMBER, mask, matches, trimmed
 
@@ -102,7 +109,7 @@ def _units(rows: Rows, names: list[str], context: Context) -> dict[str, str]:
 
 def _is_tags(name: str, context: Context) -> bool:
     """Before `labels` is given, the error should suggest such columns, and not refuse them."""
-    return not context.request.given and re.search("(?i)label|tag", name) is not None
+    return not context.request.given and may_repeat(name)
 
 
 def has_known_name(row: Sequence[str], context: Context) -> bool:

@@ -12,6 +12,7 @@ from labelfront.dataset.folder import Folder
 from labelfront.dataset.matrices import label_matrix
 from labelfront.readers.context import Context
 from labelfront.readers.formats.npz import Npz, open_npz
+from labelfront.readers.labels.arrays import read_array
 from labelfront.readers.labels.tags import label_order
 from labelfront.readers.segments import Segment
 from labelfront.readers.source import Source, naming_part
@@ -31,10 +32,12 @@ class _Arrays:
     names: dict[str, None] = field(default_factory=dict)
     classes: bool = True
     chosen: bool = False
+    separators: list[str] | None = None
 
     def merge(self, later: "_Arrays") -> None:
         if later.width is not None:
             self.width, self.chosen = later.width, later.chosen
+        self.separators = self.separators or later.separators
         self.names |= later.names
         self.classes &= later.classes
 
@@ -58,8 +61,17 @@ class NpzReader:
                     if (found := _labels(npz, context)) is None:
                         message = f"The file has no array Y of labels. {npz.contents}"
                         raise InputError("no_labels", message)
+                    held = found[0]
                     chosen = bool(patterns) and npz.find(*patterns) is None
-                    arrays.merge(_Arrays(width, dict.fromkeys(found[0]), found[2], chosen))
+                    arrays.merge(
+                        _Arrays(
+                            width,
+                            dict.fromkeys(held.labels),
+                            held.exclusive,
+                            chosen,
+                            held.found.tag_separators,
+                        )
+                    )
         return arrays
 
     def settle(self, survey: _Arrays, context: Context) -> None:
@@ -70,6 +82,7 @@ class NpzReader:
             labels = context.request.select(Names(labels), "array or label")
         exclusive = survey.classes and len(labels) == len(survey.names)
         self.schema = Schema(format="npz", width=survey.width, labels=labels, exclusive=exclusive)
+        self.schema.found.tag_separators = survey.separators if not survey.chosen else None
 
     def convert(
         self, segment: Segment, context: Context, scratch: Folder, name: str
@@ -81,8 +94,8 @@ class NpzReader:
                     yield from _blocks(source, self.schema, context)
 
 
-def _labels(npz: Npz, context: Context) -> tuple[list[str], Any, bool] | None:
-    """The labels' names, their matrix, and whether it was given as a class for each row."""
+def _labels(npz: Npz, context: Context) -> tuple[Schema, Any] | None:
+    """The labels, and their matrix."""
     name = npz.find(*context.request.patterns) or npz.labels
     Y = context.request.matrix if name is None else npz.matrix(name)
     if Y is None:
@@ -90,6 +103,13 @@ def _labels(npz: Npz, context: Context) -> tuple[list[str], Any, bool] | None:
     names = context.request.file.names if context.request.file else None
     if names is None and npz.find("label_names"):
         names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]
+    if _needs_reading(Y, names):
+        table = Y.reshape(len(Y), -1)
+        columns = names or (["label"] if Y.ndim == 1 else list(map(str, range(table.shape[1]))))
+        _check_shape(npz, table, columns)
+        held, labels = read_array(table, columns, context)
+        if held.tag_column or Y.ndim > 1 or Y.dtype.kind == "f":  # else `yes` and `no` are classes
+            return held, labels
     if classes := Y.ndim == 1 and not _is_one_label(Y, names):
         names, Y = _classes(Y, names)
     elif not sparse.issparse(Y) and Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
@@ -101,10 +121,27 @@ def _labels(npz: Npz, context: Context) -> tuple[list[str], Any, bool] | None:
         same = like and len(like.labels) == Y.shape[1]
         names = like.labels if like and same else [str(each) for each in range(Y.shape[1])]
     check_names(names, "label")
+    _check_shape(npz, Y, names)
+    return Schema(format="npz", labels=names, exclusive=classes), Y
+
+
+def _needs_reading(Y: Any, names: list[str] | None) -> bool:
+    """Whether it holds words, fractions, or classes with gaps. A list of classes settles those."""
+    if sparse.issparse(Y) or not Y.size or Y.ndim not in (1, 2):
+        return False
+    if Y.dtype.kind in "US":
+        return Y.ndim == 2 or not names
+    if Y.dtype.kind not in "if" or (Y.ndim == 1 and names and len(names) > 1):
+        return False
+    if ((Y > 0) & (Y < 1)).any():
+        return not (Y > 1).any()
+    return Y.ndim == 1 and not names and (Y > 1).any() and not (Y >= 0).all()
+
+
+def _check_shape(npz: Npz, Y: Any, names: list[str]) -> None:
     if Y.shape != (rows := npz.shape(npz.features)[0], len(names)) or not names:
         message = f"Y has shape {Y.shape}, for {rows:,} rows and {len(names):,} label names."
         raise InputError("bad_shape", message)
-    return names, Y, classes
 
 
 def _is_one_label(y: Any, names: list[str] | None) -> bool:
@@ -139,7 +176,7 @@ def _blocks(source: Source, schema: Schema, context: Context) -> Iterator[RawBlo
             message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
             raise InputError("missing_column", message)
         found = None if context.predicting else _labels(npz, context)
-        Y = None if found is None else _in_order(*found[:2], schema, context)
+        Y = None if found is None else _in_order(found[0].labels, found[1], schema, context)
         start = 0
         for X in npz.chunks(npz.features):
             rows, start = slice(start, start + X.shape[0]), start + X.shape[0]

@@ -11,6 +11,7 @@ from scipy import sparse
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
+from labelfront_runtime.names import may_repeat, number_repeats
 from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.schema import Schema
@@ -41,7 +42,8 @@ def table_of(frame: Any) -> Any:
     try:
         if hasattr(frame, "iloc"):  # an index is data only if it has a name
             named = any(frame.index.names)
-            return pa.Table.from_pandas(frame.rename(columns=str), preserve_index=named)
+            headers = number_repeats(list(map(str, frame.columns)), may_repeat)
+            return pa.Table.from_pandas(frame.set_axis(headers, axis=1), preserve_index=named)
         return pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         raise InputError("bad_table", f"The table cannot be read: {error}") from None

@@ -94,3 +94,38 @@ def test_a_named_index_comes_along_as_an_id(read):
 def test_what_cannot_be_sent_is_refused_by_name(read, data, y, cause):
     with pytest.raises(InputError, match=cause):
         read(data, y)
+
+
+SETS = [{"bug"}, {"ui"}, {"bug", "ui"}] * 4
+FORMS = {
+    "joined": pd.Series(["#".join(sorted(tags)) for tags in SETS]),
+    "objects": [[{"name": tag, "id": len(tag)} for tag in tags] for tags in SETS],
+    "columns": pd.DataFrame(map(sorted, SETS), columns=["tag1", "tag2"]),
+    "repeated header": pd.DataFrame(map(sorted, SETS), columns=["Labels"] * 2),
+    "fractions": pd.DataFrame(
+        [{tag: 0.2 + 0.6 * (tag in tags) for tag in ("bug", "ui")} for tags in SETS]
+    ),
+}
+
+
+@pytest.mark.parametrize("data", ["array", "frame"])
+@pytest.mark.parametrize("form", FORMS)
+def test_y_takes_the_forms_that_a_file_does(read, data, form):
+    dataset = read(DATA[data], FORMS[form])
+    assert dataset.info.labels == ["bug", "ui"]
+    assert dataset.label_matrix().toarray().tolist() == [[1, 0], [0, 1], [1, 1]] * 4
+
+
+@pytest.mark.parametrize("data", ["array", "frame"])
+@pytest.mark.parametrize(
+    "classes", [["NA", "EU", None], ["a, b", "c", "?"], [0, 2, -1], [1, 2, np.nan]]
+)
+def test_classes_in_y_are_exclusive_and_may_have_gaps(read, data, classes):
+    dataset = read(DATA[data], pd.Series([*classes[:2] * 5, *classes[1:]], name="class"))
+    assert (len(dataset.info.labels), dataset.info.exclusive) == (2, True)
+    assert dataset.info.label_missing == [1, 1]
+
+
+def test_a_frame_may_repeat_its_label_columns(read):
+    frame = pd.concat([pd.DataFrame(X), FORMS["repeated header"]], axis=1)
+    assert read(frame, labels=["Labels"]).info.label_counts == [8, 8]
