@@ -23,14 +23,13 @@ def provenance(run: Run[Prepared]) -> dict[str, Any]:
     return spec | {"learner_version": run.learner_version, "dataset_sha256": run.dataset_sha256}
 
 
-def subject(run: Run[Prepared], labels: list[str], members: Mapping[str, int]) -> Subject:
-    """`members` are those that the user chose on labels' fronts."""
+def subject(run: Run[Prepared], labels: list[str]) -> Subject:
     info, spec, recipe = run.dataset.info, run.spec, Recipe()
     if labels == info.labels:
         spec = spec.model_copy(update={"labels": None})
     recipe.train(spec, run.uploads or [Upload(None, run.dataset_sha256)], run.test_upload)
-    if members:
-        recipe.derive("reselect", members)
+    for step in run.steps:
+        recipe.derive(*step)
     sizes = (len(labels), "label"), (info.rows, "training row"), (info.features, "feature column")
     return Subject(
         title=spec.name or run.job_id,

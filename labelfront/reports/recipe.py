@@ -11,6 +11,8 @@ from labelfront.spec import JobSpec
 
 QUOTED_BYTES = 2**16  # a label file up to this size stands in the recipe
 
+Step = tuple[str, Mapping[str, Any]]  # the client's `reselect` or `thresholds`, and its argument
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -57,7 +59,6 @@ class Recipe:
         self._lines.append("job = client.wait(job)")
 
     def derive(self, method: str, argument: Mapping[str, Any]) -> None:
-        """A finished job from the one before, such as by `reselect`."""
         self._call("job", method, ["job", _literal(argument)], {})
 
     def score(self, job: str, rows: Upload, top_k: int | None) -> None:

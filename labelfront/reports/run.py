@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.reports.recipe import Upload
+from labelfront.reports.recipe import Step, Upload
 from labelfront.selection.params import Wish
 from labelfront.selection.split import Split
 from labelfront.spec import JobSpec
@@ -39,5 +39,6 @@ class Run(Generic[P_co]):
     # How the training and the test data were posted, for the report's recipe.
     uploads: Sequence[Upload] = ()
     test_upload: Upload | None = None
+    steps: Sequence[Step] = ()  # that made the job from a trained one
     # Of classes whose thresholds were set after training, by place.
     wishes: Mapping[int, Wish] = field(default_factory=dict)

@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from labelfront.learners.base import Predictor
-from labelfront.learners.mosvm.members import reselected
 from labelfront.learners.opposites import is_opposite
 from labelfront.learners.result import LabelResult
 from labelfront.model.pieces import write_piece
@@ -88,7 +87,6 @@ class Gathered:
     labels: LabelCounts
     calibration: Array  # labels × choices × 2
     notices: LabelNotices
-    members: dict[str, int]  # of the fronts on which the user chose
     pieces: list[Stored]  # of the model
     fronts: list[Output]
 
@@ -101,7 +99,6 @@ class Gathered:
             LabelCounts.joined([part.labels for part in parts]),
             np.concatenate([part.calibration for part in parts]),
             notices,
-            {name: member for part in parts for name, member in part.members.items()},
             [piece for part in parts for piece in part.pieces],
             [fronts for part in parts for fronts in part.fronts],
         )
@@ -111,7 +108,7 @@ def gather(
     run: Run[Prepared], grid: Grid, index: int, results: Sequence[LabelResult], scratch: Store
 ) -> Gathered:
     """`results` are those of the grid's run of labels `index`."""
-    names, counts, calibration, fronts, members = [], [], [], [], {}
+    names, counts, calibration, fronts = [], [], [], []
     columns, notices = Columns(), LabelNotices()
     parts = run.preparation.split.by_part if grid.rule.exclusive else None
 
@@ -124,8 +121,6 @@ def gather(
             notices.add(result)
             if "front" in result.fit.details:
                 fronts.append(front_entry(result))
-                if (member := reselected(result.fit)) is not None:
-                    members[result.name] = member
             yield result.name, None if is_opposite(result) else result.fit.predictor
 
     features = run.preparation.preprocessor.features
@@ -138,7 +133,7 @@ def gather(
     for output in stored:
         output.write(b",\n".join(fronts))
     labels = LabelCounts(names, *np.array(counts).T)
-    return Gathered(labels, np.array(calibration), notices, members, [piece], stored)
+    return Gathered(labels, np.array(calibration), notices, [piece], stored)
 
 
 def held_out(run: Run[Prepared], grid: Grid, index: int | None, scratch: Store) -> HeldOut:

@@ -203,7 +203,7 @@ class _Job:
         if self.test:
             evaluations["test"] = self.test.evaluation()
         labels, run = self._gathered.labels, self.run
-        subject = artifacts.subject(run, labels.names, self._gathered.members)
+        subject = artifacts.subject(run, labels.names)
         notices = list(dict.fromkeys([*run.notices, *notices]))
         stores = self.out, self.summaries
         return summarise(subject, labels, evaluations, notices, *stores, self.results)

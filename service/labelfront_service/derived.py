@@ -4,6 +4,7 @@ It runs the stage `publish` in the calling process, on the very features that th
 """
 
 import io
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,14 +13,17 @@ import pyarrow.parquet as pq
 
 from labelfront.checksums import Damaged
 from labelfront.learners.choose import make_learner
+from labelfront.learners.mosvm.members import reselected
 from labelfront.learners.opposites import is_opposite, opposite
 from labelfront.learners.result import LabelResult
 from labelfront.learners.wishes import wishes_of
+from labelfront.reports.recipe import Step
 from labelfront.reports.run import Run
 from labelfront.selection.split import Split, make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
 from labelfront.stages.prepare import Preparation, prepare
+from labelfront.stages.store import Output
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.train import Trained
 from labelfront_runtime.errors import InputError, Notice
@@ -28,17 +32,21 @@ from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict
 
+_STEPS = "steps"
+
 
 def create(
     service: Service,
     parent: Row,
     spec: JobSpec,
     change: Callable[[Split], Mapping[int, LabelResult]],
+    step: Step,
     common: dict[str, Any],
 ) -> Row:
     """`spec` is the parent's, and `common` the columns that `records.create_once` gives.
 
-    `change` is given the parent's split, and returns the results that change.
+    `change` is given the parent's split, and returns the results that change. `step` is what the
+    user asked for.
     """
     child, executor = tables.new_id("job"), LocalExecutor()
     folder = f"jobs/{child}/derived"
@@ -49,6 +57,8 @@ def create(
         places = write_part(service.storage, labels.folder_of(child), contents)
         trained = [Trained(index, at, "null") for index, at in zip(changed, places, strict=True)]
         results = labels.results(service, parent.id, trained)
+        run = replace(run, steps=[*_steps(service, parent), step])
+        Output(service.storage / folder, _STEPS).write(json.dumps(run.steps).encode())
         if run.dataset.info.reading.exclusive:
             run = replace(run, wishes=wishes_of(results))
         try:
@@ -61,6 +71,7 @@ def create(
         summaries = list(artifacts.summaries(published))
         service.storage.remove(artifacts.scratch_of(folder))
         lineage = {name: getattr(parent, name) for name in ("learner_version", "data_warnings")}
+        lineage |= {"origin": step[0]}
         lineage |= {"parent": parent.id, "started_at": now(), "preparation": _preparation(parent)}
         with service.database.write() as connection:
             records.find(connection, tables.jobs, parent.project, parent.id, lock=True)
@@ -96,6 +107,18 @@ def open_run(
     if not run.preparation.finished:
         _restore(service, parent, run)
     return replace(run, notices=[Notice(**notice) for notice in parent.data_warnings])
+
+
+def _steps(service: Service, job: Row) -> list[Step]:
+    """What made the job from a trained one. In 0.1.0, only its results tell."""
+    if job.origin not in ("reselect", "thresholds"):
+        return []
+    if job.preparation is not None:
+        return list(json.loads(Output(service.storage / job.folder, _STEPS).read()))
+    fronts = (each for each in labels.results(service, job.id) if "front" in each.fit.details)
+    members = {each.name: reselected(each.fit) for each in fronts}
+    chosen = {name: member for name, member in members.items() if member is not None}
+    return [("reselect", chosen)] if chosen else []
 
 
 def _with_opposite(

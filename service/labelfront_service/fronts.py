@@ -37,7 +37,9 @@ def reselect(service: Service, caller: Caller, id: str, chosen: Mapping[str, int
         with service.database.read() as connection:
             spec = jobs.spec_of(connection, parent)
         moved = _moved(service, parent, spec, chosen)
-        return derived.create(service, parent, spec, lambda _: moved, common)
+        return derived.create(
+            service, parent, spec, lambda _: moved, ("reselect", dict(chosen)), common
+        )
 
     return records.create_once(service, tables.jobs, caller, ["reselect", id, chosen], create)
 

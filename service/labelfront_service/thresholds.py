@@ -15,6 +15,7 @@ from labelfront_service.records import Caller
 
 def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, Wish]) -> Row:
     """A new finished job whose labels have the thresholds that are wished for."""
+    asked = {name: wish.asked for name, wish in wishes.items()}
 
     def create(common: dict[str, Any]) -> Row:
         parent = jobs.succeeded(service, caller.project, id)
@@ -24,7 +25,7 @@ def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, 
         def change(split: Split) -> dict[int, LabelResult]:
             return grant(names, labels.results(service, id), wishes, split)
 
-        return derived.create(service, parent, spec, change, common)
+        return derived.create(service, parent, spec, change, ("thresholds", asked), common)
 
-    request = ["thresholds", id, {name: wish.asked for name, wish in wishes.items()}]
+    request = ["thresholds", id, asked]
     return records.create_once(service, tables.jobs, caller, request, create)

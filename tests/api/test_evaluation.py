@@ -135,6 +135,7 @@ def test_the_reports_recipe_gives_the_same_model(client, service, tmp_path, monk
     job = finished(client, client.submit(data, test, **spec))
     for label in ("zéro", "two"):
         job = client.reselect(job, {label: int(client.front(job, label)["selected"] == 0)})
+    job = client.thresholds(job, {"two": {"metric": "mcc"}})
     paths = client.download(job, tmp_path / "first")
     for dataset in (test, data):
         client.delete_dataset(dataset)
@@ -150,3 +151,12 @@ def test_the_reports_recipe_gives_the_same_model(client, service, tmp_path, monk
     names["client"].close()
     for name in ("model.safetensors", "predictions.csv"):
         assert (tmp_path / "results" / name).read_bytes() == paths[name].read_bytes()
+
+
+def test_a_recipe_has_what_was_reselected_under_the_first_release(old_api):
+    released, api = old_api
+    job = released.id("numeric-mosvm-reselected")
+    wishes = {"labels": {"*": {"probability": 0.5}}}
+    child = ok(api.http.post(f"/v1/jobs/{job}/thresholds", json=wishes))
+    recipe = html.unescape(api.artifact(child["id"], "report.html").decode())
+    assert re.findall(r"client\.(reselect|thresholds)", recipe) == ["reselect", "thresholds"]

@@ -124,3 +124,27 @@ def test_a_signal_leaves_no_process_and_no_file_of_the_private_service(tmp_path,
     assert len(family) > 3
     assert eventually(lambda: not living(family), seconds=2)
     assert not list(scratch.glob("labelfront-*"))
+
+
+def test_a_job_is_scored_checked_and_compared(remote):
+    split = ["--split", "group=x1", "--param", 'views=["linear"]']
+    job = json.loads(remote(*TRAIN, "--test", "test.csv", *split, "--json").out)
+    pd.read_csv("test.csv").drop(columns="x1").to_csv("new.csv", index=False)
+    scored = remote("jobs", "score", job["id"], "new.csv", "--out", "new")
+    assert scored.code == 0, scored.err
+    assert f"{job['metrics']['test']['macro_f1_low']:.3f} to" in scored.out
+    assert "50 of 50 rows" in scored.out
+    assert "Drifted columns: none" in scored.out
+
+    other = json.loads(Path("new/job.json").read_text())["id"]
+    assert "may be chance" in remote("jobs", "compare", job["id"], other).out
+    found = json.loads(remote("jobs", "suspects", job["id"], "--limit", 2, "--json").out)
+    assert f"{found[1]['probability']:.3f}" in remote("jobs", "suspects", job["id"]).out
+    assert remote("jobs", "suspects", job["id"], "--label", "y9").code == 2
+
+    Path("bare.csv").write_text(pd.read_csv("new.csv").filter(like="x").to_csv(index=False))
+    assert remote("jobs", "score", job["id"], "bare.csv", "--out", "new").code == 0
+    assert not Path("new/metrics.json").exists()
+    Path("narrow.csv").write_text("x0\n1\n")
+    narrow = remote("jobs", "score", job["id"], "narrow.csv", "--out", "new")
+    assert (narrow.code, "lacks" in narrow.err) == (2, True)
