@@ -87,6 +87,7 @@ class _Batches(Iterator[Batch]):
         self._workers: Callable[[], int] = lambda: max(executor.workers, 1)
         self._training = training
         self._waiting = deque(labels)
+        self._labels = len(self._waiting)
         self._worth = int(round_seconds / SHARD_SECONDS)
         self._timed = 0
         self._label_seconds = math.inf
@@ -116,7 +117,7 @@ class _Batches(Iterator[Batch]):
         """Labels side by side cost no round trips, so shard only what would leave workers idle."""
         if self._training.shards != "auto":
             return self._training.shards
-        return max(1, min(self._workers() // len(self._waiting), self._worth))
+        return max(1, min(self._workers() // self._labels, self._worth))
 
 
 def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:

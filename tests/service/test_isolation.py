@@ -1,6 +1,5 @@
 """One project's data, damage and queue do no harm to another's, and what is damaged is remade."""
 
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from tests.services import Api, eventually, living, ok, table
 DATA, ROWS = table(rows=9000), table(rows=50, seed=1)
 TOKENS = {"ours": "a" * 16, "theirs": "b" * 16}
 MIB = 2**20
-FORGET_SECONDS = 2
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +98,6 @@ def test_a_damaged_preparation_is_made_again(api, name):
     (file,) = stored(api, f"datasets/{dataset}/prepared/*/{name}")
     whole = file.read_bytes()
     cut(file)
-    time.sleep(FORGET_SECONDS + 1)  # until the worker no longer has it in memory
     assert api.scores(api.train(dataset)["id"], ROWS) == api.expected
     assert file.read_bytes() == whole
 

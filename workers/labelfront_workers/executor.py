@@ -1,6 +1,7 @@
 """Runs a job's tasks on borrowed workers, and tries again what a crash has cost."""
 
 import errno
+import itertools
 import logging
 import operator
 import threading
@@ -27,7 +28,7 @@ from labelfront.cancel import Cancelled
 from labelfront.stages.tasks import Executor, Held, Task, TasksFailed
 from labelfront_runtime.errors import CodedError
 from labelfront_workers.pool import Borrower, Loan, Pool
-from labelfront_workers.worker import Reference
+from labelfront_workers.worker import Reference, Ticket
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ T = TypeVar("T")
 MAX_ATTEMPTS = 4
 MAX_GIVEN_UP = 10  # with so many tasks failing, the rest are not worth the wait
 WAIT_SECONDS = 0.05
+_numbers = itertools.count(1)
 _NO_MEMORY = (MemoryError, OutOfMemoryError, ObjectStoreFullError)
 
 
@@ -50,6 +52,7 @@ class RayExecutor(Executor):
         self._pool = pool
         self._stop = stop
         self._project = project
+        self._number = next(_numbers)
 
     @property
     def workers(self) -> int:
@@ -73,7 +76,7 @@ class RayExecutor(Executor):
     def _results(self, tasks: Iterable[Task[Any]], *, hold: bool) -> Generator[tuple[int, Any]]:
         """However this ends, the workers are free by then."""
         with self._pool.borrower(self._project) as borrower:
-            run = _Run(self._pool, borrower, iter(tasks), hold=hold)
+            run = _Run(self._pool, borrower, iter(tasks), job=self._number, hold=hold)
             try:
                 while not run.finished:
                     yield from run.next_results(self._stop)
@@ -102,11 +105,12 @@ class _Run:
     """The tasks of one call to the executor."""
 
     def __init__(
-        self, pool: Pool, borrower: Borrower, tasks: Iterator[Task[Any]], *, hold: bool
+        self, pool: Pool, borrower: Borrower, tasks: Iterator[Task[Any]], *, job: int, hold: bool
     ) -> None:
         self.given_up: list[tuple[Task[Any], str]] = []
         self._pool = pool
         self._borrower = borrower
+        self._job = job
         self._hold = hold
         self._tasks = tasks
         self._numbered = enumerate(tasks)
@@ -159,7 +163,7 @@ class _Run:
 
     def _start(self, waiting: _Waiting, loan: Loan) -> None:
         first, *helpers = loan.actors
-        arguments = loan.number, waiting.task.call, helpers
+        arguments = Ticket(loan.number, self._job), waiting.task.call, helpers
         held: Reference[Any] | None = None
         try:
             if self._hold:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import ray
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are limited too)
@@ -39,42 +39,50 @@ class Reference(Generic[T]):
         return value
 
 
+class Ticket(NamedTuple):
+    """What every call for a task carries."""
+
+    loan: int  # these numbers only ever grow, and `stop` names one
+    job: int  # a worker keeps what it has cached until a task of another job comes
+
+
 @dataclass(frozen=True)
 class _Helper:
     actor: Any
-    loan: int
+    ticket: Ticket
 
     def submit(self, call: Callable[[], T]) -> Reference[T]:
-        return Reference(self.actor.assist.remote(self.loan, call))
+        return Reference(self.actor.assist.remote(self.ticket, call))
 
 
 class Worker:
-    """Every call names its loan, whose numbers only ever grow."""
-
     def __init__(self, orphan_seconds: float) -> None:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
         restore_home()
         _own_temporary_folder()
+        self._job = 0
         self._cache: dict[object, Any] = {}
         self._lock = threading.Lock()
         self._loan, self._stop = 0, threading.Event()
         self._watched = time.monotonic()
         threading.Thread(target=self._leave_if_orphaned, args=[orphan_seconds], daemon=True).start()
 
-    def run(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> T:
-        others = [_Helper(actor, loan) for actor in helpers]
-        return TaskContext(self._stop_event(loan), self._cache, others).perform(call)
+    def run(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> T:
+        stop, others = self._stop_event(ticket.loan), [_Helper(actor, ticket) for actor in helpers]
+        if ticket.job != self._job:
+            self._job, self._cache = ticket.job, {}
+        return TaskContext(stop, self._cache, others).perform(call)
 
-    def hold(self, loan: int, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
+    def hold(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
         """Two results, so that the runner can leave one where it is and wait for the other.
 
         Ray stores them in order, and fails the second too if there is no room for the first.
         """
-        return self.run(loan, call, helpers), None
+        return self.run(ticket, call, helpers), None
 
-    def assist(self, loan: int, call: Callable[[], T]) -> T:
+    def assist(self, ticket: Ticket, call: Callable[[], T]) -> T:
         """A call from another worker's task."""
-        return self.run(loan, call, ())
+        return self.run(ticket, call, ())
 
     # Called by the pool, also while a task runs.
 
