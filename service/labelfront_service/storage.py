@@ -87,12 +87,8 @@ class Storage:
     def remove(self, folder: str) -> None:
         self._do(folder, _remove)
 
-    def names(self) -> list[str]:
-        """All files below, in order. Where the URL is itself a file, its name is empty."""
-        return self._do("", lambda fs, root: sorted(p[len(root) + 1 :] for p in fs.find(root)))
-
     def sizes(self) -> dict[str, int]:
-        """The size of each file that `names` has."""
+        """All files below, in order. Where the URL is itself a file, its name is empty."""
         found = self._do("", lambda fs, root: (len(root) + 1, fs.find(root, detail=True)))
         return {path[found[0] :]: entry["size"] for path, entry in sorted(found[1].items())}
 

@@ -20,4 +20,4 @@ def test_the_workers_of_a_cluster_read_a_path_that_only_the_runner_sees(tmp_path
     row = datasets.create(service, Caller("red"), datasets.NewDataset(url=str(file), labels="y*"))
     info, _ = reading.read(Elsewhere(), service, row, "read")
     assert info.rows == 300
-    assert not [name for name in (service.storage / "read").names() if "source" in name]
+    assert not [name for name in (service.storage / "read").sizes() if "source" in name]

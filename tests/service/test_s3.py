@@ -59,7 +59,7 @@ def test_files_are_read_by_range_and_removed(stored):
     assert stored.read("jobs/job_1/a", 50, 99) == b""
     stored.write("jobs/job_10/a", b"another's")
     stored.remove("jobs/job_1")
-    assert stored.names() == ["jobs/job_10/a"]
+    assert stored.sizes() == {"jobs/job_10/a": 9}
     with pytest.raises(FileMissing, match="job_1/a"):
         stored.read("jobs/job_1/a")
 

@@ -51,4 +51,4 @@ def test_a_home_with_glob_characters_is_taken_literally(tmp_path):
     blobs = Storage(str(tmp_path / "run[1]*"))
     blobs.write("job/a", b"content")
     blobs.remove("job")
-    assert blobs.names() == []
+    assert blobs.sizes() == {}

@@ -12,6 +12,7 @@ from scipy.io.arff import loadarff
 from sklearn.datasets import load_svmlight_file
 
 from labelfront.readers.context import Context
+from labelfront.readers.files import LocalFile
 from labelfront.readers.formats.arff import Arff
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.source import Source
@@ -33,7 +34,7 @@ REFUSED = {
 
 
 def columns_of(path):
-    chunks = list(Arff(Source(path, Context(ReadOptions(), Limits()))).chunks())
+    chunks = list(Arff(Source(LocalFile(path), Context(ReadOptions(), Limits()))).chunks())
     return {
         name: [value for chunk in chunks for value in chunk.column(place).to_pylist()]
         for place, name in enumerate(chunks[0].names)
