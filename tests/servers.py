@@ -58,20 +58,28 @@ default_pool_size = 1
 
 
 @contextmanager
-def nginx(url, prefix):
-    """The origin of a proxy that serves `url` under `prefix`, and passes Host without its port."""
-    port = free_port()
+def nginx(url, prefix, keys=None):
+    """The origin of a proxy that serves `url` under `prefix`, and passes Host without its port.
+
+    Given a folder for its `keys`, it ends TLS, with a certificate that it signed itself.
+    """
+    port, tls = free_port(), ""
+    if keys:
+        request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=127.0.0.1 -keyout key -out crt"
+        program = tool("openssl") or pytest.skip("`openssl` is not installed")
+        subprocess.run([program, *request.split()], cwd=keys, check=True, capture_output=True)
+        tls = f" ssl; ssl_certificate {keys}/crt; ssl_certificate_key {keys}/key"
     folders = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     config = f"""daemon off; master_process off; pid pid; events {{}}
     http {{
         access_log off; {" ".join(f"{name}_temp_path {name};" for name in folders)}
         server {{
-            listen 127.0.0.1:{port};
+            listen 127.0.0.1:{port}{tls};
             location {prefix}/ {{ proxy_pass {url}/; proxy_set_header Host $host; }}
         }}
     }}"""
     with _running("nginx", ["-p", ".", "-c", "config", "-e", "stderr"], port, config):
-        yield f"http://127.0.0.1:{port}"
+        yield f"{'https' if keys else 'http'}://127.0.0.1:{port}"
 
 
 @contextmanager

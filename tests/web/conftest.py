@@ -10,7 +10,7 @@ from labelfront_api.app import create_app
 from labelfront_service.context import open_service
 from labelfront_service.settings import Settings
 from tests.services import Api, eventually, free_port
-from tests.web.visit import PATIENCE_MS, Visit
+from tests.web.visit import TIMEOUT_MS, Visit
 
 QUIET = [
     "--disable-gpu",
@@ -24,13 +24,18 @@ QUIET = [
 
 # Not for the whole session: while Playwright runs, no other event loop can start in this thread.
 @pytest.fixture(scope="module")
-def browser():
+def playwright():
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def browser(playwright):
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("chromium is not on PATH")
-    expect.set_options(timeout=PATIENCE_MS)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+    return playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture
@@ -38,8 +43,8 @@ def visit(browser):
     """Opens a service in a fresh browser profile, and checks afterwards that all was quiet."""
     visits = []
 
-    def start(api):
-        visits.append(Visit(browser, api.url))
+    def start(api, **options):
+        visits.append(Visit(browser, api.url, **options))
         return visits[-1]
 
     yield start

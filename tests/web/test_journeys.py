@@ -40,7 +40,7 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     page.get_by_label("Metric").select_option("fbeta")
     page.get_by_label("Read age as").select_option("ignore")
     expect(page.locator("#reading")).to_contain_text("2 feature columns")
-    page.get_by_label("Test file").set_input_files(upload(csv(tickets(100, UNTIDY, seed=1))))
+    page.locator("[name=test]").set_input_files(upload(csv(tickets(100, UNTIDY, seed=1))))
     tab.look("new-ready")
     job = start_and_wait(tab, service)
 
@@ -76,11 +76,16 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     expect(page.locator("#ranking")).to_be_visible()
     page.get_by_label("message").fill("password locked, reset code expired")
     page.get_by_label("channel").fill("")
+    expect(page.locator("#outdated")).to_be_visible()
     tab.press("Predict")
     expect(page.locator("#verdict")).to_have_text("日本語")
+    expect(page.locator("#reasons")).to_contain_text("password in message")
     tab.look("try")
 
     page.goto(f"/jobs/{job['id']}")
+    page.get_by_label("Model name").fill("tickets")
+    tab.press("Name it")
+    expect(page.locator("#names")).to_have_text("It answers as tickets.")
     tab.press("Report")
     expect(page.get_by_role("cell", name="<b>x")).to_be_visible()
     tab.look("report")
@@ -100,7 +105,8 @@ def test_inspect_reselect_and_compare(service, visit):
     expect(page.locator("#inspected h2")).to_have_text(f"Member {front['selected']}")
     page.get_by_role("img", name="Error along the front").locator("a").first.click()
     expect(page.locator("#inspected h2")).to_have_text("Member 0")
-    page.get_by_label("Member to inspect").press("ArrowRight")
+    for key in ("End", "Home", "ArrowRight"):
+        page.get_by_label("Member to inspect").press(key)
     expect(page.locator("#inspected h2")).to_have_text("Member 1")
     error = f"{front['members'][1]['train_error']:.3f}"
     expect(page.get_by_role("row", name="Training error")).to_contain_text(error)
@@ -118,8 +124,18 @@ def test_inspect_reselect_and_compare(service, visit):
     tab.look("jobs")
     tab.press("Compare two")
     a, b = (service.job(job)["metrics"]["validation"]["micro_f1"] for job in (parent, child))
-    expect(page.get_by_role("row", name="Micro-F1")).to_contain_text(f"{a:.3f}{b:.3f}")
+    figures = re.compile(rf"{a:.3f}[\d.–]*\s*{b:.3f}")
+    expect(page.get_by_role("row", name="Micro-F1")).to_contain_text(figures)
     tab.look("compare")
+
+    for job in (parent, child):
+        ok(service.http.put("/v1/models/spiral", json={"job": job}))
+    tab.press("Models")
+    tab.look("models")
+    card = page.locator("section", has=page.get_by_role("heading", name="spiral"))
+    card.get_by_role("button", name="Roll back").click()
+    expect(card.locator("tbody tr")).to_have_count(3)
+    assert ok(service.http.get("/v1/models/spiral"))["job"] == parent
 
     tab.press("Datasets")
     delete = page.locator(f"[data-delete$={dataset}]")

@@ -1,4 +1,4 @@
-"""Empty, waiting and failed states, long tables and signing in, on an API with no runner."""
+"""Empty, waiting and failed states, and long tables, on an API with no runner."""
 
 import json
 import re
@@ -10,19 +10,7 @@ from labelfront.stages.parts import Place
 from labelfront.stages.train import Trained
 from labelfront_service import labels
 from labelfront_service.events import change_job
-from tests.servers import nginx
-from tests.services import Api, ok, table
-from tests.web.samples import upload
-
-RED, BLUE = "r" * 20, "b" * 20
-TOKENS = f"one:red:{RED},two:blue:{BLUE}"
-DROP = """files => {
-    const dataTransfer = new DataTransfer();
-    for (const [name, text] of Object.entries(files))
-        dataTransfer.items.add(new File([text], name));
-    const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
-    document.querySelector("#drop").dispatchEvent(drop);
-}"""
+from tests.services import table
 
 
 def advance(backend, job, trained, **values):
@@ -44,6 +32,7 @@ def test_a_new_service_and_a_wrong_address_say_what_to_do(idle, visit):
     for name, path, words in (
         ("empty-jobs", "/sign-in", "No jobs yet"),
         ("empty-datasets", "/datasets", "No datasets yet"),
+        ("empty-models", "/models", "No named models yet"),
         ("empty-new", "/new", "Drop a file here"),
         ("not-found", "/jobs/<b>x", "There is no job '<b>x'"),
         ("compare-none", "/compare", "exactly two"),
@@ -51,49 +40,6 @@ def test_a_new_service_and_a_wrong_address_say_what_to_do(idle, visit):
         tab.page.goto(path)
         expect(tab.page.locator("main")).to_contain_text(words)
         tab.look(name)
-
-
-def test_mistakes_in_the_form_are_named_and_can_be_mended(idle, visit):
-    api, _ = idle()
-    tab = visit(api)
-    page, tab.refusals = tab.page, {422}
-    start = page.get_by_role("button", name="Start training")
-    page.goto("/new")
-    page.get_by_role("textbox", name="Label columns").fill("nonsense")
-    page.evaluate(DROP, {"data.csv": table().decode()})
-    expect(page.locator("#refusal")).to_contain_text("'nonsense'")
-    tab.look("new-wrong-labels")
-    for name in ("y0", "y2"):
-        tab.press(name)
-    expect(page.locator("#reading")).to_contain_text("7 feature columns and 2 labels")
-
-    page.get_by_text("Reading options", exact=True).click()
-    encoding = page.get_by_label("Encoding")
-    encoding.fill("morse")
-    encoding.blur()
-    expect(page.locator("#refusal")).to_contain_text("'morse' is not a text encoding")
-    expect(start).to_be_disabled()
-    encoding.fill("")
-    encoding.blur()
-    page.get_by_label("Test file").set_input_files(upload(table(features=2)))
-    start.click()
-    expect(page.locator("#alert")).to_contain_text("Test file:")
-    tab.look("new-wrong-test")
-    page.get_by_label("Test file").set_input_files([])
-    page.get_by_label("The most balanced").check()
-    page.get_by_label("How many").fill("1")
-    start.click()
-    expect(page.locator("#progress")).to_contain_text("Waiting for a runner")
-    assert len(ok(api.http.get("/v1/datasets"))["items"]) == 1
-    assert ok(api.http.get("/v1/jobs"))["items"][0]["progress"]["labels_total"] == 1
-
-
-def test_mulan_files_are_dropped_together(idle, visit):
-    page = visit(idle()[0]).page
-    page.goto("/new")
-    arff = "@relation r\n@attribute x numeric\n@attribute a {0,1}\n@data\n1,0\n2,1\n3,1\n"
-    page.evaluate(DROP, {"r.xml": '<labels><label name="a"/></labels>', "r.arff": arff})
-    expect(page.locator("#reading")).to_contain_text("3 rows, 1 feature column and 1 label")
 
 
 def test_progress_cancel_retry_and_failure(idle, visit):
@@ -113,13 +59,20 @@ def test_progress_cancel_retry_and_failure(idle, visit):
     expect(page.locator("#labels tbody tr")).to_have_count(3)
     tab.look("running")
 
+    cancel = page.get_by_role("button", name="Cancel").bounding_box()
     tab.press("Cancel")
     expect(page.locator("main")).to_contain_text("was cancelled with 2 of")
+    under = page.evaluate("({x, y}) => document.elementFromPoint(x + 9, y + 9).tagName", cancel)
+    assert under not in ("BUTTON", "A")
     tab.look("cancelled")
     tab.press("Retry")
     expect(page.locator("#progress")).to_be_visible()
     child = re.search(r"job_\w+", page.url)[0]
     assert api.job(child)["parent"] == job
+    expect(page.locator("#parent")).to_have_text("A retry of <b>x")
+    page.go_back()
+    tab.press("Go to its retry")
+    page.wait_for_url(f"/jobs/{child}")
 
     with backend.database.write() as connection:
         labels.record_failures(connection, child, {2: "Out of <b>memory"})
@@ -151,66 +104,19 @@ def test_a_thousand_labels_are_sorted_searched_and_paged(idle, visit):
     expect(page.locator("#labels")).to_have_text("No label matches.")
 
 
-def test_signing_in_and_out(idle, visit):
-    api, _ = idle(RED, tokens=TOKENS)
-    job = api.submit(api.dataset(), name="red's job")
-    tab = visit(api)
-    page, tab.refusals = tab.page, {403}
-    page.goto(f"/jobs/{job}")
-    page.get_by_label("Token").fill("wrong")
-    tab.press("Sign in")
-    expect(page.get_by_role("alert")).to_have_text("That is not a valid token.")
-    tab.look("sign-in")
-    page.get_by_label("Token").fill(f" {RED} ")
-    tab.press("Sign in")
-    tab.press("red's job")
-    tab.press("Cancel")
-    expect(page.locator("header .badge")).to_have_text("cancelled")
-    (cookie,) = page.context.cookies()
-    assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
-    assert RED not in cookie["value"]
-    tab.look("signed-in")
-
-    tab.press("Sign out")
-    page.wait_for_url("/sign-in")
-    page.goto("/")
-    page.get_by_label("Token").fill(BLUE)
-    tab.press("Sign in")
-    expect(page.locator("h1")).to_have_text("No jobs yet")
-
-
-def test_the_page_works_under_a_path_of_a_proxy(idle, visit):
-    api, _ = idle(RED, tokens=TOKENS)
-    with nginx(api.url, "/tools/ml") as origin, Api(f"{origin}/tools/ml") as proxied:
-        tab = visit(proxied)
-        tab.page.goto(f"{proxied.url}/jobs/none")
-        tab.page.get_by_label("Token").fill(RED)
-        tab.press("Sign in")
-        tab.press("New job")
-        tab.page.get_by_role("textbox", name="Label columns").fill("y*")
-        tab.page.evaluate(DROP, {"data.csv": table().decode()})
-        tab.press("Start training")
-        tab.press("Cancel")
-        expect(tab.page.locator("header .badge")).to_have_text("cancelled")
-        tab.press("Delete")
-        expect(tab.page.locator("h1")).to_have_text("No jobs yet")
-        tab.press("Sign out")
-        tab.page.wait_for_url(f"{proxied.url}/sign-in")
-
-
-def test_pages_are_guarded_and_show_a_project_only_its_own(idle):
-    red, _ = idle(RED, tokens=TOKENS)
-    dataset = red.dataset(name="secret")
-    job = red.submit(dataset, name="secret")
-    private = [f"/jobs/{job}{rest}" for rest in ("", "/try", "/labels/0")]
-    private += [f"/new?dataset={dataset}", f"/compare?job={job}&job={job}"]
-    common = ["/", "/datasets", "/static/page.js", "/static/page.css"]
-    with Api(red.url, token=BLUE) as blue, Api(red.url) as stranger:
-        for path in private + common:
-            assert stranger.http.get(path).status_code == 401
-            response = blue.http.get(path)
-            assert response.status_code == (404 if path in private else 200)
-            assert "secret" not in response.text
-            assert "default-src 'none'" in response.headers["Content-Security-Policy"]
-    described = ok(red.http.get("/openapi.json"))["paths"]
-    assert {p for p in described if not p.startswith("/v1/")} == {"/healthz", "/readyz", "/metrics"}
+def test_a_retry_that_cannot_work_is_not_offered(idle, visit):
+    api, backend = idle()
+    dataset, tab = api.dataset(), visit(api)
+    split, deleted = api.submit(dataset), api.submit(other := api.dataset())
+    with backend.database.write() as connection:
+        error = {"code": "bad_split", "message": "`split` leaves no rows."}
+        change_job(connection, split, "state", state="failed", error=error)
+        change_job(connection, deleted, "state", state="cancelled")
+    api.http.delete(f"/v1/datasets/{other}")
+    for job, words in ((deleted, "has been deleted"), (split, "column under “Validate on”")):
+        tab.page.goto(f"/jobs/{job}")
+        expect(tab.page.locator("main .note")).to_contain_text(words)
+        expect(tab.page.get_by_role("button", name="Retry")).to_have_count(0)
+    tab.look("bad-split")
+    tab.press("Start a new job")
+    expect(tab.page.get_by_role("textbox", name="Label columns")).to_have_value("y*")

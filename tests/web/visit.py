@@ -3,35 +3,54 @@
 import os
 from pathlib import Path
 
-PATIENCE_MS = 180_000
+TIMEOUT_MS = int(os.environ.get("BROWSER_TIMEOUT_MS", 180_000))
 WIDE, NARROW = {"width": 1200, "height": 800}, {"width": 380, "height": 800}
+DROP = """files => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, text] of Object.entries(files))
+        dataTransfer.items.add(new File([text], name));
+    const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
+    document.querySelector("#drop").dispatchEvent(drop);
+}"""
 
 
 class Visit:
-    def __init__(self, browser, url):
+    def __init__(self, browser, url, **options):
         self.url = url
         self.refusals = set()  # the error statuses that the test provokes
         self._addresses, self._errors = [], []
-        context = browser.new_context(base_url=url, viewport=WIDE)
-        context.set_default_timeout(PATIENCE_MS)
+        context = browser.new_context(base_url=url, viewport=WIDE, **options)
+        context.set_default_timeout(TIMEOUT_MS)
         context.on("request", lambda request: self._addresses.append(request.url))
-        self.page = context.new_page()
-        self.page.on("pageerror", lambda error: self._errors.append(str(error)))
-        self.page.on("console", lambda m: m.type == "error" and self._errors.append(m.text))
-        self.page.on("dialog", lambda dialog: dialog.accept())
+        self._context = context
+        self.page = self.new_tab()
 
-    def press(self, name):
-        button = self.page.get_by_role("button", name=name, exact=True)
-        button.or_(self.page.get_by_role("link", name=name, exact=True)).first.click()
+    def new_tab(self):
+        page = self._context.new_page()
+        page.on("pageerror", lambda error: self._errors.append(str(error)))
+        page.on("console", lambda m: m.type == "error" and self._errors.append(m.text))
+        page.on("dialog", lambda dialog: dialog.accept())
+        return page
+
+    def press(self, name, page=None):
+        page = page or self.page
+        button = page.get_by_role("button", name=name, exact=True)
+        button.or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+    def drop(self, files):
+        """`files` has each name's text."""
+        self.page.evaluate(DROP, files)
 
     def look(self, name):
         """The page fits a phone, and no user's text became markup. SCREENSHOTS names a folder."""
         assert self.page.locator("b").count() == 0
+        assert "`" not in self.page.locator("body").inner_text()
         for size in (NARROW, WIDE):
             self.page.set_viewport_size(size)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= size["width"]
             if folder := os.environ.get("SCREENSHOTS"):
                 path = Path(folder, f"{name}-{size['width']}.png")
+                self.page.emulate_media(color_scheme="dark" if size == NARROW else "light")
                 self.page.screenshot(path=path, full_page=True, caret="initial")
 
     def end(self):

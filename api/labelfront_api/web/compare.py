@@ -1,69 +1,118 @@
 """Two jobs side by side."""
 
 from typing import Annotated, Any
+from urllib.parse import urlencode
 
 import numpy as np
 from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel, Field
 
-from labelfront.reports.charts.labels import comparison
+from labelfront.reports.charts import labels as charts
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Project
-from labelfront_api.web.pages import page_router, render
+from labelfront_api.web.job_data import scored_datasets, training_datasets
+from labelfront_api.web.pages import page_router, render_in_child
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_service import jobs, label_figures
+from labelfront_service import comparison, label_figures, records, tables
+from labelfront_service.context import Service
 from labelfront_service.database import Row
 
 router = page_router()
 
-LISTED_LABELS = 25
+PAGE_ROWS = 25
+
+
+class View(BaseModel, frozen=True):
+    """The page's address."""
+
+    job: list[Name] = []
+    search: str = Field("", max_length=1000)
+    page: int = Field(1, ge=1)
+
+    def link(self, page: int) -> str:
+        return "?" + urlencode(self.model_dump() | {"page": page}, doseq=True)
 
 
 @router.get("/compare")
-def show_comparison(
-    request: Request,
-    service: Backend,
-    project: Project,
-    job: Annotated[list[Name], Query(default_factory=list)],
+async def show_comparison(
+    request: Request, service: Backend, project: Project, view: Annotated[View, Query()]
 ) -> Response:
     """The older job is A."""
-    if len(job) != 2:
+    if len(view.job) != 2:
         raise InputError("two_jobs", "Tick exactly two finished jobs to compare them.")
-    pair = [jobs.succeeded(service, project, id) for id in sorted(job)]
-    rows = "test" if all(each.metrics.get("test") for each in pair) else "validation"
-    first, second = (label_figures.of_all(service, each.id, [(rows, "f1")]) for each in pair)
+    pair = [
+        await run_in_threadpool(records.get, service, tables.jobs, project, id)
+        for id in sorted(view.job)
+    ]
+    for job in pair:
+        records.check_usable(job, model=False)
+    return await render_in_child(request, "compare.html", _values, *pair, view)
+
+
+def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, Any]:
+    pair = first, second
+    rows: comparison.Rows = "test" if all(j.metrics.get("test") for j in pair) else "validation"
+    names, indices, f1 = _common_labels(service, pair, rows)
+    wanted = view.search.strip().casefold()
+    try:
+        limit = first.labels_total if wanted else view.page * PAGE_ROWS
+        paired = comparison.compare(service, first, second, rows, 0, limit)
+        labels, unpaired = paired["labels"], None
+    except InputError as error:
+        paired, unpaired = None, error.message
+        order = np.argsort(-abs(f1[:, 1] - f1[:, 0]), kind="stable").tolist()
+        labels = [_unpaired(names[at], indices[at], f1[at]) for at in order]
+    labels = [label for label in labels if wanted in label["name"].casefold()]
+    matches = paired["common_labels"] if paired and not wanted else len(labels)
+    pages = max(1, -(-matches // PAGE_ROWS))
+    page = min(view.page, pages)
+    a, b = (_settings(service, job) for job in pair)
+    titles = f"{rows.capitalize()} F1 in A", f"{rows.capitalize()} F1 in B"
+    common = paired["common_labels"] if paired else len(names)
+    return {
+        "pair": pair,
+        "rows": rows,
+        "paired": paired,
+        "unpaired": unpaired,
+        "differences": {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
+        "same_labels": common == first.labels_total == second.labels_total,
+        "view": view,
+        "labels": labels[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
+        "paging": (matches, page, pages),
+        "plot": charts.comparison(f1[:, 0], f1[:, 1], titles) if names else None,
+    }
+
+
+def _common_labels(
+    service: Service, pair: tuple[Row, Row], rows: str
+) -> tuple[list[str], Array, Array]:
+    """Those that both jobs scored: their names, and their index and F1 in each."""
+    first, second = (label_figures.of_all(service, job.id, [(rows, "f1")]) for job in pair)
     places = {name: index for index, name in enumerate(second["name"])}
     shared = [(index, places[name]) for index, name in enumerate(first["name"]) if name in places]
     indices = np.array(shared, int).reshape(-1, 2)
     sides = zip((first, second), indices.T, strict=True)
     f1 = np.column_stack([np.array(job[rows, "f1"], float)[own] for job, own in sides])
     scored = ~np.isnan(f1).any(axis=1)
-    indices, f1 = indices[scored], f1[scored]
-    listed = [
-        (
-            first["name"][indices[place, 0]],
-            *({"index": indices[place, side], "f1": f1[place, side]} for side in (0, 1)),
-        )
-        for place in np.argsort(-abs(f1[:, 1] - f1[:, 0]), kind="stable")[:LISTED_LABELS]
-    ]
-    names = f"{rows.capitalize()} F1 in A", f"{rows.capitalize()} F1 in B"
-    a, b = map(_settings, pair)
-    return render(
-        request,
-        "compare.html",
-        pair=pair,
-        rows=rows,
-        differences={key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
-        same_labels=len(shared) == pair[0].labels_total == pair[1].labels_total,
-        common=len(f1),
-        labels=listed,
-        plot=comparison(f1[:, 0], f1[:, 1], names) if listed else None,
-    )
+    return [first["name"][index] for index in indices[scored, 0]], indices[scored], f1[scored]
 
 
-def _settings(job: Row) -> dict[str, Any]:
-    """The spec as one flat table."""
-    spec = dict(job.spec, labels=job.labels_total)
-    del spec["name"]
-    split = {f"split by {kind}": column for kind, column in (spec.pop("split") or {}).items()}
-    params: dict[str, Any] = spec.pop("params")
+def _unpaired(name: str, indices: Array, f1: Array) -> dict[str, Any]:
+    return {"name": name, "indices": indices, "first": {"value": f1[0]}, "second": {"value": f1[1]}}
+
+
+def _settings(service: Service, job: Row) -> dict[str, Any]:
+    """The spec as one flat table. A file that was uploaded twice is the same data."""
+
+    def files(datasets: list[Row | None]) -> str | None:
+        names = (f"{d.name or 'SHA-256'} ({d.sha256[:8]})" if d else "deleted" for d in datasets)
+        return ", ".join(names) or None
+
+    spec = {name: job.spec[name] for name in ("method", "seed")} | {"labels": job.labels_total}
+    spec["training data"] = files(training_datasets(service, job))
+    spec["test data"] = files(scored_datasets(service, job))
+    split = {f"split by {kind}": column for kind, column in (job.spec["split"] or {}).items()}
+    params: dict[str, Any] = job.spec["params"]
     return spec | split | params

@@ -1,9 +1,8 @@
-"""The lists of jobs and datasets, and the form that starts a job."""
+"""The lists of jobs and datasets."""
 
 from fastapi import Request, Response
 
 from labelfront_api.dependencies import Backend, Filter, Project
-from labelfront_api.schemas import Dataset
 from labelfront_api.web.pages import page_router, render
 from labelfront_service import records, tables
 
@@ -28,13 +27,3 @@ def show_datasets(
     query = records.Query(cursor=cursor, limit=PAGE_ROWS)
     datasets, older = records.page(service, tables.datasets, project, query)
     return render(request, "datasets.html", datasets=datasets, cursor=cursor, older=older)
-
-
-@router.get("/new")
-def show_new_job(
-    request: Request, service: Backend, project: Project, dataset: Filter = None
-) -> Response:
-    chosen = (
-        Dataset.of(records.get(service, tables.datasets, project, dataset)) if dataset else None
-    )
-    return render(request, "new.html", dataset=chosen)

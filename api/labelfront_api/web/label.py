@@ -1,8 +1,12 @@
 """A label's page."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import Query, Request, Response
+from fastapi.responses import RedirectResponse
+from scipy.special import expit
 
 from labelfront.learners.mosvm.members import local_rows
 from labelfront.learners.result import LabelResult
@@ -11,7 +15,8 @@ from labelfront.reports.charts.fronts import FrontCharts
 from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
-from labelfront_service import fronts, insights, labels, models
+from labelfront_api.web.threshold import stops
+from labelfront_service import fronts, insights, labels, models, suspects
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
@@ -19,6 +24,7 @@ from labelfront_service.errors import Conflict
 router = page_router()
 
 FEATURES, MISTAKES = 12, 6  # on each side
+SUSPECTS = 10
 
 Member = Annotated[int | None, Query(ge=0)]
 
@@ -27,20 +33,27 @@ Member = Annotated[int | None, Query(ge=0)]
 async def show_label(
     request: Request, job: OwnJob, index: Index, member: Member = None
 ) -> Response:
+    if job.model:  # a scoring job has no results of its own
+        return RedirectResponse(f"../../{job.model}/labels/{index}", 303)
     return await render_in_child(request, "label.html", _values, job, index, member)
 
 
 def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
     result = labels.result(service, job.id, index)
     label = labels.page(service, job.id, after=index - 1, limit=1)[0]
-    plots = [
-        charts.precision_recall(result, label["summary"]["validation"]),
-        charts.convergence(result.fit.details),
-    ]
+    held = label["summary"]["validation"]
+    curve = charts.precision_recall(result, held)
+    movable = stops(_dense(result), held) if curve and job.state == "succeeded" else []
+    plots = [None if movable else curve, charts.convergence(result.fit.details)]
+    judged = job.state == "succeeded" and held and not result.constant
     return _explanations(service, job, result) | {
         "job": job,
         "label": label,
         "result": result,
+        "curve": curve,
+        "stops": movable,
+        "least_probability": float(expit(result.calibration[1])),
+        "suspects": suspects.page(service, job, result.name, 0, SUSPECTS) if judged else None,
         "plots": [plot for plot in plots if plot],
         "front": _front(result, member) if "front" in result.fit.details else None,
     }
@@ -55,9 +68,18 @@ def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, 
         values["planar"] = insights.is_planar(preprocessor)
     try:
         with insights.training_data(service, job) as dataset:
-            return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
+            return values | {"mistakes": insights.worst_mistakes(_dense(result), dataset, MISTAKES)}
     except Conflict:
         return values | {"planar": False}
+
+
+def _dense(result: LabelResult) -> LabelResult:
+    """With the scores of its shortlist, if it has one, as those of the held-out rows."""
+    if not (listed := result.fit.shortlist):
+        return result
+    heldout = np.full(result.label.rows, np.nan, np.float32)
+    heldout[listed.rows] = listed.scores
+    return replace(result, fit=replace(result.fit, heldout=heldout))
 
 
 def _front(result: LabelResult, member: int | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from jinja2 import PackageLoader
 from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
 from labelfront_api.problems import refusal_of
+from labelfront_api.web.wording import FIELD_TITLES, worded
 from labelfront_api.work import RequestWork
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -45,8 +46,8 @@ def utc(moment: float) -> str:
 
 
 templates = environment(PackageLoader("labelfront_api.web"))
-templates.filters |= {"duration": duration, "ago": ago, "utc": utc}
-templates.globals |= {"UNFINISHED": UNFINISHED, "now": time.time}
+templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
+templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
 
 
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:

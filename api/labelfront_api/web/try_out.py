@@ -30,6 +30,7 @@ async def show_try_out(
 def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
     model = models.of(service, job)
     columns = [c for c in model.schema.columns if c.kind not in ("id", "ignore")]
+    found = model.schema.found
     wide = model.schema.width is not None or len(columns) > MOST_FIELDS
     shown = row or (1 if wide else None)
     cells, another = _example(service, job, shown)
@@ -42,6 +43,7 @@ def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
         "job": job,
         "columns": None if wide else columns,
         "suggestions": suggestions,
+        "decimals": {c.name: found.decimals.get(c.name, found.decimal) or "." for c in columns},
         "row": shown if another else None,
         "cells": cells,
         "as_json": json.dumps(cells, ensure_ascii=False),

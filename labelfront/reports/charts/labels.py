@@ -29,6 +29,11 @@ def precision_recall_points(y: Array, scores: Array) -> tuple[Array, Array]:
     return tp / len(positives), tp / (tp + fp)
 
 
+def precision_recall_plot() -> Plot:
+    axes = Axis.linear("Recall", [0, 1]), Axis.linear("Precision", [0, 1])
+    return Plot("Precision and recall", *axes)
+
+
 def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> Markup | None:
     """The curve on held-out rows, and the model's place on it, which its `metrics` there give.
 
@@ -44,8 +49,7 @@ def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> 
         recall, precision = precision_recall_points(result.y, result.fit.heldout)
     if not len(recall):
         return None
-    axes = Axis.linear("Recall", [0, 1]), Axis.linear("Precision", [0, 1])
-    plot = Plot("Precision and recall", *axes)
+    plot = precision_recall_plot()
     # A precision holds from the recall before it up to its own.
     plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2))
     plot.key("Held-out rows", BLUE)

@@ -1,189 +1,192 @@
-// The new job's page: read a file until it is understood, then start training on it.
+// The new job's page: tells the draft what the user does, and shows it.
 
-import { address, call, parseJson, sleep } from "./api.js";
-import { complain, make, pressing, refresh } from "./page.js";
+import { address, call, newKey } from "./api.js";
+import { $, button, complain, make, onSubmit, quotedIn, worded } from "./dom.js";
+import { Draft } from "./draft.js";
+import { joinNames, splitNames, typedIn, typedOptions } from "./options.js";
+import { refresh } from "./page.js";
 import { jobSpec, showChoices } from "./spec.js";
 
-const $ = (selector) => document.querySelector(selector);
 const upload = $("#upload");
 const train = $("#train");
+const draft = new Draft(show, showReading);
+let likely = []; // the label columns that the service last suggested for this file
+let starting = false;
+let key = newKey();
 
-let file = null;
-let kinds = new Map(); // the user's overrides, by column
-let draft = null; // the dataset that this page made and no job uses: a new reading replaces it
-let reading = false;
-let outdated = false;
-
-const discard = (id) => call("DELETE", address(`/v1/datasets/${id}`)).catch(() => {});
-
-async function untilRead(dataset) {
-  while (dataset.state === "reading") {
-    await sleep(1000);
-    dataset = await call("GET", address(`/v1/datasets/${dataset.id}`));
-  }
-  return dataset;
-}
-
-async function postDataset(fields, say) {
-  const body = new FormData();
-  const name = [...fields.file.name.replace(/\p{Cc}/gu, " ")].slice(0, 200).join("");
-  for (const [key, value] of Object.entries({ ...fields, name })) if (value) body.set(key, value);
-  const progress = (share) => say(share < 1 ? `Uploading, ${Math.floor(100 * share)}%` : "Reading…");
-  progress(0);
-  const dataset = await untilRead(await call("POST", address("/v1/datasets"), body, progress));
-  if (dataset.state === "ready") return dataset;
-  await discard(dataset.id);
-  throw Object.assign(new Error(dataset.error.message), { code: dataset.error.code });
-}
-
-function readOptions() {
-  const options = parseJson($("#more-options").value, "The other options");
-  for (const field of $("#options").querySelectorAll("[name]")) {
-    if (field.value) options[field.name] = field.value;
-  }
-  return { ...options, columns: { ...options.columns, ...Object.fromEntries(kinds) } };
-}
-
-// One reading runs at a time. Whatever changes meanwhile is taken up by one more.
-async function read() {
-  outdated = true;
-  if (reading) return;
-  reading = train.start.disabled = true;
-  $("#busy").hidden = false;
-  while (outdated) {
-    outdated = false;
-    await readOnce().catch(showRefusal);
-  }
-  reading = false;
-  $("#busy").hidden = true;
-}
-
-async function readOnce() {
-  const fields = {
-    file,
-    labels: upload.labels.value.trim(),
-    label_file: upload.label_file.files[0],
-    options: JSON.stringify(readOptions()),
-  };
-  const dataset = await postDataset(fields, (text) => ($("#busy span").textContent = text));
-  if (draft) await discard(draft);
-  draft = dataset.id;
-  if (outdated) return;
-  const scrolled = $("#reading .scroll")?.scrollTop ?? 0;
-  await refresh(address(`/new?dataset=${dataset.id}`));
-  $("#reading .scroll")?.scrollTo(0, scrolled);
-  $("#refusal").hidden = true;
-  showDataset();
-}
-
-function showDataset() {
-  for (const select of document.querySelectorAll("[data-column]")) select.disabled = !file;
-  if (file) $("#drop-again")?.remove();
-  train.hidden = train.start.disabled = $("#reading").dataset.state !== "ready";
-  train.job_name.placeholder = $("#reading").dataset.name ?? "";
+function show() {
+  const { asked, dataset, error, answered } = draft.train;
+  const idle = draft.progress === null;
+  const data = asked.file ?? dataset;
+  if (data) $("#file-name").textContent = data.name ?? data.id;
+  fill(upload.labels, asked.labels);
+  showFile("#label-file", asked.labelFile);
+  showFile("#test-file", draft.test.asked.file);
+  for (const field of $("#options fieldset").elements) fill(field, asked.options[field.dataset.option]);
+  for (const field of $("#test-options fieldset").elements) fill(field, draft.test.asked.options[field.dataset.option]);
+  showRefusal(answered && idle ? error : null);
+  showLikely(splitNames(asked.labels));
+  showTest();
+  $("#busy").hidden = idle;
+  $("#busy span").textContent = draft.progress ?? "";
+  $("#unread").hidden = !idle || !draft.hasData || answered;
+  $("#reading").hidden = train.hidden = dataset?.state !== "ready";
+  $("#reading").classList.toggle("outdated", !draft.train.ready);
+  train.start.disabled = starting || !draft.ready;
+  train.job_name.placeholder = dataset?.name ?? "";
   showChoices(train);
 }
 
-// The service ends a message about labels with the likely columns, each in Python's quotes.
-function likelyColumns(message) {
-  const listed = message.match(/Likely label columns: (.*)$/s)?.[1] ?? "";
-  return [...listed.matchAll(/(['"])((?:\\.|(?!\1).)*)\1/g)].map((quoted) => quoted[2].replace(/\\(.)/g, "$1"));
+function fill(field, value = "") {
+  if (field.value !== value) field.value = value;
 }
 
-// The buttons stay after a good reading, since labels may be several columns.
-function offer(columns) {
-  const buttons = columns.map((name) => make("button", { type: "button", ariaPressed: false }, name));
-  for (const button of buttons) {
-    button.onclick = () => {
-      button.ariaPressed = button.ariaPressed === "false";
-      const pressed = buttons.filter((each) => each.ariaPressed === "true");
-      upload.labels.value = pressed.map((each) => each.textContent).join(", ");
-      read();
-    };
-  }
-  $("#likely").replaceChildren(make("span", { className: "quiet" }, "Likely label columns:"), ...buttons);
-  $("#likely").hidden = !columns.length;
+function showFile(place, file) {
+  $(`${place} .chosen`).hidden = !file;
+  $(`${place} .chosen span`).textContent = file?.name ?? "The one that it was read with";
+}
+
+async function showReading(dataset) {
+  const scrolled = $("#reading .scroll")?.scrollTop ?? 0;
+  await refresh(address(`/new?dataset=${dataset.id}`));
+  $("#reading .scroll")?.scrollTo(0, scrolled);
 }
 
 function showRefusal(error) {
-  const likely = likelyColumns(error.message);
-  if (likely.length && !$("#likely [aria-pressed=true]")) offer(likely);
-  const question = likely.length > 0 && !upload.labels.value.trim() && !upload.label_file.value;
   const refusal = $("#refusal");
-  refusal.textContent = question ? "Where are the labels? Pick all their columns, or name them below." : error.message;
-  refusal.className = question ? "note running" : "note failed";
-  refusal.hidden = false;
+  refusal.hidden = !error;
+  if (!error || refusal.error === error) return;
+  refusal.error = error;
+  const suggested = quotedIn(error.message.match(/Likely label columns: (.*)$/s)?.[1] ?? "");
+  const { labels, labelFile } = draft.train.asked;
+  likely = [...new Set([...likely, ...suggested])];
+  const question = suggested.length > 0 && !labels.trim() && !labelFile;
+  const text = question ? "Where are the labels? Pick all their columns, or name them below." : error.message;
+  refusal.replaceChildren(make("p", {}, ...worded(text)), ...remedies(error));
+  refusal.className = `note stack tight ${question ? "running" : "failed"}`;
   refusal.scrollIntoView({ block: "nearest" });
   if (!question && /\boptions?\b/.test(error.message)) $("#options").open = true;
 }
 
-function choose(chosen) {
-  if (!chosen) return;
-  file = chosen;
-  kinds = new Map();
-  offer([]);
-  $("#file-name").textContent = file.name;
-  $("#reading").hidden = train.hidden = $("#refusal").hidden = true;
-  read();
+// Buttons that settle a stray word among numbers or dates.
+function remedies({ code, message }) {
+  const [column, cell] = quotedIn(message);
+  if (!["bad_number", "bad_date"].includes(code) || !message.includes("`missing`") || !cell) return [];
+  const asMissing = () => {
+    const { options } = draft.train.asked;
+    reread({ options: { ...options, missing: joinNames([...splitNames(options.missing ?? ""), cell]) } });
+  };
+  const buttons = [
+    button(`Take “${cell}” as missing`, asMissing),
+    button(`Read ${column} as a category`, () => setKind(column, "category")),
+    button(`Leave ${column} out`, () => setKind(column, "ignore")),
+  ];
+  return [make("p", { className: "row close wrapping" }, ...buttons)];
+}
+
+// The buttons stay after a good reading, since labels may be several columns.
+function showLikely(named) {
+  const place = $("#likely span + span");
+  if (place.children.length !== likely.length) {
+    const toggle = (name) => () => {
+      const others = splitNames(draft.train.asked.labels).filter((each) => likely.includes(each));
+      reread({ labels: joinNames(others.includes(name) ? others.filter((each) => each !== name) : [...others, name]) });
+    };
+    place.replaceChildren(...likely.map((name) => button(name, toggle(name))));
+  }
+  for (const each of place.children) each.ariaPressed = named.includes(each.textContent);
+  $("#likely").hidden = !likely.length;
+}
+
+function showTest() {
+  const { asked, dataset, error, answered } = draft.test;
+  const note = $("#test-reading");
+  $("#test-options").hidden = !asked.file;
+  note.hidden = !asked.file || !answered;
+  if (note.hidden) return;
+  const sheet = asked.options.sheet ? ` from the sheet ${asked.options.sheet}` : "";
+  const lines = error ? [`Test file: ${error.message}`] : [`${dataset.rows.toLocaleString("en")} test rows${sheet}.`];
+  if (!error) lines.push(...dataset.warnings.map((warning) => warning.message));
+  note.replaceChildren(...lines.map((line) => make("p", {}, ...worded(line))));
+  note.classList.toggle("failed", Boolean(error));
+  if (error && /\boptions?\b/.test(error.message)) $("#test-options").open = true;
+}
+
+function reread(changes) {
+  draft.change(changes);
+  draft.read();
+}
+
+function rereadTest(changes) {
+  draft.changeTest(changes);
+  draft.read();
+}
+
+const setKind = (column, kind) => reread({ kinds: new Map([...draft.train.asked.kinds, [column, kind]]) });
+
+function choose(file, labelFile) {
+  likely = [];
+  if (draft.hasData) train.reset();
+  draft.choose(file, labelFile);
+}
+
+// A file input holds nothing itself, so the same file can be chosen again once it is mended.
+function onFile(input, take) {
+  input.addEventListener("change", () => {
+    const [file] = input.files;
+    input.value = "";
+    if (file) take(file);
+  });
 }
 
 // Mulan data comes as two files, and its XML one is the label file.
 function takeDropped(files) {
   const xml = files.find((each) => /\.xml$/i.test(each.name));
   const data = files.filter((each) => each !== xml);
-  if (data.length > 1) return complain(new Error("Drop one data file. A test file is added in step 3."));
-  if (xml) {
-    const transfer = new DataTransfer();
-    transfer.items.add(xml);
-    upload.label_file.files = transfer.files;
-  }
-  if (data.length) choose(data[0]);
-  else if (file) read();
+  if (data.length > 1) complain(new Error("Drop one data file. A test file is added in step 3."));
+  else if (data.length) choose(data[0], xml);
+  else if (xml) reread({ labelFile: xml });
 }
 
 async function start() {
-  const { dataset, name } = $("#reading").dataset;
-  const spec = { dataset, ...jobSpec(train), name: train.job_name.value.trim() || name || null };
+  if (!draft.ready) return;
+  const [{ id, name }, test] = [draft.train.dataset, draft.test.dataset];
+  const more = new FormData(train).getAll("more_data");
+  const spec = {
+    ...jobSpec(train),
+    dataset: more.length ? [id, ...more] : id,
+    test_dataset: test?.id,
+    name: train.job_name.value.trim() || name || null,
+  };
+  starting = true;
   try {
-    if (train.test.files[0]) {
-      const fields = { file: train.test.files[0], options: JSON.stringify({ like: dataset }) };
-      const say = (text) => ($("#starting").textContent = `Test file: ${text}`);
-      const test = await postDataset(fields, say).catch((error) => {
-        throw new Error(`Test file: ${error.message}`);
-      });
-      spec.test_dataset = test.id;
-    }
-    const job = await call("POST", address("/v1/jobs"), spec);
-    draft = null;
-    location.assign(address(`/jobs/${job.id}`));
+    const job = await call("POST", address("/v1/jobs"), spec, { key: `${key} ${id} ${test?.id}` });
+    draft.keep();
+    return address(`/jobs/${job.id}`);
   } catch (error) {
-    if (spec.test_dataset) await discard(spec.test_dataset);
+    starting = false;
+    if (error.code === "dataset_not_found") reread({}); // another tab has replaced it
     throw error;
-  } finally {
-    $("#starting").textContent = "";
   }
 }
 
-upload.addEventListener("change", ({ target }) => {
-  if (target === upload.file) {
-    choose(target.files[0]);
-    target.value = ""; // so that the same file, once mended, can be chosen again
-  } else if (file && target !== upload.labels) read();
-});
-// Typed labels wait for Read, and until then the dataset on the page is not the one meant.
-upload.labels.addEventListener("input", () => {
-  train.start.disabled ||= Boolean(file);
-  for (const button of $("#likely").querySelectorAll("button")) button.ariaPressed = false;
-});
+onFile(upload.file, choose);
+onFile(upload.label_file, (labelFile) => reread({ labelFile }));
+onFile(train.test, (file) => rereadTest({ file, options: {} }));
+$("#label-file button").onclick = () => reread({ labelFile: null });
+$("#test-file button").onclick = () => rereadTest({ file: null, options: {} });
+// Typed labels wait for Read, and options until their field is left.
+upload.labels.addEventListener("input", () => draft.change({ labels: upload.labels.value }));
+$("#options fieldset").addEventListener("input", (event) => draft.change({ options: typedIn(event.currentTarget) }));
+$("#test-options fieldset").addEventListener("input", (event) => draft.changeTest({ options: typedIn(event.currentTarget) }));
+for (const options of [$("#options"), $("#test-options")]) options.addEventListener("change", () => draft.read());
 upload.addEventListener("submit", (event) => {
   event.preventDefault();
-  if (file) read();
+  if (draft.hasData) reread({});
   else upload.file.click();
 });
 document.addEventListener("change", ({ target }) => {
-  if (target.dataset.column === undefined) return;
-  kinds.set(target.dataset.column, target.value);
-  read();
+  if (target.dataset.column !== undefined) setKind(target.dataset.column, target.value);
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
@@ -193,15 +196,22 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     if (type === "drop") takeDropped([...event.dataTransfer.files]);
   });
 }
-train.addEventListener("input", () => showChoices(train));
-train.addEventListener("submit", (event) => {
-  event.preventDefault();
-  pressing(train.start, start);
+train.addEventListener("input", () => {
+  key = newKey();
+  showChoices(train);
 });
+// Only the button starts a job: Enter in a field ends that field.
+train.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.matches("input:not([type=file]), select")) return;
+  event.preventDefault();
+  if (event.target.dataset.option) draft.read();
+});
+onSubmit(train, start);
 
-showDataset();
-if ($("#reading").dataset.state === "reading") {
-  untilRead({ id: $("#reading").dataset.dataset, state: "reading" })
-    .then(() => file || refresh().then(showDataset))
-    .catch(complain);
-}
+const stored = JSON.parse(upload.dataset.stored);
+if (stored) {
+  const { columns = {}, ...options } = stored.options;
+  const fields = Object.keys(typedIn($("#options fieldset")));
+  const asked = { labels: stored.labels, labelFile: stored.has_label_file || null, kinds: new Map(Object.entries(columns)) };
+  draft.open(stored.dataset, { ...asked, options: typedOptions(options, fields) });
+} else show();

@@ -1,28 +1,10 @@
 // What every page does: refreshing in place, and buttons that call the API.
 
 import { call, fetchPage, sleep } from "./api.js";
+import { $, complain, pressing } from "./dom.js";
 
-const alert = document.querySelector("#alert");
 let latestRefresh = 0;
-
-export function make(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-export function complain(error) {
-  alert.textContent = error?.message ?? "";
-  alert.hidden = !error;
-}
-
-// Runs `work` with the button disabled, and shows what goes wrong.
-export async function pressing(button, work) {
-  button.disabled = true;
-  complain(null);
-  await work().catch(complain);
-  button.disabled = false;
-}
+let typing;
 
 function replaceKeepingChoices(old, fresh) {
   const ticks = (field) => field.type === "checkbox" || field.type === "radio";
@@ -31,6 +13,8 @@ function replaceKeepingChoices(old, fresh) {
   for (const field of fresh.querySelectorAll("[name]")) {
     const kept = ticks(field) ? "checked" : "value";
     field[kept] = (before.get(key(field)) ?? field)[kept];
+    if (field.validity.rangeOverflow) field.value = field.max;
+    if (field.selectedIndex === -1) field.selectedIndex = 0;
   }
   old.replaceWith(fresh);
 }
@@ -73,13 +57,14 @@ async function followWhileLive() {
   }
 }
 
-async function act({ post, delete: remove, body, then }) {
-  const answer = await call(post ? "POST" : "DELETE", post ?? remove, body && JSON.parse(body));
-  if (then) location.assign(then.replace("{id}", answer?.id));
-  else await refresh();
+async function act({ post, put, delete: remove, body, key, then }) {
+  const method = post ? "POST" : put ? "PUT" : "DELETE";
+  const answer = await call(method, post ?? put ?? remove, body && JSON.parse(body), { key });
+  return then ? then.replace("{id}", answer?.id) : refresh();
 }
 
 function followInPlace(link) {
+  clearTimeout(typing);
   const address = new URL(link.getAttribute("href"), location.href);
   for (const field of document.querySelectorAll("[data-query]")) {
     field.value = address.searchParams.get(field.dataset.query) ?? "";
@@ -88,7 +73,7 @@ function followInPlace(link) {
 }
 
 document.addEventListener("click", (event) => {
-  const button = event.target.closest("[data-post], [data-delete]");
+  const button = event.target.closest("[data-post], [data-put], [data-delete]");
   if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) {
     pressing(button, () => act(button.dataset));
   }
@@ -99,16 +84,16 @@ document.addEventListener("click", (event) => {
   }
 });
 
-let typing;
+// From the first move on, an answer that is on its way is out of date, and so is what it replaces.
 document.addEventListener("input", ({ target }) => {
   if (!target.dataset.query) return;
   clearTimeout(typing);
-  typing = setTimeout(() => {
-    const address = new URL(location.href);
-    address.searchParams.set(target.dataset.query, target.value);
-    address.searchParams.delete("page");
-    refresh(address.href).catch(complain);
-  }, 120);
+  latestRefresh++;
+  const address = new URL(location.href);
+  address.searchParams.set(target.dataset.query, target.value);
+  address.searchParams.delete("page");
+  if (target.dataset.outdates) $(target.dataset.outdates).inert = true;
+  typing = setTimeout(() => refresh(address.href).catch(complain), 120);
 });
 
 function offerComparison() {
@@ -117,6 +102,7 @@ function offerComparison() {
 }
 
 document.addEventListener("change", offerComparison);
-addEventListener("pageshow", offerComparison);
-alert.addEventListener("click", () => complain(null));
+// Back may bring the page as it was left: with a pressed button, and a job that has moved on.
+addEventListener("pageshow", (event) => (event.persisted ? location.reload() : offerComparison()));
+$("#alert").addEventListener("click", () => complain(null));
 followWhileLive();

@@ -2,7 +2,8 @@
 
 import { parseJson } from "./api.js";
 
-// Shows the fields that the other choices call for, and the labels that match the search.
+// Shows the fields that the other choices call for, and the labels that match the search. A hidden
+// field is disabled too, so that the browser never refuses the form for what nobody can see.
 export function showChoices(form) {
   const values = new FormData(form);
   const holds = (condition) => {
@@ -11,6 +12,7 @@ export function showChoices(form) {
   };
   for (const field of form.querySelectorAll("[data-when]")) {
     field.hidden = !field.dataset.when.split(" ").some(holds);
+    for (const input of field.querySelectorAll("[type=number]")) input.disabled = field.hidden;
   }
   const wanted = (values.get("find") ?? "").trim().toLowerCase();
   for (const box of form.querySelectorAll("[name=label]")) {
@@ -22,6 +24,7 @@ export function jobSpec(form) {
   const values = new FormData(form);
   const { method, metric, split, column, ...fields } = Object.fromEntries(values);
   const params = { metric };
+  if (fields.encoder && method !== "mo-svm") params.encoder = fields.encoder;
   if (metric === "fbeta") params.beta = Number(fields.beta);
   if (metric === "recall_at_precision") params.min_precision = Number(fields.min_precision);
   if (method === "mo-svm") params.kernel = fields.kernel;

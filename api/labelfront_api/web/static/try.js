@@ -1,43 +1,76 @@
-// Puts one row to the model, and shows its answer.
+// Puts one row to the model, and shows its answer and the reasons for it.
 
 import { call, parseJson } from "./api.js";
-import { make, pressing } from "./page.js";
+import { $, make, onSubmit } from "./dom.js";
 
-const RANKED = 10;
-const form = document.querySelector("#trial");
+const OTHERS = 10; // labels that are listed besides the predicted ones
+const REASONS = 6;
+const form = $("#row");
+let edits = 0;
 
+// What is typed goes as text, and the model reads it as it did its training file.
 function typedRow() {
-  const json = form.querySelector("#json");
-  if (json) return parseJson(json.value, "The row");
-  const cell = (field) => (field.type === "number" ? field.valueAsNumber : field.value);
+  if ($("#json")) return parseJson($("#json").value, "The row");
+  const cell = ({ value, defaultValue, dataset }) =>
+    value === defaultValue && dataset.number ? Number(dataset.number) : value || null;
   const fields = [...form.querySelectorAll("[data-column]")];
-  return Object.fromEntries(fields.map((field) => [field.dataset.column, field.value ? cell(field) : null]));
+  return Object.fromEntries(fields.map((field) => [field.dataset.column, cell(field)]));
+}
+
+const cell = (className, ...children) => make("td", { className }, ...children);
+const meter = (value) => make("meter", { value, ariaHidden: true });
+const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2);
+
+function showRanking({ labels, predictions: [predicted], scores: [scores], probabilities: [probabilities] }) {
+  const chosen = new Set(predicted);
+  const order = [...scores.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
+  const [yes, no] = [true, false].map((wanted) => order.filter((label) => chosen.has(labels[label]) === wanted));
+  const row = (label) =>
+    make(
+      "tr",
+      { className: chosen.has(labels[label]) ? "predicted" : "" },
+      cell("text", labels[label]),
+      cell("n", scores[label].toFixed(2)),
+      cell("n", meter(probabilities[label]), probabilities[label].toFixed(3)),
+    );
+  $("#ranking").tBodies[0].replaceChildren(...[...yes, ...no.slice(0, OTHERS)].map(row));
+  $("#ranking").hidden = false;
+}
+
+function reasons(label, contributions) {
+  const top = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution)));
+  const row = ({ column, word, contribution }) =>
+    make(
+      "tr",
+      { className: contribution < 0 ? "against" : "for" },
+      word === null ? cell("text", column) : cell("text", word, " ", make("span", { className: "quiet" }, `in ${column}`)),
+      cell("n", signed(contribution), " ", meter(Math.abs(contribution) / top || 0)),
+    );
+  const rows = contributions.length ? contributions.map(row) : [make("tr", {}, cell("quiet", "Nothing in the row: it is the usual answer."))];
+  const title = make("caption", {}, make("h3", {}, label));
+  return make("table", {}, title, make("tbody", {}, ...rows));
+}
+
+function markOutdated(outdated) {
+  $("#outdated").hidden = !outdated;
+  for (const part of [$("#answer"), $("#why")]) part.classList.toggle("outdated", outdated);
 }
 
 async function predict() {
-  const answer = await call("POST", form.action, { rows: [typedRow()] });
-  const [[predicted], [scores], [probabilities]] = [answer.predictions, answer.scores, answer.probabilities];
+  const asked = edits;
+  const answer = await call("POST", `${form.action}?explain=${REASONS}`, { rows: [typedRow()] });
+  const [[predicted], [explanations]] = [answer.predictions, answer.explanations];
   const chips = predicted.map((name) => make("span", { className: "chip yes" }, name));
-  document.querySelector("#verdict").replaceChildren(...(chips.length ? chips : ["No label applies."]));
-
-  const best = [...scores.keys()].sort((a, b) => probabilities[b] - probabilities[a]).slice(0, RANKED);
-  const rows = best.map((label) => {
-    const meter = make("meter", { value: probabilities[label], ariaHidden: true });
-    return make(
-      "tr",
-      {},
-      make("td", { className: "text" }, answer.labels[label]),
-      make("td", { className: "n" }, scores[label].toFixed(2)),
-      make("td", { className: "n" }, meter, probabilities[label].toFixed(3)),
-    );
-  });
-  const ranking = document.querySelector("#ranking");
-  ranking.tBodies[0].replaceChildren(...rows);
-  ranking.hidden = false;
+  $("#verdict").replaceChildren(...(chips.length ? chips : [$("#verdict").dataset.none]));
+  showRanking(answer);
+  $("#reasons").replaceChildren(...predicted.map((label) => reasons(label, explanations[label] ?? [])));
+  $("#why").hidden = !predicted.length;
+  markOutdated(asked !== edits);
 }
 
-form.addEventListener("submit", (event) => {
-  event.preventDefault();
-  pressing(form.querySelector("button"), predict);
+form.addEventListener("input", () => {
+  edits++;
+  markOutdated(!$("#ranking").hidden);
 });
+onSubmit(form, predict);
 if ("filled" in form.dataset) form.requestSubmit();

@@ -1,0 +1,76 @@
+"""What Try sends is what was typed, and it shows the whole answer."""
+
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.services import ok
+from tests.web.samples import csv
+from tests.web.visit import Visit
+
+GERMAN = {"intl.accept_languages": "de-DE", "intl.locale.requested": "de"}
+NO_OTHER_HOST = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
+
+
+@pytest.fixture(scope="module")
+def dosed(service):
+    """A job with twelve labels for a dose above 5, from a file with decimal commas."""
+    dose = np.random.default_rng(0).uniform(0, 20, 200).round(3)
+    rows = pd.DataFrame({"dose": dose} | {f"y{n}": (dose > 5).astype(int) for n in range(12)})
+    content = rows.to_csv(index=False, sep=";", decimal=",").encode()
+    return service.train(service.dataset(content), params={"views": ["linear"]})["id"]
+
+
+def tries_commas(tab, job):
+    page = tab.page
+    page.goto(f"{tab.url}/jobs/{job}/try")
+    page.get_by_label("dose").fill("1,5")
+    tab.press("Predict")
+    expect(page.locator("#verdict")).to_have_text("No label applies.")
+    page.get_by_label("dose").fill("15")
+    tab.press("Predict")
+    expect(page.locator("#ranking .predicted")).to_have_count(12)
+    expect(page.locator("#outdated")).to_be_hidden()
+
+
+def test_decimal_commas_and_more_than_ten_labels(service, visit, dosed):
+    tab = visit(service)
+    tries_commas(tab, dosed)
+    tab.page.goto(f"/jobs/{dosed}/try?row=1")
+    expect(tab.page.get_by_label("dose")).to_have_value("12,739")
+    answer = ok(service.http.post(f"/v1/jobs/{dosed}/predict", json={"rows": [{"dose": 12.739}]}))
+    expect(tab.page.locator("#ranking")).to_contain_text(f"y0{answer['scores'][0][0]:.2f}")
+
+
+def test_firefox_in_german(service, playwright, dosed):
+    program = shutil.which("firefox-esr") or shutil.which("firefox")
+    if program is None:
+        pytest.skip("firefox is not on PATH")
+    firefox = playwright.firefox.launch(
+        channel="moz-firefox", executable_path=program, firefox_user_prefs=GERMAN | NO_OTHER_HOST
+    )
+    tab = Visit(firefox, service.url, locale="de-DE")
+    tries_commas(tab, dosed)
+    assert tab.page.evaluate("(1.5).toLocaleString()") == "1,5"
+    tab.end()
+    firefox.close()
+
+
+def test_an_exclusive_job_shows_one_class(service, visit):
+    size = np.random.default_rng(0).uniform(0, 3, 150).round(2)
+    rows = pd.DataFrame({"size": size, "fit": np.array(["S", "M", "L"])[size.astype(int)]})
+    job = service.train(service.dataset(csv(rows), labels="fit"))["id"]
+    tab = visit(service)
+    tab.page.goto(f"/jobs/{job}")
+    expect(tab.page.locator("main header")).to_contain_text("3 classes, one for each row")
+    tab.press("Try the model")
+    for typed, classes in (("0.2", "S"), ("1.0", "[SM]"), ("2.9", "L")):
+        tab.page.get_by_label("size").fill(typed)
+        tab.press("Predict")
+        expect(tab.page.locator("#outdated")).to_be_hidden()
+        expect(tab.page.locator("#verdict .chip")).to_have_text([re.compile(classes)])
+    tab.look("try-class")
