@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table
-from benchmarks.mosvm_sets import BINARY, MULTILABEL, Problem, libsvm, load, searches
+from benchmarks.mosvm_sets import BINARY, MULTILABEL, Problem, best_f1, libsvm, load, searches
 from labelfront.learners.base import LabelFit
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.nsga import hypervolume
@@ -95,25 +94,30 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
 
 
 def fronts(problem: Problem, learner: MoSvmLearner, count: int) -> list[LabelFit]:
-    """The first `count` labels, from the Gram matrix on."""
+    """The first `count` labels, from the Gram matrix on. Like the peer, we are given γ."""
+    learner = replace(learner, params=learner.params.model_copy(update={"gamma": problem.gamma}))
     fresh = replace(problem, data=replace(problem.data, shared=learner.share(problem.data)))
     return [fresh.fit(learner, label) for label in problem.labels[:count]]
 
 
-def svc_fits(problem: Problem, fits: list[LabelFit], every: int) -> None:
-    """Of 50 values of C over each front's range, every `every`-th, staggered over the labels."""
-    rows = problem.rows[~problem.held]
-    for place, (label, fit) in enumerate(zip(problem.labels, fits, strict=True)):
-        for c in np.geomspace(*column(fit, "C")[[0, -1], 0], TIMED_C)[place % every :: every]:
-            SVC(C=c, gamma=problem.gamma).fit(rows, label.y[~problem.held])
+def svc_fits(problem: Problem, fits: list[LabelFit]) -> None:
+    """The same steps for 50 values of C over each front's range: one Gram matrix for all labels,
+    the fits, each one's held-out scores and threshold, and the best one's fit on every row."""
+    gram, held = rbf_kernel(problem.rows, gamma=problem.gamma), problem.held
+    among, across = gram[np.ix_(~held, ~held)], gram[np.ix_(held, ~held)]
+    for label, fit in zip(problem.labels, fits, strict=True):
+        values_of_c = np.geomspace(*column(fit, "C")[[0, -1], 0], TIMED_C)
+        coefficients, intercepts = libsvm(among, label.y[~held], values_of_c)
+        f1 = [best_f1(label.y[held], own)[0] for own in (across @ coefficients.T + intercepts).T]
+        libsvm(gram, label.y, values_of_c[[np.argmax(f1)]])
 
 
-def speed(problem: Problem, every: int) -> list[Any]:
+def speed(problem: Problem) -> list[Any]:
     count, (memetic, sweep, blind) = len(problem.labels), searches().values()
     ours, fits = timed(partial(fronts, problem, memetic, count), 3)
     swept, _ = timed(partial(fronts, problem, sweep, count), 3)
     blindly = timed(partial(fronts, problem, blind, 1))[0] * count
-    theirs = timed(partial(svc_fits, problem, fits, every), 3 if count == 1 else 1)[0] * every
+    theirs = timed(partial(svc_fits, problem, fits), 3 if count == 1 else 1)[0]
     members = min(len(column(fit, "C")) for fit in fits)
     ratios = [f"{theirs / seconds:.1f}" for seconds in (ours, swept, blindly)]
     return [len(problem.rows), count, members, theirs, ours, *ratios]
@@ -134,7 +138,7 @@ def main() -> None:
         print_table("Share of libsvm's, for the worst C and label", ["set", *header], rows)
     if arguments.only != "exactness":
         header = ["set", "rows", "labels", "members", "50 SVC fits (s)", "memetic (s)"]
-        rows = [[n, *speed(p, 2 if n in MULTILABEL else 1)] for n, p in problems.items()]
+        rows = [[n, *speed(p)] for n, p in problems.items()]
         print_table("Times as fast as 50 SVC fits", [*header, *searches()], rows)
 
 

@@ -4,13 +4,22 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import f1_score, precision_recall_curve
+from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import ShuffleSplit
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import parser, print_table
-from benchmarks.mosvm_sets import BINARY, MULTILABEL, Problem, libsvm, load, scores, searches
+from benchmarks.mosvm_sets import (
+    BINARY,
+    MULTILABEL,
+    Problem,
+    best_f1,
+    libsvm,
+    load,
+    scores,
+    searches,
+)
 from labelfront.learners.base import Label
 from labelfront.learners.mosvm.dual import Front
 from labelfront.learners.mosvm.learner import MoSvmLearner
@@ -33,23 +42,19 @@ class SharedFront(MoSvmLearner):
         return self._found[self._name]
 
 
-def best_f1(y: Array, held: Array) -> tuple[float, float]:
-    """The best F1 on the held-out rows, and a threshold half-way to the next lower score."""
-    precision, recall, cuts = precision_recall_curve(y, held)
-    f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1]
-    best = int(f1.argmax())
-    return f1[best], (cuts[best] + cuts[max(best - 1, 0)]) / 2 - 1e-12
-
-
 def tuned_svc(problem: Problem, label: Label, gram: Array, test: Array) -> dict[str, Array]:
-    """Predictions with C chosen by accuracy, and with C and threshold chosen by F1."""
+    """Predictions with C chosen by accuracy, and with C and threshold chosen by F1.
+
+    Like our chosen member, the SVC then learns from every row.
+    """
     held, trained = problem.held, ~problem.held
     coefficients, intercepts = libsvm(gram[trained][:, trained], label.y[trained], VALUES_OF_C)
     on_held = (gram[held][:, trained] @ coefficients.T + intercepts).T
-    on_test = (test[:, trained] @ coefficients.T + intercepts).T
     accurate = ((on_held > 0) == label.y[held]).mean(axis=1).argmax()
     f1, thresholds = np.array([best_f1(label.y[held], each) for each in on_held]).T
-    return {"accuracy": on_test[accurate] > 0, "f1": on_test[f1.argmax()] > thresholds[f1.argmax()]}
+    coefficients, intercepts = libsvm(gram, label.y, VALUES_OF_C[[accurate, f1.argmax()]])
+    by_accuracy, by_f1 = (test @ coefficients.T + intercepts).T
+    return {"accuracy": by_accuracy > 0, "f1": by_f1 > thresholds[f1.argmax()]}
 
 
 def one_split(problem: Problem, X: Array, Y: Array, blind: bool) -> dict[tuple[str, str], float]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import precision_recall_curve
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
@@ -99,6 +100,14 @@ def scores(predictor: Predictor, kernel: Array) -> Array:
         return np.full(len(kernel), predictor.bias[0])
     expansion = predictor.expansion
     return kernel[:, expansion.rows] @ expansion.coefficients + predictor.bias[0]
+
+
+def best_f1(y: Array, held: Array) -> tuple[float, float]:
+    """The best F1 on the held-out rows, and a threshold half-way to the next lower score."""
+    precision, recall, cuts = precision_recall_curve(y, held)
+    f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1]
+    best = int(f1.argmax())
+    return f1[best], (cuts[best] + cuts[max(best - 1, 0)]) / 2 - 1e-12
 
 
 def libsvm(gram: Array, y: Array, values_of_c: Array) -> tuple[Array, Array]:

@@ -22,8 +22,8 @@ SHARDS = (1, 2, "auto")
 # Set, labels, population, generations.
 MANY = ("delicious", 60, None, 200)
 SHARDED = {
-    "medium": ("imdb", 1, 300, 120),
-    "heavy": ("imdb", 1, 1000, 100),
+    "heavy": ("imdb", 1, 300, 150),
+    "heavier": ("imdb", 1, 1000, 100),
     "light": ("tmc2007-500", 1, None, 800),
     "light, 8 labels": ("tmc2007-500", 8, None, 200),
 }
@@ -74,24 +74,31 @@ def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
     return [describe(work), *(f"{figure:.2f}" for figure in figures)]
 
 
-def main() -> None:
-    options = parser(__doc__)
-    options.add_argument("--repeats", type=int, default=2, help="the least time is reported")
-    given = options.parse_args()
-    repeats = 1 if given.quick else given.repeats
+def workers(two: Bench, repeats: int, *, quick: bool) -> None:
     # The contenders take turns, so that each meets the same moods of the machine.
-    with running_service(2) as client:
-        two = Bench(client, quick=given.quick)
-        with running_service(1) as other:
-            both = Bench(other, quick=given.quick), two
-            rounds = [[bench.seconds(MANY, "auto") for bench in both] for _ in range(repeats)]
-        many = list(map(min, zip(*rounds, strict=True)))
-        rows = [[kind, *shard_row(two, work, repeats)] for kind, work in SHARDED.items()]
+    with running_service(1) as other:
+        both = Bench(other, quick=quick), two
+        rounds = [[bench.seconds(MANY, "auto") for bench in both] for _ in range(repeats)]
+    many = list(map(min, zip(*rounds, strict=True)))
     print_table(
         "Workers",
         ["job", "1 worker, s", "2 workers, s", "times as fast"],
         [[describe(MANY), *(f"{figure:.2f}" for figure in (*many, many[0] / many[1]))]],
     )
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("--repeats", type=int, default=2, help="the least time is reported")
+    options.add_argument("--only", choices=SHARDED, help="one row of the shards' table")
+    given = options.parse_args()
+    repeats = 1 if given.quick else given.repeats
+    with running_service(2) as client:
+        two = Bench(client, quick=given.quick)
+        if not given.only:
+            workers(two, repeats, quick=given.quick)
+        kinds = [given.only] if given.only else list(SHARDED)
+        rows = [[kind, *shard_row(two, SHARDED[kind], repeats)] for kind in kinds]
     header = ["work", "job", "1 shard, s", "2 shards, s", "auto, s", "2 over 1", "auto / better"]
     print_table("Shards, on two workers", header, rows)
 

@@ -5,6 +5,8 @@ The optimiser is the estimation-of-distribution algorithm of Ajimakin and Devi (
 """
 
 import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +15,8 @@ from labelfront.compiled import compiled
 from labelfront_runtime.arrays import Array
 
 MAX_KAPPA = 1e30  # the estimate from identical points, which is otherwise infinite
+_STALE = 1000  # generations without a better candidate end a run, as on a flat or noisy function
+_RESTART_SPREAD = 0.1  # radians
 
 
 def default_population(dimensions: int) -> int:
@@ -153,6 +157,16 @@ def estimate(points: ArrayLike, weights: ArrayLike | None = None) -> tuple[Array
     return mean, estimate_into(rows, shares / shares.sum(), mean)
 
 
+class Maximum(NamedTuple):
+    """The best candidate of all runs."""
+
+    point: Array
+    value: float
+    evaluations: int
+    runs: int
+    converged: bool  # false where the evaluations ran out while restarts still gained
+
+
 class SphereOptimizer:
     """Maximises a function of unit vectors: `ask` for candidates, then `tell` their fitness.
 
@@ -195,7 +209,10 @@ class SphereOptimizer:
 
     @property
     def collapsed(self) -> bool:
-        """Whether candidates are so alike that a smooth function can hardly tell them apart."""
+        """Whether candidates are so alike that a smooth function can hardly tell them apart.
+
+        In a narrow valley that happens far from the optimum. `maximize` then starts again.
+        """
         return self.spread < 1e-7
 
     def ask(self) -> Array:
@@ -217,3 +234,54 @@ class SphereOptimizer:
         self.kappa = update(points, values, self._weights, self.mean, self.kappa, self.eta)
         self.eta = min(1.0, self.eta * self.eta_growth)
         self.generation += 1
+
+    def maximize(
+        self,
+        function: Callable[[Array], ArrayLike],
+        *,
+        evaluations: int = 2_000_000,
+        tolerance: float = 1e-6,
+    ) -> Maximum:
+        """Search until the distribution collapses, then again with twice the population.
+
+        `function` takes a generation, one unit vector per row, and returns each one's fitness. A
+        restart begins around the best point so far, and its `eta` does not grow, since that growth
+        is what makes a run collapse early. The search ends when two restarts in a row gain at most
+        `tolerance` times the first generation's range of fitness, or before it would pass
+        `evaluations`. The optimiser is left with the best point as its `mean`.
+        """
+        if evaluations < self.population:
+            raise ValueError(f"evaluations must allow one generation of {self.population}")
+        eta, best, value, spent, scale = self.eta, self.mean, -math.inf, 0, 0.0
+        runs = idle = 0
+        while True:
+            before, runs = value, runs + 1
+            for candidates, fitness in self._run(function, evaluations - spent):
+                if not spent and np.isfinite(fitness).any():
+                    scale = float(np.ptp(fitness[np.isfinite(fitness)]))
+                spent += len(fitness)
+                if fitness.max() > value:
+                    best, value = candidates[fitness.argmax()], float(fitness.max())
+            self.mean = best.copy()
+            if spent + 2 * self.population > evaluations:
+                return Maximum(best, value, spent, runs, converged=False)
+            idle = 0 if value - before > tolerance * scale else idle + 1
+            if idle == 2:
+                return Maximum(best, value, spent, runs, converged=True)
+            self.population *= 2
+            self._weights = selection_weights(self.population)
+            self.kappa, self.eta, self.eta_growth = len(best) / _RESTART_SPREAD**2, eta, 1.0
+
+    def _run(
+        self, function: Callable[[Array], ArrayLike], evaluations: int
+    ) -> Iterator[tuple[Array, Array]]:
+        """Each generation's candidates and fitness, until the run has nothing more to find."""
+        top, stale = -math.inf, 0
+        for _ in range(evaluations // self.population):
+            candidates = self.ask()
+            fitness = np.asarray(function(candidates), np.float64)
+            self.tell(candidates, fitness)
+            yield candidates, fitness
+            top, stale = (fitness.max(), 0) if fitness.max() > top else (top, stale + 1)
+            if self.collapsed or stale == _STALE:
+                return

@@ -11,7 +11,7 @@ from labelfront_runtime.arrays import Array
 
 F1, FBETA, MCC, ACCURACY, BALANCED_ACCURACY, RECALL_AT_PRECISION = range(6)
 Z_95 = 1.6448536269514722  # the normal quantile of a one-sided 95% bound
-MICRO_WEIGHT = 0.35  # of micro-F1, beside macro-F1's 1
+MICRO_WEIGHT = 0.5  # of micro-F1, beside macro-F1's 1
 
 FEW_POSITIVES = 5  # with fewer, a low threshold that catches one is most likely luck
 _FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive
@@ -34,6 +34,10 @@ class Objective(NamedTuple):
     @property
     def is_promise(self) -> bool:
         return self.metric == RECALL_AT_PRECISION
+
+    @property
+    def is_f1(self) -> bool:
+        return self.metric == F1 or (self.metric == FBETA and self.beta == 1)
 
 
 class Goal(NamedTuple):

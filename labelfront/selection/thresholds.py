@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelfront.compiled import compiled
-from labelfront.selection.crossfit import Parts, just_above
+from labelfront.selection.crossfit import CLEARANCE, Parts, just_above
 from labelfront.selection.curves import best_cuts, steady
 from labelfront.selection.histograms import REACH, bin_spread, count_row
 from labelfront.selection.moments import winsorised
@@ -16,8 +16,10 @@ from labelfront_runtime.arrays import Array
 # promise asks for 97.5%, and for 99% where the best of several candidates will be taken.
 Z_PROMISE, Z_AMONG_SEVERAL = 1.959963984540054, 2.3263478740408408
 _BINS = 256
-_SMOOTHING = 0.3
+_SMOOTHING = 0.35
 _SHARP = 0.05
+_RATE_POSITIVES = 25  # with this many, the label's rate and the best cut have an equal say for F1
+_EAGERNESS = 0.3  # the further rows that F1 wants, for each positive that the top rows miss
 
 
 class Cuts(NamedTuple):
@@ -54,7 +56,27 @@ def choose_thresholds(
         silent = np.flatnonzero(np.isinf(thresholds[s]))
         seen = scores[s % len(scores), silent][:, parts.seen_by(s)]
         thresholds[s, silent] = [just_above(own.max()) if len(own) else 0 for own in seen]
+    if goal.objective.is_f1 and unlisted is None:
+        for s in np.flatnonzero(counts.sum(axis=1)).tolist():
+            seen, say = parts.seen_by(s), _RATE_POSITIVES / (_RATE_POSITIVES + counts[s, 1])
+            at_rate = _at_own_rate(scores[s % len(scores)].compress(seen, 1), y[seen], signal[s])
+            thresholds[s] += say * (at_rate - thresholds[s])
     return Cuts(thresholds, fitness)
+
+
+def _at_own_rate(scores: Array, y: Array, signal: bool) -> Array:
+    """Each candidate's threshold that predicts the label about as often as it occurs.
+
+    It is steadier than the best cut among a few positives, as it rests on the ranks of all rows.
+    """
+    positives = max(int(np.count_nonzero(y)), 1)
+    count = min(int((1 + _EAGERNESS) * positives) + 2, len(y))
+    top = np.sort(np.partition(scores, len(y) - count)[:, len(y) - count :])[:, ::-1]
+    missed = np.count_nonzero(scores[:, y > 0] < top[:, positives - 1, None], axis=1)
+    place = np.minimum(positives + _EAGERNESS * signal * missed - 0.5, count - 1)
+    above, below = (top[np.arange(len(top)), end(place).astype(int)] for end in (np.floor, np.ceil))
+    # Rows that tie may be very many, and stay below.
+    return np.where(above > below, above + place % 1 * (below - above), above + CLEARANCE)
 
 
 def assured_threshold(min_precision: float, scores: Array, y: Array) -> float:

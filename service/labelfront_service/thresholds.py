@@ -18,7 +18,7 @@ def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, 
     asked = {name: wish.asked for name, wish in wishes.items()}
 
     def create(common: dict[str, Any]) -> Row:
-        parent = jobs.succeeded(service, caller.project, id)
+        parent = records.check_usable(records.get(service, tables.jobs, caller.project, id))
         with service.database.read() as connection:
             spec, names = jobs.spec_of(connection, parent), labels.names_of(connection, id)
 

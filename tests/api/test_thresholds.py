@@ -7,6 +7,7 @@ import pytest
 from tests.services import ok
 
 PROMISE = {"metric": "recall_at_precision", "min_precision": 0.8}
+LINEAR = {"views": ["linear"]}
 
 
 def rows(seed):
@@ -43,7 +44,7 @@ def predicted(api, job, content):
 
 @pytest.fixture(scope="module")
 def job(service):
-    return service.train(service.dataset(tagged()))
+    return service.train(service.dataset(tagged()), params=LINEAR)
 
 
 def test_a_label_takes_a_probability_and_the_old_job_stays_as_it_was(service, job):
@@ -86,7 +87,7 @@ def test_a_wish_that_cannot_be_met_is_refused_with_its_cause(service, job, label
 
 @pytest.mark.parametrize("name", ["kind_a", "kind_b"])
 def test_either_of_two_classes_moves_the_threshold_that_they_share(service, name):
-    job = service.train(service.dataset(classes(2), labels="y0"))
+    job = service.train(service.dataset(classes(2), labels="y0"), params=LINEAR)
     said, chances = predicted(
         service, ok(wish(service, job, **{name: {"probability": 0.8}})), classes(2, 1)
     )
@@ -96,7 +97,7 @@ def test_either_of_two_classes_moves_the_threshold_that_they_share(service, name
 
 
 def test_a_class_takes_another_metric_and_each_row_keeps_one_class(service):
-    job = service.train(service.dataset(classes(3), labels="y0"))
+    job = service.train(service.dataset(classes(3), labels="y0"), params=LINEAR)
     eager = ok(wish(service, job, kind_c={"metric": "fbeta", "beta": 4}))
     careful = ok(wish(service, job, others=PROMISE))
     usual, more, fewer = (

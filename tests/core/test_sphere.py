@@ -104,6 +104,28 @@ def test_optimizer_finds_the_top_of_a_rayleigh_quotient(dimensions):
     assert abs(optimizer.mean @ np.linalg.eigh(matrix).eigenvectors[:, -1]) > 0.999
 
 
+def test_restarts_go_on_along_a_valley_in_which_one_run_collapses():
+    eigenvalues = np.geomspace(1, 1000, 20)
+
+    def function(points):
+        return -np.square(points) @ eigenvalues
+
+    once = SphereOptimizer(20, seed=0)
+    while not once.collapsed:
+        once.tell(points := once.ask(), function(points))
+    found = SphereOptimizer(20, seed=0).maximize(function, evaluations=300_000)
+    assert function(once.mean) < -1.1
+    assert found.value == function(found.point[None]) > -1.005
+    assert found.evaluations <= 300_000
+
+
+def test_maximize_ends_on_a_flat_function_and_on_an_easy_one():
+    assert SphereOptimizer(3, seed=0).maximize(lambda points: np.zeros(len(points))).converged
+    found = SphereOptimizer(3, seed=0).maximize(lambda points: points[:, 0])
+    assert (found.converged, found.runs) == (True, 3)
+    np.testing.assert_allclose(found.point, [1, 0, 0], atol=1e-5)
+
+
 @pytest.mark.parametrize(
     "wrong",
     [{"mean": [0, 0]}, {"mean": [1, 2, 3]}, {"kappa": -1}, {"population": 2}, {"eta": 0}],

@@ -9,7 +9,7 @@ from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
 
 METHODS = {
-    "guided": ("vmf-eda", {}),
+    "guided": ("vmf-eda", {"views": ["linear"]}),
     "auto": ("auto", {}),
     "paper": ("vmf-eda", {"search": "paper", "generations": 100, "eta": 0.1}),
     "mo-svm": ("mo-svm", {"population": 12, "max_c": 30}),

@@ -71,4 +71,4 @@ def test_only_an_only_label_goes_without_the_share_of_micro_f1(split_of):
     alone, _ = split_of(x=numbers(0), labels={"is_a": y})
     equal, _ = split_of(x=numbers(0), labels={"is_a": y, "is_b": np.roll(y, 1)})
     assert goal_of(MetricParams(), alone).micro_weights == 0
-    assert goal_of(MetricParams(), equal).micro_weights == pytest.approx(0.35 / ROWS)
+    assert goal_of(MetricParams(), equal).micro_weights == pytest.approx(0.5 / ROWS)
