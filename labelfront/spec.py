@@ -60,6 +60,10 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
     def datasets(self) -> list[str]:
         return [self.dataset] if isinstance(self.dataset, str) else self.dataset
 
+    @property
+    def encoder(self) -> str | None:
+        return getattr(self.params, "encoder", None)
+
     @field_validator("params", mode="before")
     @classmethod
     def _params_of_method(cls, given: Any, info: ValidationInfo) -> Params:

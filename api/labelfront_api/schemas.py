@@ -98,6 +98,9 @@ class Job(BaseModel):
     scoring: Scoring | None = Field(description="Null for a job that has a model of its own.")
     progress: RowProgress | Progress
     metrics: Metrics | None
+    views: dict[str, float | None] | None = Field(
+        description="Each view's mean share in the labels, once the job has succeeded."
+    )
     warnings: list[Notice]
     error: Notice | None
     created_at: datetime
@@ -110,6 +113,9 @@ class Job(BaseModel):
         scoring = row.model and fields | {"dataset": row.test_dataset}
         progress = (RowProgress if scoring else Progress).model_validate(fields)
         own = {"progress": progress, "stage": stage, "scoring": scoring}
+        if row.views and not row.spec["params"].get("views"):
+            chosen = [view for view in row.views if view != "encoder"]
+            own["spec"] = row.spec | {"params": row.spec["params"] | {"views": chosen}}
         return cls.model_validate(fields | own)
 
 
@@ -122,6 +128,7 @@ class Label(BaseModel):
     negatives: int | None = None
     constant: bool | None = Field(None, description="True for a label with only one class.")
     metrics: dict[Literal["validation", "test"], dict[str, int | float | None] | None] = {}
+    views: dict[str, float] | None = Field(None, description="Each view's share in its model.")
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> Self:

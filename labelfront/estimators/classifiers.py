@@ -191,6 +191,7 @@ class VMFClassifier(_Classifier):
         class_margin: float | None = None,
         voters: int | None = None,
         views: Sequence[str] | None = None,
+        encoder: str | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -205,6 +206,7 @@ class VMFClassifier(_Classifier):
         self.class_margin = class_margin
         self.voters = voters
         self.views = views
+        self.encoder = encoder
         self.random_state = random_state
         self.n_jobs = n_jobs
 

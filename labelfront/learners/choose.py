@@ -38,7 +38,7 @@ def takes_shortlists(params: Params, info: DatasetInfo) -> bool:
     """It follows from all of the dataset's labels, whichever of them a job trains."""
     if not isinstance(params, GuidedParams | AutoParams) or info.stored_bytes > SHORTLIST_BYTES:
         return False
-    if set(params.views or ()) - {"linear"}:
+    if params.encoder or set(params.views or ()) - {"linear"}:
         return False
     labels = len(info.labels)
     rare = sum(info.label_counts) < RARE * labels * info.rows

@@ -32,7 +32,8 @@ def opposite(trained: LabelResult, label: Label) -> LabelResult:
     fit, (slope, intercept) = trained.fit, trained.calibration
     weights = fit.predictor.weights
     predictor = Predictor(-fit.predictor.bias, None if weights is None else -weights)
-    mirrored = LabelFit(predictor, np.negative(fit.heldout), {_OPPOSITE: trained.name})
+    shares = {"views": fit.details["views"]} if "views" in fit.details else {}
+    mirrored = LabelFit(predictor, np.negative(fit.heldout), {_OPPOSITE: trained.name} | shares)
     return LabelResult(label, mirrored, (slope, -intercept))
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -26,6 +26,7 @@ class LabelCounts:
     names: list[str]
     positives: Array
     negatives: Array
+    views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # shares, by label
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -33,7 +34,14 @@ class LabelCounts:
             [name for part in parts for name in part.names],
             np.concatenate([part.positives for part in parts]),
             np.concatenate([part.negatives for part in parts]),
+            {name: shares for part in parts for name, shares in part.views.items()},
         )
+
+    @property
+    def mean_views(self) -> dict[str, float]:
+        shares = list(self.views.values())
+        names = dict.fromkeys(view for own in shares for view in own)
+        return {v: round(sum(own.get(v, 0) for own in shares) / len(shares), 4) for v in names}
 
     @property
     def constant(self) -> Array:
@@ -82,12 +90,12 @@ class LabelTable:
     def summaries(self) -> Iterator[str]:
         """Each label's `summary` as a line of JSON."""
         fields = '{{"name": {}, "positives": {}, "negatives": {}, "constant": {}'
-        form = fields + "".join(f', "{rows}": {{}}' for rows in self.metrics) + "}}\n"
+        form = fields + "".join(f', "{rows}": {{}}' for rows in self.metrics) + "{}}}\n"
         constant = np.where(self.labels.constant, "true", "false").tolist()
         columns = self._columns(lambda values: json.dumps(_named(values), separators=(",", ":")))
-        return map(
-            form.format, map(json.dumps, self.labels.names), *self._counts(), constant, *columns
-        )
+        names, shares = self.labels.names, self.labels.views
+        views = (f', "views": {json.dumps(shares[n])}' if n in shares else "" for n in names)
+        return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
 
     def write_csv(self, path: Path) -> None:
         def cells(values: tuple[float, ...]) -> str:

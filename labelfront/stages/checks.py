@@ -25,6 +25,8 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
         _check_split_column(info, column)
     if info.features - (column is not None and column not in info.reading.names("id")) < 1:
         raise InputError("no_features", "The dataset has no feature column to learn from.")
+    if spec.encoder and not set(info.reading.names("text")) - {column}:
+        raise InputError("no_text", "An encoder needs a column of text, and the dataset has none.")
     names = _label_names(info, spec.labels)
     _check_cells(info, spec, len(names))
     return names

@@ -1,7 +1,7 @@
 """Fitting the features: a task a block, a tree of merges, and a task that fits the views."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -11,6 +11,8 @@ import numpy as np
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.guided.screening import paying_views
 from labelfront.selection.split import Split
+from labelfront.stages import encoders
+from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.views.base import Survey
 from labelfront.views.fitting import fit_views, with_views
@@ -20,10 +22,12 @@ from labelfront.views.summary import Summary, merge, summarise, term_columns
 from labelfront.views.word_counts import as_tf_idf
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.counts import Counts
+from labelfront_runtime.views.encoder import EncoderMap
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 FAN_IN = 6  # summaries in one merge. It is fixed, so that no result depends on the workers
-_MERGE_BYTES = 2**29
+_MERGE_BYTES = _ENCODER_BYTES = 2**29
+_SAMPLED_PIECES = 8  # of the encoder's vectors, that give their mean and variance
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ def fit_features(
     split: Task[Split],
     without: str | None = None,
     seed: int = 0,
+    encoder: StoredEncoder | None = None,
 ) -> Features:
     """The column `without`, by which the job is split, is no feature.
 
@@ -65,15 +70,43 @@ def fit_features(
         for i, start in enumerate(starts)
     )
     held_split, *blocks = executor.hold([split, *counting])
+    if encoder:
+        encode = partial(_encode, dataset, encoder, without)
+        executor.map(
+            Task(f"Encoding block {index + 1}", partial(encode, index, first), _ENCODER_BYTES)
+            for index, first in encoders.pieces(block_rows)
+        )
     parts = blocks
     while len(parts) > FAN_IN:
         runs = (parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN))
         parts = executor.hold(
             [Task("Merging counts", partial(_merge, run), _MERGE_BYTES) for run in runs]
         )
-    fit = partial(_fit, dataset, parts, settings, held_split, without, seed)
+    fit = partial(_fit, dataset, parts, settings, held_split, without, seed, encoder)
     (preprocessor,) = executor.hold([Task("Fitting the features", fit)])
     return Features(preprocessor, dataset, blocks)
+
+
+def block_features(
+    dataset: StoredDataset,
+    index: int,
+    preprocessor: Preprocessor,
+    counts: Mapping[str, Counts] | None = None,
+) -> Matrix:
+    """With the encoder's stored vectors, where the preprocessor has one."""
+    block, vectors = dataset.block(index, labels=False), {}
+    for part in preprocessor.maps:
+        if isinstance(part, EncoderMap):
+            own = [(index, first) for _, first in encoders.pieces([block.rows])]
+            vectors = encoders.joined_vectors(dataset, part.encoder, part.columns, own)
+    return preprocessor.transform(block, counts, vectors)
+
+
+def _encode(
+    dataset: StoredDataset, encoder: StoredEncoder, without: str | None, index: int, first: int
+) -> None:
+    texts = [name for name in dataset.info.reading.names("text") if name != without]
+    encoders.piece_vectors(dataset, encoder.load(), texts, index, first)
 
 
 def _summarise(
@@ -94,6 +127,7 @@ def _fit(
     split: Held[Split],
     without: str | None,
     seed: int,
+    encoder: StoredEncoder | None,
 ) -> Preprocessor:
     summary = _merge(parts).summary
     labelled = _open_to_choices(split.get(), summary.sample.rows)
@@ -102,12 +136,20 @@ def _fit(
     if settings.unit_counts:
         linear = as_tf_idf(linear, summary)
     survey = Survey(settings, summary, linear, len(schema.labels), seed)
+    if encoder:
+        pieces = list(encoders.pieces(dataset.info.block_rows))
+        some = pieces[:: 1 + len(pieces) // _SAMPLED_PIECES]
+        vectors = encoders.joined_vectors(dataset, encoder.load(), survey.texts, some)
+        survey = replace(survey, encoder=encoder.load(), vectors=vectors)
     fitted = fit_views(survey)
     if settings.views is None and not settings.thorough:
         rows, groups = summary.sample.rows[labelled], split.get().groups
         groups = groups[rows] if len(groups) else rows
-        paying = paying_views(survey, with_views(linear, fitted), labelled, groups)
-        fitted = {view: fitted[view] for view in paying}
+        chosen = {view: maps for view, maps in fitted.items() if view != "encoder"}
+        paying = paying_views(survey, with_views(linear, chosen), labelled, groups)
+        fitted = {
+            view: maps for view, maps in fitted.items() if view in paying or view not in chosen
+        }
     return with_views(linear, fitted)
 
 
@@ -122,4 +164,4 @@ def _open_to_choices(split: Split, rows: Array) -> Array:
 def _transform(
     dataset: StoredDataset, index: int, preprocessor: Held[Preprocessor], held: Held[_Summarised]
 ) -> Matrix:
-    return preprocessor.get().transform(dataset.block(index), held.get().counts)
+    return block_features(dataset, index, preprocessor.get(), held.get().counts)

@@ -109,7 +109,7 @@ def gather(
 ) -> Gathered:
     """`results` are those of the grid's run of labels `index`."""
     names, counts, calibration, fronts = [], [], [], []
-    columns, notices = Columns(), LabelNotices()
+    columns, notices, views = Columns(), LabelNotices(), {}
     parts = run.preparation.split.by_part if grid.rule.exclusive else None
 
     def predictors() -> Iterator[tuple[str, Predictor | None]]:
@@ -119,6 +119,8 @@ def gather(
             calibration.append(calibrations(result, parts) if parts else [result.calibration])
             columns.add(result)
             notices.add(result)
+            if "views" in result.fit.details:
+                views[result.name] = result.fit.details["views"]
             if "front" in result.fit.details:
                 fronts.append(front_entry(result))
             yield result.name, None if is_opposite(result) else result.fit.predictor
@@ -132,7 +134,8 @@ def gather(
     stored = [Output(scratch, f"fronts-{index}")] if fronts else []
     for output in stored:
         output.write(b",\n".join(fronts))
-    labels = LabelCounts(names, *np.array(counts).T)
+    positives, negatives = np.array(counts).T
+    labels = LabelCounts(names, positives, negatives, views)
     return Gathered(labels, np.array(calibration), notices, [piece], stored)
 
 

@@ -41,6 +41,7 @@ class Outlook:
 
     notices: list[Notice]
     round_seconds: float
+    views: Sequence[str]
 
 
 def outlook(executor: Executor, preparation: Preparation, learner: Learner) -> Outlook:
@@ -75,7 +76,7 @@ def opened(held: Held[Loaded]) -> tuple[Loaded, TrainingData]:
 
 def _outlook(preparation: Preparation, learner: Learner) -> Outlook:
     data = preparation.data((), {})
-    return Outlook(learner.notices(data), learner.round_seconds(data))
+    return Outlook(learner.notices(data), learner.round_seconds(data), data.layout.views)
 
 
 def _share(loaded: Loaded, output: Output) -> dict[str, Array]:

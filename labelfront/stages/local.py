@@ -3,6 +3,7 @@
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.params import SplitSpec
+from labelfront.stages.encoders import local_encoder
 from labelfront.stages.load import Loaded, load, outlook
 from labelfront.stages.parts import Results
 from labelfront.stages.prepare import Preparation, prepare
@@ -43,5 +44,6 @@ def _loaded(
     executor: Executor, dataset: StoredDataset, learner: Learner, split: SplitSpec | None, seed: int
 ) -> Held[Loaded]:
     preparation = Preparation(dataset, MemoryStore(), seed)
-    summary = prepare(executor, preparation, learner, split)
+    encoder = local_encoder(name) if (name := learner.features.encoder) else None
+    summary = prepare(executor, preparation, learner, split, encoder=encoder)
     return load(executor, preparation, summary, learner, None)

@@ -20,7 +20,8 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, Learner, TrainingData
 from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, make_split
-from labelfront.stages.features import fit_features
+from labelfront.stages.encoders import StoredEncoder
+from labelfront.stages.features import block_features, fit_features
 from labelfront.stages.store import Output, Store, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, Task, cached
 from labelfront.views.base import Layout
@@ -140,10 +141,17 @@ class Preparation:
         return Preparation, (StoredDataset(self.dataset.folder), self.store, self.seed)
 
 
-def preparation_name(learner: Learner, split: SplitSpec | None, seed: int) -> str:
+def preparation_name(
+    learner: Learner, split: SplitSpec | None, seed: int, encoder: StoredEncoder | None = None
+) -> str:
     asked = split and split.model_dump()
     return name_after(
-        VERSION, learner.holdout, learner.features.model_dump(mode="json"), asked, seed
+        VERSION,
+        learner.holdout,
+        learner.features.model_dump(mode="json"),
+        asked,
+        seed,
+        encoder and encoder.checksum,
     )
 
 
@@ -154,6 +162,7 @@ def prepare(
     split: SplitSpec | None,
     *,
     verify: bool = False,
+    encoder: StoredEncoder | None = None,
 ) -> Summary:
     """Make the parts that are missing. With `verify`, also those that are damaged."""
     if not verify:
@@ -174,6 +183,7 @@ def prepare(
             split=splitting,
             without=split.column if split else None,
             seed=preparation.seed,
+            encoder=encoder,
         )
         preprocessor, makers = features.preprocessor, [features.block(index) for index in blocks]
     finishing = partial(_store_rest, preparation, splitting.call, preprocessor)
@@ -221,7 +231,7 @@ def _store_rest(
 
 
 def _transform(preparation: Preparation, index: int) -> Matrix:
-    return preparation.preprocessor.transform(preparation.dataset.block(index))
+    return block_features(preparation.dataset, index, preparation.preprocessor)
 
 
 def _store_block(

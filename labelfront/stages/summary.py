@@ -27,6 +27,7 @@ class Published:
     metrics: dict[str, Any]  # `validation`, and `test` with a test set
     notices: list[Notice]
     summaries: list[Output]  # a line of JSON for each label, in order
+    views: dict[str, float] | None = None  # each one's mean share
 
     def adding(self, stored: Iterable[Stored]) -> Self:
         listed = [*self.artifacts, *(file._asdict() for file in stored)]
@@ -64,4 +65,4 @@ def summarise(
     for first in range(0, len(labels.names), SUMMARY_LABELS):
         summaries.append(Output(scratch, f"summaries-{first}"))
         summaries[-1].write("".join(islice(lines, SUMMARY_LABELS)).encode())
-    return Published([], metrics, notices, summaries).adding(stored)
+    return Published([], metrics, notices, summaries, labels.mean_views).adding(stored)

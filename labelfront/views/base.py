@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -14,9 +14,12 @@ from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Summary
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.base import FeatureMap
+from labelfront_runtime.views.encoder import Encoder
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 FEW_ROWS = 100  # with fewer, no view beyond the linear one is tried unless it is named
+# Up to so many mostly empty columns are a table's flags, and no bag of words.
+_FLAGS, _FLAGS_BESIDE_MEASUREMENTS = 128, 1024
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Survey:
     linear: Preprocessor
     labels: int  # of the dataset
     seed: int
+    encoder: Encoder | None = None
+    vectors: Mapping[str, Array] = field(default_factory=dict)  # of some rows, by text column
 
     @property
     def rows(self) -> int:
@@ -49,8 +54,11 @@ class Survey:
 
     @cached_property
     def is_table(self) -> bool:
-        """Whether there are measurements or categories, and no bag of words or counts."""
-        return len(self.linear.table) > 0 and not thin_columns(self.summary.sums.finish()).any()
+        """Whether there are columns other than text, which are no wide bag of words or counts."""
+        numbers = self.linear.numbers
+        widest = _FLAGS_BESIDE_MEASUREMENTS if numbers.offset.any() else _FLAGS
+        is_bag = len(numbers.columns) > widest and thin_columns(self.summary.sums.finish()).any()
+        return len(self.linear.table) > 0 and not is_bag
 
 
 class Layout(NamedTuple):

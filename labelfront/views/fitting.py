@@ -21,7 +21,8 @@ def fit_views(survey: Survey) -> Fitted:
         ]
     else:
         tried = [name for name in VIEWS if name in named]
-    made = {name: VIEWS[name].fit(survey) for name in tried or ["linear"]}
+    tried = [*(tried or ["linear"]), *(["encoder"] if survey.settings.encoder else [])]
+    made = {name: VIEWS[name].fit(survey) for name in tried}
     fitted = {name: maps for name, maps in made.items() if maps is not None}
     if not fitted:
         raise InputError("bad_views", f"No view in `views` fits the data: {lacking(tried)}.")

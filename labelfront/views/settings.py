@@ -1,10 +1,15 @@
 """What a learner asks of the features."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from pydantic import BaseModel
 
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import listed, shown
+
 ViewName = Literal["linear", "additive", "trees", "kernel", "characters"]
+ENCODERS = "minilm=Xenova/all-MiniLM-L6-v2"  # where `LABELFRONT_ENCODERS` is not set
 
 
 class FeatureSettings(BaseModel, frozen=True):
@@ -14,3 +19,23 @@ class FeatureSettings(BaseModel, frozen=True):
     unit_counts: bool = False  # word counts become TF-IDF of unit length, as text does
     views: tuple[ViewName, ...] | None = ("linear",)  # None: chosen from the data
     thorough: bool = False  # more views, each with more to it
+    encoder: str | None = None
+
+
+def parse_encoders(text: str) -> dict[str, str]:
+    """Each encoder's source by its name."""
+    entries = [entry.partition("=") for entry in text.split(",") if entry.strip()]
+    sources = {name.strip(): source.strip() for name, _, source in entries}
+    if not (all(sources) and all(sources.values())):
+        raise ValueError("write each encoder as name=source")
+    return sources
+
+
+def source_of(name: str, sources: Mapping[str, str]) -> str:
+    if name not in sources:
+        raise InputError(
+            "unknown_encoder",
+            f"There is no encoder {shown(name)}. The operator's `LABELFRONT_ENCODERS` has "
+            f"{listed(list(sources)) or 'none'}.",
+        )
+    return sources[name]

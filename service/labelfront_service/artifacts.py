@@ -58,6 +58,7 @@ def record(connection: sa.Connection, job: str, published: Published, folder: st
         artifacts=published.artifacts,
         metrics=published.metrics,
         warnings=[notice.model_dump() for notice in published.notices],
+        **({"views": published.views} if published.views else {}),
     )
 
 

@@ -8,6 +8,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec, expected_of_test
+from labelfront.views.settings import source_of
 from labelfront_runtime.schema import Schema
 from labelfront_service import labels, model_names, records, trash, unions
 from labelfront_service.context import Service
@@ -22,6 +23,8 @@ _SCORING = ("model", "top_k", "rows_done", "rows_total")
 
 def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
     def create(common: dict[str, Any]) -> Row:
+        if spec.encoder:
+            source_of(spec.encoder, service.settings.encoders)
         unions.ensure(service, caller.project, spec)
         with service.database.read() as connection:
             train, test = datasets_of(connection, caller.project, spec)

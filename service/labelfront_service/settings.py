@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from labelfront.readers.options import Limits
+from labelfront.views.settings import ENCODERS, parse_encoders
 
 DEFAULT_PROJECT = "default"
 Secret = Annotated[SecretStr, Field(min_length=16)]
@@ -61,6 +62,7 @@ class Settings(BaseSettings):
     token: Secret | None = None
     tokens: Annotated[list[Token], NoDecode] = []
     allowed_sources: Annotated[list[AllowedSource], NoDecode] = []
+    encoders: Annotated[dict[str, str], NoDecode] = parse_encoders(ENCODERS)
 
     workers: int = Field(default_factory=_cpus, ge=1)
     ray_address: str | None = None
@@ -87,6 +89,11 @@ class Settings(BaseSettings):
     def _project_and_prefix(cls, given: Any) -> Any:
         items = _comma_separated(given) if isinstance(given, str) else given
         return [_allowed_source(item) if isinstance(item, str) else item for item in items]
+
+    @field_validator("encoders", mode="before")
+    @classmethod
+    def _name_and_source(cls, given: Any) -> Any:
+        return parse_encoders(given) if isinstance(given, str) else given
 
     @field_validator("tokens", mode="wrap")
     @classmethod

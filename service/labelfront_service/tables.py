@@ -79,6 +79,7 @@ jobs = _resource(
     sa.Column("rows_total", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("last_event", sa.Integer, nullable=False, default=0),
     sa.Column("metrics", _Json),
+    sa.Column("views", _Json),  # by name: the mean share in the labels, null until the job ends
     sa.Column("data_warnings", _Json, nullable=False, default=[]),  # known before training
     sa.Column("warnings", _Json, nullable=False, default=[]),
     sa.Column("folder", sa.Text),

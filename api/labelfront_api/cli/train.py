@@ -39,6 +39,10 @@ def train(
             "or recall_at_precision."
         ),
     ] = None,
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Add a pretrained text encoder, such as minilm."),
+    ] = None,
     param: Annotated[
         list[str] | None,
         typer.Option(
@@ -81,7 +85,8 @@ def train(
         name=name,
         labels=only or (most_balanced and {"most_balanced": most_balanced}),
         method=method,
-        params=given.settings(param, "--param") | ({"metric": metric} if metric else {}),
+        params=given.settings(param, "--param")
+        | {key: value for key, value in (("metric", metric), ("encoder", encoder)) if value},
         split=given.settings([split], "--split") if split else None,
         fitness_shards=fitness_shards or "auto",
         seed=seed,

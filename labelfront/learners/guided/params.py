@@ -13,10 +13,16 @@ class ViewParams(MetricParams, frozen=True):
         None,
         description="The ways of seeing a row that are blended. Chosen from the data when null.",
     )
+    encoder: str | None = Field(
+        None,
+        min_length=1,
+        max_length=200,
+        description="A pretrained text encoder, such as `minilm`.",
+    )
 
     def features(self, *, thorough: bool) -> FeatureSettings:
         views = None if self.views is None else tuple(sorted(set(self.views)))
-        return FeatureSettings(views=views, thorough=thorough)
+        return FeatureSettings(views=views, thorough=thorough, encoder=self.encoder)
 
 
 class GuidedParams(ViewParams, frozen=True):

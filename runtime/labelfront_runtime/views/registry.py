@@ -3,8 +3,9 @@
 from labelfront_runtime.views.additive import AdditiveMap
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.characters import CharacterMap
+from labelfront_runtime.views.encoder import EncoderMap
 from labelfront_runtime.views.kernel import KernelMap
 
 FEATURE_MAPS: dict[str, type[FeatureMap]] = {
-    kind.view: kind for kind in (AdditiveMap, KernelMap, CharacterMap)
+    kind.view: kind for kind in (AdditiveMap, KernelMap, CharacterMap, EncoderMap)
 }

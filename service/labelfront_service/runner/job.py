@@ -13,6 +13,7 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.opposites import opposites
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
+from labelfront.stages.encoders import StoredEncoder, fetch
 from labelfront.stages.load import load, outlook
 from labelfront.stages.parts import find_damaged
 from labelfront.stages.prepare import Preparation, Summary, preparation_name, prepare
@@ -45,7 +46,8 @@ class _Job:
         spec, self._rows = attempt.outlasting(self._look_up)
         self._learner = make_learner(spec.params, DatasetInfo.model_validate(self._rows[0].info))
         self._version = runs.version_of(self._learner)
-        name = preparation_name(self._learner, spec.split, spec.seed)
+        self._encoder = self._fetch_encoder()
+        name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
         attempt.written.append(self._preparation)
         names = jobs.label_names(spec, *self._rows)
@@ -65,7 +67,12 @@ class _Job:
         )
         try:
             summary = prepare(
-                self._executor, run.preparation, self._learner, run.spec.split, verify=self._verify
+                self._executor,
+                run.preparation,
+                self._learner,
+                run.spec.split,
+                verify=self._verify,
+                encoder=self._encoder,
             )
             self._verify = False
             notices = self._train(run, summary)
@@ -74,6 +81,8 @@ class _Job:
         self._publish(replace(run, notices=notices))
 
     def repair(self, damaged: Damaged) -> None:
+        if self._encoder and damaged.folder == self._encoder.store:
+            self._fetch_encoder(again=True)
         for row in self._rows:
             if row is None or damaged.folder != self._service.storage / row.folder:
                 continue
@@ -87,6 +96,12 @@ class _Job:
             self._attempt.commit(partial(self._reset, find_damaged(self._executor, results)))
         else:
             self._verify = True
+
+    def _fetch_encoder(self, *, again: bool = False) -> StoredEncoder | None:
+        if (name := self._learner.features.encoder) is None:
+            return None
+        sources, folder = self._service.settings.encoders, self._service.storage / "encoders"
+        return fetch(name, sources, folder, again=again)
 
     def _look_up(self) -> tuple[JobSpec, tuple[Row, Row | None]]:
         row = self._attempt.lease.row
@@ -116,7 +131,8 @@ class _Job:
         expected = outlook(self._executor, run.preparation, self._learner)
         notices = [*run.notices, *summary.notices, *expected.notices]
         known = [notice.model_dump() for notice in notices]
-        self._enter("train", data_warnings=known, warnings=known)
+        views = dict.fromkeys(expected.views) if hasattr(run.spec.params, "views") else None
+        self._enter("train", data_warnings=known, warnings=known, views=views)
         missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
         if not missing:
             return notices

@@ -11,6 +11,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from labelfront import load_model
+from tests.core.views.test_encoder import sightings
 from tests.services import eventually, living, table
 
 TRAIN = ["train", "train.csv", "--labels", "y*", "--out", "out"]
@@ -148,3 +150,14 @@ def test_a_job_is_scored_checked_and_compared(remote):
     Path("narrow.csv").write_text("x0\n1\n")
     narrow = remote("jobs", "score", job["id"], "narrow.csv", "--out", "new")
     assert (narrow.code, "lacks" in narrow.err) == (2, True)
+
+
+def test_an_encoder_is_fetched_into_storage_once_and_goes_with_the_model(remote, service):
+    sightings().to_csv("notes.csv", index=False)
+    command = ["train", "notes.csv", "--labels", "is_animal", "--column", "note=text"]
+    assert remote(*command, "--encoder", "minilm", "--out", "out").code == 0
+    [stored] = service.home.rglob("encoders/*/tokenizer.json")
+    stored.write_text("damaged")
+    assert remote(*command, "--encoder", "minilm", "--seed", 1, "--out", "out").code == 0
+    new = ["we saw a lion by the road today", "we saw a taxi by the road today"]
+    assert load_model("out").predict_labels(new) == [["is_animal"], []]

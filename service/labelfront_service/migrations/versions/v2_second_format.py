@@ -10,6 +10,7 @@ down_revision = "1"
 def upgrade() -> None:
     exclusive = sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false())
     op.add_column("jobs", exclusive)
+    op.add_column("jobs", sa.Column("views", sa.JSON))
     op.add_column("jobs", sa.Column("stage", sa.Text))
     op.add_column("jobs", sa.Column("preparation", sa.Text))
     op.add_column("jobs", sa.Column("model", sa.Text))

@@ -1,0 +1,106 @@
+"""With the real MiniLM, which the first test to run fetches into Hugging Face's cache."""
+
+import shutil
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from labelfront.checksums import Damaged
+from labelfront.stages import encoders
+from labelfront.stages.store import LocalStore, MemoryStore
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.views import encoder as applied
+from tests.core.jobs import read_csv
+from tests.core.model.test_explanations import assert_adds_up
+from tests.core.views.models import trained
+
+ANIMALS = ["dog", "cat", "horse", "sheep", "rabbit", "tiger", "goat", "wolf"]
+VEHICLES = ["car", "truck", "bus", "train", "van", "tractor", "tram", "scooter"]
+FRAMES = ["we saw a {} by the road today", "there was one {} over there", "look at that big {} now"]
+
+
+def sightings():
+    rows = [(f.format(word), int(word in ANIMALS)) for f in FRAMES for word in ANIMALS + VEHICLES]
+    return pd.DataFrame(rows, columns=["note", "is_animal"])
+
+
+@pytest.fixture(scope="module")
+def minilm():
+    return encoders.local_encoder("minilm").load()
+
+
+def test_the_model_knows_words_that_training_lacked_and_needs_no_source(tmp_path, monkeypatch):
+    dataset = read_csv(tmp_path / "rows.csv", sightings(), columns={"note": "text"})
+    model, [result] = trained(tmp_path, dataset, encoder="minilm")
+    assert result.fit.details["views"]["encoder"] > 0.3
+    monkeypatch.setattr(applied, "_sessions", {})
+    monkeypatch.delattr(encoders, "fetch")
+    new = [FRAMES[0].format(word) for word in ("lion", "deer", "motorcycle", "taxi")]
+    assert model.predict(new)[:, 0].tolist() == [1, 1, 0, 0]
+    np.testing.assert_array_equal(
+        model.decision_function(new[2:3]), model.decision_function(new)[2:3]
+    )
+    assert assert_adds_up(model, new) == {"note"}
+
+
+def test_a_row_is_encoded_once(minilm, tmp_path, monkeypatch):
+    dataset = read_csv(tmp_path / "rows.csv", sightings()[:12], columns={"note": "text"})
+    monkeypatch.setattr(encoders, "PIECE_ROWS", 5)
+    own = list(encoders.pieces(dataset.info.block_rows))
+    expected = minilm.encode(dataset.block(0).strings["note"])
+    for _ in range(2):
+        vectors = encoders.joined_vectors(dataset, minilm, ["note"], own)
+        np.testing.assert_array_equal(vectors["note"], expected)
+        monkeypatch.setattr(applied.Encoder, "encode", None)
+
+
+@pytest.mark.parametrize("repeats", [25, 5000])
+def test_the_end_of_a_long_text_counts(minilm, repeats):
+    start = "The committee met on Tuesday. " * repeats
+    endings = ["Cats, dogs and horses are animals. " * 80, "Cars and trucks need fuel. " * 80]
+    first, second, animals = minilm.encode(pa.array([*(start + e for e in endings), "animals"]))
+    assert first @ animals > second @ animals + 0.01
+
+
+def test_missing_and_empty_texts_have_a_vector(minilm):
+    vectors = minilm.encode(pa.array([None, "", "x"]))
+    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
+    assert minilm.encode(pa.array([], pa.string())).shape == (0, 384)
+
+
+def test_a_source_is_fetched_once_and_pinned(tmp_path):
+    source, store = tmp_path / "source", LocalStore(tmp_path / "storage")
+    (source / "onnx").mkdir(parents=True)
+    for file in encoders.FILES:
+        (source / file).write_text("first")
+    sources = {"own": str(source)}
+    stored = encoders.fetch("own", sources, store)
+    stored.store.write("tokenizer.json", b"damaged")
+    with pytest.raises(Damaged):
+        stored.load()
+    assert encoders.fetch("own", sources, store, again=True).load().tokenizer.tobytes() == b"first"
+    (source / "tokenizer.json").write_text("second")
+    with pytest.raises(InputError, match="now has other files"):
+        encoders.fetch("own", sources, store, again=True)
+    shutil.rmtree(source)
+    assert encoders.fetch("own", sources, store) == stored
+    with pytest.raises(InputError, match="cannot be loaded"):
+        stored.load().encode(pa.array(["text"]))
+
+
+def test_each_obstacle_is_named(tmp_path, monkeypatch):
+    def fetching(source):
+        return encoders.fetch("own", {"own": source}, MemoryStore())
+
+    with pytest.raises(InputError, match=r"no encoder 'other'.*'own'"):
+        encoders.fetch("other", {"own": "some/model"}, MemoryStore())
+    with pytest.raises(InputError, match=r"lacks onnx/model.onnx and tokenizer.json"):
+        fetching(str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(InputError, match="could not be fetched from some/model"):
+        fetching("some/model")
+    monkeypatch.setattr(applied, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"install `labelfront\[embed\]`"):
+        fetching("some/model")
