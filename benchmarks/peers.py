@@ -60,7 +60,7 @@ def _fit(X: Any, y: Array, setting: tuple[float, str | None]) -> Callable[[Any],
     return svm.fit(X, y).decision_function
 
 
-def _best_f1(scores: Array, y: Array) -> tuple[float, float]:
+def best_f1(scores: Array, y: Array) -> tuple[float, float]:
     precision, recall, thresholds = precision_recall_curve(y, scores)
     f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1]
     return f1.max(), np.nextafter(thresholds[f1.argmax()], -np.inf)
@@ -78,7 +78,7 @@ def _svc_label(X: Any, y: Array, X_test: Any, tuned: bool) -> Array:
             scores = np.empty(len(y))
             for train, held in folds:
                 scores[held] = _fit(X[train], y[train], setting)(X[held])
-            f1, threshold = _best_f1(scores, y) if tuned else (f1_score(y, scores > 0), 0.0)
+            f1, threshold = best_f1(scores, y) if tuned else (f1_score(y, scores > 0), 0.0)
             trials.append((f1, threshold, setting))
         _, threshold, setting = max(trials, key=lambda trial: trial[0])
         return _fit(X, y, setting)(X_test) > threshold

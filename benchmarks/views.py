@@ -1,0 +1,137 @@
+"""The default and `auto` on tables, text and the Mulan sets, beside boosted trees and an encoder.
+
+Every contender runs in this process on one thread, from the stored rows to the test predictions,
+and is timed by CPU.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import f1_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks import peers_views
+from benchmarks.common import data_folder, parser, print_table, stored_mulan
+from benchmarks.defaults import QUALITY_SETS
+from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.learners.base import LocalShards
+from labelfront.learners.choose import make_learner
+from labelfront.learners.result import train_label
+from labelfront.readers.reading import ingest
+from labelfront.spec import parse_params
+from labelfront.stages.local import in_memory
+from labelfront.stages.warmup import warm_up
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.views.trees import Forest
+
+GROUPS = {
+    "tables": (
+        *("ai4i", "steel-plates", "water-quality"),
+        *("telco-churn", "myocardial", "bank-marketing"),
+    ),
+    "text": ("nlupp-banking", "semeval2018-ec-en", "reuters"),
+    "mulan": QUALITY_SETS,
+}
+
+
+@contextmanager
+def stored(name: str) -> Iterator[tuple[StoredDataset, StoredDataset]]:
+    """A set's training and test rows, read as the service reads them."""
+    if name in GROUPS["mulan"]:
+        with stored_mulan(name) as both:
+            yield both
+        return
+    is_table = name in GROUPS["tables"]
+    folder = data_folder() / ("tables" if is_table else "text") / name
+    labels = ",".join((folder / "labels.txt").read_text().split()) if is_table else "labels"
+    train, test = MemoryFolder(), MemoryFolder()
+    info = ingest([folder / "train.csv"], train, labels=labels)
+    ingest([folder / "test.csv"], test, like=info.reading)
+    yield StoredDataset(train), StoredDataset(test)
+
+
+def ours(
+    train: StoredDataset, test: StoredDataset, method: str = "vmf-eda", **params: Any
+) -> Array:
+    learner = make_learner(parse_params(method, params), train.info)
+    preparation, data = in_memory(train, learner)
+    blocks = [preparation.preprocessor.transform(block) for block in test.blocks]
+    rows = sparse.vstack(blocks, format="csr") if data.sparse else np.vstack(blocks)
+    columns = []
+    for name in train.info.labels:
+        result = train_label(learner, data, preparation.label(name), LocalShards(data))
+        predictor = result.fit.predictor
+        scores = np.full(rows.shape[0], predictor.bias[0])
+        if predictor.weights is not None:
+            scores += rows @ predictor.weights[0]
+        if predictor.trees:
+            scores += Forest(predictor.trees, np.array([len(predictor.trees)])).scores(rows)[:, 0]
+        columns.append(scores > 0)
+    print(f"{method} {params or ''}: {', '.join(data.layout.views)}", flush=True)
+    return np.column_stack(columns)
+
+
+CONTENDERS: dict[str, Callable[[StoredDataset, StoredDataset], Array]] = {
+    "linear": partial(ours, views=["linear"]),
+    "default": ours,
+    "auto": partial(ours, method="auto"),
+    "minilm": partial(ours, encoder="minilm"),
+    "lightgbm": peers_views.lightgbm,
+    "catboost": peers_views.catboost,
+    "logistic": peers_views.encoder_and_logistic_regression,
+}
+USUAL = {
+    "tables": ("linear", "default", "auto", "lightgbm", "catboost"),
+    "text": ("linear", "default", "minilm", "logistic"),
+    "mulan": ("linear", "default", "auto"),
+}
+
+
+def measure(name: str, contenders: list[str]) -> list[tuple[float, float, float]]:
+    """Each contender's macro-F1, micro-F1 and CPU seconds."""
+    figures = []
+    with stored(name) as (train, test):
+        truth = test.label_matrix().toarray() == 1
+        for contender in contenders:
+            began = time.process_time()
+            predicted = CONTENDERS[contender](train, test)
+            figures.append((*f1_scores(truth, predicted), time.process_time() - began))
+            print(name, contender, *(f"{figure:.3f}" for figure in figures[-1]), flush=True)
+    return figures
+
+
+def f1_scores(truth: Array, predicted: Array) -> tuple[float, float]:
+    each = f1_score(
+        truth, predicted, average=None if truth.shape[1] > 1 else "binary", zero_division=0
+    )
+    return float(np.mean(each)), f1_score(truth.ravel(), predicted.ravel())
+
+
+def main() -> None:
+    options = parser(__doc__)
+    options.add_argument("groups", nargs="*", choices=[*GROUPS, []], help="all of them by default")
+    options.add_argument("--only", help=f"contenders, joined by commas: {', '.join(CONTENDERS)}")
+    options.add_argument("--sets", help="sets, joined by commas")
+    given = options.parse_args()
+    warm_up()
+    for group in given.groups or GROUPS:
+        names = [n for n in GROUPS[group] if not given.sets or n in given.sets.split(",")]
+        names = names[:1] if given.quick else names
+        contenders = given.only.split(",") if given.only else list(USUAL[group])
+        with threadpool_limits(1):
+            rows = [measure(name, contenders) for name in names]
+        table = zip([*names, "**mean**"], [*rows, np.mean(rows, axis=0)], strict=True)
+        print_table(
+            f"{group}: test macro-F1 / micro-F1, and CPU seconds",
+            ["set", *contenders],
+            [[n, *(f"{a:.3f} / {b:.3f}, {s:.1f} s" for a, b, s in row)] for n, row in table],
+        )
+
+
+if __name__ == "__main__":
+    main()
