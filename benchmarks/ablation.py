@@ -1,6 +1,7 @@
-"""What the search adds: the equal blend alone, the vMF search, and CMA-ES in its place.
+"""What the search adds to the best single view and to the equal blend, and CMA-ES in its place.
 
-All three blend the same directions and set thresholds alike. The two searches have the same
+All four have the same directions and set thresholds alike. The best single view is the one with the
+best held-out fitness for the label, its directions blended equally. The two searches have the same
 fitness, starting points, first spread, population and generations.
 """
 
@@ -9,21 +10,21 @@ from collections.abc import Iterator
 import numpy as np
 from cmaes import CMA
 from scipy import sparse
-from sklearn.metrics import f1_score
+from threadpoolctl import threadpool_limits
 
-from benchmarks.common import parser, print_table, stored_mulan
-from benchmarks.defaults import QUALITY_SETS
+from benchmarks.common import parser, print_table
+from benchmarks.views import GROUPS, chosen_sets, f1_scores, scores_of, stored
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, LocalShards, TrainingData
-from labelfront.learners.guided.blend import Blender
-from labelfront.learners.guided.directions import LINEAR, fit_directions
+from labelfront.learners.guided.blend import Blender, Blends, Search
+from labelfront.learners.guided.families import Fitted, blended, families_of, fit_families
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import KAPPA_PER_DIRECTION, Fitness, starting_points
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.stages.local import in_memory
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix
 
 LEARNER = GuidedLearner(GuidedParams())
 
@@ -53,45 +54,51 @@ SEARCHES = {
 }
 
 
-def predictions(data: TrainingData, label: Label, X_test: object) -> Iterator[Array]:
-    rng = label.rng(data.seed)
-    weights, scores = fit_directions(data, label.y, LINEAR, rng, lambda: None)
+def predictions(data: TrainingData, label: Label, rows: Matrix) -> Iterator[Array]:
+    fitted = fit_families(data, label, families_of(data, False), LocalShards(data))
     blender = Blender(data, label.y, goal_of(LEARNER.params, data.split), LocalShards(data))
-    test_scores = X_test @ weights[:-1] + weights[-1]
-    for search in SEARCHES.values():
-        blends = blender.blend(scores, search, rng)
-        yield test_scores @ blends.coefficients[-1] > blends.thresholds[-1]
+
+    def blend(parts: list[Fitted], search: Search) -> tuple[list[Fitted], Blends]:
+        scores = np.hstack([part.scores for part in parts])
+        return parts, blender.blend(scores, search, label.rng(data.seed))
+
+    views = ([part for part in fitted if part.family.view == view] for view in data.layout.views)
+    singles = (blend(parts, SEARCHES["equal blend"]) for parts in views)
+    best = max(singles, key=lambda single: single[1].fitness[-1])
+    for parts, blends in [best, *(blend(fitted, search) for search in SEARCHES.values())]:
+        predictor = blended(parts, blends.coefficients[-1], data.features)
+        yield scores_of(predictor, rows) > blends.thresholds[-1]
 
 
-def f1_by_search(train: StoredDataset, test: StoredDataset, seed: int) -> list[list[float]]:
-    preparation, data = in_memory(train, LEARNER, seed=seed)
+def f1_by_search(train: StoredDataset, test: StoredDataset) -> list[tuple[float, float]]:
+    preparation, data = in_memory(train, LEARNER)
     blocks = [preparation.preprocessor.transform(block) for block in test.blocks]
     X_test = sparse.vstack(blocks) if data.sparse else np.vstack(blocks)
     truth = test.label_matrix().toarray()
-    predicted = np.zeros((len(SEARCHES), *truth.shape), bool)
+    predicted = np.zeros((len(SEARCHES) + 1, *truth.shape), bool)
     for index, name in enumerate(train.info.labels):
         label = preparation.label(name)
-        if label.y.any():
+        if not label.constant:
             predicted[:, :, index] = list(predictions(data, label, X_test))
-    averages = ("macro", "micro")
-    return [
-        [f1_score(truth, own, average=a, zero_division=0) for a in averages] for own in predicted
-    ]
+    return [f1_scores(truth == 1, own) for own in predicted]
 
 
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
-    names, seeds = (QUALITY_SETS[:1], 1) if quick else (QUALITY_SETS, 3)
-    rows = []
-    for name in names:
-        with stored_mulan(name) as (train, test):
-            rows.append(np.mean([f1_by_search(train, test, s) for s in range(seeds)], axis=0))
-    table = zip([*names, "**mean**"], [*rows, np.mean(rows, axis=0)], strict=True)
-    print_table(
-        f"Test macro-F1 / micro-F1, mean of {seeds} seeds",
-        ["set", *SEARCHES],
-        [[name, *(f"{macro:.3f} / {micro:.3f}" for macro, micro in row)] for name, row in table],
-    )
+    options = parser(__doc__)
+    options.add_argument("groups", nargs="*", choices=[*GROUPS, []], help="all of them by default")
+    options.add_argument("--sets", help="sets, joined by commas")
+    given = options.parse_args()
+    for group in given.groups or GROUPS:
+        names, rows = chosen_sets(group, given), []
+        for name in names:
+            with stored(name) as (train, test), threadpool_limits(1):
+                rows.append(f1_by_search(train, test))
+        table = zip([*names, "**mean**"], [*rows, np.mean(rows, axis=0)], strict=True)
+        print_table(
+            f"{group}: test macro-F1 / micro-F1",
+            ["set", "best single view", *SEARCHES],
+            [[name, *(f"{a:.3f} / {b:.3f}" for a, b in row)] for name, row in table],
+        )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Every contender runs in this process on one thread, from the stored rows to the 
 and is timed by CPU.
 """
 
+import argparse
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,14 +20,14 @@ from benchmarks import peers_views
 from benchmarks.common import data_folder, parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
-from labelfront.learners.base import LocalShards
+from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
 from labelfront.readers.reading import ingest
 from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
 from labelfront.stages.warmup import warm_up
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.trees import Forest
 
 GROUPS = {
@@ -55,6 +56,20 @@ def stored(name: str) -> Iterator[tuple[StoredDataset, StoredDataset]]:
     yield StoredDataset(train), StoredDataset(test)
 
 
+def chosen_sets(group: str, given: argparse.Namespace) -> list[str]:
+    names = [name for name in GROUPS[group] if not given.sets or name in given.sets.split(",")]
+    return names[:1] if given.quick else names
+
+
+def scores_of(predictor: Predictor, rows: Matrix) -> Array:
+    scores = np.full(rows.shape[0], predictor.bias[0])
+    if predictor.weights is not None:
+        scores += rows @ predictor.weights[0]
+    if predictor.trees:
+        scores += Forest(predictor.trees, np.array([len(predictor.trees)])).scores(rows)[:, 0]
+    return scores
+
+
 def ours(
     train: StoredDataset, test: StoredDataset, method: str = "vmf-eda", **params: Any
 ) -> Array:
@@ -65,13 +80,7 @@ def ours(
     columns = []
     for name in train.info.labels:
         result = train_label(learner, data, preparation.label(name), LocalShards(data))
-        predictor = result.fit.predictor
-        scores = np.full(rows.shape[0], predictor.bias[0])
-        if predictor.weights is not None:
-            scores += rows @ predictor.weights[0]
-        if predictor.trees:
-            scores += Forest(predictor.trees, np.array([len(predictor.trees)])).scores(rows)[:, 0]
-        columns.append(scores > 0)
+        columns.append(scores_of(result.fit.predictor, rows) > 0)
     print(f"{method} {params or ''}: {', '.join(data.layout.views)}", flush=True)
     return np.column_stack(columns)
 
@@ -120,8 +129,7 @@ def main() -> None:
     given = options.parse_args()
     warm_up()
     for group in given.groups or GROUPS:
-        names = [n for n in GROUPS[group] if not given.sets or n in given.sets.split(",")]
-        names = names[:1] if given.quick else names
+        names = chosen_sets(group, given)
         contenders = given.only.split(",") if given.only else list(USUAL[group])
         with threadpool_limits(1):
             rows = [measure(name, contenders) for name in names]
