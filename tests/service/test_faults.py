@@ -160,3 +160,32 @@ def test_a_worker_that_can_never_start_fails_the_job_by_its_cause(api):
         assert "lacks a library" in error["message"]
     api.wait_until_ready()
     assert_undisturbed(api, api.submit(api.data))
+
+
+def test_kills_and_a_cancel_among_many_labels_change_no_model(api, public_data):
+    """Of citeulike-t's 52,946 labels, the first 12,000."""
+    content = (public_data / "extreme" / "citeulike-t" / "train.txt").read_bytes()
+    data = api.dataset(content, labels=None)
+    spec = {"labels": [str(label) for label in range(12_000)]}
+    expected = api.artifact(api.train(data, **spec)["id"], "model.safetensors")
+
+    def held_at(job, label):
+        api.wait(job, lambda job: job["progress"]["labels_done"] > label // 3)
+        return psutil.Process(int(eventually(lambda: dict(trained(api)).get(str(label)))))
+
+    (api.home / "trained").write_text("")
+    flags = {label: api.home / f"hold-{label}" for label in (4000, 11_000)}
+    for flag in flags.values():
+        flag.touch()
+    job = api.submit(data, **spec)
+    held_at(job, 4000).kill()
+    flags[4000].unlink()
+    trainer = held_at(job, 11_000)
+    api.find("labelfront_service.runner")[0].kill()
+    eventually(lambda: not living([trainer]))
+    api.wait_until_ready()
+    ok(api.http.post(f"/v1/jobs/{job}/cancel"))
+    assert 0 < api.wait(job)["progress"]["labels_done"] < 12_000
+    flags[11_000].unlink()
+    retried = api.wait(ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"])
+    assert api.artifact(retried["id"], "model.safetensors") == expected
