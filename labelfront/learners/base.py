@@ -108,6 +108,10 @@ class Label:
         digest = hashlib.sha256(self.name.encode()).digest()
         return np.random.default_rng([seed, int.from_bytes(digest)])
 
+    def seed(self, seed: int) -> int:
+        """63 bits of the label's own, for compiled code. It costs a tenth of `rng`."""
+        return int.from_bytes(hashlib.sha256(f"{seed} {self.name}".encode()).digest()[:8]) >> 1
+
 
 @dataclass(frozen=True)
 class Expansion:

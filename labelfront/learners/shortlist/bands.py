@@ -4,7 +4,6 @@ They are fitted on the pooled held-out scores of a sample of the dataset's label
 a job trains.
 """
 
-from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from labelfront.cancel import checkpoint
+from labelfront.compiled import compiled
 from labelfront.learners.base import Label, TrainingData
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import scratch_for
@@ -44,10 +44,14 @@ class Bands(NamedTuple):
     def from_shared(cls, shared: Mapping[str, Array]) -> Self:
         return cls._make(map(shared.__getitem__, cls._fields))
 
-    def of_label(self, positives: int) -> tuple[float, float, Array]:
-        """The slope, intercept and thresholds of a model that learned from so many positives."""
-        at, band = min(positives, EDGES[-1]), max(bisect_right(EDGES, positives) - 1, 0)
-        return self.slopes.item(at), self.intercepts.item(at), self.thresholds[band]
+
+@compiled()
+def of_label(bands: Bands, positives: int) -> tuple[float, float, Array]:
+    """The slope, intercept and thresholds of a model that learned from so many positives."""
+    at, band = min(positives, EDGES[-1]), 0
+    for edge in EDGES[1:]:
+        band += positives >= edge
+    return bands.slopes[at], bands.intercepts[at], bands.thresholds[band]
 
 
 class _Pooled(NamedTuple):

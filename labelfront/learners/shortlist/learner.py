@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from labelfront.compiled import compiled
 from labelfront.learners.base import (
     Label,
     LabelFit,
@@ -14,10 +15,10 @@ from labelfront.learners.base import (
     TrainingData,
     no_scores,
 )
-from labelfront.learners.shortlist.bands import FLOOR, Bands, fit_bands
+from labelfront.learners.shortlist.bands import FLOOR, Bands, fit_bands, of_label
 from labelfront.learners.shortlist.corpus import Corpus
-from labelfront.learners.shortlist.search import scratch_for
-from labelfront.learners.shortlist.solver import ROUNDS, refit, validate
+from labelfront.learners.shortlist.search import Scratch, scratch_for
+from labelfront.learners.shortlist.solver import refit, rounds_for, validate
 from labelfront.learners.thresholded import PRECISION_UNMET
 from labelfront.selection.objective import goal_of
 from labelfront.selection.params import MetricParams
@@ -29,7 +30,8 @@ from labelfront_runtime.weights import rounded
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
 LEAST_LOG_ODDS = -6.0  # of a listed row: a probability of a quarter of a percent
 _NEVER = 16.0  # a threshold that no row is to pass
-_HAIR = np.float32(1e-4)
+_SURPRISE = -0.8  # a held-out negative above this score is worth learning from
+_HAIR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -55,46 +57,51 @@ class ShortlistLearner:
         return corpus._asdict() | bands._asdict()
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
-        """A first model scores the held-out rows. The second starts from its shortlist."""
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)
-        scratch, seed = scratch_for(corpus), int(label.rng(data.seed).integers(2**63))
-        positives, missing, holdout = label.positives, label.missing, data.split.holdout
-        learned = positives[~holdout[positives]]
-        first, rows, scores = validate(corpus, scratch, learned, missing, seed, FLOOR)
-        rounds = 0 if len(learned) == len(positives) else 1 if len(learned) else ROUNDS
-        negatives = np.concatenate([first.support, rows])
+        seed, parts = label.seed(data.seed), data.split.by_part.of_row
+        features, weights, bias, calibration, never, listed = _train(
+            corpus, scratch_for(corpus), bands, parts, label.positives, label.missing, seed
+        )
+        cells = rounded(weights, 8), features, np.array([0, len(weights)], np.int32)
+        return LabelFit(
+            Predictor(np.array([bias]), sparse.csr_array(cells, shape=(1, data.features))),
+            no_scores(data.rows),
+            notices=[PRECISION_UNMET] if never else (),
+            shortlist=Shortlist(*listed),
+            calibration=calibration,
+        )
+
+
+@compiled()
+def _train(
+    corpus: Corpus,
+    scratch: Scratch,
+    bands: Bands,
+    parts: Array,
+    positives: Array,
+    missing: Array,
+    seed: int,
+) -> tuple[Array, Array, float, tuple[float, float], bool, tuple[Array, Array, int, int]]:
+    """A first model scores the held-out rows. Where those surprise it, a second goes on from its
+    shortlist. In one call, since a rare label takes less time than a few calls to NumPy."""
+    learned = positives[~corpus.holdout[positives]]
+    held = len(positives) - len(learned)
+    model, rows, scores = validate(corpus, scratch, learned, missing, seed, FLOOR)
+    if held or (scores > _SURPRISE).any():
+        rounds = min(held, 1) if len(learned) else rounds_for(held)
+        negatives = np.concatenate((model.support, rows))
         model = refit(corpus, scratch, positives, missing, negatives, rounds, seed)
 
-        slope, intercept, thresholds = bands.of_label(len(positives))
-        threshold = min(thresholds.item(-1), _NEVER)
-        intercept += slope * threshold
-        ends = np.array([0, len(model.weights)], np.int32)
-        cells = rounded(model.weights, 8), model.features.view(np.int32), ends
-        predictor = Predictor(
-            np.array([model.bias - threshold]),
-            sparse.csr_array(cells, shape=(1, data.features)),
-        )
-        rows, logits, said = _judged(bands, len(learned), rows, scores, data)
-        # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
-        scores = ((logits - intercept) / slope).astype(np.float32)
-        scores = np.where(said, np.maximum(scores, _HAIR), np.minimum(scores, -_HAIR))
-        held = len(positives) - len(learned)
-        known = len(corpus.held) - int(np.count_nonzero(holdout[missing]))
-        return LabelFit(
-            predictor,
-            no_scores(data.rows),
-            notices=[PRECISION_UNMET] if threshold == _NEVER else (),
-            shortlist=Shortlist(rows, scores, held, known - held),
-            calibration=(slope, intercept),
-        )
-
-
-def _judged(
-    bands: Bands, positives: int, rows: Array, scores: Array, data: TrainingData
-) -> tuple[Array, Array, Array]:
-    """The held-out rows that are likely enough to list, their log odds, and which are a yes."""
-    slope, intercept, thresholds = bands.of_label(positives)
-    logits = slope * scores + intercept
-    said = scores > thresholds[data.split.by_part.of_row[rows]]
-    listed = said | (logits > LEAST_LOG_ODDS)
-    return rows[listed], logits[listed], said[listed]
+    slope, intercept, thresholds = of_label(bands, len(learned))
+    logits, said = slope * scores + intercept, scores > thresholds[parts[rows]]
+    kept = np.flatnonzero(said | (logits > LEAST_LOG_ODDS))
+    slope, intercept, thresholds = of_label(bands, len(positives))
+    threshold = min(thresholds[-1], _NEVER)
+    intercept += slope * threshold
+    # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
+    own = (logits[kept] - intercept) / slope
+    own = np.where(said[kept], np.maximum(own, _HAIR), np.minimum(own, -_HAIR))
+    known = len(corpus.held) - np.count_nonzero(corpus.holdout[missing])
+    listed = rows[kept], own.astype(np.float32), held, known - held
+    features, bias = model.features.astype(np.int32), model.bias - threshold
+    return features, model.weights, bias, (slope, intercept), threshold == _NEVER, listed

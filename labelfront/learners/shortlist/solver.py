@@ -15,7 +15,6 @@ from labelfront.learners.shortlist.search import Scratch, highest_held, highest_
 from labelfront_runtime.arrays import Array
 
 COST, COST_DECAY = 0.7, 0.25  # C = COST / positives^COST_DECAY
-ROUNDS = 2  # of negatives from the model's own mistakes
 EPOCHS = 2  # after each round
 LEAST_WEIGHT = 0.05
 _BIAS_VARIANCE = 0.05
@@ -46,13 +45,21 @@ class _Rows(NamedTuple):
 
 
 @compiled()
+def rounds_for(positives: int) -> int:
+    """Of negatives from the model's own mistakes. Those of a few rows' model are found at once."""
+    return 1 if positives < 4 else 2
+
+
+@compiled()
 def validate(
     corpus: Corpus, scratch: Scratch, positives: Array, missing: Array, seed: int, floor: float
 ) -> tuple[Linear, Array, Array]:
     """The model of the rows that are not held out, and the held-out rows that it scores highest
     above `floor`, with their scores. `positives` has no held-out row."""
     scratch.taken[missing] = True
-    model = _fit(corpus, scratch, corpus.holdout, positives, missing[:0], ROUNDS, seed)
+    model = _fit(
+        corpus, scratch, corpus.holdout, positives, missing[:0], rounds_for(len(positives)), seed
+    )
     count = _LISTED[0] + _LISTED[1] * len(positives) if len(positives) else 0
     rows, scores = highest_held(
         corpus, scratch, model.features, model.weights, model.bias, floor, count

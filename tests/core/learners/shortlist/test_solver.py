@@ -78,7 +78,9 @@ def test_a_shortlist_gives_nearly_the_model_of_all_rows(words, label):
     X, Y = words
     corpus, scratch = corpus_of(X)
     positives = Y[:, [label]].indices.astype(np.int64)
-    model = solver.refit(corpus, scratch, positives, NONE, NONE, solver.ROUNDS, 1)
+    model = solver.refit(
+        corpus, scratch, positives, NONE, NONE, solver.rounds_for(len(positives)), 1
+    )
     assert is_clean(scratch)
 
     sizes = X[positives].sum(axis=0)
