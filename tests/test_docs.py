@@ -3,6 +3,7 @@
 import ast
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,30 @@ def test_the_curl_walk_through(run, folder):
     assert metrics["validation"]["macro_f1"] > 0.8
     rows = folder / "labelfront-demo/data/demo-test.csv"
     assert predictions == load_model(folder / "model.safetensors").predict_labels(rows)
+
+
+def test_the_life_of_a_model(run, folder, service):
+    steps = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/lifecycle.md").read_text(), re.S)
+    script = [
+        f'labelfront() {{ {shlex.quote(sys.executable)} -m labelfront_api.cli "$@"; }}',
+        *steps,
+    ]
+    printed = run(
+        "bash", "-euo", "pipefail", "-c", "\n".join([*script, "echo $FIRST $SECOND $CAREFUL"])
+    )
+    first, second, careful = printed[-1].split()
+    history = service.http.get("/v1/models/digits").json()["history"]
+    service.http.delete("/v1/models/digits")
+    assert [version["job"] for version in history] == [first, careful, first]
+    assert any('"contribution"' in line for line in printed)
+    assert {"drift.json", "review.csv", "metrics.json"} <= set(os.listdir(folder / "february"))
+    before, after = (service.job(job)["metrics"]["test"] for job in (first, second))
+    assert after["macro_f1"] > before["macro_f1"]
+    loose, strict = (
+        next(label for label in service.labels(job) if label["name"] == "has a loop")["metrics"]
+        for job in (second, careful)
+    )
+    assert strict["test"]["recall"] < loose["test"]["recall"]
 
 
 @pytest.mark.parametrize(

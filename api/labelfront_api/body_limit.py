@@ -6,6 +6,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from labelfront_api.problems import Refusal
 from labelfront_service.settings import Settings
 
+# The API parses all JSON but a prediction's itself, at a cost for each value and not each byte.
+MOST_JSON_VALUES = 1_000_000
+
 
 class BodyLimit:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
@@ -15,7 +18,7 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        headers, received = Headers(scope=scope), 0
+        headers, received, values = Headers(scope=scope), 0, 0
         takes_files = scope["path"].endswith(("/datasets", "/predict"))
         upload = takes_files and headers.get("content-type", "").startswith("multipart/form-data")
         limit = self._settings.max_upload_bytes if upload else self._settings.max_json_bytes
@@ -27,11 +30,15 @@ class BodyLimit:
                 raise Refusal(413, "request_too_large", message)
 
         async def counted() -> Message:
-            nonlocal received
+            nonlocal received, values
             check(int(headers.get("content-length", 0)))
             message = await receive()
-            received += len(message.get("body", b""))
+            received += len(body := message.get("body", b""))
             check(received)
+            values += 0 if takes_files else sum(map(body.count, b",[{"))
+            if values > MOST_JSON_VALUES:
+                detail = f"The request holds more than {MOST_JSON_VALUES:,} values."
+                raise Refusal(413, "request_too_large", detail)
             return message
 
         return await self._app(scope, counted, send)

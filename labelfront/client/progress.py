@@ -68,6 +68,8 @@ def _unit(job: dict[str, Any]) -> str:
 def _stage(job: dict[str, Any]) -> str:
     done, total = _counts(job)
     if job["state"] == "running":
+        if job.get("stage") == "prepare":
+            return "Preparing"
         work = "Scoring" if job.get("scoring") else "Training"
         return "Writing results" if 0 < total == done else work
     return str(job["state"]).capitalize()

@@ -1,6 +1,5 @@
 """Transactions on SQLite or PostgreSQL, and the migrations that both start from."""
 
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -93,6 +92,8 @@ class Database:
 
 
 def _check_sqlite() -> None:
+    import sqlite3  # which a Python that serves PostgreSQL may lack
+
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
         raise ServiceError(
             "old_sqlite",

@@ -54,8 +54,8 @@ def check_unnamed(connection: sa.Connection, job: str) -> None:
 def _point(service: Service, project: str, name: str, id: str) -> Row:
     with service.database.write() as connection:
         try:
-            records.check_has_model(records.find(connection, jobs, project, id, lock=True))
-        except (NotFound, Conflict) as error:
+            records.check_usable(records.find(connection, jobs, project, id, lock=True))
+        except NotFound as error:
             raise InputError(error.code, error.message) from None
         query = models.select().where(_named(project, name)).with_for_update()
         before = connection.execute(query).first()

@@ -53,6 +53,11 @@ def test_a_body_past_the_limit_is_refused_with_or_without_a_length(idle_api):
     assert answer.status_code == 413
 
 
+def test_rows_that_are_posted_as_a_job_are_refused_unparsed(idle_api):
+    answer = idle_api().http.post("/v1/jobs", json={"rows": [[1, 2]] * 400_000})
+    assert (answer.status_code, answer.json()["code"]) == (413, "request_too_large")
+
+
 def test_lists_page_and_filter(idle_api):
     api = idle_api()
     ids = [api.dataset(name="<b>日本語" if i % 2 else "even") for i in range(5)]

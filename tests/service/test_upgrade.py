@@ -96,6 +96,27 @@ def test_the_interrupted_job_finishes_and_the_cancelled_one_can_be_retried(upgra
     assert api.labels(old.interrupted)[2]["metrics"]["validation"]["f1"] > 0.7
 
 
+def test_every_job_takes_thresholds_and_scores_a_dataset(upgraded):
+    old, api = upgraded
+    for name, said in old.jobs.items():
+        job, label = f"/v1/jobs/{old.id(name)}", said["labels"][2]["name"]
+        body = {"labels": {label: {"probability": 0.7}}}
+        moved = ok(api.http.post(f"{job}/thresholds", json=body))["id"]
+        answer = ok(
+            api.http.post(f"/v1/jobs/{moved}/predict", files={"file": old.rows(name).read_bytes()})
+        )
+        chances = np.array(said["predicted"]["probabilities"])
+        np.testing.assert_allclose(answer["probabilities"], chances, atol=1e-4, err_msg=name)
+        assert [label in row for row in answer["predictions"]] == list(chances[:, 2] > 0.7), name
+
+        scoring = ok(api.http.post(f"{job}/score", json={"dataset": old.id(said["rows"])}))["id"]
+        scored = api.wait(scoring)
+        assert scored["state"] == "succeeded", (name, scored["error"])
+        if test := said["job"]["metrics"].get("test"):
+            assert scored["metrics"]["test"]["macro_f1"] == pytest.approx(test["macro_f1"]), name
+        ok(api.http.get(f"{job}/suspects"))
+
+
 def test_old_data_trains_a_new_job(upgraded):
     old, api = upgraded
     job = api.train(old.id("mixed"), test_dataset=old.id("mixed-test"))

@@ -1,18 +1,14 @@
 """`jobs list`, `show`, `cancel`, `retry` and `download`."""
 
-from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from labelfront_api.cli import evaluation, summary
-from labelfront_api.cli.arguments import Json, Url
+from labelfront_api.cli import evaluation, summary, thresholds
+from labelfront_api.cli.arguments import Json, Url, client_of
 from labelfront_api.cli.terminal import say, say_json, say_table
-
-if TYPE_CHECKING:
-    from labelfront.client import Client
 
 app = typer.Typer(
     help="Follow a service's jobs, and check their models.",
@@ -34,7 +30,7 @@ def list_jobs(
     as_json: Json = False,
 ) -> None:
     """List jobs, newest first."""
-    with _client(url) as client:
+    with client_of(url) as client:
         jobs = list(islice(client.jobs(state=state, name=name), limit))
     if as_json:
         say_json(jobs)
@@ -48,7 +44,7 @@ def list_jobs(
 @app.command()
 def show(id: Id, wait: Wait = False, url: Url = None, as_json: Json = False) -> None:
     """Show a job's state, metrics and warnings."""
-    with _client(url) as client:
+    with client_of(url) as client:
         job = client.wait(id) if wait else client.job(id)
         _show(job, as_json, client.labels(job) if job["metrics"] and not as_json else [])
 
@@ -56,14 +52,14 @@ def show(id: Id, wait: Wait = False, url: Url = None, as_json: Json = False) -> 
 @app.command()
 def cancel(id: Id, url: Url = None, as_json: Json = False) -> None:
     """Stop a job. Its finished labels are kept for `retry`."""
-    with _client(url) as client:
+    with client_of(url) as client:
         _show(client.cancel(id), as_json, [])
 
 
 @app.command()
 def retry(id: Id, url: Url = None, as_json: Json = False) -> None:
     """Queue a job that trains only what a failed or cancelled one is missing."""
-    with _client(url) as client:
+    with client_of(url) as client:
         _show(client.retry(id), as_json, [])
 
 
@@ -80,7 +76,7 @@ def download(
     """Download a job's artifacts, with their checksums verified."""
     from labelfront_api.cli.results import ResultsFolder
 
-    with _client(url) as client:
+    with client_of(url) as client:
         job = client.wait(id) if wait else client.job(id)
         paths = ResultsFolder(out or Path(Path(id).name)).download(client, job)
     if as_json:
@@ -89,14 +85,8 @@ def download(
         summary.artifacts(paths)
 
 
-for command in (evaluation.score, evaluation.suspects, evaluation.compare):
+for command in (evaluation.score, evaluation.suspects, evaluation.compare, thresholds.thresholds):
     app.command()(command)
-
-
-def _client(url: str | None) -> "Client":
-    from labelfront.client import Client
-
-    return Client(url)
 
 
 def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]]) -> None:
@@ -108,6 +98,6 @@ def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]]) -> N
 
 def _row(job: dict[str, Any]) -> list[Any]:
     score = ((job["metrics"] or {}).get("validation") or {}).get("macro_f1")
-    created = f"{datetime.fromisoformat(job['created_at']).astimezone():%Y-%m-%d %H:%M}"
+    created = summary.moment(job["created_at"])
     described = job["state"], summary.method(job), summary.done(job)
     return [job["id"], job["name"], *described, score, created]

@@ -1,0 +1,60 @@
+"""`jobs thresholds`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from labelfront_api.cli import summary
+from labelfront_api.cli.arguments import Json, Url, checked, client_of
+from labelfront_api.cli.terminal import say_json
+
+Pairs = list[str] | None
+
+
+def thresholds(
+    id: Annotated[str, typer.Argument(metavar="JOB", help="A succeeded job's id.")],
+    metric: Annotated[
+        Pairs, typer.Option(metavar="LABEL=NAME", help="The best threshold for this metric.")
+    ] = None,
+    beta: Annotated[
+        Pairs, typer.Option(metavar="LABEL=B", help="The best threshold for F-beta.")
+    ] = None,
+    precision: Annotated[
+        Pairs, typer.Option(metavar="LABEL=P", help="The most recall at this promised precision.")
+    ] = None,
+    probability: Annotated[
+        Pairs, typer.Option(metavar="LABEL=P", help="Predict it where it is likelier than this.")
+    ] = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Make a new job with other thresholds, without training.
+
+    Each option is repeatable. The label '*' stands for all that are not named.
+    """
+    from labelfront.selection.params import Wish
+
+    wishes: dict[str, dict[str, Any]] = {}
+    for flag, pairs, key, implied in (
+        ("--metric", metric, "metric", {}),
+        ("--beta", beta, "beta", {"metric": "fbeta"}),
+        ("--precision", precision, "min_precision", {"metric": "recall_at_precision"}),
+        ("--probability", probability, "probability", {}),
+    ):
+        for pair in pairs or []:
+            label, equals, value = pair.rpartition("=")  # a label's name may hold "="
+            if not equals:
+                raise typer.BadParameter(f"write LABEL={pair}, or '*={pair}'", param_hint=flag)
+            if label in wishes:
+                raise typer.BadParameter(f"{label!r} is named twice", param_hint=flag)
+            with checked(label):
+                wishes[label] = Wish.model_validate(implied | {key: value}).asked
+    if not wishes:
+        raise typer.BadParameter("give --metric, --beta, --precision or --probability")
+    with client_of(url) as client:
+        job = client.thresholds(id, wishes)
+        if as_json:
+            say_json(job)
+        else:
+            named = [label for label in client.labels(job) if {"*", label["name"]} & wishes.keys()]
+            summary.job(job, named)
