@@ -155,9 +155,8 @@ def _fit(
 
 def _open_to_choices(split: Split, rows: Array) -> Array:
     """Which of the rows' labels may shape the features: none held out, and no later period's."""
-    common = (split.trains | np.eye(len(split.trains), len(split.trains) + 1, dtype=bool)).all(
-        axis=0
-    )
+    own = np.eye(len(split.trains), len(split.trains) + 1, dtype=bool)
+    common = np.asarray((split.trains | own).all(axis=0))
     return np.flatnonzero(common[split.folds[rows]] & ~split.holdout[rows])
 
 

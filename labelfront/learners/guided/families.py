@@ -119,17 +119,15 @@ class _Fitter:
         data, y = self._data, self._label.y
         rng = self._label.rng(data.seed)
         if family.view != "linear":
-            rng = np.random.default_rng([rng.integers(2**63), piece.family, piece.model])
+            rng = np.random.default_rng([int(rng.integers(2**63)), piece.family, piece.model])
         if isinstance(family.recipes, Boosting):
             return boosting.fit_model(data, y, family.features, family.recipes, piece.model, rng)
         weights, scores = fit_directions(data, y, family.recipes, rng, family.features)
         if not family.pools:
             return weights, scores
-        # Newton's direction, if there is one, is unlike any other.
-        pools = [
-            *family.pools,
-            *([DIRECTIONS],) * (scores.shape[1] > DIRECTIONS and family.view == "linear"),
-        ]
+        pools = list(family.pools)
+        if scores.shape[1] > DIRECTIONS and family.view == "linear":
+            pools.append((DIRECTIONS,))  # Newton's direction is unlike any other
         means = np.zeros((scores.shape[1], len(pools)), np.float32)
         for column, pool in enumerate(pools):
             means[list(pool), column] = 1 / len(pool)

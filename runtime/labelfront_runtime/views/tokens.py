@@ -121,10 +121,10 @@ def _invisible(kinds: Array) -> Array:
 
 def _inner_apostrophes(kinds: Array) -> Array:
     """Those between two letters. A letter serves one of them: rock'n'roll keeps its second."""
-    places: Array = np.flatnonzero(kinds & _APOSTROPHE != 0)
+    places = np.flatnonzero(kinds & _APOSTROPHE != 0)
     places = places[kinds[places - 1] & kinds[places + 1] & _LETTER != 0]
     if len(places) < 2:
-        return places
+        return np.asarray(places)
     order = np.arange(len(places))
     run_starts = np.maximum.accumulate(order * (np.diff(places, prepend=-2) != 2))
     return np.asarray(places[(order - run_starts) % 2 == 0])
