@@ -2,6 +2,8 @@ import numpy as np
 import onnxruntime
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.feature_extraction.text import CountVectorizer
@@ -19,6 +21,7 @@ from labelfront.stages.local import in_memory
 from labelfront.views.kernel import fit_kernel
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.characters import ngrams, word_grams
+from labelfront_runtime.views.trees import Forest
 from tests.core.jobs import read_csv, tickets
 from tests.core.model.test_explanations import assert_adds_up
 from tests.core.views.models import checkerboard, texts, trained
@@ -140,3 +143,25 @@ def test_landmarks_are_no_rows_and_their_features_give_the_kernel(grid):
     gram = features @ features.T
     expected = rbf_kernel(kernel.landmarks, gamma=kernel.gamma)
     np.testing.assert_allclose(gram / gram.diagonal().mean(), expected, atol=5e-3)
+
+
+@settings(max_examples=25)
+@given(st.data())
+def test_any_tiny_problem_gives_a_finite_model_in_every_view(choices):
+    rows, rng = (
+        choices.draw(st.integers(3, 40)),
+        np.random.default_rng(choices.draw(st.integers(0, 999))),
+    )
+    values = choices.draw(
+        st.sampled_from([[0, 1], [0, 0, 0, 2], [-1, 0.3, 1e300, np.nan], range(50)])
+    )
+    X = np.c_[np.arange(rows) % 2, np.arange(rows), rng.choice(values, (rows, 2))]
+    y = rng.permutation([0, 1, *rng.integers(-1, 2, rows - 2)])
+    split = choices.draw(st.sampled_from([None, SplitSpec(time="1")]))
+    learner, preparation, data = prepared(from_arrays(X, y), split, views=ALL)
+    result = train_label(learner, data, preparation.label("0"), LocalShards(data))
+    assert sum(result.fit.details["views"].values()) == pytest.approx(1, abs=1e-3)
+    if trees := result.fit.predictor.trees:
+        forest = Forest(trees, np.array([len(trees)]))
+        forest.check(data.features)
+        assert np.isfinite(forest.scores(data.blocks[0])).all()
