@@ -15,13 +15,14 @@ from labelfront.compiled import compiled
 from labelfront.learners.base import Label, TrainingData
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import scratch_for
-from labelfront.learners.shortlist.solver import validate
+from labelfront.learners.shortlist.solver import most_listed, validate
 from labelfront.selection.objective import Goal
 from labelfront.selection.thresholds import choose_thresholds
 from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
 FLOOR = -0.95  # no row with a lower score is listed
+_CLEAR = -0.9  # no threshold is lower: a rare label gives most rows about -1
 _SAMPLE_LABELS = (12, 1500)  # the fewest and the most from a band
 _SAMPLE_POSITIVES = 4000  # of a band, between those limits
 _POOLED_POSITIVES = 100  # held out: a band with fewer takes its threshold together with the next
@@ -63,6 +64,7 @@ class _Pooled(NamedTuple):
     scores: Array
     y: Array
     sizes: Array  # per row: the log of the positives that its model learned from
+    ends: Array  # per label: the lowest score on its list
     unlisted: Array  # (parts, 2): the negatives and positives among the other held-out rows
 
 
@@ -78,7 +80,9 @@ def fit_bands(data: TrainingData, corpus: Corpus, goal: Goal) -> Bands:
         weighed = Goal(goal.objective, goal.micro_weights / (max(run.labels, 1) * share))
         own, signal = parts.take(run.rows), np.ones(parts.choices, bool)
         cuts = choose_thresholds(weighed, run.scores[None, None], run.y, own, signal, run.unlisted)
-        thresholds[bands] = cuts.thresholds[:, 0]
+        # Below the lists' ends lie rows that were not counted, and soon all others.
+        least = np.quantile(run.ends, 0.75) if run.labels else 0.0
+        thresholds[bands] = cuts.thresholds[:, 0].clip(max(least, _CLEAR))
     return Bands(slopes, intercepts, thresholds)
 
 
@@ -108,7 +112,7 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
 
     held = by_part(corpus.held)
     none = np.zeros(0, np.int64)
-    pooled = [_Pooled(0, 0, none, none, none, none, np.zeros((parts.count, 2)))]
+    pooled = [_Pooled(0, 0, none, none, none, none, none, np.zeros((parts.count, 2)))]
     for label, seed in sample:
         checkpoint()
         learned = label.positives[~holdout[label.positives]]
@@ -118,14 +122,17 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
         negatives = held - by_part(label.missing) - by_part(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
-        pooled.append(_Pooled(1, len(learned), rows, scores, y, sizes, unlisted))
+        end = np.array([scores.min() if len(rows) == most_listed(len(learned)) else FLOOR])
+        pooled.append(_Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
     return _joined(pooled)
 
 
 def _joined(pooled: list[_Pooled]) -> _Pooled:
     labels, learned, *listed, unlisted = zip(*pooled, strict=True)
-    rows, scores, y, sizes = map(np.concatenate, listed)
-    return _Pooled(sum(labels), sum(learned), rows, scores, y, sizes, np.sum(unlisted, axis=0))
+    rows, scores, y, sizes, ends = map(np.concatenate, listed)
+    return _Pooled(
+        sum(labels), sum(learned), rows, scores, y, sizes, ends, np.sum(unlisted, axis=0)
+    )
 
 
 def _runs(positives: list[float]) -> list[list[int]]:

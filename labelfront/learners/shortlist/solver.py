@@ -23,7 +23,6 @@ _COMMON = 0.1  # added to a feature's sum, so that a single occurrence does not 
 _VISITS = (20_000, 1000)  # postings in a round
 _HARD = (40, 3)  # negatives from a round
 _RANDOM = (30, 1)  # negatives at random
-_LISTED = (20, 1)  # held-out rows
 
 
 class Linear(NamedTuple):
@@ -51,6 +50,12 @@ def rounds_for(positives: int) -> int:
 
 
 @compiled()
+def most_listed(positives: int) -> int:
+    """Held-out rows, for a model that learned from so many positives."""
+    return 20 + positives if positives else 0
+
+
+@compiled()
 def validate(
     corpus: Corpus, scratch: Scratch, positives: Array, missing: Array, seed: int, floor: float
 ) -> tuple[Linear, Array, Array]:
@@ -60,7 +65,7 @@ def validate(
     model = _fit(
         corpus, scratch, corpus.holdout, positives, missing[:0], rounds_for(len(positives)), seed
     )
-    count = _LISTED[0] + _LISTED[1] * len(positives) if len(positives) else 0
+    count = most_listed(len(positives))
     rows, scores = highest_held(
         corpus, scratch, model.features, model.weights, model.bias, floor, count
     )

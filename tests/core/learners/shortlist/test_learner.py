@@ -35,7 +35,7 @@ def test_it_ranks_as_well_as_a_linear_model_of_every_row(job):
     _, metrics, model = job
     words = TfidfTransformer(sublinear_tf=True).fit(X)
     rows = words.transform(X)
-    ridge = Ridge(1.0, solver="cholesky").fit(rows.toarray(), Y.toarray())
+    ridge = Ridge(1.0, solver="cholesky").fit(rows.toarray().astype("f"), Y.toarray().astype("f"))
     ours = precision_at_1(model.predict_proba(X_NEW))
     assert ours >= precision_at_1(ridge.predict(words.transform(X_NEW))) > 0.5
     assert metrics["test"]["precision_at_1"] == pytest.approx(ours)
