@@ -2,9 +2,14 @@
 #   docker build -f deploy/Dockerfile -t labelfront:0.1.0 .
 FROM python:3.11-slim-bookworm
 
+# LightGBM needs OpenMP's library.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
+
 # No virtual environment: KubeRay starts Ray from a login shell, which resets PATH.
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster]"
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster,embed]"
 
 RUN useradd --uid 10001 --create-home labelfront
 USER 10001

@@ -1,7 +1,7 @@
 """What every learner is given and what it gives back. Nothing here knows of Ray."""
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -15,6 +15,7 @@ from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.kernels import Kernel
+from labelfront_runtime.views.numbers import select
 from labelfront_runtime.views.trees import Trees
 
 _NAN = np.float32("nan").tobytes()
@@ -49,13 +50,17 @@ class TrainingData:
     def rows(self) -> int:
         return int(self.starts[-1])
 
-    def take(self, rows: Array) -> Matrix:
-        """A copy of some rows, given in ascending order."""
+    def pieces(self, rows: Array, features: Array | None = None) -> Iterator[Matrix]:
+        """Some rows, or some features of them, a block at a time. Both must ascend."""
         cuts = np.searchsorted(rows, self.starts)
-        parts = [
-            self.blocks[b][rows[cuts[b] : cuts[b + 1]] - self.starts[b]]
-            for b in np.flatnonzero(np.diff(cuts)).tolist()
-        ]
+        for index in np.flatnonzero(np.diff(cuts)).tolist():
+            block, own = self.blocks[index], rows[cuts[index] : cuts[index + 1]]
+            block = block if features is None else select(block, features)
+            yield block if len(own) == block.shape[0] else block[own - self.starts[index]]
+
+    def take(self, rows: Array, features: Array | None = None) -> Matrix:
+        """A copy of their `pieces`, in one."""
+        parts = list(self.pieces(rows, features))
         if not self.sparse:
             return np.concatenate(parts)
         joined = sparse.vstack(parts, format="csr")

@@ -1,7 +1,10 @@
 """The trees view: boosted trees, which find thresholds and interactions between columns."""
 
+from importlib import import_module
+
 from labelfront.views.base import Layout, Survey, View
 from labelfront.views.recipes import Boosting, Family
+from labelfront_runtime.views.base import FeatureMap
 
 # Each label has a thousand trees or more, which a prediction must pass through.
 MOST_LABELS, THOROUGH_LABELS = 50, 200
@@ -12,12 +15,25 @@ RECIPES = (
 THOROUGH = Boosting(100, 0.1, leaves=31, leaf_rows=4, l2=2.0, columns=3.0, random_cuts=True)
 
 
+def lightgbm_loads() -> bool:
+    """Its wheel leaves a library to the system, and small images lack it."""
+    try:
+        import_module("lightgbm")
+    except OSError:
+        return False
+    return True
+
+
 class BoostedTrees(View):
     name = "trees"
+    needs = "OpenMP for LightGBM: install `libgomp1` on Linux, or `libomp` on macOS"
 
     def suits(self, survey: Survey) -> bool:
         most = THOROUGH_LABELS if survey.settings.thorough else MOST_LABELS
         return survey.is_table and survey.labels <= most
+
+    def fit(self, survey: Survey) -> list[FeatureMap] | None:
+        return [] if lightgbm_loads() else None
 
     def families(self, layout: Layout, thorough: bool) -> list[Family]:
         recipes = (*RECIPES, THOROUGH) if thorough else RECIPES

@@ -13,7 +13,6 @@ import numpy as np
 from labelfront.cancel import checkpoint
 from labelfront.learners.base import TrainingData
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.numbers import select
 
 BATCH_VALUES = 1 << 22
 _RUNS = 16  # a batch of a sorted file takes at least this many runs of rows
@@ -43,15 +42,6 @@ def values_in(data: TrainingData, features: Array) -> int:
     return int(data.shared["values"][features].sum())
 
 
-def gather(data: TrainingData, rows: Array, features: Array) -> Iterator[Matrix]:
-    """Some features of some rows, both ascending, a block at a time."""
-    cuts = np.searchsorted(rows, data.starts)
-    for index in np.flatnonzero(np.diff(cuts)).tolist():
-        checkpoint()
-        block, own = select(data.blocks[index], features), rows[cuts[index] : cuts[index + 1]]
-        yield block if len(own) == block.shape[0] else block[own - data.starts[index]]
-
-
 class Batches:
     """The rows whose label is known. Only data that makes a single batch is kept in memory."""
 
@@ -71,7 +61,7 @@ class Batches:
             yield self._gather(rows) if self._only is None else self._only
 
     def _gather(self, rows: Array) -> Batch:
-        pieces = map(_cells, gather(self._data, rows, self._features))
+        pieces = map(_cells, self._data.pieces(rows, self._features))
         lengths, columns, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
         indptr = np.zeros(len(rows) + 1, np.uint64)
         np.cumsum(lengths, dtype=np.uint64, out=indptr[1:])

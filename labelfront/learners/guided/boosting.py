@@ -8,7 +8,7 @@ from scipy import sparse
 from labelfront.cancel import checkpoint
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
-from labelfront.learners.guided.batches import gather, values_in
+from labelfront.learners.guided.batches import values_in
 from labelfront.learners.guided.directions import fold_models
 from labelfront.views.recipes import Boosting
 from labelfront_runtime.arrays import Array, Matrix
@@ -37,15 +37,18 @@ def fit_model(
         return Trees.none(), np.zeros(len(held), np.float32)
     most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
     rows = _at_most(min(most, MOST_ROWS), rows, y, rng)
-    parts = list(gather(data, rows, features))
-    points = sparse.csr_matrix(sparse.vstack(parts)) if data.sparse else np.vstack(parts)
-    del parts
-    booster = boost(points, y[rows], recipe, int(rng.integers(2**31)))
+    booster = boost(
+        _for_lightgbm(data.take(rows, features)), y[rows], recipe, int(rng.integers(2**31))
+    )
     scores = [np.zeros(0)]
-    for part in gather(data, held, features):
-        part = sparse.csr_matrix(part) if data.sparse else part
-        scores.append(booster.predict(part, raw_score=True, num_threads=1))
+    for part in data.pieces(held, features):
+        scores.append(booster.predict(_for_lightgbm(part), raw_score=True, num_threads=1))
     return trees_of(booster, features), (np.concatenate(scores) / LOGITS).astype(np.float32)
+
+
+def _for_lightgbm(rows: Matrix) -> Matrix:
+    """LightGBM takes SciPy's sparse matrices, and not its sparse arrays."""
+    return sparse.csr_matrix(rows) if sparse.issparse(rows) else rows
 
 
 def _at_most(count: int, rows: Array, y: Array, rng: np.random.Generator) -> Array:

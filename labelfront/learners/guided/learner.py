@@ -24,6 +24,7 @@ from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.fitting import lacking
 from labelfront.views.settings import FeatureSettings
+from labelfront.views.trees import lightgbm_loads
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
@@ -42,7 +43,10 @@ class GuidedLearner:
         return self.params.features(thorough=self.thorough)
 
     def notices(self, data: TrainingData) -> list[Notice]:
-        if names := [name for name in self.features.views or () if name not in data.layout.views]:
+        views, wanted = data.layout.views, self.features.views
+        if wanted is None and {"additive", "kernel"} & set(views) and not lightgbm_loads():
+            wanted = ("trees",)
+        if names := [name for name in wanted or () if name not in views]:
             return [Notice(code="views_left_out", message=f"Left out: {lacking(names)}.")]
         return []
 

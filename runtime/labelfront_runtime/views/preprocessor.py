@@ -69,11 +69,6 @@ class Preprocessor:
     def features(self) -> int:
         return max(int(span.stop) for span in self.spans.values())
 
-    @property
-    def numeric(self) -> bool:
-        """Whether it reads numbers and dates alone, as `to_onnx` needs."""
-        return not self.terms
-
     def transform(
         self,
         block: RawBlock,

@@ -165,3 +165,13 @@ def test_any_tiny_problem_gives_a_finite_model_in_every_view(choices):
         forest = Forest(trees, np.array([len(trees)]))
         forest.check(data.features)
         assert np.isfinite(forest.scores(data.blocks[0])).all()
+
+
+def test_where_lightgbm_cannot_load_the_other_views_train_and_the_job_says_so(monkeypatch):
+    def failing(name):
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.setattr("labelfront.views.trees.import_module", failing)
+    learner, _, data = prepared(from_arrays(*checkerboard(150)))
+    assert data.layout.views == ("linear", "additive", "kernel")
+    assert "libgomp1" in learner.notices(data)[0].message
