@@ -17,10 +17,11 @@ from sklearn.metrics import average_precision_score
 from benchmarks.common import data_folder, parser, print_table
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.learners.choose import make_learner
+from labelfront.model.excerpts import stored_calibration
 from labelfront.readers.reading import ingest
 from labelfront.reports.recipe import Upload
 from labelfront.reports.run import Run
-from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored

@@ -17,7 +17,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
 
     columns: dict[Text, Kind] = Field({}, description="Kinds by column name or pattern.")
     like: Annotated[str, Field(max_length=200, pattern=r"^[^\x00-\x1f]+$")] | None = Field(
-        None, description="Another dataset's id: read this one the same way."
+        None, description="A dataset's or a job's id: read this one the same way."
     )
     unlabeled_rows: Literal["negative", "ignore"] = Field(
         "negative", description="A row with no label is a negative for each, or counts for none."

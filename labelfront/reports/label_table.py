@@ -48,6 +48,11 @@ class LabelCounts:
         return np.asarray((self.positives == 0) | (self.negatives == 0))
 
     @property
+    def per_row(self) -> float:
+        """How many of the labels a row has, on average."""
+        return float((self.positives / np.maximum(self.positives + self.negatives, 1)).sum())
+
+    @property
     def weights(self) -> Array:
         """Of propensity-scored precision."""
         return inverse_propensities(self.positives, max((self.positives + self.negatives).max(), 1))

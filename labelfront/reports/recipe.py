@@ -23,7 +23,7 @@ class Upload:
     labels: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     label_file: tuple[Folder, str] | None = None
-    like: "Upload | None" = None
+    like: "Upload | str | None" = None  # another upload, or the id of a job
 
 
 class Recipe:
@@ -40,7 +40,9 @@ class Recipe:
                 return name
         given = {"labels": upload.labels, "options": dict(upload.options)}
         arguments = {name: _literal(value) for name, value in given.items() if value}
-        if upload.like:
+        if isinstance(upload.like, str):
+            arguments["like"] = repr(upload.like)
+        elif upload.like:
             arguments["like"] = self.upload(upload.like, f"{variable}_like")
         if upload.label_file:
             arguments["label_file"] = repr(self._label_file(*upload.label_file))

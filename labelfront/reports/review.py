@@ -3,6 +3,9 @@
 A row is worth what it can teach the label that needs it most: the variance p(1 − p) of the label's
 value there, over the root of the positives that the label has. Rows that are listed for a label
 count toward those, so that no label takes the whole list.
+
+Where rows have a label as a rule, one for which no label is likely holds something that the model
+has not learned. That counts for more than a close call, of which it has seen the like.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,12 +18,15 @@ import pyarrow as pa
 import safetensors.numpy
 from scipy import sparse
 
+from labelfront.reports.label_table import LabelCounts
 from labelfront.reports.predictions import Scored
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.tables import csv_cells, id_names
 
 ROWS = 1000
 _PRIOR_POSITIVES = 5
+_USUALLY_LABELLED = 0.95  # labels a row, in training
+_PUZZLE_POWER = 4  # of one less the row's highest probability
 _BATCH = 500  # rows compared at a time
 _MERGED = 32  # lists taken at a time
 # Near-duplicates lie within this squared distance, as texts with a cosine of 0.8 do. In few
@@ -37,24 +43,29 @@ class Candidates:
     rows: Array
     labels: Array
     probabilities: Array
+    doubts: Array  # a row's worth, but for how common its label is
     features: Matrix  # of the linear view
     cells: Any  # an Arrow table of ids, categories and texts, after a column that sets its length
 
     @classmethod
-    def of(cls, scored: Scored, chosen: Array, positives: Array, linear: slice) -> Self:
-        """The `chosen` rows among these. `positives` are each label's in training."""
+    def of(cls, scored: Scored, chosen: Array, counts: LabelCounts, linear: slice) -> Self:
+        """The `chosen` rows among these."""
         ranked, block = scored.ranked, scored.block
-        worth = _worth(ranked.probabilities, positives[ranked.labels])
+        variances = ranked.probabilities * (1 - ranked.probabilities)
+        worth = _worth(variances, counts.positives[ranked.labels])
         owners = np.repeat(np.arange(block.rows), np.diff(ranked.starts))
         highest = np.maximum.reduceat(worth, ranked.starts[:-1])
         best = np.flatnonzero(worth == highest[owners])
         best = best[np.searchsorted(owners[best], np.arange(block.rows))]
+        doubts = variances[best]
+        if len(counts.names) > 1 and counts.per_row >= _USUALLY_LABELLED:
+            doubts = doubts * (1 - ranked.probabilities[ranked.starts[:-1]]) ** _PUZZLE_POWER
         own = {**block.ids, **block.strings}
         cells = pa.table([pa.nulls(block.rows), *own.values()], names=["", *own])
         features = scored.features
         features = features if features.shape[1] == linear.stop else features[:, linear]
         rows = np.arange(scored.start, scored.start + block.rows)
-        every = cls(rows, ranked.labels[best], ranked.probabilities[best], features, cells)
+        every = cls(rows, ranked.labels[best], ranked.probabilities[best], doubts, features, cells)
         return every if chosen.all() else every.take(np.flatnonzero(chosen))
 
     @classmethod
@@ -65,6 +76,7 @@ class Candidates:
             np.concatenate([part.rows for part in parts]),
             np.concatenate([part.labels for part in parts]),
             np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.doubts for part in parts]),
             np.vstack(features) if dense else sparse.vstack(features, format="csr"),
             pa.concat_tables([part.cells for part in parts]),
         )
@@ -80,9 +92,14 @@ class Candidates:
         return cls.joined(held).best(positives)
 
     def take(self, places: Array) -> Self:
-        own = self.rows, self.labels, self.probabilities, self.features
-        rows, labels, probabilities, features = (part[places] for part in own)
-        return type(self)(rows, labels, probabilities, features, self.cells.take(places))
+        return type(self)(
+            self.rows[places],
+            self.labels[places],
+            self.probabilities[places],
+            self.doubts[places],
+            self.features[places],
+            self.cells.take(places),
+        )
 
     def best(self, positives: Array) -> Self:
         """Up to `ROWS`, worthiest first, none of which is nearly the same as an earlier one."""
@@ -103,13 +120,12 @@ class Candidates:
         return self.take(kept[:ROWS])
 
     def _by_worth(self, positives: Array) -> Array:
-        doubt = self.probabilities * (1 - self.probabilities)
-        order = np.lexsort((self.rows, -doubt, self.labels))
+        order = np.lexsort((self.rows, -self.doubts, self.labels))
         labels = self.labels[order]
         # Copies are equally doubtful, and count as one row.
-        distinct = np.cumsum(np.diff(doubt[order], prepend=-1) != 0)
+        distinct = np.cumsum(np.diff(self.doubts[order], prepend=-1) != 0)
         earlier = distinct - distinct[np.searchsorted(labels, labels)]
-        worth = _worth(self.probabilities[order], positives[labels] + earlier / 2)
+        worth = _worth(self.doubts[order], positives[labels] + earlier / 2)
         return np.asarray(order[np.argsort(-worth, kind="stable")])
 
     def write_csv(self, path: Path, names: Sequence[str]) -> None:
@@ -125,6 +141,7 @@ class Candidates:
         with pa.ipc.new_stream(sink, self.cells.schema) as stream:
             stream.write_table(self.cells)
         arrays = {"rows": self.rows, "labels": self.labels, "probabilities": self.probabilities}
+        arrays["doubts"] = self.doubts
         arrays["cells"] = np.frombuffer(sink.getvalue(), np.uint8)
         if isinstance(self.features, np.ndarray):
             arrays["dense"] = np.ascontiguousarray(self.features)
@@ -141,11 +158,12 @@ class Candidates:
             parts = tuple(arrays[name] for name in _CSR)
             features = sparse.csr_array(parts, shape=tuple(arrays["shape"]))
         cells = pa.ipc.open_stream(arrays["cells"].tobytes()).read_all()
-        return cls(arrays["rows"], arrays["labels"], arrays["probabilities"], features, cells)
+        rows, labels = arrays["rows"], arrays["labels"]
+        return cls(rows, labels, arrays["probabilities"], arrays["doubts"], features, cells)
 
 
-def _worth(probabilities: Array, positives: Array) -> Array:
-    return np.asarray(probabilities * (1 - probabilities) / np.sqrt(positives + _PRIOR_POSITIVES))
+def _worth(doubts: Array, positives: Array) -> Array:
+    return np.asarray(doubts / np.sqrt(positives + _PRIOR_POSITIVES))
 
 
 def _near(rows: Matrix, others: Matrix) -> Array:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,14 +13,13 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from labelfront.cancel import checkpoint
+from labelfront.model.excerpts import Read
 from labelfront.reports.decisions import CrossFitted
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.heldout import HeldOut
 from labelfront.reports.validation import evaluate
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
-
-Read = Callable[[int, int], bytes]  # a stored file's bytes from a start to an end
 
 
 class _RemoteFile(io.RawIOBase):
@@ -151,10 +150,3 @@ class ValidationScores:
 
 def _floats(column: Any) -> Array:
     return np.asarray(column.cast(pa.float32()).to_numpy(), np.float32)
-
-
-def stored_calibration(read: Read) -> Array:
-    """Each label's slope and intercept, from a model file of which nothing else is read."""
-    length = int.from_bytes(read(0, 8), "little")
-    start, end = json.loads(read(8, 8 + length))["labels.calibration"]["data_offsets"]
-    return np.frombuffer(read(8 + length + start, 8 + length + end), np.float64).reshape(-1, 2)

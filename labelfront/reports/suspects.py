@@ -8,6 +8,7 @@ from scipy.special import expit
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront_runtime.arrays import Array
 
+LEAST_DOUBT = 0.2  # the probability that a given value is wrong
 _SUSPECT = np.dtype(
     [("doubt", "f8"), ("row", "i8"), ("label", "i8"), ("given", "?"), ("probability", "f8")]
 )
@@ -16,7 +17,7 @@ _SUSPECT = np.dtype(
 def suspects(
     file: ValidationScores, calibration: Array, label: int | None, chosen: slice
 ) -> list[dict[str, Any]]:
-    """The `chosen` part of the list of all values that are less likely than their opposite."""
+    """The `chosen` part of the list of all values that are in doubt."""
     kept = np.zeros(0, _SUSPECT)
     for cells in file.cells(label):
         if cells.scores is None:
@@ -26,7 +27,7 @@ def suspects(
             logits = slopes * np.maximum(cells.scores, -1e30) + intercepts
             chances = np.where(np.isneginf(cells.scores), 0, expit(logits))
         doubt = np.abs(cells.truth - chances)
-        own = np.flatnonzero(doubt > 0.5)
+        own = np.flatnonzero(doubt > LEAST_DOUBT)
         columns = doubt, cells.rows, cells.labels, cells.truth, chances
         new = np.rec.fromarrays([column[own] for column in columns], dtype=_SUSPECT)
         kept = np.concatenate([kept, new])

@@ -130,7 +130,7 @@ class _Job:
                 total.add(scored.evaluation)
                 profiles.append(drift.Profile.of(model.preprocessor, scored.block))
                 chosen = scored.unlabelled | any_row
-                candidates.append(Candidates.of(scored, chosen, labels.positives, linear))
+                candidates.append(Candidates.of(scored, chosen, labels, linear))
                 np.add.at(predicted, scored.ranked.labels[scored.ranked.scores > 0], 1)
                 yield scored.predictions.table(model.labels)
 

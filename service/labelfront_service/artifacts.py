@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from json import JSONDecodeError
 from typing import Any
 
@@ -11,8 +10,8 @@ from pyarrow import ArrowException
 
 from labelfront.checksums import Damaged
 from labelfront.learners.result import LabelResult
+from labelfront.model.excerpts import Read
 from labelfront.reports.run import Prepared, Run
-from labelfront.reports.stored_scores import Read
 from labelfront.stages.publish import publish
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import Executor
@@ -67,7 +66,7 @@ def reading(service: Service, job: Row, name: str) -> Iterator[tuple[Read, int]]
     """Reads parts of an artifact, and gives its size. What makes no sense of them is damage."""
     size, folder = find(job, name)["size"], service.storage / job.folder
     try:
-        yield partial(folder.read, name), size
+        yield lambda start, end: folder.read(name, min(start, size - 1), min(end, size)), size
     except (FileNotFoundError, ArrowException, JSONDecodeError, UnicodeDecodeError) as error:
         raise Damaged(folder, f"{job.folder}/{name}") from error
 

@@ -9,7 +9,7 @@ from labelfront.readers.compare import same_reading
 from labelfront.reports import comparison
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.predictions import BlockScorer, Layout, group_column
-from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.spec import JobSpec
 from labelfront.stages.summary import stored_evaluation
 from labelfront_runtime.errors import InputError
@@ -54,8 +54,7 @@ def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:
         return Evaluation.from_bytes(stored_evaluation(service.storage / job.folder, rows).read())
     if rows == "test":
         return _scored_again(service, job)
-    with artifacts.reading(service, job, "model.safetensors") as (read, _):
-        calibration = stored_calibration(read)
+    calibration = models.calibration_of(service, job)
     with artifacts.reading(service, job, "validation.parquet") as stored:
         return ValidationScores(*stored).evaluation(calibration)
 
@@ -71,7 +70,7 @@ def _scored_again(service: Service, job: Row) -> Evaluation:
         test = records.get(service, tables.datasets, job.project, job.test_dataset)
     except NotFound:
         raise refusal from None
-    if not same_reading(expected_by(model), DatasetInfo.model_validate(test.info)):
+    if not same_reading(expected_by(model.schema), DatasetInfo.model_validate(test.info)):
         raise refusal
     dataset, group = (
         datasets.open_stored(service, test),

@@ -16,7 +16,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import records, sources, trash, unions
+from labelfront_service import models, records, sources, trash, unions
 from labelfront_service.context import Files, Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
@@ -139,6 +139,9 @@ def _schema_of(service: Service, project: str, id: str | None) -> Schema | None:
     if id is None:
         return None
     try:
+        if id.startswith("job_"):
+            job = records.check_usable(records.get(service, jobs, project, id))
+            return models.schema_of(service, job)
         other = records.get(service, datasets, project, id)
     except NotFound as error:
         raise InputError(error.code, f"options.like: {error}") from None

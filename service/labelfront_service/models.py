@@ -6,7 +6,10 @@ from tempfile import TemporaryDirectory
 
 from labelfront.checksums import Damaged
 from labelfront.model import Model, load_model
+from labelfront.model.excerpts import stored_calibration, stored_schema
 from labelfront.readers.files import LocalFile
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.schema import Schema
 from labelfront_service import artifacts
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -33,6 +36,17 @@ _cache: dict[StoredModel, Model] = {}  # the one used longest ago comes first
 
 def of(service: Service, job: Row) -> Model:
     return load(service, StoredModel.of(job))
+
+
+def schema_of(service: Service, job: Row) -> Schema:
+    """How the job's model reads rows. The model is not loaded."""
+    with artifacts.reading(service, job, NAME) as (read, _):
+        return stored_schema(read)
+
+
+def calibration_of(service: Service, job: Row) -> Array:
+    with artifacts.reading(service, job, NAME) as (read, _):
+        return stored_calibration(read)
 
 
 def load(service: Service, stored: StoredModel) -> Model:

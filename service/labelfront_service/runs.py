@@ -70,8 +70,11 @@ def _parts(service: Service, dataset: Row) -> list[Row]:
 
 def upload_of(service: Service, dataset: Row) -> Upload:
     """How the dataset was posted, and so the one that it was read `like`."""
-    source, like = Source.model_validate(dataset.source), None
-    if source.options.like:
+    source = Source.model_validate(dataset.source)
+    like: Upload | str | None = None
+    if source.options.like and source.options.like.startswith("job_"):
+        like = source.options.like
+    elif source.options.like:
         try:
             other = records.get(service, tables.datasets, dataset.project, source.options.like)
             like = upload_of(service, other)

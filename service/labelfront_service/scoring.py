@@ -11,7 +11,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.store import name_after
-from labelfront_runtime import Model
+from labelfront_runtime.schema import Schema
 from labelfront_service import jobs, labels, models, records, runs, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -26,7 +26,7 @@ def submit(service: Service, caller: Caller, id: str, dataset: str, top_k: int |
         values = {"parent": id, "model": id, "top_k": top_k, "origin": "scoring"}
         if rows.info is not None:
             info = DatasetInfo.model_validate(rows.info)
-            check_test(expected_by(models.of(service, parent)), info)
+            check_test(expected_by(models.schema_of(service, parent)), info)
             values["rows_total"] = info.rows
         spec = JobSpec(**parent.spec | {"name": None, "test_dataset": dataset})
         with service.database.write() as connection:
@@ -40,9 +40,8 @@ def submit(service: Service, caller: Caller, id: str, dataset: str, top_k: int |
     return records.create_once(service, tables.jobs, caller, ["score", id, dataset, top_k], create)
 
 
-def expected_by(model: Model) -> DatasetInfo:
+def expected_by(schema: Schema) -> DatasetInfo:
     """The training data as new rows must match it, also once it has been deleted."""
-    schema = model.schema
     return DatasetInfo(
         rows=0,
         features=schema.feature_count,

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import nearest, shown
-from labelfront_service import artifacts, records
+from labelfront_service import artifacts, models, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
@@ -18,8 +18,7 @@ def page(
     if not job.metrics.get("validation"):
         message = "The job held out no row, so it cannot tell which labels are suspect."
         raise InputError("no_validation", message)
-    with artifacts.reading(service, job, "model.safetensors") as (read, _):
-        calibration = stored_calibration(read)
+    calibration = models.calibration_of(service, job)
     with artifacts.reading(service, job, "validation.parquet") as stored:
         file = ValidationScores(*stored)
         if label is not None and label not in file.labels:

@@ -73,8 +73,8 @@ def test_a_scoring_job_evaluates_labelled_rows_as_a_test_set_would(client, train
 def test_rows_without_labels_are_scored_once_the_training_data_is_gone(client, tmp_path):
     data = client.upload(tickets(100), labels="is_*")
     job = finished(client, client.submit(data, params={"views": ["linear"]}))
-    rows = client.upload(tickets(30, 1).drop(columns=["is_late", "is_big"]), like=data)
     client.delete_dataset(data)
+    rows = client.upload(tickets(30, 1).drop(columns=["is_late", "is_big"]), like=job)
     scored = finished(client, client.score(job, rows, top_k=2))
     paths = client.download(scored, tmp_path)
     assert set(paths) == {"predictions.parquet", "drift.json", "review.csv"}

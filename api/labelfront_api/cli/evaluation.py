@@ -3,16 +3,13 @@
 import json
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 from labelfront_api.cli import summary
 from labelfront_api.cli.arguments import Json, Options, Url, read_options
 from labelfront_api.cli.terminal import say, say_json, say_table
-
-if TYPE_CHECKING:
-    from labelfront.client import Client
 
 Id = Annotated[str, typer.Argument(metavar="JOB", help="A finished job's id.")]
 
@@ -31,12 +28,14 @@ def score(
     """Score rows on the service's workers. Rows with labels are evaluated too."""
     from labelfront.client import Client
     from labelfront_api.cli.results import ResultsFolder
+    from labelfront_api.cli.session import dataset_name
 
     folder, options = ResultsFolder(out), read_options(option, None)
     folder.check(predictions=False)
     with Client(url) as client:
-        stored = file.startswith("ds_") and not Path(file).exists()
-        dataset = file if stored else _upload(client, id, file, options)
+        dataset = file
+        if not file.startswith("ds_") or Path(file).exists():
+            dataset = client.upload(file, like=id, options=options, name=dataset_name(file))["id"]
         job = client.wait(client.score(id, dataset, top_k=top_k))
         paths = folder.download(client, job)
         if as_json:
@@ -65,7 +64,7 @@ def suspects(
         header = ["row (from 0)", *found[0]["ids"], "label", "given", "probability"]
         say_table(header, map(_suspect, found))
     else:
-        say("No label value is less likely than its opposite.")
+        say("No label value is in doubt.")
 
 
 def compare(
@@ -91,21 +90,6 @@ def compare(
     say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
     labels = found["labels"][: summary.SHOWN_LABELS]
     say_table(["F1 of", *header], [[each["name"], *_difference(each)] for each in labels])
-
-
-def _upload(client: "Client", id: str, file: str, options: dict[str, Any]) -> dict[str, Any]:
-    """Like the training data where that can be done. The job reads other uploads again."""
-    from labelfront.client import ApiError
-    from labelfront_api.cli.session import dataset_name
-
-    trained = client.job(id)["spec"]["dataset"]
-    how: dict[str, Any] = {"options": options, "name": dataset_name(file)}
-    try:
-        return client.upload(file, like=trained if isinstance(trained, str) else trained[0], **how)
-    except ApiError as error:
-        if error.code not in ("dataset_not_found", "missing_column"):
-            raise
-    return client.upload(file, **how)
 
 
 def _drift(document: dict[str, Any]) -> None:

@@ -65,12 +65,11 @@ class Comparison(BaseModel):
 
 
 @router.post("/score", status_code=202, responses=documented(409, 429, 507))
-async def score(
-    work: Work, created: Created, caller: Caller, job: OwnJob, body: ScoringRequest
+def score(
+    service: Backend, created: Created, caller: Caller, job: OwnJob, body: ScoringRequest
 ) -> Job:
     """Queue a job that scores a dataset with this job's model. With labels, it is evaluated."""
-    given = caller, job.id, body.dataset, body.top_k
-    return created(await work.run_to_end(scoring.submit, *given, job=job.id))
+    return created(scoring.submit(service, caller, job.id, body.dataset, body.top_k))
 
 
 @router.get("/suspects")

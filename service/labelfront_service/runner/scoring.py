@@ -5,14 +5,22 @@ from contextlib import suppress
 from functools import partial
 
 from labelfront.checksums import Damaged
-from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
 from labelfront.stages.score import StoredModel
 from labelfront.stages.score_dataset import Scoring, score_dataset
-from labelfront.stages.tasks import Task
-from labelfront_service import artifacts, datasets, jobs, labels, reading, records, runs, tables
+from labelfront_service import (
+    artifacts,
+    datasets,
+    jobs,
+    labels,
+    models,
+    reading,
+    records,
+    runs,
+    tables,
+)
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
 from labelfront_service.events import change_job
@@ -73,7 +81,7 @@ class ScoringJob:
             Stored(**artifacts.find(parent, n)) for n in ("model.safetensors", "labels.csv")
         )
         stored = StoredModel(service.storage / parent.folder, model)
-        expected = executor.run(Task("Opening the model", partial(_expected, stored)))
+        expected = expected_by(models.schema_of(service, parent))
         dataset, notices = runs.open_test(
             executor, service, expected, self._rows, f"{self._scratch}/rows"
         )
@@ -104,7 +112,3 @@ class ScoringJob:
 
     def _change(self, **values: object) -> None:
         self._attempt.commit(partial(change_job, id=self._job.id, kind="progress", **values))
-
-
-def _expected(model: StoredModel) -> DatasetInfo:
-    return expected_by(model.load())

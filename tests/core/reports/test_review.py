@@ -11,7 +11,10 @@ def candidates(features, probabilities, labels=None, start=0):
     count = len(probabilities)
     labels = np.zeros(count, int) if labels is None else np.array(labels)
     cells = pa.table({"": pa.nulls(count), "row": [f"=T{start + row}" for row in range(count)]})
-    return Candidates(start + np.arange(count), labels, np.float32(probabilities), features, cells)
+    chances = np.float32(probabilities)
+    return Candidates(
+        start + np.arange(count), labels, chances, chances * (1 - chances), features, cells
+    )
 
 
 def apart(count, seed=0):

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from labelfront.dataset.matrices import from_arrays
+from labelfront.model.excerpts import stored_calibration
 from labelfront.reports import ranking, validation
-from labelfront.reports.stored_scores import ValidationScores, stored_calibration
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from tests.core.jobs import published, read_csv, run_job, tickets
 from tests.core.reports.rows import in_pieces
@@ -31,7 +32,7 @@ def test_planted_mistakes_come_first(tmp_path, monkeypatch):
     every = listed(tmp_path)
     doubts = [abs(each["given"] - each["probability"]) for each in every]
     assert doubts == sorted(doubts, reverse=True)
-    assert doubts[-1] > 0.5
+    assert doubts[-1] > 0.2
     assert [each for each in every if each["label"] == "is_late"] == found
     assert listed(tmp_path, chosen=slice(2, 4)) == every[2:4]
 
