@@ -41,6 +41,7 @@ class Context:
     like: Schema | None = None
     request: LabelRequest = field(default_factory=LabelRequest)
     predicting: bool = False
+    in_one_process: bool = False  # so what one step has parsed can be kept for the next
     format: Format | None = None
     found: Found = field(default_factory=Found)
     notices: dict[str, Notice] = field(default_factory=dict)

@@ -95,6 +95,7 @@ def read_whole(parts: Sequence[Part], out: Folder, request: Request) -> DatasetI
 def _read(
     segments: Sequence[Segment], context: Context, out: Folder, scratch: Folder
 ) -> DatasetInfo:
+    context.in_one_process = True
     reading = Reading(segments, context)
     while not reading.is_settled:
         surveys = (reading.survey(*each, scratch) for each in enumerate(segments))

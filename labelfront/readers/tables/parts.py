@@ -17,8 +17,6 @@ from labelfront_runtime.names import Names, check_names, tidy
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.rows.vectors import with_vectors
 
-_KEPT_BYTES = 64 * 2**20
-
 
 class Parts:
     """A small table is parsed once and kept. A large one is parsed again for each pass.
@@ -40,6 +38,7 @@ class Parts:
         self._opened: Table | None = None
         self._begun: tuple[Chunk, Iterator[Chunk]] | None = None
         self._kept: list[Chunk] | None = None
+        self.kept_bytes = 0
 
     @property
     def declared(self) -> Declared:
@@ -61,20 +60,21 @@ class Parts:
         self._begun = self._expanded(self._begun[0]), self._begun[1]
         return self._begun[0]
 
-    def chunks(self, *, keep: bool) -> Iterator[Chunk]:
+    def chunks(self, room: int = 0) -> Iterator[Chunk]:
+        """They are kept if they take no more than `room` bytes."""
         if self._kept is not None:
             yield from self._kept
             return
         chunks = chain(self._begun[:1], self._begun[1]) if self._begun else self._parse()
         self._begun = None
-        kept, size = [], 0 if keep else _KEPT_BYTES + 1
+        kept, size = [], 0
         for chunk in chunks:
             kept.append(chunk)
-            if size > _KEPT_BYTES or (size := size + _size(chunk)) > _KEPT_BYTES:
+            if size >= room or (size := size + _size(chunk)) >= room:
                 kept.clear()
             yield chunk
-        if size <= _KEPT_BYTES:
-            self._kept = kept
+        if size < room:
+            self._kept, self.kept_bytes = kept, size
 
     def _parse(self) -> Iterator[Chunk]:
         is_first = True

@@ -27,6 +27,7 @@ from labelfront_runtime.rows.features import FeatureReader
 from labelfront_runtime.rows.matching import matched, no_rows, placed, with_features
 from labelfront_runtime.schema import Column, Schema
 
+_KEPT_BYTES, _KEPT_SEGMENTS = 64 * 2**20, 8
 _ABOUT_LABELS = ("no_labels", "unknown_label", "bad_label_value")
 
 
@@ -57,6 +58,8 @@ class TableReader:
             raise no_rows()
         self._table, self._keyed, self._declared = table, keyed, parts.declared
         self._only = parts if len(segments) == 1 else None
+        self._room = _KEPT_BYTES * (context.in_one_process and len(segments) <= _KEPT_SEGMENTS)
+        self._kept: dict[str, Parts] = {}
         self._names, self._labeled = first.names, True
         self.schema: Schema | None = None
         self._vectors: dict[str, int] = {}
@@ -79,10 +82,14 @@ class TableReader:
         columns = Survey(context.options.missing, self._declared.coded)
         labels = LabelSurvey(choice.columns, choice.options, choice.file, context.limits)
         skipped = set(choice.columns)
+        parts = self._parts(segment, context, name)
+        room = self._room - sum(each.kept_bytes for each in self._kept.values())
         with _hinting(self._first, context):
-            for chunk in self._parts(segment, context).chunks(keep=True):
+            for chunk in parts.chunks(room):
                 columns.add(chunk, skipped)
                 labels.add(chunk)
+        if parts.kept_bytes:
+            self._kept[name] = parts
         return _Surveys(columns, labels)
 
     def settle(self, survey: _Surveys, context: Context) -> None:
@@ -110,7 +117,7 @@ class TableReader:
         assert schema is not None
         features = FeatureReader(schema, spelling := context.spelling)
         labels = LabelReader(schema, context) if self._labeled else None
-        chunks = self._parts(segment, context).chunks(keep=False)
+        chunks = self._parts(segment, context, name).chunks()
         if context.like:
             chunks = with_features(chunks, schema, keyed=self._keyed, missing=spelling.missing)
         for chunk, places in placed(chunks, schema):
@@ -120,10 +127,12 @@ class TableReader:
                 block = replace(block, labels=truth, unknown=unknown)
             yield block
 
-    def _parts(self, segment: Segment, context: Context) -> Parts:
-        """A dataset of one segment is read in one process, which parses it only once if it can."""
-        return self._only or Parts(
-            self._table, segment, context, self._keyed, self._names, self._vectors
+    def _parts(self, segment: Segment, context: Context, name: str) -> Parts:
+        """A dataset of one segment is read in one process, which goes on after its first chunk."""
+        return (
+            self._only
+            or self._kept.get(name)
+            or Parts(self._table, segment, context, self._keyed, self._names, self._vectors)
         )
 
     def _choose(self, names: list[str], first: Chunk, context: Context) -> Choice:

@@ -7,4 +7,4 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr("labelfront.readers.source.PIECE_BYTES", 256)
     monkeypatch.setattr("labelfront.readers.formats.delimited._BYTES_PER_COLUMN", 1)
     monkeypatch.setattr("labelfront_runtime.rows.records._ROWS", 10)
-    monkeypatch.setattr("labelfront.readers.tables.parts._KEPT_BYTES", 0)
+    monkeypatch.setattr("labelfront.readers.tables.reader._KEPT_BYTES", 0)
