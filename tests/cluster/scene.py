@@ -41,9 +41,12 @@ class Scene:
         """Bring every host back, and have the first runner hold a worker on each worker node."""
         self.stack.start(*HOSTS)
         self.stack.wait_until_ready()
-        with self.endless_job():
-            eventually(lambda: all(self.is_busy(node) for node in WORKERS))
-            eventually(lambda: self.workers_of(RUNNERS[0]) == len(WORKERS))
+
+        def holds_all():
+            self.succeeded(self.submit(labels=["y0", "y1"], test_dataset=None))
+            return self.workers_of(RUNNERS[0]) == len(WORKERS)
+
+        eventually(holds_all, pause=3)
 
     def is_busy(self, node):
         return any(p.cpu_percent(0.1) > 5 for p in faults.worker_processes(self.stack, node))
