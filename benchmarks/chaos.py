@@ -135,7 +135,7 @@ def inflict(stack: Stack, fault: Fault, dataset: str, job: str) -> AbstractConte
 
 def reached(stack: Stack, stage: str, job: str) -> bool:
     """Wait until a worker begins a task of the stage. False if the job ends first."""
-    traces = [stack.hosts[name].folder / "tasks" for name in WORKERS]
+    traces = stack.traces("tasks").values()
     for turn in itertools.count(1):
         if any(STAGES[stage] in trace.read_text().split() for trace in traces):
             return True
@@ -159,8 +159,7 @@ def run(
             break
         post = {"method": "POST", "headers": {"Idempotency-Key": f"{test}-{number}"}}
         upload = {"files": {"file": ("data", DATA)}, "data": {"labels": "y*"}}
-        for name in WORKERS:
-            (stack.hosts[name].folder / "tasks").write_text("")
+        stack.traces("tasks", emptied=True)
         dataset = stack.ask(path="/v1/datasets", **post, **upload)["id"]
         spec = specs[fault.spec % len(specs)] | {"dataset": dataset}
         job = stack.ask(path="/v1/jobs", json=spec, **post)["id"]

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -236,3 +236,16 @@ class Learner(Protocol):
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         """Train one label that has both classes. The number of shards never changes the result."""
+
+
+@runtime_checkable
+class SharesInPieces(Protocol):
+    """A learner whose shared work goes on after `share`, in pieces for several workers."""
+
+    pieces: int
+
+    def share_piece(self, data: TrainingData, index: int) -> Any:
+        """`data.shared` has what `share` gave."""
+
+    def join_pieces(self, data: TrainingData, pieces: list[Any]) -> dict[str, Array]:
+        """More arrays for `data.shared`."""

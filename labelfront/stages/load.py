@@ -9,7 +9,7 @@ from typing import Any
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
-from labelfront.learners.base import Learner, TrainingData
+from labelfront.learners.base import Learner, SharesInPieces, TrainingData
 from labelfront.stages.prepare import Preparation, Summary
 from labelfront.stages.store import Output, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, Task, cached
@@ -17,6 +17,7 @@ from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
 
 STORE_BYTES_PER_SECOND = 50e6  # shared work that comes faster than this is not worth storing
+_SHARING = "The work that all labels share"
 
 
 @dataclass(frozen=True)
@@ -27,11 +28,10 @@ class Loaded:
     preparation: Preparation
     blocks: Sequence[Held[Matrix]]
     resident: bool  # whether every node has room for all the blocks at once
-    shared: Held[dict[str, Array]] | None = None
+    shared: Sequence[Held[dict[str, Array]]] = ()
 
     def data(self) -> TrainingData:
-        shared = self.shared.get() if self.shared else {}
-        frozen = {name: freeze(array) for name, array in shared.items()}
+        frozen = {name: freeze(a) for held in self.shared for name, a in held.get().items()}
         return self.preparation.data(_Blocks(self), frozen)
 
 
@@ -57,11 +57,23 @@ def load(
         for index in range(summary.blocks)
     )
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
-    output = Output(preparation.store, f"shared-{name_after(learner.version, params)}")
-    (shared,) = executor.hold(
-        [Task("The work that all labels share", partial(_share, loaded, output))]
-    )
-    return executor.put(replace(loaded, shared=shared))
+    name = name_after(learner.version, params)
+    sharing = partial(_share, loaded, Output(preparation.store, f"shared-{name}"))
+    loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
+    if isinstance(learner, SharesInPieces):
+        joined = _in_pieces(executor, learner, loaded, Output(preparation.store, f"joined-{name}"))
+        loaded = replace(loaded, shared=[*loaded.shared, joined])
+    return executor.put(loaded)
+
+
+def _in_pieces(
+    executor: Executor, learner: SharesInPieces, loaded: Loaded, output: Output
+) -> Held[dict[str, Array]]:
+    held, pieces = executor.put(loaded), []
+    if not executor.run(Task(_SHARING, output.is_whole)):
+        calls = (partial(_share_piece, learner, held, index) for index in range(learner.pieces))
+        pieces = executor.hold([Task(_SHARING, call) for call in calls])
+    return executor.hold([Task(_SHARING, partial(_join, learner, held, pieces, output))])[0]
 
 
 def opened(held: Held[Loaded]) -> tuple[Loaded, TrainingData]:
@@ -88,6 +100,21 @@ def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
     if 0 < size < (time.perf_counter() - began) * STORE_BYTES_PER_SECOND:
         output.write(pack(None, shared))
     return shared
+
+
+def _share_piece(learner: SharesInPieces, held: Held[Loaded], index: int) -> Any:
+    return learner.share_piece(opened(held)[1], index)
+
+
+def _join(
+    learner: SharesInPieces, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output
+) -> dict[str, Array]:
+    """With no pieces, an earlier job or attempt has stored what they give."""
+    if not pieces:
+        return unpack(output.read())[1]
+    joined = learner.join_pieces(opened(held)[1], [piece.get() for piece in pieces])
+    output.write(pack(None, joined))
+    return joined
 
 
 class _Blocks(Sequence[Matrix]):

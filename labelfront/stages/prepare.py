@@ -59,10 +59,7 @@ class Preparation:
 
     @property
     def finished(self) -> bool:
-        try:
-            return bool(self._read_summary())
-        except Damaged:
-            return False
+        return self._output("summary").is_whole()
 
     @property
     def info(self) -> DatasetInfo:
@@ -201,11 +198,7 @@ def prepare(
 
 def _survey(preparation: Preparation) -> tuple[list[int], bool]:
     """Each block's rows, and whether an earlier attempt has fitted the preprocessor."""
-    try:
-        preparation._output("views").read()
-    except Damaged:
-        return preparation.info.block_rows, False
-    return preparation.info.block_rows, True
+    return preparation.info.block_rows, preparation._output("views").is_whole()
 
 
 def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> Split:

@@ -99,6 +99,13 @@ class Output:
     def write(self, content: bytes) -> None:
         self.store.write(self.name, with_checksum(content))
 
+    def is_whole(self) -> bool:
+        try:
+            self.read()
+        except Damaged:
+            return False
+        return True
+
     def read_or_make(self, make: Callable[[], bytes]) -> bytes:
         """What an earlier attempt or job stored here, if that is whole, or else `make()`'s."""
         try:

@@ -2,12 +2,10 @@
 
 import hashlib
 import json
-import re
 from collections import Counter
 
 import safetensors.numpy
 
-from tests.cluster.stack import BUCKET
 from tests.services import ok
 
 
@@ -33,10 +31,7 @@ def model_of(api, job):
     }
 
 
-def times_stored(stack, job):
-    """How often each label's result reached S3. A worker stores every result that it makes."""
-    counts = Counter()
-    for key in stack.objects(f"state/parts/{job}/"):
-        content = stack.s3.get_object(Bucket=BUCKET, Key=key)["Body"].read()
-        counts.update(name.decode() for name in re.findall(rb'"name": "(y\d+)"', content))
-    return counts
+def times_trained(stack):
+    """How often a worker has begun each slow label, by the hooks' traces."""
+    traces = stack.traces("trained").values()
+    return Counter(name for trace in traces for name in trace.read_text().split())

@@ -64,6 +64,7 @@ class Scene:
     def job_in_progress(self, **spec):
         """After the block, the job must end as if nothing had happened."""
         self.warm_up()
+        self.stack.traces("trained", emptied=True)
         job = self.submit(**spec)
         self.stack.wait_for(job, labels=2)
         finished = [
@@ -75,5 +76,5 @@ class Scene:
         self.api.wait_until_ready()
         assert evidence.model_of(self.api, job) == self._undisturbed
         assert not evidence.corrupt_artifacts(self.api, job)
-        stored = evidence.times_stored(self.stack, job)
-        assert {name: stored[name] for name in finished} == dict.fromkeys(finished, 1)
+        trained = evidence.times_trained(self.stack)
+        assert {name: trained[name] for name in finished} == dict.fromkeys(finished, 1)

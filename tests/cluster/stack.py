@@ -112,6 +112,13 @@ class Stack:
         pages = self.s3.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
         return {item["Key"]: item["Size"] for page in pages for item in page.get("Contents", [])}
 
+    def traces(self, name, *, emptied=False):
+        """The file of this name that the hooks write on each worker node."""
+        traces = {host: self.hosts[host].folder / name for host in WORKERS}
+        for trace in traces.values() if emptied else ():
+            trace.write_text("")
+        return traces
+
     def ready_runners(self):
         """The hosts whose present runner process has been heard from in the last seconds."""
         fresh = "alive_until > extract(epoch FROM now()) + 12"

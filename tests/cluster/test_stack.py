@@ -120,9 +120,7 @@ def test_a_small_job_is_not_stuck_behind_a_huge_one(stack, scene, runner):
 def test_a_worker_is_killed(stack, scene, part):
     with scene.job_in_progress(fitness_shards=2) as job:
         # Only the trainer has run a task since the trace was emptied.
-        traces = {name: stack.hosts[name].folder / "tasks" for name in WORKERS}
-        for trace in traces.values():
-            trace.write_text("")
+        traces = stack.traces("tasks", emptied=True)
         (host,) = eventually(lambda: [name for name in WORKERS if traces[name].read_text()])
         (trainer,) = faults.worker_processes(stack, host)
         (shard,) = set(faults.worker_processes(stack, *WORKERS)) - {trainer}

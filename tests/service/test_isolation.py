@@ -109,7 +109,7 @@ def test_a_retry_trains_again_the_labels_of_a_damaged_part(api, harm):
     api.wait(job, lambda job: job["progress"]["labels_done"] == 2)
     ok(api.http.post(f"/v1/jobs/{job}/cancel"))
     (api.home / "hold-y2").unlink()
-    harm(next(part for part in stored(api, f"parts/{job}/*") if b'"y1"' in part.read_bytes()))
+    harm(max(stored(api, f"parts/{job}/*"), key=lambda part: part.stat().st_mtime_ns))  # y1's
     assert api.http.get(f"/jobs/{job}/labels/1").status_code != 200
     retried = ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"]
     assert api.wait(retried)["state"] == "succeeded"

@@ -55,7 +55,7 @@ def of_label(bands: Bands, positives: int) -> tuple[float, float, Array]:
     return bands.slopes[at], bands.intercepts[at], bands.thresholds[band]
 
 
-class _Pooled(NamedTuple):
+class Pooled(NamedTuple):
     """The listed held-out rows of one band's sample."""
 
     labels: int
@@ -68,8 +68,7 @@ class _Pooled(NamedTuple):
     unlisted: Array  # (parts, 2): the negatives and positives among the other held-out rows
 
 
-def fit_bands(data: TrainingData, corpus: Corpus, goal: Goal) -> Bands:
-    pooled = [_pool(data, corpus, sample) for sample in _samples(data)]
+def fit_bands(data: TrainingData, corpus: Corpus, pooled: list[Pooled], goal: Goal) -> Bands:
     everything = _joined(pooled)
     slopes, intercepts = _calibrate(everything.scores, everything.sizes, everything.y)
     parts, share = data.split.by_part, len(corpus.held) / data.rows
@@ -86,25 +85,22 @@ def fit_bands(data: TrainingData, corpus: Corpus, goal: Goal) -> Bands:
     return Bands(slopes, intercepts, thresholds)
 
 
-def _samples(data: TrainingData) -> list[list[tuple[Label, int]]]:
-    """Each band's labels, with a seed for each, drawn by their rows and not by their order."""
+def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
+    """A band's labels, with a seed for each, drawn by their rows and not by their order."""
     labels, ones = data.labels, data.labels > 0
     counts = ones.T @ (~data.split.holdout).astype(np.int64)
     marks = np.random.default_rng(data.seed).integers(2**63, size=data.rows, dtype=np.uint64)
     keys, ties = (ones.T @ (marks * ~data.split.holdout)) >> np.uint64(1), ones.T @ marks
     bands = np.searchsorted(EDGES, counts, side="right") - 1
-    samples = []
-    for band in range(len(EDGES)):
-        members = np.flatnonzero(bands == band)
-        members = members[np.lexsort((ties[members], keys[members]))]
-        affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
-        members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-        own = (Label.in_column("", labels, at, data.unlabelled) for at in members.tolist())
-        samples.append(list(zip(own, keys[members].tolist(), strict=True)))
-    return samples
+    members = np.flatnonzero(bands == band)
+    members = members[np.lexsort((ties[members], keys[members]))]
+    affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
+    members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
+    own = (Label.in_column("", labels, at, data.unlabelled) for at in members.tolist())
+    return list(zip(own, keys[members].tolist(), strict=True))
 
 
-def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -> _Pooled:
+def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
     holdout, parts, scratch = data.split.holdout, data.split.by_part, scratch_for(corpus)
 
     def by_part(rows: Array) -> Array:
@@ -112,8 +108,8 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
 
     held = by_part(corpus.held)
     none = np.zeros(0, np.int64)
-    pooled = [_Pooled(0, 0, none, none, none, none, none, np.zeros((parts.count, 2)))]
-    for label, seed in sample:
+    pooled = [Pooled(0, 0, none, none, none, none, none, np.zeros((parts.count, 2)))]
+    for label, seed in _sample(data, band):
         checkpoint()
         learned = label.positives[~holdout[label.positives]]
         _, rows, scores = validate(corpus, scratch, learned, label.missing, seed, FLOOR)
@@ -123,16 +119,14 @@ def _pool(data: TrainingData, corpus: Corpus, sample: list[tuple[Label, int]]) -
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
         end = np.array([scores.min() if len(rows) == most_listed(len(learned)) else FLOOR])
-        pooled.append(_Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
+        pooled.append(Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
     return _joined(pooled)
 
 
-def _joined(pooled: list[_Pooled]) -> _Pooled:
+def _joined(pooled: list[Pooled]) -> Pooled:
     labels, learned, *listed, unlisted = zip(*pooled, strict=True)
     rows, scores, y, sizes, ends = map(np.concatenate, listed)
-    return _Pooled(
-        sum(labels), sum(learned), rows, scores, y, sizes, ends, np.sum(unlisted, axis=0)
-    )
+    return Pooled(sum(labels), sum(learned), rows, scores, y, sizes, ends, np.sum(unlisted, axis=0))
 
 
 def _runs(positives: list[float]) -> list[list[int]]:

@@ -15,7 +15,15 @@ from labelfront.learners.base import (
     TrainingData,
     no_scores,
 )
-from labelfront.learners.shortlist.bands import FLOOR, Bands, fit_bands, of_label
+from labelfront.learners.shortlist.bands import (
+    EDGES,
+    FLOOR,
+    Bands,
+    Pooled,
+    fit_bands,
+    of_label,
+    pool,
+)
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import refit, rounds_for, validate
@@ -40,6 +48,7 @@ class ShortlistLearner:
     rows: int
     version = "shortlist-1"
     features = FeatureSettings(unit_counts=True)
+    pieces = len(EDGES)
 
     @property
     def holdout(self) -> float:
@@ -52,9 +61,14 @@ class ShortlistLearner:
         return 0.0
 
     def share(self, data: TrainingData) -> dict[str, Array]:
-        corpus = Corpus.of(data)
-        bands = fit_bands(data, corpus, goal_of(self.params, data.split))
-        return corpus._asdict() | bands._asdict()
+        return Corpus.of(data)._asdict()
+
+    def share_piece(self, data: TrainingData, index: int) -> Pooled:
+        return pool(data, Corpus.from_shared(data.shared), index)
+
+    def join_pieces(self, data: TrainingData, pieces: list[Pooled]) -> dict[str, Array]:
+        corpus, goal = Corpus.from_shared(data.shared), goal_of(self.params, data.split)
+        return fit_bands(data, corpus, pieces, goal)._asdict()
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)

@@ -13,7 +13,10 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
     train_label = result.train_label
 
     def slow_label(learner, data, label, shards):
-        time.sleep(1.5 * (data.seed == SLOW_SEED))
+        if data.seed == SLOW_SEED:
+            with Path("/tmp/trained").open("a") as trace:
+                print(label.name, file=trace)
+            time.sleep(1.5)
         return train_label(learner, data, label, shards)
 
     result.train_label = slow_label
