@@ -1,66 +1,52 @@
-"""How long a job's answers and pages take at 50,000 labels, on both databases.
+"""How long a job's answers and pages take on citeulike-t's 53,000 labels."""
 
-Two small jobs are trained, and their labels' rows are then multiplied in the database.
-"""
-
-import random
+import argparse
 import statistics
-import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.common import data_folder, print_table
+from labelfront import Client
 from labelfront_api.local import local_service
-from labelfront_service import labels, tables
-from labelfront_service.context import Service, open_service
-from labelfront_service.settings import Settings
 from tests.cluster.postgres import postgres
-from tests.services import Api, table
-
-LABELS = 50_000
 
 
-def multiply(service: Service, job: dict, count: int = LABELS) -> None:
-    real, rng = labels.page(service, job["id"]), random.Random(job["id"])
-    rows = []
-    for index in range(count):
-        row = real[index % len(real)]
-        summary = row["summary"] | {"positives": rng.randint(1, 1000)}
-        summary |= {part: summary[part] | {"f1": rng.random()} for part in ("validation", "test")}
-        rows.append({**row, "index": index, "name": f"Subject heading {index}", "summary": summary})
-    values = {"labels_total": count, "labels_done": count, "spec": job["spec"] | {"labels": None}}
-    with service.database.write() as connection:
-        connection.execute(tables.labels.delete().filter_by(job=job["id"]))
-        connection.execute(tables.labels.insert(), rows)
-        connection.execute(tables.jobs.update().filter_by(id=job["id"]).values(values))
+def timed(client: Client, path: str) -> tuple[str, str]:
+    seconds = []
+    for _ in range(3):
+        began = time.perf_counter()
+        size = len(client.http.get(path).raise_for_status().content)
+        seconds.append(time.perf_counter() - began)
+    return f"{statistics.median(seconds):.3f} s", f"{size:,}"
 
 
-def measure(database: str) -> None:
+def main() -> None:
+    options = argparse.ArgumentParser(description=__doc__)
+    options.add_argument("--postgresql", action="store_true", help="in place of SQLite")
+    on_postgres = options.parse_args().postgresql
     with ExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory()))
-        url = stack.enter_context(postgres()) if database == "PostgreSQL" else None
-        own = stack.enter_context(local_service(home, 1, settings={"database_url": url or ""}))
-        api = stack.enter_context(Api(own))
-        train, test = api.dataset(), api.dataset(table(seed=1))
-        jobs = [api.train(train, test_dataset=test, seed=seed) for seed in (0, 1)]
-        for job in jobs:
-            multiply(open_service(Settings(home=home, database_url=url)), job)
-        a, b = (job["id"] for job in jobs)
-        for name, path in {
-            "A poll": f"/v1/jobs/{a}",
-            "The job's page": f"/jobs/{a}",
-            "A search": f"/jobs/{a}?search=heading+4&sort=recall",
-            "The comparison": f"/compare?job={a}&job={b}",
-        }.items():
-            seconds = []
-            for _ in range(3):
-                began = time.perf_counter()
-                size = len(api.http.get(path).raise_for_status().content)
-                seconds.append(time.perf_counter() - began)
-            print(f"| {database} | {name} | {statistics.median(seconds):.3f} s | {size:,} bytes |")
+        settings = {"database_url": stack.enter_context(postgres()) if on_postgres else ""}
+        url = stack.enter_context(local_service(home, settings=settings))
+        client = stack.enter_context(Client(url, ""))
+        dataset = client.upload(data_folder() / "extreme/citeulike-t/train.txt")
+        first = client.wait(client.submit(dataset), progress=False)["id"]
+        label = max(dataset["labels"], key=dataset["label_counts"].get)
+        began = time.perf_counter()
+        second = client.thresholds(first, {label: {"probability": 0.5}})["id"]
+        rows = [("A new threshold for one label", f"{time.perf_counter() - began:.1f} s", "")]
+        paths = {
+            "A poll": f"/v1/jobs/{first}",
+            "The job's page": f"/jobs/{first}",
+            "A search of its labels": f"/jobs/{first}?search=4&sort=recall",
+            "The comparison": f"/compare?job={first}&job={second}",
+            "A search in it": f"/compare?job={first}&job={second}&search=4",
+        }
+        rows += [(name, *timed(client, path)) for name, path in paths.items()]
+    print_table("PostgreSQL" if on_postgres else "SQLite", ["", "Time", "Bytes"], rows)
 
 
 if __name__ == "__main__":
-    for each in sys.argv[1:] or ["SQLite", "PostgreSQL"]:
-        measure(each)
+    main()

@@ -13,9 +13,13 @@ from labelfront_runtime.errors import InputError
 
 
 def compare(
-    evaluations: Sequence[Evaluation], names: Sequence[Sequence[str]], chosen: slice
+    evaluations: Sequence[Evaluation],
+    names: Sequence[Sequence[str]],
+    chosen: slice,
+    search: str = "",
 ) -> dict[str, Any]:
-    """Of two jobs' common labels, with the `chosen` ones of those whose F1 differs most."""
+    """Of two jobs' common labels. `labels` has the `chosen` ones of those whose name holds
+    `search`, in any case, from the greatest difference on. `f1` has a pair for each common one."""
     theirs = {name: place for place, name in enumerate(names[1])}
     pairs = [(place, theirs[name]) for place, name in enumerate(names[0]) if name in theirs]
     if not pairs:
@@ -32,15 +36,19 @@ def compare(
     shown = HEADLINES if len(names[0]) == len(names[1]) == len(pairs) else LABEL_HEADLINES
     whole = _Differences(headline_estimates(first), headline_estimates(second))
     each = _Differences(f1_estimates(first), f1_estimates(second))
-    order = np.lexsort((-np.abs(each.gain), ~each.real))[chosen].tolist()
+    order = np.lexsort((-np.abs(each.gain), ~each.real)).tolist()
+    if wanted := search.casefold():
+        order = [place for place in order if wanted in names[0][pairs[place][0]].casefold()]
     return {
         "count": first.rows,
         "grouped": first.grouped,
         "common_labels": len(pairs),
+        "matches": len(order),
+        "f1": each.values,
         "metrics": {name: whole.of(place) for place, name in enumerate(shown)},
         "labels": [
             {"name": names[0][pairs[place][0]], "indices": pairs[place], **each.of(place)}
-            for place in order
+            for place in order[chosen]
         ],
     }
 
@@ -55,6 +63,7 @@ def _truths(evaluation: Evaluation) -> list[Array]:
 class _Differences:
     def __init__(self, first: Estimates, second: Estimates) -> None:
         self._pair = first, second
+        self.values = np.column_stack([first.values, second.values])
         self.gain, self._low, self._high = difference(first, second)
         self.real = (self._low > 1e-9) | (self._high < -1e-9)
 

@@ -29,6 +29,7 @@ def compare(
     rows: Rows | None = None,
     offset: int = 0,
     limit: int = 100,
+    search: str = "",
 ) -> dict[str, Any]:
     """On their test rows where both have some, and else on their held-out rows."""
     pair = first, second
@@ -45,7 +46,8 @@ def compare(
     with service.database.read() as connection:
         names = [labels.names_of(connection, job.id) for job in pair]
     evaluations = [_evaluation(service, job, kind) for job in pair]
-    return {"rows": kind} | comparison.compare(evaluations, names, slice(offset, offset + limit))
+    chosen = slice(offset, offset + limit)
+    return {"rows": kind} | comparison.compare(evaluations, names, chosen, search)
 
 
 def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 import sqlalchemy as sa
 
 from labelfront_service import jobs, records, tables
@@ -52,3 +53,13 @@ def test_the_upgrade_takes_a_long_list_of_labels_out_of_a_spec(idle_api, tmp_pat
     engine.dispose()
     api = idle_api()
     assert [api.job(job)["spec"]["labels"] is None for job in (long, short)] == [True, False]
+
+
+@pytest.mark.parametrize("other", ["numeric-auto", "numeric-paper", "sparse-guided"])
+def test_a_comparison_is_searched(old_api, other):
+    old, api = old_api
+    query = {"job": [old.id("numeric-guided"), old.id(other)], "search": "Y3"}
+    page = api.http.get("/compare", params=query).raise_for_status().text
+    common = other.startswith("numeric")
+    assert set(re.findall(r"/labels/(\d+)", page)) == ({"3"} if common else set())
+    assert ("F1 of each label" in page) == common

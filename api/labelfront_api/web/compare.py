@@ -54,34 +54,32 @@ async def show_comparison(
 def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, Any]:
     pair = first, second
     rows: comparison.Rows = "test" if all(j.metrics.get("test") for j in pair) else "validation"
-    names, indices, f1 = _common_labels(service, pair, rows)
-    wanted = view.search.strip().casefold()
+    wanted, limit = view.search.strip().casefold(), view.page * PAGE_ROWS
     try:
-        limit = first.labels_total if wanted else view.page * PAGE_ROWS
-        paired = comparison.compare(service, first, second, rows, 0, limit)
-        labels, unpaired = paired["labels"], None
+        paired, unpaired = comparison.compare(service, *pair, rows, 0, limit, wanted), None
+        labels, matches, f1 = paired["labels"], paired["matches"], paired["f1"]
     except InputError as error:
         paired, unpaired = None, error.message
+        names, indices, f1 = _common_labels(service, pair, rows)
         order = np.argsort(-abs(f1[:, 1] - f1[:, 0]), kind="stable").tolist()
-        labels = [_unpaired(names[at], indices[at], f1[at]) for at in order]
-    labels = [label for label in labels if wanted in label["name"].casefold()]
-    matches = paired["common_labels"] if paired and not wanted else len(labels)
+        order = [at for at in order if wanted in names[at].casefold()]
+        labels = [_unpaired(names[at], indices[at], f1[at]) for at in order[:limit]]
+        matches = len(order)
     pages = max(1, -(-matches // PAGE_ROWS))
     page = min(view.page, pages)
     a, b = (_settings(service, job) for job in pair)
     titles = f"{rows.capitalize()} F1 in A", f"{rows.capitalize()} F1 in B"
-    common = paired["common_labels"] if paired else len(names)
     return {
         "pair": pair,
         "rows": rows,
         "paired": paired,
         "unpaired": unpaired,
         "differences": {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
-        "same_labels": common == first.labels_total == second.labels_total,
+        "same_labels": len(f1) == first.labels_total == second.labels_total,
         "view": view,
         "labels": labels[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         "paging": (matches, page, pages),
-        "plot": charts.comparison(f1[:, 0], f1[:, 1], titles) if names else None,
+        "plot": charts.comparison(f1[:, 0], f1[:, 1], titles) if len(f1) else None,
     }
 
 
