@@ -47,11 +47,13 @@ def test_a_class_has_the_probability_that_it_has_among_the_others(tmp_path):
 
 def test_every_form_of_the_file_gives_the_same_suspects(tmp_path, monkeypatch):
     run, results, _ = run_job(tmp_path, from_arrays(*arrays(300, 0), NAMES), None, Listing())
-    wide = pd.DataFrame(listed(tmp_path))
+    # Further down are labels past a row's ten best, which the last form leaves out.
+    count = sum(abs(each["given"] - each["probability"]) > 0.5 for each in listed(tmp_path))
+    wide = pd.DataFrame(listed(tmp_path, chosen=slice(count)))
     assert not np.isnan(arrays(300, 0)[1][wide.row, wide.label.map(NAMES.index)]).any()
     for module, name in ((validation, "WIDE_LABELS"), (ranking, "FULL_CELLS_OF_SHORTLISTS")):
         monkeypatch.setattr(module, name, 3)
         published(tmp_path, run, results)
-        found = pd.DataFrame(listed(tmp_path))
+        found = pd.DataFrame(listed(tmp_path, chosen=slice(count)))
         assert list(found.probability) == pytest.approx(list(wide.probability))
         assert found.drop(columns="probability").equals(wide.drop(columns="probability"))
