@@ -1,7 +1,7 @@
 """From a method's parameters, and the shape of the data, to a learner."""
 
-from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import cast
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.auto.params import AutoParams
@@ -26,12 +26,9 @@ SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its r
 
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
-    make: Callable[..., Learner]
     if takes_shortlists(params, info):
-        make = resolve_name(_SHORTLISTS)
-        return make(params, info.rows)
-    make = resolve_name(LEARNERS[type(params)])
-    return make(params)
+        return cast(Learner, resolve_name(_SHORTLISTS)(params, info.rows))
+    return cast(Learner, resolve_name(LEARNERS[type(params)])(params))
 
 
 def takes_shortlists(params: Params, info: DatasetInfo) -> bool:

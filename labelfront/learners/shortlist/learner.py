@@ -115,7 +115,7 @@ def _train(
     # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
     own = (logits[kept] - intercept) / slope
     own = np.where(said[kept], np.maximum(own, _HAIR), np.minimum(own, -_HAIR))
-    known = len(corpus.held) - np.count_nonzero(corpus.holdout[missing])
+    known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
     listed = rows[kept], own.astype(np.float32), held, known - held
     features, bias = model.features.astype(np.int32), model.bias - threshold
     return features, model.weights, bias, (slope, intercept), threshold == _NEVER, listed

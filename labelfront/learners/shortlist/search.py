@@ -63,7 +63,9 @@ def highest_rows(
         best = starts[features[a]] if weights[a] > 0 else starts[features[a] + 1] - np.uint64(1)
         useful[a] = weights[a] * levels[best] > 0
         total += useful[a] * weights[a] ** 2
-    for a in np.flatnonzero(useful):
+    for a in range(len(features)):
+        if not useful[a]:
+            continue
         first, stop = np.int64(starts[features[a]]), np.int64(starts[features[a] + 1])
         share = min(np.int64(visits * weights[a] ** 2 / total), stop - first)
         first = first if weights[a] > 0 else stop - share
