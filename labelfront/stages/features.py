@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.guided.screening import paying_views
+from labelfront.learners.guided.screening import unpaying_views
 from labelfront.selection.split import Split
 from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
@@ -144,12 +144,9 @@ def _fit(
     fitted = fit_views(survey)
     if settings.views is None and not settings.thorough:
         rows, groups = summary.sample.rows[labelled], split.get().groups
-        groups = groups[rows] if len(groups) else rows
-        chosen = {view: maps for view, maps in fitted.items() if view != "encoder"}
-        paying = paying_views(survey, with_views(linear, chosen), labelled, groups)
-        fitted = {
-            view: maps for view, maps in fitted.items() if view in paying or view not in chosen
-        }
+        tried = with_views(linear, {view: fitted[view] for view in fitted if view != "encoder"})
+        for view in unpaying_views(survey, tried, labelled, groups[rows] if len(groups) else rows):
+            del fitted[view]
     return with_views(linear, fitted)
 
 

@@ -16,6 +16,7 @@ from labelfront_runtime.views.numbers import select
 MOST_VALUES, THOROUGH_VALUES = 2**23, 2**26
 LANDMARKS, THOROUGH_LANDMARKS, FEWEST_LANDMARKS = 600, 1500, 64
 ROWS_PER_LANDMARK = 3
+BAG_ROWS_PER_WORD = 10  # with fewer, a kernel adds more noise than it finds
 MOST_INPUTS = 2048  # the fullest features
 _POINTS = 4000  # of the sample, among which centres are found
 _SCALE_POINTS = 2000  # that give the features' mean and variance
@@ -28,11 +29,10 @@ class Kernel(View):
     needs = f"{2 * ROWS_PER_LANDMARK} rows that differ"
 
     def suits(self, survey: Survey) -> bool:
-        if survey.settings.thorough:
-            return (
-                len(survey.linear.table) > 0 and survey.rows * FEWEST_LANDMARKS <= THOROUGH_VALUES
-            )
-        return survey.is_table and survey.rows * FEWEST_LANDMARKS <= MOST_VALUES
+        if not survey.settings.thorough:
+            return survey.is_table and survey.rows * FEWEST_LANDMARKS <= MOST_VALUES
+        full_bag = 0 < BAG_ROWS_PER_WORD * len(survey.linear.table) <= survey.rows
+        return (survey.is_table or full_bag) and survey.rows * FEWEST_LANDMARKS <= THOROUGH_VALUES
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         inputs = (

@@ -1,6 +1,5 @@
 """A cheap trial of the views, on some rows and some of the dataset's labels."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -24,10 +23,10 @@ MEAN_GAIN, SINGLE_GAIN = 0.002, 0.01
 _LEAST_POSITIVES = 3 * FOLDS
 
 
-def paying_views(
+def unpaying_views(
     survey: Survey, preprocessor: Preprocessor, places: Array, groups: Array
-) -> Collection[str]:
-    """The views that may pay beside the linear one, which is all of them where there is doubt.
+) -> list[str]:
+    """The views that add nothing to the linear one. Where there is doubt, a view is not listed.
 
     The trial takes its rows from these `places` in the sample, and keeps their `groups` together.
     """
@@ -38,13 +37,13 @@ def paying_views(
     sample = survey.summary.sample
     costly = survey.rows * survey.labels >= SAVING * rows * labels
     if len(views) == 1 or not costly or sample.block.labels is None:
-        return views
+        return []
     rng = np.random.default_rng(survey.seed)
     chosen = np.sort(rng.permutation(len(places))[:rows])
     block = sample.take(places[chosen]).block
     tried = _labels(block.labels)
     if 2 * len(tried) < labels:
-        return views
+        return []
 
     _, related = np.unique(groups[chosen], return_inverse=True)
     folds = (rng.permutation(related.max() + 1)[related] % FOLDS).astype(np.int8)
@@ -55,10 +54,7 @@ def paying_views(
     data = replace(data, shared=count_values(data) if data.sparse else {})
     gains = np.array([_gains(data, label) for label in tried])
     others = [view for view in views if view != "linear"]
-    return [
-        "linear",
-        *(view for view, own in zip(others, gains.swapaxes(0, 1), strict=True) if _pays(own)),
-    ]
+    return [view for view, own in zip(others, gains.swapaxes(0, 1), strict=True) if not _pays(own)]
 
 
 def _labels(matrix: Any) -> list[Label]:
