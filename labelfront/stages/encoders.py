@@ -89,7 +89,7 @@ def _files(name: str, source: str) -> list[Path]:
             raise InputError("encoder_unavailable", message)
         return [folder / file for file in FILES]
     need_libraries("huggingface_hub")
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import close_session, hf_hub_download
 
     try:
         return [Path(hf_hub_download(source, file)) for file in FILES]
@@ -97,6 +97,8 @@ def _files(name: str, source: str) -> list[Path]:
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         message = f"The encoder {name!r} could not be fetched from {source}: {cause}"
         raise InputError("encoder_unavailable", message) from error
+    finally:
+        close_session()  # or its connection would stay open for as long as we run
 
 
 def _sha256(path: Path) -> str:
