@@ -18,7 +18,7 @@ from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.stages.local import in_memory
-from labelfront.stages.prepare import Preparation
+from labelfront.stages.preparation import Preparation
 from labelfront_runtime.arrays import Array
 
 BINARY = ["spiral", "checkerboard", "sonar", "pima", "lupus", "crabs"]

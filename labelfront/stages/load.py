@@ -10,7 +10,7 @@ from typing import Any
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
 from labelfront.learners.base import Learner, SharesInPieces, TrainingData
-from labelfront.stages.prepare import Preparation, Summary
+from labelfront.stages.preparation import Preparation, Summary
 from labelfront.stages.store import Output, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, Task, cached
 from labelfront_runtime.arrays import Array, Matrix, freeze

@@ -6,7 +6,8 @@ from labelfront.selection.params import SplitSpec
 from labelfront.stages.encoders import local_encoder
 from labelfront.stages.load import Loaded, load, outlook
 from labelfront.stages.parts import Results
-from labelfront.stages.prepare import Preparation, prepare
+from labelfront.stages.preparation import Preparation
+from labelfront.stages.prepare import prepare
 from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import Executor, Held, LocalExecutor
 from labelfront.stages.train import Training, train

@@ -22,7 +22,8 @@ from labelfront.reports.run import Run
 from labelfront.selection.split import Split, make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
-from labelfront.stages.prepare import Preparation, prepare
+from labelfront.stages.preparation import Preparation
+from labelfront.stages.prepare import prepare
 from labelfront.stages.store import Output
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.train import Trained

@@ -9,7 +9,7 @@ from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages import prepare
 from labelfront.stages.checks import expected_of_test
-from labelfront.stages.prepare import Preparation
+from labelfront.stages.preparation import Preparation
 from labelfront.stages.tasks import Executor
 from labelfront_runtime.errors import Notice
 from labelfront_service import datasets, reading, records, tables

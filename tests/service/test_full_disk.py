@@ -21,11 +21,13 @@ def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_artifact(tmp_path):
         assert list(disk.glob("datasets/*")) == []
 
         dataset = api.dataset(table(rows=5000, labels=10))
+        linear = {"views": ["linear"]}
+        api.train(dataset, labels=["y0"], params=linear)  # which stores the features
         (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - 400_000))
-        failed = api.wait(api.submit(dataset))
+        failed = api.wait(api.submit(dataset, params=linear))
         assert (failed["error"]["code"], failed["progress"]["labels_done"]) == ("disk_full", 10)
         assert ok(api.http.get(f"/v1/jobs/{failed['id']}/artifacts"))["items"] == []
-        assert [file for file in disk.glob("jobs/**/*") if file.is_file()] == []
+        assert [file for file in disk.glob(f"jobs/{failed['id']}/**/*") if file.is_file()] == []
 
         (disk / "ballast").unlink()
         retried = ok(api.http.post(f"/v1/jobs/{failed['id']}/retry"))

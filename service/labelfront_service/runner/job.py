@@ -16,7 +16,8 @@ from labelfront.spec import JobSpec
 from labelfront.stages.encoders import StoredEncoder, fetch
 from labelfront.stages.load import load, outlook
 from labelfront.stages.parts import find_damaged
-from labelfront.stages.prepare import Preparation, Summary, preparation_name, prepare
+from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.prepare import preparation_name, prepare
 from labelfront.stages.tasks import TasksFailed
 from labelfront.stages.train import Batch, Training, train
 from labelfront_runtime.errors import Notice

@@ -31,9 +31,9 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         if caller.f_code.co_name != "run" or caller.f_back.f_code.co_name == "assist":
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
-        module = "score" if scores else getattr(call, "func", call).__module__.rpartition(".")[2]
+        module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
         with Path("/tmp/tasks").open("a") as trace:
-            print(module, file=trace)
+            print("score" if scores else module.rpartition(".")[2], file=trace)
         time.sleep(0.05)
         return perform(context, call)
 

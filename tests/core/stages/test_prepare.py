@@ -5,7 +5,8 @@ import pytest
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.matrices import from_arrays
-from labelfront.stages.prepare import Preparation, prepare
+from labelfront.stages.preparation import Preparation
+from labelfront.stages.prepare import prepare
 from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 from tests.core.jobs import MadeUp, read_csv, tickets

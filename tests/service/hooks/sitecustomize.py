@@ -37,7 +37,8 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         if sys._getframe(1).f_code.co_name != "run":  # the warm-up's, not `Worker.run`
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
-        stage = "score" if scores else getattr(call, "func", call).__module__.rpartition(".")[2]
+        module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
+        stage = "score" if scores else module.rpartition(".")[2]
         note("tasks", stage)
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
