@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
@@ -24,6 +25,7 @@ from labelfront_runtime.views.encoder import Encoder, need_libraries
 FILES = ("onnx/model.onnx", "tokenizer.json")
 PIECE_ROWS = 512  # encoded by one task
 _ROWS_AT_A_TIME = 8  # between two looks at whether the job is cancelled
+_hub_client = threading.Lock()  # a process has one
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ def _files(name: str, source: str) -> list[Path]:
     from huggingface_hub import close_session, hf_hub_download
 
     try:
-        return [Path(hf_hub_download(source, file)) for file in FILES]
+        with _hub_client, ExitStack() as cleanup:
+            cleanup.callback(close_session)  # no connection to another host outlasts the fetch
+            return [Path(hf_hub_download(source, file)) for file in FILES]
     except Exception as error:  # of the hub, of its HTTP client, or of the disk
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         message = f"The encoder {name!r} could not be fetched from {source}: {cause}"

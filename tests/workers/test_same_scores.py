@@ -20,7 +20,7 @@ def one_worker(tmp_path_factory):
 
 @pytest.mark.parametrize("method", SPECS)
 def test_scores_depend_on_neither_workers_nor_shards_nor_order(service, one_worker, method):
-    content = DATA if method in ("paper", "guided") else table()
+    content = {"paper": DATA, "guided": table(rows=4200)}.get(method) or table()
     runs = [
         (service, {}),
         (service, {"fitness_shards": 2, "labels": ["y2", "y0", "y1"]}),
