@@ -203,7 +203,7 @@ class Client:
         self, job: Ref, other: Ref, *, rows: Literal["test", "validation"] | None = None
     ) -> Resource:
         """By how much `other` does better on the same rows, in the metrics and each label's F1."""
-        query = {"to": _id(other), "limit": "1000"} | ({"rows": rows} if rows else {})
+        query = {"to": _id(other), "limit": "10000"} | ({"rows": rows} if rows else {})
         path, labels = _path("jobs", job, "comparison"), []
         while True:
             page: Resource = self._request("GET", path, params=query)

@@ -2,6 +2,7 @@
 
 Among classes, calibration and offsets decide what a row gets. So they are cross-fitted as a
 threshold is: each part of the held-out rows is decided by those that were fitted without it.
+Under a time split so is every calibration, lest later rows rank a period's labels.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

@@ -41,7 +41,9 @@ class Grid:
     rows: list[range]
     rule: Rule
     shortlists: bool
-    choices: int  # how many decisions are fitted: with classes, one for each part and the model's
+    # How many decisions are fitted. Classes, and periods of time, have one for each held-out part
+    # beside the model's.
+    choices: int
     sampled: int  # of the buckets of rows, those that offsets are fitted on
 
     @classmethod
@@ -50,9 +52,9 @@ class Grid:
         learnt = next((result for result in results if not result.constant), None)
         shortlists = learnt is not None and learnt.fit.shortlist is not None
         width = min(count, LISTED_COST) if shortlists else count
-        runs = (
-            1 if count <= 2 or shortlists else _tasks(info.rows * count)
-        )  # opposites stay together
+        # Two classes stay together, as one may be the other's opposite.
+        runs = 1 if count <= 2 or shortlists else _tasks(info.rows * count)
+        split = run.preparation.split
         rule = Rule.of(info, count, run.spec.params, run.wishes)
         share = min(SAMPLED_ROWS, SAMPLED_SCORES // width) / info.rows
         return cls(
@@ -60,7 +62,7 @@ class Grid:
             _cut(info.rows, _tasks(info.rows * (width + ROW_COST))),
             rule,
             shortlists,
-            run.preparation.split.by_part.choices if rule.exclusive else 1,
+            split.by_part.choices if rule.exclusive or split.forward else 1,
             min(int(np.ceil(share * BUCKETS)), BUCKETS),
         )
 
@@ -110,7 +112,7 @@ def gather(
     """`results` are those of the grid's run of labels `index`."""
     names, counts, calibration, fronts = [], [], [], []
     columns, notices, views = Columns(), LabelNotices(), {}
-    parts = run.preparation.split.by_part if grid.rule.exclusive else None
+    parts = run.preparation.split.by_part if grid.choices > 1 else None
 
     def predictors() -> Iterator[tuple[str, Predictor | None]]:
         for result in results:

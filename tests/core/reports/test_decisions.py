@@ -8,6 +8,7 @@ from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.learners.base import LabelFit, Predictor
 from labelfront.learners.mosvm import members
 from labelfront.readers.reading import ingest
+from labelfront.reports import ranking
 from tests.core.jobs import MadeUp, published, run_job
 from tests.core.reports.rows import in_pieces
 
@@ -129,3 +130,16 @@ def test_a_child_brings_its_parent_in_validation_and_test(tmp_path):
         truth = frame.tags[scores.index] != "car"
         assert (scores["score:pet"] >= scores["score:cat"]).all()
         assert labels["pet"][rows]["f1"] == pytest.approx(f1_score(truth, scores["score:pet"] > 0))
+
+
+def test_no_later_truth_ranks_a_periods_labels(tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "FULL_CELLS", 0)
+    truth = np.random.default_rng(0).random((300, 24)) < 0.2
+    found, days = [], np.arange(300) // 50
+    for last in (truth[250:], ~truth[250:]):
+        frame = pd.DataFrame(np.vstack([truth[:250], last]).astype(int)).add_prefix("is_")
+        data = read(tmp_path / "a.csv", frame.assign(day=days, x=days % 2), labels="is_*")
+        run_job(tmp_path, data, None, Noise(), split={"time": "day"})
+        found.append(pd.read_parquet(tmp_path / "validation.parquet").best_labels[100:].str[0])
+    assert found[0].notna().all()
+    assert found[0].equals(found[1])
