@@ -1,6 +1,6 @@
 """How good labels are: one by one, and all together."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -78,14 +78,6 @@ def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Marku
     plot.dots(done, values, size=4)
     plot.key(f"From {values[0]:#.4g} to {values[-1]:#.4g}")
     return plot.svg()
-
-
-def overview(labels: Sequence[Mapping[str, Any]]) -> list[Markup]:
-    """F1 over a job's labels, from their summaries: on the test set if there is one."""
-    rows = "test" if any(label.get("test") for label in labels) else "validation"
-    scored = [(label["positives"], label[rows]["f1"]) for label in labels if label.get(rows)]
-    positives, f1 = np.array(scored).reshape(-1, 2).T
-    return f1_overview(positives, f1, rows)
 
 
 def f1_overview(positives: Array, f1: Array, rows: str) -> list[Markup]:

@@ -53,9 +53,6 @@ def test_any_title_stays_text_in_well_formed_xml(title):
 
 def test_the_overview_of_many_labels_stays_small():
     rng = np.random.default_rng(0)
-    summaries = [
-        {"positives": int(rng.integers(500)), "validation": {"f1": f1}} for f1 in rng.random(50_000)
-    ]
-    spread, support = labels.overview(summaries)
+    spread, support = labels.f1_overview(rng.integers(500, size=50_000), rng.random(50_000), "test")
     assert "Median 0.50" in spread
     assert len(support) < 50_000
