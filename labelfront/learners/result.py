@@ -1,6 +1,8 @@
 """One trained label, as it is stored between the trainer and the artifacts."""
 
+from copy import copy
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -138,15 +140,15 @@ class LabelResult:
         else:
             positives, missing = (arrays[n].astype(np.int64) for n in ("positives", "missing"))
             label = Label(document["name"], document["rows"], positives, missing)
-        weights, expansion, listed = arrays.get("weights"), None, None
+        weights: Matrix = arrays.get("weights")
+        expansion, listed = None, None
         if "sparse" in document:
             features, starts, step = document["sparse"]
-            values, places = (
-                arrays["values"] * np.float32(step),
-                arrays["features"].astype(np.int32),
-            )
-            parts = values, places, np.array(starts, np.int32)
-            weights = sparse.csr_array(parts, shape=(len(starts) - 1, features))
+            # SciPy's constructor would take as long as all the rest of a rare label's result.
+            weights = copy(_no_weights(len(starts) - 1, features))
+            weights.data = arrays["values"] * np.float32(step)
+            weights.indices = arrays["features"].astype(np.int32)
+            weights.indptr = np.array(starts, np.int32)
         if document.get("kernel"):
             kernel = Kernel(**document["kernel"])
             expansion = Expansion(kernel, arrays["rows"], arrays["coefficients"])
@@ -165,6 +167,11 @@ class LabelResult:
             (slope, intercept) if listed else None,
         )
         return cls(label, fit, (slope, intercept))
+
+
+@lru_cache(8)
+def _no_weights(voters: int, features: int) -> Matrix:
+    return sparse.csr_array((voters, features), dtype=np.float32)
 
 
 def train_label(learner: Learner, data: TrainingData, label: Label, shards: Shards) -> LabelResult:

@@ -14,7 +14,7 @@ from labelfront.learners.result import LabelResult
 from labelfront.model import onnx_export
 from labelfront.reports import predictions, validation
 from labelfront.spec import JobSpec
-from labelfront.stages import gather, publish
+from labelfront.stages import files, gather, publish
 from labelfront.stages.checks import expected_of_test
 from labelfront_runtime.errors import Notice
 from tests.core.jobs import MadeUp, published, read_csv, run_job, tickets
@@ -161,6 +161,7 @@ class Repeated(Sequence):
 def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
     monkeypatch.setattr(publish, "SMALL_SCORES", 0)
     monkeypatch.setattr(gather, "TASK_SCORES", 100_000)
+    monkeypatch.setattr(files, "CHUNK_BYTES", 100_000)
     monkeypatch.setattr(predictions, "RUN_SCORES", 50_000)
     monkeypatch.setattr(onnx_export, "MAX_BYTES", 0)
     X = np.random.default_rng(0).normal(size=(20_000, 4))
