@@ -18,7 +18,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset, write_blocks
 from labelfront.readers.context import Context
 from labelfront.readers.labels.reader import answered
-from labelfront.readers.tables.survey import has_key_name
+from labelfront.readers.tables.column_names import has_key_name
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, cut_blocks, unknown_in
 from labelfront_runtime.errors import InputError

@@ -13,7 +13,7 @@ from labelfront.readers.labels.flags import LABEL_WORDS, flag_values, is_fractio
 from labelfront.readers.labels.survey import BLANKS, LabelSurvey, TagCounts
 from labelfront.readers.labels.vocabulary import SCALE_NAME, tag_labels, vector_length
 from labelfront.readers.request import LabelFile
-from labelfront.readers.tables.survey import has_label_name
+from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown

@@ -11,7 +11,7 @@ from labelfront.readers.labels.layout import is_flag
 from labelfront.readers.labels.survey import LabelSurvey
 from labelfront.readers.labels.vocabulary import seldom_repeats
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.tables.survey import has_label_name
+from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.names import written_name

@@ -7,7 +7,7 @@ from labelfront.readers.context import Context
 from labelfront.readers.labels.survey import TagCounts
 from labelfront.readers.labels.tags import label_order, whole_number
 from labelfront.readers.request import LabelFile
-from labelfront.readers.tables.survey import has_label_name
+from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.names import check_names

@@ -1,23 +1,19 @@
-"""Each column's kind, from the survey of its cells."""
+"""A table's columns, their spellings and their warnings, from the survey of its cells."""
 
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
-from labelfront.readers.tables.profile import Profile
-from labelfront.readers.tables.span import Span
-from labelfront.readers.tables.survey import (
-    Survey,
+from labelfront.readers.tables.column_names import (
     has_code_name,
-    has_date_name,
     has_entity_name,
     has_id_name,
     has_key_name,
-    has_serial_name,
 )
+from labelfront.readers.tables.profile import Profile
+from labelfront.readers.tables.survey import Survey
+from labelfront.readers.tables.verdicts import judge
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest, shown
 from labelfront_runtime.names import Names, tidy
@@ -25,20 +21,9 @@ from labelfront_runtime.schema import Column, Kind
 from labelfront_runtime.values.words import FLAGS, usual_spellings
 
 _CHOSEN = "set by the option `columns`"
-_FEW = 50
 _GROUPS = 20
-_SERIAL_DAYS = (20_000, 60_000)
-_DAYS_AS_DIGITS = (19_000_101, 21_001_231)
-_EPOCHS = [(3 * 10**digits, 41 * 10**digits) for digits in (8, 11, 14, 17)]  # 1979 to 2099
-_MEASURE_NAME = re.compile(
-    r"(?i)year|age|time|day|week|month|hour|minute|second|depth|dose|size|temp|^[txyz]$"
-    r"|rank|position|total|cumul|meter|count(?!r|y)(?<!account)|amount|price|score|step|cycle"
-)
-_NUMBER = re.compile(r"[-+]?[\d.]+")
 _SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _UNNAMED = re.compile(r"Unnamed: \d+")
-
-Verdict = tuple[Kind, str]
 
 
 def decide_columns(
@@ -51,7 +36,7 @@ def decide_columns(
         if name in chosen:
             kind, reason = chosen[name], _CHOSEN
         else:
-            kind, reason = _judge(name, survey, declared.kinds.get(name), name in declared.coded)
+            kind, reason = judge(name, survey, declared.kinds.get(name), name in declared.coded)
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
     context.found.flags = [column.name for column in columns if column.name in declared.flags]
@@ -77,156 +62,6 @@ def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
             )
         kinds |= dict.fromkeys(found, kind)
     return kinds
-
-
-def _judge(name: str, survey: Survey, declared: Kind | None, coded: bool) -> Verdict:
-    profile, plain = survey.profiles.get(name), survey.plain[name]
-    if profile is None and name not in survey.spans and plain and declared not in ("id", "text"):
-        return "number", "numbers"
-    profile = profile or Profile()
-    if declared == "text":
-        return "text", "free text"
-    if declared == "id":
-        return "id", "the index of a pandas table"
-    if not plain + profile.cells:
-        return ("number", "numbers") if declared == "number" else ("ignore", "it has no values")
-    if key := _as_key(name, profile, survey):
-        return key
-    if coded and not profile.dates and 2 * (plain + profile.numbers) >= plain + profile.cells:
-        return "category", "declared as categorical"
-    if not declared and (code := _as_code(name, profile, survey)):
-        return code
-    if declared != "category" and (typed := _as_typed(name, profile, survey)):
-        return typed
-    return _as_words(profile, declared)
-
-
-def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
-    span = survey.spans.get(name)
-    if span and span.counts_rows and span.whole and survey.plain[name] == survey.rows:
-        enough = 8 if span.low in (0, 1) else 20
-        if has_id_name(name) or (survey.rows >= enough and not _MEASURE_NAME.search(name)):
-            return "id", "it counts the rows"
-    if span and not profile.cells and (reason := _why_serial(name, span)):
-        return "id", reason
-    numbered = has_entity_name(name) and has_serial_name(name) and (not span or span.high >= 100)
-    if (
-        not (has_id_name(name) or numbered)
-        or not profile.values
-        or profile.words > 3 * profile.cells
-    ):
-        return None
-    # "id" and "index" are also words, whose counts are mostly 0, and names of measurements.
-    counted = profile.values.total()
-    if span and not profile.cells and (not span.whole or 2 * span.zeros > counted):
-        return None
-    if len(profile.values) == counted:
-        return "id", "its name is an identifier's, and no value repeats"
-    if profile.values.keys() <= {"0", "1"} or not (has_key_name(name) or numbered):
-        return None
-    if len(profile.values) <= min(_FEW, counted // 10):
-        return "category", "a key with few values"
-    return "id", "a key that repeats"
-
-
-def _why_serial(name: str, span: Span) -> str | None:
-    """Why whole numbers that never repeat are identifiers, if something shows that they are."""
-    count = len(span.sample)
-    if span.repeats or not span.whole or span.low < 0 or count < 8:
-        return None
-    # A Reynolds number is no identifier.
-    close = span.rises or span.high <= 20 * span.low or span.expected_repeats >= 3
-    if has_serial_name(name) and close and span.high >= 100:
-        return "its name is an identifier's, and no value repeats"
-    times = any(low <= span.low <= span.high <= high for low, high in (*_EPOCHS, _DAYS_AS_DIGITS))
-    if count < _FEW or times or has_date_name(name) or _MEASURE_NAME.search(name):
-        return None
-    if span.expected_repeats >= 10:
-        return "whole numbers that never repeat, as quantities this close would"
-    if span.rises and 2 * span.low >= span.high and len(set(np.diff(span.sample))) > 1:
-        return "serial numbers, which rise from row to row"
-    return None
-
-
-def _as_code(name: str, profile: Profile, survey: Survey) -> Verdict | None:
-    """Codes that are written with digits. Where nothing shows it, models try both readings."""
-    span, counted = survey.spans.get(name), profile.values.total()
-    cells = survey.plain[name] + profile.cells - profile.blanks
-    numbers = survey.plain[name] + profile.numbers - profile.units.total()
-    if not counted or 2 * numbers < cells or profile.commas or has_date_name(name):
-        return None
-    named = has_code_name(name) or has_serial_name(name) or has_id_name(name)
-    whole = name not in survey.fractional and profile.bare.whole
-    unique = len(profile.values) >= 0.9 * counted
-    # Rare or among measurements, such cells are slips, and are refused as that.
-    possible = named or ((whole or not unique) and not _MEASURE_NAME.search(name))
-    lettered = profile.codes + (profile.units.total() if len(profile.units) > 1 else 0)
-    forms = sum(not _NUMBER.fullmatch(value) for value in profile.values)
-    if cells > numbers + lettered or not possible:
-        return None
-    if lettered and (named or (forms >= 2 and lettered >= max(3, cells / 50))):
-        reason = "codes, some of them digits alone"
-    elif lettered:
-        return None
-    elif profile.padded >= (1 if named else max(2, cells / 200)):
-        reason = "codes with leading zeros"
-    elif has_code_name(name) and span and span.low >= 100 and (whole or not unique):
-        reason = "its name is a code's"
-    else:
-        return None
-    if unique and counted >= 8 and not (has_code_name(name) and len(profile.values) < counted):
-        return "id", f"{reason}, different in each row"
-    return "category", reason
-
-
-def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
-    """Where most cells are numbers or dates, the column is, and the other cells are errors."""
-    plain = survey.plain[name]
-    cells = plain + profile.cells - profile.blanks
-    numbers = plain + profile.numbers
-    if profile.units:
-        # Only one unit is a measurement's. With several, these are codes such as 4a and 4b.
-        numbers -= profile.units.total() - max(profile.units.values())
-    if profile.dates and 2 * profile.dates >= cells:
-        return "date", "dates"
-    if profile.truths and profile.truths + numbers == cells:
-        return "number", "true or false, as 1 or 0"
-    if not numbers or (2 * numbers < cells and not _mostly_placeholders(profile, plain)):
-        return None
-    span = survey.spans.get(name)
-    low, high = _SERIAL_DAYS
-    if span and has_date_name(name) and low <= span.low <= span.high <= high:
-        return "date", "a spreadsheet's serial dates"
-    if (
-        span
-        and has_date_name(name)
-        and any(a <= span.low <= span.high <= b for a, b in _EPOCHS[:2])
-    ):
-        return "date", "seconds or milliseconds since 1970"
-    return "number", "numbers"
-
-
-def _mostly_placeholders(profile: Profile, plain: int) -> bool:
-    """Many different numbers, among a few words such as "unknown"."""
-    words = sum(not any(map(str.isdecimal, value)) for value in profile.values)
-    digits = all(re.search(r"^[-+\d.,e]+$|^\D*$", value) for value in profile.values)
-    return digits and words <= 3 and plain + len(profile.values) - words >= 10
-
-
-def _as_words(profile: Profile, declared: Kind | None) -> Verdict:
-    distinct, counted = len(profile.values), profile.values.total()
-    phrases = profile.phrases / profile.cells
-    coded = any(map(str.isdecimal, "".join(list(profile.values)[:5])))
-    unique = distinct == counted >= (3 if coded else 8) or distinct >= 0.9 * counted >= _FEW
-    if unique and phrases < 0.05:
-        return "id", "one word, different in each row"
-    if declared == "category":
-        return "category", "declared as nominal"
-    if profile.words >= 3.5 * profile.cells or (phrases >= 0.05 and 2 * distinct > counted):
-        return "text", "free text"
-    if phrases >= 0.3 and distinct > 2 * _FEW:
-        return "text", "many different phrases"
-    return "category", "words that repeat"
 
 
 def _note_spelling(
@@ -299,7 +134,8 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
 
 
 def _undeclared(column: Column) -> bool:
-    return not re.search("declared|code", column.reason) and not has_id_name(column.name)
+    named = has_id_name(column.name) or has_code_name(column.name)
+    return not named and not re.search("declared|leading zeros", column.reason)
 
 
 def _repeats(column: Column, profile: Profile) -> bool:
@@ -307,4 +143,4 @@ def _repeats(column: Column, profile: Profile) -> bool:
     if column.kind not in ("id", "category") or distinct in (1, counted):
         return False
     named = has_key_name(column.name) or has_entity_name(column.name)
-    return named or (distinct >= 20 and distinct >= min(2 * _FEW, counted / 20))
+    return named or (distinct >= max(_GROUPS, min(100, counted / 20)))

@@ -27,7 +27,7 @@ _UNITS = 100
 _KEPT_CHARACTERS = 200
 _SAMPLE = 256
 _TEXTS = 2000
-_CODE = r"^[A-Za-z\d]+([-./ ][A-Z\d]+)*$"
+_CODE = r"^[A-Za-z\d]+([-./][A-Z\d]+)*$"
 # Scripts that are written without spaces are prose too.
 _PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"

@@ -176,3 +176,8 @@ def test_spellings_are_matched_among_thousands_of_categories():
 )
 def test_only_a_key_groups_rows(name, cells, groups):
     assert one_column(cells, name).info.reading.group_column == (name if groups else None)
+
+
+def test_several_units_are_no_codes():
+    with pytest.raises(InputError, match="has a unit"):
+        one_column([*SHUFFLED, "5 kg", "7 kg", "9 lb", "11 lb"], "load")
