@@ -155,9 +155,9 @@ def _compared_terms(part: TermMap, training: Array, new: Array, *, surprise: flo
     changes = (known[1] - known[0]) * ~rarest
     squares = _share((training[1] + new[1])[FIRST_TERM:][~rarest], filled.sum())
     by_chance = np.sqrt(squares * _share(1, filled).sum() * 2 / np.pi).sum()
-    distance = max(0.0, (np.abs(changes).sum() - by_chance) / 2) * filled.all()
+    distance = max(0.0, float(np.abs(changes).sum() - by_chance) / 2) if filled.all() else 0.0
     reasons = {
-        "values": distance > max(DISTANCE, _chance(filled[0], filled[1], surprise)),
+        "values": distance > np.maximum(DISTANCE, _chance(filled[0], filled[1], surprise)),
         "unseen": unseen[1] > expected
         and _moved(expected, filled[0], unseen[1], filled[1], surprise),
         "missing": _moved(missing[0], rows[0], missing[1], rows[1], surprise),
