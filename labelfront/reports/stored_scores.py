@@ -105,7 +105,8 @@ class ValidationScores:
         for group in self.groups:
             truth, raw = self.matrices(group, ("truth", "score"), list(labels))
             given = sparse.csr_array(np.nan_to_num(truth, nan=-1), dtype=np.int8)
-            rows = HeldOut(start + np.arange(len(raw)), given, raw, ~np.isnan(raw).all(axis=1))
+            scored = np.asarray(~np.isnan(raw).all(axis=1))
+            rows = HeldOut(start + np.arange(len(raw)), given, raw, scored)
             total.add(evaluate(rows, fitted, np.zeros(0), weights))
             start += len(raw)
         return total.evaluation()

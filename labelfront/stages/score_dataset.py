@@ -177,12 +177,12 @@ class _Job:
             self._stored_profile.write(training.to_bytes())
         new = drift.Profile.merged(map(drift.Profile.from_bytes, self._parts("profile")))
         predicted = sum(unpack(self._record(blocks).read())[1]["predicted"] for blocks in self.runs)
-        preprocessor, (labels, *held_out) = self.scoring.model.load().preprocessor, self._labels
+        preprocessor, (labels, yes, held_out) = self.scoring.model.load().preprocessor, self._labels
         rows = self.scoring.dataset.info.rows
         document = {
             "format_version": 2,
             "columns": drift.drift_columns(preprocessor, self._training_profile(), new),
-            "labels": drift.drift_labels(labels.names, *held_out, predicted, rows),
+            "labels": drift.drift_labels(labels.names, yes, held_out, predicted, rows),
         }
         text = json.dumps(document, indent=1) + "\n"
         return files.make(self.out, "drift.json", lambda path: path.write_text(text))

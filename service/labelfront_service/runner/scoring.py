@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
@@ -110,5 +111,5 @@ class ScoringJob:
             self._change(rows_done=done, rows_total=total, claims=0)
             self._told = time.monotonic()
 
-    def _change(self, **values: object) -> None:
+    def _change(self, **values: Any) -> None:
         self._attempt.commit(partial(change_job, id=self._job.id, kind="progress", **values))
