@@ -17,7 +17,7 @@ from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.nsga import hypervolume
 from labelfront_runtime.arrays import Array
 
-BLIND_LABELS = 2  # the blind search is slow, and runs on a set's first labels only
+SLIDES_LABELS = 2  # the slides' search is slow, and runs on a set's first labels only
 TIMED_C = 50
 
 
@@ -66,7 +66,7 @@ def exactness(problem: Problem, per_decade: int) -> list[str]:
         fits = {
             name: problem.fit(learner, label)
             for name, learner in searches().items()
-            if name != "blind" or place < BLIND_LABELS
+            if name != "slides" or place < SLIDES_LABELS
         }
         ends = np.log10(column(fits["memetic"], "C")[[0, -1], 0]) * per_decade
         steps = np.arange(min(np.floor(ends[0]), -per_decade), max(ends[1], 2 * per_decade) + 0.5)
@@ -113,13 +113,13 @@ def svc_fits(problem: Problem, fits: list[LabelFit]) -> None:
 
 
 def speed(problem: Problem) -> list[Any]:
-    count, (memetic, sweep, blind) = len(problem.labels), searches().values()
+    count, (memetic, sweep, slides) = len(problem.labels), searches().values()
     ours, fits = timed(partial(fronts, problem, memetic, count), 3)
     swept, _ = timed(partial(fronts, problem, sweep, count), 3)
-    blindly = timed(partial(fronts, problem, blind, 1))[0] * count
+    mutating = timed(partial(fronts, problem, slides, 1))[0] * count
     theirs = timed(partial(svc_fits, problem, fits), 3 if count == 1 else 1)[0]
     members = min(len(column(fit, "C")) for fit in fits)
-    ratios = [f"{theirs / seconds:.1f}" for seconds in (ours, swept, blindly)]
+    ratios = [f"{theirs / seconds:.1f}" for seconds in (ours, swept, mutating)]
     return [len(problem.rows), count, members, theirs, ours, *ratios]
 
 

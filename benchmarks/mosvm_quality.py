@@ -57,7 +57,7 @@ def tuned_svc(problem: Problem, label: Label, gram: Array, test: Array) -> dict[
     return {"accuracy": by_accuracy > 0, "f1": by_f1 > thresholds[f1.argmax()]}
 
 
-def one_split(problem: Problem, X: Array, Y: Array, blind: bool) -> dict[tuple[str, str], float]:
+def one_split(problem: Problem, X: Array, Y: Array, slides: bool) -> dict[tuple[str, str], float]:
     """Each method's test error and macro-F1."""
     gram, test = rbf_kernel(problem.rows, gamma=problem.gamma), problem.kernel_with(X)
     predicted = defaultdict(list)
@@ -66,7 +66,7 @@ def one_split(problem: Problem, X: Array, Y: Array, blind: bool) -> dict[tuple[s
         for metric, yes in tuned_svc(problem, label, gram, test).items():
             predicted[metric, "SVC"].append(yes)
             for name, learner in searches(metric=metric).items():
-                if blind or name != "blind":
+                if slides or name != "slides":
                     fit = problem.fit(SharedFront(learner, found, name), label)
                     predicted[metric, name].append(scores(fit.predictor, test) > 0)
     return {
@@ -84,9 +84,9 @@ def means(name: str, splits: int) -> dict[tuple[str, str], float]:
     figures = defaultdict(list)
     shuffled = ShuffleSplit(splits, test_size=0.3, random_state=0)
     for seed, (train, test) in enumerate(shuffled.split(X)):
-        blind = name in BINARY or seed == 0  # it takes seconds for each label
+        slides = name in BINARY or seed == 0  # it takes seconds for each label
         problem = Problem.of(X[train], Y[train], seed)
-        for key, figure in one_split(problem, X[test], Y[test], blind).items():
+        for key, figure in one_split(problem, X[test], Y[test], slides).items():
             figures[key].append(figure)
     return {key: float(np.mean(values)) for key, values in figures.items()}
 

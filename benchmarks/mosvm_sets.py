@@ -56,7 +56,7 @@ def searches(**params: Any) -> dict[str, MoSvmLearner]:
     return {
         "memetic": MoSvmLearner(MoSvmParams(**params)),
         "sweep": PlainSweep(MoSvmParams(**params)),
-        "blind": MoSvmLearner(MoSvmParams(search="paper", **params)),
+        "slides": MoSvmLearner(MoSvmParams(search="paper", **params)),
     }
 
 

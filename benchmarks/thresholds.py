@@ -22,7 +22,7 @@ from labelfront_runtime.arrays import Array
 
 PROMISE = {"metric": "recall_at_precision", "min_precision": 0.8}
 GROUPS = {
-    "text": ["text/reuters", "text/semeval2018-ec-en", "text/nlupp-banking", "text/duee-zh"],
+    "text": ["text/reuters", "text/semeval2018-ec-en", "text/nlupp-banking"],
     "tables": ["tables/ai4i", "tables/steel-plates", "tables/telco-churn", "tables/bank-marketing"],
     "Mulan": ["emotions", "yeast", "scene", "enron", "medical", "bibtex"],
     # Its test rows are not like its training rows: labels are from 0.8 to 1.7 times as common.
@@ -117,10 +117,13 @@ def flood_table(client: Client, name: str, method: str) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--method", choices=METHODS, default="guided")
+    options.add_argument("--only", choices=["promise", "flood"], help="one of the two tables")
     given = options.parse_args()
     with running_service() as client:
-        promise_table(client, {"Mulan": ["scene"]} if given.quick else GROUPS, given.method)
-        flood_table(client, "medical" if given.quick else "bibtex", given.method)
+        if given.only != "flood":
+            promise_table(client, {"Mulan": ["scene"]} if given.quick else GROUPS, given.method)
+        if given.only != "promise":
+            flood_table(client, "medical" if given.quick else "bibtex", given.method)
 
 
 if __name__ == "__main__":

@@ -52,17 +52,17 @@ def _platt(counts: Array, sums: Array) -> tuple[float, float]:
     a, b = 1.0, np.log((positives + 1) / (negatives + 1))
     best, step_a, step_b = np.inf, 0.0, 0.0
     for _ in range(100):
-        trial_a, trial_b = max(a + step_a, LEAST_SLOPE), b + step_b
+        next_a, next_b = max(a + step_a, LEAST_SLOPE), b + step_b
         h_aa, h_ab, h_bb = 1 / PRIOR_WIDTH**2, 0.0, 1e-12
-        g_a, g_b = (trial_a - PRIOR_SLOPE) * h_aa, 0.0
-        loss = g_a * (trial_a - PRIOR_SLOPE) / 2
+        g_a, g_b = (next_a - PRIOR_SLOPE) * h_aa, 0.0
+        loss = g_a * (next_a - PRIOR_SLOPE) / 2
         for side in range(2):
             target = (positives + 1) / (positives + 2) if side else 1 / (negatives + 2)
             for place in range(BINS):
                 n = counts[side, place]
                 if n > 0:
                     z = sums[side, place] / n
-                    logit = trial_a * z + trial_b
+                    logit = next_a * z + next_b
                     tail = np.exp(-abs(logit))
                     p = (1 if logit > 0 else tail) / (1 + tail)
                     loss += n * (max(logit, 0.0) + np.log1p(tail) - target * logit)
@@ -70,7 +70,7 @@ def _platt(counts: Array, sums: Array) -> tuple[float, float]:
                     g_a, g_b = g_a + slack * z, g_b + slack
                     h_aa, h_ab, h_bb = h_aa + curve * z * z, h_ab + curve * z, h_bb + curve
         if loss < best:
-            a, b, best = trial_a, trial_b, loss
+            a, b, best = next_a, next_b, loss
             step_a = (h_ab * g_b - h_bb * g_a) / (h_aa * h_bb - h_ab * h_ab)
             step_a = max(step_a, LEAST_SLOPE - a)
             step_b = -(g_b + h_ab * step_a) / h_bb

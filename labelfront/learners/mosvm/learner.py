@@ -7,15 +7,21 @@ import numpy as np
 
 from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm import shared
-from labelfront.learners.mosvm.blind import BlindSearch
 from labelfront.learners.mosvm.choice import Choice, choose
-from labelfront.learners.mosvm.dual import Candidate, Dual, Front
-from labelfront.learners.mosvm.members import pack_coefficients, select
+from labelfront.learners.mosvm.dual import Dual, Front
+from labelfront.learners.mosvm.members import select
 from labelfront.learners.mosvm.memetic import MemeticSearch
+from labelfront.learners.mosvm.packing import (
+    coefficients_of,
+    pack_choice,
+    pack_coefficients,
+    pack_refit,
+)
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.mosvm.refit import refit
 from labelfront.learners.mosvm.shards import Shard
-from labelfront.learners.mosvm.spaces import BlockSpace, space_of
+from labelfront.learners.mosvm.slides import SlidesSearch
+from labelfront.learners.mosvm.spaces import space_of
 from labelfront.learners.thresholded import NO_SIGNAL
 from labelfront.selection.objective import Goal
 from labelfront.views.settings import FeatureSettings
@@ -95,7 +101,7 @@ class MoSvmLearner:
         heldout = np.full(data.rows, np.nan, np.float32)
         heldout[held] = choice.heldout
 
-        index, table, shifts = _coefficients(data, dual, front.members)
+        index, table, shifts = coefficients_of(data, dual, front.members)
         members = [
             figures | {"intercept": member.c * float(offset)}
             for member, figures, offset in zip(
@@ -103,7 +109,7 @@ class MoSvmLearner:
             )
         ]
         kernel, arrays = self._kernel(data), pack_coefficients(index, table)
-        arrays |= _pack_choice(choice, held)
+        arrays |= pack_choice(choice, held)
         described: dict[str, Any] = {
             "members": members,
             "gamma": kernel.get("gamma"),
@@ -113,7 +119,7 @@ class MoSvmLearner:
             whole = Dual(dual.space, np.where(label.y < 0, 0, 2 * label.y - 1))
             threshold = members[choice.selected]["threshold"]
             if member := refit(front.members[choice.selected], dual, whole, threshold):
-                described["refit"], stored = _pack_refit(data, whole, member, choice.selected)
+                described["refit"], stored = pack_refit(data, whole, member, choice.selected)
                 arrays |= stored
         details = {"front": described, "kernel": kernel, "convergence": front.convergence}
         notices = [] if front.complete else [_CUT_SHORT]
@@ -140,7 +146,7 @@ class MoSvmLearner:
     ) -> Front:
         size, generations = self._population(data), self.params.generations
         if self.params.search == "paper":
-            return BlindSearch(dual, shards).run(size, generations, rng)
+            return SlidesSearch(dual, shards).run(size, generations, rng)
         return MemeticSearch(dual, shards).run(size, generations, self.params.max_c, rng)
 
     def _kernel(self, data: TrainingData) -> dict[str, Any]:
@@ -159,52 +165,3 @@ def _roles(y: Array, holdout: Array) -> tuple[Array, Array]:
     if not 0 < y[trained].sum() < trained.sum():
         trained = known
     return np.where(trained, 2 * y - 1, 0).astype(np.int8), np.flatnonzero(known & ~trained)
-
-
-def _coefficients(
-    data: TrainingData, dual: Dual, members: list[Candidate]
-) -> tuple[Array, Array, Array]:
-    """The members, over C, in terms of the rows or features as a model sees them.
-
-    Gives those rows or features, a table of coefficients for them, and what each member's scores
-    gain by leaving the centred space.
-    """
-    shared = data.shared
-    if "gram" not in shared:
-        weights = np.array([member.image for member in members])
-        if "projection" in shared:  # these cancel each other, and need all their digits
-            return shared["landmarks"], weights @ shared["projection"].T, weights @ shared["mean"]
-        return shared["columns"], weights.astype(np.float32), weights @ shared["mean"]
-    betas = np.array([member.beta for member in members])
-    centre = shared["centre"][dual.rows]
-    if "columns" in shared:
-        weights = BlockSpace(data).weights(betas, dual.rows)
-        return shared["columns"], weights.astype(np.float32), betas @ centre
-    rounded = betas.astype(np.float32)
-    return dual.rows, rounded, rounded @ centre
-
-
-def _pack_refit(
-    data: TrainingData, dual: Dual, member: Candidate, place: int
-) -> tuple[dict[str, Any], dict[str, Array]]:
-    index, (coefficients,), (shift,) = _coefficients(data, dual, [member])
-    figures = {
-        "member": place,
-        "C": member.c,
-        "intercept": member.c * (dual.offset(member) - float(shift)),
-        "support_vectors": int(np.count_nonzero(member.beta)),
-    }
-    used = coefficients != 0
-    return figures, {"refit_index": index[used], "refit_values": coefficients[used]}
-
-
-def _pack_choice(choice: Choice, held: Array) -> dict[str, Array]:
-    limit = float(np.finfo(np.float16).max)
-    return {
-        "held": held.astype(np.int32),
-        "heldout": np.clip(choice.by_member, -limit, limit).astype(np.float16),
-        "chosen": np.array([choice.selected]),
-        "chosen_heldout": choice.heldout.astype(np.float32),
-        "local": np.concatenate(choice.gained).astype(np.int32),
-        "local_starts": np.cumsum([0, *map(len, choice.gained)]),
-    }

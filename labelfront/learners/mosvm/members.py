@@ -32,14 +32,6 @@ RESELECTED = Notice(
 )
 
 
-def pack_coefficients(index: Array, table: Array) -> dict[str, Array]:
-    """The stored form of a table of members by `index`."""
-    used = table.any(axis=0)
-    table = table[:, used]
-    changed = np.vstack([table[:1] != 0, table[1:] != table[:-1]])
-    return {"index": index[used], "changed": np.packbits(changed, axis=1), "values": table[changed]}
-
-
 def member_predictor(fit: LabelFit, member: int) -> Predictor:
     """The member of the front with its own threshold, so that a score above 0 is a yes."""
     _check(fit, member)

@@ -9,7 +9,7 @@ from labelfront.selection.params import MetricParams
 
 class MoSvmParams(MetricParams, frozen=True):
     search: Literal["memetic", "paper"] = Field(
-        "memetic", description="`memetic` improves offspring by SMO; `paper` mutates blindly."
+        "memetic", description="`memetic` improves offspring by SMO; `paper` mutates at random."
     )
     kernel: Literal["rbf", "linear", "poly"] = "rbf"
     gamma: float | None = Field(

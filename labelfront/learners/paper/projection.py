@@ -9,7 +9,7 @@ from labelfront.compiled import compiled
 from labelfront.learners.lanes import LANES, aligned_zeros, load, splat, store
 from labelfront_runtime.arrays import Array, Matrix
 
-_PANEL = 100  # columns
+_STRIP = 100  # columns
 
 
 def tiled(candidates: Array) -> Array:
@@ -32,17 +32,17 @@ def frozen(array: Array) -> Array:
 
 @compiled()
 def project_dense(block: Array, rows: Array, tile: Array, out: Array) -> None:
-    """Two rows at a time, so that each load serves twice, over a panel that stays in cache."""
+    """Two rows at a time, so that each load serves twice, over a strip that stays in cache."""
     for i in range(len(rows)):
         store(out, i, splat(0.0))
-    for start in range(0, block.shape[1], _PANEL):
-        panel = tile[start : start + _PANEL]
+    for start in range(0, block.shape[1], _STRIP):
+        strip = tile[start : start + _STRIP]
         for i in range(0, len(rows), 2):
             other = min(i + 1, len(rows) - 1)
             first, second = block[rows[i]][start:], block[rows[other]][start:]
             first_sum, second_sum = load(out, i), load(out, other)
-            for column in range(len(panel)):
-                weights = load(panel, column)
+            for column in range(len(strip)):
+                weights = load(strip, column)
                 first_sum = first_sum + weights * splat(first[column])
                 second_sum = second_sum + weights * splat(second[column])
             store(out, i, first_sum)

@@ -43,7 +43,7 @@ class FrontCharts:
     def errors(self, title: str = "Error along the front") -> Markup:
         along = self._column("C")
         axis = Axis.logarithmic("Equivalent C (from global to local)", along)
-        if (np.diff(along, prepend=0) <= 0).any():  # a blind search's members are in no order of C
+        if (np.diff(along, prepend=0) <= 0).any():  # the slides' members are in no order of C
             along = np.arange(len(along))
             axis = Axis.linear("Member (from global to local)", along, whole=True)
         train, holdout = self._column("train_error"), self._column("holdout_error")

@@ -19,12 +19,12 @@ from labelfront_runtime.errors import InputError, LimitError
 from tests.core.learners.mosvm.problems import blobs, train, training_data
 
 KERNELS = ["rbf", "linear", "poly"]
-BLIND = {"search": "paper", "population": 60, "generations": 40}
+SLIDES = {"search": "paper", "population": 60, "generations": 40}
 
 
 @cache
 def front(kernel, search="memetic"):
-    return train(*blobs(), kernel=kernel, holdout=0, **(BLIND if search == "paper" else {}))
+    return train(*blobs(), kernel=kernel, holdout=0, **(SLIDES if search == "paper" else {}))
 
 
 def libsvm(trained, values_of_c):
@@ -107,13 +107,13 @@ def test_front_runs_evenly_from_widest_margin_to_lowest_error(make):
     assert trained.members[-1]["train_error"] == trained.column("train_error").min() < 0.01
 
 
-def test_blind_search_improves_and_stays_behind():
+def test_the_slides_search_improves_and_stays_behind():
     history = front("rbf", "paper").fit.details["convergence"]
     assert history[-1] > history[0]
     assert dual_shares(front("rbf", "paper"), np.array([100.0])) < 0.9
 
 
-@pytest.mark.parametrize("params", [{}, BLIND, {"memory_mib": 1}, {"kernel": "linear"}])
+@pytest.mark.parametrize("params", [{}, SLIDES, {"memory_mib": 1}, {"kernel": "linear"}])
 def test_the_number_of_shards_changes_nothing(params):
     X, y = blobs(600)
     alone, shared = (train(X, y, shards=shards, **params).fit for shards in (1, 3))

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelfront.learners.mosvm import nsga
-from labelfront.learners.mosvm.blind import equivalent_c
 from labelfront.learners.mosvm.dual import Dual
+from labelfront.learners.mosvm.slides import equivalent_c
 from labelfront.learners.mosvm.smo import add_rows, smo, violations
 from labelfront.learners.mosvm.spaces import GramSpace
 from labelfront_runtime.arrays import freeze

@@ -1,4 +1,4 @@
-"""The slides' search: NSGA-II with uniform crossover and blind mutation."""
+"""The slides' search: NSGA-II with uniform crossover and random mutation."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ BATCH = 25
 _RECORDED = 50  # generations whose hypervolume is reported
 
 
-class BlindSearch:
+class SlidesSearch:
     def __init__(self, dual: Dual, shards: Shards) -> None:
         self._dual = dual
         self._shards = shards
