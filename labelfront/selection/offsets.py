@@ -25,7 +25,7 @@ _CLEARANCE = 0.25  # between an offset and the nearest at which a row changes cl
 class _Problem(NamedTuple):
     metrics: Array  # by class
     betas: Array
-    micro: Array  # what each right row adds, beside its class's metric
+    micro: float  # what each right row adds, beside its class's metric
     candidates: Array
     logs: Array
     credit: Array  # how far each candidate counts as right
@@ -61,7 +61,7 @@ def fit_offsets(
     problem = _Problem(
         metrics,
         betas,
-        MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * (metrics == F1),
+        MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * float(np.mean(metrics == F1)),
         np.ascontiguousarray(candidates, np.int64),
         np.ascontiguousarray(logs, np.float64),
         np.ascontiguousarray(_EXPECTED * chances + (1 - _EXPECTED) * right, np.float64),
@@ -168,4 +168,4 @@ def _worth(problem: _Problem, counts: Array, own: int) -> float:
     negatives = len(problem.candidates) - positives
     objective = Objective(problem.metrics[own], problem.betas[own], 0.0)
     metric = value(objective, tp, counts[own, 1] - tp, positives, negatives)
-    return float(metric + problem.micro[own] * tp)
+    return float(metric + problem.micro * tp)

@@ -76,7 +76,8 @@ def _at_own_rate(scores: Array, y: Array, signal: bool) -> Array:
     place = np.minimum(positives + _EAGERNESS * signal * missed - 0.5, count - 1)
     above, below = (top[np.arange(len(top)), end(place).astype(int)] for end in (np.floor, np.ceil))
     # Rows that tie may be very many, and stay below.
-    return np.where(above > below, above + place % 1 * (below - above), above + CLEARANCE)
+    between = above + place % 1 * (below - above)
+    return np.asarray(np.where(above > below, between, above + CLEARANCE))
 
 
 def assured_threshold(min_precision: float, scores: Array, y: Array) -> float:

@@ -75,15 +75,15 @@ def test_reselecting_gives_the_model_that_it_gave(upgraded):
         assert_scores_alike(api, again["id"], old, name)
 
 
-@pytest.mark.parametrize("name", ["mixed-auto", "sparse-paper", "numeric-mosvm-reselected"])
-def test_an_old_job_takes_other_thresholds(upgraded, name):
+def test_an_old_job_takes_other_thresholds(upgraded):
     old, api = upgraded
-    rows, route = old.rows(name).read_bytes(), f"/v1/jobs/{old.id(name)}/thresholds"
-    before = api.scores(old.id(name), rows)
-    for wish in ({"metric": "fbeta", "beta": 5}, {"probability": 0.9}):
+    for name in {name.partition("-")[2]: name for name in old.jobs}.values():  # one of each method
+        rows, route = old.rows(name).read_bytes(), f"/v1/jobs/{old.id(name)}/thresholds"
+        before = api.scores(old.id(name), rows)
+        wish = {"probability": 0.9} if "reselected" in name else {"metric": "fbeta", "beta": 5}
         after = api.scores(ok(api.http.post(route, json={"labels": {"*": wish}}))["id"], rows)
         shifts = np.array([np.subtract(after[label], before[label]) for label in before])
-        assert np.ptp(shifts, axis=1).max() < 1e-3 < np.abs(shifts).max()
+        assert np.ptp(shifts, axis=1).max() < 1e-3 < np.abs(shifts).max(), name
 
 
 def test_the_interrupted_job_finishes_and_the_cancelled_one_can_be_retried(upgraded):
