@@ -24,7 +24,7 @@ from labelfront import VMFClassifier
 from labelfront_runtime import load_model
 
 SETS = ("text/nlupp-banking", "text/semeval2018-ec-en", "text/reuters", "tables/telco-churn")
-ROWS = 200
+ROWS, LABELS = 200, 20  # test rows, and the commonest labels: more would only slow the training
 
 
 def milliseconds(predict: Callable[[Any], Any], rows: Sequence[Any]) -> float:
@@ -44,7 +44,8 @@ def load(name: str) -> tuple[Any, Any, Any]:
     train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
     if name.startswith("text"):
         train, test = train.fillna(""), test.fillna("")
-        return train[["text"]], train.labels.str.get_dummies("|"), test[["text"]][:ROWS]
+        Y = train.labels.str.get_dummies("|")
+        return train[["text"]], Y[Y.sum().nlargest(LABELS).index], test[["text"]][:ROWS]
     labels = (folder / "labels.txt").read_text().splitlines()
     return train.drop(columns=labels), train[labels].squeeze(), test.drop(columns=labels)[:ROWS]
 

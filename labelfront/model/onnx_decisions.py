@@ -9,10 +9,8 @@ from labelfront_runtime.decisions import LEAST_MARGIN, Decisions
 
 def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
     """The names of the final scores and of the probabilities."""
-    scores = raw if rule.thresholds is None else graph.op("Sub", raw, rule.thresholds)
     logs = _log_expit(graph, graph.op("Add", graph.op("Mul", raw, rule.slopes), rule.intercepts))
-    if rule.exclusive:
-        scores = _compete(graph, scores, logs, rule)
+    scores = _compete(graph, raw, logs, rule) if rule.exclusive else raw
     if rule.exclusive and rule.complete:
         probabilities = graph.op("Softmax", logs, axis=1)
     else:
@@ -28,10 +26,10 @@ def _log_expit(graph: Graph, logits: str) -> str:
     return graph.op("Sub", graph.op("Min", logits, 0.0), log1p)
 
 
-def _compete(graph: Graph, margins: str, logs: str, rule: Decisions) -> str:
+def _compete(graph: Graph, raw: str, logs: str, rule: Decisions) -> str:
     claims = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
     if rule.abstains:
-        competes = graph.op("Greater", margins, 0.0)
+        competes = graph.op("Greater", raw, 0.0)
         claims = graph.op("Where", competes, claims, -LARGEST_SCORE)
     places = np.arange(len(rule.calibration))
     wins = graph.op("Equal", graph.op("ArgMax", claims, axis=1), places)
@@ -39,7 +37,7 @@ def _compete(graph: Graph, margins: str, logs: str, rule: Decisions) -> str:
     second = graph.op("ReduceMax", graph.op("Where", wins, -LARGEST_SCORE, behind), axes=[1])
     leads = graph.op("Where", wins, graph.op("Max", graph.op("Neg", second), LEAST_MARGIN), behind)
     if rule.abstains:
-        return graph.op("Where", competes, graph.op("Min", margins, leads), margins)
+        return graph.op("Where", competes, graph.op("Min", raw, leads), raw)
     return leads
 
 

@@ -39,18 +39,17 @@ def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Arr
 
 @dataclass(frozen=True)
 class Decisions:
-    """A label's probability is sigmoid(slope · raw + intercept), and its score raw − threshold.
+    """A label's probability is sigmoid(slope · raw + intercept), and its score the raw one.
 
     Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
-    its lead over the best of the others. If the model `abstains`, only classes above their
-    thresholds compete, so a row may get none. If the classes are `complete`, their probabilities
-    are scaled to sum to 1.
+    its lead over the best of the others. If the model `abstains`, only classes with a raw score
+    above 0 compete, so a row may get none. If the classes are `complete`, their probabilities are
+    scaled to sum to 1.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
     """
 
     calibration: Array  # labels × (slope, intercept)
-    thresholds: Array | None = None
     exclusive: bool = False
     offsets: Array | None = None
     abstains: bool = False
@@ -115,7 +114,7 @@ class Decisions:
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A JSON document and named arrays, from which `from_state` makes the same again."""
-        kinds = {"calibration": "f8", "thresholds": "f8", "offsets": "f8", "ancestors": "i4"}
+        kinds = {"calibration": "f8", "offsets": "f8", "ancestors": "i4"}
         arrays = {
             f"labels.{name}": np.asarray(array, kind)
             for name, kind in kinds.items()
@@ -127,12 +126,9 @@ class Decisions:
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError` or `KeyError` where the state does not hold together."""
         calibration = arrays["labels.calibration"]
-        thresholds, offsets, ancestors = (
-            arrays.get(f"labels.{name}") for name in ("thresholds", "offsets", "ancestors")
-        )
+        offsets, ancestors = arrays.get("labels.offsets"), arrays.get("labels.ancestors")
         count = len(calibration)
-        shapes = {array.shape for array in (thresholds, offsets) if array is not None}
-        if calibration.shape != (count, 2) or shapes - {(count,)}:
+        if calibration.shape != (count, 2) or (offsets is not None and offsets.shape != (count,)):
             raise ValueError("the calibration does not match the labels")
         if ancestors is not None and (
             ancestors.dtype != np.int32
@@ -141,7 +137,7 @@ class Decisions:
         ):
             raise ValueError("the hierarchy does not match the labels")
         flags = {name: bool(document[name]) for name in _FLAGS if name in document}
-        return cls(calibration, thresholds, offsets=offsets, ancestors=ancestors, **flags)
+        return cls(calibration, offsets=offsets, ancestors=ancestors, **flags)
 
     @cached_property
     def _above(self) -> Matrix:
@@ -160,7 +156,6 @@ class Decisions:
         return replace(
             self,
             calibration=self.calibration[labels],
-            thresholds=None if self.thresholds is None else self.thresholds[labels],
             offsets=None if self.offsets is None else self.offsets[labels],
             ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
         )
@@ -213,24 +208,18 @@ class Decided:
         """The scores before any is lifted to a descendant's."""
         rule = self.decisions
         if not rule.exclusive:
-            return self.margins
+            return self.raw
         leads = self._leads()
         if rule.abstains:
-            return np.where(self.margins > 0, np.minimum(self.margins, leads), self.margins)
+            return np.where(self.raw > 0, np.minimum(self.raw, leads), self.raw)
         return np.where(np.isfinite(self.raw), leads, self.raw)
-
-    @cached_property
-    def margins(self) -> Array:
-        """How far each label is above its own threshold."""
-        thresholds = self.decisions.thresholds
-        return self.raw if thresholds is None else (self.raw - thresholds).astype(np.float32)
 
     @cached_property
     def claims(self) -> Array:
         """What exclusive classes compete by, or −∞ for one that does not compete."""
         rule = self.decisions
         claims = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
-        return np.where(self.margins > 0, claims, -np.inf) if rule.abstains else claims
+        return np.where(self.raw > 0, claims, -np.inf) if rule.abstains else claims
 
     def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
         """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.

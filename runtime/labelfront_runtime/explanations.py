@@ -73,10 +73,9 @@ class Explainer:
             label = int(family[decided.own_scores[0, family].argmax()])
         own = self._raw(label)
         claims = decided.claims[0].copy() if rule.exclusive else np.zeros(0)
-        limited = rule.abstains and decided.own_scores[0, label] == decided.margins[0, label]
+        limited = rule.abstains and decided.own_scores[0, label] == decided.raw[0, label]
         if len(claims) < 2 or limited:
-            threshold = 0 if rule.thresholds is None else rule.thresholds[label]
-            return _combined(own.base - threshold, (1, own))
+            return own
         claims[label] = -np.inf
         rival = int(claims.argmax())
         other = self._raw(rival)

@@ -77,10 +77,8 @@ class Model:
         self, *, decimal: Decimal | None = None, date_order: DateOrder | None = None
     ) -> Self:
         """This model, for rows that write 1,234 or 01/02/2024 otherwise than its training data."""
-        if decimal not in (None, *get_args(Decimal)) or date_order not in (
-            None,
-            *get_args(DateOrder),
-        ):
+        given = (decimal, Decimal), (date_order, DateOrder)
+        if any(value not in (None, *get_args(kind)) for value, kind in given):
             raise InputError(
                 "invalid_options", '`decimal` is "." or ",", and `date_order` "dmy" or "mdy".'
             )

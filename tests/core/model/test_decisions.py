@@ -23,11 +23,11 @@ NAMES = list("abcdef")
 PARENTS = {"a": ["c", "gone"], "gone": ["f"], "c": ["e"], "b": ["e"]}
 ANCESTORS = {0: [2, 4, 5], 1: [4], 2: [4]}
 CALIBRATION = np.array([[1, 0], [1, 0], [2, -1], [0, -2], [0.5, 1], [3, -2]], float)
-OFFSETS, THRESHOLDS = np.array([0, 0, 0.5, 0, -1, 0]), np.array([0, 0, 1, 0, 0.5, -1])
+OFFSETS = np.array([0, 0, 0.5, 0, -1, 0])
 RULES = {
-    "plain": Decisions(CALIBRATION, THRESHOLDS),
+    "plain": Decisions(CALIBRATION),
     "classes": Decisions(CALIBRATION, exclusive=True, offsets=OFFSETS),
-    "abstains": Decisions(CALIBRATION, THRESHOLDS, exclusive=True, abstains=True),
+    "abstains": Decisions(CALIBRATION, exclusive=True, abstains=True),
     "some classes": Decisions(CALIBRATION, exclusive=True, abstains=True, complete=False),
     "hierarchy": Decisions(CALIBRATION, ancestors=ancestry(NAMES, PARENTS)),
 }
@@ -38,7 +38,7 @@ tied = arrays(np.float32, (5, 6), elements=st.sampled_from([-3, -1, 0, 0.5, 1, 2
 def plain(rule, raw):
     """One row's predicted labels and its probabilities."""
     chances = expit(raw * rule.calibration[:, 0] + rule.calibration[:, 1])
-    said = np.flatnonzero(raw > (0 if rule.thresholds is None else rule.thresholds)).tolist()
+    said = np.flatnonzero(raw > 0).tolist()
     if rule.exclusive:
         claims = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
         rivals = said if rule.abstains else range(len(raw))
