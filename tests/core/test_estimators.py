@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.datasets import load_iris, make_classification, make_multilabel_classification
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import balanced_accuracy_score, f1_score, precision_score, recall_score
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, RepeatedStratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -39,7 +39,9 @@ def test_scikit_learns_checks(estimator, check):
 )
 def test_named_classes(estimator):
     iris = load_iris()
-    assert cross_val_score(estimator, iris.data, iris.target_names[iris.target], cv=3).mean() > 0.85
+    folds = RepeatedStratifiedKFold(n_splits=3, n_repeats=4, random_state=0)
+    scores = cross_val_score(estimator, iris.data, iris.target_names[iris.target], cv=folds)
+    assert scores.mean() > 0.85
 
 
 @both
@@ -97,15 +99,16 @@ def test_texts_and_named_numbers_are_saved_with_their_names(tmp_path):
 
 def test_classes_are_decided_as_a_job_decides_them(tmp_path):
     X, y = make_classification(
-        900, n_informative=5, n_classes=3, weights=[0.8, 0.15], class_sep=0.7, random_state=0
+        3900, n_informative=5, n_classes=3, weights=[0.8, 0.15], class_sep=0.7, random_state=0
     )
+    (X, new), (y, truth) = np.split(X, [900]), np.split(y, [900])
     estimator = VMFClassifier(metric="balanced_accuracy").fit(X, y)
     dataset, _, _ = dataset_of(X, None, np.eye(3)[y], None, exclusive=True)
     outcome = run_job(tmp_path, dataset, params={"metric": "balanced_accuracy"})[2]
     np.testing.assert_array_equal(estimator.predict(X), load_model(tmp_path).predict(X).argmax(1))
     assert estimator.validation_ == [label["validation"] for label in outcome.labels]
-    likeliest = estimator.predict_proba(X).argmax(axis=1)
-    assert balanced_accuracy_score(y, estimator.predict(X)) > balanced_accuracy_score(y, likeliest)
+    chosen, likeliest = estimator.predict(new), estimator.predict_proba(new).argmax(axis=1)
+    assert balanced_accuracy_score(truth, chosen) > balanced_accuracy_score(truth, likeliest)
 
 
 def test_groups_keep_validation_honest():
@@ -130,8 +133,9 @@ def test_a_grid_search_finds_that_a_spiral_needs_a_kernel():
 
 
 def test_the_metric_sets_a_binary_threshold_and_probabilities_stay_calibrated():
-    X, y = make_classification(3000, weights=[0.85], class_sep=0.7, random_state=0)
-    eager, careful = (VMFClassifier(metric="fbeta", beta=beta).fit(X, y) for beta in (3, 0.3))
+    X, y = make_classification(13_000, weights=[0.85], class_sep=0.7, random_state=0)
+    (seen, X), (given, y) = np.split(X, [3000]), np.split(y, [3000])
+    eager, careful = (VMFClassifier(metric="fbeta", beta=b).fit(seen, given) for b in (3, 0.3))
     assert recall_score(y, eager.predict(X)) > recall_score(y, careful.predict(X))
     assert precision_score(y, eager.predict(X)) < precision_score(y, careful.predict(X))
     for estimator in (eager, careful):
