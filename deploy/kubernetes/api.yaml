@@ -31,7 +31,7 @@ spec:
           livenessProbe: {httpGet: *alive, timeoutSeconds: 5, failureThreshold: 6}
           resources:
             requests: {cpu: 500m, memory: 1Gi, ephemeral-storage: 16Gi} # uploads pass through /tmp
-            limits: {memory: 4Gi}
+            limits: {memory: 13Gi} # the API, and six requests at their cap of 2 GiB
           securityContext:
             runAsNonRoot: true
             allowPrivilegeEscalation: false

@@ -62,3 +62,15 @@ def test_a_prediction_reads_all_that_it_is_sent(old_api):
     assert "'top_k'" in refusal(api.http.post(url, files=[file], data={"top_k": "1"}))
     row = '{"rows": [{"a": 1, "b": 2, "c": 3, "a": 4}]}'
     assert "'a' is given 2 times" in refusal(api.http.post(url, content=row))
+
+
+def test_artifacts_are_paged_and_filtered_like_any_list(old_api):
+    old, api = old_api
+
+    def page(**query):
+        answer = ok(api.http.get(f"/v1/jobs/{old.id('mixed-auto')}/artifacts", params=query))
+        return answer["items"], answer["next"]
+
+    first, cursor = page(limit=2)
+    assert first + page(cursor=cursor)[0] == old.jobs["mixed-auto"]["artifacts"]
+    assert page(name=first[1]["name"]) == (first[1:], None)

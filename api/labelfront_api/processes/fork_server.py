@@ -61,17 +61,18 @@ def _serve(scratch: Path) -> NoReturn:
 
     child.preload()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # no zombies
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it outlives the API, to tidy up
     requests = socket.socket(fileno=sys.stdin.fileno())
     while descriptors := socket.recv_fds(requests, 1, 1)[1]:
         if os.fork() == 0:
             try:
-                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for number in (signal.SIGCHLD, signal.SIGTERM):
+                    signal.signal(number, signal.SIG_DFL)
                 os.dup2(os.open(os.devnull, os.O_RDONLY), requests.fileno())
                 child.serve(socket.socket(fileno=descriptors[0]))
             finally:
                 os._exit(0)
         os.close(descriptors[0])
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     os.killpg(0, signal.SIGTERM)  # the group is ours alone
     shutil.rmtree(scratch, ignore_errors=True)
     os._exit(0)

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Header, Response
 from fastapi.responses import StreamingResponse
 
 from labelfront.checksums import Damaged
-from labelfront_api.dependencies import Backend, Id
+from labelfront_api.dependencies import Backend, Filter, Id, Limit
 from labelfront_api.problems import Refusal, documented
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.schemas import Artifact, Page
@@ -25,9 +25,13 @@ _BYTES: dict[str, Any] = {"content": {"*/*": {}}}
 
 
 @router.get("")
-async def list_artifacts(job: OwnJob) -> Page[Artifact]:
-    """Empty until the job has succeeded. Artifacts never change."""
-    return Page(items=[Artifact(**artifact) for artifact in job.artifacts])
+async def list_artifacts(
+    job: OwnJob, name: Filter = None, cursor: Filter = None, limit: Limit = 100
+) -> Page[Artifact]:
+    """By name. Empty until the job has succeeded. Artifacts never change."""
+    every = sorted((Artifact(**each) for each in job.artifacts), key=lambda each: each.name)
+    found = [each for each in every if name in (None, each.name) and each.name > (cursor or "")]
+    return Page(items=found[:limit], next=found[limit - 1].name if len(found) > limit else None)
 
 
 @router.get(
