@@ -59,6 +59,7 @@ def run_api(
         if with_runner:
             stack.enter_context(supervised_runner(settings))
         fork_server.start()
+        stack.callback(fork_server.stop)
         from labelfront_api.app import create_app  # slow, so the others start first
 
         config = uvicorn.Config(

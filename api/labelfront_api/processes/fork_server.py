@@ -43,6 +43,16 @@ class ForkServer:
                     start_new_session=True,
                 )
 
+    def stop(self) -> None:
+        """Once this returns, it and its children have been killed, and their files are gone."""
+        if self._process is None or self._folder is None:
+            return
+        if self._process.poll() is None:
+            os.killpg(self._process.pid, signal.SIGKILL)  # the group is its alone
+        self._socket.close()
+        self._process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
     def fork(self) -> socket.socket:
         """Our end of the connection to a new child."""
         self.start()
