@@ -182,7 +182,7 @@ class Client:
             path = _path("models", job["name"], "predict")
         else:
             path = _path("jobs", job, "predict")
-        query = {"top_k": top_k, "scores": scores, "explain": explain}
+        query: dict[str, Any] = {"top_k": top_k, "scores": scores, "explain": explain}
         query |= {"decimal": decimal, "date_order": date_order}
         query = {name: value for name, value in query.items() if value is not None}
         if isinstance(data, list):
