@@ -87,9 +87,9 @@ def busy_share(cost: float, label_seconds: float, per_task: float) -> float:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("--labels", type=int, default=50_000)
+    options.add_argument("--labels", type=int, default=20_000)
     given = options.parse_args()
-    labels, blocks = (2000, 20) if given.quick else (given.labels, 200)
+    labels, blocks = (2000, 20) if given.quick else (given.labels, 100)
     with postgres() as url, tempfile.TemporaryDirectory() as scratch:
         trace, hooks = Path(scratch, "trace"), Path(__file__).with_name("hooks")
         prefix = ["env", f"PYTHONPATH={hooks}", f"CAPACITY_TRACE={trace}"]
