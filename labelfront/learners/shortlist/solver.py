@@ -145,7 +145,7 @@ def _features(corpus: Corpus, places: Array, positives: Array) -> tuple[Array, A
     s² follows the log of how much larger a feature is among the positives than among all rows.
     """
     starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
-    room = min(len(places), int((starts[positives + 1] - starts[positives]).sum()))
+    room = min(len(places), int(np.int64((starts[positives + 1] - starts[positives]).sum())))
     features, found = np.empty(room, np.uint32), 0
     sums, sizes = np.zeros(room, np.float32), np.zeros(room, np.float32)
     for row in positives:
