@@ -193,7 +193,8 @@ class Reading:
             raise no_rows()
         context.notices = self._context.notices | converted.notices
         warn_of_counts(converted.counts, schema, context)
-        info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT)
+        classless = converted.counts.totals["classless"]
+        info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT, classless)
         warnings = list(context.notices.values())
         info = info.model_copy(
             update={"label_parents": info.reading.label_parents, "warnings": warnings}

@@ -24,18 +24,13 @@ QUIET = [
 
 # Not for the whole session: while Playwright runs, no other event loop can start in this thread.
 @pytest.fixture(scope="module")
-def playwright():
-    expect.set_options(timeout=TIMEOUT_MS)
-    with sync_playwright() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser(playwright):
+def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if program is None:
         pytest.skip("chromium is not on PATH")
-    return playwright.chromium.launch(executable_path=program, args=QUIET)
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
 @pytest.fixture

@@ -1,19 +1,15 @@
 """What Try sends is what was typed, and it shows the whole answer."""
 
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.services import ok
+from tests.services import eventually, ok
+from tests.web.firefox import firefox
 from tests.web.samples import csv
-from tests.web.visit import Visit
-
-GERMAN = {"intl.accept_languages": "de-DE", "intl.locale.requested": "de"}
-NO_OTHER_HOST = {"network.dns.disabled": True, "network.captive-portal-service.enabled": False}
 
 
 @pytest.fixture(scope="module")
@@ -25,9 +21,10 @@ def dosed(service):
     return service.train(service.dataset(content), params={"views": ["linear"]})["id"]
 
 
-def tries_commas(tab, job):
+def test_decimal_commas_and_more_than_ten_labels(service, visit, dosed):
+    tab = visit(service)
     page = tab.page
-    page.goto(f"{tab.url}/jobs/{job}/try")
+    page.goto(f"/jobs/{dosed}/try")
     page.get_by_label("dose").fill("1,5")
     tab.press("Predict")
     expect(page.locator("#verdict")).to_have_text("No label applies.")
@@ -36,28 +33,23 @@ def tries_commas(tab, job):
     expect(page.locator("#ranking .predicted")).to_have_count(12)
     expect(page.locator("#outdated")).to_be_hidden()
 
-
-def test_decimal_commas_and_more_than_ten_labels(service, visit, dosed):
-    tab = visit(service)
-    tries_commas(tab, dosed)
     tab.page.goto(f"/jobs/{dosed}/try?row=1")
     expect(tab.page.get_by_label("dose")).to_have_value("12,739")
     answer = ok(service.http.post(f"/v1/jobs/{dosed}/predict", json={"rows": [{"dose": 12.739}]}))
     expect(tab.page.locator("#ranking")).to_contain_text(f"y0{answer['scores'][0][0]:.2f}")
 
 
-def test_firefox_in_german(service, playwright, dosed):
-    program = shutil.which("firefox-esr") or shutil.which("firefox")
-    if program is None:
-        pytest.skip("firefox is not on PATH")
-    firefox = playwright.firefox.launch(
-        channel="moz-firefox", executable_path=program, firefox_user_prefs=GERMAN | NO_OTHER_HOST
-    )
-    tab = Visit(firefox, service.url, locale="de-DE")
-    tries_commas(tab, dosed)
-    assert tab.page.evaluate("(1.5).toLocaleString()") == "1,5"
-    tab.end()
-    firefox.close()
+def test_firefox_in_german(service, dosed, tmp_path):
+    with firefox(tmp_path, "de-DE") as page:
+        page.call("Navigate", url=f"{service.url}/jobs/{dosed}/try")
+        assert page.evaluate("navigator.language") == "de-DE"
+        for typed, labels in (("1,5", 0), ("15,5", 12)):
+            page.on("[data-column]", "ElementClear")
+            page.on("[data-column]", "ElementSendKeys", text=typed)
+            page.on("#row button", "ElementClick")
+            eventually(lambda: page.on("#row button", "IsElementEnabled"))
+            assert page.evaluate("document.querySelectorAll('#ranking tbody tr').length") >= 10
+            assert page.evaluate("document.querySelectorAll('#verdict .chip').length") == labels
 
 
 def test_an_exclusive_job_shows_one_class(service, visit):

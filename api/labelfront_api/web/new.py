@@ -25,14 +25,14 @@ def show_new_job(
         row = records.get(service, tables.datasets, project, dataset)
         shown = Dataset.of(row)
         values = {"dataset": shown, "stored": _as_read(row, shown), "others": _alike(service, row)}
-    names = getattr(service.settings, "encoders", {})
+    names = list(service.settings.encoders)
     encoders = names and {"": "None"} | dict(zip(names, names, strict=True))
     return render(request, "new.html", encoders=encoders, **values)
 
 
 def _as_read(row: Row, dataset: Dataset) -> dict[str, Any]:
     """What the form starts from: a stored dataset, and what was asked when it was read."""
-    options = row.source.get("options", {})
+    options = row.source.get("options", {}) | {"like": None}  # which would overrule the form
     return {
         "dataset": dataset.model_dump(
             include={"id", "name", "state", "error", "sha256", "rows", "label_counts"}

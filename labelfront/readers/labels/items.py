@@ -50,22 +50,26 @@ class _Items:
             )
 
 
-def merged(info: DatasetInfo, folder: Folder, context: Context, first: int) -> DatasetInfo:
+def merged(
+    info: DatasetInfo, folder: Folder, context: Context, first: int, classless: int
+) -> DatasetInfo:
     """The dataset whose blocks are in `folder`, with one row for each item.
 
     Merged blocks are numbered from `first` on, so that a second attempt finds the old ones.
+    `classless` rows had an empty cell, and were stored as unknown because the column seemed to
+    hold classes.
     """
     schema, like = info.reading, context.like
     if len(schema.tag_columns) != 1 or context.options.exclusive or (like and like.exclusive):
         return info
     dataset = StoredDataset(folder)
     dataset.info = info
-    if not dataset.has_labels or (items := _find_items(dataset, context)) is None:
+    if not dataset.has_labels or (items := _find_items(dataset, context, classless)) is None:
         return info
     return write_blocks(cut_blocks(items.blocks(dataset)), items.schema, folder, first)
 
 
-def _find_items(dataset: StoredDataset, context: Context) -> _Items | None:
+def _find_items(dataset: StoredDataset, context: Context, classless: int) -> _Items | None:
     schema, like = dataset.info.reading, context.like
     known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
     truth, own = sparse.vstack(known, format="csr"), len(schema.label_columns)
@@ -79,7 +83,12 @@ def _find_items(dataset: StoredDataset, context: Context) -> _Items | None:
         keys = _find_keys(dataset, hash_rows(RawBlock(tags.astype(np.float64).sorted_indices())))
     if keys is None:
         return None
-    truth = unknown_in(truth, np.concatenate(unknown))
+    negative = context.options.unlabeled_rows == "negative"
+    if negative and classless == sum(map(np.count_nonzero, unknown)) > 0:  # items without a tag
+        message = f"{counted(classless, 'row')} with no label. They are negatives for every label."
+        context.warn("unlabeled_rows", message)
+    else:
+        truth = unknown_in(truth, np.concatenate(unknown))
     _, firsts, items = np.unique(_hashes(dataset, keys), return_index=True, return_inverse=True)
     if not like:
         found = schema.found.model_copy(update={"item_keys": keys})

@@ -191,7 +191,11 @@ def _tag_fields(
 def _are_questions(survey: LabelSurvey, columns: list[TagCounts]) -> bool:
     """Whether each column has classes of its own, as `food` and `service` may both be `good`."""
     apart = len({stem(counts.column) for counts in columns}) > 1
-    if not apart or survey.echoes <= _ECHO_SHARE * survey.rows:
+    # Numbers say nothing of what they stand for, so one row with a number twice is enough.
+    numbered = all(
+        _NUMBER.fullmatch(cell) for each in columns for cell in each.cells.keys() - BLANKS
+    )
+    if not apart or survey.echoes <= (0 if numbered else _ECHO_SHARE * survey.rows):
         return False
     return not any(re.search(r"^\[|[|;,]\S", cell) for each in columns for cell in each.cells)
 

@@ -63,3 +63,11 @@ def test_a_column_that_answers_for_each_item_and_label():
     train = read(content, "tag,value")
     assert (train.info.labels, train.tags) == (["bug", "docs", "ui"], SETS)
     assert read(content, like=train).tags == SETS
+
+
+def test_an_item_without_a_label_is_a_negative():
+    rows = pd.concat(
+        [LONG, ITEMS[:1].assign(item_id="T-x", text="one with no tag at all", tag=None)]
+    )
+    result = read(rows.rename(columns={"tag": "topic"}).to_csv(index=False), "topic")
+    assert (result.tags[:-1], result.Y[-1]) == (SETS, [0, 0, 0])

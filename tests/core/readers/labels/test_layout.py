@@ -201,3 +201,9 @@ def test_surveys_of_pieces_give_the_schema_of_the_whole(monkeypatch, kept):
     for later in surveys[1:]:
         surveys[0].merge(later)
     assert label_schema(surveys[0], "csv", None, context).labels == list("abcd")
+
+
+def test_the_same_number_in_two_class_columns_is_two_labels():
+    rows = [[fine // 10 + 2, fine] for fine in range(2, 40)] * 2
+    result = read(table(["coarse", "fine"], *rows), "coarse,fine")
+    assert result.tags == [{f"coarse={coarse}", f"fine={fine}"} for coarse, fine in rows]
