@@ -39,10 +39,10 @@ def read_union(
             info = store_union(executor, union, parts, service.storage / folder)
             break
         except Damaged as damaged:
-            row = next((r for r in rows if damaged.folder == service.storage / r.folder), None)
-            if row is None or row.id in repaired:
+            owner = next((r for r in rows if damaged.folder == service.storage / r.folder), None)
+            if owner is None or owner.id in repaired:
                 raise
-            repair(executor, service, row, damaged.name, f"{scratch}/repair")
-            repaired.add(row.id)
+            repair(executor, service, owner, damaged.name, f"{scratch}/repair")
+            repaired.add(owner.id)
     service.storage.remove(scratch)
     return info, hashlib.sha256("".join(row.sha256 for row in rows).encode()).hexdigest()
