@@ -182,7 +182,7 @@ class _Job:
         document = {
             "format_version": 2,
             "columns": drift.drift_columns(preprocessor, self._training_profile(), new),
-            "labels": drift.drift_labels(labels.names, yes, held_out, predicted, rows),
+            "labels": drift.drift_labels(labels.names, yes, held_out, np.asarray(predicted), rows),
         }
         text = json.dumps(document, indent=1) + "\n"
         return files.make(self.out, "drift.json", lambda path: path.write_text(text))
