@@ -208,8 +208,10 @@ def test_deleting_frees_space_on_a_full_disk(tmp_path):
             with (disk / "ballast").open("ab") as ballast:
                 ballast.write(bytes(shutil.disk_usage(disk).free))
             assert (disk / "reserved-space").exists() == ("jobs" in path)
-            refused = api.http.post("/v1/jobs", json={"dataset": api.old.id("numeric")})
-            assert refused.status_code == 507
+            # SQLite first uses up the room that its log already has.
+            spec = {"dataset": api.old.id("numeric")}
+            answers = (api.http.post("/v1/jobs", json=spec).status_code for _ in range(1000))
+            assert next(status for status in answers if status != 202) == 507
             ok(api.http.post(api.predict_path, json=ROW))
             assert api.http.delete(path).status_code == 204
             assert api.http.get(path).status_code == 404
