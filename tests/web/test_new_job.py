@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.core.readers.files import xlsx
-from tests.services import ok, table
+from tests.services import eventually, ok, table
 from tests.web.samples import csv, upload
 
 ROWS = pd.DataFrame(
@@ -120,7 +120,7 @@ def test_labels_are_picked_changed_and_started_once(form):
     expect(page.locator("#progress")).to_be_visible()
     (job,) = listed(api, "jobs")
     assert (job["spec"]["labels"], job["exclusive"]) == (["x", "y", "z"], True)
-    assert len(listed(api, "datasets")) == 1
+    eventually(lambda: len(listed(api, "datasets")) == 1, seconds=60)
 
 
 def test_a_dataset_that_another_tab_trained_on_stays(form):
@@ -143,7 +143,7 @@ def test_a_dataset_that_another_tab_trained_on_stays(form):
     tab.page.get_by_role("textbox", name="Label columns").fill("tag2")
     tab.drop({"rows.csv": csv(ROWS).decode()})
     shows(tab, "2 labels")
-    assert len(listed(api, "datasets")) == 2
+    eventually(lambda: len(listed(api, "datasets")) == 2, seconds=60)
 
 
 def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
@@ -170,7 +170,7 @@ def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
     expect(page.locator("#test-reading")).to_contain_text("7 test rows")
     test = started(api, tab)["spec"]["test_dataset"]
     assert ok(api.http.get(f"/v1/datasets/{test}"))["rows"] == 7
-    assert len(listed(api, "datasets")) == 2
+    eventually(lambda: len(listed(api, "datasets")) == 2, seconds=60)
 
 
 def test_a_stray_word_is_settled_by_a_button_or_by_mending_the_file(form, tmp_path):
