@@ -11,7 +11,7 @@ from labelfront_runtime.arrays import Array
 _LARGE = 0.01  # the share of the rows from which a group is dealt before the others
 # Stratifying keeps the rows of very rare labels out of the hold-out, which flatters it. Among many
 # labels, and with more than this share of such rows, it is drawn at random, as new rows are.
-_MANY_LABELS, _RARE_POSITIVES, _RARE_SHARE = 200, 5, 0.01
+_MANY_LABELS, _RARE_SHARE = 200, 0.01
 
 
 class Stratifier:
@@ -46,7 +46,7 @@ class Stratifier:
         """Whether each row is held out."""
         if share == 0:
             return np.zeros(len(self._groups), dtype=bool)
-        if self._counts.shape[1] >= _MANY_LABELS and self._rare_share() > _RARE_SHARE:
+        if self._counts.shape[1] >= _MANY_LABELS and self._rare_share(share) > _RARE_SHARE:
             return self._drawn(share)
         held = self._deal(np.array([1 - share, share])) == 1
         if not held.any():  # so few groups that none came to the smaller side
@@ -56,9 +56,9 @@ class Stratifier:
         bare = self._lumps and 2 * self._sizes[spared].sum() < self._sizes[held].sum()
         return np.asarray((held if bare else spared)[self._groups])
 
-    def _rare_share(self) -> float:
-        """Of the rows, those in groups that have a label with very few positives."""
-        rare = self._counts.sum(axis=0) < _RARE_POSITIVES
+    def _rare_share(self, share: float) -> float:
+        """Of the rows, those in groups with a label too rare to hold `share` of it out."""
+        rare = self._counts.sum(axis=0) * share < 1
         return float(self._sizes[self._counts @ rare > 0].sum() / self._sizes.sum())
 
     def _drawn(self, share: float) -> Array:

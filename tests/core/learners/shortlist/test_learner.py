@@ -10,6 +10,7 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
+from labelfront.selection.split import by_group
 from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
 from labelfront_runtime.errors import LimitError
@@ -143,3 +144,8 @@ def test_a_job_that_would_keep_too_many_cells_is_refused():
         check_spec(huge, JobSpec(dataset="ds", method="mo-svm"))
     with pytest.raises(LimitError, match="missing values"):
         check_spec(huge.model_copy(update={"label_missing": [10**7] * 520}), JobSpec(dataset="ds"))
+
+
+def test_a_small_hold_out_gets_its_rows_though_every_label_is_too_rare_for_it():
+    labels = sparse.csc_array((np.ones(5000), (np.arange(5000), np.arange(5000) % 500)))
+    assert by_group(labels, np.arange(5000), 0.01, 0).holdout.sum() == 50
