@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,7 +20,7 @@ from benchmarks.common import data_folder, parser, print_table, run_job
 from benchmarks.predicting import milliseconds
 from benchmarks.stages import measured
 from labelfront import Client, load_model
-from tests.services import Serve, serving
+from tests.services import Serve, sampling, serving
 
 SETS = {
     "cooking": "text/cooking/{}.csv",
@@ -39,20 +38,14 @@ def size(folder: Path) -> int:
 @contextlib.contextmanager
 def peak_memory(service: Serve) -> Iterator[list[int]]:
     """The highest sum of its processes' proportional set sizes, sampled every two seconds."""
-    peak, done = [0], threading.Event()
+    peak = [0]
 
-    def watch() -> None:
-        while not done.wait(2):
-            with contextlib.suppress(psutil.Error):
-                peak[0] = max(peak[0], sum(p.memory_full_info().pss for p in service.family()))
+    def sample() -> None:
+        with contextlib.suppress(psutil.Error):
+            peak[0] = max(peak[0], sum(p.memory_full_info().pss for p in service.family()))
 
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with sampling(sample, 2):
         yield peak
-    finally:
-        done.set()
-        watcher.join()
 
 
 def job_on(service: Serve, train: Path, test: Path | None = None) -> dict[str, Any]:

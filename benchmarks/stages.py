@@ -4,7 +4,6 @@ Run it on two or more idle cores.
 """
 
 import tempfile
-import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ import psutil
 from benchmarks.common import data_folder, job_seconds, mulan_files, parser, print_table, run_job
 from labelfront.client import Client
 from tests.cluster.hosts import title
-from tests.services import Serve, serving
+from tests.services import Serve, sampling, serving
 
 MIB = 2**20
 Upload = Callable[[Client], dict[str, Any]]  # gives the job's spec
@@ -39,10 +38,10 @@ def role(process: psutil.Process, api: psutil.Process) -> str:
 @contextmanager
 def measured(service: Serve) -> Iterator[tuple[Counter[str], Counter[str]]]:
     """Yields CPU seconds and the highest resident bytes of a process, by role, for the block."""
-    seconds, peaks, done = Counter[str](), Counter[str](), threading.Event()
+    seconds, peaks = Counter[str](), Counter[str]()
     seen: dict[psutil.Process, tuple[str, float]] = {}
 
-    def sample(*, count: bool) -> None:
+    def sample(*, count: bool = True) -> None:
         family = service.family()
         for process in family:
             with suppress(psutil.Error):
@@ -52,19 +51,9 @@ def measured(service: Serve) -> Iterator[tuple[Counter[str], Counter[str]]]:
                 seconds[kind] += (used - before) * count
                 peaks[kind] = max(peaks[kind], process.memory_info().rss)
 
-    def watch() -> None:
-        while not done.wait(0.5):
-            sample(count=True)
-
     sample(count=False)
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with sampling(sample, 0.5):
         yield seconds, peaks
-    finally:
-        done.set()
-        watcher.join()
-        sample(count=True)
 
 
 def text(_: Path, quick: bool) -> Upload:

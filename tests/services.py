@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager, suppress
 
@@ -37,6 +38,25 @@ def eventually(condition, seconds=240, pause=0.1):
                 return value
         time.sleep(pause)
     raise TimeoutError(f"still false after {seconds} s")
+
+
+@contextmanager
+def sampling(sample, seconds):
+    """Calls `sample()` in a thread at this interval, and once more when the block ends."""
+    done = threading.Event()
+
+    def watch():
+        while not done.wait(seconds):
+            sample()
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+        sample()
 
 
 def ok(response):

@@ -2,12 +2,12 @@
 
 import os
 import re
-import threading
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.cluster.hosts import title
+from tests.services import sampling
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def peaks(hosts, names):
 
     The kernel keeps the figure, and it counts libraries and shared objects in full.
     """
-    highest, done = defaultdict(int), threading.Event()
+    highest = defaultdict(int)
 
     def sample():
         for host in hosts:
@@ -50,15 +50,5 @@ def peaks(hosts, names):
                         key = host.name, name
                         highest[key] = max(highest[key], 1024 * int(peak[1]))
 
-    def watch():
-        while not done.wait(2):
-            sample()
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    with sampling(sample, 2):
         yield highest
-    finally:
-        done.set()
-        watcher.join()
-        sample()
