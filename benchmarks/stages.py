@@ -66,7 +66,7 @@ def text(_: Path, quick: bool) -> Upload:
 
 def million_rows(scratch: Path, quick: bool) -> Upload:
     """Twenty numbers, two categories and eight labels, as a CSV file."""
-    rng, rows = np.random.default_rng(0), 100_000 if quick else 1_000_000
+    rng, rows = np.random.default_rng(0), 20_000 if quick else 1_000_000
     x = rng.normal(size=(rows, 20)).round(3)
     y = x @ rng.normal(size=(20, 8)) + rng.normal(size=(rows, 8)) > 3
     frame = pd.DataFrame(x).add_prefix("x").join(pd.DataFrame(y.astype(int)).add_prefix("y"))
@@ -114,6 +114,9 @@ def main() -> None:
     runs: dict[tuple[str, int], dict[str, Any]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         uploads = {name: SETS[name](Path(scratch), given.quick) for name in given.sets}
+        # A small job of each kind comes first, so that no figure includes compiling.
+        Path(scratch, "small").mkdir()
+        firsts = [SETS[name](Path(scratch, "small"), True) for name in given.sets]
         for workers in given.workers:
             with (
                 tempfile.TemporaryDirectory() as home,
@@ -121,6 +124,8 @@ def main() -> None:
             ):
                 with measured(service) as (_, idle):
                     pass
+                for first in firsts:
+                    run(service, first, again=False)
                 for name, upload in uploads.items():
                     runs[name, workers] = run(service, upload, again=given.again)
     slowest = {name: runs[name, given.workers[0]]["wall"] for name in uploads}
