@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, Self, runtime_checkable
 
@@ -76,20 +76,25 @@ class Label:
     rows: int
     positives: Array  # ascending rows
     missing: Array  # ascending rows that leave the value out
+    # Further rows, which leave every label's value out. Shortlists only count them, so that such a
+    # row costs no label anything. `y` has them as 0.
+    unlabelled: int = 0
 
     @classmethod
     def of(cls, name: str, y: Array) -> Self:
         return cls(name, len(y), np.flatnonzero(y == 1), np.flatnonzero(y < 0))
 
     @classmethod
-    def in_column(cls, name: str, labels: Matrix, place: int, unlabelled: Array) -> Self:
-        """From `TrainingData.labels` and `unlabelled`."""
+    def in_column(cls, name: str, labels: Matrix, place: int, unlabelled: int) -> Self:
+        """From `TrainingData.labels`."""
         cells = slice(labels.indptr[place], labels.indptr[place + 1])
         rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
-        missing = rows[values < 0]
-        if len(unlabelled):
-            missing = np.union1d(missing, unlabelled) if len(missing) else unlabelled
-        return cls(name, labels.shape[0], rows[values > 0], missing)
+        return cls(name, labels.shape[0], rows[values > 0], rows[values < 0], unlabelled)
+
+    def listing(self, unlabelled: Array) -> Self:
+        """With the unlabelled rows among the `missing` ones."""
+        missing = np.union1d(self.missing, unlabelled) if len(self.missing) else unlabelled
+        return replace(self, missing=missing, unlabelled=0)
 
     @cached_property
     def y(self) -> Array:
@@ -101,7 +106,7 @@ class Label:
 
     @property
     def negatives(self) -> int:
-        return self.rows - len(self.positives) - len(self.missing)
+        return self.rows - len(self.positives) - len(self.missing) - self.unlabelled
 
     @property
     def constant(self) -> bool:
@@ -220,6 +225,10 @@ class Learner(Protocol):
     @property
     def holdout(self) -> float:
         """The share of rows that `Split.holdout` must mark."""
+
+    @property
+    def shortlists(self) -> bool:
+        """Whether a label is trained on a few rows, and takes `Label.unlabelled` as a count."""
 
     @property
     def features(self) -> FeatureSettings:

@@ -27,7 +27,8 @@ SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its r
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
     if takes_shortlists(params, info):
-        return cast(Learner, resolve_name(_SHORTLISTS)(params, info.rows))
+        labelled = max(info.rows - min(info.label_missing, default=0), 1)
+        return cast(Learner, resolve_name(_SHORTLISTS)(params, labelled))
     return cast(Learner, resolve_name(LEARNERS[type(params)])(params))
 
 

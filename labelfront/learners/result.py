@@ -106,6 +106,8 @@ class LabelResult:
             "missing": label.missing.astype(np.uint32),
             "bias": predictor.bias,
         }
+        if label.unlabelled:
+            document["unlabelled"] = label.unlabelled
         if fit.heldout.strides != (0,):
             arrays["heldout"] = fit.heldout
         if listed := fit.shortlist:
@@ -139,7 +141,8 @@ class LabelResult:
             label = Label.of(document["name"], arrays["y"])
         else:
             positives, missing = (arrays[n].astype(np.int64) for n in ("positives", "missing"))
-            label = Label(document["name"], document["rows"], positives, missing)
+            unlabelled = document.get("unlabelled", 0)
+            label = Label(document["name"], document["rows"], positives, missing, unlabelled)
         weights: Matrix = arrays.get("weights")
         expansion, listed = None, None
         if "sparse" in document:

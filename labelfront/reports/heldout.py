@@ -69,9 +69,12 @@ class HeldOut:
     truth: Any  # int8 CSR: 1, or -1 for a missing value
     raw: Matrix  # scores with NaN for none; of shortlists, CSR with a no for what is not listed
     scored: Array  # bool per row
+    unlabelled: Array  # bool per row: all of its values are missing, whatever `truth` has
 
     @classmethod
-    def of(cls, rows: Array, tiles: Iterable[bytes], listed: Array | None) -> Self:
+    def of(
+        cls, rows: Array, tiles: Iterable[bytes], listed: Array | None, unlabelled: Array
+    ) -> Self:
         """From a tile of each run of labels. Shortlists, if any, are of the `listed` rows."""
         parts = [safetensors.numpy.load(tile) for tile in tiles]
         firsts = np.cumsum([0, *(len(part["constants"]) for part in parts)])
@@ -99,7 +102,8 @@ class HeldOut:
             scored = ~np.isnan(np.fmax.reduce(by_label, axis=0))
             for label in np.flatnonzero(~np.isnan(constants)):
                 by_label[label, scored] = constants[label]
-            return cls(rows, truth, by_label.T, scored)
+            return cls(rows, truth, by_label.T, scored, unlabelled)
+        listed = listed & ~unlabelled
         always = np.flatnonzero(constants > 0)
         dense.append((always, constants[always, None].repeat(len(rows), axis=1)))
         cells, values = [places("listed")], [part["scores"] for part in parts]
@@ -108,10 +112,10 @@ class HeldOut:
             cells.append(np.array([row, labels[place]]))
             values.append(scores[place, row])
         raw = sparse.csr_array((np.concatenate(values), tuple(np.hstack(cells))), shape=shape)
-        return cls(rows, truth, raw, listed)
+        return cls(rows, truth, raw, listed, unlabelled)
 
     def take(self, chosen: Array | slice) -> Self:
-        parts = self.rows, self.truth, self.raw, self.scored
+        parts = self.rows, self.truth, self.raw, self.scored, self.unlabelled
         return type(self)(*(part[chosen] for part in parts))
 
     def chunks(self, cells: int | None = None) -> Iterator[Self]:

@@ -9,6 +9,7 @@ from labelfront.reports.recipe import Step, Upload
 from labelfront.selection.params import Wish
 from labelfront.selection.split import Split
 from labelfront.spec import JobSpec
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.views.preprocessor import Preprocessor
 
@@ -18,6 +19,10 @@ class Prepared(Protocol):
 
     @property
     def split(self) -> Split: ...
+
+    @property
+    def labels(self) -> tuple[Matrix, Array]:
+        """`TrainingData.labels` and `unlabelled`."""
 
     @property
     def preprocessor(self) -> Preprocessor: ...

@@ -106,7 +106,7 @@ class ValidationScores:
             truth, raw = self.matrices(group, ("truth", "score"), list(labels))
             given = sparse.csr_array(np.nan_to_num(truth, nan=-1), dtype=np.int8)
             scored = np.asarray(~np.isnan(raw).all(axis=1))
-            rows = HeldOut(start + np.arange(len(raw)), given, raw, scored)
+            rows = HeldOut(start + np.arange(len(raw)), given, raw, scored, np.zeros_like(scored))
             total.add(evaluate(rows, fitted, np.zeros(0), weights))
             start += len(raw)
         return total.evaluation()

@@ -103,6 +103,7 @@ class ValidationFile:
                 decided["score"][places] = own.scores
                 decided["probability"][places] = own.probabilities
         given = truth.toarray(order="F")
+        given[chunk.unlabelled] = -1
         columns = self._columns("truth", given > 0, given < 0)
         for kind, values in decided.items():
             columns |= self._columns(kind, values, np.isnan(values))
@@ -127,7 +128,8 @@ class ValidationFile:
         order = np.concatenate([scored, unscored])
         back = np.argsort(order)
         known, shown = pa.array(back), pa.array(back, mask=~chunk.scored)
-        columns = ranking.columns(ranking.joined(parts), truth[order], self._names)
+        ranked, unlabelled = ranking.joined(parts), chunk.unlabelled[order]
+        columns = ranking.columns(ranked, truth[order], self._names, unlabelled)
         return {
             name: plain_lists(lists.take(known if name in ranking.TRUTHS else shown))
             for name, lists in columns.items()

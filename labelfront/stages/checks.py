@@ -9,7 +9,7 @@ from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.messages import counted, listed, nearest, shown
 from labelfront_runtime.views.preprocessor import ignoring
 
-MAX_CELLS, MAX_MISSING = 2**34, 2**29
+MAX_CELLS = 2**34
 
 
 def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
@@ -39,17 +39,12 @@ def expected_of_test(info: DatasetInfo, spec: JobSpec) -> DatasetInfo:
 
 
 def _check_cells(info: DatasetInfo, spec: JobSpec, labels: int) -> None:
-    """Shortlists keep a few bytes for each missing value, and other learners for each cell."""
-    if takes_shortlists(spec.params, info):
-        each, most = sum(info.label_missing) / len(info.labels), MAX_MISSING
-        what = f"{labels:,} labels with {each:,.0f} missing values each"
-    else:
-        each, most, what = info.rows, MAX_CELLS, f"{labels:,} labels × {info.rows:,} rows"
-    if labels * each > most:
+    """Every learner but that of shortlists keeps a few bytes for each cell."""
+    if labels * info.rows > MAX_CELLS and not takes_shortlists(spec.params, info):
         raise LimitError(
             "too_many_cells",
-            f"{what} pass the limit of {most:,} in one job. Give each job at most "
-            f"{int(most / each):,} `labels`.",
+            f"{labels:,} labels × {info.rows:,} rows pass the limit of {MAX_CELLS:,} in one job. "
+            f"Give each job at most {MAX_CELLS // info.rows:,} `labels`.",
         )
 
 

@@ -145,7 +145,8 @@ def held_out(run: Run[Prepared], grid: Grid, index: int | None, scratch: Store) 
     """A run of rows, or with None the sample, with the scores of all labels."""
     rows = grid.rows_of(index)
     tiles = (_tile(scratch, labels, index).read() for labels in range(len(grid.labels)))
-    return HeldOut.of(rows, tiles, run.preparation.split.holdout[rows] if grid.shortlists else None)
+    listed = run.preparation.split.holdout[rows] if grid.shortlists else None
+    return HeldOut.of(rows, tiles, listed, np.isin(rows, run.preparation.labels[1]))
 
 
 def _tile(scratch: Store, labels: int, rows: int | None) -> Output:

@@ -79,9 +79,10 @@ class Preparation:
         """Each label's column in `labels`."""
         return self._once("places", lambda: {name: i for i, name in enumerate(self.info.labels)})
 
-    def label(self, name: str) -> Label:
+    def label(self, name: str, *, shortlists: bool = False) -> Label:
         labels, unlabelled = self.labels
-        return Label.in_column(name, labels, self.places[name], unlabelled)
+        label = Label.in_column(name, labels, self.places[name], len(unlabelled))
+        return label if shortlists else label.listing(unlabelled)
 
     def block(self, index: int) -> Matrix:
         """The features of the dataset's block. Every call reads storage."""

@@ -144,12 +144,13 @@ def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
     shards = SpreadShards(partial(_data, training.loaded), size)
+    label = partial(loaded.preparation.label, shortlists=loaded.learner.shortlists)
     for index, name in labels:
         checkpoint()
-        result = train_label(loaded.learner, data, loaded.preparation.label(name), shards)
+        result = train_label(loaded.learner, data, label(name), shards)
         yield index, result
         if training.mirror:
-            yield training.mirror[0], opposite(result, loaded.preparation.label(training.mirror[1]))
+            yield training.mirror[0], opposite(result, label(training.mirror[1]))
 
 
 def _data(held: Held[Loaded]) -> TrainingData:

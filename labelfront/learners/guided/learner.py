@@ -36,6 +36,7 @@ class GuidedLearner:
     params: GuidedParams
     version = "guided-2"
     holdout = 0.0
+    shortlists = False
     thorough = False
 
     @property

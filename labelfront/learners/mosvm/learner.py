@@ -45,6 +45,7 @@ _CUT_SHORT = Notice(
 @dataclass(frozen=True)
 class MoSvmLearner:
     params: MoSvmParams
+    shortlists = False
 
     @property
     def version(self) -> str:

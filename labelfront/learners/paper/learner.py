@@ -26,6 +26,7 @@ class PaperLearner:
     params: PaperParams
     version = "paper-2"
     holdout = 0.2
+    shortlists = False
     features = FeatureSettings()
 
     def population(self, data: TrainingData) -> int:

@@ -71,7 +71,7 @@ class Pooled(NamedTuple):
 def fit_bands(data: TrainingData, corpus: Corpus, pooled: list[Pooled], goal: Goal) -> Bands:
     everything = _joined(pooled)
     slopes, intercepts = _calibrate(everything.scores, everything.sizes, everything.y)
-    parts, share = data.split.by_part, len(corpus.held) / data.rows
+    parts, share = data.split.by_part, len(corpus.held) / max(len(corpus.labelled), 1)
     thresholds = np.empty((len(EDGES), parts.choices))
     for bands in _runs([band.learned * share / (1 - share) for band in pooled]):
         run = _joined([pooled[band] for band in bands])
@@ -96,12 +96,12 @@ def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
     members = members[np.lexsort((ties[members], keys[members]))]
     affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
     members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-    own = (Label.in_column("", labels, at, data.unlabelled) for at in members.tolist())
+    own = (Label.in_column("", labels, at, len(data.unlabelled)) for at in members.tolist())
     return list(zip(own, keys[members].tolist(), strict=True))
 
 
 def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
-    holdout, parts, scratch = data.split.holdout, data.split.by_part, scratch_for(corpus)
+    holdout, parts, scratch = corpus.holdout, data.split.by_part, scratch_for(corpus)
 
     def by_part(rows: Array) -> Array:
         return np.bincount(parts.of_row[rows[holdout[rows]]], minlength=parts.count)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
-from labelfront_runtime.arrays import Array, freeze
+from labelfront_runtime.arrays import Array, Matrix, freeze
 
 LEVELS = 127  # of a posting's value, on either side of 0
 
@@ -16,6 +16,7 @@ LEVELS = 127  # of a posting's value, on either side of 0
 class Corpus(NamedTuple):
     """Unsigned indices spare compiled code the test for negative ones."""
 
+    labelled: Array  # int64, ascending. The other rows are empty here, and never held out
     # The rows, as CSR.
     row_starts: Array  # uint64
     columns: Array  # uint32
@@ -36,14 +37,18 @@ class Corpus(NamedTuple):
     @classmethod
     def of(cls, data: TrainingData) -> Self:
         starts, columns, values = _stacked(data)
-        held = np.flatnonzero(data.split.holdout)
+        labelled = np.delete(np.arange(data.rows), data.unlabelled)
+        holdout = data.split.holdout.copy()
+        holdout[data.unlabelled] = False
+        held = np.flatnonzero(holdout)
         rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
         by_feature = rows[held].tocsc()
         own = starts.astype(np.uint64), columns.view(np.uint32), values
         arrays = (
+            labelled,
             *own,
-            *_index(*own, data.features),
-            data.split.holdout,
+            *_index(*own, data.features, len(labelled)),
+            holdout,
             held,
             by_feature.indptr.astype(np.uint64),
             by_feature.indices.astype(np.uint32),
@@ -59,14 +64,28 @@ class Corpus(NamedTuple):
 def _stacked(data: TrainingData) -> tuple[Array, Array, Array]:
     starts = np.zeros(data.rows + 1, np.int32 if data.stored < 2**31 else np.int64)
     columns, values = np.empty(data.stored, np.int32), np.empty(data.stored, np.float32)
+    unlabelled = np.split(data.unlabelled, np.searchsorted(data.unlabelled, data.starts[1:-1]))
     for index, first in enumerate(data.starts[:-1].tolist()):
-        block, at = sparse.csr_array(data.blocks[index]), starts[first]
+        block, at = _emptied(data.blocks[index], unlabelled[index] - first), starts[first]
         starts[first : first + len(block.indptr)] = at + block.indptr
         columns[at : at + block.nnz], values[at : at + block.nnz] = block.indices, block.data
     return starts, columns[: starts[-1]], values[: starts[-1]]
 
 
-def _index(starts: Array, columns: Array, values: Array, features: int) -> tuple[Array, ...]:
+def _emptied(block: Matrix, rows: Array) -> Matrix:
+    """The block as CSR, with nothing in these rows."""
+    whole = sparse.csr_array(block)
+    if not len(rows):
+        return whole
+    sizes, kept = np.diff(whole.indptr), np.ones(whole.shape[0], bool)
+    kept[rows] = False
+    cells, starts = kept.repeat(sizes), np.concatenate([[0], np.cumsum(sizes * kept)])
+    return sparse.csr_array((whole.data[cells], whole.indices[cells], starts), whole.shape)
+
+
+def _index(
+    starts: Array, columns: Array, values: Array, features: int, rows: int
+) -> tuple[Array, ...]:
     """One sort of whole numbers orders all postings: by feature, then level, then row."""
     counts, steps, sizes = _totals(columns, values, features)
     row_bits = len(starts).bit_length()
@@ -74,7 +93,7 @@ def _index(starts: Array, columns: Array, values: Array, features: int) -> tuple
     keys.sort()
     posting_starts = np.zeros(features + 1, np.uint64)
     np.cumsum(counts, out=posting_starts[1:])
-    return posting_starts, *_postings(keys, row_bits), steps, sizes / np.float32(len(starts) - 1)
+    return posting_starts, *_postings(keys, row_bits), steps, sizes / np.float32(max(rows, 1))
 
 
 @compiled()

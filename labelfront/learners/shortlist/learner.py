@@ -45,8 +45,9 @@ _HAIR = 1e-4
 @dataclass(frozen=True)
 class ShortlistLearner:
     params: MetricParams
-    rows: int
-    version = "shortlist-1"
+    rows: int  # that have labels
+    version = "shortlist-2"
+    shortlists = True
     features = FeatureSettings(unit_counts=True)
     pieces = len(EDGES)
 

@@ -18,7 +18,8 @@ def evaluated(truth, scores, calibration=None, weights=None, groups=()):
     calibration = np.ones((labels, 2)) if calibration is None else calibration
     weights = np.ones(labels) if weights is None else weights
     scored = ~np.isnan(scores).all(axis=1)
-    rows = HeldOut(np.arange(count), sparse.csr_array(truth, dtype=np.int8), scores, scored)
+    truth = sparse.csr_array(truth, dtype=np.int8)
+    rows = HeldOut(np.arange(count), truth, scores, scored, np.zeros(count, bool))
     fitted = CrossFitted([Decisions(calibration)])
     first, rest = (
         validation.evaluate(rows.take(part), fitted, np.array(groups, int), weights)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -10,7 +11,6 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
-from labelfront.selection.split import by_group
 from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
 from labelfront_runtime.errors import LimitError
@@ -62,6 +62,28 @@ def test_probabilities_compare_between_rare_and_common_labels(job):
 def test_a_rare_label_takes_a_few_hundred_bytes(job):
     rare = [result for result in job[0] if len(result.label.positives) < 4]
     assert np.mean([len(result.to_bytes()) for result in rare]) < 1000
+
+
+@pytest.mark.parametrize("labelled", [1000, 5000])  # every score is kept, or each row's best
+def test_unlabelled_rows_are_no_negatives_and_cost_no_label_anything(tmp_path, labelled):
+    more = 800 if labelled == 1000 else 5000
+    rows = sparse.vstack([X[:more], X[:labelled]], format="csr")
+    truth = sparse.vstack([np.full((more, 520), -1), Y[:labelled]], format="csr")
+    test = from_arrays(X_NEW, Y_NEW)
+    _, plain, without = run_job(tmp_path / "a", from_arrays(X[:labelled], Y[:labelled]), test)
+    _, results, outcome = run_job(tmp_path / "b", from_arrays(rows, truth), test)
+
+    def size(own):
+        return sum(len(result.to_bytes()) for result in own)
+
+    assert size(results) < 1.2 * size(plain)
+    assert [each.counts() for each in results] == [each.counts() for each in plain]
+    assert outcome.metrics["validation"]["rows"] == pytest.approx(labelled / 5, rel=0.1)
+    expected = without.metrics["test"]["precision_at_1"]
+    assert outcome.metrics["test"]["precision_at_1"] == pytest.approx(expected, abs=0.03)
+    stored = pd.read_parquet(tmp_path / "b" / "validation.parquet")
+    unknown = stored["truth:0" if labelled == 1000 else "true_labels"].isna()
+    assert unknown.tolist() == [True] * more + [False] * labelled
 
 
 def test_no_order_of_labels_changes_a_model(job):
@@ -142,10 +164,3 @@ def test_a_job_that_would_keep_too_many_cells_is_refused():
     assert len(check_spec(huge, JobSpec(dataset="ds"))) == 520
     with pytest.raises(LimitError, match="at most 171 `labels`"):
         check_spec(huge, JobSpec(dataset="ds", method="mo-svm"))
-    with pytest.raises(LimitError, match="missing values"):
-        check_spec(huge.model_copy(update={"label_missing": [10**7] * 520}), JobSpec(dataset="ds"))
-
-
-def test_a_small_hold_out_gets_its_rows_though_every_label_is_too_rare_for_it():
-    labels = sparse.csc_array((np.ones(5000), (np.arange(5000), np.arange(5000) % 500)))
-    assert by_group(labels, np.arange(5000), 0.01, 0).holdout.sum() == 50

@@ -20,6 +20,7 @@ def corpus_of(X):
     X = sparse.csr_array(X, dtype=np.float32)
     rows, half = X.shape[0], X.shape[0] // 2
     data = SimpleNamespace(
+        unlabelled=np.zeros(0, int),
         blocks=[X[:half], X[half:]],
         starts=np.array([0, half, rows]),
         rows=rows,
