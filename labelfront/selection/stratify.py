@@ -10,7 +10,8 @@ from labelfront_runtime.arrays import Array
 
 _LARGE = 0.01  # the share of the rows from which a group is dealt before the others
 # Stratifying keeps the rows of very rare labels out of the hold-out, which flatters it. Among many
-# labels, and with more than this share of such rows, it is drawn at random, as new rows are.
+# labels, and with more than this share of such rows, it is drawn at random, as new rows are. So is
+# any hold-out that stratifying would leave with under half of its rows.
 _MANY_LABELS, _RARE_SHARE = 200, 0.01
 
 
@@ -47,8 +48,10 @@ class Stratifier:
         if share == 0:
             return np.zeros(len(self._groups), dtype=bool)
         if self._counts.shape[1] >= _MANY_LABELS and self._rare_share(share) > _RARE_SHARE:
-            return self._drawn(share)
+            return np.asarray(self._drawn(share)[self._groups])
         held = self._deal(np.array([1 - share, share])) == 1
+        if not self._lumps and 2 * self._sizes[held].sum() < share * len(self._groups) - 1:
+            held = self._drawn(share)
         if not held.any():  # so few groups that none came to the smaller side
             held[self._order[-1]] = True
         spared = _without_last_positives(self._counts, held)
@@ -62,10 +65,10 @@ class Stratifier:
         return float(self._sizes[self._counts @ rare > 0].sum() / self._sizes.sum())
 
     def _drawn(self, share: float) -> Array:
-        """Whole groups at random, and neither all nor none."""
+        """A mask of groups at random, and neither all nor none."""
         ends = np.cumsum(self._sizes[self._shuffled])
         count = np.clip(np.searchsorted(ends, share * ends[-1], "right"), 1, len(ends) - 1)
-        return np.isin(self._groups, self._shuffled[:count])
+        return np.isin(np.arange(len(ends)), self._shuffled[:count])
 
     def _deal(self, shares: Array) -> Array:
         sizes = sparse.csr_array(self._sizes[:, None])

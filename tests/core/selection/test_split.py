@@ -148,3 +148,10 @@ def test_given_folds_are_kept():
 def test_a_column_that_cannot_split_is_refused(kind, key, error, says):
     with pytest.raises(error, match=says):
         by(kind, list(key))
+
+
+@pytest.mark.parametrize("count", [100, 500])
+def test_a_small_hold_out_gets_its_rows_though_every_label_is_too_rare_for_it(count):
+    rows = np.arange(10 * count)
+    labels = sparse.csc_array((np.ones(len(rows)), (rows, rows % count)))
+    assert split.by_group(labels, rows, 0.01, 0, lumps=False).holdout.sum() == count // 10
