@@ -16,7 +16,7 @@ from labelfront.stages.tasks import Executor, Held, Task, cached
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
 
-STORE_BYTES_PER_SECOND = 50e6  # shared work that comes faster than this is not worth storing
+STORE_BYTES_PER_SECOND = 10e6  # of CPU time: shared work that comes faster is not worth storing
 _SHARING = "The work that all labels share"
 
 
@@ -94,10 +94,10 @@ def _outlook(preparation: Preparation, learner: Learner) -> Outlook:
 def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
     with suppress(Damaged):
         return unpack(output.read())[1]
-    data, began = loaded.data(), time.perf_counter()
+    data, began = loaded.data(), time.thread_time()
     shared = loaded.learner.share(data)
     size = sum(array.nbytes for array in shared.values())
-    if 0 < size < (time.perf_counter() - began) * STORE_BYTES_PER_SECOND:
+    if 0 < size < (time.thread_time() - began) * STORE_BYTES_PER_SECOND:
         output.write(pack(None, shared))
     return shared
 
