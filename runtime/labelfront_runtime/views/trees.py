@@ -1,19 +1,22 @@
 """Boosted trees on a row's features, scored with array operations alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
 
 import numpy as np
 
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.base import Graph, dense, require
 from labelfront_runtime.views.numbers import select
+from labelfront_runtime.views.tree_bits import WORD_ROWS, TreeBits
+from labelfront_runtime.views.tree_masks import TreeMasks
 
 LEAF = -1
 MOST_LEAVES = 32  # of one tree: a bit each
-_ROWS, _CELLS = 512, 2**17  # rows, and splits × rows, at a time: they stay in the CPU's cache
+_FEW_ROWS = 48  # from here on, a bit for each row is quicker than a bit for each leaf
+_ROWS, _RUN_TREES = 2048, 128  # at a time, so that they stay in the CPU's cache
 
 
 @dataclass(frozen=True)
@@ -76,23 +79,9 @@ class Trees:
         return used, amounts, base
 
 
-class _Group(NamedTuple):
-    """Trees of like size. Each has a column, which splits that never apply fill up."""
-
-    trees: Array
-    inputs: Array  # splits × trees: places among the features that are used
-    thresholds: Array  # splits × trees × 1
-    masks: Array  # the same: a bit for each leaf to the left of the split
-    values: Array  # trees × leaves
-
-
 @dataclass(frozen=True)
 class Forest:
-    """The trees of all labels. Label i has `nodes[i]` nodes.
-
-    Scoring follows QuickScorer (Lucchese et al. 2015): every split that sends a row to the right
-    rules out the leaves to its left, and the row ends in the first leaf that remains.
-    """
+    """The trees of all labels. Label i has `nodes[i]` nodes."""
 
     trees: Trees
     nodes: Array
@@ -118,20 +107,18 @@ class Forest:
         room = np.repeat(trees.starts[1:], sizes) - np.arange(len(trees))
         sound = (trees.feature == LEAF) | ((trees.right > 1) & (trees.right < room))
         require(sound.all(), "a split leads out of its tree")
+        splits = np.flatnonzero(trees.feature != LEAF)
+        children = np.append(splits + 1, splits + trees.right[splits])
+        require(np.bincount(children).max(initial=0) <= 1, "a node has two parents")
 
     def scores(self, rows: Matrix) -> Array:
         """float64, rows × `labels`."""
         columns = select(rows, self._used)
         total = np.empty((rows.shape[0], len(self.labels)))
-        step = max(1, min(_ROWS, 2**21 // len(self._owners)))
-        for top in range(0, len(total), step):
-            values = np.ascontiguousarray(dense(columns[top : top + step]).T)
-            reached = np.empty((len(self._owners), values.shape[1]), np.float32)
-            for group in self._groups:
-                for own, leaves in _leaves(group, values):
-                    reached[group.trees[own]] = group.values.take(leaves)
-            sums = np.add.reduceat(reached, self._firsts, dtype=np.float64)
-            total[top : top + step] = sums.T
+        for top in range(0, len(total), _ROWS):
+            values = dense(columns[top : top + _ROWS])
+            score = self._few_rows if len(values) < _FEW_ROWS else self._many_rows
+            total[top : top + _ROWS] = score(values).T
         return total
 
     def to_onnx(self, graph: Graph, features: str) -> str:
@@ -158,10 +145,34 @@ class Forest:
         )
         return graph.double(scores)
 
+    def _few_rows(self, rows: Array) -> Array:
+        """Labels × rows, as is `_many_rows`."""
+        columns = np.ascontiguousarray(rows.T)
+        reached = np.empty((len(self._owners), len(rows)), np.float32)
+        for group in self._groups:
+            group.fill(columns, reached)
+        return np.add.reduceat(reached, self._firsts, dtype=np.float64)
+
+    def _many_rows(self, rows: Array) -> Array:
+        count, (thresholds, cuts, _) = len(rows), self._tests
+        columns = np.ascontiguousarray(np.pad(rows, [(0, -count % WORD_ROWS), (0, 0)]).T)
+        passed = np.empty((len(thresholds), columns.shape[1] // 8), np.uint8)
+        for column, (start, stop) in zip(columns, pairwise(cuts), strict=True):
+            passed[start:stop] = np.packbits(column > thresholds[start:stop, None], axis=1)
+        total = np.zeros((len(self.labels), columns.shape[1]))
+        for label, run in self._runs:
+            total[label] += run.scores(passed.view(np.uint64))
+        return total[:, :count]
+
     @cached_property
     def _used(self) -> Array:
         """The features of the splits, and feature 0 for the splits that fill up."""
         return np.flatnonzero(np.bincount(np.append(0, np.maximum(self.trees.feature, 0))))
+
+    def _inputs(self) -> Array:
+        """Each split's place in `_used`, and -1 at a leaf."""
+        feature = self.trees.feature
+        return np.where(feature == LEAF, -1, np.searchsorted(self._used, feature))
 
     @cached_property
     def _owners(self) -> Array:
@@ -174,37 +185,31 @@ class Forest:
         return np.searchsorted(self._owners, np.arange(len(self.labels)))
 
     @cached_property
-    def _groups(self) -> list[_Group]:
-        trees, sizes = self.trees, np.diff(self.trees.starts)
-        leaf = trees.feature == LEAF
-        tree = np.repeat(np.arange(len(sizes)), sizes)
-        leaves_before = np.append(0, np.cumsum(leaf))
-        first_leaf = leaves_before[:-1] - leaves_before[trees.starts[tree]]
-        widths = 4 * -(-(sizes + 1) // 8)  # leaves, rounded up
-        groups = []
-        for width in np.unique(widths).tolist():
-            own, inside = np.flatnonzero(widths == width), widths[tree] == width
-            splits, leaves = np.flatnonzero(inside & ~leaf), np.flatnonzero(inside & leaf)
-            kind = np.min_scalar_type(2**width - 1)
-            parts = (np.zeros((width - 1, len(own)), t) for t in (np.intp, np.float32, kind))
-            inputs, thresholds, masks = parts
-            low, middle = first_leaf[splits], first_leaf[splits + trees.right[splits]]
-            at = middle - 1, np.searchsorted(own, tree[splits])
-            inputs[at] = np.searchsorted(self._used, trees.feature[splits])
-            thresholds[at], masks[at] = trees.threshold[splits], (1 << middle) - (1 << low)
-            values = np.zeros((len(own), width), np.float32)
-            values[np.searchsorted(own, tree[leaves]), first_leaf[leaves]] = trees.value[leaves]
-            groups.append(_Group(own, inputs, thresholds[..., None], masks[..., None], values))
-        return groups
+    def _groups(self) -> list[TreeMasks]:
+        trees = self.trees
+        parts = trees.starts, self._inputs(), trees.threshold, trees.right, trees.value
+        return list(TreeMasks.by_size(*parts))
 
+    @cached_property
+    def _tests(self) -> tuple[Array, list[int], Array]:
+        """The distinct tests' thresholds, where each feature's begin, and each node's test."""
+        splits = self.trees.feature != LEAF
+        keys = self._inputs()[splits] << 32 | self.trees.threshold[splits].view(np.uint32)
+        distinct, places = np.unique(keys, return_inverse=True)
+        tests = np.full(len(splits), -1)
+        tests[splits] = places
+        cuts = np.searchsorted(distinct >> 32, np.arange(len(self._used) + 1))
+        return distinct.astype(np.uint32).view(np.float32), cuts.tolist(), tests
 
-def _leaves(group: _Group, values: Array) -> Iterator[tuple[slice, Array]]:
-    """For runs of the group's trees: trees × rows, the places in `group.values` of the leaves."""
-    splits, count = group.inputs.shape
-    step = max(1, _CELLS // (splits * values.shape[1]))
-    for first in range(0, count, step):
-        own = slice(first, min(first + step, count))
-        right = values.take(group.inputs[:, own], axis=0) > group.thresholds[:, own]
-        out = np.bitwise_or.reduce(right * group.masks[:, own], axis=0)
-        leaves = np.bitwise_count(out & ~(out + 1))
-        yield own, leaves + (splits + 1) * np.arange(own.start, own.stop)[:, None]
+    @cached_property
+    def _runs(self) -> list[tuple[int, TreeBits]]:
+        """Each with its label's place in `labels`."""
+        trees, runs = self.trees, []
+        for label, (first, end) in enumerate(pairwise([*self._firsts, len(self._owners)])):
+            for top in range(first, end, _RUN_TREES):
+                starts = trees.starts[top : min(top + _RUN_TREES, end) + 1]
+                own = (
+                    a[starts[0] : starts[-1]] for a in (self._tests[2], trees.right, trees.value)
+                )
+                runs.append((label, TreeBits.of(starts - starts[0], *own)))
+        return runs

@@ -37,6 +37,8 @@ def test_scores_are_lightgbms(seed, rows, leaves):
     np.testing.assert_allclose(scores.T, expected, atol=1e-6)
     np.testing.assert_array_equal(forest.scores(sparse.csr_array(X)), scores)
     np.testing.assert_array_equal(forest.scores(X[3:4]), scores[3:4])
+    again = np.arange(2100) % rows  # more than are scored at a time
+    np.testing.assert_array_equal(forest.scores(X[again]), scores[again])
     np.testing.assert_allclose(through_onnx(forest.to_onnx, X), scores, atol=1e-6)
     features, amounts, base = forest.of(1).contributions(X[:1])
     assert set(features) <= set(FEATURES)
@@ -44,11 +46,11 @@ def test_scores_are_lightgbms(seed, rows, leaves):
 
 
 @pytest.mark.parametrize(
-    ("part", "value"), [("feature", 9), ("feature", -2), ("right", 200), ("right", 0)]
+    ("part", "value"), [("feature", 9), ("feature", -2), ("right", 200), ("right", 0), ("right", 2)]
 )
 def test_damaged_trees_are_refused(part, value):
     trees = grown(0, 200, 9)[2]
     changed = getattr(trees, part).copy()
     changed[0] = value
-    with pytest.raises(ValueError, match=r"feature|tree"):
+    with pytest.raises(ValueError, match=r"feature|tree|parents"):
         Forest(replace(trees, **{part: changed}), np.array([len(trees)])).check(9)
