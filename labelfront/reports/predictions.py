@@ -1,6 +1,6 @@
 """Rows that the model file scores: their counts for the metrics, and their part of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,10 +63,10 @@ class BlockScorer:
         self._names = pa.array(model.labels, pa.large_string())
         self._starts = np.cumsum([0, *dataset.info.block_rows])
 
-    def score(self, index: int) -> Iterator[Scored]:
-        """A block, in runs of rows that take little memory."""
+    def score(self, index: int, vectors: Mapping[str, Array]) -> Iterator[Scored]:
+        """A block, in runs of rows that take little memory. `vectors` are its encoder's."""
         block = self._dataset.block(index, labels=False)
-        features = self._model.preprocessor.transform(block)
+        features = self._model.preprocessor.transform(block, vectors=vectors)
         truth, unknown = self._truth(index, block.rows)
         step = max(1, RUN_SCORES // len(self._names)) if self._layout.full else RUN_ROWS
         for first in range(0, block.rows, step):

@@ -20,7 +20,8 @@ from labelfront.stages.tasks import cached
 from labelfront.views.settings import ENCODERS, parse_encoders, source_of
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.views.encoder import Encoder, need_libraries
+from labelfront_runtime.views.encoder import Encoder, EncoderMap, need_libraries
+from labelfront_runtime.views.preprocessor import Preprocessor
 
 FILES = ("onnx/model.onnx", "tokenizer.json")
 PIECE_ROWS = 512  # encoded by one task
@@ -141,3 +142,12 @@ def joined_vectors(
 ) -> dict[str, Array]:
     parts = [piece_vectors(dataset, encoder, columns, *piece) for piece in own]
     return {column: np.vstack([part[column] for part in parts]) for column in columns}
+
+
+def block_vectors(dataset: StoredDataset, index: int, views: Preprocessor) -> dict[str, Array]:
+    """By text column. Empty where the views have no encoder."""
+    for part in views.maps:
+        if isinstance(part, EncoderMap):
+            own = [(index, first) for _, first in pieces([dataset.info.block_rows[index]])]
+            return joined_vectors(dataset, part.encoder, part.columns, own)
+    return {}

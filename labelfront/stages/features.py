@@ -22,7 +22,6 @@ from labelfront.views.summary import Summary, merge, summarise, term_columns
 from labelfront.views.word_counts import as_tf_idf
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.counts import Counts
-from labelfront_runtime.views.encoder import EncoderMap
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 FAN_IN = 6  # summaries in one merge. It is fixed, so that no result depends on the workers
@@ -94,12 +93,8 @@ def block_features(
     counts: Mapping[str, Counts] | None = None,
 ) -> Matrix:
     """With the encoder's stored vectors, where the preprocessor has one."""
-    block, vectors = dataset.block(index, labels=False), {}
-    for part in preprocessor.maps:
-        if isinstance(part, EncoderMap):
-            own = [(index, first) for _, first in encoders.pieces([block.rows])]
-            vectors = encoders.joined_vectors(dataset, part.encoder, part.columns, own)
-    return preprocessor.transform(block, counts, vectors)
+    vectors = encoders.block_vectors(dataset, index, preprocessor)
+    return preprocessor.transform(dataset.block(index, labels=False), counts, vectors)
 
 
 def _encode(

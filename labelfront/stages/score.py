@@ -9,6 +9,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.predictions import BlockScorer, Layout
 from labelfront.stages import files
+from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
 from labelfront.stages.store import Output, Store
 from labelfront.stages.tasks import cached
@@ -53,10 +54,11 @@ class TestSet:
         """Returns the blocks' lines of the file."""
         loaded, total = model.load(), Total()
         scorer = BlockScorer(loaded, self.dataset, self.layout, weights, self.group)
+        views = loaded.preprocessor
 
         def chunks() -> Iterator[Predictions]:
             for index in blocks:
-                for scored in scorer.score(index):
+                for scored in scorer.score(index, block_vectors(self.dataset, index, views)):
                     total.add(scored.evaluation)
                     yield scored.predictions
 

@@ -29,6 +29,7 @@ from labelfront.reports.review import Candidates
 from labelfront.reports.validation import WIDE_LABELS
 from labelfront.selection.params import SplitSpec
 from labelfront.stages import files
+from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
 from labelfront.stages.score import StoredModel, block_runs
 from labelfront.stages.store import Output, Store, pack, unpack
@@ -126,7 +127,8 @@ class _Job:
         total, profiles, candidates, predicted = Total(), [], [], np.zeros(count, np.int64)
 
         def tables() -> Iterator[Any]:
-            for scored in (scored for index in blocks for scored in scorer.score(index)):
+            vectors = partial(block_vectors, scoring.dataset, views=model.preprocessor)
+            for scored in (own for index in blocks for own in scorer.score(index, vectors(index))):
                 total.add(scored.evaluation)
                 profiles.append(drift.Profile.of(model.preprocessor, scored.block))
                 chosen = scored.unlabelled | any_row

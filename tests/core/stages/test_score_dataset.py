@@ -54,7 +54,9 @@ def test_a_stopped_job_scores_only_what_is_missing_or_damaged(scoring, monkeypat
         scored(scoring, LocalExecutor(stop), lambda done, _: done > 2 * 4096 and stop.set())
     scoring.kept.write("rows-1", scoring.kept.read("rows-1")[:-1])
     blocks, score = [], BlockScorer.score
-    monkeypatch.setattr(BlockScorer, "score", lambda self, i: blocks.append(i) or score(self, i))
+    monkeypatch.setattr(
+        BlockScorer, "score", lambda *given: blocks.append(given[1]) or score(*given)
+    )
     assert scored(scoring)[0].artifacts == clean.artifacts
     assert blocks == [1, 3]
 

@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from labelfront import load_model
 from labelfront.checksums import Damaged
 from labelfront.stages import encoders
 from labelfront.stages.store import LocalStore, MemoryStore
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views import encoder as applied
-from tests.core.jobs import read_csv
+from tests.core.jobs import read_csv, run_job
 from tests.core.model.test_explanations import assert_adds_up
 from tests.core.views.models import trained
 
@@ -54,6 +55,18 @@ def test_a_row_is_encoded_once(minilm, tmp_path, monkeypatch):
         vectors = encoders.joined_vectors(dataset, minilm, ["note"], own)
         np.testing.assert_array_equal(vectors["note"], expected)
         monkeypatch.setattr(applied.Encoder, "encode", None)
+
+
+def test_a_later_job_encodes_no_test_row_either(tmp_path, monkeypatch):
+    dataset = read_csv(tmp_path / "rows.csv", sightings()[::2], columns={"note": "text"})
+    test = read_csv(tmp_path / "test.csv", sightings()[1::2], like=dataset.info.reading)
+    first = run_job(tmp_path / "first", dataset, test, params={"encoder": "minilm"})[2]
+    scores = pd.read_csv(tmp_path / "first" / "predictions.csv")["score:is_animal"]
+    direct = load_model(tmp_path / "first").decision_function(sightings().note[1::2].tolist())
+    np.testing.assert_allclose(scores, direct[:, 0], rtol=1e-6)
+    monkeypatch.setattr(applied.Encoder, "encode", None)
+    second = run_job(tmp_path / "second", dataset, test, params={"encoder": "minilm"})[2]
+    assert second.metrics == first.metrics
 
 
 @pytest.mark.parametrize("repeats", [25, 5000])
