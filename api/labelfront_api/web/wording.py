@@ -1,8 +1,8 @@
 """The service's messages in the page's words: a field's title in place of its name in the API."""
 
-import re
+from markupsafe import Markup
 
-from markupsafe import Markup, escape
+from labelfront.reports.report import rendering
 
 FIELD_TITLES = {
     "labels": "Label columns",
@@ -33,10 +33,4 @@ FIELD_TITLES = {
 
 def worded(message: str) -> Markup:
     """`static/dom.js` does the same to the messages that scripts show."""
-    pieces = re.split(r"`([^`]+)`", message)
-    names = (
-        f"“{FIELD_TITLES[name]}”" if name in FIELD_TITLES else Markup("<code>%s</code>") % name
-        for name in pieces[1::2]
-    )
-    pairs = zip(pieces[::2], [*names, ""], strict=True)
-    return Markup().join(escape(text) + name for text, name in pairs)
+    return rendering.worded(message, FIELD_TITLES)

@@ -1,6 +1,10 @@
 """The templates, names and number formats that the report and the web page share."""
 
+import re
+from collections.abc import Mapping
+
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from labelfront.reports.charts import axes
 from labelfront_runtime.messages import counted
@@ -42,6 +46,7 @@ def environment(*loaders: BaseLoader) -> Environment:
         auto_reload=False,
     )
     templates.filters |= {"score": score, "count": count, "counted": counted, "figure": figure}
+    templates.filters["worded"] = worded
     templates.globals["METRIC_NAMES"] = METRIC_NAMES
     return templates
 
@@ -56,3 +61,14 @@ def count(value: int | None) -> str:
 
 def figure(value: float | None) -> str:
     return NO_VALUE if value is None else axes.figure(value)
+
+
+def worded(message: str, titles: Mapping[str, str] | None = None) -> Markup:
+    """A message in which each name between backticks is its title, or else is set as code."""
+    pieces = re.split(r"`([^`]+)`", message)
+    names = (
+        f"“{titles[name]}”" if titles and name in titles else Markup("<code>%s</code>") % name
+        for name in pieces[1::2]
+    )
+    pairs = zip(pieces[::2], [*names, ""], strict=True)
+    return Markup().join(escape(text) + name for text, name in pairs)
