@@ -1,6 +1,5 @@
 """One row's prediction in process, beside a scikit-learn pipeline, and the runtime's import."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -84,10 +83,9 @@ def measure(name: str) -> list[Any]:
 
 
 def import_seconds() -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
     subprocess.run([sys.executable, "-c", "from labelfront_runtime import load_model"], check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.perf_counter() - began
 
 
 def main() -> None:
@@ -96,8 +94,8 @@ def main() -> None:
     header = ["set", "views", "one row", "scikit-learn", "in a batch", "explained", "same scores"]
     with threadpool_limits(1):
         print_table("CPU milliseconds a row", header, map(measure, SETS[:1] if quick else SETS))
-    seconds = min(import_seconds() for _ in range(3))
-    print(f"\nStarting Python and importing the runtime takes {seconds:.2f} s of CPU time.")
+    seconds = min(import_seconds() for _ in range(5))
+    print(f"\nStarting Python and importing the runtime takes {seconds:.2f} s.")
 
 
 if __name__ == "__main__":

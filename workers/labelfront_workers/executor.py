@@ -167,7 +167,7 @@ class _Run:
         held: Reference[Any] | None = None
         try:
             if self._hold:
-                result, outcome = first.hold.options(num_returns=2).remote(*arguments)
+                result, outcome = first.hold.remote(*arguments)
                 held = Reference(result)
             else:
                 outcome = first.run.remote(*arguments)

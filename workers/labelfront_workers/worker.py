@@ -73,6 +73,7 @@ class Worker:
             self._job, self._cache = ticket.job, {}
         return TaskContext(stop, self._cache, others).perform(call)
 
+    @ray.method(num_returns=2)
     def hold(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
         """Two results, so that the runner can leave one where it is and wait for the other.
 
@@ -145,4 +146,7 @@ def _lock(folder: Path) -> int:
 
 
 # Threads: the task, `watch`, and `stop` or `forget`. The pool replaces a worker that dies.
-RemoteWorker: Any = ray.remote(Worker).options(num_cpus=1, max_concurrency=4)
+# Task events serve only Ray's dashboard, and cost the runner a part of each task.
+RemoteWorker: Any = ray.remote(Worker).options(
+    num_cpus=1, max_concurrency=4, enable_task_events=False
+)
