@@ -25,6 +25,7 @@ from labelfront_workers.pool import Pool
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.04
+BUSY_POLL_SECONDS = 0.15  # while work runs, since each look takes a core from a worker
 CHECK_SECONDS = 0.25
 SWEEP_SECONDS = 5.0
 COLD_SECONDS = 0.3
@@ -42,6 +43,7 @@ class Runner:
             orphan_seconds=settings.lease_seconds + 10,
         )
         self._attempts: list[Attempt] = []
+        self._unchanged: tuple[float, int] = 0.0, 0  # until when, and with how many attempts
 
     def run(self, stop: threading.Event) -> None:
         # Nobody else has this name, so whatever it holds was held by a process that has died.
@@ -67,11 +69,15 @@ class Runner:
         return [a.lease for a in self._attempts if a.lease.table is table and a.is_alive()]
 
     def _claim(self) -> None:
+        until, count = self._unchanged
+        if time.monotonic() < until and 0 < count == sum(a.is_alive() for a in self._attempts):
+            return
         # A runner with warm workers starts a job seconds sooner, so it gets the first pick.
         age = 0 if self._pool.ready_workers else COLD_SECONDS
         most = self._service.settings.max_running_jobs
         self._take(jobs, most, run_job, age)
         self._take(datasets, MAX_READING, read_dataset, age)
+        self._unchanged = time.monotonic() + BUSY_POLL_SECONDS, len(self._attempts)
 
     def _take(
         self, table: sa.Table, most: int, work: Callable[[Attempt], None], age: float
