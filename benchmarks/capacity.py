@@ -13,11 +13,12 @@ import psutil
 import sqlalchemy as sa
 
 from benchmarks.common import parser, print_table
+from benchmarks.load import ENDLESS
 from labelfront.stages.train import BATCH_SECONDS, MAX_BATCH, SECONDS_PER_WORKER
 from labelfront_service.database import Database
 from labelfront_service.runner.progress import PAUSE_SECONDS
 from tests.cluster.postgres import postgres
-from tests.services import Serve, serving, table
+from tests.services import Serve, ok, serving, table
 
 WORKERS = 100 * 16
 LATENCY = 0.03  # added to every storage call
@@ -30,17 +31,21 @@ class Meter:
     def __init__(self, api: Serve, url: str, trace: Path) -> None:
         self._api, self._trace = api, trace
         self._database = Database(sa.make_url(url))
+        endless = api.submit(api.dataset(table(20_000, 100, 1)), params=ENDLESS)
+        api.wait(endless, lambda job: job["stage"] == "train")
+        time.sleep(3)
         before, began = self._cpu(), time.perf_counter()
         time.sleep(10)
-        self._idle = (self._cpu() - before) / (time.perf_counter() - began)
+        self._waiting = (self._cpu() - before) / (time.perf_counter() - began)
+        ok(api.http.post(f"/v1/jobs/{endless}/cancel"))
 
     def cost(self, dataset: str) -> dict[str, float]:
-        """CPU seconds are less the idle use. The runner's include its waits for storage."""
+        """CPU seconds are less those of waiting as long for one task."""
         self._trace.write_text("")
         job = self._api.submit(dataset, params={"views": ["linear"]})
         before, began = self._cpu(), time.perf_counter()
         events = self._api.http.get(f"/v1/jobs/{job}/events").text
-        runner, server = self._cpu() - before - self._idle * (time.perf_counter() - began)
+        runner, server = self._cpu() - before - self._waiting * (time.perf_counter() - began)
         ended, calls = self._api.job(job), Counter(self._trace.read_text().split())
         assert ended["state"] == "succeeded", ended["error"]
         return {

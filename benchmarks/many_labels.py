@@ -3,7 +3,9 @@
 import contextlib
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +29,29 @@ SETS = {
     "citeulike-t": "extreme/citeulike-t/{}.txt",
     "tib-sid": "extreme/tib-sid/{}.csv.gz",
 }
+DISK = {
+    "model": "*/model.safetensors",
+    "other artifacts": "*/jobs/*",
+    "results": "*/parts/*",
+    "preparation": "*/prepared/*",
+    "database": "*.db*",
+}
 KS = (1, 3, 5)
 MB = 1e6
 
 
 def size(folder: Path) -> int:
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+
+
+def disk(home: Path) -> Counter[str]:
+    """Bytes, by what they hold."""
+    sizes = Counter[str]()
+    for file in home.rglob("*"):
+        path = file.relative_to(home).as_posix()
+        kind = next((kind for kind, pattern in DISK.items() if fnmatch(path, pattern)), "other")
+        sizes[kind] += file.stat().st_size * file.is_file()
+    return sizes
 
 
 @contextlib.contextmanager
@@ -55,9 +74,9 @@ def job_on(service: Serve, train: Path, test: Path | None = None) -> dict[str, A
         spec = {"dataset": client.upload(train, labels=labels)["id"]}
         if test:
             spec["test_dataset"] = client.upload(test, like=spec["dataset"])["id"]
-        before = size(service.home)
+        before = disk(service.home)
         job = run_job(client, **spec)
-    return job | {"cpu": cpu, "memory": peak[0], "disk": size(service.home) - before}
+    return job | {"cpu": cpu, "memory": peak[0], "disk": disk(service.home) - before}
 
 
 def ours(service: Serve, train: Path, test: Path, scratch: Path) -> dict[str, Any]:
@@ -149,7 +168,9 @@ def compare(service: Serve, name: str, with_peer: bool) -> None:
     header = ["", "P@1 / 3 / 5", "micro-F1", "macro-F1", "CPU s", "model, MB", "one row, ms"]
     print_table(name, header, rows)
     by_role = ", ".join(f"{role} {seconds:.1f}" for role, seconds in job["cpu"].most_common())
-    print(f"\nCPU s: {by_role}. Peak {job['memory'] / MB:.0f} MB, disk {job['disk'] / MB:.0f} MB.")
+    print(f"\nCPU s: {by_role}. Peak {job['memory'] / MB:.0f} MB.")
+    by_kind = ", ".join(f"{kind} {own / MB:.1f}" for kind, own in job["disk"].most_common())
+    print(f"Disk, MB: {job['disk'].total() / MB:.0f}, of which {by_kind}.")
 
 
 def generated(path: Path, labels: int) -> Path:

@@ -5,6 +5,7 @@ Each is the least of several runs, since other tenants of a machine only ever ad
 two or more idle cores.
 """
 
+from statistics import mean
 from typing import Any
 
 from benchmarks.common import (
@@ -13,7 +14,6 @@ from benchmarks.common import (
     mulan_files,
     parser,
     print_table,
-    run_job,
     running_service,
 )
 from labelfront.client import Client
@@ -35,18 +35,19 @@ class Bench:
         self._quick = quick
         self._datasets: dict[str, str] = {}
 
-    def seconds(self, work: tuple[Any, ...], shards: int | str) -> float:
+    def seconds(self, work: tuple[Any, ...], shards: int | str, jobs: int = 1) -> float:
+        """The mean of so many equal jobs, which run at once."""
         name, labels, population, generations = work
         if self._quick:
             labels, generations = min(labels, 4), 10
-        job = run_job(
-            self._client,
-            dataset=self._dataset(name),
-            labels={"most_balanced": labels},
-            params={"search": "paper", "population": population, "generations": generations},
-            fitness_shards=shards,
-        )
-        return job_seconds(job)
+        spec = {
+            "dataset": self._dataset(name),
+            "labels": {"most_balanced": labels},
+            "params": {"search": "paper", "population": population, "generations": generations},
+            "fitness_shards": shards,
+        }
+        posted = [self._client.submit(**spec) for _ in range(jobs)]
+        return mean(job_seconds(self._client.wait(job, progress=False)) for job in posted)
 
     def _dataset(self, name: str) -> str:
         """Uploaded on first use, and then trained on once, so that every worker is warm."""
@@ -68,9 +69,11 @@ def describe(work: tuple[Any, ...]) -> str:
 
 
 def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:
-    rounds = [[bench.seconds(work, shards) for shards in SHARDS] for _ in range(repeats)]
-    one, two, auto = map(min, zip(*rounds, strict=True))
-    figures = one, two, auto, one / two, auto / min(one, two)
+    """Two unsharded jobs at once show what the machine's second core is worth at best."""
+    ways = [*((shards, 1) for shards in SHARDS), (1, 2)]
+    rounds = [[bench.seconds(work, *way) for way in ways] for _ in range(repeats)]
+    one, two, auto, both = map(min, zip(*rounds, strict=True))
+    figures = one, two, auto, one / two, auto / min(one, two), 2 * one / both
     return [describe(work), *(f"{figure:.2f}" for figure in figures)]
 
 
@@ -100,6 +103,7 @@ def main() -> None:
         kinds = [given.only] if given.only else list(SHARDED)
         rows = [[kind, *shard_row(two, SHARDED[kind], repeats)] for kind in kinds]
     header = ["work", "job", "1 shard, s", "2 shards, s", "auto, s", "2 over 1", "auto / better"]
+    header.append("two jobs at once")
     print_table("Shards, on two workers", header, rows)
 
 

@@ -51,9 +51,10 @@ def prepared(client: Client, name: str, rows: int) -> tuple[Any, dict[int, Any]]
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("sets", nargs="*", default=list(SETS), help=", ".join(SETS))
-    given, jobs, seconds, lines = options.parse_args(), {}, {}, []
+    options.add_argument("--repeats", type=int, default=2, help="the least time is reported")
+    given, jobs, runs = options.parse_args(), {}, {}
     with tempfile.TemporaryDirectory() as home:
-        for workers in (2, 1):
+        for workers in (2, 1) * given.repeats:
             with serving(Path(home), workers=workers) as service, Client(service.url) as client:
                 for name in given.sets:
                     if name not in jobs:
@@ -63,9 +64,9 @@ def main() -> None:
                         with measured(service) as (cpu, peaks):
                             done = client.wait(client.score(job, dataset), progress=False)
                         client.delete_job(done)
-                        seconds[name, rows, workers] = job_seconds(done)
                         memory = (peaks[kind] // MIB for kind in ("workers", "runner"))
-                        lines.append(((name, rows, workers), f"{cpu.total():.1f}", *memory))
+                        run = job_seconds(done), f"{cpu.total():.1f}", *memory
+                        runs[name, rows, workers] = min(run, runs.get((name, rows, workers), run))
     header = [
         "data",
         "rows",
@@ -80,8 +81,8 @@ def main() -> None:
         "A scoring job, from its request to its artifacts",
         header,
         [
-            [*key, seconds[key], seconds[*key[:2], 1] / seconds[key], *rest]
-            for key, *rest in sorted(lines)
+            [*key, f"{seconds:.1f}", f"{runs[*key[:2], 1][0] / seconds:.2f}", *rest]
+            for key, (seconds, *rest) in sorted(runs.items())
         ],
     )
 
