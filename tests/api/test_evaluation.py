@@ -70,6 +70,32 @@ def test_a_scoring_job_evaluates_labelled_rows_as_a_test_set_would(client, train
     assert refusal(client.score, scored, rows) == (422, "no_model")
 
 
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"method": "mo-svm", "params": {"generations": 3}},
+        {"method": "auto"},
+        {"params": {"search": "paper", "generations": 20}},
+    ],
+    ids=["mo-svm", "auto", "paper"],
+)
+def test_every_method_is_scored_as_its_test_set_was(client, spec):
+    data = client.upload(tickets(150), labels="is_*")
+    rows = client.upload(tickets(80, 1), like=data)
+    job = finished(client, client.submit(data, rows, **spec))
+    scored = finished(client, client.score(job, rows))
+    assert scored["metrics"]["test"] == pytest.approx(job["metrics"]["test"])
+
+
+def test_a_prediction_may_name_its_decimal_mark_and_date_order(client, trained):
+    row, job = {"batch": 1, "colour": "red", "body": "my parcel"}, trained[1]
+    plain = client.predict(job, [row | {"size": 1.234, "opened": "2024-02-01"}])
+    written = [row | {"size": "1,234", "opened": "01/02/2024"}]
+    assert refusal(client.predict, job, written)[0] == 422
+    assert client.predict(job, written, decimal=",", date_order="dmy") == plain
+    assert client.predict(job, written, decimal=",", date_order="mdy") != plain
+
+
 def test_rows_without_labels_are_scored_once_the_training_data_is_gone(client, tmp_path):
     data = client.upload(tickets(100), labels="is_*")
     job = finished(client, client.submit(data, params={"views": ["linear"]}))

@@ -80,6 +80,22 @@ def test_a_runner_killed_in_another_stage(api, stage):
     assert_undisturbed(api, job)
 
 
+@pytest.mark.parametrize("victim", ["worker", "runner"])
+def test_a_kill_changes_nothing_in_a_scoring_job(api, victim):
+    def score():
+        return ok(api.http.post(f"/v1/jobs/{model}/score", json={"dataset": api.data}))["id"]
+
+    model = api.train(api.data)["id"]
+    calm = api.wait(score())
+    with stalled(api, "score_dataset") as wait:
+        job, worker = score(), wait()
+        (worker if victim == "worker" else api.find("labelfront_service.runner")[0]).kill()
+        eventually(lambda: not living([worker]))
+    assert api.wait(job)["metrics"] == calm["metrics"]
+    for name in ("predictions.parquet", "drift.json", "review.csv"):
+        assert api.artifact(job, name) == api.artifact(calm["id"], name)
+
+
 def test_a_killed_shard(api):
     job, trainer = held_at_last_label(api, fitness_shards=2)
     (shard,) = set(api.find("ray::Worker")) - {trainer}

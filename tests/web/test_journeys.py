@@ -5,6 +5,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.core.views.test_encoder import sightings
 from tests.services import ok, table
 from tests.web.samples import UNTIDY, csv, spirals, tickets, upload
 
@@ -165,3 +166,19 @@ def test_a_wide_row_is_tried_as_json(service, visit):
     tab.page.get_by_label("As JSON").fill("{x")
     tab.press("Predict")
     expect(tab.page.locator("#alert")).to_contain_text("The row must be JSON")
+
+
+def test_an_encoder_is_chosen_and_its_model_predicts(service, visit):
+    tab = visit(service)
+    tab.page.goto("/new")
+    notes = sightings().sample(frac=1, random_state=0)
+    tab.page.get_by_label("Data file").set_input_files(upload(csv(notes), "notes.csv"))
+    tab.press("is_animal")
+    tab.page.get_by_label("Read note as").select_option("text")
+    tab.page.get_by_text("More settings").click()
+    tab.page.get_by_label("Pretrained text encoder").select_option("minilm")
+    job = start_and_wait(tab, service)
+    assert job["views"]["encoder"] > 0.3
+    rows = {"rows": [{"note": f"we saw a {word} by the road today"} for word in ("lion", "taxi")]}
+    answer = ok(service.http.post(f"/v1/jobs/{job['id']}/predict", json=rows))
+    assert answer["predictions"] == [["is_animal"], []]
