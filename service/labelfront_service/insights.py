@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 from scipy import sparse
 from scipy.special import expit
 
@@ -19,6 +20,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.messages import counted
 from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.characters import CharacterMap
 from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import datasets, models, records, tables
 from labelfront_service.context import Service
@@ -70,11 +72,26 @@ def strongest(
     voters = result.fit.predictor.weights
     if voters is None:
         return [[], []]
-    weights = voters.mean(axis=0)[preprocessor.spans["linear"]]
+    weights = _with_characters(voters.mean(axis=0), preprocessor)
     return [
         [(preprocessor.feature_name(i), float(weights[i])) for i in _largest(side, count)]
         for side in (weights, -weights)
     ]
+
+
+def _with_characters(weights: Array, preprocessor: Preprocessor) -> Array:
+    """The linear view's weights, where a word's includes that of its characters. A blend may set
+    one view against the other, so that either alone would mislead."""
+    spans, terms = preprocessor.spans, preprocessor.terms
+    linear = weights[spans["linear"]].copy()
+    firsts = len(linear) - np.cumsum([len(part.terms) for part in terms[::-1]], dtype=int)[::-1]
+    for runs in (part for part in preprocessor.maps if isinstance(part, CharacterMap)):
+        for part, first in zip(terms, firsts, strict=True):
+            if part.column in runs.columns:
+                words = np.flatnonzero(~np.asarray(pc.match_substring(part.terms, " ")))
+                features = runs.of_words(part.column, part.terms.take(words))
+                linear[first + words] += features @ weights[spans[runs.view]]
+    return np.asarray(linear)
 
 
 def worst_mistakes(result: LabelResult, dataset: StoredDataset, count: int) -> list[list[Mistake]]:

@@ -103,6 +103,6 @@ def open_test(
     about_test = [
         Notice(code=notice.code, message=f"Test data: {notice.message}")
         for notice in info.warnings
-        if notice not in train.warnings
+        if notice not in [*train.warnings, *notices]
     ]
     return stored, notices + about_test

@@ -11,6 +11,7 @@ from labelfront_service.context import open_service
 from labelfront_service.errors import Conflict
 from labelfront_service.settings import Settings
 from tests.core.jobs import MadeUp, read_csv, tickets
+from tests.core.views.models import trained
 from tests.released import Released
 
 
@@ -59,6 +60,18 @@ def test_strongest_features_are_ranked_on_each_side():
         [(name(3), 3), (name(0), 1)],
         [(name(1), -2)],
     ]
+
+
+def test_a_word_is_weighed_with_its_characters(tmp_path):
+    frame = tickets(200)[["colour", "body", "is_late"]]
+    dataset = read_csv(tmp_path / "t.csv", frame, columns={"body": "text"})
+    model, [fitted] = trained(tmp_path, dataset, views=["linear", "characters"])
+    weights = fitted.fit.predictor.weights.copy()
+    linear = weights[:, model.preprocessor.spans["linear"]]
+    weights[:, model.preprocessor.spans["characters"]] *= 10
+    linear *= -0.01
+    sides = insights.strongest(result([], [], weights), model.preprocessor, 1)
+    assert [side[0][0] for side in sides] == ["body: late", "body: fine"]
 
 
 def test_data_that_is_deleted_while_it_is_read_is_said_to_be(tmp_path):

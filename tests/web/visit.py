@@ -12,6 +12,8 @@ DROP = """files => {
     const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
     document.querySelector("#drop").dispatchEvent(drop);
 }"""
+CUT_OFF = """[...document.querySelectorAll(".scroll")]
+    .filter(box => box.scrollWidth > box.clientWidth).map(box => box.innerText.slice(0, 80))"""
 
 
 class Visit:
@@ -48,6 +50,7 @@ class Visit:
         for size in (NARROW, WIDE):
             self.page.set_viewport_size(size)
             assert self.page.evaluate("document.documentElement.scrollWidth") <= size["width"]
+            assert self.page.evaluate(CUT_OFF) == []
             if folder := os.environ.get("SCREENSHOTS"):
                 path = Path(folder, f"{name}-{size['width']}.png")
                 self.page.emulate_media(color_scheme="dark" if size == NARROW else "light")

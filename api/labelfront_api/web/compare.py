@@ -113,4 +113,4 @@ def _settings(service: Service, job: Row) -> dict[str, Any]:
     spec["test data"] = files(scored_datasets(service, job))
     split = {f"split by {kind}": column for kind, column in (job.spec["split"] or {}).items()}
     params: dict[str, Any] = job.spec["params"]
-    return spec | split | params
+    return spec | split | params | {"views": ", ".join(job.views or ()) or None}

@@ -1,5 +1,6 @@
 """A label's page."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -46,14 +47,17 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     movable = stops(_dense(result), held) if curve and job.state == "succeeded" else []
     plots = [None if movable else curve, charts.convergence(result.fit.details)]
     judged = job.state == "succeeded" and held and not result.constant
-    return _explanations(service, job, result) | {
+    doubted = suspects.page(service, job, result.name, 0, SUSPECTS) if judged else None
+    # Only the suspects know of the held-out positives that a shortlist has left out.
+    missed = [each["row"] for each in doubted or () if each["given"]]
+    return _explanations(service, job, _dense(result, missed)) | {
         "job": job,
         "label": label,
         "result": result,
         "curve": curve,
         "stops": movable,
         "least_probability": float(expit(result.calibration[1])),
-        "suspects": suspects.page(service, job, result.name, 0, SUSPECTS) if judged else None,
+        "suspects": doubted,
         "plots": [plot for plot in plots if plot],
         "front": _front(result, member) if "front" in result.fit.details else None,
     }
@@ -68,16 +72,17 @@ def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, 
         values["planar"] = insights.is_planar(preprocessor)
     try:
         with insights.training_data(service, job) as dataset:
-            return values | {"mistakes": insights.worst_mistakes(_dense(result), dataset, MISTAKES)}
+            return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
     except Conflict:
         return values | {"planar": False}
 
 
-def _dense(result: LabelResult) -> LabelResult:
+def _dense(result: LabelResult, missed: Sequence[int] = ()) -> LabelResult:
     """With the scores of its shortlist, if it has one, as those of the held-out rows."""
     if not (listed := result.fit.shortlist):
         return result
     heldout = np.full(result.label.rows, np.nan, np.float32)
+    heldout[list(missed)] = -np.inf
     heldout[listed.rows] = listed.scores
     return replace(result, fit=replace(result.fit, heldout=heldout))
 

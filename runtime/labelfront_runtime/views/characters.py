@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import (
     Attribution,
     FeatureMap,
@@ -73,6 +73,14 @@ class CharacterMap(FeatureMap):
             spelled = row.counts[column].terms.words.to_pylist()
             parts.append(Attribution([Source(column, word) for word in spelled], held))
         return joined(parts)
+
+    def of_words(self, column: str, words: Any) -> Matrix:
+        """The features of rows that each have one of these words in the column, and no other."""
+        place = self.columns.index(column)
+        start, stop = self.starts[place : place + 2]
+        grams = word_grams(words, self.hashes[start:stop])
+        own = tf_idf(grams, self.weights[start:stop], len(self.columns) ** -0.5)
+        return csr(own.data, own.indices + start, own.indptr, self.features)
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(set(self.columns) <= set(texts), "n-grams belong to no text column")
