@@ -20,6 +20,7 @@ from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.tables import labels
 
 _PLACE = ("origin", "part", "start", "size")
+_INSERTED_AT_ONCE = 2000  # each takes a kilobyte until then
 MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
 
@@ -28,8 +29,9 @@ def plan(connection: sa.Connection, job: str, spec: JobSpec, names: list[str]) -
     if not names:
         return {}
     connection.execute(labels.delete().where(labels.c.job == job))
-    rows = [{"job": job, "index": index, "name": name} for index, name in enumerate(names)]
-    connection.execute(labels.insert(), rows)
+    for first in range(0, len(names), _INSERTED_AT_ONCE):
+        own = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
+        connection.execute(labels.insert(), [{"job": job, "index": i, "name": n} for i, n in own])
     filled = spec.model_dump() | {"labels": names if len(names) <= MOST_NAMES_IN_SPEC else None}
     return {"labels_total": len(names), "labels_done": 0, "spec": filled}
 
