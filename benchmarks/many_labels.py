@@ -1,8 +1,7 @@
-"""Very many labels from the raw files, beside omikuji; and how the cost grows with the labels."""
+"""Very many labels from the raw files, beside label trees; and how cost grows with the labels."""
 
 import contextlib
 import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatch
@@ -10,17 +9,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import omikuji
 import pandas as pd
 import psutil
 from scipy import sparse
-from sklearn.datasets import dump_svmlight_file, load_svmlight_file
-from sklearn.feature_extraction.text import TfidfTransformer, TfidfVectorizer
-from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.datasets import dump_svmlight_file
 
 from benchmarks.common import data_folder, parser, print_table, run_job
+from benchmarks.peers_trees import KS, PEERS, label_trees
 from benchmarks.predicting import milliseconds
-from benchmarks.stages import measured
+from benchmarks.stages import MIB, measured
 from labelfront import Client, load_model
 from tests.services import Serve, sampling, serving
 
@@ -36,12 +33,7 @@ DISK = {
     "preparation": "*/prepared/*",
     "database": "*.db*",
 }
-KS = (1, 3, 5)
 MB = 1e6
-
-
-def size(folder: Path) -> int:
-    return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
 def disk(home: Path) -> Counter[str]:
@@ -70,13 +62,14 @@ def peak_memory(service: Serve) -> Iterator[list[int]]:
 def job_on(service: Serve, train: Path, test: Path | None = None) -> dict[str, Any]:
     """From upload to artifacts, with the CPU time of all of the service's processes."""
     labels = "labels" if ".csv" in train.name else None
-    with Client(service.url) as client, peak_memory(service) as peak, measured(service) as (cpu, _):
+    with Client(service.url) as client, peak_memory(service) as peak, measured(service) as used:
         spec = {"dataset": client.upload(train, labels=labels)["id"]}
         if test:
             spec["test_dataset"] = client.upload(test, like=spec["dataset"])["id"]
         before = disk(service.home)
         job = run_job(client, **spec)
-    return job | {"cpu": cpu, "memory": peak[0], "disk": disk(service.home) - before}
+    costs = dict(zip(("cpu", "peaks"), used, strict=True))
+    return job | costs | {"memory": peak[0], "disk": disk(service.home) - before}
 
 
 def ours(service: Serve, train: Path, test: Path, scratch: Path) -> dict[str, Any]:
@@ -93,62 +86,15 @@ def ours(service: Serve, train: Path, test: Path, scratch: Path) -> dict[str, An
     return job | {"size": file.stat().st_size, "one_row": one_row}
 
 
-def tf_idf(train: Path, test: Path) -> tuple[Any, Any, list[Any], list[Any], float]:
-    """Both sets' features and labels, and the CPU seconds of the training set's TF-IDF."""
-    if ".csv" in train.name:
-        frames = [pd.read_csv(file, dtype=str, keep_default_na=False) for file in (train, test)]
-        raw = [frame.text for frame in frames]
-        tags = [[set(cell.split("|")) - {""} for cell in frame.labels] for frame in frames]
-        words = TfidfVectorizer(
-            ngram_range=(1, 2), max_features=200_000, min_df=2, sublinear_tf=True
-        )
-    else:
-        with train.open() as file:
-            width = int(file.readline().split()[1])
-        options = {"n_features": width, "multilabel": True, "zero_based": True, "offset": 1}
-        raw, tags = zip(*(load_svmlight_file(f, **options) for f in (train, test)), strict=True)
-        words = TfidfTransformer(sublinear_tf=True)
-    began = time.process_time()
-    X = words.fit_transform(raw[0])
-    seconds = time.process_time() - began
-    return X, words.transform(raw[1]), tags[0], tags[1], seconds
-
-
-def label_trees(train: Path, test: Path, scratch: Path) -> dict[str, Any]:
-    """omikuji's defaults: three trees. Its time is TF-IDF and training, and no validation."""
-    X, X_test, tags, truths, seconds = tf_idf(train, test)
-    binarizer = MultiLabelBinarizer(sparse_output=True)
-    Y, file = binarizer.fit_transform(tags), scratch / "omikuji.txt"
-    kept = np.flatnonzero(Y.getnnz(axis=1) * X.getnnz(axis=1))
-    with file.open("wb") as out:
-        out.write(f"{len(kept)} {X.shape[1]} {Y.shape[1]}\n".encode())
-        dump_svmlight_file(X[kept].astype(np.float32), Y[kept], out, multilabel=True)
-    began = time.process_time()
-    model = omikuji.Model.train_on_data(str(file), n_threads=1)
-    seconds += time.process_time() - began
-    model.save(str(scratch / "omikuji"))
-    rows = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X_test]
-    hits = np.zeros(max(KS))
-    for row, truth in zip(rows, truths, strict=True):
-        for rank, (label, _) in enumerate(model.predict(row, top_k=max(KS))):
-            hits[rank] += binarizer.classes_[label] in truth
-    return {
-        "precision": [hits[:k].sum() / (k * len(rows)) for k in KS],
-        "cpu": seconds,
-        "size": size(scratch / "omikuji"),
-        "one_row": milliseconds(lambda row: model.predict(row, top_k=5), rows[:200]),
-    }
-
-
 def percent(shares: list[float]) -> str:
     return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
-def compare(service: Serve, name: str, with_peer: bool) -> None:
+def compare(service: Serve, name: str, peers: list[str]) -> None:
     train, test = (data_folder() / SETS[name].format(part) for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as scratch:
         job = ours(service, train, test, Path(scratch))
-        peer = label_trees(train, test, Path(scratch)) if with_peer else None
+        others = dict(label_trees(peers, train, test, Path(scratch))) if peers else {}
 
     def costs(run: dict[str, Any], cpu: float) -> list[str]:
         return [f"{cpu:.1f}", f"{run['size'] / MB:.1f}", f"{run['one_row']:.2f}"]
@@ -163,8 +109,8 @@ def compare(service: Serve, name: str, with_peer: bool) -> None:
         ]
         for part in ("test", "validation")
     ]
-    if peer:
-        rows.append(["omikuji", percent(peer["precision"]), "", "", *costs(peer, peer["cpu"])])
+    for other, peer in others.items():
+        rows.append([other, percent(peer["precision"]), "", "", *costs(peer, peer["cpu"])])
     header = ["", "P@1 / 3 / 5", "micro-F1", "macro-F1", "CPU s", "model, MB", "one row, ms"]
     print_table(name, header, rows)
     by_role = ", ".join(f"{role} {seconds:.1f}" for role, seconds in job["cpu"].most_common())
@@ -194,16 +140,21 @@ def growth(service: Serve, counts: list[int]) -> None:
         jobs = [job_on(service, generated(Path(scratch, f"{n}.txt"), n)) for n in counts]
     seconds = [job["cpu"].total() for job in jobs]
     rows = [
-        [f"{n:,}", f"{own:.1f}", f"{own / before:.1f}", job["metrics"]["validation"]["micro_f1"]]
+        [
+            *(f"{n:,}", f"{own:.1f}", f"{own / before:.1f}"),
+            job["metrics"]["validation"]["micro_f1"],
+            *(job["peaks"][role] // MIB for role in ("runner", "API")),
+        ]
         for n, own, before, job in zip(counts, seconds, seconds[:1] + seconds, jobs, strict=False)
     ]
-    print_table("Generated data", ["labels", "CPU s", "times the line above", "micro-F1"], rows)
+    header = ["labels", "CPU s", "times the line above", "micro-F1", "runner, MiB", "API, MiB"]
+    print_table("Generated data", header, rows)
 
 
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("parts", nargs="*", default=[*SETS, "growth"])
-    options.add_argument("--no-peer", action="store_true")
+    options.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     given = options.parse_args()
     with tempfile.TemporaryDirectory() as home, serving(Path(home), workers=2) as service:
         with tempfile.TemporaryDirectory() as scratch:  # so that no figure includes compiling
@@ -212,7 +163,7 @@ def main() -> None:
             if part == "growth":
                 growth(service, [2000, 20_000, 200_000])
             else:
-                compare(service, part, not given.no_peer)
+                compare(service, part, given.peers)
 
 
 if __name__ == "__main__":
