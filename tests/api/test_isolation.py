@@ -7,7 +7,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -18,7 +17,7 @@ import pytest
 from labelfront_api.processes.pool import PROJECT_PLACES
 from tests.api.test_access import BLUE, RED
 from tests.released import Released
-from tests.services import Api, eventually, free_port, living, ok, table
+from tests.services import Api, eventually, free_port, living, ok, sampling, table
 
 MIB = 2**20
 CAP = 400 * MIB
@@ -104,18 +103,9 @@ def bounded(api):
             return memory.rss - memory.shared
         return 0
 
-    def watch():
-        while not done.wait(0.1):
-            samples.append([private(process) for process in api.family()])
-
-    samples, done = [[private(api.process)]], threading.Event()
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
+    samples = [[private(api.process)]]
+    with sampling(lambda: samples.append(list(map(private, api.family()))), 0.1):
         yield
-    finally:
-        done.set()
-        watcher.join()
     assert max(sample[0] for sample in samples) < samples[0][0] + 64 * MIB
     assert max(map(sum, samples)) < 4 * CAP
 
