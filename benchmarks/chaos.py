@@ -8,10 +8,12 @@ import itertools
 import math
 import random
 import sys
+import tempfile
 import time
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from benchmarks.common import parser, print_table
@@ -187,6 +189,13 @@ def judge(stack: Stack, expected: dict[str, Any], report: Report) -> None:
             report.different.append(job)
 
 
+def keep_logs(stack: Stack) -> None:
+    folder = Path(tempfile.mkdtemp(prefix="chaos-logs-"))
+    for name, host in stack.hosts.items():
+        (folder / f"{name}.log").write_text(host.output())
+    print(f"The hosts' logs are in {folder}.", file=sys.stderr)
+
+
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seed", type=int, default=0)
@@ -199,7 +208,10 @@ def main() -> None:
     with compose_stack() as stack:
         stack.start(*HOSTS)
         stack.wait_until_ready()
-        report = run(stack, plan(given.seed, count), specs, given.minutes)
+        try:
+            report = run(stack, plan(given.seed, count), specs, given.minutes)
+        finally:
+            keep_logs(stack)
     harm, stages = [report.lost, report.corrupt, report.different], [*STAGES, "none"]
     print_table(
         f"Chaos, seed {given.seed}",
