@@ -155,6 +155,14 @@ def test_the_runner_is_killed(stack, scene):
     assert logged(stack, job, "started") == 2
 
 
+def test_a_runner_whose_node_is_given_up_makes_way(stack, scene):
+    host = stack.hosts[RUNNERS[0]]
+    with scene.job_in_progress():
+        starts = host.starts
+        with faults.paused(host.find("raylet/raylet")):
+            eventually(lambda: host.starts > starts)
+
+
 def test_an_api_is_killed(stack, scene):
     with scene.job_in_progress() as job, faults.down(stack, "api-1"):
         assert stack.apis["api-2"].wait(job)["state"] == "succeeded"

@@ -197,6 +197,9 @@ class Pool:
     def _keep(self) -> None:
         while not self._closed.wait(TICK_SECONDS):
             self.nodes.refresh()
+            if self.nodes.given_up:
+                log.error("the head has given up this runner's node")
+                return
             with self._lock:
                 self.share = self._share_of(self.nodes.cpus)
                 while not self._answers.empty():
