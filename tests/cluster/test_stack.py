@@ -160,7 +160,8 @@ def test_a_runner_whose_node_is_given_up_makes_way(stack, scene):
     with scene.job_in_progress():
         starts = host.starts
         with faults.paused(host.find("raylet/raylet")):
-            eventually(lambda: host.starts > starts)
+            eventually(lambda: "has given up this runner's node" in host.output())
+        eventually(lambda: host.starts > starts)
 
 
 def test_an_api_is_killed(stack, scene):
