@@ -63,8 +63,8 @@ class BlockScorer:
         self._names = pa.array(model.labels, pa.large_string())
         self._starts = np.cumsum([0, *dataset.info.block_rows])
 
-    def score(self, index: int, vectors: Mapping[str, Array]) -> Iterator[Scored]:
-        """A block, in runs of rows that take little memory. `vectors` are its encoder's."""
+    def score(self, index: int, vectors: Mapping[str, Array] | None = None) -> Iterator[Scored]:
+        """A block, in runs of rows that take little memory. `vectors` spare its encoding."""
         block = self._dataset.block(index, labels=False)
         features = self._model.preprocessor.transform(block, vectors=vectors)
         truth, unknown = self._truth(index, block.rows)
