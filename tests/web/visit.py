@@ -41,6 +41,7 @@ class Visit:
 
     def drop(self, files):
         """`files` has each name's text."""
+        self.page.wait_for_load_state()  # a link may have just led here, and its scripts must run
         self.page.evaluate(DROP, files)
 
     def look(self, name):
