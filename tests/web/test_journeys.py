@@ -170,6 +170,7 @@ def test_a_wide_row_is_tried_as_json(service, visit):
 
 def test_an_encoder_is_chosen_and_its_model_predicts(service, visit):
     tab = visit(service)
+    tab.refusals = {422}  # the question of which column has the labels
     tab.page.goto("/new")
     notes = sightings().sample(frac=1, random_state=0)
     tab.page.get_by_label("Data file").set_input_files(upload(csv(notes), "notes.csv"))

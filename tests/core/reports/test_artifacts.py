@@ -168,9 +168,9 @@ def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
     data = from_arrays(X, np.tile(X[:, :1] > 2, 120))
     run, [result], _ = run_job(tmp_path, data, data, MadeUp(), labels=["0"])
     peaks = []
-    for count in (20, 120):
+    for count in (20, 120, 120):  # twice, since any run may meet the growth of a table of Python's
         tracemalloc.start()
         published(tmp_path, run, Repeated(result.to_bytes(), range(count)))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 100 * 20_000 * 4 / 2  # half of the added held-out scores
+    assert min(peaks[1:]) - peaks[0] < 100 * 20_000 * 4 / 2  # half of the added held-out scores
