@@ -82,11 +82,10 @@ def strongest(
 def _with_characters(weights: Array, preprocessor: Preprocessor) -> Array:
     """The linear view's weights, where a word's includes that of its characters. A blend may set
     one view against the other, so that either alone would mislead."""
-    spans, terms = preprocessor.spans, preprocessor.terms
+    spans = preprocessor.spans
     linear = weights[spans["linear"]].copy()
-    firsts = len(linear) - np.cumsum([len(part.terms) for part in terms[::-1]], dtype=int)[::-1]
     for runs in (part for part in preprocessor.maps if isinstance(part, CharacterMap)):
-        for part, first in zip(terms, firsts, strict=True):
+        for part, first in zip(preprocessor.terms, preprocessor.term_starts, strict=True):
             if part.column in runs.columns:
                 words = np.flatnonzero(~np.asarray(pc.match_substring(part.terms, " ")))
                 features = runs.of_words(part.column, part.terms.take(words))

@@ -65,6 +65,11 @@ class Preprocessor:
         kinds = [True] * (1 + len(self.levels)) + [part.kind != "text" for part in self.terms]
         return np.flatnonzero(np.repeat(kinds, np.diff(self._starts)))
 
+    @property
+    def term_starts(self) -> Array:
+        """The first feature of each of `terms`."""
+        return self._starts[1 + len(self.levels) : -1]
+
     @cached_property
     def features(self) -> int:
         return max(int(span.stop) for span in self.spans.values())
