@@ -130,6 +130,7 @@ def test_warnings_are_grouped(tmp_path):
     assert "2 labels: '=SUM(A1)', '<b>x'" in found[0].message
     assert "2 labels: 'never', 'always'" in found[1].message
     assert "30 of the 30 test rows" in found[2].message
+    assert "`split`" in found[2].message
     assert "<code>split</code>" in (tmp_path / "report.html").read_text()
 
 

@@ -52,5 +52,5 @@ def test_damaged_trees_are_refused(part, value):
     trees = grown(0, 200, 9)[2]
     changed = getattr(trees, part).copy()
     changed[0] = value
-    with pytest.raises(ValueError, match=r"feature|tree|parents"):
+    with pytest.raises(ValueError, match="two parents" if value == 2 else r"feature|tree"):
         Forest(replace(trees, **{part: changed}), np.array([len(trees)])).check(9)
