@@ -67,7 +67,7 @@ def test_a_file_is_scored_and_its_drift_shown(service, visit, job):
     for name, rows in (("scored", later), ("scored-unlabelled", later.drop(columns="tags"))):
         page.goto(f"/jobs/{job['id']}")
         tab.press("Score a file")
-        page.locator("[name=file]").set_input_files(upload(csv(rows), "later.csv"))
+        tab.choose("file", upload(csv(rows), "later.csv"))
         tab.look("score")
         tab.press("Score")
         expect(page.locator("#drift")).to_contain_text("2 of 3 columns moved")

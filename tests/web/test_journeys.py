@@ -25,7 +25,7 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     tab = visit(service)
     page, tab.refusals = tab.page, {422}
     page.goto("/new")
-    page.get_by_label("Data file").set_input_files(upload(csv(tickets(names=UNTIDY)), "<b>x.csv"))
+    tab.choose("file", upload(csv(tickets(names=UNTIDY)), "<b>x.csv"))
     expect(page.locator("#refusal")).to_contain_text("Where are the labels?")
     tab.look("new-question")
     tab.press("tags")
@@ -41,7 +41,7 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     page.get_by_label("Metric").select_option("fbeta")
     page.get_by_label("Read age as").select_option("ignore")
     expect(page.locator("#reading")).to_contain_text("2 feature columns")
-    page.locator("[name=test]").set_input_files(upload(csv(tickets(100, UNTIDY, seed=1))))
+    tab.choose("test", upload(csv(tickets(100, UNTIDY, seed=1))))
     tab.look("new-ready")
     job = start_and_wait(tab, service)
 
@@ -173,7 +173,7 @@ def test_an_encoder_is_chosen_and_its_model_predicts(service, visit):
     tab.refusals = {422}  # the question of which column has the labels
     tab.page.goto("/new")
     notes = sightings().sample(frac=1, random_state=0)
-    tab.page.get_by_label("Data file").set_input_files(upload(csv(notes), "notes.csv"))
+    tab.choose("file", upload(csv(notes), "notes.csv"))
     tab.press("is_animal")
     tab.page.get_by_label("Read note as").select_option("text")
     tab.page.get_by_text("More settings").click()

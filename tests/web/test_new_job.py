@@ -63,7 +63,7 @@ def test_mistakes_in_the_form_are_named_and_can_be_mended(idle, visit):
     expect(start).to_be_disabled()
     encoding.fill("")
     encoding.blur()
-    page.locator("[name=test]").set_input_files(upload(table(features=2)))
+    tab.choose("test", upload(table(features=2)))
     expect(page.locator("#test-reading")).to_contain_text("Test file:")
     expect(start).to_be_disabled()
     tab.look("new-wrong-test")
@@ -152,9 +152,9 @@ def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
     cells = [list(ROWS), *ROWS.to_numpy().tolist()]
     book = upload(xlsx(train=cells, later=cells[:6]), "book.xlsx")
     page.get_by_role("textbox", name="Label columns").fill("kind")
-    page.get_by_label("Data file").set_input_files(book)
+    tab.choose("file", book)
     shows(tab, "24 rows")
-    page.locator("[name=test]").set_input_files(book)
+    tab.choose("test", book)
     expect(page.locator("#test-reading")).to_contain_text("These are the training rows")
     options = page.locator("#test-options")
     options.get_by_label("Worksheet").fill("later")
@@ -163,7 +163,7 @@ def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
     tab.look("new-test-sheet")
 
     content = csv(ROWS[:7].assign(tag2="é")).decode().encode("cp1252")
-    page.locator("[name=test]").set_input_files(upload(content))
+    tab.choose("test", upload(content))
     expect(page.locator("#test-reading")).to_contain_text("“Encoding”")
     options.get_by_label("Encoding").fill("cp1252")
     options.get_by_label("Encoding").blur()
@@ -178,7 +178,7 @@ def test_a_stray_word_is_settled_by_a_button_or_by_mending_the_file(form, tmp_pa
     page, file = tab.page, tmp_path / "rows.csv"
     file.write_bytes(csv(ROWS.assign(size=["it's lost", *range(23, 0, -1)])))
     page.get_by_role("textbox", name="Label columns").fill("kind")
-    page.get_by_label("Data file").set_input_files(file)
+    tab.choose("file", file)
     expect(page.locator("#refusal")).to_contain_text("“Missing values”")
     tab.look("new-stray-word")
     tab.press("Take “it's lost” as missing")
@@ -187,7 +187,7 @@ def test_a_stray_word_is_settled_by_a_button_or_by_mending_the_file(form, tmp_pa
     file.write_bytes(csv(ROWS[:20]))
     tab.press("Read")
     expect(page.locator("#refusal")).to_contain_text("Choose it again")
-    page.get_by_label("Data file").set_input_files(file)
+    tab.choose("file", file)
     shows(tab, "20 rows")
 
 
@@ -199,3 +199,17 @@ def test_further_datasets_are_ticked(form):
     tab.page.get_by_label("january").check()
     assert started(api, tab)["spec"]["dataset"] == [new, old]
     expect(tab.page.locator("main header")).to_contain_text("600 rows")
+
+
+def test_nothing_can_be_typed_or_pressed_before_the_scripts_have_run(form):
+    api, tab = form
+    page, held = tab.page, []
+    page.route("**/static/draft.js", lambda route: held.append(route))
+    page.goto("/new", wait_until="commit")
+    expect(page.locator("h1")).to_have_text("New job")
+    eventually(lambda: page.evaluate("document.styleSheets.length") and held, pause=0.02)
+    expect(page.locator("input:visible, button:visible, select:visible")).to_have_count(0)
+    held[0].continue_()
+    page.get_by_role("textbox", name="Label columns").fill("y*")
+    tab.drop({"data.csv": table().decode()})
+    started(api, tab)

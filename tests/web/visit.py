@@ -39,9 +39,15 @@ class Visit:
         button = page.get_by_role("button", name=name, exact=True)
         button.or_(page.get_by_role("link", name=name, exact=True)).first.click()
 
+    def choose(self, field, file):
+        """Playwright would give a file to a field that is not shown yet."""
+        field = self.page.locator(f"[name={field}]")
+        field.wait_for()
+        field.set_input_files(file)
+
     def drop(self, files):
         """`files` has each name's text."""
-        self.page.wait_for_load_state()  # a link may have just led here, and its scripts must run
+        self.page.locator("#drop").wait_for()
         self.page.evaluate(DROP, files)
 
     def look(self, name):
@@ -61,4 +67,5 @@ class Visit:
         self.page.context.close()
         assert [a for a in self._addresses if not a.startswith(self.url + "/")] == []
         provoked = [f"responded with a status of {status}" for status in self.refusals]
-        assert [e for e in self._errors if not any(words in e for words in provoked)] == []
+        errors = [e for e in self._errors if not any(words in e for words in provoked)]
+        assert errors == [], errors

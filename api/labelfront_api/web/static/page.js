@@ -105,4 +105,6 @@ document.addEventListener("change", offerComparison);
 // Back may bring the page as it was left: with a pressed button, and a job that has moved on.
 addEventListener("pageshow", (event) => (event.persisted ? location.reload() : offerComparison()));
 $("#alert").addEventListener("click", () => complain(null));
+// This comes after the last of the page's scripts.
+document.addEventListener("DOMContentLoaded", () => document.documentElement.classList.add("ready"));
 followWhileLive();
