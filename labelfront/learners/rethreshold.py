@@ -9,12 +9,7 @@ from scipy.special import logit
 from labelfront.learners.base import LabelFit
 from labelfront.learners.mosvm.members import with_own_choice
 from labelfront.learners.result import LabelResult
-from labelfront.learners.thresholded import (
-    NO_SIGNAL,
-    PRECISION_UNMET,
-    silenced,
-    without_threshold_state,
-)
+from labelfront.learners.thresholded import NO_SIGNAL, is_silent, silenced, unsilenced
 from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import CLEARANCE, Parts
 from labelfront.selection.objective import FEW_POSITIVES, Goal, goal_of
@@ -85,19 +80,13 @@ def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -
 
 def _ranking(result: LabelResult, wish: Wish) -> LabelResult:
     """The label's model and scores, also where an unmet promise has withheld them."""
-    fit = with_own_choice(result.fit)
     if result.constant:
         raise WishUnmet.of(result.name, wish, "all its training rows are of one class")
-    if "withheld" in fit.arrays:
-        kept = LabelResult.from_bytes(fit.arrays["withheld"].tobytes())
-        rest = without_threshold_state(fit)
-        arrays = {**rest.arrays, **kept.fit.arrays}
-        fit = replace(kept.fit, details=rest.details, arrays=arrays, notices=rest.notices)
-        return replace(kept, label=result.label, fit=fit)
-    if any(notice.code == PRECISION_UNMET.code for notice in fit.notices):
-        reason = "release 0.1.0 kept no model of a label whose promise was unmet; train it again"
-        raise WishUnmet.of(result.name, wish, reason)
-    return replace(result, fit=fit)
+    result = replace(result, fit=with_own_choice(result.fit))
+    if ranking := unsilenced(result) if is_silent(result.fit) else result:
+        return ranking
+    reason = "release 0.1.0 kept no model of a label whose promise was unmet; train it again"
+    raise WishUnmet.of(result.name, wish, reason)
 
 
 def _held_out(result: LabelResult, split: Split) -> _HeldOut:

@@ -5,6 +5,7 @@ Two entries of `LabelFit.arrays` let a label take another threshold later:
 - `offsets`: each part's threshold less the model's. With them added, held-out scores all stand
   against the model's own threshold;
 - `withheld`, where a promised precision is unmet: the stored label that would have predicted.
+  A label of a shortlist keeps its model instead, with a threshold out of reach, and so its rank.
 """
 
 from dataclasses import replace
@@ -27,6 +28,7 @@ PRECISION_UNMET = Notice(
     code="precision_unmet",
     message="Held-out rows cannot assure the minimum precision, so nothing is predicted.",
 )
+_OUT_OF_REACH = 16.0  # a shortlist's classes lie near -1 and 1
 
 
 def thresholded(
@@ -72,19 +74,48 @@ def silenced(fit: LabelFit, label: Label, *, forward: bool) -> LabelFit:
 
     Periods of time keep their held-out scores, on which later rows have no say.
     """
+    notices = [*(notice for notice in fit.notices if notice != NO_SIGNAL), PRECISION_UNMET]
+    if fit.shortlist:
+        return replace(_raised(fit, _OUT_OF_REACH), notices=notices)
     kept = {name: array for name, array in fit.arrays.items() if name == "offsets"}
     ranking = replace(fit, details={}, arrays=kept, notices=())
     stored = LabelResult.calibrated(label, ranking).to_bytes()
-    if listed := fit.shortlist:
-        fit = replace(
-            fit, shortlist=replace(listed, rows=listed.rows[:0], scores=listed.scores[:0])
-        )
-    elif not forward:
+    if not forward:
         fit = replace(fit, heldout=np.where(np.isnan(fit.heldout), np.nan, -1).astype(np.float32))
     return replace(
         fit,
         predictor=Predictor(np.array([-1.0])),
         arrays={**fit.arrays, "withheld": np.frombuffer(stored, np.uint8)},
-        notices=[*(notice for notice in fit.notices if notice != NO_SIGNAL), PRECISION_UNMET],
+        notices=notices,
         calibration=(0.0, float(np.log((len(label.positives) + 1) / (label.negatives + 1)))),
+    )
+
+
+def is_silent(fit: LabelFit) -> bool:
+    return any(notice.code == PRECISION_UNMET.code for notice in fit.notices)
+
+
+def unsilenced(result: LabelResult) -> LabelResult | None:
+    """A silent label as it would have predicted. Release 0.1.0 kept nothing of that."""
+    fit, rest = result.fit, without_threshold_state(result.fit)
+    if fit.shortlist:
+        return result.with_fit(replace(_raised(fit, -_OUT_OF_REACH), notices=rest.notices))
+    if "withheld" not in fit.arrays:
+        return None
+    kept = LabelResult.from_bytes(fit.arrays["withheld"].tobytes())
+    arrays = {**rest.arrays, **kept.fit.arrays}
+    fit = replace(kept.fit, details=rest.details, arrays=arrays, notices=rest.notices)
+    return replace(kept, label=result.label, fit=fit)
+
+
+def _raised(fit: LabelFit, by: float) -> LabelFit:
+    """A shortlist's fit with a higher threshold, and the same probabilities."""
+    assert fit.shortlist
+    assert fit.calibration
+    slope, intercept = fit.calibration
+    return replace(
+        fit,
+        predictor=replace(fit.predictor, bias=fit.predictor.bias - by),
+        shortlist=replace(fit.shortlist, scores=fit.shortlist.scores - np.float32(by)),
+        calibration=(slope, intercept + slope * by),
     )

@@ -6,9 +6,10 @@ from dataclasses import replace
 from labelfront.cancel import checkpoint
 from labelfront.learners.base import LabelFit
 from labelfront.learners.mosvm.members import with_own_choice
-from labelfront.learners.opposites import is_opposite
+from labelfront.learners.opposites import is_opposite, opposite
 from labelfront.learners.result import LabelResult
 from labelfront.learners.rethreshold import WishUnmet, rethreshold
+from labelfront.learners.thresholded import is_silent
 from labelfront.selection.params import Wish
 from labelfront.selection.split import Split
 from labelfront_runtime.errors import InputError, Notice
@@ -61,7 +62,7 @@ def _grant_others(
         checkpoint()
         try:
             changed[place] = rethreshold(_unremarked(result), wish, split, named=False)
-            met = met or "withheld" not in changed[place].fit.arrays
+            met = met or not is_silent(changed[place].fit)
         except WishUnmet:
             if not result.constant:
                 notices = [*result.fit.notices, THRESHOLD_KEPT]
@@ -83,7 +84,13 @@ def _grant_pair(
     trained, other = pair[place], pair[1 - place]
     if other.name not in wishes:
         wish = wishes.get(trained.name) or wishes[OTHERS]
-        return {place: rethreshold(trained, wish, split, named=True)}
+        granted = rethreshold(trained, wish, split, named=True)
+        if trained.name in wishes or wish.metric in (None, "recall_at_precision"):
+            return {place: granted}
+        # A metric for both is served as in training, by the mean of the two classes.
+        mirrored = opposite(granted, other.label)
+        fit = replace(mirrored.fit, details={**mirrored.fit.details, "wish": wish.asked})
+        return {place: granted, 1 - place: replace(mirrored, fit=fit)}
     if trained.name in wishes:
         raise WishUnmet(
             "wish_unmet",

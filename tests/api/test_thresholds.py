@@ -96,6 +96,16 @@ def test_either_of_two_classes_moves_the_threshold_that_they_share(service, name
     assert wish(service, job, kind_a=PROMISE, kind_b=PROMISE).status_code == 422
 
 
+def test_a_metric_for_both_of_two_classes_is_served_as_in_training(service):
+    job = service.train(service.dataset(classes(2), labels="y0"), params=LINEAR)
+    eager = ok(wish(service, job, kind_a={"metric": "fbeta", "beta": 4}))
+    back = ok(wish(service, eager, others={"metric": "f1"}))
+    usual, more, again = (
+        next(predicted(service, each, classes(2, 1))).kind_a for each in (job, eager, back)
+    )
+    assert (usual != again).mean() < 0.02 < (usual != more).mean()
+
+
 def test_a_class_takes_another_metric_and_each_row_keeps_one_class(service):
     job = service.train(service.dataset(classes(3), labels="y0"), params=LINEAR)
     eager = ok(wish(service, job, kind_c={"metric": "fbeta", "beta": 4}))

@@ -1,5 +1,6 @@
 """A label's boosted trees, grown by LightGBM and kept as plain arrays."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from labelfront.learners.guided.batches import values_in
 from labelfront.learners.guided.directions import fold_models
 from labelfront.views.recipes import Boosting
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.trees import LEAF, Trees
 
 LOGITS = 3.0  # to a unit of score, so that the classes lie near -1 and 1 as a linear model's do
 MOST_ROWS, MOST_VALUES = 2**19, 2**24  # that one model learns from
 _FEW_ROWS = 4000  # below which coarser bins lose nothing, and are quicker
+_OFF_CENTRE = np.pi / 100  # a share of a gap that no round number has
 # LightGBM repeats itself only with these.
 _FIXED = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1}
 
@@ -37,13 +40,13 @@ def fit_model(
         return Trees.none(), np.zeros(len(held), np.float32)
     most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
     rows = _at_most(min(most, MOST_ROWS), rows, y, rng)
-    booster = boost(
-        _for_lightgbm(data.take(rows, features)), y[rows], recipe, int(rng.integers(2**31))
-    )
+    points = _for_lightgbm(data.take(rows, features))
+    booster = boost(points, y[rows], recipe, int(rng.integers(2**31)))
     scores = [np.zeros(0)]
     for part in data.pieces(held, features):
         scores.append(booster.predict(_for_lightgbm(part), raw_score=True, num_threads=1))
-    return trees_of(booster, features), (np.concatenate(scores) / LOGITS).astype(np.float32)
+    trees = off_centre(trees_of(booster, features), points, features)
+    return trees, (np.concatenate(scores) / LOGITS).astype(np.float32)
 
 
 def _for_lightgbm(rows: Matrix) -> Matrix:
@@ -109,6 +112,22 @@ def trees_of(booster: Any, features: Array) -> Trees:
         right,
         by_node(numbers("internal_value", float) / LOGITS, leaves / LOGITS, np.float32),
     )
+
+
+def off_centre(trees: Trees, points: Matrix, features: Array) -> Trees:
+    """The trees, with each cut a little nearer to the next value of `points` above it.
+
+    LightGBM cuts midway, as at 40.2 between 40.1 and 40.3. The side of a new 40.2 would hang on its
+    last bit, and so on whether it came as text or in single precision.
+    """
+    by_column = points.tocsc() if sparse.issparse(points) else points
+    cuts = trees.threshold.copy()
+    for column in np.flatnonzero(np.isin(features, trees.feature)):
+        own = np.flatnonzero(trees.feature == features[column])
+        values = np.sort(dense(by_column[:, [column]]), axis=None)
+        above = values.take(np.searchsorted(values, cuts[own], "right"), mode="clip")
+        cuts[own] += _OFF_CENTRE * np.maximum(above - cuts[own], 0)
+    return replace(trees, threshold=cuts)
 
 
 @compiled()

@@ -27,7 +27,7 @@ from labelfront.learners.shortlist.bands import (
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import refit, rounds_for, validate
-from labelfront.learners.thresholded import PRECISION_UNMET
+from labelfront.learners.thresholded import silenced
 from labelfront.selection.objective import goal_of
 from labelfront.selection.params import MetricParams
 from labelfront.views.settings import FeatureSettings
@@ -37,7 +37,6 @@ from labelfront_runtime.weights import rounded
 
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
 LEAST_LOG_ODDS = -6.0  # of a listed row: a probability of a quarter of a percent
-_NEVER = 16.0  # a threshold that no row is to pass
 _SURPRISE = -0.8  # a held-out negative above this score is worth learning from
 _HAIR = 1e-4
 
@@ -74,17 +73,17 @@ class ShortlistLearner:
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)
         seed, parts = label.seed(data.seed), data.split.by_part.of_row
-        features, weights, bias, calibration, never, listed = _train(
+        features, weights, bias, calibration, unmet, listed = _train(
             corpus, scratch_for(corpus), bands, parts, label.positives, label.missing, seed
         )
         cells = rounded(weights, 8), features, np.array([0, len(weights)], np.int32)
-        return LabelFit(
+        fit = LabelFit(
             Predictor(np.array([bias]), sparse.csr_array(cells, shape=(1, data.features))),
             no_scores(data.rows),
-            notices=[PRECISION_UNMET] if never else (),
             shortlist=Shortlist(*listed),
             calibration=calibration,
         )
+        return silenced(fit, label, forward=data.split.forward) if unmet else fit
 
 
 @compiled()
@@ -111,12 +110,14 @@ def _train(
     logits, said = slope * scores + intercept, scores > thresholds[parts[rows]]
     kept = np.flatnonzero(said | (logits > LEAST_LOG_ODDS))
     slope, intercept, thresholds = of_label(bands, len(positives))
-    threshold = min(thresholds[-1], _NEVER)
+    unmet = np.isinf(thresholds[-1])  # a promised precision
+    threshold = 0.0 if unmet else thresholds[-1]
     intercept += slope * threshold
     # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
     own = (logits[kept] - intercept) / slope
-    own = np.where(said[kept], np.maximum(own, _HAIR), np.minimum(own, -_HAIR))
+    if not unmet:
+        own = np.where(said[kept], np.maximum(own, _HAIR), np.minimum(own, -_HAIR))
     known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
     listed = rows[kept], own.astype(np.float32), held, known - held
     features, bias = model.features.astype(np.int32), model.bias - threshold
-    return features, model.weights, bias, (slope, intercept), threshold == _NEVER, listed
+    return features, model.weights, bias, (slope, intercept), unmet, listed

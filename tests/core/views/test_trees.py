@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labelfront.learners.guided.boosting import LOGITS, boost, trees_of
+from labelfront.learners.guided.boosting import LOGITS, boost, off_centre, trees_of
 from labelfront.views.recipes import Boosting
 from labelfront_runtime.views.trees import Forest, Trees
 from tests.core.views.fitting import through_onnx
@@ -54,3 +54,14 @@ def test_damaged_trees_are_refused(part, value):
     changed[0] = value
     with pytest.raises(ValueError, match="two parents" if value == 2 else r"feature|tree"):
         Forest(replace(trees, **{part: changed}), np.array([len(trees)])).check(9)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+def test_no_last_bit_decides_the_side_of_a_value_midway_between_two(form):
+    X = np.float32(np.arange(300)[:, None] % 30 * 0.2 + 1)
+    booster = boost(form(X), np.arange(300) % 2, Boosting(6, 0.3, 31, 3, 1.0, 2.0), 0)
+    trees = off_centre(trees_of(booster, np.array([0])), form(X), np.array([0]))
+    scores = Forest(trees, np.array([len(trees)])).scores
+    assert len(np.unique(scores(X))) > 1
+    for midway in (X + np.float32(0.099999), X + np.float32(0.100001)):
+        np.testing.assert_array_equal(scores(midway), scores(X))

@@ -10,7 +10,8 @@ from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.selection.params import SplitSpec
+from labelfront.learners.rethreshold import rethreshold
+from labelfront.selection.params import SplitSpec, Wish
 from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
 from labelfront_runtime.errors import LimitError
@@ -119,6 +120,26 @@ def test_a_promised_precision_holds_over_all_labels():
     said = said_yes(metric="recall_at_precision", min_precision=0.8)
     assert said.sum() > 500
     assert precision_score(Y_NEW.toarray(), said, average="micro") >= 0.8
+
+
+def test_a_label_that_kept_no_promise_keeps_its_rank_and_takes_another_wish():
+    results = []
+    for params in ({}, {"metric": "recall_at_precision", "min_precision": 0.9999}):
+        learner, preparation, data = prepared(X, Y, **params)
+        results.append(train_label(learner, data, preparation.label("0", shortlists=True), None))
+    usual, silent = results
+    assert [notice.code for notice in silent.fit.notices] == ["precision_unmet"]
+    assert silent.confusion().tp == silent.confusion().fp == 0
+    promise, half = Wish(**params), Wish(probability=0.5)
+    also_silent = rethreshold(usual, promise, data.split, named=False)
+    expected = rethreshold(usual, half, data.split, named=True)
+    for each in (silent, also_silent):
+        (slope, intercept), bias = each.calibration, each.fit.predictor.bias[0]
+        assert slope * bias + intercept == pytest.approx(slope * expected.fit.predictor.bias[0])
+        later = rethreshold(each, half, data.split, named=True)
+        assert not later.fit.notices
+        assert later.confusion() == expected.confusion()
+        assert later.confusion().tp > 0
 
 
 def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
