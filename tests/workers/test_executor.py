@@ -39,6 +39,7 @@ def observe():
         while pool.ready_workers < 2:
             time.sleep(0.1)
         seen["side by side"] = [side_by_side(executor, memory) for memory in (MIB, 2**50)]
+        seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
         try:
             executor.hold([Task("Filling", partial(np.ones, 20 * MIB, np.uint8))] * 20)
         except CodedError as error:
@@ -63,6 +64,10 @@ def seen(tmp_path_factory):
 
 def test_tasks_share_a_node_only_if_their_memory_fits(seen):
     assert seen["side by side"] == [True, False]
+
+
+def test_a_worker_runs_its_tasks_in_one_thread_so_that_they_reuse_memory(seen):
+    assert seen["threads"] <= 2
 
 
 def test_a_full_spill_disk_is_named(seen):

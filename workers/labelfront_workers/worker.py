@@ -67,13 +67,14 @@ class Worker:
         self._watched = time.monotonic()
         threading.Thread(target=self._leave_if_orphaned, args=[orphan_seconds], daemon=True).start()
 
+    @ray.method(concurrency_group="tasks")
     def run(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> T:
         stop, others = self._stop_event(ticket.loan), [_Helper(actor, ticket) for actor in helpers]
         if ticket.job != self._job:
             self._job, self._cache = ticket.job, {}
         return TaskContext(stop, self._cache, others).perform(call)
 
-    @ray.method(num_returns=2)
+    @ray.method(num_returns=2, concurrency_group="tasks")
     def hold(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
         """Two results, so that the runner can leave one where it is and wait for the other.
 
@@ -81,6 +82,7 @@ class Worker:
         """
         return self.run(ticket, call, helpers), None
 
+    @ray.method(concurrency_group="tasks")
     def assist(self, ticket: Ticket, call: Callable[[], T]) -> T:
         """A call from another worker's task."""
         return self.run(ticket, call, ())
@@ -145,8 +147,9 @@ def _lock(folder: Path) -> int:
     return descriptor
 
 
-# Threads: the task, `watch`, and `stop` or `forget`. The pool replaces a worker that dies.
+# Tasks all run in one thread, since an allocator keeps what was freed for the thread that used it.
+# The others are for `watch`, and `stop` or `forget`. The pool replaces a worker that dies.
 # Task events serve only Ray's dashboard, and cost the runner a part of each task.
-RemoteWorker: Any = ray.remote(Worker).options(
-    num_cpus=1, max_concurrency=4, enable_task_events=False
+RemoteWorker: Any = ray.remote(concurrency_groups={"tasks": 1})(Worker).options(
+    num_cpus=1, max_concurrency=3, enable_task_events=False
 )

@@ -23,6 +23,8 @@ from labelfront_runtime.rows.chunk import Chunk
 
 # A share of a row group decodes the rows before it too.
 _SHARES = 4
+# Each section parses the footer anew, and that of a wide file with many row groups is large.
+_BYTES_PER_FOOTER_BYTE = 16
 
 
 def recognises(source: Source) -> bool:
@@ -58,9 +60,10 @@ def sections(source: Source, scratch: Folder, name: str) -> list[Section]:
         metadata = file.parquet.metadata
     _check_size(metadata, source.context)
     edges, row, size = [0], 0, 0
+    least = max(2 * segments.SEGMENT_BYTES, _BYTES_PER_FOOTER_BYTE * metadata.serialized_size)
     for group in map(metadata.row_group, range(metadata.num_row_groups)):
         size += _size(group)
-        if shares := min(size // (2 * segments.SEGMENT_BYTES), _SHARES):
+        if shares := min(size // least, _SHARES):
             edges += [row + group.num_rows * share // shares for share in range(1, shares + 1)]
             size = 0
         row += group.num_rows

@@ -48,6 +48,7 @@ def in_segments(monkeypatch, tmp_path):
         request = Request(labels, like=like and like.info.reading)
         with monkeypatch.context() as patch:
             patch.setattr("labelfront.readers.segments.SEGMENT_BYTES", 3000)
+            patch.setattr("labelfront.readers.formats.columnar._BYTES_PER_FOOTER_BYTE", 0)
             patch.setattr("labelfront.stages.read._MERGED_AT_ONCE", 3)
             info = read(executor, parts, request, store / "out", store / "scratch")
             assert read_parts(parts, alone := MemoryFolder(), request) == info
@@ -143,3 +144,16 @@ def test_reading_stops_before_the_next_block(tmp_path):
     with stopped_by(stop), pytest.raises(Cancelled):
         read_parts(parts, out := Stopping(), Request("y"))
     assert sorted(out.blobs) == ["block-000000.arrow", "labels-000000.arrow"]
+
+
+def test_a_parquet_files_footer_is_not_parsed_more_often_the_longer_it_is(monkeypatch, tmp_path):
+    monkeypatch.setattr("labelfront.readers.segments.SEGMENT_BYTES", 3000)
+    store, segments = LocalStore(tmp_path), []
+    for rows in (8000, 32_000):
+        cells = np.random.default_rng(0).integers(2, size=(rows, 10))
+        content = pd.DataFrame(cells).add_prefix("x").to_parquet(row_group_size=1000)
+        store.write("wide", content)
+        parts, executor = [Part(StoredFile(store, "wide", len(content)))], Backwards()
+        assert read(executor, parts, Request("x0"), store / "out", store / "scratch").rows == rows
+        segments.append(sum(title.startswith("Reading segment") for title in executor.titles))
+    assert 1 < segments[1] < 2 * segments[0]
