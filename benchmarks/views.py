@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,14 @@ def stored(name: str) -> Iterator[tuple[StoredDataset, StoredDataset]]:
     is_table = name in GROUPS["tables"]
     folder = data_folder() / ("tables" if is_table else "text") / name
     labels = ",".join((folder / "labels.txt").read_text().split()) if is_table else "labels"
+    yield stored_files(folder, labels)
+
+
+def stored_files(folder: Path, labels: str) -> tuple[StoredDataset, StoredDataset]:
     train, test = MemoryFolder(), MemoryFolder()
     info = ingest([folder / "train.csv"], train, labels=labels)
     ingest([folder / "test.csv"], test, like=info.reading)
-    yield StoredDataset(train), StoredDataset(test)
+    return StoredDataset(train), StoredDataset(test)
 
 
 def chosen_sets(group: str, given: argparse.Namespace) -> list[str]:
