@@ -78,7 +78,8 @@ def explain(failures: Sequence[Any], within: str = "") -> str:
         steps = [str(step) for step in failure["loc"] if step != "body"]
         return ".".join(filter(None, [within, *steps])) or "body"
 
-    return "; ".join(f"{place(failure)}: {failure['msg']}" for failure in failures[:5])
+    said = ((place(each), each["msg"].removeprefix("Value error, ")) for each in failures[:5])
+    return "; ".join(map(": ".join, said))
 
 
 def refusal_of(error: Exception) -> Refusal:

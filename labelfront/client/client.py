@@ -147,13 +147,13 @@ class Client:
         """The `values` of a label's search at even steps, and what they `measure`."""
         return dict(self._request("GET", f"{self._label_path(job, label)}/convergence"))
 
-    def thresholds(self, job: Ref, labels: Mapping[str, Mapping[str, Any]]) -> Resource:
+    def thresholds(self, job: Ref, labels: Mapping[str, dict[str, Any]]) -> Resource:
         """A new finished job with other thresholds, without training.
 
         A label's wish is a metric with its parameters, or `{"probability": p}`. `"*"` names all
         other labels.
         """
-        body = {"labels": {label: dict(wish) for label, wish in labels.items()}}
+        body = {"labels": dict(labels)}
         return dict(self._request("POST", _path("jobs", job, "thresholds"), json=body))
 
     def reselect(self, job: Ref, members: Mapping[str, int]) -> Resource:

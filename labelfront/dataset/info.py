@@ -45,3 +45,9 @@ class DatasetInfo(BaseModel, frozen=True):
     @property
     def exclusive(self) -> bool:
         return self.reading.exclusive
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any label is known in any row. Cells that are all empty were never filled in."""
+        known = bool(self.labels) and min(self.label_missing or [0]) < self.rows
+        return known and (any(self.label_counts) or self.reading.writes_negatives)

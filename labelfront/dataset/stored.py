@@ -154,9 +154,7 @@ class StoredDataset:
 
     @cached_property
     def has_labels(self) -> bool:
-        """Whether any label is known in any row."""
-        info = self.info
-        return bool(info.labels) and min(info.label_missing or [0]) < info.rows
+        return self.info.has_labels
 
     def block(self, index: int, *, labels: bool = True) -> RawBlock:
         """Its labels are None if they are not wanted, or no row of the dataset has any."""

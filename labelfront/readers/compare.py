@@ -1,6 +1,8 @@
-"""Whether test data fits the training data."""
+"""Whether further data fits the training data, and how it is read again so that it does."""
 
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.context import INHERITED
@@ -10,6 +12,51 @@ from labelfront_runtime.names import Names
 from labelfront_runtime.rows.features import numbers_among
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
+
+# What a schema says of labels. All else in it is about the features.
+_LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
+_LABEL_FIELDS = (
+    *("labels", "tag_column", "more_tag_columns", "own_columns", "label_parents", "label_codes"),
+    "exclusive",
+)
+_LABEL_FINDINGS = (
+    *("blank_is_negative", "tag_vector", "tag_separators", "minus_one", "soft_labels", "classes"),
+    *("item_keys", "answer_column", "implied_labels", "unseen_parents", "signed"),
+)
+
+
+def with_labels_of(own: Schema, features: Schema) -> Schema:
+    """`features`, with all that `own` says of labels."""
+    found = features.found.model_copy(update=_fields(own.found, _LABEL_FINDINGS))
+    options = {name: each for name, each in features.options.items() if name not in _LABEL_OPTIONS}
+    options |= {name: each for name, each in own.options.items() if name in _LABEL_OPTIONS}
+    update = _fields(own, _LABEL_FIELDS) | {"found": found, "options": options}
+    return features.model_copy(update=update)
+
+
+def reading_of_test(train: Schema, own: Schema) -> Schema:
+    """How a test set is read again: as the training data was, unless it has that data's labels in
+    other columns, all of tags or all of one label each."""
+    in_common = Names(own.label_sources).match(train.label_sources)
+    plain = bool(own.tag_column) != bool(own.label_columns)
+    if not plain or own.found.classes or own.found.tag_vector or set(in_common) != {None}:
+        return train
+    schema, implied = with_labels_of(own, train), train.found.implied_labels
+    found = schema.found.model_copy(
+        update=_fields(train.found, ["implied_labels", "unseen_parents"])
+    )
+    return schema.model_copy(
+        update=_fields(train, ["labels", "label_parents", "exclusive"])
+        | {
+            "label_codes": train.label_codes | own.label_codes if own.tag_column else {},
+            "own_columns": None if own.tag_column else train.labels[: -implied or None],
+            "found": found,
+        }
+    )
+
+
+def _fields(model: Any, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in names}
 
 
 def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:

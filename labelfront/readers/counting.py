@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.context import Context, Counts
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
@@ -29,7 +30,7 @@ def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Ite
             )
             # With one label, a row without it is an ordinary negative.
             bare = (np.diff(block.labels.indptr) == 0) & ~unknown & (len(schema.labels) > 1)
-            totals["unlabeled"] += int(bare.sum()) * (ignore or not _says_no(schema))
+            totals["unlabeled"] += int(bare.sum()) * (ignore or not schema.writes_negatives)
             if schema.exclusive and not context.like:
                 _check_one_each(block.labels, rows, schema)
             if ignore:
@@ -38,20 +39,13 @@ def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Ite
         yield block
 
 
-def _says_no(schema: Schema) -> bool:
-    """Label columns that are all 0 say so outright."""
-    return schema.format == "npz" or not (
-        schema.tag_column or schema.width or schema.found.blank_is_negative
-    )
-
-
 def _ignores_unlabeled(schema: Schema, context: Context) -> bool:
-    must_have_one = schema.exclusive and _says_no(schema) and not context.like
+    must_have_one = schema.exclusive and schema.writes_negatives and not context.like
     return must_have_one or context.options.unlabeled_rows == "ignore"
 
 
-def warn_of_counts(counts: Counts, schema: Schema, context: Context) -> None:
-    totals = counts.totals
+def warn_of_counts(counts: Counts, info: DatasetInfo, context: Context) -> None:
+    totals, schema = counts.totals, info.reading
     if counts.strangers:
         context.warn("unknown_labels", unknown_labels(counts.strangers))
     if rows := totals["classless"]:
@@ -59,7 +53,8 @@ def warn_of_counts(counts: Counts, schema: Schema, context: Context) -> None:
             "unlabeled_rows", f"{counted(rows, 'row')} with no class. They count for none."
         )
     if rows := totals["unlabeled"]:
-        effect = "They count for no label." if _ignores_unlabeled(schema, context) else _NEGATIVES
+        ignored = _ignores_unlabeled(schema, context) or not info.has_labels
+        effect = "They count for no label." if ignored else _NEGATIVES
         context.warn("unlabeled_rows", f"{counted(rows, 'row')} with no label. {effect}")
     if rows := totals["featureless"]:
         message = f"{counted(rows, 'row')} with no feature other than 0. They are kept."

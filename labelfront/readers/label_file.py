@@ -11,6 +11,7 @@ from defusedxml import ElementTree
 
 from labelfront.readers.context import Context
 from labelfront.readers.files import File
+from labelfront.readers.formats import workbook
 from labelfront.readers.formats.npz import open_npz
 from labelfront.readers.labels.hierarchy import top_down
 from labelfront.readers.labels.survey import BLANKS
@@ -33,26 +34,33 @@ def read_request(labels: str | None, file: File | None, limits: Limits) -> Label
         return LabelRequest(labels)
     source = Source(file, Context(ReadOptions(), limits))
     try:
-        if source.head.startswith(b"PK\x03\x04"):
+        if workbook.recognises(source):
+            text = "\n".join(workbook.lines_of(source))
+        elif source.members:
             with open_npz(source) as npz:
                 return LabelRequest(labels, matrix=npz.matrix(npz.labels or npz.features))
-        return replace(_read_text(source), given=labels)
+        else:
+            text = _text_of(source)
+        return replace(_from_text(text, source.context), given=labels)
     except InputError as error:
         raise type(error)(error.code, f"In the label file: {error.message}") from None
 
 
-def _read_text(source: Source) -> LabelRequest:
+def _text_of(source: Source) -> str:
     content = bytearray()
     for piece in source.pieces():
         content += piece.data
         if len(content) > _MAX_BYTES:
             raise past_limit("It is too large", "bytes", _MAX_BYTES)
-    text = content.decode().rstrip()
+    return content.decode().rstrip()
+
+
+def _from_text(text: str, context: Context) -> LabelRequest:
     is_xml = text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
     request = _from_xml(text.lstrip()) if is_xml else _from_lines(text.split("\n"))
     check_names(top_down(request.parents), "label")
     if request.file:
-        source.context.check_labels(len(request.file.names))
+        context.check_labels(len(request.file.names))
         check_names(request.file.names, "label")
     return request
 

@@ -192,7 +192,7 @@ class Reading:
         if not info.rows:
             raise no_rows()
         context.notices = self._context.notices | converted.notices
-        warn_of_counts(converted.counts, schema, context)
+        warn_of_counts(converted.counts, info, context)
         classless = converted.counts.totals["classless"]
         info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT, classless)
         warnings = list(context.notices.values())

@@ -5,7 +5,6 @@ A label that one of them never names is unknown in its rows.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from scipy import sparse
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
+from labelfront.readers.compare import with_labels_of
 from labelfront.readers.labels.hierarchy import close, parent_matrix, top_down
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
@@ -23,17 +23,6 @@ from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
 
 MAX_UNKNOWN_VALUES = 10**8
-
-# What a schema says of labels. All else in it is about the features.
-_LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
-_LABEL_FIELDS = (
-    *("labels", "tag_column", "more_tag_columns", "own_columns", "label_parents", "label_codes"),
-    "exclusive",
-)
-_LABEL_FINDINGS = (
-    *("blank_is_negative", "tag_vector", "tag_separators", "minus_one", "soft_labels", "classes"),
-    *("item_keys", "answer_column", "implied_labels", "unseen_parents", "signed"),
-)
 
 
 @dataclass(frozen=True)
@@ -95,11 +84,7 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
 
 def reading_for(own: Schema, union: Schema) -> Schema | None:
     """How to read a part again, with the union's features. None if it was read so already."""
-    found = union.found.model_copy(update=_fields(own.found, _LABEL_FINDINGS))
-    options = {name: value for name, value in union.options.items() if name not in _LABEL_OPTIONS}
-    options |= {name: value for name, value in own.options.items() if name in _LABEL_OPTIONS}
-    update = _fields(own, _LABEL_FIELDS) | {"found": found, "options": options}
-    wanted = union.model_copy(update=update)
+    wanted = with_labels_of(own, union)
     return None if own.format == "npz" or _features(wanted) == _features(own) else wanted
 
 
@@ -127,10 +112,6 @@ def united_blocks(
 def label_places(labels: list[str], union: Schema) -> Array:
     known = Spellings(union.labels)
     return np.array([known.place(name) for name in labels], np.int64)
-
-
-def _fields(model: Any, names: Sequence[str]) -> dict[str, Any]:
-    return {name: getattr(model, name) for name in names}
 
 
 def _features(schema: Schema) -> object:

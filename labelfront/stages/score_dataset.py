@@ -122,7 +122,7 @@ class _Job:
         group = group_column(model.schema, scoring.split)
         scorer = BlockScorer(model, scoring.dataset, layout, labels.weights, group)
         # Where no label is unknown, a review can only check those that are given.
-        any_row = scoring.dataset.has_labels and not any(info.label_missing)
+        any_row = not any(info.label_missing)
         linear = model.preprocessor.spans["linear"]
         total, profiles, candidates, predicted = Total(), [], [], np.zeros(count, np.int64)
 

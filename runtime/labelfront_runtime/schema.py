@@ -129,6 +129,12 @@ class Schema(BaseModel, frozen=True):
         """All named columns that the labels are read from."""
         return [*self.label_columns, *self.tag_columns, *filter(None, [self.found.answer_column])]
 
+    @property
+    def writes_negatives(self) -> bool:
+        """Whether a row without labels says so outright, as with 0 in each label's column."""
+        by_silence = self.tag_column or self.width or self.found.blank_is_negative
+        return self.format == "npz" or self.found.signed or not by_silence
+
     @cached_property
     def number_names(self) -> list[str]:
         """The named columns of `RawBlock.numbers`."""

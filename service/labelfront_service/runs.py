@@ -3,7 +3,7 @@
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
-from labelfront.readers.compare import check_test, same_reading
+from labelfront.readers.compare import check_test, reading_of_test, same_reading
 from labelfront.reports.recipe import Upload
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
@@ -98,7 +98,8 @@ def open_test(
     stored, info = datasets.open_stored(service, test), DatasetInfo.model_validate(test.info)
     notices = check_test(train, info)
     if not same_reading(train, info):
-        info, _ = reading.read(executor, service, test, scratch, like=train.reading)
+        like = reading_of_test(train.reading, info.reading)
+        info, _ = reading.read(executor, service, test, scratch, like=like)
         stored, notices = StoredDataset(service.storage / scratch), []
     about_test = [
         Notice(code=notice.code, message=f"Test data: {notice.message}")

@@ -186,3 +186,35 @@ def test_a_recipe_has_what_was_reselected_under_the_first_release(old_api):
     child = ok(api.http.post(f"/v1/jobs/{job}/thresholds", json=wishes))
     recipe = html.unescape(api.artifact(child["id"], "report.html").decode())
     assert re.findall(r"client\.(reselect|thresholds)", recipe) == ["reselect", "thresholds"]
+
+
+def as_tags(rows, column):
+    flags = rows.filter(like="is_").astype(bool)
+    tags = ["|".join(flags.columns[row]) for row in flags.to_numpy()]
+    return rows.drop(columns=flags.columns).assign(**{column: tags})
+
+
+@pytest.fixture(scope="module")
+def tagged(client):
+    data = client.upload(as_tags(tickets(300), "tags"), labels="tags")
+    return finished(client, client.submit(data, params={"views": ["linear"]}))
+
+
+def test_new_rows_may_have_their_labels_in_other_columns(client, trained, tagged):
+    new = tickets(200, 1)
+    forms = [(new, "is_*"), (as_tags(new, "tags"), "tags"), (as_tags(new, "topics"), "topics")]
+    datasets = [client.upload(rows, labels=labels) for rows, labels in forms]
+    for job in (trained[1], tagged):
+        answer = client.predict(job, new)
+        said = [[name in row for name in answer["labels"]] for row in answer["predictions"]]
+        expected = f1_score(new[answer["labels"]].astype(bool), said, average="macro")
+        for dataset in datasets:
+            scored = finished(client, client.score(job, dataset))
+            assert scored["metrics"]["test"]["macro_f1"] == pytest.approx(expected)
+
+
+def test_rows_whose_tag_column_was_never_filled_in_are_not_evaluated(client, tagged, tmp_path):
+    rows = client.upload(as_tags(tickets(200, 1), "tags").assign(tags=""), like=tagged)
+    scored = finished(client, client.score(tagged, rows))
+    assert scored["metrics"]["test"] is None
+    assert len(pd.read_csv(client.download(scored, tmp_path)["review.csv"])) > 0

@@ -1,6 +1,7 @@
 """xlsx, through calamine."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -24,17 +25,30 @@ def recognises(source: Source) -> bool:
     return "xl/workbook.xml" in source.members
 
 
+def lines_of(source: Source) -> list[str]:
+    """The first sheet's rows that have a value, as lines with tabs."""
+    with _opened(source) as book:
+        rows = map(_texts, _rows(book.get_sheet_by_index(0)))
+        return [line for row in rows if (line := "\t".join(row).rstrip())]
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Any]:
+    with source.seekable() as file:
+        try:
+            check_size(file, source.context.limits.workbook_bytes)
+            file.seek(0)
+            yield CalamineWorkbook.from_filelike(file)
+        except (*DAMAGE, CalamineError, ExpatError) as error:
+            raise damaged("workbook", error) from None
+
+
 class Workbook:
     def __init__(self, source: Source) -> None:
         self.declared = Declared()
         self._context = source.context
-        with source.seekable() as file:
-            try:
-                check_size(file, self._context.limits.workbook_bytes)
-                file.seek(0)
-                self._sheet = self._choose(CalamineWorkbook.from_filelike(file))
-            except (*DAMAGE, CalamineError, ExpatError) as error:
-                raise damaged("workbook", error) from None
+        with _opened(source) as book:
+            self._sheet = self._choose(book)
         rows = self._sample(self._sheet)
         if not rows:
             raise InputError("empty_file", f"The sheet {shown(self._sheet.name)} is empty.")
@@ -56,7 +70,7 @@ class Workbook:
     def _sample(self, sheet: Any) -> dict[int, list[str]]:
         """The first rows that have a value, by their place."""
         rows = islice(enumerate(_rows(sheet)), self._context.options.skip_rows, None)
-        texts = ((at, ["" if cell is None else spelled(cell) for cell in row]) for at, row in rows)
+        texts = ((at, _texts(row)) for at, row in rows)
         return dict(islice(((at, row) for at, row in texts if "".join(row).strip()), SAMPLE_ROWS))
 
     def _choose(self, book: Any) -> Any:
@@ -91,6 +105,10 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
     if sheet.height:
         for row in sheet.iter_rows(preserve_errors=True, empty_as_none=True):
             yield [cell.value if type(cell) is CellError else cell for cell in row]
+
+
+def _texts(row: list[Any]) -> list[str]:
+    return ["" if cell is None else spelled(cell) for cell in row]
 
 
 def _batch(rows: Iterator[list[Any]], most: int) -> list[list[Any]]:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from labelfront.dataset.info import DatasetInfo
-from tests.core.readers.files import read, refusal
+from tests.core.readers.files import read, refusal, xlsx
 from tests.core.readers.labels.tables import table, tagged
 
 PARENTS = {"cat": ["pet"], "dog": ["pet"], "pet": ["animal"]}
@@ -18,6 +18,7 @@ PAIRS = "cat,pet\ndog,pet\npet,animal\nwolf,animal\n"
         PAIRS.replace(",", "\t") + "\nanimal\t\n",
         PAIRS.replace(",", ", ").replace("cat", "Cat") + "animal\n",
         'Parent;Label\r\npet;cat\r\n"pet";dog\r\nanimal;pet\r\nanimal;wolf\r\n',
+        pytest.param(xlsx([line.split(",") for line in f"tag,parent\n{PAIRS}".split()]), id="xlsx"),
     ],
 )
 def test_a_row_has_the_parents_of_its_tags(file):
