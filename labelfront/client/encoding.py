@@ -1,7 +1,6 @@
 """Writing tables and matrices, with their labels, in formats that the service reads."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy import sparse
 from labelfront.client.uploads import Names
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.names import may_repeat, number_repeats
+from labelfront_runtime.rows.inputs import table_of
 from labelfront_runtime.rows.records import spelled
 
 
@@ -42,15 +41,10 @@ def _table(data: Any, labels: Sequence[str] = ()) -> Any:
     """None for a matrix."""
     if hasattr(data, "to_frame"):  # a Series, of texts perhaps
         data = data.to_frame()
-    if hasattr(data, "iloc"):
-        # An index is data only if it has a name. What is left after a shuffle has none.
-        headers = number_repeats(list(map(str, data.columns)), partial(may_repeat, labels=labels))
-        frame = data.set_axis(headers, axis=1)
-        return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return pa.Table.from_struct_array(pa.array(data, from_pandas=True))
     is_table = hasattr(data, "__arrow_c_stream__") or isinstance(data, Mapping)
-    return pa.table(data) if is_table else None
+    return table_of(data, labels) if is_table else None
 
 
 def _with_column(table: Any, name: str, column: Any) -> Any:

@@ -48,6 +48,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         never on both sides of a validation split.
         """
         params, names = self._params(), getattr(y, "columns", None)
+        if names is None and getattr(y, "name", None) is not None:
+            names = [y.name]
         X, y = self._validated(X, y)
         Y, columns = self._indicators(y), getattr(self, "feature_names_in_", None)
         dataset, split, notices = dataset_of(
@@ -136,6 +138,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _label_names(self, columns: Any) -> list[str]:
         """Labels train under their numbers, so that their names have no effect on the model."""
+        if self._target == "binary" and columns is not None and set(self.classes_) == {0, 1}:
+            return [str(columns[0])]
         if self._target != "multilabel":
             return list(map(str, self.classes_[1:] if self._target == "binary" else self.classes_))
         named = columns is not None and len(set(map(str, columns))) == len(self.classes_)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.datasets import load_iris, make_classification, make_multilabel_classification
@@ -95,6 +96,17 @@ def test_texts_and_named_numbers_are_saved_with_their_names(tmp_path):
     )
     found = load_model(named.save(tmp_path)).predict_labels(iris.data.to_dict("records"))
     assert found == named.predict(iris.data)[:, None].tolist()
+
+
+def test_codes_of_mixed_types_as_a_workbook_gives_them_are_one_category(tmp_path):
+    mixed = pd.DataFrame({"part": [17, "A17", "B23", None] * 30})
+    y = pd.Series([1, 0, 0, 0] * 30, name="faulty")
+    model = load_model(VMFClassifier(views=["linear"]).fit(mixed, y).save(tmp_path))
+    expected = [["faulty"], [], [], []]
+    assert model.predict_labels(mixed[:4]) == expected
+    assert model.predict_labels(pd.DataFrame({"part": ["17", "A17", "B23", None]})) == expected
+    assert model.predict_labels(iter(mixed[:4].to_dict("records"))) == expected
+    assert mixed.part[0] == 17
 
 
 def test_classes_are_decided_as_a_job_decides_them(tmp_path):

@@ -69,10 +69,7 @@ class Worker:
 
     @ray.method(concurrency_group="tasks")
     def run(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> T:
-        stop, others = self._stop_event(ticket.loan), [_Helper(actor, ticket) for actor in helpers]
-        if ticket.job != self._job:
-            self._job, self._cache = ticket.job, {}
-        return TaskContext(stop, self._cache, others).perform(call)
+        return self._perform(ticket, call, helpers)
 
     @ray.method(num_returns=2, concurrency_group="tasks")
     def hold(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> tuple[T, None]:
@@ -80,12 +77,12 @@ class Worker:
 
         Ray stores them in order, and fails the second too if there is no room for the first.
         """
-        return self.run(ticket, call, helpers), None
+        return self._perform(ticket, call, helpers), None
 
     @ray.method(concurrency_group="tasks")
     def assist(self, ticket: Ticket, call: Callable[[], T]) -> T:
         """A call from another worker's task."""
-        return self.run(ticket, call, ())
+        return self._perform(ticket, call, ())
 
     # Called by the pool, also while a task runs.
 
@@ -107,6 +104,12 @@ class Worker:
         with self._lock:
             if self._loan < before:
                 self._cache = {}
+
+    def _perform(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> T:
+        stop, others = self._stop_event(ticket.loan), [_Helper(actor, ticket) for actor in helpers]
+        if ticket.job != self._job:
+            self._job, self._cache = ticket.job, {}
+        return TaskContext(stop, self._cache, others).perform(call)
 
     def _stop_event(self, loan: int) -> threading.Event:
         """`stop` may overtake the task that it is meant for, or come after the next one."""
@@ -150,6 +153,10 @@ def _lock(folder: Path) -> int:
 # Tasks all run in one thread, since an allocator keeps what was freed for the thread that used it.
 # The others are for `watch`, and `stop` or `forget`. The pool replaces a worker that dies.
 # Task events serve only Ray's dashboard, and cost the runner a part of each task.
-RemoteWorker: Any = ray.remote(concurrency_groups={"tasks": 1})(Worker).options(
-    num_cpus=1, max_concurrency=3, enable_task_events=False
-)
+_OPTIONS: dict[str, Any] = {
+    "num_cpus": 1,
+    "concurrency_groups": {"tasks": 1},
+    "max_concurrency": 3,
+    "enable_task_events": False,
+}
+RemoteWorker: Any = ray.remote(**_OPTIONS)(Worker)
