@@ -18,7 +18,7 @@ from labelfront.views.base import Survey
 from labelfront.views.fitting import fit_views, with_views
 from labelfront.views.linear import fit_linear
 from labelfront.views.settings import FeatureSettings
-from labelfront.views.summary import Summary, merge, summarise, term_columns
+from labelfront.views.summary import Sample, Summary, merge, summarise, term_columns
 from labelfront.views.word_counts import as_tf_idf
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.counts import Counts
@@ -125,7 +125,7 @@ def _fit(
     encoder: StoredEncoder | None,
 ) -> Preprocessor:
     summary = _merge(parts).summary
-    labelled = _open_to_choices(split.get(), summary.sample.rows)
+    labelled = _open_to_choices(split.get(), summary.sample)
     schema = dataset.info.reading
     linear = fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
     if settings.unit_counts:
@@ -145,11 +145,13 @@ def _fit(
     return with_views(linear, fitted)
 
 
-def _open_to_choices(split: Split, rows: Array) -> Array:
-    """Which of the rows' labels may shape the features: none held out, and no later period's."""
+def _open_to_choices(split: Split, sample: Sample) -> Array:
+    """The rows whose labels may shape the features: none held out, and no later period's."""
+    rows, unknown = sample.rows, sample.block.unknown
     own = np.eye(len(split.trains), len(split.trains) + 1, dtype=bool)
     common = np.asarray((split.trains | own).all(axis=0))
-    return np.flatnonzero(common[split.folds[rows]] & ~split.holdout[rows])
+    allowed = common[split.folds[rows]] & ~split.holdout[rows]
+    return np.flatnonzero(allowed if unknown is None else allowed & ~unknown)
 
 
 def _transform(

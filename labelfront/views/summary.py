@@ -1,7 +1,7 @@
 """What fitting needs to know of the training rows: made for each block, and then merged."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ def summarise(
         else block.strings[name]
         for name, kind in kinds.items()
     }
-    short = RawBlock(block.numbers, strings, labels=block.labels)
+    short = RawBlock(block.numbers, strings, labels=block.labels, unknown=block.unknown)
     share = min(SAMPLE_ROWS, SAMPLE_CELLS / max(short.cells().mean(), 1)) / all_rows
     places = np.flatnonzero(np.random.default_rng(first_row).random(block.rows) < share)
     sample = Sample(_take(short, places), first_row + places)
@@ -80,6 +80,8 @@ def merge(parts: Sequence[Summary]) -> Summary:
         {name: pa.concat_arrays([block.strings[name] for block in blocks]) for name in names},
         labels=None if blocks[0].labels is None else _stack([block.labels for block in blocks]),
     )
+    if blocks[0].unknown is not None:
+        sample = replace(sample, unknown=np.concatenate([block.unknown for block in blocks]))
     return Summary(
         MomentSums.merged([part.sums for part in parts]),
         {name: Frequencies.merged([part.terms[name] for part in parts]) for name in names},
@@ -89,8 +91,10 @@ def merge(parts: Sequence[Summary]) -> Summary:
 
 def _take(block: RawBlock, places: Array) -> RawBlock:
     strings = {name: cells.take(places) for name, cells in block.strings.items()}
-    labels = None if block.labels is None else block.labels[places]
-    return RawBlock(block.numbers[places], strings, labels=labels)
+    labels, unknown = (
+        None if own is None else own[places] for own in (block.labels, block.unknown)
+    )
+    return RawBlock(block.numbers[places], strings, labels=labels, unknown=unknown)
 
 
 def _stack(parts: list[Any]) -> Any:

@@ -24,8 +24,8 @@ class RawBlock:
     `numbers` has the number columns, and dates as epoch seconds: float64, an `ndarray` or a
     `csr_array`, with NaN for a missing value. `strings` (categories and text) and `ids` hold Arrow
     string arrays, with null for a missing value. `labels` is an int8 `csr_array` of 1, or -1 for a
-    missing value; it is None where the file has no labels. On their way into storage, rows whose
-    labels are all missing have none there, and are marked in `unknown` instead.
+    missing value; it is None where the file has no labels. Rows whose labels are all missing may
+    have none there and be marked in `unknown` instead, as they are in storage.
     """
 
     numbers: Any

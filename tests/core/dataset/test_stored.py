@@ -10,7 +10,7 @@ from labelfront.checksums import Damaged
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
 from labelfront_runtime import block as blocks
-from labelfront_runtime.block import RawBlock
+from labelfront_runtime.block import RawBlock, unknown_in
 from labelfront_runtime.errors import InputError
 from tests.core.readers.files import dense, read
 
@@ -119,6 +119,8 @@ def test_a_row_of_unknown_labels_takes_one_bit():
     Y[0], Y[1, 5] = 0, 1
     dataset = from_arrays(np.ones((200, 1)), Y)
     assert dataset.info.stored_bytes < 25_000
-    assert np.array_equal(dataset.block(0).labels.toarray(), Y)
+    block = dataset.block(0)
+    assert np.array_equal(unknown_in(block.labels, block.unknown).toarray(), Y)
+    assert block.labels[np.flatnonzero(block.unknown)].nnz == 0 < block.unknown.sum()
     assert dataset.info.label_missing == (Y < 0).sum(axis=0).tolist()
     assert from_arrays(np.ones((9, 1)), Y[-9:]).block(0).labels is None

@@ -16,6 +16,7 @@ from scipy import sparse
 from labelfront.dataset.stored import MemoryFolder, StoredDataset
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest, read_rows
+from labelfront_runtime.block import unknown_in
 from labelfront_runtime.errors import InputError
 
 
@@ -35,7 +36,7 @@ class Rows:
 
     @property
     def Y(self):
-        return np.vstack([dense(block.labels) for block in self.blocks]).tolist()
+        return np.vstack([dense(truth_of(block)) for block in self.blocks]).tolist()
 
     def strings(self, name):
         return [cell for b in self.blocks for cell in (b.strings | b.ids)[name].to_pylist()]
@@ -120,6 +121,10 @@ def parquet(columns):
     sink = io.BytesIO()
     pq.write_table(pa.table(columns), sink)
     return sink.getvalue()
+
+
+def truth_of(block):
+    return block.labels if block.unknown is None else unknown_in(block.labels, block.unknown)
 
 
 def xlsx(rows=None, **sheets):
