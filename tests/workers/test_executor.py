@@ -9,6 +9,7 @@ import time
 from functools import partial
 
 import numpy as np
+import psutil
 import pytest
 
 from labelfront.stages.tasks import Task
@@ -22,6 +23,13 @@ def span():
     began = time.monotonic()
     time.sleep(0.5)
     return began, time.monotonic()
+
+
+def litter():
+    """Small pieces, which an allocator keeps, below one that stays."""
+    pieces = [bytearray(2**14) for _ in range(20_000)]
+    sys.modules[__name__].kept = pieces[-1]
+    return os.getpid()
 
 
 def side_by_side(executor, memory):
@@ -40,6 +48,10 @@ def observe():
             time.sleep(0.1)
         seen["side by side"] = [side_by_side(executor, memory) for memory in (MIB, 2**50)]
         seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
+        worker = psutil.Process(executor.run(Task("Littering", litter)))
+        littered = worker.memory_info().rss
+        executor.map([Task("Waiting", span)] * 2)
+        seen["given back"] = littered - worker.memory_info().rss
         try:
             executor.hold([Task("Filling", partial(np.ones, 20 * MIB, np.uint8))] * 20)
         except CodedError as error:
@@ -68,6 +80,10 @@ def test_tasks_share_a_node_only_if_their_memory_fits(seen):
 
 def test_a_worker_runs_its_tasks_in_one_thread_so_that_they_reuse_memory(seen):
     assert seen["threads"] <= 2
+
+
+def test_a_worker_gives_back_what_its_last_task_has_freed(seen):
+    assert seen["given back"] > 200 * MIB
 
 
 def test_a_full_spill_disk_is_named(seen):

@@ -22,6 +22,7 @@ from threadpoolctl import threadpool_limits
 
 from labelfront.stages.tasks import TaskContext
 from labelfront_workers.connection import restore_home
+from labelfront_workers.heap import Heap
 
 T = TypeVar("T")
 
@@ -60,7 +61,7 @@ class Worker:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
         restore_home()
         _own_temporary_folder()
-        self._job = 0
+        self._heap, self._job = Heap(), 0
         self._cache: dict[object, Any] = {}
         self._lock = threading.Lock()
         self._loan, self._stop = 0, threading.Event()
@@ -104,11 +105,13 @@ class Worker:
         with self._lock:
             if self._loan < before:
                 self._cache = {}
+                self._heap.release()
 
     def _perform(self, ticket: Ticket, call: Callable[[], T], helpers: Sequence[Any]) -> T:
         stop, others = self._stop_event(ticket.loan), [_Helper(actor, ticket) for actor in helpers]
         if ticket.job != self._job:
             self._job, self._cache = ticket.job, {}
+        self._heap.release()
         return TaskContext(stop, self._cache, others).perform(call)
 
     def _stop_event(self, loan: int) -> threading.Event:

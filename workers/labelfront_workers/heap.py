@@ -1,0 +1,28 @@
+"""Gives freed memory back to the system. Allocators keep it, and Ray counts it against the node."""
+
+import ctypes
+
+import psutil
+import pyarrow as pa
+
+# Pages that were given back must be faulted in again, so it is not done for less than this.
+SLACK_BYTES = 2**27
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._process = psutil.Process()
+        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # glibc's
+        self._least = self._size()
+
+    def release(self) -> None:
+        if self._size() > self._least + SLACK_BYTES:
+            pa.default_memory_pool().release_unused()
+            if self._trim:
+                self._trim(0)
+            self._least = self._size()
+        self._least = min(self._least, self._size())
+
+    def _size(self) -> int:
+        memory = self._process.memory_info()
+        return int(memory.rss - getattr(memory, "shared", 0))
