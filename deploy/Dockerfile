@@ -32,7 +32,7 @@ ENV RAY_health_check_period_ms=2000 \
     RAY_health_check_failure_threshold=3 \
     RAY_gcs_rpc_server_reconnect_timeout_s=15
 
-# Ray would start four processes to spill blocks and four to restore them, of about 40 MiB each.
+# Ray would start four processes to spill blocks and four to restore them, of up to 180 MiB each.
 ENV RAY_max_io_workers=1
 
 # The folder stays writable: on another kind of CPU than the builder's, Numba compiles again.

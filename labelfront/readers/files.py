@@ -2,9 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol
 
@@ -45,12 +46,16 @@ class StoredFile:
     size: int
 
     def open(self) -> IO[bytes]:
-        return io.BufferedReader(_RangeReader(self), _BUFFER_BYTES)
+        return io.BufferedReader(
+            RangeReader(partial(self.store.read, self.name), self.size), _BUFFER_BYTES
+        )
 
 
-class _RangeReader(io.RawIOBase):
-    def __init__(self, file: StoredFile) -> None:
-        self._file, self._place = file, 0
+class RangeReader(io.RawIOBase):
+    """A file of `size` bytes, of which `read(start, end)` fetches those that are asked for."""
+
+    def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
+        self._read, self._size, self._place = read, size, 0
 
     def readable(self) -> bool:
         return True
@@ -59,23 +64,23 @@ class _RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        place = offset + (0, self._place, self._file.size)[whence]
+        place = offset + (0, self._place, self._size)[whence]
         if place < 0:
             raise OSError("a place before the start of the file")
         self._place = place
         return place
 
     def readinto(self, buffer: Any) -> int:
-        end = min(self._place + len(buffer), self._file.size)
+        end = min(self._place + len(buffer), self._size)
         if end <= self._place:
             return 0
-        data = self._file.store.read(self._file.name, self._place, end)
+        data = self._read(self._place, end)
         buffer[: len(data)] = data
         self._place += len(data)
         return len(data)
 
     def readall(self) -> bytes:
-        data = bytearray(max(0, self._file.size - self._place))
+        data = bytearray(max(0, self._size - self._place))
         return bytes(data[: self.readinto(data)])
 
 

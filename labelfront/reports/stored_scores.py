@@ -1,6 +1,5 @@
 """Reading a finished job's held-out scores back from `validation.parquet`, of any release."""
 
-import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,34 +13,13 @@ from scipy import sparse
 
 from labelfront.cancel import checkpoint
 from labelfront.model.excerpts import Read
+from labelfront.readers.files import RangeReader
 from labelfront.reports.decisions import CrossFitted
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.heldout import HeldOut
 from labelfront.reports.validation import evaluate
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
-
-
-class _RemoteFile(io.RawIOBase):
-    """Parquet's reader fetches only the columns that it is asked for."""
-
-    def __init__(self, read: Read, size: int) -> None:
-        self._read, self._size, self._at = read, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._at = offset + (0, self._at, self._size)[whence]
-        return self._at
-
-    def read(self, size: int = -1) -> bytes:
-        end = self._size if size < 0 else min(self._at + size, self._size)
-        start, self._at = self._at, end
-        return self._read(start, end) if end > start else b""
 
 
 @dataclass(frozen=True)
@@ -57,7 +35,7 @@ class Cells:
 
 class ValidationScores:
     def __init__(self, read: Read, size: int) -> None:
-        self._file = pq.ParquetFile(_RemoteFile(read, size), pre_buffer=True)
+        self._file = pq.ParquetFile(RangeReader(read, size), pre_buffer=True)
         schema = self._file.schema_arrow
         self.labels: list[str] = json.loads(schema.metadata[b"labelfront"])["labels"]
         first = schema.names.index("row")

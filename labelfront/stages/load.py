@@ -51,11 +51,13 @@ def outlook(executor: Executor, preparation: Preparation, learner: Learner) -> O
 def load(
     executor: Executor, preparation: Preparation, summary: Summary, learner: Learner, params: Any
 ) -> Held[Loaded]:
-    """Each block stays on the node that read it. `params` are the learner's, as JSON."""
-    blocks = executor.hold(
-        Task(f"Loading block {index}", partial(preparation.block, index))
-        for index in range(summary.blocks)
-    )
+    """Each block stays on the node that read it or, if they are too many, in storage.
+
+    `params` are the learner's, as JSON.
+    """
+    blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]
+    if summary.bytes < executor.capacity:
+        blocks = executor.hold(Task(f"Loading block {i}", own.get) for i, own in enumerate(blocks))
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
     name = name_after(learner.version, params)
     sharing = partial(_share, loaded, Output(preparation.store, f"shared-{name}"))
@@ -115,6 +117,15 @@ def _join(
     joined = learner.join_pieces(opened(held)[1], [piece.get() for piece in pieces])
     output.write(pack(None, joined))
     return joined
+
+
+@dataclass(frozen=True)
+class _Stored:
+    preparation: Preparation
+    index: int
+
+    def get(self) -> Matrix:
+        return self.preparation.block(self.index)
 
 
 class _Blocks(Sequence[Matrix]):

@@ -72,6 +72,11 @@ class Executor(ABC):
     def room(self) -> float:
         """The bytes of held results that a job's tasks may keep in use at once."""
 
+    @property
+    @abstractmethod
+    def capacity(self) -> float:
+        """The bytes that a job may hold on all nodes together, of which none then goes to disk."""
+
     @abstractmethod
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         """Each task's place and result, as it ends. Tasks are drawn as workers come free.
@@ -109,6 +114,10 @@ class LocalExecutor(Executor):
 
     @property
     def room(self) -> float:
+        return math.inf
+
+    @property
+    def capacity(self) -> float:
         return math.inf
 
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:

@@ -61,7 +61,11 @@ class RayExecutor(Executor):
     @property
     def room(self) -> float:
         """Most of every node's object store is left to other jobs."""
-        return self._pool.nodes.smallest_store / 4
+        return min(self._pool.nodes.stores, default=0) / 4
+
+    @property
+    def capacity(self) -> float:
+        return sum(self._pool.nodes.stores) / 2
 
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         return self._results(tasks, hold=False)

@@ -40,9 +40,9 @@ class Nodes:
         return self.memory(node) / self._resources.get(node, {}).get("CPU", 1)
 
     @property
-    def smallest_store(self) -> float:
-        stores = (node.get("object_store_memory", 0) for node in self._resources.values())
-        return min(stores, default=0)
+    def stores(self) -> list[float]:
+        """The bytes of each node's object store."""
+        return [node.get("object_store_memory", 0) for node in self._resources.values()]
 
 
 def request_cpus(cpus: int) -> None:
