@@ -48,9 +48,14 @@ class Frequencies:
         return Frequencies(self.terms.take(kept), self.rows[kept])
 
 
+def least_rows(rows: int) -> int:
+    """Of so many, those that a text's term must occur in to be kept."""
+    return 2 if rows >= SMALL_CORPUS else 1
+
+
 def fit_terms(column: str, kind: Kind, found: Frequencies, rows: int) -> tuple[TermMap, Array]:
     """The column's features, and the share of rows in which each occurs."""
-    found = found.commonest(MAX_TERMS, 2 if kind == "text" and rows >= SMALL_CORPUS else 1)
+    found = found.commonest(MAX_TERMS, least_rows(rows) if kind == "text" else 1)
     first, last = (found.terms.words.take(half) for half in found.terms.halves())
     pairs = pc.binary_join_element_wise(first, last, pa.scalar(" ", pa.large_string()))
     spelled = pc.if_else(found.terms.firsts == 0, first, pairs)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
+from labelfront.views.vocabulary import least_rows
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
 LEVELS = 127  # of a posting's value, on either side of 0
@@ -36,13 +37,13 @@ class Corpus(NamedTuple):
 
     @classmethod
     def of(cls, data: TrainingData) -> Self:
-        starts, columns, values = _stacked(data)
+        starts, columns, values, occurrences = _stacked(data)
         labelled = np.delete(np.arange(data.rows), data.unlabelled)
         holdout = data.split.holdout.copy()
         holdout[data.unlabelled] = False
         held = np.flatnonzero(holdout)
         rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
-        by_feature = rows[held].tocsc()
+        by_feature = _as_new_rows(rows[held].tocsc(), occurrences, data)
         own = starts.astype(np.uint64), columns.view(np.uint32), values
         arrays = (
             labelled,
@@ -61,20 +62,36 @@ class Corpus(NamedTuple):
         return cls._make(map(shared.__getitem__, cls._fields))
 
 
-def _stacked(data: TrainingData) -> tuple[Array, Array, Array]:
+def _as_new_rows(held: Matrix, occurrences: Array, data: TrainingData) -> Matrix:
+    """The held-out rows' CSC, without the terms that only they have brought into the vocabulary.
+
+    A rare label's own word is often one of those, and no new row could profit from it.
+    """
+    sizes = np.diff(held.indptr)
+    unseen = occurrences - sizes < least_rows(data.rows)
+    unseen[data.layout.table] = False
+    held.data[unseen.repeat(sizes)] = 0
+    held.eliminate_zeros()
+    return held
+
+
+def _stacked(data: TrainingData) -> tuple[Array, Array, Array, Array]:
+    """The labelled rows as CSR, and in how many of all rows each feature occurs."""
+    occurrences = np.zeros(data.features, np.int64)
     starts = np.zeros(data.rows + 1, np.int32 if data.stored < 2**31 else np.int64)
     columns, values = np.empty(data.stored, np.int32), np.empty(data.stored, np.float32)
     unlabelled = np.split(data.unlabelled, np.searchsorted(data.unlabelled, data.starts[1:-1]))
     for index, first in enumerate(data.starts[:-1].tolist()):
-        block, at = _emptied(data.blocks[index], unlabelled[index] - first), starts[first]
+        whole = sparse.csr_array(data.blocks[index])
+        occurrences += np.bincount(whole.indices, minlength=data.features)
+        block, at = _emptied(whole, unlabelled[index] - first), starts[first]
         starts[first : first + len(block.indptr)] = at + block.indptr
         columns[at : at + block.nnz], values[at : at + block.nnz] = block.indices, block.data
-    return starts, columns[: starts[-1]], values[: starts[-1]]
+    return starts, columns[: starts[-1]], values[: starts[-1]], occurrences
 
 
-def _emptied(block: Matrix, rows: Array) -> Matrix:
-    """The block as CSR, with nothing in these rows."""
-    whole = sparse.csr_array(block)
+def _emptied(whole: Matrix, rows: Array) -> Matrix:
+    """The CSR block, with nothing in these rows."""
     if not len(rows):
         return whole
     sizes, kept = np.diff(whole.indptr), np.ones(whole.shape[0], bool)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
-from labelfront.spec import JobSpec
+from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
-from labelfront.stages.local import in_memory
+from labelfront.stages.local import in_memory, train_all
+from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.errors import InputError, Notice
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
@@ -71,6 +73,26 @@ def test_a_preparation_travels_and_gives_read_only_arrays():
     assert y.tolist() == [1] * 20 + [0] * 20 + [-1] * 60
     assert data.positives_per_label == 225 / 6
     assert not any(a.flags.writeable for a in (y, data.blocks[0], data.starts, data.split.folds))
+
+
+def test_features_that_the_cluster_cannot_hold_are_read_from_storage():
+    titles = []
+
+    class Small(LocalExecutor):
+        room = capacity = 0
+
+        def hold(self, tasks):
+            tasks = list(tasks)
+            titles.extend(task.title for task in tasks)
+            return super().hold(tasks)
+
+    X = np.random.default_rng(0).normal(size=(9000, 3))
+    rows = from_arrays(X, X[:, :1] > 0)
+    learner = make_learner(parse_params("vmf-eda", {"views": ["linear"]}), rows.info)
+    held, stored = (train_all(each, rows, learner)[1][0] for each in (LocalExecutor(), Small()))
+    assert stored.to_bytes() == held.to_bytes()
+    assert titles
+    assert not any(title.startswith("Loading") for title in titles)
 
 
 def test_a_one_class_label_never_reaches_the_learner():

@@ -17,6 +17,7 @@ from labelfront.stages.checks import check_spec
 from labelfront_runtime.errors import LimitError
 from tests.core.jobs import run_job
 from tests.core.learners.shortlist.problems import prepared, tagged
+from tests.core.readers.files import read
 
 X, Y = tagged(5000)
 X_NEW, Y_NEW = tagged(2000, seed=1)
@@ -85,6 +86,16 @@ def test_unlabelled_rows_are_no_negatives_and_cost_no_label_anything(tmp_path, l
     stored = pd.read_parquet(tmp_path / "b" / "validation.parquet")
     unknown = stored["truth:0" if labelled == 1000 else "true_labels"].isna()
     assert unknown.tolist() == [True] * more + [False] * labelled
+
+
+def test_a_word_that_only_held_out_rows_bring_into_the_vocabulary_flatters_nothing(tmp_path):
+    classes, others = np.random.default_rng(0).integers(2500, size=(2, 9000))
+    texts = [f"k{own}x w{n % 50} v{n // 50}" for own, n in zip(classes, others, strict=True)]
+    rows = pd.DataFrame({"body": texts, "kind": classes})
+    train = read(rows[:6000].to_csv(index=False), labels="kind")
+    test = read(rows[6000:].to_csv(index=False), like=train)
+    metrics = run_job(tmp_path, train.dataset, test.dataset)[2].metrics
+    assert 0.5 < metrics["validation"]["precision_at_1"] < metrics["test"]["precision_at_1"] + 0.02
 
 
 def test_no_order_of_labels_changes_a_model(job):

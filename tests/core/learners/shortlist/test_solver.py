@@ -26,6 +26,7 @@ def corpus_of(X):
         rows=rows,
         features=X.shape[1],
         stored=X.nnz,
+        layout=SimpleNamespace(table=np.arange(X.shape[1])),
         split=SimpleNamespace(holdout=freeze(np.arange(rows) % 4 == 0)),
     )
     corpus = Corpus.of(data)
