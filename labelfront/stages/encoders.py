@@ -102,8 +102,6 @@ def _files(name: str, source: str) -> list[Path]:
         cause = (str(error).splitlines() or [type(error).__name__])[0]
         message = f"The encoder {name!r} could not be fetched from {source}: {cause}"
         raise InputError("encoder_unavailable", message) from error
-    finally:
-        close_session()  # or its connection would stay open for as long as we run
 
 
 def _sha256(path: Path) -> str:
