@@ -17,8 +17,12 @@ _SUSPECT = np.dtype(
 def suspects(
     file: ValidationScores, calibration: Array, label: int | None, chosen: slice
 ) -> list[dict[str, Any]]:
-    """The `chosen` part of the list of all values that are in doubt."""
-    kept = np.zeros(0, _SUSPECT)
+    """The `chosen` part of the list of all values that are in doubt.
+
+    Shortlists give a probability of 0 to every positive that they miss. Those of a label whose
+    other positives are found tell most, and go first.
+    """
+    kept, (found, positives) = np.zeros(0, _SUSPECT), np.zeros((2, len(file.labels)))
     for cells in file.cells(label):
         if cells.scores is None:
             chances = np.asarray(cells.probabilities, np.float64)
@@ -31,8 +35,12 @@ def suspects(
         columns = doubt, cells.rows, cells.labels, cells.truth, chances
         new = np.rec.fromarrays([column[own] for column in columns], dtype=_SUSPECT)
         kept = np.concatenate([kept, new])
-        kept = kept[np.lexsort((kept["label"], kept["row"], -kept["doubt"]))[: chosen.stop]]
-    kept = kept[chosen]
+        kept = kept[np.lexsort((kept["label"], kept["row"], -kept["doubt"]))]
+        kept = kept[: max(chosen.stop, np.count_nonzero(kept["doubt"] == 1))]
+        np.add.at(found, cells.labels[cells.truth], chances[cells.truth])
+        np.add.at(positives, cells.labels[cells.truth], 1)
+    known = (found / (positives + 1))[kept["label"]] * (kept["doubt"] == 1)
+    kept = kept[np.lexsort((-known, -kept["doubt"]))][chosen]
     return [
         {"row": row, "ids": ids, "label": file.labels[own], "given": given, "probability": chance}
         for (_, row, own, given, chance), ids in zip(

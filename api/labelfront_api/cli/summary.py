@@ -102,13 +102,13 @@ def _interval(metrics: Resource, key: str) -> str:
 
 
 def _labels(labels: Sequence[Resource], part: str) -> None:
-    """Weakest first."""
+    """Weakest first, and among equals the label with more examples."""
     rows = [
         [label["name"], label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
         for label in labels
         if (found := label["metrics"].get(part))
     ]
-    rows.sort(key=lambda row: row[2])
+    rows.sort(key=lambda row: (row[2], -row[1]))
     header = ["label", "training positives", f"{part} F1", "precision", "recall"]
     say_table(header, rows[:SHOWN_LABELS])
     _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")

@@ -63,13 +63,16 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
 def table(service: Service, job: str, columns: Columns, view: View) -> Table:
     """Failed labels lead, and those that lack the sorted figure come last in either direction.
 
-    `columns` holds `view.figures`.
+    Among equals, the label with more examples goes first. `columns` holds `view.figures`, and
+    perhaps the positives.
     """
     wanted, states = view.search.strip().casefold(), columns["state"]
     names = [name.casefold() for name in columns["name"]]
     keys = columns[view.figures[0]] if view.figures else names
     order = [index for index, name in enumerate(names) if wanted in name]
     known = [index for index in order if keys[index] is not None]
+    if positives := columns.get(("positives",)):
+        known.sort(key=lambda index: -(positives[index] or 0))
     known.sort(key=keys.__getitem__, reverse=view.descending)
     order = known + [index for index in order if keys[index] is None]
     order.sort(key=lambda index: states[index] != "failed")

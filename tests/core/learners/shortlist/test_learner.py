@@ -18,6 +18,7 @@ from labelfront_runtime.errors import LimitError
 from tests.core.jobs import run_job
 from tests.core.learners.shortlist.problems import prepared, tagged
 from tests.core.readers.files import read
+from tests.core.reports.test_suspects import listed
 
 X, Y = tagged(5000)
 X_NEW, Y_NEW = tagged(2000, seed=1)
@@ -96,6 +97,14 @@ def test_a_word_that_only_held_out_rows_bring_into_the_vocabulary_flatters_nothi
     test = read(rows[6000:].to_csv(index=False), like=train)
     metrics = run_job(tmp_path, train.dataset, test.dataset)[2].metrics
     assert 0.5 < metrics["validation"]["precision_at_1"] < metrics["test"]["precision_at_1"] + 0.02
+
+
+def test_of_the_positives_that_no_list_has_those_of_a_well_known_label_are_most_suspect(tmp_path):
+    _, results, _ = run_job(tmp_path, from_arrays(X, Y))
+    every, hits = listed(tmp_path), {each.name: each.confusion().tp for each in results}
+    found = [hits[each["label"]] > 0 for each in every if each["probability"] == 0]
+    assert np.mean(found[:30]) > 0.9 > 0.1 > np.mean(found[-30:])
+    assert listed(tmp_path, chosen=slice(3, 9)) == every[3:9]
 
 
 def test_no_order_of_labels_changes_a_model(job):
