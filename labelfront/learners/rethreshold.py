@@ -65,6 +65,8 @@ def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -
     unmet = bool(np.isinf(thresholds[-1]))
     if unmet and named:
         raise WishUnmet.of(result.name, wish, _shortfall(wish, held))
+    if unmet and fit.shortlist:  # its held-out rows keep their probabilities too
+        thresholds[:] = 0
     shift = 0.0 if unmet else float(thresholds[-1])
     by_part = held.parts.finite(thresholds, held.scores)
     fit = replace(

@@ -32,6 +32,11 @@ class Part:
     id: str
     info: DatasetInfo
     lists_labels: bool = False
+    name: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name or self.id
 
     @property
     def named(self) -> Array:
@@ -57,12 +62,13 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
         np.add.at(missing, places, np.array(info.label_missing or [0] * len(named))[named])
         missing[absent] += info.rows
         notices += [
-            each.model_copy(update={"message": f"{part.id}: {each.message}"})
+            each.model_copy(update={"message": f"{part.title}: {each.message}"})
             for each in info.warnings
         ]
         if len(absent):
             names = listed([schema.labels[place] for place in absent])
-            message = f"{part.id} never names {names}: unknown in its {counted(info.rows, 'row')}."
+            rows = counted(info.rows, "row")
+            message = f"{part.title} never names {names}: unknown in its {rows}."
             notices.append(Notice(code="absent_labels", message=message))
     if (unknown := int(missing.sum())) > MAX_UNKNOWN_VALUES:
         what = f"The datasets' labels differ in {unknown:,} values (post their rows as one dataset)"

@@ -65,7 +65,10 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
 
 
 def parts_of(rows: Sequence[Row]) -> list[Part]:
-    return [Part(row.id, DatasetInfo.model_validate(row.info), _lists_labels(row)) for row in rows]
+    return [
+        Part(row.id, DatasetInfo.model_validate(row.info), _lists_labels(row), row.name)
+        for row in rows
+    ]
 
 
 def _lists_labels(row: Row) -> bool:

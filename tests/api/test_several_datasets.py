@@ -11,7 +11,7 @@ def without(content, column):
 
 
 def test_a_label_that_came_later_is_learned_from_the_later_rows(service):
-    old = service.dataset(without(table(200, seed=1), "y2"))
+    old = service.dataset(without(table(200, seed=1), "y2"), name="January")
     new = service.dataset(table(300, seed=2))
     test = service.dataset(table(200, seed=3), options={"like": old})
     with Client(service.url) as client:
@@ -21,7 +21,8 @@ def test_a_label_that_came_later_is_learned_from_the_later_rows(service):
     rows = {name: label["positives"] + label["negatives"] for name, label in labels.items()}
     assert rows == {"y0": 500, "y1": 500, "y2": 300}
     assert labels["y2"]["metrics"]["test"]["f1"] > 0.8
-    assert "absent_labels" in [warning["code"] for warning in job["warnings"]]
+    absent = next(each for each in job["warnings"] if each["code"] == "absent_labels")
+    assert absent["message"].startswith("January never names 'y2'")
     assert service.http.delete(f"/v1/datasets/{new}").status_code == 204
     assert not list(service.home.glob("**/ds_union_*/**/*.arrow"))
     assert len(service.scores(job["id"], table(5))["y2"]) == 5

@@ -153,6 +153,10 @@ def test_a_label_that_kept_no_promise_keeps_its_rank_and_takes_another_wish():
     promise, half = Wish(**params), Wish(probability=0.5)
     also_silent = rethreshold(usual, promise, data.split, named=False)
     expected = rethreshold(usual, half, data.split, named=True)
+    chances = (
+        r.calibration[0] * r.fit.shortlist.scores + r.calibration[1] for r in (usual, also_silent)
+    )
+    np.testing.assert_allclose(*chances, atol=1e-3)
     for each in (silent, also_silent):
         (slope, intercept), bias = each.calibration, each.fit.predictor.bias[0]
         assert slope * bias + intercept == pytest.approx(slope * expected.fit.predictor.bias[0])
