@@ -34,7 +34,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 @dataclass(frozen=True)
 class GuidedLearner:
     params: GuidedParams
-    version = "guided-2"
+    version = "guided-3"
     holdout = 0.0
     shortlists = False
     thorough = False

@@ -45,7 +45,7 @@ _HAIR = 1e-4
 class ShortlistLearner:
     params: MetricParams
     rows: int  # that have labels
-    version = "shortlist-2"
+    version = "shortlist-3"
     shortlists = True
     features = FeatureSettings(unit_counts=True)
     pieces = len(EDGES)
