@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from labelfront.learners.result import LabelResult
-from labelfront.model import onnx_export
 from labelfront.reports.recipe import Recipe, Upload
 from labelfront.reports.report import Subject
 from labelfront.reports.run import Prepared, Run
@@ -45,6 +44,8 @@ def write_metrics(path: Path, metrics: Mapping[str, Any]) -> None:
 
 def write_onnx(path: Path, model: ModelFile) -> list[Notice]:
     """Writes the file, or else returns why not."""
+    from labelfront.model import onnx_export  # takes a second, which no runner or API need spend
+
     if reason := onnx_export.obstacle(model):
         return [Notice(code="no_onnx", message=f"The job has no model.onnx. {reason}")]
     path.write_bytes(onnx_export.to_onnx(model))

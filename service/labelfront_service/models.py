@@ -9,6 +9,7 @@ from labelfront.model import Model, load_model
 from labelfront.model.excerpts import stored_calibration, stored_schema
 from labelfront.readers.files import LocalFile
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import artifacts
 from labelfront_service.context import Service
@@ -53,13 +54,20 @@ def load(service: Service, stored: StoredModel) -> Model:
     """The cache holds `model_cache_bytes` of model files, or this one alone."""
     model = _cache.pop(stored, None)
     local = service.storage.path(f"{stored.folder}/{NAME}")
-    if model and local and not (local.is_file() and local.stat().st_size == stored.size):
+    if model and local and _size(local) != stored.size:
         model = None  # reading the map of a file that has been cut short would end the process
     room = service.settings.model_cache_bytes - _cost(stored)
     while _cache and sum(map(_cost, _cache)) > room:
         del _cache[next(iter(_cache))]
     _cache[stored] = model or _read(service, stored)
     return _cache[stored]
+
+
+def _size(file: Path) -> int | None:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return None
 
 
 def _cost(stored: StoredModel) -> int:
@@ -70,9 +78,13 @@ def _read(service: Service, stored: StoredModel) -> Model:
     folder = service.storage / stored.folder
 
     def verified(file: Path) -> Model:
-        if not file.is_file() or checksum([LocalFile(file)]) != stored.sha256:
-            raise Damaged(folder, f"{stored.folder}/{NAME}")
-        return load_model(file)
+        try:
+            if checksum([LocalFile(file)]) == stored.sha256:
+                return load_model(file)
+        except (FileNotFoundError, InputError):
+            if file.is_file():  # or else its job has been deleted, perhaps a moment ago
+                raise
+        raise Damaged(folder, f"{stored.folder}/{NAME}")
 
     if local := folder.path(NAME):
         return verified(local)

@@ -40,7 +40,8 @@ def test_the_table_of_labels_is_sorted_and_searched(old_api):
         return re.findall(r'/labels/\d+">(\w+)<', page)
 
     for sort, part in (("f1", "validation"), ("test_f1", "test")):
-        ranked = sorted(said, key=lambda label, part=part: -label["metrics"][part]["f1"])
+        ranked = sorted(said, key=lambda label: -label["positives"])
+        ranked.sort(key=lambda label, part=part: -label["metrics"][part]["f1"])
         assert shown(sort=sort, descending=True) == [label["name"] for label in ranked]
     assert shown(search=" Y3") == ["y3"]
 

@@ -176,7 +176,7 @@ def test_projects_take_turns(api):
         ours, theirs = ready(api, ROWS), ready(other, ROWS)
         (api.home / "hold-y0").touch()
         queue = [api.submit(ours, labels=["y0"]) for _ in range(30)]
-        eventually(lambda: noted(api, "trained"))
+        eventually(lambda: noted(api, "trained") and api.job(queue[7])["state"] == "running")
         single = other.submit(theirs, labels=["y1"])
         other.wait(single, lambda job: job["state"] == "running")
         assert Counter(api.job(job)["state"] for job in queue) == {"running": 8, "queued": 22}

@@ -7,6 +7,7 @@ import pickle
 import socket
 import tempfile
 from contextlib import suppress
+from importlib import import_module
 from typing import IO, Any
 
 import pyarrow as pa
@@ -28,6 +29,7 @@ def framed(message: Any) -> bytes:
 def preload() -> None:
     """Before the first fork, so that no child pays for it."""
     pa.array([0])  # imports pandas, where that is installed
+    import_module("labelfront.model.onnx_export")
     gc.freeze()  # or each child's collector would copy every page that it visits
 
 

@@ -28,7 +28,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     def lingering(context, call):
         caller = sys._getframe(1)
-        if caller.f_code.co_name != "run" or caller.f_back.f_code.co_name == "assist":
+        if caller.f_code.co_name != "_perform" or caller.f_back.f_code.co_name == "assist":
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
         module = getattr(call, "func", call).__module__.replace("readers.reading", "read")

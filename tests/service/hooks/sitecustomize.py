@@ -34,7 +34,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     def traced_task(context, call):
         """A stage is held up once a task has written its output, and left a temporary file."""
-        if sys._getframe(1).f_code.co_name != "run":  # the warm-up's, not `Worker.run`
+        if sys._getframe(1).f_code.co_name != "_perform":  # the warm-up's, not a `Worker`'s
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
         module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
