@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -97,10 +98,11 @@ def run(service: Serve, upload: Upload, *, again: bool) -> dict[str, Any]:
     """With `again`, also the same job a second time, which finds its preparation stored."""
     with Client(service.url) as client:
         with measured(service) as (cpu, peaks):
-            began = time.perf_counter()
+            began = time.time()
             spec = upload(client)
-            first = job_seconds(run_job(client, **spec))
-            wall = time.perf_counter() - began
+            job = run_job(client, **spec)
+        wall = datetime.fromisoformat(job["finished_at"]).timestamp() - began
+        first = job_seconds(job)
         second = job_seconds(run_job(client, **spec)) if again else None
     return {"wall": wall, "cpu": cpu, "peaks": peaks, "first": first, "second": second}
 

@@ -1,6 +1,6 @@
 """Fitting the features: a task a block, a tree of merges, and a task that fits the views."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.guided.screening import unpaying_views
+from labelfront.learners.guided.screening import MOST_LABELS, Trial, trial_of
 from labelfront.selection.split import Split
 from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.views.base import Survey
-from labelfront.views.fitting import fit_views, with_views
+from labelfront.views.fitting import Fitted, fit_views, with_views
 from labelfront.views.linear import fit_linear
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Sample, Summary, merge, summarise, term_columns
@@ -33,6 +33,15 @@ _SAMPLED_PIECES = 8  # of the encoder's vectors, that give their mean and varian
 class _Summarised:
     summary: Summary
     counts: Mapping[str, Counts] | None = None  # of a single block
+
+
+@dataclass(frozen=True)
+class _Candidates:
+    """The views that suit the data, and the trial that some may not pass."""
+
+    linear: Preprocessor
+    views: Fitted
+    trial: Trial | None
 
 
 @dataclass(frozen=True)
@@ -82,7 +91,14 @@ def fit_features(
             [Task("Merging counts", partial(_merge, run), _MERGE_BYTES) for run in runs]
         )
     fit = partial(_fit, dataset, parts, settings, held_split, without, seed, encoder)
-    (preprocessor,) = executor.hold([Task("Fitting the features", fit)])
+    if not _has_trial(settings):
+        (preprocessor,) = executor.hold([Task("Fitting the features", partial(_untried, fit))])
+        return Features(preprocessor, dataset, blocks)
+    (candidates,) = executor.hold([Task("Fitting the features", fit)])
+    count = min(executor.workers, MOST_LABELS)
+    shares = (partial(_try, candidates, slice(first, None, count)) for first in range(count))
+    gains = executor.map(Task("Trying the views", share) for share in shares)
+    (preprocessor,) = executor.hold([Task("Choosing the views", partial(_kept, candidates, gains))])
     return Features(preprocessor, dataset, blocks)
 
 
@@ -123,7 +139,7 @@ def _fit(
     without: str | None,
     seed: int,
     encoder: StoredEncoder | None,
-) -> Preprocessor:
+) -> _Candidates:
     summary = _merge(parts).summary
     labelled = _open_to_choices(split.get(), summary.sample)
     schema = dataset.info.reading
@@ -136,13 +152,33 @@ def _fit(
         some = pieces[:: 1 + len(pieces) // _SAMPLED_PIECES]
         vectors = encoders.joined_vectors(dataset, encoder.load(), survey.texts, some)
         survey = replace(survey, encoder=encoder.load(), vectors=vectors)
-    fitted = fit_views(survey)
-    if settings.views is None and not settings.thorough:
+    fitted, trial = fit_views(survey), None
+    if _has_trial(settings):
         rows, groups = summary.sample.rows[labelled], split.get().groups
         tried = with_views(linear, {view: fitted[view] for view in fitted if view != "encoder"})
-        for view in unpaying_views(survey, tried, labelled, groups[rows] if len(groups) else rows):
-            del fitted[view]
-    return with_views(linear, fitted)
+        trial = trial_of(survey, tried, labelled, groups[rows] if len(groups) else rows)
+    return _Candidates(linear, fitted, trial)
+
+
+def _has_trial(settings: FeatureSettings) -> bool:
+    return settings.views is None and not settings.thorough
+
+
+def _untried(fit: Callable[[], _Candidates]) -> Preprocessor:
+    candidates = fit()
+    return with_views(candidates.linear, candidates.views)
+
+
+def _try(candidates: Held[_Candidates], share: slice) -> dict[int, list[Array]]:
+    trial = candidates.get().trial
+    return trial.gains(share) if trial else {}
+
+
+def _kept(held: Held[_Candidates], gains: list[dict[int, list[Array]]]) -> Preprocessor:
+    candidates = held.get()
+    dropped = candidates.trial.unpaying_views(gains) if candidates.trial else []
+    views = {name: maps for name, maps in candidates.views.items() if name not in dropped}
+    return with_views(candidates.linear, views)
 
 
 def _open_to_choices(split: Split, sample: Sample) -> Array:

@@ -1,6 +1,7 @@
 """A cheap trial of the views, on some rows and some of the dataset's labels."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -23,12 +24,30 @@ MEAN_GAIN, SINGLE_GAIN = 0.002, 0.01
 _LEAST_POSITIVES = 3 * FOLDS
 
 
-def unpaying_views(
-    survey: Survey, preprocessor: Preprocessor, places: Array, groups: Array
-) -> list[str]:
-    """The views that add nothing to the linear one. Where there is doubt, a view is not listed.
+@dataclass(frozen=True)
+class Trial:
+    data: TrainingData
+    labels: list[Label]
 
-    The trial takes its rows from these `places` in the sample, and keeps their `groups` together.
+    def gains(self, share: slice) -> dict[int, list[Array]]:
+        """Of some of the labels, by their places."""
+        places = range(len(self.labels))[share]
+        return {place: _gains(self.data, self.labels[place]) for place in places}
+
+    def unpaying_views(self, shares: Sequence[dict[int, list[Array]]]) -> list[str]:
+        """The views that add nothing to the linear one. Where there is doubt, one is not listed."""
+        by_place = {place: own for share in shares for place, own in share.items()}
+        gains = np.array([by_place[place] for place in range(len(self.labels))]).swapaxes(0, 1)
+        others = [view for view in self.data.layout.views if view != "linear"]
+        return [view for view, own in zip(others, gains, strict=True) if not _pays(own)]
+
+
+def trial_of(
+    survey: Survey, preprocessor: Preprocessor, places: Array, groups: Array
+) -> Trial | None:
+    """None where it would save too little, or tell too little.
+
+    It takes its rows from these `places` in the sample, and keeps their `groups` together.
     """
     views, labels = preprocessor.views, min(survey.labels, MOST_LABELS)
     rows = min(
@@ -37,13 +56,13 @@ def unpaying_views(
     sample = survey.summary.sample
     costly = survey.rows * survey.labels >= SAVING * rows * labels
     if len(views) == 1 or not costly or sample.block.labels is None:
-        return []
+        return None
     rng = np.random.default_rng(survey.seed)
     chosen = np.sort(rng.permutation(len(places))[:rows])
     block = sample.take(places[chosen]).block
     tried = _labels(block.labels)
     if 2 * len(tried) < labels:
-        return []
+        return None
 
     _, related = np.unique(groups[chosen], return_inverse=True)
     folds = (rng.permutation(related.max() + 1)[related] % FOLDS).astype(np.int8)
@@ -51,10 +70,7 @@ def unpaying_views(
     matrix, layout = preprocessor.transform(block), Layout.of(preprocessor)
     shape = preprocessor.features, preprocessor.sparse, matrix.size
     data = TrainingData([matrix], np.array([0, rows]), *shape, split, 0, survey.seed, views=layout)
-    data = replace(data, shared=count_values(data) if data.sparse else {})
-    gains = np.array([_gains(data, label) for label in tried])
-    others = [view for view in views if view != "linear"]
-    return [view for view, own in zip(others, gains.swapaxes(0, 1), strict=True) if not _pays(own)]
+    return Trial(replace(data, shared=count_values(data) if data.sparse else {}), tried)
 
 
 def _labels(matrix: Any) -> list[Label]:
