@@ -128,9 +128,11 @@ def main() -> None:
             if given.only != "waits":
                 crowds.append([database, *crowd(api, 50 if given.quick else 1000)])
     header = ["Database", "Jobs", "Started once and succeeded", "Requests", "5xx", "Time"]
-    print_table(f"{CLIENTS} clients at once", header, crowds)
+    if crowds:
+        print_table(f"{CLIENTS} clients at once", header, crowds)
     header = ["Database", "Cancel to idle CPUs", "Polling p99, idle", "Training", "Reading a CSV"]
-    print_table("Waiting times", header, waits)
+    if waits:
+        print_table("Waiting times", header, waits)
 
 
 if __name__ == "__main__":
