@@ -35,7 +35,7 @@ def read_request(labels: str | None, file: File | None, limits: Limits) -> Label
     source = Source(file, Context(ReadOptions(), limits))
     try:
         if workbook.recognises(source):
-            text = "\n".join(workbook.lines_of(source))
+            text = "\n".join(workbook.lines_of(source)).rstrip()
         elif source.members:
             with open_npz(source) as npz:
                 return LabelRequest(labels, matrix=npz.matrix(npz.labels or npz.features))

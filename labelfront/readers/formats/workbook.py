@@ -26,10 +26,10 @@ def recognises(source: Source) -> bool:
 
 
 def lines_of(source: Source) -> list[str]:
-    """The first sheet's rows that have a value, as lines with tabs."""
+    """The first sheet's rows, as lines with tabs."""
     with _opened(source) as book:
         rows = map(_texts, _rows(book.get_sheet_by_index(0)))
-        return [line for row in rows if (line := "\t".join(row).rstrip())]
+        return ["\t".join(row).rstrip() for row in rows]
 
 
 @contextmanager

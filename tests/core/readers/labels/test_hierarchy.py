@@ -3,6 +3,7 @@ import json
 import pytest
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront_runtime.errors import InputError
 from tests.core.readers.files import read, refusal, xlsx
 from tests.core.readers.labels.tables import table, tagged
 
@@ -29,6 +30,12 @@ def test_a_row_has_the_parents_of_its_tags(file):
     assert (train.Y[-1], train.info.exclusive) == ([-1] * 5, False)
     test = read(table(["tags"], ["dog"], ["wolf"], ["animal"]), like=train)
     assert test.tags == [{"dog", "pet", "animal"}, {"animal"}, {"animal"}]
+
+
+def test_an_empty_row_in_a_workbook_of_names_shifts_no_label():
+    content, file = table(["tags"], ["0"], ["1"], ["2"]), xlsx([["cat"], [], ["dog"], ["cow"]])
+    with pytest.raises(InputError, match="Line 2 is empty"):
+        read(content, labels="tags", label_file=file)
 
 
 def test_label_columns_get_parents_without_columns():
