@@ -152,11 +152,16 @@ class StoredDataset:
         """Every access reads storage."""
         return _Blocks(self)
 
+    @cached_property
+    def has_labels(self) -> bool:
+        """Each block asks, and the answer takes a pass over all labels."""
+        return self.info.has_labels
+
     def block(self, index: int, *, labels: bool = True) -> RawBlock:
         """Its labels are None if they are not wanted, or no row of the dataset has any."""
         shape = (self.info.block_rows[index], self.info.reading.number_count)
         parts = self._read("block", index, shape)
-        truth = self.known_labels(index) if labels and self.info.has_labels else (None, None)
+        truth = self.known_labels(index) if labels and self.has_labels else (None, None)
         return RawBlock(
             matrix_of(parts, shape), _prefixed(parts, "string:"), _prefixed(parts, "id:"), *truth
         )

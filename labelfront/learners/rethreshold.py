@@ -85,7 +85,9 @@ def _ranking(result: LabelResult, wish: Wish) -> LabelResult:
     if result.constant:
         raise WishUnmet.of(result.name, wish, "all its training rows are of one class")
     result = replace(result, fit=with_own_choice(result.fit))
-    if ranking := unsilenced(result) if is_silent(result.fit) else result:
+    if not is_silent(result.fit):
+        return result
+    if ranking := unsilenced(result):
         return ranking
     reason = "release 0.1.0 kept no model of a label whose promise was unmet; train it again"
     raise WishUnmet.of(result.name, wish, reason)

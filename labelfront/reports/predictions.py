@@ -96,7 +96,7 @@ class BlockScorer:
             every, lists = np.vstack(scores), {}
             labels = above_zero(every, self._names)
         else:
-            shown = truth if self._dataset.info.has_labels else None
+            shown = truth if self._dataset.has_labels else None
             every, lists = None, ranking.columns(ranked, shown, self._names, unknown)
             labels = lists.pop("labels")
         labels = model.named(ranking.joined(top)) if top else labels
@@ -112,7 +112,7 @@ class BlockScorer:
 
     def _truth(self, index: int, rows: int) -> tuple[Any, Array]:
         """Of the model's labels, and the rows in which none is known."""
-        if not self._dataset.info.has_labels:
+        if not self._dataset.has_labels:
             return sparse.csr_array((rows, len(self._names)), dtype=np.int8), np.ones(rows, bool)
         truth, unknown = self._dataset.known_labels(index)
         own = sparse.csr_array(truth[:, self._columns])

@@ -108,7 +108,7 @@ class _Job:
         if training is not None and self._training_profile() is None:
             training_runs = block_runs(len(training.info.block_rows))
         rows = [sum(sizes[blocks.start : blocks.stop]) for blocks in runs]
-        return _Plan(runs, rows, training_runs, dataset.info.has_labels)
+        return _Plan(runs, rows, training_runs, dataset.has_labels)
 
     def score(self, blocks: range) -> None:
         with suppress(Damaged):

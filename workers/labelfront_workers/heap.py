@@ -16,12 +16,14 @@ class Heap:
         self._least = self._size()
 
     def release(self) -> None:
-        if self._size() > self._least + SLACK_BYTES:
+        size = self._size()
+        if size > self._least + SLACK_BYTES:
             pa.default_memory_pool().release_unused()
             if self._trim:
                 self._trim(0)
             self._least = self._size()
-        self._least = min(self._least, self._size())
+        else:
+            self._least = min(self._least, size)
 
     def _size(self) -> int:
         memory = self._process.memory_info()

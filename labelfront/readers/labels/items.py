@@ -64,7 +64,7 @@ def merged(
         return info
     dataset = StoredDataset(folder)
     dataset.info = info
-    if not dataset.info.has_labels or (items := _find_items(dataset, context, classless)) is None:
+    if not dataset.has_labels or (items := _find_items(dataset, context, classless)) is None:
         return info
     return write_blocks(cut_blocks(items.blocks(dataset)), items.schema, folder, first)
 
