@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
@@ -37,6 +38,23 @@ def side_by_side(executor, memory):
     return second[0] < first[1]
 
 
+def turns(pool, projects):
+    """Whose job gets the one free worker, time after time, while all of them ask for it."""
+    order = []
+    with ExitStack() as stack:
+        bystander, *jobs = (stack.enter_context(pool.borrower(name)) for name in ["", *projects])
+        kept = pool.lend(bystander, 1, 0)
+        pool.stop_asking(bystander)
+        for job in jobs:
+            job.asking = True
+        for _ in range(8):
+            job, loan = next((job, loan) for job in jobs if (loan := pool.lend(job, 1, 0)))
+            order.append(jobs.index(job))
+            pool.take_back(job, loan, broken=False)
+        pool.take_back(bystander, kept, broken=False)
+    return order
+
+
 def observe():
     with embedded_ray(2):
         from labelfront_workers.executor import RayExecutor
@@ -46,6 +64,7 @@ def observe():
         executor, seen = RayExecutor(pool, threading.Event(), "default"), {}
         while pool.ready_workers < 2:
             time.sleep(0.1)
+        seen["turns"] = turns(pool, ["ours", "ours", "ours", "theirs"])
         seen["side by side"] = [side_by_side(executor, memory) for memory in (MIB, 2**50)]
         seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
         worker = psutil.Process(executor.run(Task("Littering", litter)))
@@ -72,6 +91,10 @@ def seen(tmp_path_factory):
     command = [*small_disk, sys.executable, "-m", "tests.workers.test_executor"]
     printed = subprocess.check_output(command, env=os.environ | variables, timeout=200)
     return json.loads(next(line for line in printed.splitlines() if line.startswith(b"{")))
+
+
+def test_projects_take_turns_at_a_worker_however_many_jobs_each_has(seen):
+    assert seen["turns"] == [0, 3, 1, 3, 2, 3, 0, 3]
 
 
 def test_tasks_share_a_node_only_if_their_memory_fits(seen):

@@ -88,6 +88,7 @@ class Pool:
         self._failed_starts, self._start_after = 0, 0.0
         self._borrowers: list[Borrower] = []
         self._numbers = itertools.count(1)
+        self._last_loan: Counter[str] = Counter()  # its number, by project
         self._closed = threading.Event()
         self._keeper = threading.Thread(target=self._keep, name="pool", daemon=True)
         self._keeper.start()
@@ -142,6 +143,7 @@ class Pool:
             borrower.loans[loan] = None
             borrower.held += width
             borrower.served_at = time.monotonic()
+            self._last_loan[borrower.project] = loan.number
             self._wake(but=borrower)
             return loan
 
@@ -173,10 +175,16 @@ class Pool:
                 actor.stop.remote(loan.number)
 
     def _next_in_turn(self) -> Borrower:
-        """Of the project that holds fewest workers, the job that holds fewest."""
-        held = self._held_by_project()
+        """Of the project that holds fewest workers, the job that holds fewest.
+
+        A tie goes to the one that was served longest ago, first among projects and then among
+        jobs, so that a project gains nothing from having more jobs.
+        """
+        held, last = self._held_by_project(), self._last_loan
         asking = (other for other in self._borrowers if other.asking)
-        return min(asking, key=lambda other: (held[other.project], other.held, other.served_at))
+        return min(
+            asking, key=lambda job: (held[job.project], last[job.project], job.held, job.served_at)
+        )
 
     def _held_by_project(self) -> Counter[str]:
         held: Counter[str] = Counter()
