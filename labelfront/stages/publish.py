@@ -3,6 +3,7 @@
     gather ─▶ weigh classes ─▶ model and ONNX ─────▶ test rows ─▶ metrics, labels and report
                                validation.parquet                 predictions.csv
                                validation metrics
+                               profile of the rows
 
 The tasks of a column run side by side. A small job does it all within one task.
 """
@@ -25,10 +26,12 @@ from labelfront.reports.label_table import LabelTable
 from labelfront.reports.notices import shared_rows
 from labelfront.reports.predictions import Layout, group_column
 from labelfront.reports.ranking import keeps_all_scores
-from labelfront.reports.run import Prepared, Run
+from labelfront.reports.run import Run
 from labelfront.stages import files
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import Gathered, Grid, gather, held_out
+from labelfront.stages.preparation import Preparation
+from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.score import StoredModel, TestSet, block_runs
 from labelfront.stages.store import MemoryStore, Output, Store
 from labelfront.stages.summary import Published, summarise
@@ -50,7 +53,7 @@ class _Made(NamedTuple):
 
 def publish(
     executor: Executor,
-    run: Run[Prepared],
+    run: Run[Preparation],
     results: Sequence[LabelResult],
     out: Store,
     scratch: Store,
@@ -63,27 +66,34 @@ def publish(
 
 
 def _begin(
-    run: Run[Prepared], results: Sequence[LabelResult], out: Store, scratch: Store
-) -> Published | tuple[Grid, TestSet | None]:
+    run: Run[Preparation], results: Sequence[LabelResult], out: Store, scratch: Store
+) -> Published | tuple[Grid, TestSet | None, list[range]]:
     grid, test, rows = Grid.of(run, results), None, run.dataset.info.rows
+    unprofiled = _profiling(run, scratch).runs()
     if run.test is not None:
         info, rows = run.test.info, rows + run.test.info.rows
         layout = Layout(keeps_all_scores(info.rows, len(results), shortlists=grid.shortlists))
         group = group_column(run.dataset.info.reading, run.spec.split)
         test = TestSet(run.test, block_runs(len(info.block_rows)), layout, group, scratch)
     if rows * len(results) > SMALL_SCORES or len(grid.rows) > 1 or (test and len(test.runs) > 1):
-        return grid, test
+        return grid, test, unprofiled
     memory = MemoryStore()
     test = test and replace(test, scratch=memory)
-    return _publish(within_task(), _Job(run, results, grid, test, out, memory, scratch))
+    job = _Job(run, results, grid, test, unprofiled, out, memory, scratch)
+    return _publish(within_task(), job)
+
+
+def _profiling(run: Run[Preparation], scratch: Store) -> Profiling:
+    """Jobs that share a preparation share the profile."""
+    return Profiling(run.dataset, profile_in(run.preparation.store), scratch)
 
 
 def model_alone(
-    executor: Executor, run: Run[Prepared], results: Sequence[LabelResult]
+    executor: Executor, run: Run[Preparation], results: Sequence[LabelResult]
 ) -> tuple[Model, list[dict[str, Any]]]:
     """The model and each label's summary, in memory and with no other artifact."""
     grid, memory = Grid.of(run, results), MemoryStore()
-    job = _decide(executor, _Job(run, results, grid, None, memory, memory, memory))
+    job = _decide(executor, _Job(run, results, grid, None, (), memory, memory, memory))
     task = _tasks(executor, job)
     executor.map(task("Judging held-out rows", _Job.validate, i) for i in range(len(grid.rows)))
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -117,16 +127,20 @@ def _publish(executor: Executor, job: "_Job") -> Published:
             task("Writing validation.parquet", _Job.write_validation),
             task("Writing the fronts and warnings", _Job.write_remarks),
             *(task("Judging held-out rows", _Job.validate, i) for i in range(len(grid.rows))),
+            *(task("Profiling the rows", _Job.profile, blocks) for blocks in job.unprofiled),
         ]
     )
     notices = [notice for each in reversed(made) for notice in each.notices]
-    last = [task("Writing the report", _Job.summarise, notices)]
+    last = [
+        task("Writing the report", _Job.summarise, notices),
+        task("Writing the profile", _Job.write_profile),
+    ]
     if test:
         model = StoredModel(job.out, made[0].files[0])
         scoring = (task("Scoring test rows", _Job.score, test, model, own) for own in test.runs)
         lines = executor.map(scoring)
         last.append(Task("Writing predictions.csv", partial(test.join, lines, job.out)))
-    published, *more = executor.map(last)
+    published, _, *more = executor.map(last)
     stored = [*more, *(file for each in made for file in each.files)]
     return cast(Published, published).adding(stored)
 
@@ -139,10 +153,11 @@ def _call(job: Held["_Job"], method: Callable[..., Any], *given: Any) -> Any:
 class _Job:
     """What the tasks share. Its public methods are those tasks."""
 
-    run: Run[Prepared]
+    run: Run[Preparation]
     results: Sequence[LabelResult]
     grid: Grid
     test: TestSet | None
+    unprofiled: Sequence[range]  # runs of the training blocks
     out: Store
     scratch: Store
     summaries: Store  # which the caller reads
@@ -194,6 +209,15 @@ class _Job:
         evaluation = validation.evaluate(rows, self._fitted, groups, weights)
         self._counts(index).write(evaluation.to_bytes())
         return _Made()
+
+    def profile(self, blocks: range) -> _Made:
+        _profiling(self.run, self.scratch).count(self.run.preparation.preprocessor, blocks)
+        return _Made()
+
+    def write_profile(self) -> None:
+        profiling = _profiling(self.run, self.scratch)
+        profiling.join(self.unprofiled)
+        profile_in(self.out).write(profiling.kept.read())
 
     def score(self, test: TestSet, model: StoredModel, blocks: range) -> Stored:
         return test.score(model, self._gathered.labels.weights, blocks)

@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -31,6 +31,7 @@ from labelfront.selection.params import SplitSpec
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
+from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.score import StoredModel, block_runs
 from labelfront.stages.store import Output, Store, pack, unpack
 from labelfront.stages.summary import Published, summarise
@@ -102,11 +103,9 @@ class _Job:
     runs: Sequence[range] = ()
 
     def plan(self) -> _Plan:
-        dataset, training = self.scoring.dataset, self.scoring.training
-        sizes = dataset.info.block_rows
-        runs, training_runs = block_runs(len(sizes)), []
-        if training is not None and self._training_profile() is None:
-            training_runs = block_runs(len(training.info.block_rows))
+        dataset, sizes = self.scoring.dataset, self.scoring.dataset.info.block_rows
+        runs = block_runs(len(sizes))
+        training_runs = self._profiling.runs() if self.scoring.training else []
         rows = [sum(sizes[blocks.start : blocks.stop]) for blocks in runs]
         return _Plan(runs, rows, training_runs, dataset.has_labels)
 
@@ -146,10 +145,7 @@ class _Job:
         self._record(blocks).write(pack(rows, arrays | {"predicted": predicted}))
 
     def profile(self, blocks: range) -> None:
-        training, preprocessor = self.scoring.training, self.scoring.model.load().preprocessor
-        rows = (training.block(index, labels=False) for index in blocks) if training else ()
-        profile = drift.Profile.merged(drift.Profile.of(preprocessor, block) for block in rows)
-        Output(self.scratch, f"profile-{blocks.start}").write(profile.to_bytes())
+        self._profiling.count(self.scoring.model.load().preprocessor, blocks)
 
     def write_predictions(self) -> Stored:
         def tables() -> Iterator[Any]:
@@ -174,9 +170,7 @@ class _Job:
 
     def write_drift(self, training_runs: Sequence[range]) -> Stored:
         if training_runs:
-            parts = (Output(self.scratch, f"profile-{b.start}").read() for b in training_runs)
-            training = drift.Profile.merged(map(drift.Profile.from_bytes, parts))
-            self._stored_profile.write(training.to_bytes())
+            self._profiling.join(training_runs)
         new = drift.Profile.merged(map(drift.Profile.from_bytes, self._parts("profile")))
         predicted = sum(unpack(self._record(blocks).read())[1]["predicted"] for blocks in self.runs)
         preprocessor, (labels, yes, held_out) = self.scoring.model.load().preprocessor, self._labels
@@ -212,14 +206,15 @@ class _Job:
 
         return cached(("labels", file.sha256), read)
 
-    @cached_property
-    def _stored_profile(self) -> Output:
-        """Beside the model, for its later scoring jobs, and for when the training data is gone."""
-        return Output(self.scoring.model.store, "training.profile")
+    @property
+    def _profiling(self) -> Profiling:
+        """For a model whose profile is damaged, or of release 0.1.0, which kept none."""
+        assert self.scoring.training
+        return Profiling(self.scoring.training, profile_in(self.scoring.model.store), self.scratch)
 
     def _training_profile(self) -> drift.Profile | None:
         try:
-            return drift.Profile.from_bytes(self._stored_profile.read())
+            return drift.Profile.from_bytes(profile_in(self.scoring.model.store).read())
         except Damaged:
             return None
 

@@ -11,7 +11,8 @@ from pyarrow import ArrowException
 from labelfront.checksums import Damaged
 from labelfront.learners.result import LabelResult
 from labelfront.model.excerpts import Read
-from labelfront.reports.run import Prepared, Run
+from labelfront.reports.run import Run
+from labelfront.stages.preparation import Preparation
 from labelfront.stages.publish import publish
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import Executor
@@ -29,7 +30,7 @@ def scratch_of(folder: str) -> str:
 def write(
     executor: Executor,
     service: Service,
-    run: Run[Prepared],
+    run: Run[Preparation],
     results: Sequence[LabelResult],
     folder: str,
 ) -> Published:

@@ -69,12 +69,21 @@ def test_past_the_limit_a_row_has_its_best_labels(scoring, tmp_path, monkeypatch
     assert list(found.true_labels.map(len)) == list(Y.sum(axis=1))
 
 
-def test_drift_is_measured_against_the_training_rows_even_after_they_are_gone(scoring):
+def drift(scoring, training):
+    """Of rows in which one column has moved."""
     X, _ = arrays(2000, 2)
     X[:, 4] += 2
-    for training in (scoring.training, None):
-        _, out = scored(
-            replace(scoring, training=training, dataset=from_arrays(X), kept=MemoryStore())
-        )
-        columns = json.loads(out.read("drift.json"))["columns"]
-        assert [column["name"] for column in columns if column["drifted"]] == ["4"]
+    _, out = scored(replace(scoring, training=training, dataset=from_arrays(X), kept=MemoryStore()))
+    return json.loads(out.read("drift.json"))["columns"]
+
+
+def test_drift_is_measured_even_if_the_training_rows_went_before_any_scoring(scoring):
+    assert [column["name"] for column in drift(scoring, None) if column["drifted"]] == ["4"]
+
+
+def test_a_missing_profile_is_made_again_while_the_training_rows_last(scoring, tmp_path):
+    expected = drift(scoring, None)
+    (tmp_path / "training.profile").unlink()
+    assert {column["drifted"] for column in drift(scoring, None)} == {None}
+    assert drift(scoring, scoring.training) == expected
+    assert drift(scoring, None) == expected
