@@ -12,14 +12,14 @@ from labelfront.learners.result import LabelResult
 from labelfront.learners.thresholded import NO_SIGNAL, is_silent, silenced, unsilenced
 from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import CLEARANCE, Parts
-from labelfront.selection.objective import FEW_POSITIVES, Goal, goal_of
+from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import Wish
 from labelfront.selection.signal import has_signal
 from labelfront.selection.split import Split
 from labelfront.selection.thresholds import assurable_precision, choose_thresholds, rows_to_promise
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import counted, shown
+from labelfront_runtime.messages import shown
 
 
 class WishUnmet(InputError):
@@ -53,7 +53,7 @@ def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -
     if wish.probability is not None:
         thresholds = _for_probability(ranking, wish, held)
     else:
-        thresholds, signal = _for_metric(ranking, wish, held, split, named=named)
+        thresholds, signal = _for_metric(ranking, wish, held, split)
         notices = [notice for notice in notices if notice != NO_SIGNAL]
         notices += [] if signal else [NO_SIGNAL]
     # A part that may see no other keeps the threshold that it had.
@@ -121,15 +121,12 @@ def _for_probability(result: LabelResult, wish: Wish, held: _HeldOut) -> Array:
 
 
 def _for_metric(
-    result: LabelResult, wish: Wish, held: _HeldOut, split: Split, *, named: bool
+    result: LabelResult, wish: Wish, held: _HeldOut, split: Split
 ) -> tuple[Array, bool]:
     params, listed, scores = wish.params, result.fit.shortlist, held.scores[None]
     goal = Goal.plain(params) if split.holdout.any() else goal_of(params, split)
-    # Among very many labels, a threshold that rare ones share beats one from a few rows.
-    least = FEW_POSITIVES if listed and not named else 1
-    if not goal.objective.is_promise and held.y.sum() < least:
-        reason = f"its held-out scores are those of {counted(int(held.y.sum()), 'positive')}"
-        raise WishUnmet.of(result.name, wish, reason)
+    if not goal.objective.is_promise and not held.y.any():
+        raise WishUnmet.of(result.name, wish, "its held-out scores are those of 0 positives")
     if not listed:
         signal = has_signal(scores, held.y, held.parts)
         cuts = choose_thresholds(goal, scores[None], held.y, held.parts, signal)

@@ -1,6 +1,6 @@
 """A job's labels under the thresholds that a user wishes for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from labelfront.cancel import checkpoint
@@ -9,13 +9,17 @@ from labelfront.learners.mosvm.members import with_own_choice
 from labelfront.learners.opposites import is_opposite, opposite
 from labelfront.learners.result import LabelResult
 from labelfront.learners.rethreshold import WishUnmet, rethreshold
+from labelfront.learners.shortlist.bands import Evidence
+from labelfront.learners.shortlist.rebanding import rebanded
 from labelfront.learners.thresholded import is_silent
 from labelfront.selection.params import Wish
 from labelfront.selection.split import Split
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import nearest, shown
 
 OTHERS = "*"
+_NONE_CAN = "No label can meet the wish for '*'."
 THRESHOLD_KEPT = Notice(
     code="threshold_kept",
     message="The held-out scores are too few for the threshold that was asked for, so the label "
@@ -24,11 +28,16 @@ THRESHOLD_KEPT = Notice(
 
 
 def grant(
-    names: Sequence[str], results: Sequence[LabelResult], wishes: Mapping[str, Wish], split: Split
+    names: Sequence[str],
+    results: Sequence[LabelResult],
+    wishes: Mapping[str, Wish],
+    split: Split,
+    shared: Callable[[], Mapping[str, Array]],
 ) -> dict[int, LabelResult]:
     """The results that change, by place. `wishes` go by label, and `OTHERS` names the rest.
 
     A named label's wish must be met. That of `OTHERS` must be met by some label, and the rest warn.
+    `shared` gives the `Evidence` of labels that were trained on shortlists.
     """
     places = {name: place for place, name in enumerate(names)}
     for name in wishes:
@@ -43,8 +52,10 @@ def grant(
         if name != OTHERS
     }
     if OTHERS in wishes and len(changed) < len(names):
-        others = ((i, result) for i, result in enumerate(results) if i not in changed)
-        changed = changed | _grant_others(dict(others), wishes[OTHERS], split)
+        others, wish = {i: r for i, r in enumerate(results) if i not in changed}, wishes[OTHERS]
+        if wish.metric and any(result.fit.shortlist for result in others.values()):
+            return changed | _grant_bands(others, wish, split, Evidence.from_shared(shared()))
+        return changed | _grant_others(others, wish, split)
     return changed
 
 
@@ -72,7 +83,22 @@ def _grant_others(
             most = max(results.values(), key=lambda result: len(result.label.positives))
             rethreshold(most, wish, split, named=True)
         except WishUnmet as error:
-            raise WishUnmet(error.code, f"No label can meet the wish for '*'. {error}") from None
+            raise WishUnmet(error.code, f"{_NONE_CAN} {error}") from None
+    return changed
+
+
+def _grant_bands(
+    results: Mapping[int, LabelResult], wish: Wish, split: Split, evidence: Evidence
+) -> dict[int, LabelResult]:
+    """Most of very many labels are too rare for a threshold of their own, as in training."""
+    bands, changed = evidence.bands(wish.params, split), {}
+    for place, result in results.items():
+        checkpoint()
+        if result.fit.shortlist:
+            changed[place] = rebanded(_unremarked(result), bands, wish, split)
+    if all(is_silent(result.fit) for result in changed.values()):
+        reason = f"The held-out rows of no band of like labels assure {wish}."
+        raise WishUnmet("wish_unmet", f"{_NONE_CAN} {reason}")
     return changed
 
 

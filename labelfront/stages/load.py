@@ -12,7 +12,7 @@ from labelfront.checksums import Damaged
 from labelfront.learners.base import Learner, SharesInPieces, TrainingData
 from labelfront.stages.preparation import Preparation, Summary
 from labelfront.stages.store import Output, name_after, pack, unpack
-from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront.stages.tasks import Executor, Held, LocalExecutor, Task, cached
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
 
@@ -59,13 +59,25 @@ def load(
     if summary.bytes < executor.capacity:
         blocks = executor.hold(Task(f"Loading block {i}", own.get) for i, own in enumerate(blocks))
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
-    name = name_after(learner.version, params)
-    sharing = partial(_share, loaded, Output(preparation.store, f"shared-{name}"))
+    sharing = partial(_share, loaded, _output("shared", preparation, learner, params))
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
     if isinstance(learner, SharesInPieces):
-        joined = _in_pieces(executor, learner, loaded, Output(preparation.store, f"joined-{name}"))
+        output = _output("joined", preparation, learner, params)
+        joined = _in_pieces(executor, learner, loaded, output)
         loaded = replace(loaded, shared=[*loaded.shared, joined])
     return executor.put(loaded)
+
+
+def joined_pieces(preparation: Preparation, learner: Learner, params: Any) -> dict[str, Array]:
+    """What `SharesInPieces.join_pieces` gave a job. If it is damaged, this process repeats it."""
+    with suppress(Damaged):
+        return unpack(_output("joined", preparation, learner, params).read())[1]
+    loaded = load(LocalExecutor(), preparation, preparation.summary, learner, params)
+    return loaded.get().shared[-1].get()
+
+
+def _output(kind: str, preparation: Preparation, learner: Learner, params: Any) -> Output:
+    return Output(preparation.store, f"{kind}-{name_after(learner.version, params)}")
 
 
 def _in_pieces(

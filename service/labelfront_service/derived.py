@@ -19,7 +19,7 @@ from labelfront.learners.result import LabelResult
 from labelfront.learners.wishes import wishes_of
 from labelfront.reports.recipe import Step
 from labelfront.reports.run import Run
-from labelfront.selection.split import Split, make_split, with_folds
+from labelfront.selection.split import make_split, with_folds
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results, record_of, write_part
 from labelfront.stages.preparation import Preparation
@@ -40,20 +40,20 @@ def create(
     service: Service,
     parent: Row,
     spec: JobSpec,
-    change: Callable[[Split], Mapping[int, LabelResult]],
+    change: Callable[[Preparation], Mapping[int, LabelResult]],
     step: Step,
     common: dict[str, Any],
 ) -> Row:
     """`spec` is the parent's, and `common` the columns that `records.create_once` gives.
 
-    `change` is given the parent's split, and returns the results that change. `step` is what the
-    user asked for.
+    `change` is given the parent's preparation, and returns the results that change. `step` is
+    what the user asked for.
     """
     child, executor = tables.new_id("job"), LocalExecutor()
     folder = f"jobs/{child}/derived"
     with trash.unless_created(service, child):
         run = open_run(service, parent, spec, child, artifacts.scratch_of(folder))
-        changed = _with_opposite(change(run.preparation.split), labels.results(service, parent.id))
+        changed = _with_opposite(change(run.preparation), labels.results(service, parent.id))
         contents = [record_of(result) for result in changed.values()]
         places = write_part(service.storage, labels.folder_of(child), contents)
         trained = [Trained(index, at, "null") for index, at in zip(changed, places, strict=True)]

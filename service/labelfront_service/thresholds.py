@@ -1,12 +1,15 @@
 """Other thresholds for a job's labels, with no training."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
 from labelfront.learners.wishes import grant
 from labelfront.selection.params import Wish
-from labelfront.selection.split import Split
+from labelfront.stages.load import joined_pieces
+from labelfront.stages.preparation import Preparation
 from labelfront_service import derived, jobs, labels, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -22,8 +25,11 @@ def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, 
         with service.database.read() as connection:
             spec, names = jobs.spec_of(connection, parent), labels.names_of(connection, id)
 
-        def change(split: Split) -> dict[int, LabelResult]:
-            return grant(names, labels.results(service, id), wishes, split)
+        def change(preparation: Preparation) -> dict[int, LabelResult]:
+            learner = make_learner(spec.params, preparation.info)
+            params = spec.params.model_dump(mode="json")
+            shared = partial(joined_pieces, preparation, learner, params)
+            return grant(names, labels.results(service, id), wishes, preparation.split, shared)
 
         return derived.create(service, parent, spec, change, ("thresholds", asked), common)
 

@@ -5,6 +5,7 @@ a job trains.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,7 +17,9 @@ from labelfront.learners.base import Label, TrainingData
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import scratch_for
 from labelfront.learners.shortlist.solver import most_listed, validate
-from labelfront.selection.objective import Goal
+from labelfront.selection.objective import Goal, goal_of
+from labelfront.selection.params import MetricParams
+from labelfront.selection.split import Split
 from labelfront.selection.thresholds import choose_thresholds
 from labelfront_runtime.arrays import Array
 
@@ -30,6 +33,7 @@ _PRIOR = (5.0, 0.0)  # slope and intercept, for want of held-out rows
 _PRIOR_WEIGHT, _SMOOTHNESS = 0.02, 2.0
 _LEAST_SLOPE = 0.5
 _LOG_EDGES = np.log(EDGES)
+_HAIR = 1e-4
 
 
 class Bands(NamedTuple):
@@ -55,6 +59,24 @@ def of_label(bands: Bands, positives: int) -> tuple[float, float, Array]:
     return bands.slopes[at], bands.intercepts[at], bands.thresholds[band]
 
 
+@compiled()
+def against_threshold(
+    bands: Bands, positives: int, logits: Array, said: Array
+) -> tuple[float, tuple[float, float], bool, Array]:
+    """A label's threshold, its calibration past that, and whether a promised precision is unmet.
+
+    Last come the held-out rows' scores on that scale, each on the side of 0 that `said` gives.
+    """
+    slope, intercept, thresholds = of_label(bands, positives)
+    unmet = np.isinf(thresholds[-1])
+    threshold = 0.0 if unmet else thresholds[-1]
+    intercept += slope * threshold
+    scores = (logits - intercept) / slope
+    if not unmet:
+        scores = np.where(said, np.maximum(scores, _HAIR), np.minimum(scores, -_HAIR))
+    return threshold, (slope, intercept), unmet, scores.astype(np.float32)
+
+
 class Pooled(NamedTuple):
     """The listed held-out rows of one band's sample."""
 
@@ -68,21 +90,58 @@ class Pooled(NamedTuple):
     unlisted: Array  # (parts, 2): the negatives and positives among the other held-out rows
 
 
-def fit_bands(data: TrainingData, corpus: Corpus, pooled: list[Pooled], goal: Goal) -> Bands:
-    everything = _joined(pooled)
-    slopes, intercepts = _calibrate(everything.scores, everything.sizes, everything.y)
-    parts, share = data.split.by_part, len(corpus.held) / max(len(corpus.labelled), 1)
-    thresholds = np.empty((len(EDGES), parts.choices))
-    for bands in _runs([band.learned * share / (1 - share) for band in pooled]):
-        run = _joined([pooled[band] for band in bands])
-        # The pooled metric stands for the mean of the labels' own, on a share of their rows.
-        weighed = Goal(goal.objective, goal.micro_weights / (max(run.labels, 1) * share))
-        own, signal = parts.take(run.rows), np.ones(parts.choices, bool)
-        cuts = choose_thresholds(weighed, run.scores[None, None], run.y, own, signal, run.unlisted)
+class Evidence(NamedTuple):
+    """All that the bands of any metric follow from. Neighbouring bands may form one run."""
+
+    slopes: Array
+    intercepts: Array
+    run_of_band: Array
+    # The listed held-out rows of all runs.
+    run_of_row: Array
+    parts: Array
+    scores: Array
+    y: Array
+    # By run.
+    unlisted: Array
+    shares: Array  # its labels, times the share of the rows that are held out
+    floors: Array  # of its thresholds
+
+    @classmethod
+    def of(cls, data: TrainingData, corpus: Corpus, pooled: list[Pooled]) -> Self:
+        rows, share = _joined(pooled), len(corpus.held) / max(len(corpus.labelled), 1)
+        members = _runs([band.learned * share / (1 - share) for band in pooled])
+        runs = [_joined([pooled[band] for band in bands]) for bands in members]
+        numbers = np.arange(len(runs), dtype=np.int8)
         # Below the lists' ends lie rows that were not counted, and soon all others.
-        least = np.quantile(run.ends, 0.75) if run.labels else 0.0
-        thresholds[bands] = cuts.thresholds[:, 0].clip(max(least, _CLEAR))
-    return Bands(slopes, intercepts, thresholds)
+        ends = [np.quantile(run.ends, 0.75) if run.labels else 0.0 for run in runs]
+        return cls(
+            *_calibrate(rows.scores, rows.sizes, rows.y),
+            run_of_band=numbers.repeat(list(map(len, members))),
+            run_of_row=numbers.repeat([len(run.rows) for run in runs]),
+            parts=data.split.by_part.of_row[rows.rows],
+            scores=rows.scores.astype(np.float32),
+            y=rows.y.astype(np.int8),
+            unlisted=np.array([run.unlisted for run in runs]),
+            shares=np.array([max(run.labels, 1) * share for run in runs]),
+            floors=np.maximum(ends, _CLEAR),
+        )
+
+    @classmethod
+    def from_shared(cls, shared: Mapping[str, Array]) -> Self:
+        return cls._make(map(shared.__getitem__, cls._fields))
+
+    def bands(self, params: MetricParams, split: Split) -> Bands:
+        goal, signal, thresholds = goal_of(params, split), np.ones(split.by_part.choices, bool), []
+        for run, floor in enumerate(self.floors):
+            # The pooled metric stands for the mean of the labels' own, on a share of their rows.
+            weighed = Goal(goal.objective, goal.micro_weights / self.shares[run])
+            own = self.run_of_row == run
+            scores, parts = self.scores[own], replace(split.by_part, of_row=self.parts[own])
+            cuts = choose_thresholds(
+                weighed, scores[None, None], self.y[own], parts, signal, self.unlisted[run]
+            )
+            thresholds.append(cuts.thresholds[:, 0].clip(floor))
+        return Bands(self.slopes, self.intercepts, np.array(thresholds)[self.run_of_band])
 
 
 def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:

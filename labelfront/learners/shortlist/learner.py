@@ -19,8 +19,9 @@ from labelfront.learners.shortlist.bands import (
     EDGES,
     FLOOR,
     Bands,
+    Evidence,
     Pooled,
-    fit_bands,
+    against_threshold,
     of_label,
     pool,
 )
@@ -28,7 +29,6 @@ from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import refit, rounds_for, validate
 from labelfront.learners.thresholded import silenced
-from labelfront.selection.objective import goal_of
 from labelfront.selection.params import MetricParams
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
@@ -38,14 +38,13 @@ from labelfront_runtime.weights import rounded
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
 LEAST_LOG_ODDS = -6.0  # of a listed row: a probability of a quarter of a percent
 _SURPRISE = -0.8  # a held-out negative above this score is worth learning from
-_HAIR = 1e-4
 
 
 @dataclass(frozen=True)
 class ShortlistLearner:
     params: MetricParams
     rows: int  # that have labels
-    version = "shortlist-3"
+    version = "shortlist-4"
     shortlists = True
     features = FeatureSettings(unit_counts=True)
     pieces = len(EDGES)
@@ -67,8 +66,8 @@ class ShortlistLearner:
         return pool(data, Corpus.from_shared(data.shared), index)
 
     def join_pieces(self, data: TrainingData, pieces: list[Pooled]) -> dict[str, Array]:
-        corpus, goal = Corpus.from_shared(data.shared), goal_of(self.params, data.split)
-        return fit_bands(data, corpus, pieces, goal)._asdict()
+        evidence = Evidence.of(data, Corpus.from_shared(data.shared), pieces)
+        return evidence._asdict() | evidence.bands(self.params, data.split)._asdict()
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)
@@ -109,15 +108,10 @@ def _train(
     slope, intercept, thresholds = of_label(bands, len(learned))
     logits, said = slope * scores + intercept, scores > thresholds[parts[rows]]
     kept = np.flatnonzero(said | (logits > LEAST_LOG_ODDS))
-    slope, intercept, thresholds = of_label(bands, len(positives))
-    unmet = np.isinf(thresholds[-1])  # a promised precision
-    threshold = 0.0 if unmet else thresholds[-1]
-    intercept += slope * threshold
-    # On the predictor's scale, each on the side of 0 that its own part's threshold gives.
-    own = (logits[kept] - intercept) / slope
-    if not unmet:
-        own = np.where(said[kept], np.maximum(own, _HAIR), np.minimum(own, -_HAIR))
+    threshold, calibration, unmet, own = against_threshold(
+        bands, len(positives), logits[kept], said[kept]
+    )
     known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
-    listed = rows[kept], own.astype(np.float32), held, known - held
+    listed = rows[kept], own, held, known - held
     features, bias = model.features.astype(np.int32), model.bias - threshold
-    return features, model.weights, bias, (slope, intercept), unmet, listed
+    return features, model.weights, bias, calibration, unmet, listed

@@ -1,3 +1,5 @@
+from functools import cache, partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,10 +12,12 @@ from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.learners.rethreshold import rethreshold
+from labelfront.learners.rethreshold import WishUnmet, rethreshold
+from labelfront.learners.wishes import grant
 from labelfront.selection.params import SplitSpec, Wish
 from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
+from labelfront.stages.load import joined_pieces
 from labelfront_runtime.errors import LimitError
 from tests.core.jobs import run_job
 from tests.core.learners.shortlist.problems import prepared, tagged
@@ -164,6 +168,53 @@ def test_a_label_that_kept_no_promise_keeps_its_rank_and_takes_another_wish():
         assert not later.fit.notices
         assert later.confusion() == expected.confusion()
         assert later.confusion().tp > 0
+
+
+@cache
+def trained_for(**params):
+    """Every fourth label, and a way to give all of them a wish."""
+    learner, preparation, data = prepared(X, Y, **params)
+    names = preparation.info.labels[::4]
+    results = [train_label(learner, data, preparation.label(name), None) for name in names]
+
+    def wished(results, job_params=None, **wish):
+        shared = partial(joined_pieces, preparation, learner, job_params)
+        changed = grant(names, results, {"*": Wish(**wish)}, data.split, shared)
+        return [changed.get(place, result) for place, result in enumerate(results)]
+
+    return results, wished
+
+
+def assert_alike(results, expected):
+    for own, other in zip(results, expected, strict=True):
+        assert own.fit.predictor.bias == pytest.approx(other.fit.predictor.bias)
+        assert own.calibration == pytest.approx(other.calibration)
+        assert list(own.fit.notices) == list(other.fit.notices)
+    tp, other_tp = (sum(result.confusion().tp for result in each) for each in (results, expected))
+    fp, other_fp = (sum(result.confusion().fp for result in each) for each in (results, expected))
+    assert other_tp > 50
+    assert (tp, fp) == pytest.approx((other_tp, other_fp), rel=0.02, abs=2)
+
+
+@pytest.mark.parametrize(
+    "wish",
+    [{"metric": "fbeta", "beta": 3}, {"metric": "recall_at_precision", "min_precision": 0.8}],
+)
+def test_a_metric_for_all_labels_gives_the_model_that_training_for_it_gives(wish):
+    usual, wished = trained_for()
+    assert_alike(wished(usual, **wish), trained_for(**wish)[0])
+    assert_alike(wished(wished(usual, **wish), metric="f1"), usual)
+
+
+def test_the_bands_are_found_again_where_storage_has_lost_them():
+    usual, wished = trained_for()
+    assert_alike(wished(usual, "never stored", metric="mcc"), wished(usual, metric="mcc"))
+
+
+def test_a_promise_that_no_band_keeps_is_refused():
+    usual, wished = trained_for()
+    with pytest.raises(WishUnmet, match=r"no band .* precision of 0.9999"):
+        wished(usual, metric="recall_at_precision", min_precision=0.9999)
 
 
 def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
