@@ -22,6 +22,8 @@ from labelfront.selection.params import MetricParams, Wish
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions, ancestry
 
+_LISTED_ROWS = 25  # held out, with which a class of a shortlist gets an offset of its own
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -102,19 +104,18 @@ def with_offsets(
 ) -> Decisions:
     """`decisions` with the offsets that serve the metric, or a class's own, best on these rows."""
     unknown = np.asarray((rows.truth < 0).sum(axis=1)) > 0
-    rows = rows.take(np.flatnonzero(rows.scored & ~unknown))
-    counts = np.asarray((rows.truth > 0).sum(axis=0))
+    every, rows = rows, rows.take(np.flatnonzero(rows.scored & ~unknown))
+    counts, dense = np.asarray((rows.truth > 0).sum(axis=0)), isinstance(rows.raw, np.ndarray)
+    # Most classes of a shortlist have no held-out row.
+    rarities = rarity(counts if dense else np.asarray((every.truth > 0).sum(axis=0)))
     width = min(CANDIDATES, len(counts))
     candidates = np.zeros((len(rows.rows), width), np.int64)
     logs = np.full(candidates.shape, -np.inf)
     # A rare class must be a candidate wherever its offset may let it win.
-    lifted = Decisions(decisions.calibration + np.outer(rarity(counts) / 2, [0, 1]))
+    lifted = Decisions(decisions.calibration + np.outer(rarities / 2, [0, 1]))
     first = 0
     for chunk in rows.chunks():
-        if isinstance(chunk.raw, np.ndarray):
-            best = lifted.decide(chunk.raw).best(width)
-        else:
-            best = lifted.decide_listed(chunk.raw)
+        best = lifted.decide(chunk.raw).best(width) if dense else lifted.decide_listed(chunk.raw)
         row = np.repeat(np.arange(len(chunk.rows)), np.diff(best.starts))
         place = np.arange(len(row)) - best.starts[row]
         kept = place < width
@@ -128,4 +129,7 @@ def with_offsets(
     listed = np.isfinite(logs[:, 0])
     given = candidates[listed], logs[listed], right[listed]
     own = {place: Objective.of(wish.params) for place, wish in (wishes or {}).items()}
-    return replace(decisions, offsets=fit_offsets(Objective.of(params), *given, counts, own))
+    # Shortlists hide the rows that a rare class would win wrongly under a high offset.
+    least = 1 if dense else _LISTED_ROWS
+    offsets = fit_offsets(Objective.of(params), *given, counts, own, rarities=rarities, least=least)
+    return replace(decisions, offsets=offsets)

@@ -24,12 +24,14 @@ class Columns:
         self._scores: list[Array] = []
         self._dense: dict[int, Array] = {}
         self._constants: list[float] = []
+        self._floors: list[float] = []
 
     def add(self, result: LabelResult) -> None:
         label, fit = result.label, result.fit
         if not (label.constant or fit.shortlist):
             self._dense[len(self._constants)] = fit.heldout
         self._constants.append(fit.predictor.bias[0] if label.constant else np.nan)
+        self._floors.append(fit.predictor.bias[0])
         self._positives.append(label.positives)
         self._missing.append(label.missing)
         self._listed.append(fit.shortlist.rows if fit.shortlist else label.positives[:0])
@@ -44,6 +46,7 @@ class Columns:
         for rows in choices:
             arrays = {
                 "constants": np.array(self._constants, np.float32),
+                "floors": np.array(self._floors, np.float32),
                 "dense.labels": np.array(list(self._dense), np.int32),
                 "dense": np.array([each[rows] for each in self._dense.values()], np.float32),
             }
@@ -70,6 +73,8 @@ class HeldOut:
     raw: Matrix  # scores with NaN for none; of shortlists, CSR with a no for what is not listed
     scored: Array  # bool per row
     unlabelled: Array  # bool per row: all of its values are missing, whatever `truth` has
+    # Per label: its bias, near which a shortlist's model scores most rows.
+    floors: Array | None = None
 
     @classmethod
     def of(
@@ -89,7 +94,7 @@ class HeldOut:
             return sparse.csr_array((np.ones(own.shape[1], np.int8), tuple(own)), shape=shape)
 
         truth = marks("positives") - marks("missing")
-        constants = np.concatenate([part["constants"] for part in parts])
+        constants, floors = (np.concatenate([p[n] for p in parts]) for n in ("constants", "floors"))
         dense = [
             (first + part["dense.labels"], part.pop("dense").reshape(-1, len(rows)))
             for part, first in zip(parts, firsts, strict=False)
@@ -102,7 +107,7 @@ class HeldOut:
             scored = ~np.isnan(np.fmax.reduce(by_label, axis=0))
             for label in np.flatnonzero(~np.isnan(constants)):
                 by_label[label, scored] = constants[label]
-            return cls(rows, truth, by_label.T, scored, unlabelled)
+            return cls(rows, truth, by_label.T, scored, unlabelled, floors)
         listed = listed & ~unlabelled
         always = np.flatnonzero(constants > 0)
         dense.append((always, constants[always, None].repeat(len(rows), axis=1)))
@@ -112,11 +117,11 @@ class HeldOut:
             cells.append(np.array([row, labels[place]]))
             values.append(scores[place, row])
         raw = sparse.csr_array((np.concatenate(values), tuple(np.hstack(cells))), shape=shape)
-        return cls(rows, truth, raw, listed, unlabelled)
+        return cls(rows, truth, raw, listed, unlabelled, floors)
 
     def take(self, chosen: Array | slice) -> Self:
         parts = self.rows, self.truth, self.raw, self.scored, self.unlabelled
-        return type(self)(*(part[chosen] for part in parts))
+        return type(self)(*(part[chosen] for part in parts), self.floors)
 
     def chunks(self, cells: int | None = None) -> Iterator[Self]:
         """The same rows, in runs of about this many scores."""

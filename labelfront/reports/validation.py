@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.stored import StoredDataset
-from labelfront.reports import ranking
+from labelfront.reports import listed_classes, ranking
 from labelfront.reports.decisions import CrossFitted
 from labelfront.reports.evaluation import Evaluation, buckets_of, depth_for
 from labelfront.reports.heldout import HeldOut
@@ -51,7 +51,7 @@ def _rank(rows: HeldOut, decisions: Decisions, depth: int, truth: Any = None) ->
         return Ranked.empty()
     if isinstance(rows.raw, np.ndarray):
         return ranking.rank(decisions.decide(np.ascontiguousarray(rows.raw)), depth, truth)
-    return decisions.decide_listed(rows.raw)
+    return listed_classes.ranked(decisions, rows)
 
 
 class ValidationFile:

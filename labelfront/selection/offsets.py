@@ -4,6 +4,7 @@ The likeliest class serves accuracy alone. Other metrics want rare classes to wi
 """
 
 from collections.abc import Mapping
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -44,12 +45,16 @@ def fit_offsets(
     right: Array,
     counts: Array,
     own: Mapping[int, Objective] | None = None,
+    *,
+    rarities: Array,
+    least: int = 1,
 ) -> Array:
     """The offsets under which the mean of the classes' metrics is highest.
 
     `candidates` are each row's likeliest classes, `logs` their log probabilities (-inf to fill a
     row), and `right` says which is the row's own. `counts` are the rows of each class.
-    Classes in `own` have an objective of their own.
+    Classes in `own` have an objective of their own. One with fewer than `least` rows gets only the
+    offset that `rarities` give it, unless its objective is not the usual one.
     """
     if not len(candidates):
         return np.zeros(len(counts))
@@ -68,10 +73,12 @@ def fit_offsets(
         _EXPECTED * expected + (1 - _EXPECTED) * counts,
     )
     # One number for all classes first: how far to make up for being rare.
-    starts = [share * rarity(counts) for share in np.linspace(0, 1, 11)]
+    starts = [share * rarities for share in np.linspace(0, 1, 11)]
     start = max(starts, key=lambda offsets: _total(problem, _count(problem, offsets)))
     real = np.isfinite(logs)
-    cells = np.flatnonzero(real & (real.sum(axis=1) > 1)[:, None] & (counts[candidates] > 0))
+    metric, beta = mode(zip(metrics, betas, strict=True))
+    free = counts >= np.where((metrics == metric) & (betas == beta), least, 1)
+    cells = np.flatnonzero(real & (real.sum(axis=1) > 1)[:, None] & free[candidates])
     cells = cells[np.argsort(candidates.flat[cells], kind="stable")]
     bounds = np.searchsorted(candidates.flat[cells], np.arange(len(counts) + 1))
     return _ascend(problem, start, cells, bounds)

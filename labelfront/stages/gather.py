@@ -66,6 +66,15 @@ class Grid:
             min(int(np.ceil(share * BUCKETS)), BUCKETS),
         )
 
+    @property
+    def sharpens(self) -> bool:
+        return self.shortlists and self.rule.exclusive and self.rule.complete
+
+    @property
+    def weighs(self) -> bool:
+        """Whether the decisions are fitted on the sample of rows."""
+        return self.rule.has_offsets or self.sharpens
+
     def rows_of(self, index: int | None) -> Array:
         """A run of rows, or with None the sample."""
         if index is not None:
@@ -130,7 +139,7 @@ def gather(
     features = run.preparation.preprocessor.features
     write = partial(write_piece, labels=predictors(), features=features)
     piece = files.make(scratch, f"piece-{index}", write)
-    choices = [*range(len(grid.rows)), *[None] * grid.rule.has_offsets]
+    choices = [*range(len(grid.rows)), *[None] * grid.weighs]
     for rows, tile in zip(choices, columns.tiles(map(grid.rows_of, choices)), strict=True):
         _tile(scratch, index, rows).write(tile)
     stored = [Output(scratch, f"fronts-{index}")] if fronts else []

@@ -16,6 +16,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, cast
 
+import numpy as np
+
 from labelfront.learners.result import LabelResult
 from labelfront.model import Model, load_model
 from labelfront.model.writing import join
@@ -23,6 +25,7 @@ from labelfront.reports import artifacts, validation
 from labelfront.reports.decisions import CrossFitted, with_offsets
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelTable
+from labelfront.reports.listed_classes import sharpened
 from labelfront.reports.notices import shared_rows
 from labelfront.reports.predictions import Layout, group_column
 from labelfront.reports.ranking import keeps_all_scores
@@ -111,7 +114,7 @@ def _decide(executor: Executor, job: "_Job") -> "_Job":
     """The job, with its labels gathered and its classes weighed."""
     task, runs = _tasks(executor, job), range(len(job.grid.labels))
     job = replace(job, parts=executor.hold(task("Gathering labels", _Job.gather, i) for i in runs))
-    if not job.grid.rule.has_offsets:
+    if not job.grid.weighs:
         return job
     task, choices = _tasks(executor, job), range(job.grid.choices)
     fitted = executor.hold(task("Weighing the classes", _Job.weigh, each) for each in choices)
@@ -171,8 +174,13 @@ class _Job:
     def weigh(self, choice: int) -> Decisions:
         rows = held_out(self.run, self.grid, None, self.scratch)
         seen = self.run.preparation.split.by_part.take(rows.rows).seen_by(choice)
-        rows = replace(rows, scored=rows.scored & seen)
-        return with_offsets(self._decisions(choice), rows, self.run.spec.params, self.run.wishes)
+        rows = rows.take(np.flatnonzero(seen | ~rows.scored))
+        decisions = self._decisions(choice)
+        if self.grid.sharpens:
+            decisions = sharpened(decisions, rows)
+        if self.grid.rule.has_offsets:
+            decisions = with_offsets(decisions, rows, self.run.spec.params, self.run.wishes)
+        return decisions
 
     def join_model(self, folder: Path) -> Path:
         run, model = self.run, folder / "model.safetensors"

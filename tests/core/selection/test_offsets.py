@@ -4,7 +4,7 @@ from scipy.special import log_softmax
 from sklearn import metrics as sk
 
 from labelfront.selection.objective import Objective
-from labelfront.selection.offsets import fit_offsets
+from labelfront.selection.offsets import fit_offsets, rarity
 from labelfront.selection.params import MetricParams
 
 SHARES = np.array([0.7, 0.2, 0.07, 0.03])
@@ -22,7 +22,7 @@ def fitted(metric, truth, logs):
     candidates = np.tile(np.arange(4), (len(truth), 1))
     objective = Objective.of(MetricParams(metric=metric))
     right, counts = candidates == truth[:, None], np.bincount(truth, minlength=4)
-    return fit_offsets(objective, candidates, logs, right, counts)
+    return fit_offsets(objective, candidates, logs, right, counts, rarities=rarity(counts))
 
 
 @pytest.mark.parametrize(

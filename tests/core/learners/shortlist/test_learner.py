@@ -1,9 +1,11 @@
+import io
 from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, precision_score
@@ -215,6 +217,31 @@ def test_a_promise_that_no_band_keeps_is_refused():
     usual, wished = trained_for()
     with pytest.raises(WishUnmet, match=r"no band .* precision of 0.9999"):
         wished(usual, metric="recall_at_precision", min_precision=0.9999)
+
+
+@pytest.mark.parametrize("params", [{}, {"metric": "recall_at_precision", "min_precision": 0.6}])
+def test_among_many_classes_none_floods_and_the_likeliest_is_as_likely_as_said(tmp_path, params):
+    def classes(Y):
+        """Each row's rarest tag, so that the other one misleads."""
+        return Y.indices[Y.indptr[1:] - 1]
+
+    (X, Y), (X_new, Y_new) = tagged(6000, labels=700), tagged(3000, labels=700, seed=1)
+    X_new = X_new.multiply(np.arange(3000)[:, None] % 5 > 0).tocsr()  # some rows tell nothing
+    y, y_new = classes(Y), classes(Y_new)
+    dump_svmlight_file(sparse.csr_matrix(X), y, file := io.BytesIO())
+    _, results, _ = run_job(tmp_path, read(file.getvalue()).dataset, params=params)
+    model = load_model(tmp_path)
+    assert model.exclusive
+    assert results[0].fit.shortlist
+    names, chances = np.array(model.labels, int), model.predict_proba(X_new)
+    said, counts = model.predict(X_new).sum(axis=0), np.bincount(y)[names]
+    assert said[counts < 10].max() < 40
+    told = np.arange(3000) % 5 > 0
+    right = names[chances.argmax(axis=1)] == y_new
+    assert chances.max(axis=1)[told].mean() == pytest.approx(right[told].mean(), abs=0.1)
+    held = pd.read_parquet(tmp_path / "validation.parquet").query("holdout")
+    best = held.probabilities.map(lambda own: own[0] if len(own) else 0)
+    assert best.mean() == pytest.approx(chances.max(axis=1)[told].mean(), abs=0.1)
 
 
 def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
