@@ -1,6 +1,6 @@
 """Several datasets as one: the features of the first, and the labels of all.
 
-A label that one of them never names is unknown in its rows.
+A label that one of them never names is unknown in its rows, unless what it does name settles it.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -23,6 +23,7 @@ from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
 
 MAX_UNKNOWN_VALUES = 10**8
+_ALIKE = 0.5  # the share of their mix of classes that two parts have in common
 
 
 @dataclass(frozen=True)
@@ -48,16 +49,25 @@ class Part:
         named[: len(schema.label_columns)] = True
         return named & (np.array(info.label_missing or 0) < info.rows)
 
+    @property
+    def has_classes(self) -> bool:
+        """Also if all its rows have the same one, which alone would not make it exclusive."""
+        info, schema = self.info, self.info.reading
+        if schema.exclusive or np.count_nonzero(info.label_counts) != 1:
+            return schema.exclusive
+        every_row = max(info.label_counts) + min(info.label_missing, default=0) == info.rows
+        by_name = bool(schema.tag_column) or schema.format == "libsvm"
+        return every_row and bool(schema.options.get("exclusive", by_name))
+
 
 def unite(parts: Sequence[Part]) -> DatasetInfo:
     """What the union will be, without its blocks. Raises where the parts do not fit together."""
-    schema = _with_all_labels(_common_features(parts), [part.info.reading for part in parts])
+    schema = _with_all_labels(_common_features(parts), parts)
     counts, missing = np.zeros((2, len(schema.labels)), np.int64)
     notices = []
-    for part in parts:
-        info, named = part.info, part.named
+    for part, unknown in zip(parts, unknown_labels(parts, schema), strict=True):
+        info, named, absent = part.info, part.named, np.flatnonzero(unknown)
         places = label_places(info.labels, schema)[named]
-        absent = np.setdiff1d(np.arange(len(schema.labels)), places)
         np.add.at(counts, places, np.array(info.label_counts)[named])
         np.add.at(missing, places, np.array(info.label_missing or [0] * len(named))[named])
         missing[absent] += info.rows
@@ -70,8 +80,8 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
             rows = counted(info.rows, "row")
             message = f"{part.title} never names {names}: unknown in its {rows}."
             notices.append(Notice(code="absent_labels", message=message))
-    if (unknown := int(missing.sum())) > MAX_UNKNOWN_VALUES:
-        what = f"The datasets' labels differ in {unknown:,} values (post their rows as one dataset)"
+    if (values := int(missing.sum())) > MAX_UNKNOWN_VALUES:
+        what = f"The datasets' labels differ in {values:,} values (post their rows as one dataset)"
         raise past_limit(what, "unknown label values", MAX_UNKNOWN_VALUES)
     return DatasetInfo(
         rows=sum(part.info.rows for part in parts),
@@ -88,6 +98,26 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
     )
 
 
+def unknown_labels(parts: Sequence[Part], union: Schema) -> Array:
+    """Parts × the union's labels: those that are unknown in all of a part's rows.
+
+    A part that names a label has its parents too, as if it had been read with the hierarchy.
+    Files that were sorted by class, and so differ in their mix of classes, deny each other's:
+    otherwise no row would tell the classes of one from those of the other.
+    """
+    named, mix = np.zeros((2, len(parts), len(union.labels)), np.float32)
+    for index, part in enumerate(parts):
+        places, counts = label_places(part.info.labels, union), part.info.label_counts
+        named[index, places[part.named]] = 1
+        mix[index, places] = np.array(counts) / max(sum(counts), 1)
+    if union.label_parents:
+        named = close(sparse.csr_array(named), parent_matrix(union)).toarray()
+    if not union.exclusive:
+        return np.asarray(named == 0)
+    alike = np.array([np.minimum(own, mix).sum(axis=1) >= _ALIKE for own in mix])
+    return np.asarray((named == 0) & (alike @ named > 0))
+
+
 def reading_for(own: Schema, union: Schema) -> Schema | None:
     """How to read a part again, with the union's features. None if it was read so already."""
     wanted = with_labels_of(own, union)
@@ -95,21 +125,24 @@ def reading_for(own: Schema, union: Schema) -> Schema | None:
 
 
 def united_blocks(
-    dataset: StoredDataset, blocks: range, named: Array, union: Schema
+    dataset: StoredDataset, blocks: range, named: Array, absent: Array, union: Schema
 ) -> Iterator[RawBlock]:
-    """Some blocks of a part that has the union's features, with the union's labels and ids."""
+    """Some blocks of a part that has the union's features, with the union's labels and ids.
+
+    `named` marks some of the part's labels, and `absent` its `unknown_labels` among the union's.
+    """
     places, width = label_places(dataset.info.labels, union)[named], len(union.labels)
     entries = (np.ones(len(places), bool), (np.flatnonzero(named), places))
     spread = sparse.csr_array(entries, shape=(len(named), width))
-    absent = sparse.csr_array(~np.isin(np.arange(width), places)[None])
+    implied, everywhere = ~np.isin(np.arange(width), places), sparse.csr_array(absent[None])
     edges = parent_matrix(union) if union.label_parents else None
     for index in blocks:
         block = dataset.block(index, labels=False)
         own, unlabelled = dataset.known_labels(index)
-        positive = (own > 0) @ spread
-        unknown = (own < 0) @ spread + sparse.csr_array(~unlabelled[:, None]) @ absent
+        positive, unknown = (own > 0) @ spread, (own < 0) @ spread
         labels = positive.astype(np.int8) - (unknown > positive).astype(np.int8)
-        labels = labels if edges is None else close(labels, edges, 0)
+        labels = labels if edges is None else close(labels, edges, implied)
+        labels -= (sparse.csr_array(~unlabelled[:, None]) @ everywhere).astype(np.int8)
         nulls = pa.nulls(block.rows, pa.string())
         ids = {name: block.ids.get(name, nulls) for name in union.names("id")}
         yield replace(block, ids=ids, labels=labels.sorted_indices(), unknown=unlabelled)
@@ -156,8 +189,9 @@ def _lacking(schema: Schema, other: Schema) -> list[str]:
     return [name for name, place in zip(wanted, places, strict=True) if place is None]
 
 
-def _with_all_labels(first: Schema, schemas: Sequence[Schema]) -> Schema:
+def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
     """Further rows are read as the first part was, so the labels are in the order of its reader."""
+    schemas = [part.info.reading for part in parts]
     labels: list[str] = []
     stated: set[str] = set()
     parents: dict[str, list[str]] = {}
@@ -183,7 +217,7 @@ def _with_all_labels(first: Schema, schemas: Sequence[Schema]) -> Schema:
         codes = {numbers.get(name, name): name for name in labels}
     found = {"classes": classes, "implied_labels": len(labels) - len(stated)}
     update = {"labels": labels, "label_parents": parents, "label_codes": codes}
-    exclusive = all(schema.exclusive for schema in schemas) and not parents
+    exclusive = all(part.has_classes for part in parts) and len(labels) > 1 and not parents
     rest = {"own_columns": own or None, "exclusive": exclusive}
     return first.model_copy(update=update | rest | {"found": first.found.model_copy(update=found)})
 

@@ -6,7 +6,7 @@ from functools import partial
 from labelfront.dataset.folder import Folder
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info
-from labelfront.readers.union import Part, united_blocks
+from labelfront.readers.union import Part, united_blocks, unknown_labels
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.schema import Schema
@@ -19,11 +19,12 @@ def store_union(
 ) -> DatasetInfo:
     """`union` is what `unite` gave. Each part's folder has its rows with the union's features."""
     schema, tasks, first = executor.put(union.reading), [], 0
-    for part, folder in parts:
-        blocks, named = range(len(part.info.block_rows)), part.named
+    unknown = unknown_labels([part for part, _ in parts], union.reading)
+    for (part, folder), absent in zip(parts, unknown, strict=True):
+        blocks, marks = range(len(part.info.block_rows)), (part.named, absent)
         for start in blocks[::_BLOCKS_PER_TASK]:
             run = blocks[start : start + _BLOCKS_PER_TASK]
-            call = partial(_copy, StoredDataset(folder), run, named, schema, out, first + start)
+            call = partial(_copy, StoredDataset(folder), run, marks, schema, out, first + start)
             tasks.append(Task(f"Adding the rows of {part.id}", call))
         first += len(blocks)
     written, *others = executor.map(tasks)
@@ -36,7 +37,12 @@ def store_union(
 
 
 def _copy(
-    dataset: StoredDataset, run: range, named: Array, schema: Held[Schema], out: Folder, first: int
+    dataset: StoredDataset,
+    run: range,
+    marks: tuple[Array, Array],
+    schema: Held[Schema],
+    out: Folder,
+    first: int,
 ) -> Written:
     union = schema.get()
-    return store_blocks(united_blocks(dataset, run, named, union), len(union.labels), out, first)
+    return store_blocks(united_blocks(dataset, run, *marks, union), len(union.labels), out, first)

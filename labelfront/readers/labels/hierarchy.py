@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.readers.context import Context
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
@@ -75,11 +76,12 @@ def _respelled(parents: Parents, labels: list[str]) -> Parents:
 def closed(blocks: Iterable[RawBlock], schema: Schema) -> Iterator[RawBlock]:
     """The blocks, in which a row that has a label also has all labels above it."""
     edges = parent_matrix(schema) if schema.label_parents else None
+    implied = np.arange(len(schema.labels))[::-1] < schema.found.implied_labels
     for block in blocks:
         if edges is None or block.labels is None:
             yield block
         else:
-            yield replace(block, labels=close(block.labels, edges, schema.found.implied_labels))
+            yield replace(block, labels=close(block.labels, edges, implied))
 
 
 def parent_matrix(schema: Schema) -> Any:
@@ -90,14 +92,13 @@ def parent_matrix(schema: Schema) -> Any:
     return sparse.csr_array(entries, shape=(len(places), len(places)))
 
 
-def close(given: Any, edges: Any, implied: int) -> Any:
-    """The last `implied` labels are known only by their children, and unknown where one is."""
+def close(given: Any, edges: Any, implied: Array | None = None) -> Any:
+    """The labels that `implied` marks are known only by their children, and unknown if one is."""
     truth = given.copy()
     truth.resize(truth.shape[0], edges.shape[0])
     positive, unknown = _upwards(truth > 0, edges), truth < 0
-    if implied and unknown.nnz:
-        is_implied = np.arange(edges.shape[0]) >= edges.shape[0] - implied
-        unknown = _upwards(unknown, sparse.csr_array(edges.multiply(is_implied)))
+    if implied is not None and unknown.nnz:
+        unknown = _upwards(unknown, sparse.csr_array(edges.multiply(implied)))
     return positive.astype(np.int8) - (unknown > positive).astype(np.int8)
 
 

@@ -55,6 +55,36 @@ def test_label_columns_and_a_part_read_like_the_first(united):
     assert (union.Y, union.info.exclusive) == ([[1, 0], [0, 1], [1, -1]], True)
 
 
+def classes(*names):
+    return "x,kind\n" + "".join(f"{n}.5,{name}\n" for n, name in enumerate(names)), {
+        "labels": "kind"
+    }
+
+
+@pytest.mark.parametrize("later", ["cd", "cc", "aa", "ccccca"])
+def test_files_that_were_sorted_by_class_give_what_one_file_gives(united, later):
+    union, whole = united(classes(*"abbb"), classes(*later)), classes(*"abbb", *later)
+    assert (union.Y, union.info.exclusive) == (read(whole[0], **whole[1]).Y, True)
+    assert "absent_labels" not in union.warnings
+
+
+def test_a_file_for_each_class(united):
+    union = united(classes("spam", "spam"), classes("ham"))
+    assert (union.Y, union.info.exclusive) == ([[1, 0], [1, 0], [0, 1]], True)
+
+
+def test_a_class_that_came_later_among_the_old_ones_is_unknown_in_earlier_rows(united):
+    union = united(classes(*"ab"), classes(*"abc"))
+    assert (union.Y[:2], union.info.exclusive) == ([[1, 0, -1], [0, 1, -1]], True)
+
+
+def test_a_parent_is_unknown_where_its_child_is_or_no_child_is_named(united):
+    pets = "x,cat,rock\n1.5,1,0\n2.5,0,1\n", {"labels": "cat,rock", "label_file": "cat,pet\n"}
+    cats = "x,cat,rock\n3.5,?,0\n4.5,0,0\n", {"labels": "cat,rock"}
+    union = united(pets, cats, ("x,rock\n5.5,0\n", {"labels": "rock"}))
+    assert union.Y[2:] == [[-1, 0, -1], [0, 0, 0], [-1, 0, -1]]
+
+
 def test_later_parts_take_the_first_ones_kinds(united):
     old = "id,code,y\nk1,A1,1\nk2,A1,0\nk3,B2,0\n", {"labels": "y"}
     union = united(old, ("code,y\n7,1\n", {"labels": "y"}))
@@ -72,7 +102,7 @@ def test_libsvm_parts_share_their_indices(united):
 def test_one_parts_hierarchy_holds_for_all(united):
     first = "x,t\n1.5,cat\n2.5,rock\n", {"labels": "t"}
     union = united(first, ("x,t\n3.5,cat\n", {"labels": "t", "label_file": "cat,pet\n"}))
-    assert union.Y == [[1, 0, 1], [0, 1, -1], [1, -1, 1]]
+    assert union.Y == [[1, 0, 1], [0, 1, 0], [1, -1, 1]]
     assert union.info.label_parents == {"cat": ["pet"]}
 
 
