@@ -27,11 +27,11 @@ def score(
 ) -> None:
     """Score rows on the service's workers. Rows with labels are evaluated too."""
     from labelfront.client import Client
-    from labelfront_api.cli.results import ResultsFolder
+    from labelfront_api.cli.results import SCORED, ResultsFolder
     from labelfront_api.cli.session import dataset_name
 
     folder, options = ResultsFolder(out), read_options(option, None)
-    folder.check(predictions=False)
+    folder.check(SCORED)
     with Client(url) as client:
         dataset = file
         if not file.startswith("ds_") or Path(file).exists():

@@ -9,7 +9,9 @@ from labelfront.client import Client
 from labelfront_runtime.errors import InputError
 
 RECORD = "job.json"  # the job, and the names of the files that it put here
-_USUAL = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
+# What a job of each kind always gives. The first tells the kind.
+TRAINED = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
+SCORED = ["predictions.parquet", "drift.json", "review.csv"]
 _PICTURES: Final = ("front", "errors", "regions")
 
 
@@ -17,12 +19,12 @@ class ResultsFolder:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def check(self, *, predictions: bool) -> None:
+    def check(self, names: list[str]) -> None:
         """Refuse before training what would be refused after it."""
         nearest = next(path for path in [self._path, *self._path.parents] if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             raise InputError("bad_output", f"{nearest} is not a folder that you can write to.")
-        self._check_free([*_USUAL, *(["predictions.csv"] if predictions else [])])
+        self._check_free(names)
 
     def download(
         self, client: Client, job: dict[str, Any], *, pictures_of: str | None = None
@@ -48,6 +50,13 @@ class ResultsFolder:
 
     def _check_free(self, names: list[str]) -> None:
         earlier = self._earlier()
+        for name in earlier.intersection((TRAINED[0], SCORED[0])).difference(names):
+            if (self._path / name).exists():
+                raise InputError(
+                    "bad_output",
+                    f"{self._path / name} is an earlier job's, and this job has none to put in "
+                    "its place. Choose another --out.",
+                )
         for name in [*names, RECORD]:
             ours = name in earlier or (name == RECORD and earlier)
             if not ours and (self._path / name).exists():

@@ -10,7 +10,7 @@ from typing import Any
 
 from labelfront.client import ApiError, Client, JobFailed
 from labelfront_api.cli import summary
-from labelfront_api.cli.results import ResultsFolder
+from labelfront_api.cli.results import TRAINED, ResultsFolder
 from labelfront_api.cli.terminal import note, say_json
 from labelfront_api.local import local_service
 
@@ -28,7 +28,7 @@ class Order:
 
 def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_json: bool) -> None:
     folder = ResultsFolder(out)
-    folder.check(predictions=order.test is not None)
+    folder.check([*TRAINED, *["predictions.csv"] * (order.test is not None)])
     with _connect(url, workers) as client:
         how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
         train = [_upload(client, file, how) for file in order.files]

@@ -61,6 +61,21 @@ def test_a_file_of_the_users_is_not_overwritten_by_an_artifact(cli):
     assert "labels.csv would be overwritten" in ended.err
 
 
+@pytest.mark.parametrize(
+    ("kept", "command"),
+    [
+        ("model.safetensors", ["jobs", "score", "job_1", "train.csv", "--out", "."]),
+        ("predictions.parquet", [*TRAIN[:-1], "."]),
+    ],
+)
+def test_a_job_does_not_clear_away_the_results_of_another_kind(cli, kept, command):
+    Path("job.json").write_text(json.dumps({"id": "job_1", "artifacts": [kept]}))
+    Path(kept).write_text("kept")
+    ended = cli(*command)
+    assert (ended.code, Path(kept).read_text()) == (2, "kept")
+    assert f"{kept} is an earlier job's" in ended.err
+
+
 def test_inspect_takes_options_and_shows_names_as_text(cli):
     rows = [f"{i % 7}|{i % 3}|{'[red]x' if i % 2 else chr(27) + '[2J'}" for i in range(20)]
     Path("rows").write_text("\n".join(rows))
