@@ -1,6 +1,7 @@
 """Two classes need one model: the commoner class is whatever the rarer one is not."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,11 +30,24 @@ def opposites(
 
 def opposite(trained: LabelResult, label: Label) -> LabelResult:
     """The other class's result. Its weights are for show: a model negates the first's score."""
-    fit, (slope, intercept) = trained.fit, trained.calibration
-    weights = fit.predictor.weights
-    predictor = Predictor(-fit.predictor.bias, None if weights is None else -weights)
+    result = negation(trained, label)
+    predictor = replace(result.fit.predictor, expansion=None, trees=None)
+    details = {_OPPOSITE: trained.name, **result.fit.details}
+    return replace(result, fit=LabelFit(predictor, result.fit.heldout, details))
+
+
+def negation(trained: LabelResult, label: Label) -> LabelResult:
+    """The other class's result with a model of its own, whose threshold can then move alone."""
+    fit, own, (slope, intercept) = trained.fit, trained.fit.predictor, trained.calibration
+    predictor = Predictor(
+        -own.bias,
+        None if own.weights is None else -own.weights,
+        own.expansion and replace(own.expansion, coefficients=-own.expansion.coefficients),
+        own.trees and own.trees.times(-1),
+    )
     shares = {"views": fit.details["views"]} if "views" in fit.details else {}
-    mirrored = LabelFit(predictor, np.negative(fit.heldout), {_OPPOSITE: trained.name} | shares)
+    offsets = {"offsets": -fit.arrays["offsets"]} if "offsets" in fit.arrays else {}
+    mirrored = LabelFit(predictor, np.negative(fit.heldout), shares, offsets)
     return LabelResult(label, mirrored, (slope, -intercept))
 
 

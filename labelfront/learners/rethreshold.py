@@ -18,8 +18,19 @@ from labelfront.selection.signal import has_signal
 from labelfront.selection.split import Split
 from labelfront.selection.thresholds import assurable_precision, choose_thresholds, rows_to_promise
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import shown
+
+BROUGHT_ALONG = Notice(
+    code="brought_along",
+    message="A label is also predicted below the probability that it was given, wherever a label "
+    "under it is. Give those the same probability to prevent that.",
+)
+
+_BY_DESCENDANTS = (
+    "the labels under it bring it along on too many rows where it is wrong; give them the promise "
+    "too, or it another wish"
+)
 
 
 class WishUnmet(InputError):
@@ -38,22 +49,26 @@ class _HeldOut(NamedTuple):
     offsets: Array  # each part's present threshold
 
 
-def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -> LabelResult:
+def rethreshold(
+    result: LabelResult, wish: Wish, split: Split, *, named: bool, brought: Array | None = None
+) -> LabelResult:
     """The label with the threshold that `wish` asks for, and cross-fitted held-out scores.
 
     Its probabilities stay as they were. Raises `WishUnmet`, except that a label which was not
     `named` answers a promise that it cannot keep as in training: by predicting nothing.
+    On the held-out rows that are `brought`, a descendant predicts it whatever its threshold.
     """
     ranking = _ranking(result, wish)
     fit, (slope, intercept) = ranking.fit, ranking.calibration
     held = _held_out(ranking, split)
     if not len(held.rows) and not (fit.shortlist and wish.metric in (None, "recall_at_precision")):
         raise WishUnmet.of(result.name, wish, "it has no held-out scores")
-    notices = list(fit.notices)
+    notices = [notice for notice in fit.notices if notice != BROUGHT_ALONG]
+    judged = held if brought is None else _on_top(brought, held, result, split)
     if wish.probability is not None:
         thresholds = _for_probability(ranking, wish, held)
     else:
-        thresholds, signal = _for_metric(ranking, wish, held, split)
+        thresholds, signal = _for_metric(ranking, wish, judged, split)
         notices = [notice for notice in notices if notice != NO_SIGNAL]
         notices += [] if signal else [NO_SIGNAL]
     # A part that may see no other keeps the threshold that it had.
@@ -64,7 +79,8 @@ def rethreshold(result: LabelResult, wish: Wish, split: Split, *, named: bool) -
 
     unmet = bool(np.isinf(thresholds[-1]))
     if unmet and named:
-        raise WishUnmet.of(result.name, wish, _shortfall(wish, held))
+        reason = _shortfall(wish, held) if brought is None else _BY_DESCENDANTS
+        raise WishUnmet.of(result.name, wish, reason)
     if unmet and fit.shortlist:  # its held-out rows keep their probabilities too
         thresholds[:] = 0
     shift = 0.0 if unmet else float(thresholds[-1])
@@ -94,7 +110,7 @@ def _ranking(result: LabelResult, wish: Wish) -> LabelResult:
 
 
 def _held_out(result: LabelResult, split: Split) -> _HeldOut:
-    fit, parts = result.fit, split.by_part if split.holdout.any() else split.by_fold
+    fit, parts = result.fit, _parts(split)
     if listed := fit.shortlist:
         rows, scores = listed.rows, listed.scores
         y = np.isin(rows, result.label.positives).astype(np.int8)
@@ -106,6 +122,19 @@ def _held_out(result: LabelResult, split: Split) -> _HeldOut:
         scores, y = fit.heldout[rows], result.y[rows]
     parts, offsets = parts.take(rows), fit.arrays.get("offsets", np.zeros(parts.count))
     return _HeldOut(rows, scores + offsets[parts.of_row], y, parts, offsets)
+
+
+def _parts(split: Split) -> Parts:
+    return split.by_part if split.holdout.any() else split.by_fold
+
+
+def _on_top(brought: Array, held: _HeldOut, result: LabelResult, split: Split) -> _HeldOut:
+    """With these rows above all others."""
+    rows = np.union1d(held.rows, brought)
+    scores = np.full(len(rows), held.scores.max(initial=0) + 1)
+    scores[~np.isin(rows, brought)] = held.scores[~np.isin(held.rows, brought)]
+    y = np.isin(rows, result.label.positives).astype(np.int8)
+    return _HeldOut(rows, scores, y, _parts(split).take(rows), held.offsets)
 
 
 def _for_probability(result: LabelResult, wish: Wish, held: _HeldOut) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from labelfront.cancel import checkpoint
 from labelfront.learners.base import LabelFit
 from labelfront.learners.mosvm.members import with_own_choice
-from labelfront.learners.opposites import is_opposite, opposite
+from labelfront.learners.opposites import is_opposite, negation, opposite
 from labelfront.learners.result import LabelResult
 from labelfront.learners.rethreshold import WishUnmet, rethreshold
 from labelfront.learners.shortlist.bands import Evidence
@@ -45,7 +45,11 @@ def grant(
             message = f"The job has no label {shown(name)}.{nearest(name, names)}"
             raise InputError("unknown_label", message)
     if len(names) == 2 and any(map(is_opposite, results)):
-        return _grant_pair(list(results), wishes, split)
+        place, both = int(is_opposite(results[0])), wishes.get(OTHERS)
+        trained, other = results[place], results[1 - place]
+        if len(wishes) == 1 and not (both and both.metric in (None, "recall_at_precision")):
+            return _grant_pair(place, trained, other, wishes, split)
+        results = [trained, negation(trained, other.label)][:: -1 if place else 1]
     changed = {
         places[name]: rethreshold(_unremarked(results[places[name]]), wish, split, named=True)
         for name, wish in wishes.items()
@@ -103,26 +107,18 @@ def _grant_bands(
 
 
 def _grant_pair(
-    pair: list[LabelResult], wishes: Mapping[str, Wish], split: Split
+    place: int, trained: LabelResult, other: LabelResult, wishes: Mapping[str, Wish], split: Split
 ) -> dict[int, LabelResult]:
-    """Two classes have one model and one threshold. The class that was trained carries both."""
-    place = int(is_opposite(pair[0]))
-    trained, other = pair[place], pair[1 - place]
+    """One wish moves the threshold that two classes share. The trained one, at `place`, has it."""
     if other.name not in wishes:
         wish = wishes.get(trained.name) or wishes[OTHERS]
         granted = rethreshold(trained, wish, split, named=True)
-        if trained.name in wishes or wish.metric in (None, "recall_at_precision"):
+        if trained.name in wishes:
             return {place: granted}
         # A metric for both is served as in training, by the mean of the two classes.
         mirrored = opposite(granted, other.label)
         fit = replace(mirrored.fit, details={**mirrored.fit.details, "wish": wish.asked})
         return {place: granted, 1 - place: replace(mirrored, fit=fit)}
-    if trained.name in wishes:
-        raise WishUnmet(
-            "wish_unmet",
-            f"A row is either {shown(trained.name)} or {shown(other.name)}, so they share one "
-            "threshold. Name only one of them.",
-        )
     trained = replace(trained, fit=with_own_choice(trained.fit))
     slope, intercept = trained.calibration
     mirrored = LabelResult(other.label, _negated(trained.fit), (slope, -intercept))

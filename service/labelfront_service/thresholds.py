@@ -5,11 +5,13 @@ from functools import partial
 from typing import Any
 
 from labelfront.learners.choose import make_learner
+from labelfront.learners.parents import with_parents
 from labelfront.learners.result import LabelResult
 from labelfront.learners.wishes import grant
 from labelfront.selection.params import Wish
 from labelfront.stages.load import joined_pieces
 from labelfront.stages.preparation import Preparation
+from labelfront_runtime.decisions import ancestry
 from labelfront_service import derived, jobs, labels, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -29,7 +31,11 @@ def rethreshold(service: Service, caller: Caller, id: str, wishes: Mapping[str, 
             learner = make_learner(spec.params, preparation.info)
             params = spec.params.model_dump(mode="json")
             shared = partial(joined_pieces, preparation, learner, params)
-            return grant(names, labels.results(service, id), wishes, preparation.split, shared)
+            results, split = labels.results(service, id), preparation.split
+            changed = grant(names, results, wishes, split, shared)
+            named = {place for place, name in enumerate(names) if name in wishes}
+            pairs = ancestry(names, preparation.info.label_parents)
+            return with_parents(results, changed, named, pairs, spec.params, split)
 
         return derived.create(service, parent, spec, change, ("thresholds", asked), common)
 

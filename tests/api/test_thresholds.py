@@ -93,7 +93,56 @@ def test_either_of_two_classes_moves_the_threshold_that_they_share(service, name
     )
     assert (said.sum(axis=1) == 1).all()
     assert (said[name] == (chances[name] > 0.8)).all()
-    assert wish(service, job, kind_a=PROMISE, kind_b=PROMISE).status_code == 422
+
+
+@pytest.mark.parametrize("spec", [{}, {"method": "mo-svm", "params": {}}], ids=["views", "kernel"])
+def test_each_of_two_classes_keeps_a_wish_of_its_own(service, spec):
+    job = service.train(service.dataset(classes(2), labels="y0"), **spec)
+    _, before = predicted(service, job, classes(2, 1))
+    sure, surer = {"probability": 0.7}, {"probability": 0.9}
+    for wishes, least in (({"others": sure}, 0.7), ({"kind_a": surer, "others": sure}, [0.9, 0.7])):
+        said, chances = predicted(service, ok(wish(service, job, **wishes)), classes(2, 1))
+        np.testing.assert_allclose(chances, before, atol=1e-4)
+        assert said.equals(chances > least)
+        assert set(said.sum(axis=1)) == {0, 1}
+
+
+@pytest.fixture(scope="module")
+def family(service):
+    """`y0` and `y1` are under `any`. `y1` is hard to tell, so its F1 takes many wrong rows."""
+    frame, risk = rows(0)
+    noise = np.random.default_rng(1).normal(size=len(frame))
+    flags = pd.DataFrame({"y0": risk.a > 0.8, "y1": risk.b + 2.5 * noise > 2}).astype(int)
+    files = {"file": frame.join(flags).to_csv(index=False), "label_file": "y0,any\ny1,any\n"}
+    dataset = ok(service.http.post("/v1/datasets", files=files, data={"labels": "y*"}))
+    return service.train(dataset["id"], params=LINEAR)
+
+
+def held_out(service, job, name):
+    return {label["name"]: label for label in service.labels(job["id"])}[name]["metrics"][
+        "validation"
+    ]
+
+
+def test_a_parents_promise_counts_the_rows_that_its_children_bring_it_on(service, family):
+    promise = PROMISE | {"min_precision": 0.7}
+    refused = wish(service, family, any=promise)
+    assert (refused.status_code, "labels under it" in refused.json()["detail"]) == (422, True)
+    kept = ok(wish(service, family, any=promise, y1={"probability": 0.6}))
+    assert held_out(service, kept, "any")["precision"] > 0.7
+    assert held_out(service, kept, "any")["recall"] > 0.3
+    later = wish(service, kept, y1={"probability": 0.05})
+    assert (later.status_code, "'any' cannot be given" in later.json()["detail"]) == (422, True)
+
+
+def test_a_parent_that_is_predicted_below_its_probability_says_so(service, family):
+    sure = {"probability": 0.8}
+    alone = ok(wish(service, family, any=sure))
+    assert "'any'" in {w["code"]: w["message"] for w in alone["warnings"]}["brought_along"]
+    together = ok(wish(service, alone, others=sure))
+    assert "brought_along" not in [warning["code"] for warning in together["warnings"]]
+    said, chances = predicted(service, together, tagged(1))
+    assert said.equals(chances > 0.8)
 
 
 def test_a_metric_for_both_of_two_classes_is_served_as_in_training(service):

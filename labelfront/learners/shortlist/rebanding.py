@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelfront.learners.result import LabelResult
+from labelfront.learners.rethreshold import BROUGHT_ALONG
 from labelfront.learners.shortlist.bands import Bands, against_threshold, of_label
 from labelfront.learners.thresholded import (
     is_silent,
@@ -35,6 +36,7 @@ def rebanded(result: LabelResult, bands: Bands, wish: Wish, split: Split) -> Lab
         predictor=replace(fit.predictor, bias=bias),
         shortlist=replace(listed, scores=own),
         details={**fit.details, "wish": wish.asked},
+        notices=[notice for notice in fit.notices if notice != BROUGHT_ALONG],
         calibration=calibration,
     )
     return result.with_fit(silenced(fit, result.label, forward=split.forward) if unmet else fit)
