@@ -1,7 +1,7 @@
 """Held-out scores, which are stored by label and judged by row. Tiles turn them around."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -120,8 +120,8 @@ class HeldOut:
         return cls(rows, truth, raw, listed, unlabelled, floors)
 
     def take(self, chosen: Array | slice) -> Self:
-        parts = self.rows, self.truth, self.raw, self.scored, self.unlabelled
-        return type(self)(*(part[chosen] for part in parts), self.floors)
+        by_row = ("rows", "truth", "raw", "scored", "unlabelled")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in by_row})
 
     def chunks(self, cells: int | None = None) -> Iterator[Self]:
         """The same rows, in runs of about this many scores."""

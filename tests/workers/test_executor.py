@@ -8,6 +8,8 @@ import threading
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
@@ -20,10 +22,16 @@ from labelfront_workers.connection import embedded_ray
 MIB = 2**20
 
 
-def span():
-    began = time.monotonic()
-    time.sleep(0.5)
-    return began, time.monotonic()
+def meets(folder, seconds):
+    """Whether another task is in the folder, or comes within this time."""
+    own, deadline = Path(folder, str(os.getpid())), time.monotonic() + seconds
+    own.touch()
+    while len(os.listdir(folder)) < 2:
+        if time.monotonic() > deadline:
+            own.unlink()
+            return False
+        time.sleep(0.02)
+    return True
 
 
 def litter():
@@ -33,9 +41,9 @@ def litter():
     return os.getpid()
 
 
-def side_by_side(executor, memory):
-    first, second = sorted(executor.map([Task("Waiting", span, memory)] * 2))
-    return second[0] < first[1]
+def side_by_side(executor, memory=0, seconds=60):
+    with TemporaryDirectory() as folder:
+        return any(executor.map([Task("Waiting", partial(meets, folder, seconds), memory)] * 2))
 
 
 def turns(pool, projects):
@@ -65,11 +73,11 @@ def observe():
         while pool.ready_workers < 2:
             time.sleep(0.1)
         seen["turns"] = turns(pool, ["ours", "ours", "ours", "theirs"])
-        seen["side by side"] = [side_by_side(executor, memory) for memory in (MIB, 2**50)]
+        seen["side by side"] = [side_by_side(executor, MIB), side_by_side(executor, 2**50, 0.5)]
         seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
         worker = psutil.Process(executor.run(Task("Littering", litter)))
         littered = worker.memory_info().rss
-        executor.map([Task("Waiting", span)] * 2)
+        side_by_side(executor)
         seen["given back"] = littered - worker.memory_info().rss
         try:
             executor.hold([Task("Filling", partial(np.ones, 20 * MIB, np.uint8))] * 20)

@@ -28,7 +28,7 @@ def recognises(source: Source) -> bool:
 def lines_of(source: Source) -> list[str]:
     """The first sheet's rows, as lines with tabs."""
     with _opened(source) as book:
-        rows = map(_texts, _rows(book.get_sheet_by_index(0)))
+        rows = map(_texts, _rows(book.get_sheet_by_index(0, load_merged_cells=False)))
         return ["\t".join(row).rstrip() for row in rows]
 
 

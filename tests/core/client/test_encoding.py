@@ -97,11 +97,12 @@ def test_what_cannot_be_sent_is_refused_by_name(read, data, y, cause):
 
 
 SETS = [{"bug"}, {"ui"}, {"bug", "ui"}] * 4
+PAIRS = [[*sorted(tags), None][:2] for tags in SETS]
 FORMS = {
     "joined": pd.Series(["#".join(sorted(tags)) for tags in SETS]),
     "objects": [[{"name": tag, "id": len(tag)} for tag in tags] for tags in SETS],
-    "columns": pd.DataFrame(map(sorted, SETS), columns=["tag1", "tag2"]),
-    "repeated header": pd.DataFrame(map(sorted, SETS), columns=["Labels"] * 2),
+    "columns": pd.DataFrame(PAIRS, columns=["tag1", "tag2"]),
+    "repeated header": pd.DataFrame(PAIRS, columns=["Labels"] * 2),
     "fractions": pd.DataFrame(
         [{tag: 0.2 + 0.6 * (tag in tags) for tag in ("bug", "ui")} for tags in SETS]
     ),
