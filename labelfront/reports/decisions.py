@@ -91,8 +91,11 @@ def calibrations(result: LabelResult, parts: Parts) -> list[tuple[float, float]]
         return [result.calibration] * parts.choices
     usable = np.flatnonzero(np.isfinite(result.fit.heldout) & (result.y >= 0))
     scores, y, parts = result.fit.heldout[usable], result.y[usable], parts.take(usable)
-    seen = map(parts.seen_by, range(parts.count))
-    own = [calibrate(scores[rows], y[rows]) if rows.any() else UNCALIBRATED for rows in seen]
+    # A part's scores stand against its own threshold, which may lie far from the others'.
+    offsets = result.fit.arrays.get("offsets", np.zeros(parts.count))
+    scores, seen = scores + offsets[parts.of_row], map(parts.seen_by, range(parts.count))
+    lines = [calibrate(scores[rows], y[rows]) if rows.any() else UNCALIBRATED for rows in seen]
+    own = [(a, b + a * offset) for (a, b), offset in zip(lines, offsets, strict=True)]
     return [*own, result.calibration]
 
 

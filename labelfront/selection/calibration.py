@@ -9,6 +9,9 @@ BINS = 256
 REACH = 30.0  # scores further than this many spreads from the median are taken to be there
 PRIOR_SLOPE, PRIOR_WIDTH = 1.5, 2.0  # a normal prior on the slope, per spread
 LEAST_SLOPE = 0.01  # a higher score is never less probable
+# Divided by one more than the rarer class's rows. A model that has seen few of those scores all
+# rows nearly alike, and the next such model differs from it by many of these spreads.
+LEAST_SPREAD = 0.2
 
 
 def calibrate(scores: Array, y: Array) -> tuple[float, float]:
@@ -22,6 +25,8 @@ def calibrate(scores: Array, y: Array) -> tuple[float, float]:
     spread = max((high - low) / 1.35, lift / 3) or float(np.abs(scores - centre).mean())
     if spread == 0:
         return 0.0, base_logit(y)
+    rarer = min(np.count_nonzero(positive), np.count_nonzero(~positive))
+    spread = max(spread, LEAST_SPREAD / (1 + rarer))
     slope, intercept = _platt(*_bin(scores.astype(np.float32), positive, centre, spread))
     return slope / spread, intercept - slope * centre / spread
 

@@ -23,9 +23,13 @@ _FAR = 4.0
 
 @dataclass(frozen=True)
 class Blends:
-    """A blend and threshold for each fold, chosen without its rows, and last the model's own."""
+    """A blend and threshold for each fold, chosen without its rows, and last the model's own.
+
+    Each has the mean and spread of the model's own, so that their scores can be pooled.
+    """
 
     coefficients: Array  # (folds + 1, directions)
+    shifts: Array  # (folds + 1,): added to the scores. The model's own is 0
     thresholds: Array  # (folds + 1,): infinite where a promised precision cannot be met
     fitness: Array  # (folds + 1,)
     convergence: list[float]
@@ -33,7 +37,8 @@ class Blends:
 
     def project(self, scores: Array, folds: Array) -> Array:
         """Each row's score under its own fold's blend."""
-        return np.asarray(np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0)))
+        own = np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0))
+        return np.asarray(own + self.shifts.take(folds))
 
 
 def informative_rows(split: Split, y: Array) -> Array:
@@ -71,23 +76,26 @@ class Blender:
         blended = coefficients.astype(np.float32) @ scores.T
         signal = has_signal(parts.own(blended)[None], self._y, parts)
         cuts = choose_thresholds(self._goal, blended[:, None], self._y, parts, signal)
+        factors, shifts = _like_the_last(blended)
         return Blends(
-            coefficients, cuts.thresholds[:, 0], cuts.fitness[:, 0], convergence, bool(signal[-1])
+            factors[:, None] * coefficients,
+            shifts,
+            factors * cuts.thresholds[:, 0] + shifts,
+            cuts.fitness[:, 0],
+            convergence,
+            bool(signal[-1]),
         )
 
     def keep_promise(self, scores: Array, blends: Blends) -> Blends:
         """Under `recall_at_precision`, raise the model's threshold until the precision is assured.
 
         A blend flatters the rows that chose it. So the bound must also hold with each row scored
-        by the blend that was chosen without it, brought to the same mean and spread.
+        by the blend that was chosen without it.
         """
         objective = self._goal.objective
         if not objective.is_promise:
             return blends
-        blended = blends.coefficients @ scores.take(self._places, axis=0).T
-        mean, variance = np.array([winsorised(own, np.ones(len(own))) for own in blended]).T
-        factor = np.sqrt(variance[-1] / np.maximum(variance, 1e-12))
-        unseen = self._parts.own((blended - mean[:, None]) * factor[:, None]) + mean[-1]
+        unseen = blends.project(scores.take(self._places, axis=0), self._parts.of_row)
         passed = unseen > blends.thresholds[-1]
         assured = assured_threshold(objective.min_precision, unseen[passed], self._y[passed])
         return replace(blends, thresholds=np.append(blends.thresholds[:-1], assured))
@@ -118,6 +126,17 @@ class Blender:
         cuts = np.searchsorted(places[kept], self._shard_starts)
         shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
         return Fitness(goal, Moments.of(rows, searches), shares, self._shards, self._views), spread
+
+
+def _like_the_last(blended: Array) -> tuple[Array, Array]:
+    """The factor and the shift that give each blend's scores the last one's mean and spread.
+
+    Negative weights move a blend's origin, by more than the distance between the classes.
+    """
+    weights = np.ones(blended.shape[1], np.float32)
+    means, variances = np.array([winsorised(own, weights) for own in blended]).T
+    factors = np.sqrt((variances[-1] + 1e-12) / (variances + 1e-12)).clip(0.1, 10)
+    return factors, means[-1] - factors * means
 
 
 def _draw_in_outliers(scores: Array) -> None:

@@ -34,7 +34,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 @dataclass(frozen=True)
 class GuidedLearner:
     params: GuidedParams
-    version = "guided-3"
+    version = "guided-4"
     holdout = 0.0
     shortlists = False
     thorough = False

@@ -7,6 +7,7 @@ import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front
+from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import Parts
 from labelfront.selection.objective import ACCURACY, Goal, Objective, value, values
 from labelfront.selection.signal import has_signal
@@ -26,6 +27,9 @@ class Choice:
     by_member: Array
     selected: int
     heldout: Array  # each part's scores from the member and threshold that are chosen without it
+    # (members + 1, parts): `thresholded`'s offsets for each of `by_member`, and last for `heldout`.
+    part_offsets: Array
+    calibrations: Array  # (members, 2), or empty where no row is held out
     tuned: bool  # whether the held-out rows have both classes
     signal: bool
 
@@ -61,15 +65,27 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
     merits[~tuned] = estimates
     *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
 
-    crossed = np.array(
-        [s - parts.finite(t, s)[parts.of_row] for s, t in zip(scores, thresholds.T, strict=True)]
-    )
+    cuts = np.array([parts.finite(t, s) for s, t in zip(scores, thresholds.T, strict=True)])
+    crossed = scores - cuts[:, parts.of_row]
     # A factor gives each part's member the units of the selected one, and changes no prediction.
     factors = np.array([_factor(scores[member], scores[selected]) for member in by_part])
     heldout = parts.own(crossed[by_part] * factors[:, None])
-    by_member = np.where(np.isinf(thresholds[-1, :, None]), scores, crossed)
+    unmet = np.isinf(thresholds[-1, :, None])
+    own_cuts = np.where(unmet, 0, thresholds[-1, :, None])
+    means = scores.sum(axis=1, dtype=np.float64) / max(len(held), 1)
+    chosen_cuts = factors * (cuts[by_part, range(parts.count)] - means[by_part]) + means[selected]
+    lines = [calibrate(own, y) for own in scores - own_cuts if len(held)]
     return Choice(
-        figures, offsets, gained, by_member, selected, heldout, bool(tuned[-1]), bool(signal[-1])
+        figures=figures,
+        offsets=offsets,
+        gained=gained,
+        by_member=np.where(unmet, scores, crossed),
+        selected=selected,
+        heldout=heldout,
+        part_offsets=np.vstack([~unmet * (cuts - own_cuts), chosen_cuts - own_cuts[selected]]),
+        calibrations=np.array(lines),
+        tuned=bool(tuned[-1]),
+        signal=bool(signal[-1]),
     )
 
 

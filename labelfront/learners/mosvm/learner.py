@@ -49,7 +49,7 @@ class MoSvmLearner:
 
     @property
     def version(self) -> str:
-        return "mo-svm/2"
+        return "mo-svm/3"
 
     @property
     def holdout(self) -> float:

@@ -6,6 +6,8 @@
 - `changed`, `values`: one bit per member and index, and the coefficients (over C) whose bit is
   set. The others are those of the member before, as is every α that stays at a bound;
 - `held`, `heldout`: the held-out rows, and each member's cross-fitted scores on them;
+- `part_offsets`, `calibrations`: each member's `offsets` and sigmoid. Format 1 has neither, and is
+  calibrated on its held-out scores;
 - `local`, `local_starts`: each member's local rows, end to end;
 - `refit_index`, `refit_values`: the coefficients of the chosen member once it has learned from
   every row, if it has;
@@ -116,6 +118,10 @@ def select(fit: LabelFit, y: Array, member: int) -> LabelFit:
         arrays,
         notices if is_chosen else [*notices, RESELECTED],
     )
+    if len(arrays.get("calibrations", ())):
+        slope, intercept = arrays["calibrations"][member].tolist()
+        offsets = arrays["part_offsets"][-1 if crossed else member]
+        fit = replace(fit, arrays={**arrays, "offsets": offsets}, calibration=(slope, intercept))
     return silenced(fit, Label.of("", y), forward=False) if threshold is None else fit
 
 

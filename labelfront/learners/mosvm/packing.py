@@ -63,6 +63,8 @@ def pack_choice(choice: Choice, held: Array) -> dict[str, Array]:
         "heldout": np.clip(choice.by_member, -limit, limit).astype(np.float16),
         "chosen": np.array([choice.selected]),
         "chosen_heldout": choice.heldout.astype(np.float32),
+        "part_offsets": choice.part_offsets.astype(np.float32),
+        "calibrations": choice.calibrations,
         "local": np.concatenate(choice.gained).astype(np.int32),
         "local_starts": np.cumsum([0, *map(len, choice.gained)]),
     }

@@ -24,7 +24,7 @@ CONVERGENCE_POINTS = 100
 @dataclass(frozen=True)
 class PaperLearner:
     params: PaperParams
-    version = "paper-2"
+    version = "paper-3"
     holdout = 0.2
     shortlists = False
     features = FeatureSettings()

@@ -3,10 +3,14 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
-from labelfront import MOSVMClassifier, VMFClassifier
+from labelfront import MOSVMClassifier, VMFClassifier, load_model
+from tests.core.jobs import run_job
 from tests.core.learners.trained import METHODS, codes, train
+from tests.core.readers.files import read
 
 # `auto` has no estimator, and sets its thresholds by the same code as the guided search.
 ESTIMATORS = {"guided": VMFClassifier, "paper": VMFClassifier, "mo-svm": MOSVMClassifier}
@@ -58,6 +62,38 @@ def test_no_period_is_scored_by_the_labels_of_later_rows(method, metric):
     for first, second in zip(steady, flipped, strict=True):
         np.testing.assert_array_equal(first.fit.heldout[early] > 0, second.fit.heldout[early] > 0)
     assert (steady[0].fit.heldout[early] > 0).any()
+
+
+def long_tail(rows, seed):
+    """Texts of thirty classes, the last of which have a row or two, by the day."""
+    rng, shares = np.random.default_rng(seed), np.arange(1, 31) ** -1.9
+    kinds = rng.choice(30, rows, p=shares / shares.sum())
+    own = np.where(rng.random((rows, 3)) < 0.7, kinds[:, None], rng.integers(30, size=(rows, 3)))
+    words = np.hstack([own, rng.integers(30, 400, (rows, 12))])
+    texts = [" ".join(f"word{word}" for word in row) for row in words]
+    return pd.DataFrame({"day": range(rows), "text": texts, "kind": [f"k{k}" for k in kinds]})
+
+
+@pytest.mark.parametrize("split", [None, {"time": "day"}], ids=["random", "time"])
+@pytest.mark.parametrize("method", ["vmf-eda", "mo-svm"])
+def test_no_rare_class_takes_a_whole_part_or_the_new_rows(tmp_path, method, split):
+    dataset, new = read(long_tail(900, 0).to_csv(index=False), "kind").dataset, long_tail(900, 1)
+    *_, outcome = run_job(tmp_path, dataset, method=method, split=split)
+    said = np.ravel(load_model(tmp_path).predict_labels(new))
+    accuracy = np.mean(said == new.kind)
+    assert accuracy > 0.8
+    assert outcome.metrics["validation"]["micro_f1"] == pytest.approx(accuracy, abs=0.1)
+
+
+def test_probabilities_fit_the_models_own_blend_whatever_the_folds_chose():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4500, 3))
+    Y = np.eye(100)[cdist(X, X[:100]).argmin(axis=1)][:, :12]
+    estimator = VMFClassifier(views=["linear", "additive", "kernel"], random_state=0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        chances = estimator.fit(X[:3000], Y[:3000]).predict_proba(X[3000:])
+    np.testing.assert_allclose(chances.mean(axis=0), Y[3000:].mean(axis=0), atol=0.012)
 
 
 @pytest.mark.parametrize("method", METHODS)
