@@ -23,13 +23,20 @@ _SHORTLISTS = "labelfront.learners.shortlist.learner:ShortlistLearner"
 MANY_LABELS = 2000
 MANY_RARE_LABELS, RARE = 500, 0.01  # fewer will do, if they hold in this share of rows on average
 SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its rows, and an index
+NARROW_COLUMNS, NARROW_ROWS = 200, 2**21
 
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
     if takes_shortlists(params, info):
         labelled = max(info.rows - min(info.label_missing, default=0), 1)
-        return cast(Learner, resolve_name(_SHORTLISTS)(params, labelled))
+        return cast(Learner, resolve_name(_SHORTLISTS)(params, labelled, _is_narrow(params, info)))
     return cast(Learner, resolve_name(LEARNERS[type(params)])(params))
+
+
+def _is_narrow(params: Params, info: DatasetInfo) -> bool:
+    """In a few columns no plane sets one of hundreds of labels apart. That takes a kernel."""
+    table = info.features <= NARROW_COLUMNS and not info.reading.names("text")
+    return table and info.rows <= NARROW_ROWS and getattr(params, "views", None) is None
 
 
 def takes_shortlists(params: Params, info: DatasetInfo) -> bool:

@@ -44,10 +44,16 @@ _SURPRISE = -0.8  # a held-out negative above this score is worth learning from
 class ShortlistLearner:
     params: MetricParams
     rows: int  # that have labels
+    kernel: bool = False
     version = "shortlist-4"
     shortlists = True
-    features = FeatureSettings(unit_counts=True)
     pieces = len(EDGES)
+
+    @property
+    def features(self) -> FeatureSettings:
+        return FeatureSettings(
+            unit_counts=True, views=("linear", "kernel") if self.kernel else ("linear",)
+        )
 
     @property
     def holdout(self) -> float:

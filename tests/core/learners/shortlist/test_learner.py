@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn.datasets import dump_svmlight_file
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, precision_score
+from sklearn.neighbors import KNeighborsClassifier
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
@@ -242,6 +244,17 @@ def test_among_many_classes_none_floods_and_the_likeliest_is_as_likely_as_said(t
     held = pd.read_parquet(tmp_path / "validation.parquet").query("holdout")
     best = held.probabilities.map(lambda own: own[0] if len(own) else 0)
     assert best.mean() == pytest.approx(chances.max(axis=1)[told].mean(), abs=0.1)
+
+
+def test_hundreds_of_labels_are_told_apart_in_a_few_columns(tmp_path):
+    points = np.random.default_rng(0).normal(size=(7000, 4))
+    nearest = np.eye(600, dtype=bool)[cdist(points, points[:600]).argmin(axis=1)]
+    train, test = (from_arrays(points[s], nearest[s]) for s in (slice(6000), slice(6000, None)))
+    _, results, outcome = run_job(tmp_path, train, test)
+    assert results[0].fit.shortlist
+    peer = KNeighborsClassifier(5).fit(points[:6000], nearest[:6000].argmax(axis=1))
+    expected = peer.score(points[6000:], nearest[6000:].argmax(axis=1))
+    assert outcome.metrics["test"]["precision_at_1"] > expected - 0.05 > 0.4
 
 
 def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
