@@ -29,7 +29,8 @@ def _log_expit(graph: Graph, logits: str) -> str:
 def _compete(graph: Graph, raw: str, logs: str, rule: Decisions) -> str:
     claims = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
     if rule.abstains:
-        competes = graph.op("Greater", raw, 0.0)
+        margins = graph.op("Add", raw, np.broadcast_to(rule.leeway, len(rule.slopes)).astype(float))
+        competes = graph.op("Greater", margins, 0.0)
         claims = graph.op("Where", competes, claims, -LARGEST_SCORE)
     places = np.arange(len(rule.calibration))
     wins = graph.op("Equal", graph.op("ArgMax", claims, axis=1), places)
@@ -37,7 +38,7 @@ def _compete(graph: Graph, raw: str, logs: str, rule: Decisions) -> str:
     second = graph.op("ReduceMax", graph.op("Where", wins, -LARGEST_SCORE, behind), axes=[1])
     leads = graph.op("Where", wins, graph.op("Max", graph.op("Neg", second), LEAST_MARGIN), behind)
     if rule.abstains:
-        return graph.op("Where", competes, graph.op("Min", raw, leads), raw)
+        return graph.op("Where", competes, graph.op("Min", margins, leads), raw)
     return leads
 
 

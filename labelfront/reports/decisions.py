@@ -22,6 +22,8 @@ from labelfront.selection.params import MetricParams, Wish
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions, ancestry
 
+_BY_THRESHOLD = (None, "recall_at_precision")  # a probability, and a promise
+_PRECEDENCE = 30.0  # an offset above any difference in log probability that counts
 _LISTED_ROWS = 25  # held out, with which a class of a shortlist gets an offset of its own
 
 
@@ -31,7 +33,9 @@ class Rule:
 
     exclusive: bool  # a row gets at most one label
     complete: bool  # the job has every class
-    abstains: bool  # a row may get none
+    abstains: bool  # a class competes only above its threshold,
+    exempt: tuple[int, ...] = ()  # except these. Without any, a row may get no class
+    first: tuple[int, ...] = ()  # were given a threshold, and go before the others above it
 
     @classmethod
     def of(
@@ -44,26 +48,33 @@ class Rule:
         if not info.reading.exclusive or labels < 2:
             return cls(False, True, False)
         complete = info.reading.is_exclusive(range(labels))
-        metrics = {wish.metric for wish in (wishes or {}).values()}
-        if len(wishes or ()) < labels:
-            metrics.add(params.metric)
-        # A threshold that was set for one of two classes is the other's too, and decides alone.
-        by_threshold = metrics & {None, "recall_at_precision"} or (
-            labels == 2 and len(wishes or ()) == 1
-        )
-        return cls(True, complete, not complete or bool(by_threshold))
+        wishes = wishes or {}
+        if labels == 2 and len(wishes) == 1:  # that threshold is the other's too, and decides alone
+            return cls(True, complete, True)
+        first = tuple(place for place, wish in wishes.items() if wish.metric in _BY_THRESHOLD)
+        metrics = (wishes.get(place, params).metric for place in range(labels))
+        exempt = tuple(place for place, metric in enumerate(metrics) if metric not in _BY_THRESHOLD)
+        if complete and len(exempt) == labels:
+            return cls(True, True, False)
+        # A few classes would be flooded with all the rows that the others turn down.
+        takes_the_rest = complete and len(exempt) >= max(labels / 2, 2)
+        return cls(True, complete, True, exempt * takes_the_rest, first * (len(first) < labels))
 
     @property
     def has_offsets(self) -> bool:
-        return self.exclusive and not self.abstains
+        """Whether any are fitted."""
+        return self.exclusive and (not self.abstains or bool(self.exempt))
 
     def decisions(self, info: DatasetInfo, labels: Sequence[str], calibration: Array) -> Decisions:
-        """Still without offsets."""
+        """Still without fitted offsets."""
+        first, exempt = (np.isin(range(len(labels)), own) for own in (self.first, self.exempt))
         return Decisions(
             calibration,
             exclusive=self.exclusive,
             complete=self.complete,
             abstains=self.abstains,
+            offsets=_PRECEDENCE * first if self.first else None,
+            exempt=exempt if self.exempt else None,
             ancestors=ancestry(labels, info.label_parents),
         )
 
@@ -131,8 +142,11 @@ def with_offsets(
     np.logical_or.at(right, row, (candidates[row] == label[:, None]) & np.isfinite(logs[row]))
     listed = np.isfinite(logs[:, 0])
     given = candidates[listed], logs[listed], right[listed]
-    own = {place: Objective.of(wish.params) for place, wish in (wishes or {}).items()}
+    asked = (wishes or {}).items()
+    own = {i: Objective.of(wish.params) for i, wish in asked if wish.metric not in _BY_THRESHOLD}
     # Shortlists hide the rows that a rare class would win wrongly under a high offset.
     least = 1 if dense else _LISTED_ROWS
     offsets = fit_offsets(Objective.of(params), *given, counts, own, rarities=rarities, least=least)
-    return replace(decisions, offsets=offsets)
+    return replace(
+        decisions, offsets=offsets + (0 if decisions.offsets is None else decisions.offsets)
+    )

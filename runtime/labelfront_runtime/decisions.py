@@ -43,8 +43,8 @@ class Decisions:
 
     Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
     its lead over the best of the others. If the model `abstains`, only classes with a raw score
-    above 0 compete, so a row may get none. If the classes are `complete`, their probabilities are
-    scaled to sum to 1.
+    above 0 compete, and those that are `exempt`, so a row may get none. If the classes are
+    `complete`, their probabilities are scaled to sum to 1.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
     """
@@ -55,6 +55,7 @@ class Decisions:
     abstains: bool = False
     ancestors: Array | None = None  # from `ancestry`
     complete: bool = True
+    exempt: Array | None = None  # 0 or 1 per class
 
     def decide(self, raw: Array) -> "Decided":
         """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked."""
@@ -87,6 +88,11 @@ class Decisions:
         return np.ascontiguousarray(self.calibration[:, 1], np.float64)
 
     @cached_property
+    def leeway(self) -> Array:
+        """Added to an abstaining model's raw scores, to see which classes compete."""
+        return np.where(0 if self.exempt is None else self.exempt, np.float32("inf"), np.float32(0))
+
+    @cached_property
     def single(self) -> tuple[Array, Array, float]:
         """Slopes and intercepts that find the best labels quickly, and the error that they add."""
         slack = _ROUNDING * (1 + float(np.abs(self.intercepts).max()))
@@ -114,7 +120,7 @@ class Decisions:
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A JSON document and named arrays, from which `from_state` makes the same again."""
-        kinds = {"calibration": "f8", "offsets": "f8", "ancestors": "i4"}
+        kinds = {"calibration": "f8", "offsets": "f8", "ancestors": "i4", "exempt": "u1"}
         arrays = {
             f"labels.{name}": np.asarray(array, kind)
             for name, kind in kinds.items()
@@ -126,9 +132,12 @@ class Decisions:
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError` or `KeyError` where the state does not hold together."""
         calibration = arrays["labels.calibration"]
-        offsets, ancestors = arrays.get("labels.offsets"), arrays.get("labels.ancestors")
+        offsets, exempt, ancestors = (
+            arrays.get(f"labels.{name}") for name in ("offsets", "exempt", "ancestors")
+        )
         count = len(calibration)
-        if calibration.shape != (count, 2) or (offsets is not None and offsets.shape != (count,)):
+        shapes = {each.shape for each in (offsets, exempt) if each is not None}
+        if calibration.shape != (count, 2) or shapes - {(count,)}:
             raise ValueError("the calibration does not match the labels")
         if ancestors is not None and (
             ancestors.dtype != np.int32
@@ -137,7 +146,7 @@ class Decisions:
         ):
             raise ValueError("the hierarchy does not match the labels")
         flags = {name: bool(document[name]) for name in _FLAGS if name in document}
-        return cls(calibration, offsets=offsets, ancestors=ancestors, **flags)
+        return cls(calibration, offsets=offsets, ancestors=ancestors, exempt=exempt, **flags)
 
     @cached_property
     def _above(self) -> Matrix:
@@ -157,6 +166,7 @@ class Decisions:
             self,
             calibration=self.calibration[labels],
             offsets=None if self.offsets is None else self.offsets[labels],
+            exempt=None if self.exempt is None else self.exempt[labels],
             ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
         )
 
@@ -211,7 +221,7 @@ class Decided:
             return self.raw
         leads = self._leads()
         if rule.abstains:
-            return np.where(self.raw > 0, np.minimum(self.raw, leads), self.raw)
+            return np.where(self._margins > 0, np.minimum(self._margins, leads), self.raw)
         return np.where(np.isfinite(self.raw), leads, self.raw)
 
     @cached_property
@@ -219,7 +229,7 @@ class Decided:
         """What exclusive classes compete by, or −∞ for one that does not compete."""
         rule = self.decisions
         claims = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
-        return np.where(self.raw > 0, claims, -np.inf) if rule.abstains else claims
+        return np.where(self._margins > 0, claims, -np.inf) if rule.abstains else claims
 
     def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
         """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.
@@ -277,6 +287,11 @@ class Decided:
 
     def _chances(self, ranks: Array) -> Array:
         return np.asarray(np.exp(ranks) if self.decisions.exclusive else expit(ranks), np.float32)
+
+    @cached_property
+    def _margins(self) -> Array:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.raw + self.decisions.leeway)
 
     @cached_property
     def _logits(self) -> Array:

@@ -167,6 +167,18 @@ def test_a_class_takes_another_metric_and_each_row_keeps_one_class(service):
     assert set(fewer.sum(axis=1)) == {0, 1}
 
 
+@pytest.mark.parametrize("least", [0.1, 0.9])
+def test_one_class_is_predicted_above_its_probability_and_the_others_share_the_rest(service, least):
+    job = service.train(service.dataset(classes(3), labels="y0"), params=LINEAR)
+    before, chances = predicted(service, job, classes(3, 1))
+    moved = ok(wish(service, job, kind_c={"probability": least}))
+    said, _ = predicted(service, moved, classes(3, 1))
+    assert (said.sum(axis=1) == 1).all()
+    assert (said.kind_c == (chances.kind_c > least)).mean() > 0.95
+    neither = ~said.kind_c & ~before.kind_c
+    assert (said.kind_a == before.kind_a)[neither].mean() > 0.97
+
+
 def test_a_labels_convergence_is_in_the_api(service, job):
     params = {"search": "paper", "generations": 35, "voters": 3}
     paper = service.train(job["spec"]["dataset"], labels=["y0"], params=params)

@@ -24,10 +24,14 @@ PARENTS = {"a": ["c", "gone"], "gone": ["f"], "c": ["e"], "b": ["e"]}
 ANCESTORS = {0: [2, 4, 5], 1: [4], 2: [4]}
 CALIBRATION = np.array([[1, 0], [1, 0], [2, -1], [0, -2], [0.5, 1], [3, -2]], float)
 OFFSETS = np.array([0, 0, 0.5, 0, -1, 0])
+EXEMPT = np.array([1, 0, 1, 1, 0, 1])
 RULES = {
     "plain": Decisions(CALIBRATION),
     "classes": Decisions(CALIBRATION, exclusive=True, offsets=OFFSETS),
     "abstains": Decisions(CALIBRATION, exclusive=True, abstains=True),
+    "some abstain": Decisions(
+        CALIBRATION, True, OFFSETS + 30 * (1 - EXEMPT), abstains=True, exempt=EXEMPT
+    ),
     "some classes": Decisions(CALIBRATION, exclusive=True, abstains=True, complete=False),
     "hierarchy": Decisions(CALIBRATION, ancestors=ancestry(NAMES, PARENTS)),
 }
@@ -41,7 +45,8 @@ def plain(rule, raw):
     said = np.flatnonzero(raw > 0).tolist()
     if rule.exclusive:
         claims = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
-        rivals = said if rule.abstains else range(len(raw))
+        exempt = [] if rule.exempt is None else np.flatnonzero(rule.exempt).tolist()
+        rivals = sorted({*said, *exempt}) if rule.abstains else range(len(raw))
         total = chances.sum() if rule.complete else 1
         return [max(rivals, key=claims.__getitem__)] if rivals else [], chances / total
     for child, parents in ANCESTORS.items() if rule.hierarchical else ():
