@@ -36,8 +36,10 @@ def demo(
     It tags scikit-learn's images of digits. With --method mo-svm it separates a generated spiral,
     and draws the front and the decision regions.
     """
+    from labelfront_api.cli.results import TRAINED, ResultsFolder
     from labelfront_api.cli.session import Order, run
 
+    ResultsFolder(out).check(TRAINED)
     header, rows = _spiral() if method == "mo-svm" else _digits()
     train, test = out / "data" / "demo-train.csv", out / "data" / "demo-test.csv"
     _write(train, header, [row for place, row in enumerate(rows) if place % 4])

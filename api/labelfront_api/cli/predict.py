@@ -1,10 +1,12 @@
 """`predict`."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO, Annotated, Literal
 
 import typer
@@ -56,7 +58,7 @@ def predict(
     sources = file, model / "model.safetensors" if model.is_dir() else model
     if out and out.exists() and any(map(out.samefile, sources)):
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")
-    with _output(out) as stream:
+    with _output(out, streamed=format == "csv") as stream:
         rows = loaded.export(
             file,
             stream,
@@ -71,10 +73,16 @@ def predict(
 
 
 @contextmanager
-def _output(out: Path | None) -> Iterator[IO[bytes]]:
-    """A file appears only when it is whole."""
-    if out is None:
+def _output(out: Path | None, *, streamed: bool) -> Iterator[IO[bytes]]:
+    """A file appears only when it is whole. Parquet that broke off would pass for whole."""
+    if out is None and streamed:
         yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    elif out is None:
+        with TemporaryFile() as spool:
+            yield spool
+            spool.seek(0)
+            shutil.copyfileobj(spool, sys.stdout.buffer)
         sys.stdout.buffer.flush()
     elif out.exists() and not out.is_file():  # a device or a pipe, which must not be replaced
         with out.open("wb") as stream:

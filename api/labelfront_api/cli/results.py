@@ -1,5 +1,6 @@
 """The folder that a job's artifacts go to. It holds one job's results, and loses no other file."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, Final
 from labelfront.client import Client
 from labelfront_runtime.errors import InputError
 
-RECORD = "job.json"  # the job, and the names of the files that it put here
+RECORD = "job.json"  # the job, and the names and checksums of the files that it put here
 # What a job of each kind always gives. The first tells the kind.
 TRAINED = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
 SCORED = ["predictions.parquet", "drift.json", "review.csv"]
@@ -33,46 +34,57 @@ class ResultsFolder:
         pictures = {}
         if pictures_of:
             pictures = {f"{kind}.svg": client.picture(job, pictures_of, kind) for kind in _PICTURES}
-        names = [*(artifact["name"] for artifact in client.artifacts(job)), *pictures]
-        self._check_free(names)
+        sums = {artifact["name"]: artifact["sha256"] for artifact in client.artifacts(job)}
+        sums |= {name: hashlib.sha256(text.encode()).hexdigest() for name, text in pictures.items()}
+        self._check_free(list(sums))
         earlier = self._earlier()
-        if names:  # recorded first: an interrupted download can then be repeated
-            self._record(job, [*names, *sorted(earlier - set(names))])
+        if sums:  # recorded first: an interrupted download can then be repeated
+            self._record(job, [*sums.items(), *earlier.items()])
         paths = client.download(job, self._path)
         for name, picture in pictures.items():
             paths[name] = self._path / name
-            paths[name].write_text(picture, encoding="utf-8")
-        for path in list(self._path.iterdir()):
-            if path.name in earlier and path.name not in names:
-                path.unlink()
-        self._record(job, names)
+            paths[name].write_bytes(picture.encode())
+        for name in earlier.keys() - sums:
+            (self._path / name).unlink()
+        self._record(job, list(sums.items()))
         return paths
 
     def _check_free(self, names: list[str]) -> None:
         earlier = self._earlier()
-        for name in earlier.intersection((TRAINED[0], SCORED[0])).difference(names):
-            if (self._path / name).exists():
-                raise InputError(
-                    "bad_output",
-                    f"{self._path / name} is an earlier job's, and this job has none to put in "
-                    "its place. Choose another --out.",
-                )
+        for name in {TRAINED[0], SCORED[0]}.intersection(earlier).difference(names):
+            raise InputError(
+                "bad_output",
+                f"{self._path / name} is an earlier job's, and this job has none to put in its "
+                "place. Choose another --out.",
+            )
         for name in [*names, RECORD]:
-            ours = name in earlier or (name == RECORD and earlier)
+            ours = name in earlier or (name == RECORD and self._recorded())
             if not ours and (self._path / name).exists():
                 raise InputError(
                     "bad_output",
-                    f"{self._path / name} would be overwritten, and no earlier job wrote it. "
-                    "Move it, or choose another --out.",
+                    f"{self._path / name} would be overwritten, and is not as an earlier job wrote "
+                    "it. Move it, or choose another --out.",
                 )
 
-    def _earlier(self) -> set[str]:
+    def _earlier(self) -> dict[str, str]:
+        """The files that are still as an earlier job wrote them, with their checksums."""
+        record, found = self._recorded(), {}
+        for path in self._path.iterdir() if record else ():
+            if path.name in record["artifacts"] and path.is_file():
+                with path.open("rb") as file:
+                    found[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
+        # Release 0.1.0 recorded no checksums.
+        return {name: own for name, own in found.items() if own in record.get("sha256", [own])}
+
+    def _recorded(self) -> dict[str, Any]:
         try:
             record = json.loads((self._path / RECORD).read_bytes())
-            return set(record["artifacts"]) if record["id"].startswith("job_") else set()
+            ours = record["id"].startswith("job_") and isinstance(record["artifacts"], list)
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            return set()
+            return {}
+        return record if ours else {}
 
-    def _record(self, job: dict[str, Any], names: list[str]) -> None:
+    def _record(self, job: dict[str, Any], files: list[tuple[str, str]]) -> None:
         self._path.mkdir(parents=True, exist_ok=True)
-        (self._path / RECORD).write_text(json.dumps(job | {"artifacts": names}, indent=2))
+        listed = {"artifacts": list(dict(files)), "sha256": [own for _, own in files]}
+        (self._path / RECORD).write_text(json.dumps(job | listed, indent=2))

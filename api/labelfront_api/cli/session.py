@@ -33,7 +33,12 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
         how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
         train = [_upload(client, file, how) for file in order.files]
         like = {"like": train[0], "label_file": order.label_file}
-        test = _upload(client, order.test, like) if order.test else None
+        try:
+            test = _upload(client, order.test, like) if order.test else None
+        except ApiError as error:
+            if not (order.test and order.spec.get("split") and error.code == "missing_column"):
+                raise
+            test = _upload(client, order.test, how)  # it need not have the split column
         job = client.submit(train if train[1:] else train[0], test, **order.spec)
         try:
             job = client.wait(job)

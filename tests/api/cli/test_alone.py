@@ -76,6 +76,15 @@ def test_a_job_does_not_clear_away_the_results_of_another_kind(cli, kept, comman
     assert f"{kept} is an earlier job's" in ended.err
 
 
+def test_parquet_that_broke_off_is_not_written_to_standard_output(tmp_path, released):
+    model = next(released.home.glob(f"storage/jobs/{released.id('numeric-guided')}/*/model.s*"))
+    (tmp_path / "rows.csv").write_text("a,b,c\n" + "1.5,2,3\n" * 20_000 + "1.5,oops,3\n")
+    command = [sys.executable, "-m", "labelfront_api.cli", "predict", model, tmp_path / "rows.csv"]
+    ended = subprocess.run([*command, "--format", "parquet"], capture_output=True)
+    assert (ended.returncode, ended.stdout) == (2, b"")
+    assert b"'oops' is not a number" in ended.stderr
+
+
 def test_inspect_takes_options_and_shows_names_as_text(cli):
     rows = [f"{i % 7}|{i % 3}|{'[red]x' if i % 2 else chr(27) + '[2J'}" for i in range(20)]
     Path("rows").write_text("\n".join(rows))

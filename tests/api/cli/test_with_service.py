@@ -66,6 +66,12 @@ def test_a_bad_test_file_is_named(remote):
     assert not Path("out").exists()
 
 
+def test_a_test_file_need_not_have_the_split_column(remote):
+    pd.read_csv("train.csv").drop(columns="x0").to_csv("later.csv", index=False)
+    assert remote(*TRAIN, "--test", "later.csv", "--split", "time=x0").code == 0
+    assert json.loads(Path("out/metrics.json").read_text())["test"]["rows"]
+
+
 def test_jobs_are_listed_shown_and_downloaded(remote, service):
     id = service.train(service.dataset(), name="[bold]listed")["id"]
     assert f"{id}  [bold]listed  succeeded" in remote("jobs", "list").out
@@ -147,6 +153,10 @@ def test_a_job_is_scored_checked_and_compared(remote):
     Path("bare.csv").write_text(pd.read_csv("new.csv").filter(like="x").to_csv(index=False))
     assert remote("jobs", "score", job["id"], "bare.csv", "--out", "new").code == 0
     assert not Path("new/metrics.json").exists()
+    Path("new/review.csv").write_text(filled := Path("new/review.csv").read_text() + "mine")
+    again = remote("jobs", "score", job["id"], "bare.csv", "--out", "new")
+    assert (again.code, Path("new/review.csv").read_text()) == (2, filled)
+    Path("new/review.csv").unlink()
     Path("narrow.csv").write_text("x0\n1\n")
     narrow = remote("jobs", "score", job["id"], "narrow.csv", "--out", "new")
     assert (narrow.code, "lacks" in narrow.err) == (2, True)
