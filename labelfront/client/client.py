@@ -186,7 +186,9 @@ class Client:
         query |= {"decimal": decimal, "date_order": date_order}
         query = {name: value for name, value in query.items() if value is not None}
         if isinstance(data, list):
-            return dict(self._request("POST", path, params=query, json={"rows": data}))
+            from labelfront.client.encoding import as_json
+
+            return dict(self._request("POST", path, params=query, json={"rows": as_json(data)}))
         with as_file(data) as (file, _):
             return dict(self._request("POST", path, params=query, files={"file": file}))
 

@@ -1,5 +1,6 @@
 """Writing tables and matrices, with their labels, in formats that the service reads."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import IO, Any
 
@@ -35,6 +36,19 @@ def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
         causes = "; ".join(map(str, error.args))
         raise InputError("bad_data", f"The data cannot be sent as it is: {causes}") from error
     return labels
+
+
+def as_json(value: Any) -> Any:
+    """Rows in the values that JSON has. Every spelling of a missing one becomes null."""
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind not in "Mm":
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    return None if str(value) in ("None", "nan", "NaT", "<NA>") else spelled(value)
 
 
 def _table(data: Any, labels: Sequence[str] = ()) -> Any:

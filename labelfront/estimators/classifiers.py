@@ -29,6 +29,7 @@ from labelfront.stages.publish import model_alone
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
+from labelfront_runtime.rows.records import spelled
 
 _INPUT = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
 _SURE = 1e-15  # how near to 0 and 1 a probability comes
@@ -47,7 +48,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         `y` has a class per row, or a 0/1 column per label. Rows with one value in `groups` are
         never on both sides of a validation split.
         """
-        params, names = self._params(), getattr(y, "columns", None)
+        params, names = self._params(), getattr(y, "column_names", getattr(y, "columns", None))
         if names is None and getattr(y, "name", None) is not None:
             names = [y.name]
         X, y = self._validated(X, y)
@@ -99,7 +100,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """Calibrated on held-out rows. The metric decides `predict`, not the highest of these."""
         rows = self._rows(X)
-        ranks = np.vstack([each.ranks for each in self.model_.decide(rows)])  # in float64
+        none = np.zeros((0, len(self.model_.labels)))
+        ranks = np.vstack([none, *(each.ranks for each in self.model_.decide(rows))])  # in float64
         if self._target == "multiclass":
             return np.asarray(np.exp(ranks))
         chances = expit(np.hstack([-ranks, ranks]) if self._target == "binary" else ranks)
@@ -141,7 +143,9 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._target == "binary" and columns is not None and set(self.classes_) == {0, 1}:
             return [str(columns[0])]
         if self._target != "multilabel":
-            return list(map(str, self.classes_[1:] if self._target == "binary" else self.classes_))
+            classes = self.classes_[1:] if self._target == "binary" else self.classes_
+            # Classes of pandas' nullable integers have become floats.
+            return [spelled(each) if isinstance(each, float) else str(each) for each in classes]
         named = columns is not None and len(set(map(str, columns))) == len(self.classes_)
         return list(map(str, columns if named else self.classes_))
 

@@ -45,7 +45,9 @@ def array_records(rows: list[Any], context: Context) -> Records:
 
 def _is_row(document: dict[str, Any], context: Context) -> bool:
     """One row to predict may be all objects or vectors, as the training rows were."""
-    names = context.like.feature_names if context.like else []
+    if not (like := context.like) or any(type(document.get(v)) is dict for v in like.vectors):
+        return False
+    names = like.feature_names
     nested = {name.replace("[", ".").partition(".")[0] for name in names} - set(names)
     inner = (item for key in nested & document.keys() for item in _items(document[key]))
     return bool(nested & document.keys()) and not any(isinstance(v, dict | list) for v in inner)

@@ -108,7 +108,8 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any] | None:
         columns = names or (["label"] if Y.ndim == 1 else list(map(str, range(table.shape[1]))))
         _check_shape(npz, table, columns)
         held, labels = read_array(table, columns, context)
-        if held.tag_column or Y.ndim > 1 or Y.dtype.kind == "f":  # else `yes` and `no` are classes
+        # Otherwise `yes` and `no` are classes.
+        if held.tag_column or Y.ndim > 1 or Y.dtype.kind == "f" or (Y == "").any():
             return held, labels
     if classes := Y.ndim == 1 and not _is_one_label(Y, names):
         names, Y = _classes(Y, names)

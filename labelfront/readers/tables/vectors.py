@@ -15,6 +15,7 @@ from labelfront_runtime.values.words import MISSING, matches, trimmed
 
 _SAMPLE = 200
 _BRACKETED = r"^(array|tensor|DenseVector|c)?[\[({]+\s*(np\.|[-+.\d]|nan)"
+_INTERVAL = r"^\([^][]*\]$|^\[[^()]*\)$"  # a band, as `cut` of pandas or R names it
 # Without brackets, it takes several fractions to tell a vector from a list of codes.
 _BARE = r"^-?\d*\.\d+(e[-+]?\d+)?(\s*[,;|\s]\s*-?[\d.]+(e[-+]?\d+)?){3,}$"
 
@@ -39,6 +40,8 @@ def find_vectors(first: Chunk, declared: Declared, context: Context) -> dict[str
 
 def _length(cells: pa.Array, name: str) -> int:
     if not len(cells) or matches(cells, f"{_BRACKETED}|{_BARE}").mean() < 0.7:
+        return 0
+    if matches(cells, _INTERVAL).mean() > 0.5:
         return 0
     items = vector_items(cells)
     mode = pc.mode(pc.list_value_length(items)).to_pylist()[0]

@@ -13,6 +13,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.names import check_names, number_repeats, tidy
 from labelfront_runtime.rows.chunk import Chunk, Reading
+from labelfront_runtime.rows.periods import spelled_periods
 from labelfront_runtime.rows.records import SPARK_VECTOR, column_of
 from labelfront_runtime.values.words import mask
 
@@ -33,8 +34,8 @@ def batch_chunks(batches: Iterable[Any], context: Reading, start: int = 1) -> It
             continue
         names: list[str] = []
         cells: dict[int, Any] = {}
-        for field, column in zip(batch.schema.names, batch.columns, strict=True):
-            for name, part in _flatten(tidy(field), column, context):
+        for field, column in zip(batch.schema, batch.columns, strict=True):
+            for name, part in _flatten(tidy(field.name), spelled_periods(field, column), context):
                 cells[len(names)] = part
                 if isinstance(part, _Sparse):
                     names += [f"{name}[{place}]" for place in range(part.matrix.shape[1])]

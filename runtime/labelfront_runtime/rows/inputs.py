@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence, Set, ValuesView
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -52,13 +53,23 @@ def table_of(frame: Any, labels: Sequence[str] = ()) -> Any:
 def _from_pandas(frame: Any, labels: Sequence[str]) -> Any:
     headers = number_repeats(list(map(str, frame.columns)), partial(may_repeat, labels=labels))
     frame = frame.set_axis(headers, axis=1)
-    for place in np.flatnonzero(frame.dtypes.to_numpy() == np.dtype(object)).tolist():
-        # From a workbook, the codes 17 and A17 come as a number and a string.
-        kinds = set(map(type, (cells := frame.iloc[:, place]).dropna()))
-        if str in kinds and len(kinds) > 1:
-            frame.isetitem(place, cells.map(spelled, na_action="ignore"))
+    for place, kind in enumerate(frame.dtypes):
+        if kind.kind == "O" or hasattr(kind, "fill_value"):
+            frame.isetitem(place, _for_arrow(frame.iloc[:, place]))
     # An index is data only if it has a name. What is left after a shuffle has none.
     return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
+
+
+def _for_arrow(cells: Any) -> Any:
+    """A Series without what Arrow lacks: sparse values, the bands of `cut`, and mixed types."""
+    kind = cells.dtype
+    if hasattr(kind, "fill_value"):
+        return cells.sparse.to_dense()
+    if hasattr(kind, "closed") or hasattr(getattr(kind, "categories", None), "closed"):
+        return cells.astype("category").cat.rename_categories(str)
+    # From a workbook, the codes 17 and A17 come as a number and a string.
+    types = set(map(type, cells.dropna())) if kind == np.dtype(object) else set()
+    return cells.map(spelled, na_action="ignore") if str in types and len(types) > 1 else cells
 
 
 def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
@@ -69,6 +80,10 @@ def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
             "or the path of a file.",
         )
     matrix = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
+    if matrix.dtype == object:  # pandas' nullable numbers, or numbers in strings
+        with suppress(TypeError, ValueError):
+            is_frame = hasattr(rows, "iloc")
+            matrix = rows.to_numpy(float, na_value=np.nan) if is_frame else matrix.astype(float)
     width = preprocessor.input_schema.number_count
     if matrix.ndim != 2 or matrix.shape[1] not in (width, preprocessor.schema.number_count):
         raise InputError(

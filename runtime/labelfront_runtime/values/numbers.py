@@ -25,6 +25,9 @@ _CLOCK = (
     r"^(?:(?P<d>\d{1,6}) days?,? )?"
     r"(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?$"
 )
+_ISO_DURATION = (
+    r"^P(?:(?P<d>\d{1,6})D)?T(?:(?P<h>\d{1,9})H)?(?:(?P<m>\d{1,9})M)?(?:(?P<s>\d+(?:\.\d+)?)S)?$"
+)
 _SECONDS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _CURRENCY_CODES = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "CHF": "CHF"}
 _INFINITE = r"(?i)^[+-]?(inf|infinity|∞)$"
@@ -113,7 +116,8 @@ def _parse_any(cells: Any) -> Numbers:
     cells = pc.if_else(parts.is_valid(), bare, cells)
     units = pc.binary_join_element_wise(parts.field("before"), parts.field("after"), "")
     readings = [_read(cells, _WITH_POINT, "[ ',]"), _read(cells, _WITH_COMMA, "[ '.]")]
-    clock = pc.extract_regex(cells, _CLOCK)
+    iso = pc.if_else(pc.ends_with(cells, "T"), None, pc.extract_regex(cells, _ISO_DURATION))
+    clock = pc.coalesce(pc.extract_regex(cells, _CLOCK), iso)
     timed = mask(clock.is_valid())
     seconds = sum(digits(clock, name) * size for name, size in _SECONDS.items())
     infinite = matches(cells, _INFINITE)

@@ -88,6 +88,8 @@ def look_up(cells: Any, words: Mapping[str, int]) -> Array:
 def _key(word: str) -> str:
     """Single letters keep their case: `a` and `A` are often two codes."""
     word = " ".join(unicodedata.normalize("NFKC", word).split())
+    if word.startswith("['"):  # a list as Python prints it, where JSON has double quotes
+        word = word.replace("'", '"')
     return word.casefold().removesuffix(".") if len(word) > 1 else word
 
 
