@@ -35,8 +35,10 @@ def make_learner(params: Params, info: DatasetInfo) -> Learner:
 
 def _is_narrow(params: Params, info: DatasetInfo) -> bool:
     """In a few columns no plane sets one of hundreds of labels apart. That takes a kernel."""
-    table = info.features <= NARROW_COLUMNS and not info.reading.names("text")
-    return table and info.rows <= NARROW_ROWS and getattr(params, "views", None) is None
+    schema = info.reading
+    table = not schema.names("text") or len(schema.names("number")) > 1
+    small = info.features <= NARROW_COLUMNS and info.rows <= NARROW_ROWS
+    return table and small and getattr(params, "views", None) is None
 
 
 def takes_shortlists(params: Params, info: DatasetInfo) -> bool:
