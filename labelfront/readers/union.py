@@ -17,7 +17,7 @@ from labelfront.readers.labels.hierarchy import close, parent_matrix, top_down
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, Notice
-from labelfront_runtime.messages import counted, listed, past_limit
+from labelfront_runtime.messages import counted, listed, past_limit, shown
 from labelfront_runtime.names import Names
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
@@ -62,6 +62,7 @@ class Part:
 
 def unite(parts: Sequence[Part]) -> DatasetInfo:
     """What the union will be, without its blocks. Raises where the parts do not fit together."""
+    _check_label_columns(parts)
     schema = _with_all_labels(_common_features(parts), parts)
     counts, missing = np.zeros((2, len(schema.labels)), np.int64)
     notices = []
@@ -177,6 +178,19 @@ def _common_features(parts: Sequence[Part]) -> Schema:
             continue
         raise InputError("columns_differ", f"Datasets need the same feature columns: {cause}.")
     return first
+
+
+def _check_label_columns(parts: Sequence[Part]) -> None:
+    """A file that holds only the classes 0 and 1 is read as one label, named after their column."""
+    classes = {part.info.reading.tag_column: part for part in parts if part.has_classes}
+    for part in parts:
+        for column in classes.keys() & part.info.reading.label_columns:
+            raise InputError(
+                "labels_differ",
+                f"The column {shown(column)} holds classes in {classes[column].title}, and one "
+                f"label's yes or no in {part.title}. If those are classes too, read "
+                f"{part.title} with the option `exclusive` set to true.",
+            )
 
 
 def _shape(schema: Schema) -> str:

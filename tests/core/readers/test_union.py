@@ -68,6 +68,15 @@ def test_files_that_were_sorted_by_class_give_what_one_file_gives(united, later)
     assert "absent_labels" not in union.warnings
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_classes_that_look_like_yes_and_no_in_one_file_are_refused_with_a_way_out(united, order):
+    (content, how), others = classes(0, 1, 1), classes(2, 3, 3)
+    with pytest.raises(InputError, match=r"'kind' holds classes in ds., .* `exclusive`"):
+        united(*[(content, how), others][::order])
+    union = united(*[(content, how | {"exclusive": True}), others][::order])
+    assert (sorted(union.info.labels), union.info.exclusive) == (list("0123"), True)
+
+
 def test_a_file_for_each_class(united):
     union = united(classes("spam", "spam"), classes("ham"))
     assert (union.Y, union.info.exclusive) == ([[1, 0], [1, 0], [0, 1]], True)
