@@ -35,7 +35,7 @@ class Rule:
     complete: bool  # the job has every class
     abstains: bool  # a class competes only above its threshold,
     exempt: tuple[int, ...] = ()  # except these. Without any, a row may get no class
-    first: tuple[int, ...] = ()  # were given a threshold, and go before the others above it
+    ranks: tuple[int, ...] = ()  # of each class, if they differ: the highest that competes wins
 
     @classmethod
     def of(
@@ -51,14 +51,15 @@ class Rule:
         wishes = wishes or {}
         if labels == 2 and len(wishes) == 1:  # that threshold is the other's too, and decides alone
             return cls(True, complete, True)
-        first = tuple(place for place, wish in wishes.items() if wish.metric in _BY_THRESHOLD)
-        metrics = (wishes.get(place, params).metric for place in range(labels))
-        exempt = tuple(place for place, metric in enumerate(metrics) if metric not in _BY_THRESHOLD)
+        asked = [wishes.get(place, params) for place in range(labels)]
+        exempt = tuple(i for i, own in enumerate(asked) if own.metric not in _BY_THRESHOLD)
         if complete and len(exempt) == labels:
             return cls(True, True, False)
         # A few classes would be flooded with all the rows that the others turn down.
         takes_the_rest = complete and len(exempt) >= max(labels / 2, 2)
-        return cls(True, complete, True, exempt * takes_the_rest, first * (len(first) < labels))
+        turns = [_turn(own, metrics_last=takes_the_rest) for own in asked]
+        ranks = tuple(np.unique(turns, return_inverse=True)[1].tolist())
+        return cls(True, complete, True, exempt * takes_the_rest, ranks * any(ranks))
 
     @property
     def has_offsets(self) -> bool:
@@ -67,16 +68,26 @@ class Rule:
 
     def decisions(self, info: DatasetInfo, labels: Sequence[str], calibration: Array) -> Decisions:
         """Still without fitted offsets."""
-        first, exempt = (np.isin(range(len(labels)), own) for own in (self.first, self.exempt))
         return Decisions(
             calibration,
             exclusive=self.exclusive,
             complete=self.complete,
             abstains=self.abstains,
-            offsets=_PRECEDENCE * first if self.first else None,
-            exempt=exempt if self.exempt else None,
+            offsets=_PRECEDENCE * np.array(self.ranks) if self.ranks else None,
+            exempt=np.isin(range(len(labels)), self.exempt) if self.exempt else None,
             ancestors=ancestry(labels, info.label_parents),
         )
+
+
+def _turn(asked: Wish | MetricParams, *, metrics_last: bool) -> float:
+    """Of the classes that pass their thresholds, the one with the highest gets the row.
+
+    A low probability asks for rows that a likelier class would take. A promise loses nothing by
+    giving rows up, so it yields to any class that does not compete for every row.
+    """
+    if isinstance(asked, Wish) and asked.probability is not None:
+        return 3 - asked.probability
+    return float((asked.metric == "recall_at_precision") == metrics_last)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,7 @@
+import html
 import io
+import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -135,11 +138,30 @@ def test_a_parents_promise_counts_the_rows_that_its_children_bring_it_on(service
     assert (later.status_code, "'any' cannot be given" in later.json()["detail"]) == (422, True)
 
 
+def test_a_silent_parent_is_not_brought_along_against_its_promise(service):
+    files = {"file": tagged(), "label_file": "y2,any\n"}
+    dataset = ok(service.http.post("/v1/datasets", files=files, data={"labels": "y*"}))
+    job = service.train(dataset["id"], params=LINEAR | PROMISE)
+    assert held_out(service, job, "any")["tp"] == 0
+    refused = wish(service, job, y2={"metric": "f1"})
+    assert (refused.status_code, "'any' cannot be given" in refused.json()["detail"]) == (422, True)
+
+
+def test_a_parents_page_previews_what_saving_gives(service, family):
+    page = service.http.get(f"/jobs/{family['id']}/labels/2").text
+    strictest = json.loads(html.unescape(re.search(r'data-stops="([^"]*)"', page)[1]))[0]
+    saved = ok(wish(service, family, any={"probability": strictest["probability"]}))
+    got = held_out(service, saved, "any")
+    assert (got["precision"], got["recall"]) == pytest.approx(
+        (strictest["precision"], strictest["recall"]), abs=0.04
+    )
+
+
 def test_a_parent_that_is_predicted_below_its_probability_says_so(service, family):
     sure = {"probability": 0.8}
     alone = ok(wish(service, family, any=sure))
     assert "'any'" in {w["code"]: w["message"] for w in alone["warnings"]}["brought_along"]
-    together = ok(wish(service, alone, others=sure))
+    together = ok(wish(service, alone, y0=sure, y1=sure))
     assert "brought_along" not in [warning["code"] for warning in together["warnings"]]
     said, chances = predicted(service, together, tagged(1))
     assert said.equals(chances > 0.8)
@@ -177,6 +199,19 @@ def test_one_class_is_predicted_above_its_probability_and_the_others_share_the_r
     assert (said.kind_c == (chances.kind_c > least)).mean() > 0.95
     neither = ~said.kind_c & ~before.kind_c
     assert (said.kind_a == before.kind_a)[neither].mean() > 0.97
+
+
+def test_a_promise_takes_no_rows_from_other_wishes(service):
+    loose = PROMISE | {"min_precision": 0.3}
+    job = service.train(service.dataset(classes(3), labels="y0"), params=LINEAR | loose)
+    before, chances = predicted(service, job, classes(3, 1))
+    again, _ = predicted(service, ok(wish(service, job, kind_a=loose)), classes(3, 1))
+    assert (again == before).all(axis=1).mean() > 0.97
+    eager = ok(wish(service, job, kind_c={"metric": "fbeta", "beta": 4}))
+    assert next(predicted(service, eager, classes(3, 1))).kind_c.sum() > 1.2 * before.kind_c.sum()
+    low = ok(wish(service, job, kind_c={"probability": 0.1}, others={"probability": 0.5}))
+    said, _ = predicted(service, low, classes(3, 1))
+    assert (said.kind_c == (chances.kind_c > 0.1)).mean() > 0.95
 
 
 def test_a_labels_convergence_is_in_the_api(service, job):

@@ -10,6 +10,7 @@ from fastapi.responses import RedirectResponse
 from scipy.special import expit
 
 from labelfront.learners.mosvm.members import local_rows
+from labelfront.learners.parents import brought_rows
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
@@ -26,6 +27,7 @@ router = page_router()
 
 FEATURES, MISTAKES = 12, 6  # on each side
 SUSPECTS = 10
+_SURE = 1e9  # a score with a probability of 1
 
 Member = Annotated[int | None, Query(ge=0)]
 
@@ -43,8 +45,9 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     result = labels.result(service, job.id, index)
     label = labels.page(service, job.id, after=index - 1, limit=1)[0]
     held = label["summary"]["validation"]
-    curve = charts.precision_recall(result, held)
-    movable = stops(_dense(result), held) if curve and job.state == "succeeded" else []
+    ranked = _with_descendants(service, job, index, result)
+    curve = charts.precision_recall(ranked, held)
+    movable = stops(_dense(ranked), held) if curve and job.state == "succeeded" else []
     plots = [None if movable else curve, charts.convergence(result.fit.details)]
     judged = job.state == "succeeded" and held and not result.constant
     doubted = suspects.page(service, job, result.name, 0, SUSPECTS) if judged else None
@@ -75,6 +78,23 @@ def _explanations(service: Service, job: Row, result: LabelResult) -> dict[str, 
             return values | {"mistakes": insights.worst_mistakes(result, dataset, MISTAKES)}
     except Conflict:
         return values | {"planar": False}
+
+
+def _with_descendants(service: Service, job: Row, index: int, result: LabelResult) -> LabelResult:
+    """No threshold takes away the rows on which a label under it is predicted, so they lead."""
+    if job.state != "succeeded" or result.constant:
+        return result
+    if not len(under := models.of(service, job).decisions.below[[index]].indices):
+        return result
+    results, fit = labels.results(service, job.id), result.fit
+    rows = brought_rows(result, (results[each] for each in under.tolist()))
+    heldout = _dense(result).fit.heldout.copy()
+    heldout[rows] = _SURE
+    if not fit.shortlist:
+        return replace(result, fit=replace(fit, heldout=heldout))
+    rows = np.union1d(rows, fit.shortlist.rows)
+    listed = replace(fit.shortlist, rows=rows, scores=heldout[rows])
+    return replace(result, fit=replace(fit, shortlist=listed))
 
 
 def _dense(result: LabelResult, missed: Sequence[int] = ()) -> LabelResult:
