@@ -1,4 +1,4 @@
-"""Gives freed memory back to the system. Allocators keep it, and Ray counts it against the node."""
+"""Keeps freed memory within a task, and gives it back after: Ray counts it against the node."""
 
 import ctypes
 
@@ -7,12 +7,18 @@ import pyarrow as pa
 
 # Pages that were given back must be faulted in again, so it is not done for less than this.
 SLACK_BYTES = 2**27
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD. By default it unmaps a thread's arrays
+# as they are freed. Faulting them in again took a fifth of a worker's time, and stalled the API.
+_MALLOC_OPTIONS = {-1: SLACK_BYTES, -2: 2**26, -3: 2**25}
 
 
 class Heap:
     def __init__(self) -> None:
         self._process = psutil.Process()
-        self._trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # glibc's
+        libc = ctypes.CDLL(None)
+        self._trim = getattr(libc, "malloc_trim", None)  # glibc's
+        for option in _MALLOC_OPTIONS.items() if self._trim else ():
+            libc.mallopt(*option)
         self._least = self._size()
 
     def release(self) -> None:
