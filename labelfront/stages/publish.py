@@ -78,7 +78,8 @@ def _begin(
         layout = Layout(keeps_all_scores(info.rows, len(results), shortlists=grid.shortlists))
         group = group_column(run.dataset.info.reading, run.spec.split)
         test = TestSet(run.test, block_runs(len(info.block_rows)), layout, group, scratch)
-    if rows * len(results) > SMALL_SCORES or len(grid.rows) > 1 or (test and len(test.runs) > 1):
+    runs = grid.rows, unprofiled, test.runs if test else ()
+    if rows * len(results) > SMALL_SCORES or max(map(len, runs)) > 1:
         return grid, test, unprofiled
     memory = MemoryStore()
     test = test and replace(test, scratch=memory)
