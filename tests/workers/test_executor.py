@@ -18,6 +18,7 @@ import pytest
 from labelfront.stages.tasks import Task
 from labelfront_runtime.errors import CodedError
 from labelfront_workers.connection import embedded_ray
+from tests.services import eventually
 
 MIB = 2**20
 
@@ -83,6 +84,9 @@ def observe():
             executor.hold([Task("Filling", partial(np.ones, 20 * MIB, np.uint8))] * 20)
         except CodedError as error:
             seen["full disk"] = error.code
+        with pool._lock:  # as when a call to a silent node hangs
+            pool.nodes._own = "a node that the head has given up"
+            seen["made way"] = eventually(lambda: not pool.alive, 30)
         pool.close()
         print(json.dumps(seen))
 
@@ -115,6 +119,10 @@ def test_a_worker_runs_its_tasks_in_one_thread_so_that_they_reuse_memory(seen):
 
 def test_a_worker_gives_back_what_its_last_task_has_freed(seen):
     assert seen["given back"] > 200 * MIB
+
+
+def test_a_pool_notices_that_its_node_was_given_up_even_while_it_hangs(seen):
+    assert seen["made way"]
 
 
 def test_a_full_spill_disk_is_named(seen):

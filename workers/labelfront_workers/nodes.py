@@ -1,12 +1,7 @@
 """What the cluster's nodes have, and how to ask for more."""
 
-import math
-import time
-
 import ray
 from ray.autoscaler.sdk import request_resources
-
-REFRESH_SECONDS = 1.0
 
 
 class Nodes:
@@ -14,19 +9,17 @@ class Nodes:
 
     def __init__(self) -> None:
         self._resources: dict[str | None, dict[str, float]] = {}
-        self._refreshed_at = -math.inf
         self._own = ray.get_runtime_context().get_node_id()
         # The head gives up a node that was silent for some seconds. A driver there lives on, and
         # can never have a worker again.
         self.given_up = False
+        self.refresh()
 
     def refresh(self) -> None:
-        if time.monotonic() - self._refreshed_at > REFRESH_SECONDS:
-            nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-            self.given_up = all(node["NodeID"] != self._own for node in nodes)
-            workers = (node for node in nodes if node["Resources"].get("CPU"))
-            self._resources = {node["NodeID"]: node["Resources"] for node in workers}
-            self._refreshed_at = time.monotonic()
+        nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+        self.given_up = all(node["NodeID"] != self._own for node in nodes)
+        workers = (node for node in nodes if node["Resources"].get("CPU"))
+        self._resources = {node["NodeID"]: node["Resources"] for node in workers}
 
     @property
     def cpus(self) -> int:

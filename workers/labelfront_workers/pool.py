@@ -20,6 +20,7 @@ from labelfront_workers.worker import RemoteWorker
 log = logging.getLogger(__name__)
 
 TICK_SECONDS = 0.1
+NODES_SECONDS = 1.0
 GRACE_SECONDS = 0.75  # an interrupted worker that has not stopped by then is killed
 STARVED_SECONDS = 5.0  # a job without any worker then takes one from a job that has several
 FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
@@ -90,12 +91,14 @@ class Pool:
         self._numbers = itertools.count(1)
         self._last_loan: Counter[str] = Counter()  # its number, by project
         self._closed = threading.Event()
-        self._keeper = threading.Thread(target=self._keep, name="pool", daemon=True)
-        self._keeper.start()
+        chores = self._keep, self._watch_nodes
+        self._threads = [threading.Thread(target=chore, daemon=True) for chore in chores]
+        for thread in self._threads:
+            thread.start()
 
     @property
     def alive(self) -> bool:
-        return self._keeper.is_alive()
+        return all(thread.is_alive() for thread in self._threads)
 
     def divide(self, rank: int | None, runners: int) -> None:
         """Share the cluster among `runners` busy runners. Our rank is None if we are idle."""
@@ -103,7 +106,8 @@ class Pool:
 
     def close(self) -> None:
         self._closed.set()
-        self._keeper.join(2)
+        for thread in self._threads:
+            thread.join(1)
 
     @contextmanager
     def borrower(self, project: str) -> Iterator[Borrower]:
@@ -202,12 +206,16 @@ class Pool:
             if borrower.asking and borrower is not but:
                 borrower.inbox.put(None)
 
-    def _keep(self) -> None:
-        while not self._closed.wait(TICK_SECONDS):
+    def _watch_nodes(self) -> None:
+        """It asks the head alone. Any other call to Ray may hang while our own node is silent."""
+        while not self._closed.wait(NODES_SECONDS):
             self.nodes.refresh()
             if self.nodes.given_up:
                 log.error("the head has given up this runner's node")
                 return
+
+    def _keep(self) -> None:
+        while not self._closed.wait(TICK_SECONDS) and not self.nodes.given_up:
             with self._lock:
                 self.share = self._share_of(self.nodes.cpus)
                 while not self._answers.empty():
