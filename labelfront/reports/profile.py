@@ -21,7 +21,8 @@ MISSING = BINS - 1
 ZERO = BINS // 2
 # A column of terms has these entries before its terms'.
 FILLED, EMPTY, UNSEEN, FIRST_TERM = range(4)
-_TEXT_ROWS = 512  # of a block: tokenising is most of what scoring costs
+# What is counted of a block, at most: these rows' texts, and these cells or rows of dense numbers.
+_LEAST_ROWS, _NUMBER_CELLS = 512, 2**19
 _PENDING = 2**21
 
 
@@ -60,7 +61,7 @@ class Profile:
         for index, part in enumerate(preprocessor.terms):
             cells = block.strings[part.column]
             if part.kind == "text":
-                cells = cells.take(_sample(len(cells)))
+                cells = cells.take(_sample(len(cells), _LEAST_ROWS))
             rows, features = _occurrences(part, cells)
             sizes = np.bincount(rows, minlength=len(cells))
             terms.append(_term_sums(index, rows, features, sizes))
@@ -125,9 +126,9 @@ def _number_counts(preprocessor: Preprocessor, block: RawBlock) -> Sums:
         columns = columns - (columns > schema.number_names.index(str(preprocessor.split_column)))
     starts = np.arange(len(columns)) * BINS
     if not sparse.issparse(block.numbers):
-        keys, counts = np.unique(
-            starts + _bins(block.numbers[:, columns] - centre), return_counts=True
-        )
+        rows = _sample(block.rows, max(_LEAST_ROWS, _NUMBER_CELLS // max(len(columns), 1)))
+        values = block.numbers[rows][:, columns]
+        keys, counts = np.unique(starts + _bins(values - centre), return_counts=True)
         return Sums(keys, counts[:, None].astype(np.float64))
     places = np.searchsorted(columns, block.numbers.indices)
     used = np.append(columns, -1)[places] == block.numbers.indices
@@ -140,9 +141,9 @@ def _number_counts(preprocessor: Preprocessor, block: RawBlock) -> Sums:
     return Sums.of(keys[counts > 0], counts[counts > 0, None])
 
 
-def _sample(rows: int) -> Array:
+def _sample(rows: int, most: int) -> Array:
     """Rows at random, since every eighth may have something in common."""
-    return np.sort(np.random.default_rng(rows).permutation(rows)[:_TEXT_ROWS])
+    return np.sort(np.random.default_rng(rows).permutation(rows)[:most])
 
 
 def _occurrences(part: TermMap, cells: Any) -> tuple[Array, Array]:
