@@ -113,6 +113,11 @@ class Label:
         """Whether the label lacks positives, or negatives."""
         return not (len(self.positives) and self.negatives)
 
+    @property
+    def log_odds(self) -> float:
+        """Of a row about which nothing is known, by Laplace's rule."""
+        return float(np.log((len(self.positives) + 1) / (self.negatives + 1)))
+
     def rng(self, seed: int) -> np.random.Generator:
         """The label's own stream, which no other label and no order of labels can change."""
         digest = hashlib.sha256(self.name.encode()).digest()

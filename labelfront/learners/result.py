@@ -43,9 +43,8 @@ class LabelResult:
     @classmethod
     def calibrated(cls, label: Label, fit: LabelFit) -> Self:
         """The result of this fit, with probabilities calibrated on its held-out scores."""
-        base = float(np.log((len(label.positives) + 1) / (label.negatives + 1)))  # Laplace's rule
         if label.constant:
-            return cls(label, fit, (0.0, base))
+            return cls(label, fit, (0.0, label.log_odds))
         if fit.calibration:
             return cls(label, fit, fit.calibration)
         scores, truths, usable = fit.heldout, label.y, np.isfinite(fit.heldout) & (label.y >= 0)
@@ -54,7 +53,7 @@ class LabelResult:
         if len(scores):
             return cls(label, fit, calibrate(scores, truths))
         # A margin of -1, where most rows lie, is no likelier than the label is common.
-        return cls(label, fit, (max(UNCALIBRATED[0], -base), UNCALIBRATED[1]))
+        return cls(label, fit, (max(UNCALIBRATED[0], -label.log_odds), UNCALIBRATED[1]))
 
     def with_fit(self, fit: LabelFit) -> Self:
         return self.calibrated(self.label, fit)

@@ -87,7 +87,7 @@ def silenced(fit: LabelFit, label: Label, *, forward: bool) -> LabelFit:
         predictor=Predictor(np.array([-1.0])),
         arrays={**fit.arrays, "withheld": np.frombuffer(stored, np.uint8)},
         notices=notices,
-        calibration=(0.0, float(np.log((len(label.positives) + 1) / (label.negatives + 1)))),
+        calibration=(0.0, label.log_odds),
     )
 
 

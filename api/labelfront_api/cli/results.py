@@ -25,7 +25,7 @@ class ResultsFolder:
         nearest = next(path for path in [self._path, *self._path.parents] if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             raise InputError("bad_output", f"{nearest} is not a folder that you can write to.")
-        self._check_free(names)
+        self._check_free(names, self._earlier())
 
     def download(
         self, client: Client, job: dict[str, Any], *, pictures_of: str | None = None
@@ -36,8 +36,8 @@ class ResultsFolder:
             pictures = {f"{kind}.svg": client.picture(job, pictures_of, kind) for kind in _PICTURES}
         sums = {artifact["name"]: artifact["sha256"] for artifact in client.artifacts(job)}
         sums |= {name: hashlib.sha256(text.encode()).hexdigest() for name, text in pictures.items()}
-        self._check_free(list(sums))
         earlier = self._earlier()
+        self._check_free(list(sums), earlier)
         if sums:  # recorded first: an interrupted download can then be repeated
             self._record(job, [*sums.items(), *earlier.items()])
         paths = client.download(job, self._path)
@@ -49,8 +49,7 @@ class ResultsFolder:
         self._record(job, list(sums.items()))
         return paths
 
-    def _check_free(self, names: list[str]) -> None:
-        earlier = self._earlier()
+    def _check_free(self, names: list[str], earlier: dict[str, str]) -> None:
         for name in {TRAINED[0], SCORED[0]}.intersection(earlier).difference(names):
             raise InputError(
                 "bad_output",
