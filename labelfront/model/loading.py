@@ -10,9 +10,12 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.model_file import ModelFile
 
 
-def load_model(path: str | os.PathLike[str]) -> "Model":
-    """Load `model.safetensors`, given that file or the folder that holds it."""
-    return Model(ModelFile(Path(path)))
+def load_model(path: str | os.PathLike[str], *, mmap: bool = False) -> "Model":
+    """Load `model.safetensors`, given that file or the folder that holds it.
+
+    With `mmap`, processes share the file's memory, and nothing may write into it meanwhile.
+    """
+    return Model(ModelFile(Path(path), mapped=mmap))
 
 
 class Model(model.Model):

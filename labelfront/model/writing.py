@@ -40,7 +40,7 @@ def join(
 
     `blocks` are the training rows, which are read only if some are support vectors.
     """
-    parts = list(map(TensorFile, pieces))
+    parts = [TensorFile(piece, mapped=True) for piece in pieces]
     with ExitStack() as stack:
         tensors = TensorWriter(path, stack)
         document = _join_labels(tensors, parts)

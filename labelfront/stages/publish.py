@@ -193,7 +193,7 @@ class _Job:
     def write_model(self) -> _Made:
         with TemporaryDirectory() as folder:
             model, onnx = self.join_model(Path(folder)), Path(folder, "model.onnx")
-            notices = artifacts.write_onnx(onnx, ModelFile(model))
+            notices = artifacts.write_onnx(onnx, ModelFile(model, mapped=True))
             stored = [files.upload(self.out, file) for file in (model, onnx) if file.exists()]
         return _Made(stored, notices)
 

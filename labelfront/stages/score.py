@@ -37,7 +37,7 @@ class StoredModel:
 
     def _fetch(self) -> Model:
         with TemporaryDirectory() as folder:  # a mapped file outlives its name
-            return load_model(self.file.fetch(self.store, Path(folder)))
+            return load_model(self.file.fetch(self.store, Path(folder)), mmap=True)
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,12 @@ Scores = Literal["all", "predicted"]
 Answer = dict[str, list[Any]]
 
 
-def load_model(path: str | os.PathLike[str]) -> "Model":
-    """Load `model.safetensors`, given that file or the folder that holds it."""
-    return Model(ModelFile(Path(path)))
+def load_model(path: str | os.PathLike[str], *, mmap: bool = False) -> "Model":
+    """Load `model.safetensors`, given that file or the folder that holds it.
+
+    With `mmap`, processes share the file's memory, and nothing may write into it meanwhile.
+    """
+    return Model(ModelFile(Path(path), mapped=mmap))
 
 
 class Model:

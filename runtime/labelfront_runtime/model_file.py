@@ -29,14 +29,14 @@ _DENSE_FROM = 0.05  # the share of kernel coefficients from which a dense produc
 
 
 class ModelFile:
-    """A checked model. The weights of a large one stay in the file, which is mapped."""
+    """A checked model. With `mapped`, its weights stay in the file."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, mapped: bool = False) -> None:
         path = path / FILE_NAME if path.is_dir() else path
         if not path.is_file():
             raise InputError("model_not_found", f"There is no model file at {str(path)!r}.")
         try:
-            file = TensorFile(path)
+            file = TensorFile(path, mapped=mapped)
             version, arrays = _version(file.metadata), file.arrays()
             self.content = file.content
             for name, array in arrays.items():

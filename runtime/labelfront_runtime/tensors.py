@@ -1,5 +1,6 @@
-"""Reading a safetensors file through a memory map, which its own library does not hand out."""
+"""Reading a safetensors file without a copy of each tensor, which its library would make."""
 
+import io
 import json
 import math
 import mmap
@@ -19,38 +20,41 @@ DTYPES = {
     **{f"U{bits}": np.dtype(f"uint{bits}") for bits in (8, 16, 32, 64)},
     "BOOL": np.dtype(bool),
 }
-MAPPED_BYTES = 2**24  # a smaller file is read whole
 
 
 class TensorFile:
-    """Raises `ValueError` or `SafetensorError` for a file that is cut short or has changed."""
+    """Raises `ValueError` or `SafetensorError` for a file that is cut short or has changed.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with safe_open(path, "numpy") as checked:  # that the header describes the whole file
-            self.metadata: dict[str, str] = checked.metadata() or {}
-        with path.open("rb") as file:
+    Writing into a mapped file changes its tensors or ends the process, so `mapped` is only for
+    files that nothing else writes to. Any other is read into memory, and may then be replaced.
+    """
+
+    def __init__(self, path: Path, *, mapped: bool = False) -> None:
+        self._path, self._is_mapped = path, mapped
+        with safe_open(path, "numpy"):  # It checks that the header describes the whole file.
+            pass
+        # The header and the checksum come from the very bytes that the tensors will.
+        with path.open("rb") if mapped else io.BytesIO(self.content) as file:
             self._header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-            self._header.pop("__metadata__", None)
+            self.metadata: dict[str, str] = self._header.pop("__metadata__", None) or {}
             self._start = file.tell()
             if "crc32" in self.metadata and _checksum(file) != self.metadata["crc32"]:
                 raise ValueError("its checksum does not match")
 
     def __getitem__(self, name: str) -> Array:
-        """One read-only tensor. The file stays mapped only while that is in use."""
-        return self._view(self._mapped(), name)
+        """One read-only tensor. A mapped file stays mapped only while that is in use."""
+        return self._view(self._map() if self._is_mapped else self.content, name)
 
     @cached_property
     def content(self) -> Any:
         """The file's bytes, which outlive its name."""
-        large = self._path.stat().st_size >= MAPPED_BYTES
-        return self._mapped() if large else self._path.read_bytes()
+        return self._map() if self._is_mapped else self._path.read_bytes()
 
     def arrays(self) -> dict[str, Array]:
         """All tensors, read-only."""
         return {name: self._view(self.content, name) for name in self._header}
 
-    def _mapped(self) -> mmap.mmap:
+    def _map(self) -> mmap.mmap:
         with self._path.open("rb") as file:
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 

@@ -1,5 +1,6 @@
 """Finished jobs' models, for prediction over HTTP. A process keeps those that it used last."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -53,9 +54,6 @@ def calibration_of(service: Service, job: Row) -> Array:
 def load(service: Service, stored: StoredModel) -> Model:
     """The cache holds `model_cache_bytes` of model files, or this one alone."""
     model = _cache.pop(stored, None)
-    local = service.storage.path(f"{stored.folder}/{NAME}")
-    if model and local and _size(local) != stored.size:
-        model = None  # reading the map of a file that has been cut short would end the process
     room = service.settings.model_cache_bytes - _cost(stored)
     while _cache and sum(map(_cost, _cache)) > room:
         del _cache[next(iter(_cache))]
@@ -63,31 +61,27 @@ def load(service: Service, stored: StoredModel) -> Model:
     return _cache[stored]
 
 
-def _size(file: Path) -> int | None:
-    try:
-        return file.stat().st_size
-    except FileNotFoundError:
-        return None
-
-
 def _cost(stored: StoredModel) -> int:
     return max(stored.size, _LEAST_COST)
 
 
 def _read(service: Service, stored: StoredModel) -> Model:
-    folder = service.storage / stored.folder
+    """A large model is mapped, so that the system can drop its pages. What is mapped is a copy,
+    which no change in storage reaches."""
+    folder, large = service.storage / stored.folder, stored.size > _LEAST_COST
 
     def verified(file: Path) -> Model:
         try:
             if checksum([LocalFile(file)]) == stored.sha256:
-                return load_model(file)
+                return load_model(file, mmap=large)
         except (FileNotFoundError, InputError):
             if file.is_file():  # or else its job has been deleted, perhaps a moment ago
                 raise
         raise Damaged(folder, f"{stored.folder}/{NAME}")
 
-    if local := folder.path(NAME):
+    if not large and (local := folder.path(NAME)):
         return verified(local)
     with TemporaryDirectory() as scratch:  # a mapped file outlives its name
-        folder.download(NAME, Path(scratch, NAME))
+        with suppress(FileNotFoundError):
+            folder.download(NAME, Path(scratch, NAME))
         return verified(Path(scratch, NAME))

@@ -59,7 +59,9 @@ def test_the_cache_keeps_the_models_used_last_within_its_bytes(tmp_path, monkeyp
     old, loads = Released(tmp_path), []
     service = open_service(Settings(home=tmp_path, model_cache_bytes=40 * 2**20))
     monkeypatch.setattr(models, "_cache", {})
-    monkeypatch.setattr(models, "load_model", lambda file: loads.append(file) or load_model(file))
+    monkeypatch.setattr(
+        models, "load_model", lambda file, mmap: loads.append(file) or load_model(file)
+    )
     a, b, c = JOBS[:3]
     for name in (a, b, a, c, a, b):
         models.of(service, records.get(service, tables.jobs, "default", old.id(name)))

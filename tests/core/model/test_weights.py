@@ -15,8 +15,9 @@ from labelfront import load_model
 from labelfront.learners.base import Predictor
 from labelfront.model import layout
 from labelfront_runtime import model as model_module
-from labelfront_runtime import tensors, weights
+from labelfront_runtime import weights
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION
 from labelfront_runtime.weights import narrowed, rounded
 from tests.core.model.made import model_of, pruned
 
@@ -49,7 +50,6 @@ def test_scores_follow_the_weights_whatever_the_tables_and_batches(tmp_path, mon
     monkeypatch.setattr(weights, "_SHORT_RUN", 0)
     monkeypatch.setattr(layout, "SPARSE_VOTERS", 70)
     monkeypatch.setattr(layout, "_BATCH_ENTRIES", 500)
-    monkeypatch.setattr(tensors, "MAPPED_BYTES", 0)
     model = model_of(tmp_path / "cut", mixed(), 300)
     assert len(model.scorer.tables) == 5
     np.testing.assert_array_equal(model.decision_function(X), scores)
@@ -93,23 +93,37 @@ def test_the_best_labels_take_no_memory_for_the_others(tmp_path, monkeypatch):
     assert peak < 2000 * 2000 * 4 / 2
 
 
-def test_a_mapped_model_is_saved_and_pickled_after_its_file_is_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr(tensors, "MAPPED_BYTES", 0)
-    model = model_of(tmp_path, pruned(20, 300, 50, 8), 300)
+def test_a_mapped_model_is_saved_and_pickled_after_its_file_is_gone(tmp_path):
+    model_of(tmp_path, pruned(20, 300, 50, 8), 300)
+    model = load_model(tmp_path, mmap=True)
     scores = model.decision_function(X)
     (tmp_path / "model.safetensors").unlink()
     for copy in (load_model(model.save(tmp_path)), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(copy.decision_function(X), scores)
 
 
-def test_a_changed_weight_is_noticed(tmp_path):
+@pytest.mark.parametrize("size", [0, 2**25])
+def test_writing_into_the_file_leaves_a_loaded_model_as_it_is(tmp_path, size):
+    model_of(tmp_path, pruned(20, 300, 50, 8), 300)
+    path, large = tmp_path / "model.safetensors", {"unused": np.zeros(2**24, np.uint8)}
+    save_file(
+        load_file(path) | large, path, {"format": FORMAT, "format_version": f"{FORMAT_VERSION}"}
+    )
+    model = load_model(path)
+    scores = model.decision_function(X)
+    path.write_bytes(bytes(size))
+    np.testing.assert_array_equal(model.decision_function(X), scores)
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_changed_weight_is_noticed(tmp_path, mmap):
     model_of(tmp_path, pruned(20, 300, 50, 8), 300)
     path = tmp_path / "model.safetensors"
     content = bytearray(path.read_bytes())
     content[-9] ^= 1
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"'model\.safetensors' .* damaged: its checksum"):
-        load_model(path)
+        load_model(path, mmap=mmap)
 
 
 @pytest.mark.parametrize("name", ["starts", "places", "voters", "steps"])
