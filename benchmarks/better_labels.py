@@ -15,7 +15,8 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from benchmarks.common import data_folder, parser, print_table
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
 from labelfront.model.excerpts import stored_calibration
 from labelfront.readers.reading import ingest
@@ -29,7 +30,6 @@ from labelfront.stages.local import train_all
 from labelfront.stages.publish import publish
 from labelfront.stages.score import StoredModel
 from labelfront.stages.score_dataset import Scoring, score_dataset
-from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
 
@@ -46,7 +46,7 @@ def load(name: str) -> tuple[Array, Array]:
 
 
 def stored(texts: Array, truth: Array | None, like: StoredDataset | None = None) -> StoredDataset:
-    table, folder = pd.DataFrame({"text": texts}), MemoryFolder()
+    table, folder = pd.DataFrame({"text": texts}), MemoryStore()
     if truth is not None:
         table = table.join(pd.DataFrame(truth).add_prefix("is_"))
     with tempfile.TemporaryDirectory() as scratch:

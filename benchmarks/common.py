@@ -55,10 +55,11 @@ def mulan_files(name: str) -> MulanFiles:
 @contextmanager
 def stored_mulan(name: str) -> Iterator[tuple["StoredDataset", "StoredDataset"]]:
     """A Mulan set's standard training and test rows, read as the service reads them."""
-    from labelfront.dataset.stored import MemoryFolder, StoredDataset
+    from labelfront.dataset.store import MemoryStore
+    from labelfront.dataset.stored import StoredDataset
     from labelfront.readers.reading import ingest
 
-    files, train, test = mulan_files(name), MemoryFolder(), MemoryFolder()
+    files, train, test = mulan_files(name), MemoryStore(), MemoryStore()
     info = ingest([files.train], train, label_file=files.labels)
     ingest([files.test], test, label_file=files.labels, like=info.reading)
     yield StoredDataset(train), StoredDataset(test)

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from benchmarks.common import data_folder, mulan_files, parser, print_table
-from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.learners.choose import make_learner
 from labelfront.readers.reading import ingest
 from labelfront.reports.drift import drift_columns
@@ -31,7 +32,7 @@ MULAN = ("emotions", "enron")
 
 def datasets() -> Iterator[tuple[str, StoredDataset]]:
     for name in (*TABLES, *TEXTS, *MULAN):
-        folder = MemoryFolder()
+        folder = MemoryStore()
         if name in MULAN:
             ingest([mulan_files(name).train], folder, label_file=mulan_files(name).labels)
         elif name in TEXTS:
@@ -67,7 +68,7 @@ def measure(dataset: StoredDataset, seed: int, draws: int) -> Array:
     """Reports on unchanged rows, those with an alarm, planted changes, and those found."""
     rng, blocks, schema = np.random.default_rng(seed), list(dataset.blocks), dataset.info.reading
     kept, others = np.array_split(rng.permutation(dataset.info.rows), 2)
-    folder = MemoryFolder()
+    folder = MemoryStore()
     write_info(write_blocks(cut_blocks([taken(blocks, kept)]), schema, folder), folder)
     half, spec = StoredDataset(folder), JobSpec(dataset="ds", params={"views": ["linear"]})
     preprocessor = in_memory(half, make_learner(spec.params, half.info))[0].preprocessor

@@ -19,8 +19,8 @@ import pyarrow.csv
 from scipy import sparse
 
 from benchmarks.common import data_folder, mulan_files, parser, print_table
-from labelfront.dataset.folder import LocalFolder
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import LocalStore, MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.reading import ingest
 
 FEATURES, LABELS = 100, 10
@@ -40,7 +40,7 @@ def compare(
     path: Path, label_file: Path | None, peer: Callable[[Path], object], repeats: int
 ) -> list[Any]:
     theirs, ours = best_times(
-        repeats, lambda: peer(path), lambda: ingest([path], MemoryFolder(), label_file=label_file)
+        repeats, lambda: peer(path), lambda: ingest([path], MemoryStore(), label_file=label_file)
     )
     return [path.stem, f"{path.stat().st_size / 2**20:.1f}", theirs, ours, f"{theirs / ours:.1f}"]
 
@@ -62,7 +62,7 @@ def with_scikit_learn(path: Path) -> object:
 def as_libsvm(path: Path, label_file: Path | None, scratch: Path) -> Path:
     from sklearn.datasets import dump_svmlight_file
 
-    folder, out = MemoryFolder(), scratch / f"{path.stem}.svm"
+    folder, out = MemoryStore(), scratch / f"{path.stem}.svm"
     ingest([path], folder, label_file=label_file)
     with out.open("wb") as file:
         for block in StoredDataset(folder).blocks:
@@ -106,7 +106,7 @@ def read_csv(path: Path) -> tuple[int, float, int]:
     """Rows, CPU seconds, and the peak resident bytes of the process."""
     with tempfile.TemporaryDirectory() as out:
         start = time.process_time()
-        rows = ingest([path], LocalFolder(Path(out)), labels="y*").rows
+        rows = ingest([path], LocalStore(Path(out)), labels="y*").rows
         return rows, time.process_time() - start, peak_bytes()
 
 

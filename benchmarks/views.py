@@ -20,7 +20,8 @@ from threadpoolctl import threadpool_limits
 from benchmarks import peers_views
 from benchmarks.common import data_folder, parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
@@ -55,7 +56,7 @@ def stored(name: str) -> Iterator[tuple[StoredDataset, StoredDataset]]:
 
 
 def stored_files(folder: Path, labels: str) -> tuple[StoredDataset, StoredDataset]:
-    train, test = MemoryFolder(), MemoryFolder()
+    train, test = MemoryStore(), MemoryStore()
     info = ingest([folder / "train.csv"], train, labels=labels)
     ingest([folder / "test.csv"], test, like=info.reading)
     return StoredDataset(train), StoredDataset(test)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.matrices import number_blocks
@@ -30,7 +31,7 @@ def from_arrays(X: Any, Y: Any = None, label_names: Sequence[str] | None = None)
             f"Y has shape {labels.shape}, for {X.shape[0]} rows and {len(names)} label names.",
         )
     schema = Schema(format="npz", width=X.shape[1], labels=names if count else [])
-    folder = MemoryFolder()
+    folder = MemoryStore()
     write_info(write_blocks(cut_blocks(_chunks(X, labels)), schema, folder), folder)
     return StoredDataset(folder)
 

@@ -18,31 +18,16 @@ from scipy import sparse
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
-from labelfront.dataset.folder import Folder
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import FORMAT_VERSION, DatasetInfo
 from labelfront.dataset.packing import Parts, is_sound, matrix_of, matrix_parts, pack, unpack
+from labelfront.dataset.store import Store
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, unknown_in
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 
 _INFO = "dataset.json"
-
-
-@dataclass(frozen=True)
-class MemoryFolder:
-    """A `Folder` for datasets that never leave the process."""
-
-    blobs: dict[str, bytes] = field(default_factory=dict)
-
-    def read(self, name: str) -> bytes:
-        if name not in self.blobs:
-            raise FileNotFoundError(name)
-        return self.blobs[name]
-
-    def write(self, name: str, content: bytes) -> None:
-        self.blobs[name] = content
 
 
 @dataclass
@@ -77,13 +62,13 @@ class Written:
 
 
 def write_blocks(
-    blocks: Iterable[RawBlock], schema: Schema, out: Folder, first: int = 0
+    blocks: Iterable[RawBlock], schema: Schema, out: Store, first: int = 0
 ) -> DatasetInfo:
     """Store the blocks. They are a dataset once `write_info` has been called too."""
     return store_blocks(blocks, len(schema.labels), out, first).describe(schema)
 
 
-def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Folder, first: int) -> Written:
+def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Store, first: int) -> Written:
     """Store the blocks under the numbers from `first` on."""
     written = Written(np.zeros((2, labels), np.int64))
     for number, block in enumerate(blocks, first):
@@ -119,14 +104,14 @@ def _compact(block: RawBlock, labels: int) -> tuple[Any, Array]:
     return truth, unknown if block.unknown is None else unknown | block.unknown
 
 
-def write_info(info: DatasetInfo, out: Folder) -> None:
+def write_info(info: DatasetInfo, out: Store) -> None:
     out.write(_INFO, info.model_dump_json().encode())
 
 
 class StoredDataset:
     """Reads a dataset from its folder, a block at a time. A faulty file raises `Damaged`."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: Store) -> None:
         self.folder = folder
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from labelfront.dataset.matrices import label_matrix
-from labelfront.dataset.stored import MemoryFolder, StoredDataset, write_blocks, write_info
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront.selection.params import SplitSpec
@@ -62,7 +63,7 @@ def dataset_of(
             "exclusive": exclusive,
         }
     )
-    folder = MemoryFolder()
+    folder = MemoryStore()
     write_info(write_blocks(_labelled(blocks, labels, keys), schema, folder), folder)
     return StoredDataset(folder), None if keys is None else SplitSpec(group=_GROUPS), notices
 
@@ -74,7 +75,7 @@ def _read(table: Any) -> StoredDataset:
     table = table.append_column(_LABEL, pa.array(np.arange(table.num_rows) % 2))
     with TemporaryDirectory() as scratch:
         pq.write_table(table, path := Path(scratch, "X.parquet"))
-        ingest([path], folder := MemoryFolder(), labels=_LABEL, options=options)
+        ingest([path], folder := MemoryStore(), labels=_LABEL, options=options)
     dataset = StoredDataset(folder)
     if not dataset.info.features:
         raise InputError("no_features", "X has no column to learn from.")

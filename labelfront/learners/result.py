@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.learners.base import (
     Expansion,
     Label,
@@ -19,7 +20,6 @@ from labelfront.learners.base import (
     TrainingData,
     no_scores,
 )
-from labelfront.learners.records import from_record, to_record
 from labelfront.selection.calibration import calibrate
 from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array, Matrix
@@ -128,11 +128,11 @@ class LabelResult:
         if predictor.trees:
             arrays |= predictor.trees.arrays()
         arrays |= {f"fit.{name}": array for name, array in fit.arrays.items()}
-        return to_record(document, arrays)
+        return pack(document, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        document, arrays = from_record(content)
+        document, arrays = unpack(content)
         if document["format_version"] > FORMAT_VERSION:
             raise InputError(
                 "newer_format",

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from labelfront.dataset.folder import Folder, LocalFolder
 from labelfront.dataset.info import DatasetInfo
-from labelfront.dataset.stored import MemoryFolder, store_blocks, write_info
+from labelfront.dataset.store import LocalStore, MemoryStore, Store
+from labelfront.dataset.stored import store_blocks, write_info
 from labelfront.readers.context import Context, Counts
 from labelfront.readers.counting import checked, warn_of_counts
 from labelfront.readers.detect import detect_format
@@ -54,7 +54,7 @@ class Request:
 
 def ingest(
     files: Iterable[Path],
-    out: Folder,
+    out: Store,
     *,
     labels: str | None = None,
     label_file: Path | None = None,
@@ -72,10 +72,10 @@ def ingest(
     return read_parts([part for path in files for part in local_parts(path)], out, request)
 
 
-def read_parts(given: Sequence[Part], out: Folder, request: Request) -> DatasetInfo:
+def read_parts(given: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
     parts = opened(given, request.limits)
     with TemporaryDirectory() as folder:
-        scratch, context = LocalFolder(Path(folder)), request.context()
+        scratch, context = LocalStore(Path(folder)), request.context()
         cuts = {each.index: cut(each, context, scratch) for each in worth_cutting(parts)}
         segments = segments_of(parts, cuts)
         try:
@@ -86,15 +86,13 @@ def read_parts(given: Sequence[Part], out: Folder, request: Request) -> DatasetI
     return read_whole(parts, out, request)
 
 
-def read_whole(parts: Sequence[Part], out: Folder, request: Request) -> DatasetInfo:
+def read_whole(parts: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
     """As one segment."""
     with TemporaryDirectory() as folder:
-        return _read([whole(parts)], request.context(), out, LocalFolder(Path(folder)))
+        return _read([whole(parts)], request.context(), out, LocalStore(Path(folder)))
 
 
-def _read(
-    segments: Sequence[Segment], context: Context, out: Folder, scratch: Folder
-) -> DatasetInfo:
+def _read(segments: Sequence[Segment], context: Context, out: Store, scratch: Store) -> DatasetInfo:
     context.in_one_process = True
     reading = Reading(segments, context)
     while not reading.is_settled:
@@ -109,7 +107,7 @@ def read_rows(schema: Schema, path: Path, limits: Limits | None = None) -> Itera
     context = Context(ReadOptions(), limits or Limits(), schema, predicting=True)
     portions = whole(opened(local_parts(path), context.limits))
     reader = Reading([portions], context).reader
-    yield from cut_blocks(reader.convert(portions, context, MemoryFolder(), ""))
+    yield from cut_blocks(reader.convert(portions, context, MemoryStore(), ""))
 
 
 def opened(parts: Sequence[Part], limits: Limits) -> list[Part]:
@@ -119,7 +117,7 @@ def opened(parts: Sequence[Part], limits: Limits) -> list[Part]:
     return [each for part in parts for each in unzipped(part, limits)]
 
 
-def cut(portion: Portion, context: Context, scratch: Folder) -> list[Section]:
+def cut(portion: Portion, context: Context, scratch: Store) -> list[Section]:
     """A large part's sections, or none."""
     source = portion.source(context.fork())
     with naming_part(portion.index, portion.count):
@@ -162,7 +160,7 @@ class Reading:
     def is_settled(self) -> bool:
         return self.reader.schema is not None
 
-    def survey(self, number: int, segment: Segment, scratch: Folder) -> Progress:
+    def survey(self, number: int, segment: Segment, scratch: Store) -> Progress:
         context = self._context.fork()
         survey = self.reader.survey(segment, context, scratch, f"segment-{number}")
         return Progress(survey, context.notices, context.counts)
@@ -177,7 +175,7 @@ class Reading:
             schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
             self.reader.schema = with_hierarchy(schema, context)
 
-    def convert(self, number: int, segment: Segment, scratch: Folder, out: Folder) -> Progress:
+    def convert(self, number: int, segment: Segment, scratch: Store, out: Store) -> Progress:
         context, schema = self._context.fork(), self.reader.schema
         assert schema is not None
         rows = self.reader.convert(segment, context, scratch, f"segment-{number}")
@@ -185,7 +183,7 @@ class Reading:
         written = store_blocks(blocks, len(schema.labels), out, number * _BLOCKS_PER_SEGMENT)
         return Progress(written, context.notices, context.counts)
 
-    def finish(self, converted: Progress, out: Folder) -> DatasetInfo:
+    def finish(self, converted: Progress, out: Store) -> DatasetInfo:
         context, schema = self._context.fork(), self.reader.schema
         assert schema is not None
         info: DatasetInfo = converted.result.describe(schema)

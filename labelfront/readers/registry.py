@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
 
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.formats import (
     arff,
@@ -42,14 +42,14 @@ class Reader(Protocol):
 
     schema: Schema | None
 
-    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> Any:
+    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> Any:
         """Something with `merge(later)`."""
 
     def settle(self, survey: Any, context: Context) -> None:
         """Set `schema`, or else get ready for another survey."""
 
     def convert(
-        self, segment: Segment, context: Context, scratch: Folder, name: str
+        self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]: ...
 
 
@@ -60,7 +60,7 @@ class FormatEntry:
     title: str
     recognises: Callable[[Source], bool]
     reader: Callable[[Sequence[Segment], Context], Reader]
-    cut: Callable[[Source, Folder, str], list[Section]] | None = None
+    cut: Callable[[Source, Store, str], list[Section]] | None = None
     binary: bool = False
     lookalike: bool = False
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from labelfront.checksums import with_checksum
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.files import Part
 from labelfront.readers.source import Section, Source
@@ -64,7 +64,7 @@ def segments_of(parts: Sequence[Part], sections: Mapping[int, list[Section]]) ->
     return list(segments)
 
 
-def text_sections(source: Source, scratch: Folder, name: str, *, end: RecordEnd) -> list[Section]:
+def text_sections(source: Source, scratch: Store, name: str, *, end: RecordEnd) -> list[Section]:
     """Sections of whole records, or none. A compressed file's are kept in `scratch`, unpacked once.
 
     A wrong guess at a record's end leaves that record unfinished, which its reader notices.

@@ -21,7 +21,7 @@ import pyarrow as pa
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import read_verified
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.files import File, Member
 from labelfront_runtime.errors import InputError
@@ -101,7 +101,7 @@ class Section:
     stop: int
     line: int
     last: bool
-    copy: tuple[Folder, str] | None = None
+    copy: tuple[Store, str] | None = None
 
 
 class Source:

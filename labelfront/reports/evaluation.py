@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
 
 from labelfront.compiled import compiled
+from labelfront.dataset.codec import pack, unpack
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Ranked
 
@@ -120,11 +120,11 @@ class Evaluation:
     def to_bytes(self) -> bytes:
         shape = np.array([self.labels, self.grouped], np.int64)
         arrays = {"shape": shape, "cells": self.cells, "counts": self.counts, "sums": self.sums}
-        return safetensors.numpy.save(arrays)
+        return pack(None, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        arrays = safetensors.numpy.load(content)
+        arrays = unpack(content)[1]
         labels, grouped = arrays["shape"].tolist()
         return cls(labels, arrays["cells"], arrays["counts"], arrays["sums"], bool(grouped))
 

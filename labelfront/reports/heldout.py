@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import safetensors.numpy
 from scipy import sparse
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.learners.result import LabelResult
 from labelfront_runtime.arrays import Array, Matrix
 
@@ -56,7 +56,7 @@ class Columns:
                 arrays[name] = np.array([places[kept], labels[kept]], np.int32)
                 if name == "listed":
                     arrays["scores"] = scores[kept]
-            yield safetensors.numpy.save(arrays)
+            yield pack(None, arrays)
 
 
 def _entries(by_label: Sequence[Array]) -> tuple[Array, Array]:
@@ -81,7 +81,7 @@ class HeldOut:
         cls, rows: Array, tiles: Iterable[bytes], listed: Array | None, unlabelled: Array
     ) -> Self:
         """From a tile of each run of labels. Shortlists, if any, are of the `listed` rows."""
-        parts = [safetensors.numpy.load(tile) for tile in tiles]
+        parts = [unpack(tile)[1] for tile in tiles]
         firsts = np.cumsum([0, *(len(part["constants"]) for part in parts)])
         shape = len(rows), int(firsts[-1])
 

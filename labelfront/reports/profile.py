@@ -1,6 +1,5 @@
 """How rows' values are spread, in counts that add up and do not grow with the rows."""
 
-import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.views.counts import count_terms
@@ -85,13 +85,13 @@ class Profile:
         return cls(Sums.added([p.numbers for p in parts]), Sums.added([p.terms for p in parts]))
 
     def to_bytes(self) -> bytes:
-        arrays = (self.numbers.keys, self.numbers.values, self.terms.keys, self.terms.values)
-        np.savez_compressed(sink := io.BytesIO(), *arrays)
-        return sink.getvalue()
+        arrays = {"bins": self.numbers.keys, "bin_sums": self.numbers.values}
+        arrays |= {"terms": self.terms.keys, "term_sums": self.terms.values}
+        return pack(None, arrays, compress=True)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Profile":
-        arrays = list(np.load(io.BytesIO(content)).values())
+        arrays = list(unpack(content)[1].values())  # by order, since format 2 gave them no names
         return cls(Sums(*arrays[:2]), Sums(*arrays[2:]))
 
 

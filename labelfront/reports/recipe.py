@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pprint import pformat
 from typing import Any
 
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.spec import JobSpec
 
 QUOTED_BYTES = 2**16  # a label file up to this size stands in the recipe
@@ -22,7 +22,7 @@ class Upload:
     sha256: str
     labels: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
-    label_file: tuple[Folder, str] | None = None
+    label_file: tuple[Store, str] | None = None
     like: "Upload | str | None" = None  # another upload, or the id of a job
 
 
@@ -75,7 +75,7 @@ class Recipe:
             imports = ["from pathlib import Path", "", *imports]
         return "\n".join([*imports, *self._lines, 'client.download(job, "results")'])
 
-    def _label_file(self, folder: Folder, stored: str) -> str:
+    def _label_file(self, folder: Store, stored: str) -> str:
         content = folder.read(stored)
         digest = hashlib.sha256(content).hexdigest()
         name = f"labels-{digest[:8]}"

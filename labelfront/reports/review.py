@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import safetensors.numpy
 from scipy import sparse
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.reports.label_table import LabelCounts
 from labelfront.reports.predictions import Scored
 from labelfront_runtime.arrays import Array, Matrix
@@ -148,11 +148,11 @@ class Candidates:
         else:
             arrays |= {name: getattr(self.features, name) for name in _CSR}
             arrays["shape"] = np.array(self.features.shape)
-        return safetensors.numpy.save(arrays)
+        return pack(None, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
-        arrays = safetensors.numpy.load(content)
+        arrays = unpack(content)[1]
         features = arrays.get("dense")
         if features is None:
             parts = tuple(arrays[name] for name in _CSR)

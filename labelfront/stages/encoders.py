@@ -8,14 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
+from labelfront.dataset.codec import pack, unpack
+from labelfront.dataset.store import MemoryStore, Store
 from labelfront.dataset.stored import StoredDataset
-from labelfront.stages.store import MemoryStore, Output, Store, name_after, pack, unpack
+from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.tasks import cached
 from labelfront.views.settings import ENCODERS, parse_encoders, source_of
 from labelfront_runtime.arrays import Array
@@ -71,7 +72,7 @@ def fetch(
             f"those, the operator can delete `encoders/{name_after(source)}` in storage.",
         )
     for file, path in zip(FILES, paths, strict=True):
-        store.upload(file, path)
+        store.write(file, path)
     pins.write(json.dumps(sums).encode())
     return StoredEncoder(store, sums)
 
@@ -129,7 +130,7 @@ def piece_vectors(
 
     def vectors(column: str) -> Array:
         name = f"vectors-{name_after(encoder.checksum, column)}-{index:06d}-{first}"
-        content = Output(cast(Store, dataset.folder), name).read_or_make(lambda: encode(column))
+        content = Output(dataset.folder, name).read_or_make(lambda: encode(column))
         return unpack(content)[1]["vectors"]
 
     return {column: vectors(column) for column in columns}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
-from labelfront.stages.store import Store
+from labelfront.dataset.store import Store
 
 CHUNK_BYTES = 2**24
 
@@ -39,7 +39,7 @@ class Stored(NamedTuple):
 
 
 def upload(store: Store, file: Path) -> Stored:
-    store.upload(file.name, file)
+    store.write(file.name, file)
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     return Stored(file.name, file.stat().st_size, digest.hexdigest())

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from labelfront.dataset.store import Store
 from labelfront.learners.base import Predictor
 from labelfront.learners.opposites import is_opposite
 from labelfront.learners.result import LabelResult
@@ -21,7 +22,7 @@ from labelfront.reports.notices import LabelNotices
 from labelfront.reports.run import Prepared, Run
 from labelfront.stages import files
 from labelfront.stages.files import Stored
-from labelfront.stages.store import Output, Store
+from labelfront.stages.outputs import Output
 from labelfront_runtime.arrays import Array
 
 TASK_SCORES = 2**22  # rows × labels in one task

@@ -9,9 +9,10 @@ from typing import Any
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
+from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
 from labelfront.learners.base import Learner, SharesInPieces, TrainingData
+from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, Summary
-from labelfront.stages.store import Output, name_after, pack, unpack
 from labelfront.stages.tasks import Executor, Held, LocalExecutor, Task, cached
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
@@ -111,7 +112,7 @@ def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
     data, began = loaded.data(), time.thread_time()
     shared = loaded.learner.share(data)
     size = sum(array.nbytes for array in shared.values())
-    if 0 < size < (time.thread_time() - began) * STORE_BYTES_PER_SECOND:
+    if 0 < size < min((time.thread_time() - began) * STORE_BYTES_PER_SECOND, MAX_ARRAY_BYTES):
         output.write(pack(None, shared))
     return shared
 

@@ -1,5 +1,6 @@
 """The stages `prepare` and `train` in this process and in memory, with no service."""
 
+from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.params import SplitSpec
@@ -8,7 +9,6 @@ from labelfront.stages.load import Loaded, load, outlook
 from labelfront.stages.parts import Results
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.prepare import prepare
-from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import Executor, Held, LocalExecutor
 from labelfront.stages.train import Training, train
 from labelfront_runtime.errors import Notice

@@ -10,8 +10,9 @@ from safetensors import SafetensorError
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
+from labelfront.dataset.store import Store
 from labelfront.learners.result import LabelResult
-from labelfront.stages.store import Store, name_after
+from labelfront.stages.outputs import name_after
 from labelfront.stages.tasks import Executor, Task
 from labelfront_runtime.arrays import Array
 

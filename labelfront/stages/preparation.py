@@ -12,11 +12,13 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import sparse
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, TrainingData
 from labelfront.selection.split import Split
-from labelfront.stages.store import Output, Store, pack, unpack
+from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import cached
 from labelfront.views.base import Layout
 from labelfront_runtime.arrays import Array, Matrix, freeze

@@ -17,8 +17,8 @@ from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, make_split
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.features import block_features, fit_features
+from labelfront.stages.outputs import name_after
 from labelfront.stages.preparation import Preparation, Summary
-from labelfront.stages.store import name_after
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.arrays import Matrix
 from labelfront_runtime.errors import Notice

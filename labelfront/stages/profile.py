@@ -6,10 +6,11 @@ It is kept beside the model, since the rows may be deleted before anything is sc
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.profile import Profile
+from labelfront.stages.outputs import Output
 from labelfront.stages.score import block_runs
-from labelfront.stages.store import Output, Store
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from labelfront.dataset.store import MemoryStore, Store
 from labelfront.learners.result import LabelResult
 from labelfront.model import Model, load_model
 from labelfront.model.writing import join
@@ -33,10 +34,10 @@ from labelfront.reports.run import Run
 from labelfront.stages import files
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import Gathered, Grid, gather, held_out
+from labelfront.stages.outputs import Output
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.score import StoredModel, TestSet, block_runs
-from labelfront.stages.store import MemoryStore, Output, Store
 from labelfront.stages.summary import Published, summarise
 from labelfront.stages.tasks import Executor, Held, Task, within_task
 from labelfront_runtime.decisions import Decisions

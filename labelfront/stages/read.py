@@ -10,6 +10,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import Store
 from labelfront.readers import segments as segmenting
 from labelfront.readers.context import Context
 from labelfront.readers.files import Part
@@ -25,7 +26,6 @@ from labelfront.readers.reading import (
 )
 from labelfront.readers.segments import Portion, Segment, segments_of, worth_cutting
 from labelfront.readers.source import Section
-from labelfront.stages.store import Store
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.errors import InputError
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.predictions import BlockScorer, Layout
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
-from labelfront.stages.store import Output, Store
+from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import cached
 from labelfront_runtime import Model, load_model
 from labelfront_runtime.arrays import Array

@@ -17,6 +17,8 @@ import numpy as np
 import pyarrow as pa
 
 from labelfront.checksums import Damaged
+from labelfront.dataset.codec import pack, unpack
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports import drift
 from labelfront.reports.evaluation import Evaluation, Total
@@ -31,9 +33,9 @@ from labelfront.selection.params import SplitSpec
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
+from labelfront.stages.outputs import Output
 from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.score import StoredModel, block_runs
-from labelfront.stages.store import Output, Store, pack, unpack
 from labelfront.stages.summary import Published, summarise
 from labelfront.stages.tasks import Executor, Task, cached
 from labelfront_runtime.arrays import Array

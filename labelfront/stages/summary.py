@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from labelfront.dataset.store import Store
 from labelfront.learners.result import LabelResult
 from labelfront.reports.artifacts import write_metrics
 from labelfront.reports.evaluation import Evaluation
@@ -15,7 +16,7 @@ from labelfront.reports.metrics import metrics_of
 from labelfront.reports.report import Subject, write_report
 from labelfront.stages import files
 from labelfront.stages.files import Stored
-from labelfront.stages.store import Output, Store
+from labelfront.stages.outputs import Output
 from labelfront_runtime.errors import Notice
 
 SUMMARY_LABELS = 2000  # in one output

@@ -11,13 +11,13 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from labelfront.cancel import checkpoint
+from labelfront.dataset.store import Store
 from labelfront.learners.base import TrainingData
 from labelfront.learners.opposites import opposite
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.stages.load import Loaded, opened
 from labelfront.stages.parts import Place, record_of, write_part
 from labelfront.stages.shards import SpreadShards
-from labelfront.stages.store import Store
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.messages import shown
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from labelfront.dataset.folder import Folder
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info
 from labelfront.readers.union import Part, united_blocks, unknown_labels
 from labelfront.stages.tasks import Executor, Held, Task
@@ -15,7 +15,7 @@ _BLOCKS_PER_TASK = 16
 
 
 def store_union(
-    executor: Executor, union: DatasetInfo, parts: Sequence[tuple[Part, Folder]], out: Folder
+    executor: Executor, union: DatasetInfo, parts: Sequence[tuple[Part, Store]], out: Store
 ) -> DatasetInfo:
     """`union` is what `unite` gave. Each part's folder has its rows with the union's features."""
     schema, tasks, first = executor.put(union.reading), [], 0
@@ -41,7 +41,7 @@ def _copy(
     run: range,
     marks: tuple[Array, Array],
     schema: Held[Schema],
-    out: Folder,
+    out: Store,
     first: int,
 ) -> Written:
     union = schema.get()

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from labelfront.dataset.matrices import from_arrays
+from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
 from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.local import train_all
 from labelfront.stages.publish import publish
-from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 
 _SPEC = JobSpec(dataset="warm-up")

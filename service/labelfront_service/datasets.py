@@ -8,8 +8,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.dataset.folder import Folder
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.files import LocalFile
 from labelfront.readers.options import ReadOptions
@@ -117,12 +117,12 @@ def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> 
         values = {"state": "ready", "folder": folder, "info": info.model_dump()}
     for name, file in (("source", new.file), ("label-file", new.label_file)):
         if file:
-            service.storage.upload(f"datasets/{id}/{name}", file)
+            service.storage.write(f"datasets/{id}/{name}", file)
     return values
 
 
 def _ingest(
-    service: Files, source: Source, files: list[Path], label_file: Path | None, out: Folder
+    service: Files, source: Source, files: list[Path], label_file: Path | None, out: Store
 ) -> DatasetInfo:
     return ingest(
         files,

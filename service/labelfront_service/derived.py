@@ -21,10 +21,10 @@ from labelfront.reports.recipe import Step
 from labelfront.reports.run import Run
 from labelfront.selection.split import make_split, with_folds
 from labelfront.spec import JobSpec
+from labelfront.stages.outputs import Output
 from labelfront.stages.parts import Results, record_of, write_part
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.prepare import prepare
-from labelfront.stages.store import Output
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.train import Trained
 from labelfront_runtime.errors import InputError, Notice

@@ -47,7 +47,7 @@ def read(
 def _copied(part: Part, scratch: Storage, number: int) -> Part:
     checkpoint()
     name = f"source-{number}"
-    scratch.upload(name, cast(LocalFile, part.file).path)
+    scratch.write(name, cast(LocalFile, part.file).path)
     return replace(part, file=StoredFile(scratch, name, part.file.size))
 
 

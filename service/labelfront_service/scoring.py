@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
-from labelfront.stages.store import name_after
+from labelfront.stages.outputs import name_after
 from labelfront_runtime.schema import Schema
 from labelfront_service import jobs, labels, models, records, runs, tables
 from labelfront_service.context import Service

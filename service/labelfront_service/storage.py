@@ -42,7 +42,7 @@ _REFUSALS = {
 
 @dataclass(frozen=True)
 class Storage:
-    """Also a `Store` for the stages. It can be sent to a worker."""
+    """The service's `Store`. It can be sent to a worker."""
 
     url: str
     outage_seconds: float = 0  # for which an outage is waited out
@@ -78,11 +78,8 @@ class Storage:
     def download(self, name: str, target: Path) -> None:
         self._do(name, lambda fs, path: fs.get_file(path, str(target)))
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes | Path) -> None:
         self._do(name, lambda fs, path: _store(fs, path, content))
-
-    def upload(self, name: str, file: Path) -> None:
-        self._do(name, lambda fs, path: _store(fs, path, file))
 
     def remove(self, folder: str) -> None:
         self._do(folder, _remove)

@@ -12,7 +12,8 @@ from botocore.exceptions import ClientError
 from threadpoolctl import threadpool_limits
 
 from benchmarks import chaos, out_of_core
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
@@ -223,7 +224,7 @@ def test_data_that_lies_spread_over_the_nodes_gives_the_in_memory_model(stack, t
         stack.api.dataset((tmp_path / "rows").read_bytes()), labels=["y0"], params=QUICK
     )
 
-    folder = MemoryFolder()
+    folder = MemoryStore()
     info = ingest([tmp_path / "rows"], folder, labels="y*")
     assert len(info.block_rows) > 2
     learner = make_learner(JobSpec(dataset="any", params=QUICK).params, info)

@@ -9,7 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import LocalStore, MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Expansion, LabelFit, LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
@@ -20,7 +21,6 @@ from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.local import in_memory
 from labelfront.stages.publish import publish
-from labelfront.stages.store import LocalStore
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
@@ -51,7 +51,7 @@ def published(out, run, results):
 def read_csv(path, frame, like=None, **options):
     """A DataFrame as the dataset that its CSV file gives. Label columns start with `is_`."""
     frame.to_csv(path, index=False)
-    folder = MemoryFolder()
+    folder = MemoryStore()
     ingest([path], folder, labels="is_*", options=ReadOptions(**options), like=like)
     return StoredDataset(folder)
 

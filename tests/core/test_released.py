@@ -5,9 +5,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from labelfront import load_model
+from labelfront.dataset.store import LocalStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
-from labelfront.stages.store import LocalStore
 from tests.released import DATASETS, JOBS
 
 

@@ -8,7 +8,7 @@ import pytest
 import s3fs
 import sqlalchemy as sa
 
-from labelfront.dataset.stored import MemoryFolder
+from labelfront.dataset.store import MemoryStore
 from labelfront.readers.reading import Request, read_parts
 from labelfront_runtime.errors import InputError
 from labelfront_service import sources, tables, trash
@@ -92,7 +92,7 @@ def test_a_folder_is_read_by_range_without_its_empty_keys(stored, tmp_path):
     Storage("s3://bucket/rows").write("town=Bern/part-0.csv", b"a,y\n0.5,1\n2,0\n")
     service = open_service(Settings(home=tmp_path, allowed_sources="s3://bucket/rows"))
     parts = sources.find_parts(service, "default", "s3://bucket/rows")
-    info = read_parts(parts, MemoryFolder(), Request(labels="y"))
+    info = read_parts(parts, MemoryStore(), Request(labels="y"))
     assert (len(parts), info.rows, info.reading.feature_names) == (1, 2, ["a", "town"])
 
 

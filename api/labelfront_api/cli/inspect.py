@@ -20,7 +20,7 @@ def inspect(
     as_json: given.Json = False,
 ) -> None:
     """Show how a file's columns and labels are understood."""
-    from labelfront.dataset.folder import LocalFolder
+    from labelfront.dataset.store import LocalStore
     from labelfront.readers.options import ReadOptions
     from labelfront.readers.reading import ingest
 
@@ -29,7 +29,7 @@ def inspect(
         raise typer.BadParameter("`like` names a dataset on a service", param_hint="--option")
     labels, label_file = given.label_source(labels, label_file)
     with TemporaryDirectory() as scratch:
-        out = LocalFolder(Path(scratch))
+        out = LocalStore(Path(scratch))
         info = ingest([file], out, labels=labels, label_file=label_file, options=options)
     dataset = {
         "format": info.reading.format,

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.readers import segments
 from labelfront.readers.context import Context
 from labelfront.readers.formats.batches import Batches
@@ -52,7 +52,7 @@ class Parquet:
             yield from batch_chunks(named, source.context, rows.line)
 
 
-def sections(source: Source, scratch: Folder, name: str) -> list[Section]:
+def sections(source: Source, scratch: Store, name: str) -> list[Section]:
     """Runs of row groups, or shares of a large one."""
     if source.is_packed:
         return []

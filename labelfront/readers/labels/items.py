@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from labelfront.dataset.folder import Folder
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset, write_blocks
 from labelfront.readers.context import Context
 from labelfront.readers.labels.reader import answered
@@ -51,7 +51,7 @@ class _Items:
 
 
 def merged(
-    info: DatasetInfo, folder: Folder, context: Context, first: int, classless: int
+    info: DatasetInfo, folder: Store, context: Context, first: int, classless: int
 ) -> DatasetInfo:
     """The dataset whose blocks are in `folder`, with one row for each item.
 

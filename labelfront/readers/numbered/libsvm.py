@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.checksums import read_verified, with_checksum
-from labelfront.dataset.folder import Folder
-from labelfront.dataset.packing import pack, unpack
+from labelfront.dataset.codec import pack, unpack
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.formats.libsvm import Header, Libsvm, Rows
 from labelfront.readers.segments import Segment
@@ -34,11 +34,11 @@ class LibsvmReader:
             )
         self._waiting: dict[str, int] = {}
 
-    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> "_Extent":
+    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> "_Extent":
         extent = _Extent()
         for number, rows in enumerate(_chunks(segment, context, extent.headers)):
             extent.add(rows, context)
-            scratch.write(f"{name}-{number}.arrow", with_checksum(pack(vars(rows))))
+            scratch.write(f"{name}-{number}", with_checksum(pack(None, vars(rows))))
             extent.chunks[name] = number + 1
         return extent
 
@@ -46,14 +46,14 @@ class LibsvmReader:
         self.schema, self._waiting = survey.schema(context), survey.chunks
 
     def convert(
-        self, segment: Segment, context: Context, scratch: Folder, name: str
+        self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
         assert self.schema is not None
         if context.like:
             return _convert(_chunks(segment, context, []), self.schema, context)
-        names = (f"{name}-{number}.arrow" for number in range(self._waiting.get(name, 0)))
-        parsed = (unpack(read_verified(scratch, each)).values() for each in names)
-        return _convert((Rows(*map(np.asarray, each)) for each in parsed), self.schema, context)
+        names = (f"{name}-{number}" for number in range(self._waiting.get(name, 0)))
+        parsed = (unpack(read_verified(scratch, each))[1] for each in names)
+        return _convert((Rows(**each) for each in parsed), self.schema, context)
 
 
 def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[Rows]:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from labelfront.dataset.folder import Folder
 from labelfront.dataset.matrices import label_matrix
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.formats.npz import Npz, open_npz
 from labelfront.readers.labels.arrays import read_array
@@ -50,7 +50,7 @@ class NpzReader:
             message = f"The training data is {like.format}, with columns that an array cannot hold."
             raise InputError("format_mismatch", message)
 
-    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> _Arrays:
+    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> _Arrays:
         arrays, patterns = _Arrays(), context.request.patterns
         for portion in segment:
             with naming_part(portion.index, portion.count):
@@ -85,7 +85,7 @@ class NpzReader:
         self.schema.found.tag_separators = survey.separators if not survey.chosen else None
 
     def convert(
-        self, segment: Segment, context: Context, scratch: Folder, name: str
+        self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
         assert self.schema is not None
         for portion in segment:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from labelfront.dataset.folder import Folder
+from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.labels.choice import Choice, choose_labels, settled_request
 from labelfront.readers.labels.layout import label_schema
@@ -76,7 +76,7 @@ class TableReader:
         with _hinting(first, context):
             self._choice = self._choose(first.names, first, context)
 
-    def survey(self, segment: Segment, context: Context, scratch: Folder, name: str) -> _Surveys:
+    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> _Surveys:
         assert self._first is not None
         choice = self._choice
         columns = Survey(context.options.missing, self._declared.coded)
@@ -111,7 +111,7 @@ class TableReader:
         self.schema, self._first = schema, None
 
     def convert(
-        self, segment: Segment, context: Context, scratch: Folder, name: str
+        self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
         schema = self._matched if context.like else self.schema
         assert schema is not None

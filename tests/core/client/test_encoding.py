@@ -9,7 +9,8 @@ import pytest
 from scipy import sparse
 
 from labelfront.client.uploads import as_file
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.reading import ingest
 from labelfront_runtime.errors import InputError
 
@@ -44,7 +45,7 @@ def read(tmp_path):
         with as_file(data, y, labels) as (file, columns):
             file.seek(0)
             (tmp_path / "upload").write_bytes(file.read())
-        folder = MemoryFolder()
+        folder = MemoryStore()
         ingest([tmp_path / "upload"], folder, labels=columns and json.dumps(columns))
         return StoredDataset(folder)
 

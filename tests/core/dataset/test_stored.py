@@ -87,7 +87,7 @@ def overwritten(content, start):
 def test_a_damaged_file_is_named(name):
     rng = np.random.default_rng(0)
     folder = from_arrays(rng.normal(size=(300, 3)), rng.random((300, 2)) < 0.5).folder
-    whole = folder.blobs.pop(name)
+    whole = folder.files.pop(name)
     for content in (None, b"", whole[:-9], overwritten(whole, 0), overwritten(whole, 100)):
         if content is not None:
             folder.write(name, content)

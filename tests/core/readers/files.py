@@ -13,7 +13,8 @@ import pyarrow.parquet as pq
 import pytest
 from scipy import sparse
 
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest, read_rows
 from labelfront_runtime.block import unknown_in
@@ -65,7 +66,7 @@ class Read(Rows):
     @property
     def stored(self):
         """The blocks' bytes."""
-        return {n: blob for n, blob in self.dataset.folder.blobs.items() if n.endswith(".arrow")}
+        return {n: blob for n, blob in self.dataset.folder.files.items() if n.endswith(".arrow")}
 
     @property
     def Y(self):
@@ -89,7 +90,7 @@ def save(folder, name, content):
 
 def read(content, labels=None, *, label_file=None, like=None, limits=None, **options):
     """`content` is text, bytes or a path, or a list of these for the parts of one dataset."""
-    out = MemoryFolder()
+    out = MemoryStore()
     with tempfile.TemporaryDirectory() as folder:
         parts = content if isinstance(content, list) else [content]
         ingest(

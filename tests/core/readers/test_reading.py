@@ -39,7 +39,7 @@ def test_every_format_gives_the_same_blocks(rows, density):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, 5)) * (rng.random((rows, 5)) < density)
     Y = (rng.random((rows, 3)) < 0.4).astype(int)
-    expected = from_arrays(X, Y).folder.blobs
+    expected = from_arrays(X, Y).folder.files
     del expected["dataset.json"]
     for format, (content, labels) in in_every_format(X, Y).items():
         assert read(content, labels).stored == expected, format

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront.readers.union import Part, reading_for, unite
@@ -18,11 +19,11 @@ def united(tmp_path):
     def run(*given):
         own = [read(content, **arguments) for content, arguments in given]
         plan = unite([Part(f"ds{n}", each.info) for n, each in enumerate(own)])
-        parts, out = [], MemoryFolder()
+        parts, out = [], MemoryStore()
         for (content, _), each in zip(given, own, strict=True):
             info, folder = each.info, each.dataset.folder
             if like := reading_for(info.reading, plan.reading):
-                folder = MemoryFolder()
+                folder = MemoryStore()
                 file = save(tmp_path, "part", content)
                 info = ingest([file], folder, like=like, options=ReadOptions())
             parts.append((Part("ds", info), folder))

@@ -4,7 +4,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from labelfront import load_model
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import LabelFit, Predictor
 from labelfront.learners.mosvm import members
 from labelfront.readers.reading import ingest
@@ -24,7 +25,7 @@ def wines(rows, seed=0):
 
 def read(path, frame, like=None, labels="wine", **more):
     frame.to_csv(path, index=False)
-    folder = MemoryFolder()
+    folder = MemoryStore()
     ingest([path], folder, labels=labels, like=like and like.info.reading, **more)
     return StoredDataset(folder)
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labelfront.checksums import Damaged
+from labelfront.dataset.store import MemoryStore
 from labelfront.learners.base import Label, LabelFit, Predictor, no_scores
 from labelfront.learners.result import LabelResult
 from labelfront.stages.parts import Results, find_damaged, record_of, write_part
-from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 
 NAMES = [str(number) for number in range(9)]

@@ -5,9 +5,9 @@ import pytest
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.matrices import from_arrays
+from labelfront.dataset.store import MemoryStore
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.prepare import prepare
-from labelfront.stages.store import MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 from tests.core.jobs import MadeUp, read_csv, tickets
 

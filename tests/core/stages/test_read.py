@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 
 from labelfront.cancel import Cancelled, stopped_by
-from labelfront.dataset.stored import MemoryFolder, StoredDataset
+from labelfront.dataset.store import LocalStore, MemoryStore
+from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.files import Part, StoredFile
 from labelfront.readers.reading import Request, read_parts
 from labelfront.stages.read import read
-from labelfront.stages.store import LocalStore
 from labelfront.stages.tasks import LocalExecutor, Task
 from labelfront_runtime.errors import InputError
 from tests.core.readers import files
@@ -51,8 +51,8 @@ def in_segments(monkeypatch, tmp_path):
             patch.setattr("labelfront.readers.formats.columnar._BYTES_PER_FOOTER_BYTE", 0)
             patch.setattr("labelfront.stages.read._MERGED_AT_ONCE", 3)
             info = read(executor, parts, request, store / "out", store / "scratch")
-            assert read_parts(parts, alone := MemoryFolder(), request) == info
-        assert all((store / "out").read(name) == blob for name, blob in alone.blobs.items())
+            assert read_parts(parts, alone := MemoryStore(), request) == info
+        assert all((store / "out").read(name) == blob for name, blob in alone.files.items())
         dataset = StoredDataset(store / "out")
         return files.Read(list(dataset.blocks), dataset), executor.titles
 
@@ -133,7 +133,7 @@ def test_an_error_has_its_line_in_the_whole_file(in_segments):
 def test_reading_stops_before_the_next_block(tmp_path):
     stop = threading.Event()
 
-    class Stopping(MemoryFolder):
+    class Stopping(MemoryStore):
         def write(self, name, content):
             super().write(name, content)
             stop.set()
@@ -143,7 +143,7 @@ def test_reading_stops_before_the_next_block(tmp_path):
     parts = [Part(StoredFile(store, "rows", len(content)))]
     with stopped_by(stop), pytest.raises(Cancelled):
         read_parts(parts, out := Stopping(), Request("y"))
-    assert sorted(out.blobs) == ["block-000000.arrow", "labels-000000.arrow"]
+    assert sorted(out.files) == ["block-000000.arrow", "labels-000000.arrow"]
 
 
 def test_a_parquet_files_footer_is_not_parsed_more_often_the_longer_it_is(monkeypatch, tmp_path):

@@ -10,13 +10,13 @@ import pytest
 from labelfront import load_model
 from labelfront.cancel import Cancelled
 from labelfront.dataset.matrices import from_arrays
+from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.reports import ranking
 from labelfront.reports.predictions import BlockScorer
 from labelfront.reports.recipe import Upload
 from labelfront.stages.files import Stored
 from labelfront.stages.score import StoredModel
 from labelfront.stages.score_dataset import Scoring, score_dataset
-from labelfront.stages.store import LocalStore, MemoryStore
 from labelfront.stages.tasks import LocalExecutor
 from tests.core.jobs import MadeUp, run_job
 

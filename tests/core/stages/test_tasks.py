@@ -6,7 +6,8 @@ import pytest
 
 from labelfront.cancel import Cancelled, checkpoint
 from labelfront.checksums import Damaged
-from labelfront.stages.store import LocalStore, Output
+from labelfront.dataset.store import LocalStore
+from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import LocalExecutor, Task, cached
 
 

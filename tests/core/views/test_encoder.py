@@ -9,8 +9,8 @@ import pytest
 
 from labelfront import load_model
 from labelfront.checksums import Damaged
+from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.stages import encoders
-from labelfront.stages.store import LocalStore, MemoryStore
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views import encoder as applied
 from tests.core.jobs import read_csv, run_job

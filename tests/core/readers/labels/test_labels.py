@@ -145,7 +145,7 @@ def test_names_stay_the_text_that_they_are():
     assert read(content, "p, q").info.labels == ["p, q"]
     result = tagged("|".join(ODD))
     assert result.tags == [set(ODD)]
-    assert all(name.isascii() and "/" not in name for name in result.dataset.folder.blobs)
+    assert all(name.isascii() and "/" not in name for name in result.dataset.folder.files)
 
 
 @pytest.mark.parametrize("labels", [None, "lables"])
