@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from labelfront.checksums import Damaged
-from labelfront_runtime.errors import CodedError, InputError, LimitError
+from labelfront_runtime.errors import CodedError, InputError, LimitError, PossibleReading
 from labelfront_service import errors
 
 log = logging.getLogger(__name__)
@@ -53,16 +53,25 @@ class Problem(BaseModel):
     status: int
     code: str = Field(description="Stable: programs can match on it.")
     detail: str
+    readings: list[PossibleReading] = Field(
+        [], exclude_if=lambda readings: not readings, description="Only for an ambiguous file."
+    )
 
 
 class Refusal(HTTPException):
     """A problem that arises in HTTP itself."""
 
     def __init__(
-        self, status: int, code: str, detail: str, headers: Mapping[str, str] | None = None
+        self,
+        status: int,
+        code: str,
+        detail: str,
+        headers: Mapping[str, str] | None = None,
+        readings: Sequence[PossibleReading] = (),
     ) -> None:
         super().__init__(status, detail, headers)
         self.code = code
+        self.readings = list(readings)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -101,7 +110,7 @@ def refusal_of(error: Exception) -> Refusal:
             if status >= 500 and error.__cause__:
                 log.warning(error.message, extra={"cause": str(error.__cause__)})
             retry = {"Retry-After": "5"} if status in (429, 503) else None
-            return Refusal(status, error.code, error.message, retry)
+            return Refusal(status, error.code, error.message, retry, error.readings)
     log.error("unexpected error", exc_info=error)
     return Refusal(500, "internal_error", "Something went wrong. The service's log has the cause.")
 
@@ -109,7 +118,11 @@ def refusal_of(error: Exception) -> Refusal:
 def respond(refusal: Refusal) -> Response:
     status = refusal.status_code
     problem = Problem(
-        title=HTTPStatus(status).phrase, status=status, code=refusal.code, detail=refusal.detail
+        title=HTTPStatus(status).phrase,
+        status=status,
+        code=refusal.code,
+        detail=refusal.detail,
+        readings=refusal.readings,
     )
     return Response(json.dumps(problem.model_dump()), status, refusal.headers, MEDIA_TYPE)
 

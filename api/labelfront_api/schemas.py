@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 from pydantic import BaseModel, Field
 
 from labelfront.spec import JobSpec, Name
-from labelfront_runtime.errors import Notice
+from labelfront_runtime.errors import Failure, Notice
 from labelfront_runtime.schema import Column
 from labelfront_service.database import Row
 
@@ -41,7 +41,7 @@ class Dataset(BaseModel):
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     columns: list[Column] = Field([], description="How each column was understood.")
     warnings: list[Notice] = []
-    error: Notice | None
+    error: Failure | None
     created_at: datetime
 
     @classmethod

@@ -79,7 +79,8 @@ class Client:
             time.sleep(next(pauses))
             dataset = self.dataset(dataset)
         if dataset["state"] == "failed":
-            raise ApiError(dataset["error"]["code"], dataset["error"]["message"], 422)
+            error = dataset["error"]
+            raise ApiError(error["code"], error["message"], 422, error.get("readings", ()))
         return dataset
 
     def dataset(self, dataset: Ref) -> Resource:

@@ -111,7 +111,8 @@ class Connection:
     def _refusal(self, response: httpx.Response) -> ApiError:
         if response.headers.get("Content-Type", "").startswith("application/problem+json"):
             problem = response.json()
-            return ApiError(problem["code"], problem["detail"], response.status_code)
+            readings = problem.get("readings", ())
+            return ApiError(problem["code"], problem["detail"], response.status_code, readings)
         message = f"{self._where} answered {response.status_code} {response.reason_phrase}."
         return ApiError("unexpected_answer", message, response.status_code)
 

@@ -1,8 +1,9 @@
 """What the client raises."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from labelfront_runtime.errors import CodedError
+from labelfront_runtime.errors import CodedError, PossibleReading
 
 
 class ClientError(CodedError):
@@ -12,8 +13,10 @@ class ClientError(CodedError):
 class ApiError(ClientError):
     """The service refused a request, or could not read a dataset."""
 
-    def __init__(self, code: str, message: str, status: int) -> None:
-        super().__init__(code, message)
+    def __init__(
+        self, code: str, message: str, status: int, readings: Iterable[dict[str, Any]] = ()
+    ) -> None:
+        super().__init__(code, message, map(PossibleReading.model_validate, readings))
         self.status = status
 
 

@@ -43,7 +43,7 @@ def read_request(labels: str | None, file: File | None, limits: Limits) -> Label
             text = _text_of(source)
         return replace(_from_text(text, source.context), given=labels)
     except InputError as error:
-        raise type(error)(error.code, f"In the label file: {error.message}") from None
+        raise error.reworded(f"In the label file: {error.message}") from None
 
 
 def _text_of(source: Source) -> str:

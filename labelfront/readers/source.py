@@ -54,7 +54,7 @@ def naming_part(index: int, count: int) -> Iterator[None]:
     except InputError as error:
         if count == 1:
             raise
-        raise type(error)(error.code, f"In part {index + 1} of {count}: {error.message}") from None
+        raise error.reworded(f"In part {index + 1} of {count}: {error.message}") from None
 
 
 def members(archive: zipfile.ZipFile) -> list[str]:

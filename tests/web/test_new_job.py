@@ -213,3 +213,14 @@ def test_nothing_can_be_typed_or_pressed_before_the_scripts_have_run(form):
     page.get_by_role("textbox", name="Label columns").fill("y*")
     tab.drop({"data.csv": table().decode()})
     started(api, tab)
+
+
+def test_each_reading_of_an_ambiguous_file_is_a_button(form):
+    _, tab = form
+    tab.page.get_by_role("textbox", name="Label columns").fill("late")
+    tab.drop({"data.csv": "size,late\n" + "1.5,1\n2.5,0\n3.5,-1\n" * 4})
+    expect(tab.page.get_by_role("button", name="-1 means not scored")).to_be_visible()
+    tab.look("new-ambiguous")
+    tab.press("-1 is a class")
+    shows(tab, "3 labels")
+    expect(tab.page.locator("#options [data-option=exclusive]")).to_have_value("true")

@@ -1,10 +1,13 @@
 """How a command ends: a mistake gets one line and an exit code, and only a bug a traceback."""
 
 import errno
+import json
+import shlex
 import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from labelfront_api.cli.terminal import note
 
@@ -22,7 +25,20 @@ def exit_codes() -> Iterator[None]:
         if explained is None:
             raise
         note(f"Error: {explained[1]}", style="red")
+        for reading in getattr(error, "readings", ()):
+            note(f"  {reading.description}: {shlex.join(_arguments(reading.options))}")
         sys.exit(explained[0])
+
+
+def _arguments(options: dict[str, Any]) -> Iterator[str]:
+    """Reading options as they are typed on the command line."""
+    for name, value in options.items():
+        if name == "columns":
+            for column, kind in value.items():
+                yield from ("--column", f"{column}={kind}")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield from ("--option", f"{name}={text}")
 
 
 def _explain(error: Exception) -> tuple[int, str] | None:

@@ -81,7 +81,7 @@ def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:
     except ApiError as error:
         if error.status not in (413, 422):
             raise
-        raise ApiError(error.code, f"{name}: {error.message}", error.status) from None
+        raise error.reworded(f"{name}: {error.message}") from None
     note(f"Read {name}: {summary.shape(dataset)}")
     return dataset
 

@@ -15,7 +15,7 @@ from labelfront.readers.labels.vocabulary import SCALE_NAME, tag_labels, vector_
 from labelfront.readers.request import LabelFile
 from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.names import check_names, fold, stem, written_name
 from labelfront_runtime.schema import Format, Schema
@@ -84,10 +84,10 @@ def _has_unscored(column: str, words: set[str]) -> bool:
         return True
     if SCALE_NAME.search(column) or has_label_name(column):
         return False
-    raise InputError(
+    raise ambiguous(
         "bad_label_value",
-        f"The label column {shown(column)} has both 0 and -1. If -1 means not scored, set the "
-        'option `missing` to ["-1"]. If it is a class, set the option `exclusive` to true.',
+        f"The label column {shown(column)} has both 0 and -1.",
+        {"-1 means not scored": {"missing": ["-1"]}, "-1 is a class": {"exclusive": True}},
     )
 
 

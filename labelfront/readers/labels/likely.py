@@ -32,7 +32,7 @@ def with_likely_columns(error: InputError, chunk: Chunk, context: Context) -> In
         hints.append(f"Likely label columns: {listed(likely)}.")
     else:
         hints.append(f"The columns are {listed(chunk.names)}.")
-    return InputError(error.code, " ".join(hints))
+    return error.reworded(" ".join(hints))
 
 
 def _as_pattern(flags: list[str], names: list[str]) -> list[str]:

@@ -85,7 +85,7 @@ class Attempt(threading.Thread):
         with suppress(ServiceError):  # first, since a full disk may hold the database too
             self.service.storage.remove(self.lease.folder)
         table, id = self.lease.table, self.lease.id
-        values = {"state": "failed", "error": {"code": error.code, "message": error.message}}
+        values = {"state": "failed", "error": error.failure().model_dump()}
         if table is jobs:
             self.commit(lambda connection: change_job(connection, id, "state", **values))
         else:

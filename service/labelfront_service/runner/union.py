@@ -31,7 +31,7 @@ def read_union(
                 info, _ = read(executor, service, row, home, like=like)
             except InputError as error:
                 message = f"{row.id}, read as {rows[0].id} was: {error.message}"
-                raise type(error)(error.code, message) from None
+                raise error.reworded(message) from None
         parts.append((replace(part, info=info), service.storage / home))
     repaired = set()
     while True:

@@ -101,3 +101,12 @@ def test_labels_may_name_the_label_file(cli):
     Path("names.xml").write_text('<labels><label name="y1"/></labels>')
     found = cli("inspect", "train.csv", "--labels", "names.xml", "--json")
     assert json.loads(found.out)["labels"] == ["y1"]
+
+
+def test_each_reading_of_an_ambiguous_file_is_printed_as_arguments(cli):
+    Path("late.csv").write_text("size,late\n" + "1.5,1\n2.5,0\n3.5,-1\n" * 4)
+    ended = cli("inspect", "late.csv", "--labels", "late")
+    assert ended.err.splitlines()[-2:] == [
+        """  -1 means not scored: --option 'missing=["-1"]'""",
+        "  -1 is a class: --option exclusive=true",
+    ]

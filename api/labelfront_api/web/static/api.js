@@ -1,4 +1,4 @@
-// Calls to the JSON API. A refusal becomes an Error with the problem's `detail` and `code`.
+// Calls to the JSON API. A refusal becomes an Error with the problem's `detail`, `code` and `readings`.
 
 const UNREACHABLE = "The service does not answer.";
 
@@ -25,8 +25,8 @@ export function call(method, url, body, { onProgress, key } = {}) {
     request.onload = () => {
       if (request.status < 300) return resolve(request.response);
       if (request.status === 401) location.reload(); // by way of the sign-in page
-      const { detail, code } = request.response ?? {};
-      reject(Object.assign(new Error(detail ?? `The service answered ${request.status}.`), { code }));
+      const { detail, code, readings } = request.response ?? {};
+      reject(Object.assign(new Error(detail ?? `The service answered ${request.status}.`), { code, readings }));
     };
     if (body === undefined || body instanceof FormData) return request.send(body);
     request.setRequestHeader("Content-Type", "application/json");

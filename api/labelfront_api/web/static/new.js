@@ -3,7 +3,7 @@
 import { address, call, newKey } from "./api.js";
 import { $, button, complain, make, onSubmit, quotedIn, worded } from "./dom.js";
 import { Draft } from "./draft.js";
-import { joinNames, splitNames, typedIn, typedOptions } from "./options.js";
+import { joinNames, splitNames, typedIn, typedOptions, withOptions } from "./options.js";
 import { refresh } from "./page.js";
 import { jobSpec, showChoices } from "./spec.js";
 
@@ -62,14 +62,33 @@ function showRefusal(error) {
   likely = [...new Set([...likely, ...suggested])];
   const question = suggested.length > 0 && !labels.trim() && !labelFile;
   const text = question ? "Where are the labels? Pick all their columns, or name them below." : error.message;
-  refusal.replaceChildren(make("p", {}, ...worded(text)), ...remedies(error));
+  refusal.replaceChildren(make("p", {}, ...worded(text)), ...offers(error, chooseReading), ...remedies(error));
   refusal.className = `note stack tight ${question ? "running" : "failed"}`;
   refusal.scrollIntoView({ block: "nearest" });
-  if (!question && /\boptions?\b/.test(error.message)) $("#options").open = true;
+  if (!question && !error.readings && /\boptions?\b/.test(error.message)) $("#options").open = true;
+}
+
+// A button for each way to read an ambiguous file.
+function offers({ readings }, take) {
+  if (!readings) return [];
+  const buttons = readings.map(({ description, options }) => button(description, () => take(options)));
+  return [make("p", { className: "row close wrapping" }, ...buttons)];
+}
+
+const optionNames = (id) => Object.keys(typedIn($(`${id} fieldset`)));
+
+function chooseReading({ columns = {}, ...added }) {
+  const { options, kinds } = draft.train.asked;
+  reread({ options: withOptions(options, added, optionNames("#options")), kinds: new Map([...kinds, ...Object.entries(columns)]) });
+}
+
+function chooseTestReading(added) {
+  rereadTest({ options: withOptions(draft.test.asked.options, added, optionNames("#test-options")) });
 }
 
 // Buttons that settle a stray word among numbers or dates.
-function remedies({ code, message }) {
+function remedies({ code, message, readings }) {
+  if (readings) return [];
   const [column, cell] = quotedIn(message);
   if (!["bad_number", "bad_date"].includes(code) || !message.includes("`missing`") || !cell) return [];
   const asMissing = () => {
@@ -107,9 +126,9 @@ function showTest() {
   const sheet = asked.options.sheet ? ` from the sheet ${asked.options.sheet}` : "";
   const lines = error ? [`Test file: ${error.message}`] : [`${dataset.rows.toLocaleString("en")} test rows${sheet}.`];
   if (!error) lines.push(...dataset.warnings.map((warning) => warning.message));
-  note.replaceChildren(...lines.map((line) => make("p", {}, ...worded(line))));
+  note.replaceChildren(...lines.map((line) => make("p", {}, ...worded(line))), ...offers(error ?? {}, chooseTestReading));
   note.classList.toggle("failed", Boolean(error));
-  if (error && /\boptions?\b/.test(error.message)) $("#test-options").open = true;
+  if (error && !error.readings && /\boptions?\b/.test(error.message)) $("#test-options").open = true;
 }
 
 function reread(changes) {
@@ -211,7 +230,6 @@ onSubmit(train, start);
 const stored = JSON.parse(upload.dataset.stored);
 if (stored) {
   const { columns = {}, ...options } = stored.options;
-  const fields = Object.keys(typedIn($("#options fieldset")));
   const asked = { labels: stored.labels, labelFile: stored.has_label_file || null, kinds: new Map(Object.entries(columns)) };
-  draft.open(stored.dataset, { ...asked, options: typedOptions(options, fields) });
+  draft.open(stored.dataset, { ...asked, options: typedOptions(options, optionNames("#options")) });
 } else show();

@@ -27,10 +27,19 @@ export function typedOptions(options, fields) {
   const typed = {};
   const more = {};
   for (const [name, value] of Object.entries(options)) {
-    if (fields.includes(name)) typed[name] = LISTS.includes(name) ? joinNames(value) : String(value);
+    if (fields.includes(name) && (LISTS.includes(name) || !Array.isArray(value))) typed[name] = LISTS.includes(name) ? joinNames(value) : String(value);
     else more[name] = value;
   }
   return { ...typed, more: Object.keys(more).length ? JSON.stringify(more) : "" };
+}
+
+// The fields' texts, with the options of a reading that the service has offered.
+export function withOptions(typed, added, fields) {
+  const given = readOptions(typed);
+  const options = { ...given, ...added };
+  if (added.missing) options.missing = [...new Set([...(given.missing ?? []), ...added.missing])];
+  if (added.columns) options.columns = { ...given.columns, ...added.columns };
+  return typedOptions(options, fields);
 }
 
 export const typedIn = (fieldset) => Object.fromEntries([...fieldset.elements].map((field) => [field.dataset.option, field.value]));

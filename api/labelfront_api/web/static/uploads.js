@@ -38,7 +38,7 @@ export async function untilRead(dataset) {
   }
   if (dataset.state === "ready") return dataset;
   await discard(dataset.id);
-  throw Object.assign(new Error(dataset.error.message), { code: dataset.error.code });
+  throw Object.assign(new Error(dataset.error.message), dataset.error);
 }
 
 // A browser will not send a file that has changed since it was chosen.
