@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.schema import Column, Schema
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class DatasetInfo(BaseModel, frozen=True):
@@ -19,6 +19,7 @@ class DatasetInfo(BaseModel, frozen=True):
     labels: list[str]
     label_counts: list[int] = Field(description="Positive rows of each label.")
     label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
+    unseen_positives: int = Field(0, description="True labels that the training data lacks.")
     label_parents: dict[str, list[str]] = {}
     columns: list[Column]
     warnings: list[Notice] = []
@@ -47,7 +48,13 @@ class DatasetInfo(BaseModel, frozen=True):
         return self.reading.exclusive
 
     @property
+    def dropped_unseen_labels(self) -> bool:
+        """Before format 3, true labels that the training data lacks were dropped uncounted."""
+        return self.format_version < 3 and any(w.code == "unknown_labels" for w in self.warnings)
+
+    @property
     def has_labels(self) -> bool:
         """Whether any label is known in any row. Cells that are all empty were never filled in."""
         known = bool(self.labels) and min(self.label_missing or [0]) < self.rows
-        return known and (any(self.label_counts) or self.reading.writes_negatives)
+        has_positives = any(self.label_counts) or self.unseen_positives > 0
+        return known and (has_positives or self.reading.writes_negatives)

@@ -3,7 +3,8 @@
 `dataset.json` is the `DatasetInfo`, and is written last. Each block is two Arrow streams of one row
 of lists: `block-N.arrow` has the features and ids, and `labels-N.arrow` the labels and row hashes,
 so that these can be read without the features. Since format 2, each carries a checksum, and a row
-whose labels are all unknown takes one bit.
+whose labels are all unknown takes one bit. Since format 3, rows that were read like other data
+count their true labels that it lacks.
 """
 
 import json
@@ -38,12 +39,14 @@ class Written:
     block_rows: list[int] = field(default_factory=list)
     block_numbers: list[int] = field(default_factory=list)
     stored_bytes: int = 0
+    unseen_positives: int = 0
 
     def merge(self, later: "Written") -> None:
         self.counts = self.counts + later.counts
         self.block_rows += later.block_rows
         self.block_numbers += later.block_numbers
         self.stored_bytes += later.stored_bytes
+        self.unseen_positives += later.unseen_positives
 
     def describe(self, schema: Schema) -> DatasetInfo:
         in_order = self.block_numbers == list(range(len(self.block_numbers)))
@@ -53,6 +56,7 @@ class Written:
             labels=schema.labels,
             label_counts=self.counts[0].tolist(),
             label_missing=self.counts[1].tolist(),
+            unseen_positives=self.unseen_positives,
             columns=schema.columns,
             block_rows=self.block_rows,
             block_numbers=None if in_order else self.block_numbers,
@@ -81,6 +85,9 @@ def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Store, first: int
         features |= {f"string:{name}": cells for name, cells in block.strings.items()}
         features |= {f"id:{name}": cells for name, cells in block.ids.items()}
         summary = matrix_parts(truth) | {"hashes": hash_rows(block), "unknown": unknown}
+        if block.unseen is not None and block.unseen.any():
+            summary["unseen"] = block.unseen.astype(np.int32)
+            written.unseen_positives += int(block.unseen.sum())
         for kind, parts in (("block", features), ("labels", summary)):
             content = with_checksum(pack(parts))
             out.write(_name(kind, number), content)
@@ -156,6 +163,11 @@ class StoredDataset:
         parts, rows = self._summary(index), self.info.block_rows[index]
         unknown = np.asarray(parts["unknown"]) if "unknown" in parts else np.zeros(rows, bool)
         return matrix_of(parts, (rows, len(self.info.labels))), unknown
+
+    def unseen_labels(self, index: int) -> Array:
+        """For each row of a block, how many of its true labels the training data lacks."""
+        parts = self._summary(index) if self.info.unseen_positives else {}
+        return np.asarray(parts.get("unseen", np.zeros(self.info.block_rows[index], np.int32)))
 
     def label_matrix(self) -> Any:
         """All rows' labels as an int8 `csc_array`: 1, or -1 for a missing value."""

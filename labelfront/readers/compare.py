@@ -17,7 +17,7 @@ from labelfront_runtime.values.words import Spellings
 _LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
 _LABEL_FIELDS = (
     *("labels", "tag_column", "more_tag_columns", "own_columns", "label_parents", "label_codes"),
-    "exclusive",
+    *("exclusive", "labels_given"),
 )
 _LABEL_FINDINGS = (
     *("blank_is_negative", "tag_vector", "tag_separators", "minus_one", "soft_labels", "classes"),

@@ -55,6 +55,7 @@ class Context:
         given["missing"] = list(dict.fromkeys(inherited.get("missing", []) + self.options.missing))
         self.options = ReadOptions.model_validate(inherited | given)
         self._labels = set(map(fold, like.label_sources))
+        self._trained_request = LabelRequest(None if like.tag_column else like.labels_given)
         self._known = self._labels | {fold(column.name) for column in like.columns}
 
     def apart(self) -> "Context":
@@ -72,6 +73,10 @@ class Context:
     def is_label(self, name: str) -> bool:
         """Whether a column of this name may hold labels."""
         return fold(name) in self._labels or self.request.may_name(name)
+
+    def training_would_take(self, label: str) -> bool:
+        """False where the training data's `labels` chose among labels, and not this one."""
+        return not self._trained_request.patterns or self._trained_request.may_name(label)
 
     def is_known(self, cell: str) -> bool:
         """Whether a cell names a column that is expected, and so marks the header."""

@@ -30,6 +30,8 @@ def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Ite
             )
             # With one label, a row without it is an ordinary negative.
             bare = (np.diff(block.labels.indptr) == 0) & ~unknown & (len(schema.labels) > 1)
+            if block.unseen is not None:
+                bare &= block.unseen == 0
             totals["unlabeled"] += int(bare.sum()) * (ignore or not schema.writes_negatives)
             if schema.exclusive and not context.like:
                 _check_one_each(block.labels, rows, schema)

@@ -25,7 +25,8 @@ class RawBlock:
     `csr_array`, with NaN for a missing value. `strings` (categories and text) and `ids` hold Arrow
     string arrays, with null for a missing value. `labels` is an int8 `csr_array` of 1, or -1 for a
     missing value; it is None where the file has no labels. Rows whose labels are all missing may
-    have none there and be marked in `unknown` instead, as they are in storage.
+    have none there and be marked in `unknown` instead, as they are in storage. `unseen`
+    counts each row's true labels that the training data lacks, where rows are read like that data.
     """
 
     numbers: Any
@@ -33,6 +34,7 @@ class RawBlock:
     ids: dict[str, Any] = field(default_factory=dict)
     labels: Any = None
     unknown: Array | None = None
+    unseen: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -47,6 +49,7 @@ class RawBlock:
             {name: cells[start:stop] for name, cells in self.ids.items()},
             None if self.labels is None else self.labels[start:stop],
             None if self.unknown is None else self.unknown[start:stop],
+            None if self.unseen is None else self.unseen[start:stop],
         )
 
     def cells(self) -> Array:
@@ -91,6 +94,7 @@ def _join(parts: Sequence[RawBlock]) -> RawBlock:
         {name: pa.concat_arrays([part.ids[name] for part in parts]) for name in first.ids},
         None if first.labels is None else _tidy(_stack([part.labels for part in parts])),
         None if first.unknown is None else np.concatenate([part.unknown for part in parts]),
+        None if first.unseen is None else np.concatenate([part.unseen for part in parts]),
     )
 
 

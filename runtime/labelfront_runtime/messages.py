@@ -48,6 +48,7 @@ def past_limit(what: str, name: str, limit: int) -> LimitError:
 
 def unknown_labels(counts: Counter[str]) -> str:
     return (
-        f"Labels that the training data lacks are left out ({counted(len(counts), 'label')}, "
-        f"{counted(counts.total(), 'occurrence')}): {listed([n for n, _ in counts.most_common()])}."
+        f"Labels that the training data lacks are never predicted "
+        f"({counted(len(counts), 'label')}, {counted(counts.total(), 'occurrence')}): "
+        f"{listed([n for n, _ in counts.most_common()])}."
     )

@@ -68,6 +68,7 @@ class Schema(BaseModel, frozen=True):
     width: int | None = None
     first_index: int = 0
     labels: list[str] = []
+    labels_given: str | None = Field(None, description="The names or patterns that chose them.")
     tag_column: str | None = Field(None, description="Null where each label has its own column.")
     more_tag_columns: list[str] = Field([], description="Read together with `tag_column`.")
     own_columns: list[str] | None = Field(

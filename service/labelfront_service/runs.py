@@ -97,7 +97,7 @@ def open_test(
     """The test set with the training data's columns and types, read again if it needs to be."""
     stored, info = datasets.open_stored(service, test), DatasetInfo.model_validate(test.info)
     notices = check_test(train, info)
-    if not same_reading(train, info):
+    if not same_reading(train, info) or info.dropped_unseen_labels:
         like = reading_of_test(train.reading, info.reading)
         info, _ = reading.read(executor, service, test, scratch, like=like)
         stored, notices = StoredDataset(service.storage / scratch), []

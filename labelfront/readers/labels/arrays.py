@@ -16,8 +16,8 @@ from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Found, Schema
 
 
-def read_array(Y: Array, columns: list[str], context: Context) -> tuple[Schema, Any]:
-    """How the labels are held, and their matrix. `Y` has one column for each name."""
+def read_array(Y: Array, columns: list[str], context: Context) -> tuple[Schema, Any, Array]:
+    """How the labels are held, their matrix and `RawBlock.unseen`. `Y` has these `columns`."""
     Y = Y.astype(str) if Y.dtype.kind == "S" else Y
     cells = {place: pa.array(column, from_pandas=True) for place, column in enumerate(Y.T)}
     chunk = Chunk(columns, 1 + np.arange(len(Y)), cells, unit="Row")
@@ -29,4 +29,5 @@ def read_array(Y: Array, columns: list[str], context: Context) -> tuple[Schema, 
         survey = LabelSurvey(columns, context.options, None, context.limits)
         survey.add(chunk)
         schema = label_schema(survey, "npz", None, replace(context, found=Found()))
-    return schema, unknown_in(*LabelReader(schema, context).read(chunk))
+    labels, unknown, unseen = LabelReader(schema, context).read(chunk)
+    return schema, unknown_in(labels, unknown), unseen

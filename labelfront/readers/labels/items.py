@@ -36,6 +36,7 @@ class _Items:
     schema: Schema
     first: Array
     labels: Any
+    unseen: Array
 
     def blocks(self, dataset: StoredDataset) -> Iterator[RawBlock]:
         row = item = 0
@@ -47,6 +48,7 @@ class _Items:
                 {name: cells.filter(kept) for name, cells in block.strings.items()},
                 {name: cells.filter(kept) for name, cells in block.ids.items()},
                 self.labels[start:item],
+                unseen=self.unseen[start:item],
             )
 
 
@@ -106,7 +108,8 @@ def _find_items(dataset: StoredDataset, context: Context, classless: int) -> _It
     )
     owners = np.argsort(np.argsort(firsts))[items]
     members = sparse.csr_array((np.ones(len(items), bool), (owners, np.arange(len(items)))))
-    return _Items(schema, np.isin(np.arange(len(items)), firsts), _joined(members, truth))
+    unseen = members @ np.concatenate(list(map(dataset.unseen_labels, range(len(known)))))
+    return _Items(schema, np.isin(np.arange(len(items)), firsts), _joined(members, truth), unseen)
 
 
 def _find_keys(dataset: StoredDataset, tags: Array) -> list[str] | None:

@@ -13,29 +13,33 @@ from labelfront.readers.context import Context
 from labelfront.readers.labels.flags import as_truth, flag_values, read_flags
 from labelfront.readers.labels.survey import BLANKS
 from labelfront.readers.labels.tags import SEPARATORS, Splitter, Tags, tag_cells, whole_number
+from labelfront.readers.request import LabelRequest
+from labelfront.readers.table import Declared
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import unknown_in
 from labelfront_runtime.messages import listed
 from labelfront_runtime.names import Names, stem, written_name
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Schema
-from labelfront_runtime.values.words import MISSING, Spellings
+from labelfront_runtime.values.words import MISSING, Spellings, trimmed
 
 
 class LabelReader:
     """The labels with columns of their own come first, and then those that tags name."""
 
-    def __init__(self, schema: Schema, context: Context) -> None:
+    def __init__(self, schema: Schema, context: Context, declared: Declared | None = None) -> None:
         self._schema, self._context = schema, context
+        self._declared = set(declared.labels if declared else ())
         groups = [([column], names) for column, names in schema.found.classes.items()]
         if schema.tag_columns and not groups:
             groups = [(schema.tag_columns, schema.labels[len(schema.label_columns) :])]
         self._tags = [_TagReader(*each, schema, context) for each in groups]
         self._names: list[str] = []
         self._places = np.zeros(0, int)
+        self._unseen_columns: list[int] = []
 
     def finds_labels(self, names: list[str]) -> bool:
-        """Whether a further file has label columns. Warns of those that it lacks or adds."""
+        """Whether a further file has label columns. Warns of those that it lacks."""
         schema, context = self._schema, self._context
         places = Names(names).match(schema.label_columns)
         absent = [name for name, at in zip(schema.label_columns, places, strict=True) if at is None]
@@ -46,31 +50,51 @@ class LabelReader:
         if absent and not (used and schema.found.blank_is_negative):
             effect = "so these labels are unknown in every row"
             context.warn("absent_labels", f"The file has no column {listed(absent)}, {effect}.")
-        others = [column.name for column in schema.columns] + schema.label_sources
-        used_otherwise = {*used, *Names(names).match(others)}
-        extra = [name for place, name in enumerate(names) if place not in used_otherwise]
-        if strangers := list(filter(context.is_label, extra)):
-            message = f"Labels that the training data lacks are left out: {listed(strangers)}."
-            context.warn("unknown_labels", message)
         return bool(used)
 
-    def read(self, chunk: Chunk) -> tuple[Any, Array]:
-        """As `RawBlock.labels` and `RawBlock.unknown`."""
+    def read(self, chunk: Chunk) -> tuple[Any, Array, Array]:
+        """As `RawBlock.labels`, `RawBlock.unknown` and `RawBlock.unseen`."""
         schema = self._schema
-        if len(self._tags) == 1 and not schema.label_columns:
-            *parts, unknown = self._tags[0].read(chunk)
+        if chunk.names != self._names:
+            self._names, self._places = chunk.names, _places(chunk, schema.label_columns)
+            self._unseen_columns = self._find_unseen_columns(chunk.names)
+        tagged = [reader.read(chunk) for reader in self._tags]
+        unseen = sum((counts for _, _, counts in tagged), self._count_unseen_flags(chunk))
+        if len(tagged) == 1 and not schema.label_columns:
+            *parts, unknown, _ = tagged[0]
         else:
-            parts = [unknown_in(*reader.read(chunk)) for reader in self._tags]
+            parts = [unknown_in(labels, unknown) for labels, unknown, _ in tagged]
             unknown = np.zeros(chunk.rows, bool)
         if schema.label_columns:
-            if chunk.names != self._names:
-                self._names, self._places = chunk.names, _places(chunk, schema.label_columns)
             parts.insert(0, read_flags(chunk, self._places, schema.found, self._context))
         labels = sparse.hstack(parts, format="csr", dtype=np.int8) if parts[1:] else parts[0]
         if (answer := schema.found.answer_column) and (place := _places(chunk, [answer]))[0] >= 0:
-            labels = answered(labels, read_flags(chunk, place, schema.found, self._context))
+            answers = read_flags(chunk, place, schema.found, self._context)
+            labels, unseen = answered(labels, answers), unseen * (answers.toarray()[:, 0] > 0)
         labels.resize(chunk.rows, len(schema.labels))
-        return labels, unknown
+        return labels, unknown, unseen
+
+    def _find_unseen_columns(self, names: list[str]) -> list[int]:
+        """The columns of a further file that hold a label which the training data lacks."""
+        schema, context = self._schema, self._context
+        if not context.like:
+            return []
+        trained = [column.name for column in schema.columns] + schema.label_sources
+        used = set(Names(names).match(trained)).union(*(tags.places(names) for tags in self._tags))
+        in_training = LabelRequest(schema.labels_given)
+
+        def is_label(name: str) -> bool:
+            return in_training.may_name(name) or context.is_label(name) or name in self._declared
+
+        return [index for index, name in enumerate(names) if index not in used and is_label(name)]
+
+    def _count_unseen_flags(self, chunk: Chunk) -> Array:
+        unseen = np.zeros(chunk.rows, np.int32)
+        for index in self._unseen_columns:
+            positive = flag_values(trimmed(chunk.strings(index))) > 0.5
+            self._context.counts.strangers[chunk.names[index]] += int(positive.sum())
+            unseen += positive
+        return unseen
 
 
 def answered(tags: Any, answers: Any) -> Any:
@@ -127,7 +151,7 @@ class _TagReader:
             if place in named or (name not in others and family(name) in families)
         ]
 
-    def read(self, chunk: Chunk) -> tuple[Any, Array]:
+    def read(self, chunk: Chunk) -> tuple[Any, Array, Array]:
         places = self.places(chunk.names)
         # Records may leave the key out where they have no tags. A table without it says nothing.
         absent = "" if self._context.format == "jsonl" else "?"
@@ -138,32 +162,32 @@ class _TagReader:
         tags = self._splitter.split(pc.if_else(is_blank, "", cells))
         if self._schema.found.tag_vector:
             truth = self._vectors(tags, is_blank, codes[0], chunk, places)
+            new_tags = sparse.csr_array((len(cells), 0), dtype=np.int8)
         else:
             counts = np.bincount(codes.ravel(), minlength=len(cells))
-            truth = self._named(tags, counts)
-        labels = truth[codes[0]]
-        for each in codes[1:]:
-            labels = labels.maximum(truth[each])
+            truth, new_tags = self._named(tags, counts)
+        labels, unseen = (_in_any_column(cells_have, codes) for cells_have in (truth, new_tags))
         unknown = _among(cells, self._unknown)[codes].any(axis=0) & (np.diff(labels.indptr) == 0)
         if self._needs_class and (empty := _among(cells, {""})[codes].all(axis=0)).any():
             self._context.counts.totals["classless"] += int(empty.sum())
             unknown |= empty
-        return labels, unknown
+        return labels, unknown, np.diff(unseen.indptr)
 
-    def _named(self, tags: Tags, counts: Array) -> Any:
-        """The labels of each cell, which occurs `counts` times."""
+    def _named(self, tags: Tags, counts: Array) -> tuple[Any, Any]:
+        """The labels of each cell, which occurs `counts` times, and its tags that are no label."""
         exact = {} if self._schema.label_codes else self._known.exact
         found = [[exact[tag]] if tag in exact else self._labels_of(tag) for tag in tags.names]
         totals = np.bincount(tags.codes, counts[tags.cells], len(found))
-        self._context.counts.strangers.update(
-            {tags.names[code]: int(totals[code]) for code, at in enumerate(found) if not at}
-        )
+        with_parents = self._schema.found.unseen_parents
+        new = [code for code, at in enumerate(found) if not at or tags.names[code] in with_parents]
+        self._context.counts.strangers.update({tags.names[code]: int(totals[code]) for code in new})
         starts = np.cumsum([0, *map(len, found)])
         indices = np.array([place for places in found for place in places], np.int32)
         entries = (np.ones(len(indices), bool), indices, starts)
         meaning = sparse.csr_array(entries, shape=(len(found), self._width))
         held = (np.ones(len(tags.cells), bool), (tags.cells, tags.codes))
-        return (sparse.csr_array(held, shape=(len(counts), len(found))) @ meaning).astype(np.int8)
+        cell_tags = sparse.csr_array(held, shape=(len(counts), len(found)))
+        return (cell_tags @ meaning).astype(np.int8), cell_tags[:, new]
 
     def _labels_of(self, tag: str) -> list[int]:
         if (places := self._found.get(tag)) is None:
@@ -197,6 +221,14 @@ class _TagReader:
         signs = as_truth(values, minus_one_is_no=self._schema.found.minus_one == "no")
         truth[~is_blank, :width] = signs[np.argsort(tags.cells, kind="stable")].reshape(-1, width)
         return sparse.csr_array(truth)
+
+
+def _in_any_column(cells_have: Any, codes: Array) -> Any:
+    """What each row has in any of its cells, whose `codes` are columns × rows."""
+    rows_have = cells_have[codes[0]]
+    for column in codes[1:]:
+        rows_have = rows_have.maximum(cells_have[column])
+    return rows_have
 
 
 def _among(cells: Any, words: set[str]) -> Array:

@@ -110,6 +110,7 @@ class _Extent:
             width=width,
             first_index=first,
             labels=list(codes.values()),
+            labels_given=context.request.given,
             label_codes=codes if context.request.file else {},
             exclusive=self._one_each and len(codes) == classes,
             found=context.found,
@@ -161,12 +162,17 @@ def _convert(chunks: Iterable[Rows], schema: Schema, context: Context) -> Iterat
             continue
         codes, each, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
         found = np.array([places.get(str(code), -1) for code in codes.tolist()], np.int32)
-        if context.like and not schema.found.signed and (found < 0).any():
-            strangers = zip(map(str, codes[found < 0]), counts[found < 0].tolist(), strict=True)
+        is_new = np.zeros(len(codes), bool)
+        if context.like and not schema.found.signed:
+            is_new[found < 0] = [
+                context.training_would_take(str(code)) for code in codes[found < 0]
+            ]
+            strangers = zip(map(str, codes[is_new]), counts[is_new].tolist(), strict=True)
             context.counts.strangers.update(dict(strangers))
         labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, len(places))
         labels.sum_duplicates()
-        yield RawBlock(numbers, labels=labels.astype(np.int8))
+        unseen = np.diff(np.append(0, np.cumsum(is_new[each]))[rows.label_starts])
+        yield RawBlock(numbers, labels=labels.astype(np.int8), unseen=unseen)
 
 
 def _matrix(values: Array, indices: Array, starts: Array, width: int | None) -> Any:

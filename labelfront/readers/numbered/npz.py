@@ -16,6 +16,7 @@ from labelfront.readers.labels.arrays import read_array
 from labelfront.readers.labels.tags import label_order
 from labelfront.readers.segments import Segment
 from labelfront.readers.source import Source, naming_part
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
@@ -81,7 +82,13 @@ class NpzReader:
         if survey.chosen:
             labels = context.request.select(Names(labels), "array or label")
         exclusive = survey.classes and len(labels) == len(survey.names)
-        self.schema = Schema(format="npz", width=survey.width, labels=labels, exclusive=exclusive)
+        self.schema = Schema(
+            format="npz",
+            width=survey.width,
+            labels=labels,
+            exclusive=exclusive,
+            labels_given=context.request.given if survey.chosen else None,
+        )
         self.schema.found.tag_separators = survey.separators if not survey.chosen else None
 
     def convert(
@@ -94,8 +101,8 @@ class NpzReader:
                     yield from _blocks(source, self.schema, context)
 
 
-def _labels(npz: Npz, context: Context) -> tuple[Schema, Any] | None:
-    """The labels, and their matrix."""
+def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
+    """The labels, their matrix, and each row's count of tags that the training data lacks."""
     name = npz.find(*context.request.patterns) or npz.labels
     Y = context.request.matrix if name is None else npz.matrix(name)
     if Y is None:
@@ -107,10 +114,10 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any] | None:
         table = Y.reshape(len(Y), -1)
         columns = names or (["label"] if Y.ndim == 1 else list(map(str, range(table.shape[1]))))
         _check_shape(npz, table, columns)
-        held, labels = read_array(table, columns, context)
+        held, labels, unseen = read_array(table, columns, context)
         # Otherwise `yes` and `no` are classes.
         if held.tag_column or Y.ndim > 1 or Y.dtype.kind == "f" or (Y == "").any():
-            return held, labels
+            return held, labels, unseen
     if classes := Y.ndim == 1 and not _is_one_label(Y, names):
         names, Y = _classes(Y, names)
     elif not sparse.issparse(Y) and Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
@@ -123,7 +130,7 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any] | None:
         names = like.labels if like and same else [str(each) for each in range(Y.shape[1])]
     check_names(names, "label")
     _check_shape(npz, Y, names)
-    return Schema(format="npz", labels=names, exclusive=classes), Y
+    return Schema(format="npz", labels=names, exclusive=classes), Y, np.zeros(Y.shape[0], np.int32)
 
 
 def _needs_reading(Y: Any, names: list[str] | None) -> bool:
@@ -177,20 +184,26 @@ def _blocks(source: Source, schema: Schema, context: Context) -> Iterator[RawBlo
             message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
             raise InputError("missing_column", message)
         found = None if context.predicting else _labels(npz, context)
-        Y = None if found is None else _in_order(found[0].labels, found[1], schema, context)
+        Y, unseen = (None, None) if found is None else _in_order(*found, schema, context)
         start = 0
         for X in npz.chunks(npz.features):
             rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
-            yield RawBlock(X, labels=None if Y is None else Y[rows])
+            if Y is None or unseen is None:
+                yield RawBlock(X)
+            else:
+                yield RawBlock(X, labels=Y[rows], unseen=unseen[rows])
 
 
-def _in_order(names: list[str], Y: Any, schema: Schema, context: Context) -> Any:
-    """Y with the schema's labels. One that the file lacks is a class that did not occur."""
-    places = {name: place for place, name in enumerate(names)}
-    if context.like and (others := places.keys() - set(schema.labels)):
-        counts = np.bincount(Y.indices[Y.data == 1], minlength=len(names))
-        context.counts.strangers.update(
-            {name: int(counts[places[name]]) for name in sorted(others)}
-        )
-    Y.resize(Y.shape[0], len(names) + 1)
-    return Y[:, [places.get(name, len(names)) for name in schema.labels]]
+def _in_order(
+    held: Schema, Y: Any, unseen: Array, schema: Schema, context: Context
+) -> tuple[Any, Array]:
+    """Y with the schema's labels, and `unseen` with the others. One that the file lacks is a class
+    that did not occur."""
+    indices = {name: index for index, name in enumerate(held.labels)}
+    others = sorted(indices.keys() - set(schema.labels)) if context.like else []
+    if new := list(filter(context.training_would_take, others)):
+        positive = Y[:, [indices[name] for name in new]] > 0
+        context.counts.strangers.update(dict(zip(new, positive.sum(axis=0).tolist(), strict=True)))
+        unseen = unseen + positive.sum(axis=1)
+    Y.resize(Y.shape[0], len(indices) + 1)
+    return Y[:, [indices.get(name, len(indices)) for name in schema.labels]], unseen

@@ -67,8 +67,8 @@ class TableReader:
         if like := context.like:
             schema, first, _ = matched([first], like, missing=context.spelling.missing)
             self.schema, self._matched = schema if like.width is None else like, schema
-            self._labeled = not context.predicting
-            self._labeled = self._labeled and LabelReader(schema, context).finds_labels(first.names)
+            labels = None if context.predicting else LabelReader(schema, context, self._declared)
+            self._labeled = labels is not None and labels.finds_labels(first.names)
             return
         context.request = settled_request(first, context.request)
         self._vectors = find_vectors(first, self._declared, context)
@@ -103,6 +103,7 @@ class TableReader:
             if schema.label_columns:  # a wrong choice of columns shows here, and gets the hints
                 LabelReader(schema, context.fork()).read(self._first)
         schema = schema.model_copy(update={"columns": self._columns(survey.columns, context)})
+        schema = schema.model_copy(update={"labels_given": context.request.given})
         if not schema.feature_names:
             reasons = "; ".join(f"{shown(c.name)}: {c.reason}" for c in schema.columns[:8])
             hint = f" ({reasons}). The option `columns` sets a column's kind" * bool(reasons)
@@ -116,15 +117,15 @@ class TableReader:
         schema = self._matched if context.like else self.schema
         assert schema is not None
         features = FeatureReader(schema, spelling := context.spelling)
-        labels = LabelReader(schema, context) if self._labeled else None
+        labels = LabelReader(schema, context, self._declared) if self._labeled else None
         chunks = self._parts(segment, context, name).chunks()
         if context.like:
             chunks = with_features(chunks, schema, keyed=self._keyed, missing=spelling.missing)
         for chunk, places in placed(chunks, schema):
             block = features.read(chunk, places)
             if labels:
-                truth, unknown = labels.read(chunk)
-                block = replace(block, labels=truth, unknown=unknown)
+                truth, unknown, unseen = labels.read(chunk)
+                block = replace(block, labels=truth, unknown=unknown, unseen=unseen)
             yield block
 
     def _parts(self, segment: Segment, context: Context, name: str) -> Parts:

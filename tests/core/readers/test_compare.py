@@ -19,7 +19,6 @@ def test_a_file_of_the_same_shape_needs_no_second_reading():
         "weight,size,tags\n3,1.5,a\n1,2.5,b\n",
         "size,weight,extra,tags\n1.5,3,0,a\n2.5,1,7,b\n",
         "Size,Weight,Tags\n1.5,3,a\n2.5,1,b\n",
-        "size,weight,tags\n1.5,3,a\n2.5,1,b|new\n",
     ],
 )
 def test_any_other_is_read_again_like_the_training_data(content):
