@@ -23,6 +23,7 @@ from labelfront_service.context import Service
 from labelfront_service.repeats import check_keys
 from labelfront_service.settings import Settings
 
+_READING = {"decimal", "date_order", "encoding"}
 _LISTS = ["predictions", "scores", "probabilities"]
 _EXPLANATIONS = ["explanations", "base_values"]
 
@@ -47,8 +48,8 @@ def answer(
 ) -> bytes | None:
     """The JSON, which starts with `head`. None if it is large, and has been written to `out`."""
     model, settings = models.load(service, stored), service.settings
-    model = model.reading(decimal=query.decimal, date_order=query.date_order)
-    wishes = query.model_dump(exclude={"decimal", "date_order"})
+    model = model.reading(**query.model_dump(include=_READING))
+    asked = query.model_dump(exclude=_READING)
     every_label = query.scores == "all"
     # The answer has one list after another, each with an entry for every row.
     with ExitStack() as stack:
@@ -60,7 +61,7 @@ def answer(
         for name in _LISTS + _EXPLANATIONS * bool(query.explain):
             lists[name] = new_list()
         count = size = 0
-        for part in model.answers(_blocks(model, rows, settings), **wishes):
+        for part in model.answers(_blocks(model, rows, settings), **asked):
             count += len(part["predictions"])
             if every_label:
                 _check_cells(count * len(model.labels), settings)
@@ -86,7 +87,7 @@ def _blocks(model: Model, rows: SentRows, settings: Settings) -> Iterable[RawBlo
     content = rows.content
     if isinstance(content, Path):
         if not rows.is_json:
-            return read_rows(model.schema, content, settings.limits)
+            return read_rows(model.schema, content, settings.limits, model.encoding)
         content = content.read_bytes()
     check_keys(content)
     try:

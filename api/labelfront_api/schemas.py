@@ -195,6 +195,9 @@ class PredictionQuery(BaseModel, frozen=True):
     date_order: Literal["dmy", "mdy"] | None = Field(
         None, description="If not the training data's."
     )
+    encoding: str | None = Field(
+        None, max_length=100, description="Of a file that is not UTF-8, such as cp1252."
+    )
 
 
 class Contribution(BaseModel):

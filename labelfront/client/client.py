@@ -172,6 +172,7 @@ class Client:
         explain: int | None = None,
         decimal: str | None = None,
         date_order: str | None = None,
+        encoding: str | None = None,
     ) -> Resource:
         """Predict on the service for a list of rows, or for anything that `upload` takes.
 
@@ -184,7 +185,7 @@ class Client:
         else:
             path = _path("jobs", job, "predict")
         query: dict[str, Any] = {"top_k": top_k, "scores": scores, "explain": explain}
-        query |= {"decimal": decimal, "date_order": date_order}
+        query |= {"decimal": decimal, "date_order": date_order, "encoding": encoding}
         query = {name: value for name, value in query.items() if value is not None}
         if isinstance(data, list):
             from labelfront.client.encoding import as_json

@@ -5,11 +5,21 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import shown
 from labelfront_runtime.names import MAX_COLUMNS
 from labelfront_runtime.schema import DateOrder, Decimal, Format, Kind
 
 Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 _SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+
+
+def codec_name(encoding: str) -> str:
+    try:
+        b"\0\0\0\0".decode(encoding)
+    except (LookupError, ValueError):
+        raise InputError("invalid_options", f"{shown(encoding)} is not a text encoding") from None
+    return codecs.lookup(encoding).name
 
 
 class ReadOptions(BaseModel, extra="forbid", frozen=True):
@@ -44,11 +54,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     @field_validator("encoding")
     @classmethod
     def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            b"\0\0\0\0".decode(name or "utf-8")
-        except (LookupError, ValueError):
-            raise ValueError(f"{name!r} is not a text encoding") from None
-        return name and codecs.lookup(name).name
+        return name and codec_name(name)
 
     @field_validator("delimiter")
     @classmethod

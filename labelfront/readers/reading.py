@@ -102,9 +102,11 @@ def _read(segments: Sequence[Segment], context: Context, out: Store, scratch: St
     return reading.finish(reduce(Progress.merged, converted), out)
 
 
-def read_rows(schema: Schema, path: Path, limits: Limits | None = None) -> Iterator[RawBlock]:
+def read_rows(
+    schema: Schema, path: Path, limits: Limits | None = None, encoding: str | None = None
+) -> Iterator[RawBlock]:
     """A file's rows, for prediction. Its labels, if it has any, are not read."""
-    context = Context(ReadOptions(), limits or Limits(), schema, predicting=True)
+    context = Context(ReadOptions(encoding=encoding), limits or Limits(), schema, predicting=True)
     portions = whole(opened(local_parts(path), context.limits))
     reader = Reading([portions], context).reader
     yield from cut_blocks(reader.convert(portions, context, MemoryStore(), ""))

@@ -24,7 +24,7 @@ from labelfront.checksums import read_verified
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.files import File, Member
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import past_limit
 
 PIECE_BYTES = 4 * 2**20
@@ -36,6 +36,11 @@ _COMPRESSIONS = {
     rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+}
+_ENCODINGS = {
+    "Western Windows": {"encoding": "cp1252"},
+    "Central European Windows": {"encoding": "cp1250"},
+    "Cyrillic Windows": {"encoding": "cp1251"},
 }
 # RuntimeError is how zipfile refuses an encrypted member or an unknown method.
 DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -168,11 +173,8 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        """The option's, or the byte-order mark's, or the training data's option's, or UTF-8."""
-        if self.context.options.encoding:
-            return self.context.options.encoding
-        marked = json.detect_encoding(self.head)  # plain "utf-8" where there is no mark
-        return marked if marked != "utf-8" else self.context.trained.encoding or "utf-8"
+        """The option's, or the byte-order mark's, or UTF-8. No other file has a say."""
+        return self.context.options.encoding or json.detect_encoding(self.head)
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -235,12 +237,8 @@ class Source:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object.count(b"\n", 0, error.start)
-            raise InputError(
-                "bad_encoding",
-                f"Line {line} is not {self.encoding} text. Save the file as UTF-8, or name its "
-                "encoding with the option `encoding`: cp1252 for a CSV file from Excel on Western "
-                "Windows.",
-            ) from None
+            cause = f"Line {line} is not {self.encoding} text. Name its encoding, or save as UTF-8."
+            raise ambiguous("bad_encoding", cause, _ENCODINGS) from None
 
     def _within(self, section: Section) -> Iterator[bytes]:
         size = section.stop - section.start

@@ -42,6 +42,9 @@ def predict(
         Literal["dmy", "mdy"] | None,
         typer.Option(help="Of 01/02/2024, if not the training data's."),
     ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(help="Of a file that is not UTF-8, such as cp1252.")
+    ] = None,
 ) -> None:
     """Predict a file's labels, with no service.
 
@@ -54,7 +57,7 @@ def predict(
         format = "parquet" if out and out.suffix.lower() in (".parquet", ".pq") else "csv"
     if out is None and format == "parquet" and sys.stdout.isatty():
         raise typer.BadParameter("Parquet is not for a terminal: give --out")
-    loaded = load_model(model).reading(decimal=decimal, date_order=date_order)
+    loaded = load_model(model).reading(decimal=decimal, date_order=date_order, encoding=encoding)
     sources = file, model / "model.safetensors" if model.is_dir() else model
     if out and out.exists() and any(map(out.samefile, sources)):
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")

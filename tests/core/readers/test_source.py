@@ -66,18 +66,20 @@ def test_windows_1252_is_read_once_it_is_named(format):
     )
 
 
-def test_later_files_have_the_training_files_encoding_unless_they_are_marked():
+def test_an_encoding_belongs_to_one_file():
     text = "город,y\nМосква,1\nМосква,0\n"
     trained = read(text.encode("cp1251"), "y", encoding="cp1251")
     assert trained.strings("город") == ["Москва"] * 2
-    for encoding in ("cp1251", "utf-8-sig", "utf-16"):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         assert trained.predict(text.encode(encoding)).strings("город") == ["Москва"] * 2
+        assert read(text.encode(encoding), like=trained).stored == trained.stored
+    assert refusal(text.encode("cp1251"), like=trained).code == "bad_encoding"
 
 
 def test_a_late_legacy_letter_is_found_and_the_message_names_the_option(small_pieces):
     error = refusal(("city,y\n" + "Bern,1\n" * 200 + "Zürich,0\n").encode("cp1252"), "y")
     assert error.message.startswith("Line 202 is not utf-8")
-    assert "`encoding`: cp1252" in error.message
+    assert error.readings[0].options == {"encoding": "cp1252"}
 
 
 def test_broken_utf8_is_not_taken_for_another_encoding():

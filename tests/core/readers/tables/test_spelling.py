@@ -150,5 +150,10 @@ def test_rows_that_are_written_otherwise_can_say_so(tmp_path):
         model.predict(path)
     told, expected = model.reading(decimal=",", date_order="mdy"), model.decision_function(frame)
     assert np.array_equal(told.decision_function(path), expected)
+    other = tmp_path / "windows.csv"
+    frame.assign(note="é").to_csv(other, encoding="cp1252")
+    with pytest.raises(InputError, match="`encoding`"):
+        model.predict(other)
+    assert np.array_equal(model.reading(encoding="cp1252").decision_function(other), expected)
     row = pd.read_csv(path, dtype=str).to_dict("records")[5]
     assert np.array_equal(told.decision_function([row])[0], expected[5])
