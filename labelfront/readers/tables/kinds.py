@@ -140,7 +140,7 @@ def _undeclared(column: Column) -> bool:
 
 def _repeats(column: Column, profile: Profile) -> bool:
     distinct, counted = len(profile.values), profile.values.total()
-    if column.kind not in ("id", "category") or distinct in (1, counted):
+    if column.kind not in ("id", "category") or distinct == 1 or not profile.repeats:
         return False
     named = has_key_name(column.name) or has_entity_name(column.name)
     return named or (distinct >= max(_GROUPS, min(100, counted / 20)))

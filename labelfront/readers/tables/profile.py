@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelfront.readers.tables.repeats import Repeats
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.schema import DateOrder, Decimal
 from labelfront_runtime.values.dates import parse_dates
@@ -76,7 +77,12 @@ class Profile:
     percents: Sizes = field(default_factory=Sizes)
     bare: Sizes = field(default_factory=Sizes)
     units: Counter[str] = field(default_factory=Counter)
-    values: Counter[str] = field(default_factory=Counter)
+    values: Counter[str] = field(default_factory=Counter)  # of the first rows, where they are many
+    sampled: Repeats = field(default_factory=Repeats)
+
+    @property
+    def repeats(self) -> bool:
+        return len(self.values) < self.values.total() or bool(self.sampled)
 
     @property
     def marks(self) -> set[Decimal]:
@@ -97,6 +103,7 @@ class Profile:
         self.percents.merge(later.percents)
         self.bare.merge(later.bare)
         self.units.update(later.units)
+        self.sampled.merge(later.sampled)
         room = max(0, distinct - len(self.values))
         self.values.update(dict(islice(later.values.items(), room)))
 
@@ -113,6 +120,7 @@ def add_columns(profiles: Sequence[Profile], columns: Sequence[Any], distinct: i
     for profile, cells in zip(profiles, columns, strict=True):
         counted = pc.value_counts(cells.drop_null())
         values, counts = counted.field("values"), counted.field("counts").to_numpy()
+        profile.sampled.add(_ends(values), counts)
         # A few thousand texts show well enough whether texts repeat.
         most = min(distinct, _TEXTS) if values.nbytes > _KEPT_CHARACTERS * len(values) else distinct
         if (room := most - len(profile.values)) > 0:

@@ -125,11 +125,11 @@ class Survey:
         if chunk.is_text(place) and (padded := _count_padded(chunk.cells[place])):
             self.profiles[name].padded += padded
             self._counted.add(name)
-        if name in self._counted and len(self.profiles[name].values) < _DISTINCT:
-            counts = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
-            self.profiles[name].count_values(
-                counts.field("values"), counts.field("counts").to_numpy(), _DISTINCT
-            )
+        if name in self._counted:
+            counted = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
+            values, counts = counted.field("values"), counted.field("counts").to_numpy()
+            self.profiles[name].count_values(values, counts, _DISTINCT)
+            self.profiles[name].sampled.add(values, counts)
 
     def _find_points(self, chunk: Chunk) -> None:
         """Note the plain columns with a point that cannot be a thousands mark."""

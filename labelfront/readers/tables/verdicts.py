@@ -55,7 +55,7 @@ def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
         enough = 8 if span.low in (0, 1) else 20
         if has_id_name(name) or (survey.rows >= enough and not has_measure_name(name)):
             return "id", "it counts the rows"
-    if span and not profile.cells and (reason := _why_serial(name, span)):
+    if span and not profile.cells and not profile.repeats and (reason := _why_serial(name, span)):
         return "id", reason
     numbered = has_entity_name(name) and has_serial_name(name) and (not span or span.high >= 100)
     if (
@@ -68,7 +68,7 @@ def _as_key(name: str, profile: Profile, survey: Survey) -> Verdict | None:
     counted = profile.values.total()
     if span and not profile.cells and (not span.whole or 2 * span.zeros > counted):
         return None
-    if len(profile.values) == counted:
+    if not profile.repeats:
         return "id", "its name is an identifier's, and no value repeats"
     if profile.values.keys() <= {"0", "1"} or not (has_key_name(name) or numbered):
         return None

@@ -178,6 +178,14 @@ def test_only_a_key_groups_rows(name, cells, groups):
     assert one_column(cells, name).info.reading.group_column == (name if groups else None)
 
 
+@pytest.mark.parametrize("prefix", ["C", ""])
+def test_a_key_repeats_even_if_its_first_repeat_comes_after_the_counted_values(prefix):
+    customers = [f"{prefix}{1000 + 7 * n}" for n in range(55_000)]
+    result = one_column(customers * 2, "customer_id")
+    assert result.info.reading.group_column == "customer_id"
+    assert "repeating_key" in result.warnings
+
+
 def test_several_units_are_no_codes():
     with pytest.raises(InputError, match="has a unit"):
         one_column([*SHUFFLED, "5 kg", "7 kg", "9 lb", "11 lb"], "load")
