@@ -15,13 +15,14 @@ from labelfront_runtime.values.words import Spellings
 
 # What a schema says of labels. All else in it is about the features.
 _LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
+_LABEL_OPTIONS |= {"label_yes", "exact_labels"}
 _LABEL_FIELDS = (
     *("labels", "tag_column", "more_tag_columns", "own_columns", "label_parents", "label_codes"),
-    *("exclusive", "labels_given"),
+    *("exclusive", "labels_given", "label_titles", "label_synonyms"),
 )
 _LABEL_FINDINGS = (
     *("blank_is_negative", "tag_vector", "tag_separators", "minus_one", "soft_labels", "classes"),
-    *("item_keys", "answer_column", "implied_labels", "unseen_parents", "signed"),
+    *("item_keys", "answer_column", "implied_labels", "unseen_parents", "signed", "label_words"),
 )
 
 

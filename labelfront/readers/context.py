@@ -15,7 +15,7 @@ from labelfront_runtime.rows.spelling import Spelling
 from labelfront_runtime.schema import Format, Found, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
-INHERITED = ("unlabeled_rows", "missing", "label_separator", "label_key")
+INHERITED = ("unlabeled_rows", "missing", "label_separator", "label_key", "exact_labels")
 
 
 @dataclass

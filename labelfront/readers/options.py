@@ -11,7 +11,10 @@ from labelfront_runtime.names import MAX_COLUMNS
 from labelfront_runtime.schema import DateOrder, Decimal, Format, Kind
 
 Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
-_SEPARATOR_NAMES = {"space": " ", "tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";"}
+Separator = Annotated[Text, Field(min_length=1)]
+SPACE_NAMES = {" ": "space", "\t": "tab", "\n": "newline"}
+_SEPARATOR_NAMES = {name: space for space, name in SPACE_NAMES.items()}
+_SEPARATOR_NAMES |= {"\\t": "\t", "comma": ",", "semicolon": ";"}
 
 
 def codec_name(encoding: str) -> str:
@@ -46,10 +49,16 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     decimal: Decimal | None = Field(None, description="The decimal mark.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
     missing: list[Text] = Field([], description="Further spellings of a missing value.")
-    label_separator: Annotated[Text, Field(min_length=1)] | None = Field(
+    label_separator: (
+        Separator | Annotated[list[Separator], Field(min_length=1, max_length=20)] | None
+    ) = Field(
         None, description="What separates the tags in a cell; `none` makes each cell one class."
     )
     label_key: Text | None = Field(None, description="Where tags are objects, the name's key.")
+    label_yes: Annotated[list[Text], Field(min_length=1, max_length=100)] | None = Field(
+        None, description="What means yes in a label's column. Its other values mean no."
+    )
+    exact_labels: bool = Field(False, description="Tags are labels exactly as they are spelled.")
 
     @field_validator("encoding")
     @classmethod
@@ -68,7 +77,9 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
 
     @field_validator("label_separator")
     @classmethod
-    def _spelled_out(cls, given: str | None) -> str | None:
+    def _spelled_out(cls, given: str | list[str] | None) -> str | list[str] | None:
+        if isinstance(given, list):
+            return [_SEPARATOR_NAMES.get(each, each) for each in given]
         return given and _SEPARATOR_NAMES.get(given, given)
 
 

@@ -49,6 +49,7 @@ class Found(BaseModel):
     tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
     tag_separators: list[str] | None = Field(None, description="Null for all the usual ones.")
     minus_one: Literal["no", "unknown"] | None = Field(None, description="As a label's value.")
+    label_words: dict[str, int] = Field({}, description="The file's words for yes (1) and no (0).")
     soft_labels: bool = Field(False, description="Label columns hold fractions.")
     classes: dict[str, list[str]] = Field({}, description="Of columns whose labels are `c=class`.")
     item_keys: list[str] | None = Field(
@@ -76,6 +77,8 @@ class Schema(BaseModel, frozen=True):
     )
     label_parents: dict[str, list[str]] = Field({}, description="A label implies its parents.")
     label_codes: dict[str, str] = Field({}, description="Label names by what files call them.")
+    label_titles: dict[str, str] = Field({}, description="The labels' names in a vocabulary.")
+    label_synonyms: dict[str, list[str]] = {}
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
     found: Found = Field(default_factory=Found)

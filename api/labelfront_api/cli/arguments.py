@@ -31,7 +31,9 @@ Labels = Annotated[
 ]
 LabelFile = Annotated[
     Path | None,
-    typer.Option(exists=True, dir_okay=False, help="Mulan XML, or one label's name a line."),
+    typer.Option(
+        exists=True, dir_okay=False, help="A label on each line, a vocabulary or Mulan XML."
+    ),
 ]
 Columns = Annotated[
     list[str] | None,
@@ -89,7 +91,7 @@ def read_options(options: list[str] | None, columns: list[str] | None) -> dict[s
     from labelfront.readers.options import ReadOptions
 
     given = settings(options, "--option")
-    for key in ("names", "missing"):
+    for key in ("names", "missing", "label_yes"):
         if isinstance(given.get(key), str):
             given[key] = given[key].split(",")
     kinds = {}

@@ -11,6 +11,8 @@ FIELD_TITLES = {
     "delimiter": "Cell separator",
     "label_separator": "Tag separator",
     "label_key": "Key of a tag’s name",
+    "label_yes": "Words for yes",
+    "exact_labels": "Spelling of tags",
     "encoding": "Encoding",
     "sheet": "Worksheet",
     "missing": "Missing values",

@@ -2,7 +2,7 @@
 
 import { parseJson } from "./api.js";
 
-const LISTS = ["missing", "names"];
+const LISTS = ["missing", "names", "label_yes"];
 
 // Comma-separated names, of which any may be in double quotes.
 export function splitNames(text) {
