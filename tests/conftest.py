@@ -1,4 +1,5 @@
 import os
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -33,8 +34,13 @@ def service(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def released(tmp_path_factory):
-    """All that 0.1.0 stored, to be read only."""
+def stored_by(tmp_path_factory):
+    """`stored_by("0.2.0")` is all that this release stored, to be read only."""
     from tests.released import Released
 
-    return Released(tmp_path_factory.mktemp("released"))
+    return cache(lambda release: Released(tmp_path_factory.mktemp("released"), release=release))
+
+
+@pytest.fixture(scope="session")
+def released(stored_by):
+    return stored_by("0.1.0")

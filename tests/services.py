@@ -102,7 +102,7 @@ class Api:
         return job
 
     def labels(self, id):
-        return ok(self.http.get(f"/v1/jobs/{id}/labels"))["items"]
+        return ok(self.http.get(f"/v1/jobs/{id}/labels?limit=1000"))["items"]
 
     def artifact(self, id, name):
         return self.http.get(f"/v1/jobs/{id}/artifacts/{name}").raise_for_status().content

@@ -1,5 +1,6 @@
 """A real service with `hooks/` in its workers, under a cap on memory where one can be set."""
 
+import os
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,8 @@ CAP_BYTES = 3 * 2**30  # for the API, the runner, Ray and its workers together
 def hooked(home, **options):
     """Its temporary files go to `home/tmp`, and its jobs are linear unless they say otherwise."""
     (home / "tmp").mkdir()
-    prefix = ["env", f"PYTHONPATH={Path(__file__).with_name('hooks')}", f"FAULT_FOLDER={home}"]
+    paths = filter(None, [str(Path(__file__).with_name("hooks")), os.environ.get("PYTHONPATH")])
+    prefix = ["env", f"PYTHONPATH={os.pathsep.join(paths)}", f"FAULT_FOLDER={home}"]
     prefix.append(f"TMPDIR={home / 'tmp'}")
     with memory_cgroup(home.name, CAP_BYTES) as cgroup:
         if cgroup:
