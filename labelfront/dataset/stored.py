@@ -192,8 +192,10 @@ class StoredDataset:
 
     def row_hashes(self) -> Array:
         """A uint64 per row, equal for rows with equal features in datasets read the same way."""
-        blocks = range(len(self.info.block_rows))
-        return np.concatenate([self._summary(index)["hashes"].to_numpy() for index in blocks])
+        return np.concatenate(list(map(self.block_hashes, range(len(self.info.block_rows)))))
+
+    def block_hashes(self, index: int) -> Array:
+        return np.asarray(self._summary(index)["hashes"])
 
     def _summary(self, index: int) -> Parts:
         return self._read("labels", index, (self.info.block_rows[index], len(self.info.labels)))

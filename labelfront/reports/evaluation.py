@@ -21,7 +21,10 @@ _RANKED = ("precision", "recall", "ndcg", "weighted", "best_weighted")
 SUMS = (
     *("rows", "sample_f1", "sample_precision", "sample_recall", "subset_accuracy"),
     *(f"{name}_at_{k}" for k in TOP_K for name in _RANKED),
+    # True labels that training never saw, and rows whose features stand in the training data.
+    *("unseen_positives", "duplicate_rows"),
 )
+UNSEEN, DUPLICATES = len(SUMS) - 2, len(SUMS) - 1
 _DEPTH = max(TOP_K)
 _DISCOUNTS = 1 / np.log2(np.arange(_DEPTH) + 2)
 _A, _B = 0.55, 1.5  # of the propensity model: its authors' values for data in general
@@ -60,17 +63,31 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, truth: Any, ranked: Ranked, weights: Array, buckets: Array, *, grouped: bool = False
+        cls,
+        truth: Any,
+        ranked: Ranked,
+        weights: Array,
+        buckets: Array,
+        *,
+        grouped: bool = False,
+        unseen: tuple[Array, float] | None = None,
+        duplicates: Array | None = None,
     ) -> Self:
         """`truth` is CSR, rows × labels: 1, or -1 for a missing value.
 
         `ranked` has each row's predicted labels and its `depth_for(truth)` best ones, and `weights`
         are the `inverse_propensities`. A row of bucket -1 counts for nothing.
+
+        `unseen` has each row's number of true labels that training never saw, and their weight.
+        `duplicates` marks the rows that the model was trained on.
         """
         sums = np.zeros((BUCKETS, len(SUMS)))
         given = truth.indptr, truth.indices, truth.data, ranked.starts, ranked.labels
-        whole = tuple(array.astype(np.int64) for array in given)
-        found = _count(whole, buckets, ranked.scores > 0, weights.astype(np.float64), sums)
+        nothing = np.zeros(len(buckets))
+        missed, weight = unseen or (nothing, 0.0)
+        by_row = missed, nothing if duplicates is None else duplicates
+        whole = tuple(array.astype(np.int64) for array in (*given, *by_row))
+        found = _count(whole, buckets, ranked.scores > 0, weights.astype(np.float64), weight, sums)
         cells, counts = np.unique(found, return_counts=True)
         return cls(truth.shape[1], cells, counts, sums, grouped)
 
@@ -94,28 +111,28 @@ class Evaluation:
     @cached_property
     def by_bucket(self) -> tuple[Array, Array, Array]:
         """Each pair of a label and a bucket that has a count, and its 4 × pairs counts."""
-        pairs, places = np.unique(self.cells // 4, return_inverse=True)
+        pairs, indices = np.unique(self.cells // 4, return_inverse=True)
         counts = np.zeros((4, len(pairs)), np.int64)
-        counts[self.cells % 4, places] = self.counts
+        counts[self.cells % 4, indices] = self.counts
         return pairs // BUCKETS, pairs % BUCKETS, counts
 
     @cached_property
     def by_label(self) -> Array:
         """4 × labels: true positives, false positives, false negatives and missing values."""
-        places = self.cells % 4 * self.labels + self.cells // (4 * BUCKETS)
-        return np.bincount(places, self.counts, 4 * self.labels).astype(np.int64).reshape(4, -1)
+        indices = self.cells % 4 * self.labels + self.cells // (4 * BUCKETS)
+        return np.bincount(indices, self.counts, 4 * self.labels).astype(np.int64).reshape(4, -1)
 
     def take(self, labels: Array) -> Self:
-        """The counts of these labels, in this order. `sums` stay those of all labels."""
-        places = np.full(self.labels, -1)
-        places[labels] = np.arange(len(labels))
+        """The counts of these labels alone, in this order. Figures by row stay those of all."""
+        sums = self.sums.copy()
+        sums[:, UNSEEN] = 0
+        indices = np.full(self.labels, -1)
+        indices[labels] = np.arange(len(labels))
         label, rest = np.divmod(self.cells, 4 * BUCKETS)
-        kept = np.flatnonzero(places[label] >= 0)
-        cells = places[label[kept]] * 4 * BUCKETS + rest[kept]
+        kept = np.flatnonzero(indices[label] >= 0)
+        cells = indices[label[kept]] * 4 * BUCKETS + rest[kept]
         order = np.argsort(cells, kind="stable")
-        return type(self)(
-            len(labels), cells[order], self.counts[kept][order], self.sums, self.grouped
-        )
+        return type(self)(len(labels), cells[order], self.counts[kept][order], sums, self.grouped)
 
     def to_bytes(self) -> bytes:
         shape = np.array([self.labels, self.grouped], np.int64)
@@ -126,7 +143,9 @@ class Evaluation:
     def from_bytes(cls, content: bytes) -> Self:
         arrays = unpack(content)[1]
         labels, grouped = arrays["shape"].tolist()
-        return cls(labels, arrays["cells"], arrays["counts"], arrays["sums"], bool(grouped))
+        # Format 2 lacks the last two sums.
+        sums = np.pad(arrays["sums"], ((0, 0), (0, len(SUMS) - arrays["sums"].shape[1])))
+        return cls(labels, arrays["cells"], arrays["counts"], sums, bool(grouped))
 
 
 class Total:
@@ -159,24 +178,26 @@ def _count(
     buckets: Array,
     predicted: Array,
     weights: Array,
+    unseen_weight: float,
     sums: Array,
 ) -> Array:
     """Add each row to its bucket's `sums`, and return a cell for each count of one."""
-    truth_starts, truth_labels, truth_values, starts, labels = lists
+    truth_starts, truth_labels, truth_values, starts, labels, unseen, duplicates = lists
     cells, used = np.empty(len(truth_labels) + predicted.sum(), np.int64), 0
     truth, found = np.zeros(len(weights), np.int8), np.zeros(len(weights), np.bool_)
     gains, best = np.empty(_DEPTH), np.empty(_DEPTH)
     for row in range(len(buckets)):
-        own = range(truth_starts[row], truth_starts[row + 1])
-        positives, missing = 0, 0
-        for i in own:
+        entries = range(truth_starts[row], truth_starts[row + 1])
+        positives, missing = unseen[row], 0
+        for i in entries:
             positives += truth_values[i] > 0
             missing += truth_values[i] < 0
         if missing == len(weights) or buckets[row] < 0:
             continue
-        for i in own:
+        for i in entries:
             truth[truth_labels[i]] = truth_values[i]
         gains[:], best[:] = 0.0, 0.0
+        best[: unseen[row]] = unseen_weight  # no label weighs more than one with no training row
         tp, fp, rank = 0, 0, 0
         for i in range(starts[row], starts[row + 1]):
             label = labels[i]
@@ -192,18 +213,20 @@ def _count(
                 cells[used] = (label * BUCKETS + buckets[row]) * 4 + FP
                 used += 1
                 fp += 1
-        for i in own:
+        for i in entries:
             label = truth_labels[i]
             if truth[label]:
                 kind = MISSING if truth[label] < 0 else TP if found[label] else FN
                 cells[used] = (label * BUCKETS + buckets[row]) * 4 + kind
                 used += 1
             weight = truth[label] * weights[label]
-            for place in range(_DEPTH):
-                if weight > best[place]:
-                    best[place], weight = weight, best[place]
+            for slot in range(_DEPTH):
+                if weight > best[slot]:
+                    best[slot], weight = weight, best[slot]
             truth[label], found[label] = 0, False
         _add_row(sums[buckets[row]], tp, fp, positives, gains, best)
+        sums[buckets[row], UNSEEN] += unseen[row]
+        sums[buckets[row], DUPLICATES] += duplicates[row]
     return cells[:used]
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,11 +12,18 @@ import pyarrow as pa
 from pyarrow import csv
 
 from labelfront.reports.evaluation import Evaluation, inverse_propensities
-from labelfront.reports.metrics import LABEL_METRICS, label_metrics
+from labelfront.reports.metrics import f1_estimates
+from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.tables import csv_cells
 
-_COUNTS = slice(LABEL_METRICS.index("tp"), LABEL_METRICS.index("tn") + 1)
+_FIGURES = (
+    *("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"),
+    *("positives", *Confusion._fields),
+)
+_INTERVAL = ("f1_low", "f1_high")
+
+Metrics = dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -40,8 +47,8 @@ class LabelCounts:
     @property
     def mean_views(self) -> dict[str, float]:
         shares = list(self.views.values())
-        names = dict.fromkeys(view for own in shares for view in own)
-        return {v: round(sum(own.get(v, 0) for own in shares) / len(shares), 4) for v in names}
+        names = dict.fromkeys(view for label in shares for view in label)
+        return {v: round(sum(each.get(v, 0) for each in shares) / len(shares), 4) for v in names}
 
     @property
     def constant(self) -> Array:
@@ -55,12 +62,21 @@ class LabelCounts:
     @property
     def weights(self) -> Array:
         """Of propensity-scored precision."""
-        return inverse_propensities(self.positives, max((self.positives + self.negatives).max(), 1))
+        return inverse_propensities(self.positives, self._rows)
+
+    @property
+    def unseen_weight(self) -> float:
+        """The weight of a label that training never saw."""
+        return float(inverse_propensities(np.array(0), self._rows))
+
+    @property
+    def _rows(self) -> int:
+        return int(max((self.positives + self.negatives).max(), 1))
 
 
 def read_labels(content: bytes, names: list[str]) -> tuple[LabelCounts, Array, Array]:
     """From `labels.csv`: the labels, and for each how many of how many held-out rows got it."""
-    counts = [f"validation_{name}" for name in LABEL_METRICS[_COUNTS]]
+    counts = [f"validation_{name}" for name in Confusion._fields]
     columns = dict.fromkeys(["positives", "negatives", *counts], pa.int64())
     table = csv.read_csv(
         pa.BufferReader(content),
@@ -71,49 +87,62 @@ def read_labels(content: bytes, names: list[str]) -> tuple[LabelCounts, Array, A
     return LabelCounts(names, positives, negatives), tp + fp, tp + fp + fn + tn
 
 
+class LabelResults:
+    """Each label's counts and F1 on one set of rows."""
+
+    def __init__(self, evaluation: Evaluation) -> None:
+        tp, fp, fn, missing = evaluation.by_label
+        estimates = f1_estimates(evaluation)
+        self.counts = np.array([tp, fp, fn, evaluation.rows - missing - tp - fp - fn])
+        self.measured = tp + fn > 0
+        self.f1 = np.where(self.measured, estimates.values, np.nan)
+        self._columns = [*self.counts, estimates.low, estimates.high]
+
+    def metrics(self, index: int) -> Metrics:
+        return _metrics(*(column[index].item() for column in self._columns))
+
+    def as_text(self, write: Callable[[Metrics], str]) -> Iterator[str]:
+        """Each label's metrics. Rare labels share most of them, so equal ones are written once."""
+        once = cache(lambda *values: write(_metrics(*values)))
+        return map(once, *(column.tolist() for column in self._columns))
+
+
+def _metrics(tp: int, fp: int, fn: int, tn: int, *interval: float) -> Metrics:
+    if (metrics := Confusion(tp, fp, fn, tn).metrics()) is None:
+        return None
+    return metrics | dict(zip(_INTERVAL, interval if tp + fn else (None, None), strict=True))
+
+
 class LabelTable:
     """`evaluations` are by the rows that they count: `validation` and `test`."""
 
     def __init__(self, labels: LabelCounts, evaluations: Mapping[str, Evaluation]) -> None:
         self.labels = labels
-        self.metrics = {rows: label_metrics(each) for rows, each in evaluations.items()}
-
-    def scored(self, rows: str) -> Array:
-        """The labels that any of these rows counted for."""
-        return np.asarray(sum(self.metrics[rows][name] for name in LABEL_METRICS[_COUNTS]) > 0)
+        self.results = {rows: LabelResults(each) for rows, each in evaluations.items()}
 
     def summary(self, index: int) -> dict[str, Any]:
         positives, negatives = int(self.labels.positives[index]), int(self.labels.negatives[index])
         counts = {"positives": positives, "negatives": negatives}
-        metrics = {
-            rows: _named(tuple(columns[name][index].item() for name in LABEL_METRICS))
-            for rows, columns in self.metrics.items()
-        }
+        metrics = {rows: results.metrics(index) for rows, results in self.results.items()}
         constant = not (positives and negatives)
         return {"name": self.labels.names[index], **counts, "constant": constant, **metrics}
 
     def summaries(self) -> Iterator[str]:
         """Each label's `summary` as a line of JSON."""
         fields = '{{"name": {}, "positives": {}, "negatives": {}, "constant": {}'
-        form = fields + "".join(f', "{rows}": {{}}' for rows in self.metrics) + "{}}}\n"
+        form = fields + "".join(f', "{rows}": {{}}' for rows in self.results) + "{}}}\n"
         constant = np.where(self.labels.constant, "true", "false").tolist()
-        columns = self._columns(lambda values: json.dumps(_named(values), separators=(",", ":")))
+        columns = self._columns(partial(json.dumps, separators=(",", ":")))
         names, shares = self.labels.names, self.labels.views
         views = (f', "views": {json.dumps(shares[n])}' if n in shares else "" for n in names)
         return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
 
     def write_csv(self, path: Path) -> None:
-        def cells(values: tuple[float, ...]) -> str:
-            return ",".join(map(str, values)) if _named(values) else "," * (len(values) - 1)
-
-        # Intervals come last, so that the other columns keep their places.
-        split = LABEL_METRICS.index("f1_low")
         header, columns = ["label", "positives", "negatives", "constant"], []
-        for part in (slice(None, split), slice(split, None)):
-            header += [f"{rows}_{name}" for rows in self.metrics for name in LABEL_METRICS[part]]
-            columns += self._columns(
-                lambda values, part=part: ",".join(cells(values).split(",")[part])
-            )
+        # Intervals come last, so that the other columns stay where released programs find them.
+        for figures in (_FIGURES, _INTERVAL):
+            header += [f"{rows}_{name}" for rows in self.results for name in figures]
+            columns += self._columns(partial(_csv_cells, figures))
         names, constant = csv_cells(self.labels.names), self.labels.constant.astype(int).tolist()
         form = ",".join(["{}"] * (4 + len(columns))) + "\n"
         with path.open("w", encoding="utf-8", newline="") as out:
@@ -123,14 +152,10 @@ class LabelTable:
     def _counts(self) -> tuple[list[int], list[int]]:
         return self.labels.positives.tolist(), self.labels.negatives.tolist()
 
-    def _columns(self, written: Callable[..., str]) -> list[Iterator[str]]:
-        """For each set of rows, each label's metrics as text. Rare labels share most of them."""
-        once = cache(written)
-        return [
-            map(once, zip(*(columns[name].tolist() for name in LABEL_METRICS), strict=True))
-            for columns in self.metrics.values()
-        ]
+    def _columns(self, write: Callable[[Metrics], str]) -> list[Iterator[str]]:
+        return [results.as_text(write) for results in self.results.values()]
 
 
-def _named(values: tuple[float, ...]) -> dict[str, float] | None:
-    return dict(zip(LABEL_METRICS, values, strict=True)) if any(values[_COUNTS]) else None
+def _csv_cells(figures: Sequence[str], metrics: Metrics) -> str:
+    values = map((metrics or {}).get, figures)
+    return ",".join("" if value is None else str(value) for value in values)

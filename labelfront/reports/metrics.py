@@ -1,17 +1,18 @@
-"""Multilabel metrics, with their intervals. 0/0 is 0, and missing values count nowhere."""
+"""Multilabel metrics, with their intervals. 0/0 is 0, and missing values count nowhere.
+
+A true label that training never saw is missed. It counts in the figures that pool labels or go by
+row, and has no figures of its own.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from labelfront.reports.evaluation import BUCKETS, MISSING, SUMS, TOP_K, Evaluation
+from labelfront.reports.evaluation import BUCKETS, FN, MISSING, SUMS, TOP_K, UNSEEN, Evaluation
 from labelfront.reports.intervals import Estimates, jackknife_variance, wilson
+from labelfront.selection.confusion import precision_recall_f1, ratio
 from labelfront_runtime.arrays import Array
 
-LABEL_METRICS = (
-    *("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"),
-    *("positives", "tp", "fp", "fn", "tn", "f1_low", "f1_high"),
-)
 LABEL_HEADLINES = ("macro_f1", "micro_f1", "micro_precision", "micro_recall")
 # Those that come with an interval. The later ones depend on all of a row's labels together.
 HEADLINES = (
@@ -25,10 +26,11 @@ def metrics_of(evaluation: Evaluation) -> dict[str, Any] | None:
     if not evaluation.rows:
         return None
     tp, fp, fn, missing = evaluation.by_label
-    result = _row_metrics(evaluation.sums.sum(axis=0))
-    for name, (hits, total) in _fractions(tp, fp, fn).items():
-        result[f"macro_{name}"] = _ratio(hits, total).mean()
-        result[f"micro_{name}"] = _ratio(hits.sum(), total.sum())
+    sums = evaluation.sums.sum(axis=0)
+    result = _row_metrics(sums)
+    pooled = precision_recall_f1(tp.sum(), fp.sum(), fn.sum() + sums[UNSEEN])
+    for name, by_label in precision_recall_f1(tp, fp, fn).items():
+        result |= {f"macro_{name}": by_label.mean(), f"micro_{name}": pooled[name]}
     present = int(np.count_nonzero(tp + fn))
     result["macro_f1_with_positives"] = result["macro_f1"] * len(tp) / max(present, 1)
     result["hamming_loss"] = (fp + fn).sum() / (evaluation.rows * len(tp) - missing.sum())
@@ -36,51 +38,36 @@ def metrics_of(evaluation: Evaluation) -> dict[str, Any] | None:
     for name, low, high in zip(HEADLINES, spread.low, spread.high, strict=True):
         result |= {f"{name}_low": low, f"{name}_high": high}
     counts = {"rows": evaluation.rows, "labels_with_positives": present}
+    counts |= {name: int(total) for name, total in zip(SUMS[UNSEEN:], sums[UNSEEN:], strict=True)}
     figures = {name: float(result[name]) for name in (*HEADLINES, *result)}
     return figures | counts | {"grouped": evaluation.grouped}
-
-
-def label_metrics(evaluation: Evaluation) -> dict[str, Array]:
-    """A column for each of `LABEL_METRICS`. A label that no row counted for has only zeros."""
-    tp, fp, fn, missing = evaluation.by_label
-    known = evaluation.rows - missing
-    tn = known - tp - fp - fn
-    spread = np.sqrt((tp + fp).astype(float) * (tp + fn) * (tn + fp) * (tn + fn))
-    classes = (tp + fn > 0).astype(int) + (tn + fp > 0)
-    f1 = f1_estimates(evaluation)
-    return {name: _ratio(*parts) for name, parts in _fractions(tp, fp, fn).items()} | {
-        "accuracy": _ratio(tp + tn, known),
-        "balanced_accuracy": _ratio(_ratio(tp, tp + fn) + _ratio(tn, tn + fp), classes),
-        "mcc": _ratio(tp * tn - fp * fn, spread),
-        "positives": tp + fn,
-        **{"tp": tp, "fp": fp, "fn": fn, "tn": tn, "f1_low": f1.low, "f1_high": f1.high},
-    }
 
 
 def headline_estimates(evaluation: Evaluation) -> Estimates:
     """`HEADLINES`, in order."""
     totals, sums = evaluation.by_label[:MISSING], evaluation.sums
     _, bucket, counts = evaluation.by_bucket
-    pooled = np.array([np.bincount(bucket, kind, BUCKETS) for kind in counts[:MISSING]])
+    pooled = np.array([np.bincount(bucket, kind, BUCKETS) for kind in counts[:MISSING]], float)
+    pooled[FN] += sums[:, UNSEEN]
     # Each figure with one bucket left out, for every bucket, and last with none left out.
-    rest = totals.sum(axis=1)[:, None] - np.pad(pooled, ((0, 0), (0, 1)))
+    rest = pooled.sum(axis=1)[:, None] - np.pad(pooled, ((0, 0), (0, 1)))
     figures = _row_metrics((sums.sum(axis=0) - np.pad(sums, ((0, 1), (0, 0)))).T)
-    figures |= {f"micro_{name}": _ratio(*parts) for name, parts in _fractions(*rest).items()}
+    figures |= {f"micro_{name}": values for name, values in precision_recall_f1(*rest).items()}
     changes = np.bincount(bucket, _f1_changes(evaluation), BUCKETS + 1)
     figures["macro_f1"] = (_f1(totals).sum() + changes) / evaluation.labels
     table = np.array([figures[name] for name in HEADLINES])
 
     used = np.flatnonzero(sums[:, 0])
     values, moves = table[:, -1], table[:, used] - table[:, -1:]
-    figure, place = np.indices(moves.shape).reshape(2, -1)
+    figure, column = np.indices(moves.shape).reshape(2, -1)
     variance = jackknife_variance(figure, moves.ravel(), len(HEADLINES), len(used))
     # Where all buckets agree, as when nothing is wrong, the size of the sample speaks alone.
-    tp, fp, fn = totals.sum(axis=1)
+    tp, fp, fn = pooled.sum(axis=1)
     cases = [tp + fp + fn, tp + fp + fn, tp + fp, tp + fn]
     cases += [evaluation.rows] * (len(HEADLINES) - len(cases))
     units = len(used) if evaluation.grouped else evaluation.rows
     low, high = wilson(values, variance, np.minimum(cases, units), len(used))
-    return Estimates(values, low, high, figure * BUCKETS + used[place], moves.ravel(), len(used))
+    return Estimates(values, low, high, figure * BUCKETS + used[column], moves.ravel(), len(used))
 
 
 def f1_estimates(evaluation: Evaluation) -> Estimates:
@@ -92,16 +79,16 @@ def f1_estimates(evaluation: Evaluation) -> Estimates:
     totals = evaluation.by_label[:MISSING]
     label, bucket, counts = evaluation.by_bucket
     cases, used = totals.sum(axis=0), int(np.count_nonzero(evaluation.sums[:, 0]))
-    share = _ratio(totals[0], cases)
+    share = ratio(totals[0], cases)
     if evaluation.grouped:
-        own = counts[:MISSING].sum(axis=0)
-        squares, lumps, buckets = (
+        in_bucket = counts[:MISSING].sum(axis=0)
+        squares, concentration, buckets = (
             np.bincount(label, each, len(cases))
-            for each in ((counts[0] - share[label] * own) ** 2, own**2, own > 0)
+            for each in ((counts[0] - share[label] * in_bucket) ** 2, in_bucket**2, in_bucket > 0)
         )
-        variance = _ratio(squares * buckets, cases**2 * (buckets - 1))
-        variance = np.where(variance > 0, np.maximum(variance, _ratio(share - share**2, cases)), 0)
-        low, high = wilson(share, variance, _ratio(cases**2, lumps), used)
+        variance = ratio(squares * buckets, cases**2 * (buckets - 1))
+        variance = np.where(variance > 0, np.maximum(variance, ratio(share - share**2, cases)), 0)
+        low, high = wilson(share, variance, ratio(cases**2, concentration), used)
     else:
         low, high = wilson(share, np.zeros(len(cases)), cases, np.inf)
     low, high = (2 * each / (1 + each) for each in (low, high))
@@ -118,22 +105,14 @@ def _f1_changes(evaluation: Evaluation) -> Array:
 
 
 def _row_metrics(sums: Array) -> dict[str, Any]:
-    named = dict(zip(SUMS, sums, strict=True))
+    named = dict(zip(SUMS[:UNSEEN], sums[:UNSEEN], strict=True))
     rows = named.pop("rows")
     weighted = {
-        f"psp_at_{k}": _ratio(named.pop(f"weighted_at_{k}"), named.pop(f"best_weighted_at_{k}"))
+        f"psp_at_{k}": ratio(named.pop(f"weighted_at_{k}"), named.pop(f"best_weighted_at_{k}"))
         for k in TOP_K
     }
-    return {name: _ratio(total, rows) for name, total in named.items()} | weighted
-
-
-def _fractions(tp: Array, fp: Array, fn: Array) -> dict[str, tuple[Array, Array]]:
-    return {"f1": (2 * tp, 2 * tp + fp + fn), "precision": (tp, tp + fp), "recall": (tp, tp + fn)}
+    return {name: ratio(total, rows) for name, total in named.items()} | weighted
 
 
 def _f1(counts: Array) -> Array:
-    return _ratio(*_fractions(*counts)["f1"])
-
-
-def _ratio(part: Array, whole: Array) -> Array:
-    return np.asarray(np.divide(part, whole, out=np.zeros(np.shape(part)), where=whole > 0))
+    return np.asarray(precision_recall_f1(*counts)["f1"])

@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from labelfront.learners.result import LabelResult
-from labelfront.reports.run import Prepared, Run
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted, listed
 
@@ -45,21 +44,3 @@ class LabelNotices:
             )
             for notice, names in self._labels.items()
         ]
-
-
-def shared_rows(run: Run[Prepared]) -> list[Notice]:
-    """A warning if test rows that have features also stand in the training data."""
-    if run.test is None:
-        return []
-    hashes = run.test.row_hashes()
-    seen = np.sort(run.dataset.row_hashes())
-    found = seen[np.minimum(np.searchsorted(seen, hashes), len(seen) - 1)] == hashes
-    count = int(np.count_nonzero(found & (hashes != 0)))
-    if not count:
-        return []
-    message = (
-        f"The features of {count:,} of the {counted(len(hashes), 'test row')} also stand in the "
-        "training data, which can flatter the test metrics. If rows are related, keep them on one "
-        "side, and name the column that relates them in the job's `split`."
-    )
-    return [Notice(code="duplicate_rows", message=message)]

@@ -13,7 +13,9 @@ from labelfront.cancel import checkpoint
 from labelfront.dataset.hashing import hash_strings
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports import ranking
+from labelfront.reports.duplicates import are_duplicates
 from labelfront.reports.evaluation import Evaluation, buckets_of, depth_for
+from labelfront.reports.label_table import LabelCounts
 from labelfront.selection.params import SplitSpec
 from labelfront_runtime import Model
 from labelfront_runtime.arrays import Array, Matrix
@@ -42,24 +44,27 @@ class Scored:
     block: RawBlock
     features: Matrix
     unlabelled: Array  # bool per row: whether any label's value is unknown
+    duplicates: int  # how many of them the model was trained on
     ranked: Ranked  # each row's best labels and its predicted ones
     evaluation: Evaluation
     predictions: Predictions
 
 
 class BlockScorer:
-    """`group` names the column that relates rows, and `weights` are the inverse propensities."""
+    """`group` names the column that relates rows, and `training` has the training rows' hashes."""
 
     def __init__(
         self,
         model: Model,
         dataset: StoredDataset,
         layout: Layout,
-        weights: Array,
+        labels: LabelCounts,
         group: str | None,
+        training: Array,
     ) -> None:
         self._model, self._dataset, self._layout = model, dataset, layout
-        self._weights, self._group = weights, group
+        self._weights, self._unseen_weight = labels.weights, labels.unseen_weight
+        self._group, self._training = group, training
         self._names = pa.array(model.labels, pa.large_string())
         self._starts = np.cumsum([0, *dataset.info.block_rows])
 
@@ -67,18 +72,25 @@ class BlockScorer:
         """A block, in runs of rows that take little memory. `vectors` spare its encoding."""
         block = self._dataset.block(index, labels=False)
         features = self._model.preprocessor.transform(block, vectors=vectors)
-        truth, unknown = self._truth(index, block.rows)
+        duplicates = are_duplicates(self._dataset.block_hashes(index), self._training)
+        by_row = features, *self._truth(index, block.rows), duplicates
         step = max(1, RUN_SCORES // len(self._names)) if self._layout.full else RUN_ROWS
         for first in range(0, block.rows, step):
             rows = slice(first, min(first + step, block.rows))
             start, part = int(self._starts[index]) + first, block.slice(rows.start, rows.stop)
-            if part is block:
-                yield self._score(start, block, features, truth, unknown)
-            else:
-                yield self._score(start, part, features[rows], truth[rows], unknown[rows])
+            yield self._score(
+                start, part, *(by_row if part is block else (x[rows] for x in by_row))
+            )
 
     def _score(
-        self, start: int, block: RawBlock, features: Matrix, truth: Any, unknown: Array
+        self,
+        start: int,
+        block: RawBlock,
+        features: Matrix,
+        truth: Any,
+        unknown: Array,
+        unseen: Array,
+        duplicates: Array,
     ) -> Scored:
         model, layout = self._model, self._layout
         depth = max(depth_for(truth), 0 if layout.full else ranking.BEST_LABELS)
@@ -106,22 +118,37 @@ class BlockScorer:
 
         groups = (block.strings | block.ids).get(self._group or "")
         buckets = np.where(unknown, -1, buckets_of(_units(start, block.rows, groups)))
-        counts = Evaluation.of(truth, ranked, self._weights, buckets, grouped=groups is not None)
+        counts = Evaluation.of(
+            truth,
+            ranked,
+            self._weights,
+            buckets,
+            grouped=groups is not None,
+            unseen=(unseen, self._unseen_weight),
+            duplicates=duplicates,
+        )
         unlabelled = unknown | ((truth < 0).sum(axis=1) > 0)
-        return Scored(start, block, features, unlabelled, ranked, counts, table)
+        return Scored(
+            start, block, features, unlabelled, int(duplicates.sum()), ranked, counts, table
+        )
 
-    def _truth(self, index: int, rows: int) -> tuple[Any, Array]:
-        """Of the model's labels, and the rows in which none is known."""
+    def _truth(self, index: int, rows: int) -> tuple[Any, Array, Array]:
+        """Of the model's labels, the rows in which none is known, and `RawBlock.unseen`."""
+        model, unseen = self._model, np.zeros(rows, np.int32)
         if not self._dataset.has_labels:
-            return sparse.csr_array((rows, len(self._names)), dtype=np.int8), np.ones(rows, bool)
+            nothing = sparse.csr_array((rows, len(self._names)), dtype=np.int8)
+            return nothing, np.ones(rows, bool), unseen
+        # A job that trained only some of its dataset's labels is measured on those alone.
+        if len(model.labels) == len(model.schema.labels):
+            unseen = self._dataset.unseen_labels(index)
         truth, unknown = self._dataset.known_labels(index)
-        own = sparse.csr_array(truth[:, self._columns])
-        return ranking.closed(own, self._model.decisions), unknown
+        truth = ranking.closed(sparse.csr_array(truth[:, self._columns]), model.decisions)
+        return truth, unknown, unseen
 
     @cached_property
     def _columns(self) -> Array:
-        places = {name: place for place, name in enumerate(self._dataset.info.labels)}
-        return np.array([places[name] for name in self._model.labels])
+        indices = {name: index for index, name in enumerate(self._dataset.info.labels)}
+        return np.array([indices[name] for name in self._model.labels])
 
 
 def group_column(schema: Schema, split: SplitSpec | None) -> str | None:
@@ -131,7 +158,7 @@ def group_column(schema: Schema, split: SplitSpec | None) -> str | None:
 
 def _units(start: int, rows: int, groups: Any) -> Array:
     """A number for each row's group. A row without one is a group of its own."""
-    own = np.arange(start, start + rows, dtype=np.uint64)
+    numbers = np.arange(start, start + rows, dtype=np.uint64)
     if groups is None:
-        return own
-    return np.where(groups.is_null().to_numpy(zero_copy_only=False), own, hash_strings(groups))
+        return numbers
+    return np.where(groups.is_null().to_numpy(zero_copy_only=False), numbers, hash_strings(groups))

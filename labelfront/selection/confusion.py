@@ -1,10 +1,28 @@
-"""One label's confusion counts, and its metrics. 0/0 is 0."""
+"""Confusion counts and the figures that follow from them. 0/0 is 0, as in scikit-learn."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from labelfront_runtime.arrays import Array
+
+CURVE_POINTS = 200
+# Without a true row these are 0 or undefined whatever the model does, so they are not reported.
+_NEED_A_POSITIVE = ("f1", "precision", "recall", "balanced_accuracy", "mcc")
+
+
+def ratio(part: Any, whole: Any) -> Any:
+    """For numbers and for arrays."""
+    return (whole > 0) * part / (whole + (whole == 0))
+
+
+def precision_recall_f1(tp: Any, fp: Any, fn: Any) -> dict[str, Any]:
+    """For numbers and for arrays."""
+    return {
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+        "precision": ratio(tp, tp + fp),
+        "recall": ratio(tp, tp + fn),
+    }
 
 
 class Confusion(NamedTuple):
@@ -19,19 +37,33 @@ class Confusion(NamedTuple):
         said = (scores > 0, scores <= 0)
         return cls(*(int(np.count_nonzero(s & (y == truth))) for s in said for truth in (1, 0)))
 
-    def metrics(self) -> dict[str, float] | None:
+    def metrics(self) -> dict[str, Any] | None:
+        """None where no row was counted. A figure is None where it was not measured."""
         tp, fp, fn, tn = self
         if not any(self):
             return None
-        spread = ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5
-        rates = [hit / (hit + miss) for hit, miss in ((tp, fn), (tn, fp)) if hit + miss]
-        return {
-            "f1": 2 * tp / max(2 * tp + fp + fn, 1),
-            "precision": tp / max(tp + fp, 1),
-            "recall": tp / max(tp + fn, 1),
+        recalls = [hit / (hit + miss) for hit, miss in ((tp, fn), (tn, fp)) if hit + miss]
+        figures = precision_recall_f1(tp, fp, fn) | {
             "accuracy": (tp + tn) / sum(self),
-            "balanced_accuracy": sum(rates) / len(rates),
-            "mcc": (tp * tn - fp * fn) / spread if spread else 0.0,
-            "positives": tp + fn,
-            **self._asdict(),
+            "balanced_accuracy": sum(recalls) / len(recalls),
+            "mcc": ratio(tp * tn - fp * fn, ((tp + fp) * (tp + fn) * (tn + fp) * (tn + fn)) ** 0.5),
         }
+        if tp + fn == 0:
+            figures |= dict.fromkeys(_NEED_A_POSITIVE)
+        return figures | {"positives": tp + fn, **self._asdict()}
+
+
+def curve_points(y: Array, scores: Array, positives: int = 0) -> dict[str, Array]:
+    """A precision-recall curve, at up to `CURVE_POINTS` positives' scores from the highest down.
+
+    Each point has its `score`, and the `fp`, `fn`, `precision`, `recall` and `f1` of predicting the
+    rows that score at least that. A row with no truth (-1) or no score (NaN) is left out, and one
+    that scores -∞ is never predicted. `positives` counts all, where some are not among these rows.
+    """
+    positives = max(positives, int(np.count_nonzero((y == 1) & ~np.isnan(scores))))
+    true, false = (np.sort(scores[(scores > -np.inf) & (y == truth)]) for truth in (1, 0))
+    chosen = np.linspace(0, len(true) - 1, min(len(true), CURVE_POINTS)).round().astype(np.int64)
+    cuts = np.unique(true[chosen])[::-1]
+    tp, fp = (len(side) - np.searchsorted(side, cuts) for side in (true, false))
+    fn = positives - tp
+    return {"score": cuts, "fp": fp, "fn": fn} | precision_recall_f1(tp, fp, fn)

@@ -27,7 +27,6 @@ from labelfront.reports.decisions import CrossFitted, with_offsets
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelTable
 from labelfront.reports.listed_classes import sharpened
-from labelfront.reports.notices import shared_rows
 from labelfront.reports.predictions import Layout, group_column
 from labelfront.reports.ranking import keeps_all_scores
 from labelfront.reports.run import Run
@@ -37,7 +36,7 @@ from labelfront.stages.gather import Gathered, Grid, gather, held_out
 from labelfront.stages.outputs import Output
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.profile import Profiling, profile_in
-from labelfront.stages.score import StoredModel, TestSet, block_runs
+from labelfront.stages.score import DatasetScorer, StoredModel, block_runs, write_hashes
 from labelfront.stages.summary import Published, summarise
 from labelfront.stages.tasks import Executor, Held, Task, within_task
 from labelfront_runtime.decisions import Decisions
@@ -71,14 +70,14 @@ def publish(
 
 def _begin(
     run: Run[Preparation], results: Sequence[LabelResult], out: Store, scratch: Store
-) -> Published | tuple[Grid, TestSet | None, list[range]]:
+) -> Published | tuple[Grid, DatasetScorer | None, list[range]]:
     grid, test, rows = Grid.of(run, results), None, run.dataset.info.rows
     unprofiled = _profiling(run, scratch).runs()
     if run.test is not None:
         info, rows = run.test.info, rows + run.test.info.rows
         layout = Layout(keeps_all_scores(info.rows, len(results), shortlists=grid.shortlists))
         group = group_column(run.dataset.info.reading, run.spec.split)
-        test = TestSet(run.test, block_runs(len(info.block_rows)), layout, group, scratch)
+        test = DatasetScorer(run.test, block_runs(len(info.block_rows)), layout, group, scratch)
     runs = grid.rows, unprofiled, test.runs if test else ()
     if rows * len(results) > SMALL_SCORES or max(map(len, runs)) > 1:
         return grid, test, unprofiled
@@ -143,8 +142,8 @@ def _publish(executor: Executor, job: "_Job") -> Published:
     if test:
         model = StoredModel(job.out, made[0].files[0])
         scoring = (task("Scoring test rows", _Job.score, test, model, own) for own in test.runs)
-        lines = executor.map(scoring)
-        last.append(Task("Writing predictions.csv", partial(test.join, lines, job.out)))
+        executor.map(scoring)
+        last.append(Task("Writing predictions.csv", partial(test.write_predictions, job.out)))
     published, _, *more = executor.map(last)
     stored = [*more, *(file for each in made for file in each.files)]
     return cast(Published, published).adding(stored)
@@ -161,7 +160,7 @@ class _Job:
     run: Run[Preparation]
     results: Sequence[LabelResult]
     grid: Grid
-    test: TestSet | None
+    test: DatasetScorer | None
     unprofiled: Sequence[range]  # runs of the training blocks
     out: Store
     scratch: Store
@@ -211,7 +210,8 @@ class _Job:
         if fronts := self._gathered.fronts:
             write = partial(artifacts.write_fronts, entries=map(Output.read, fronts))
             stored.append(files.make(self.out, "fronts.json", write))
-        return _Made(stored, [*self._gathered.notices.grouped(), *shared_rows(self.run)])
+        write_hashes(self.out, self.run.dataset, self.run.preparation.preprocessor.input_schema)
+        return _Made(stored, self._gathered.notices.grouped())
 
     def validate(self, index: int) -> _Made:
         rows = held_out(self.run, self.grid, index, self.scratch)
@@ -229,13 +229,14 @@ class _Job:
         profiling.join(self.unprofiled)
         profile_in(self.out).write(profiling.kept.read())
 
-    def score(self, test: TestSet, model: StoredModel, blocks: range) -> Stored:
-        return test.score(model, self._gathered.labels.weights, blocks)
+    def score(self, test: DatasetScorer, model: StoredModel, blocks: range) -> None:
+        test.score(model, self._gathered.labels, blocks)
 
     def summarise(self, notices: Sequence[Notice]) -> Published:
         evaluations = self._validation()
         if self.test:
             evaluations["test"] = self.test.evaluation()
+            notices = [*notices, *self.test.notices()]
         labels, run = self._gathered.labels, self.run
         subject = artifacts.subject(run, labels.names)
         notices = list(dict.fromkeys([*run.notices, *notices]))

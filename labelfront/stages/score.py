@@ -1,14 +1,26 @@
-"""The stage `score`: workers put a dataset's blocks through the model file, a run of them each."""
+"""The stage `score`: workers put a dataset's blocks through the model file, a run of them each.
+
+It serves a job's test set and a scoring job. Each run leaves its predictions and a small record,
+from which the artifact and the metrics are joined.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO, Any, Literal, Protocol
 
+import numpy as np
+import pyarrow as pa
+
+from labelfront.checksums import Damaged
+from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
+from labelfront.reports.duplicates import duplicate_notices, training_hashes
 from labelfront.reports.evaluation import Evaluation, Total
-from labelfront.reports.predictions import BlockScorer, Layout
+from labelfront.reports.label_table import LabelCounts
+from labelfront.reports.predictions import BlockScorer, Layout, Scored
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
@@ -16,7 +28,9 @@ from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import cached
 from labelfront_runtime import Model, load_model
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.tables import Predictions, write_csv
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.schema import Schema
+from labelfront_runtime.tables import Predictions, write_csv, write_tables
 
 _FEWEST_RUNS, _MOST_BLOCKS = 32, 8
 
@@ -25,6 +39,15 @@ def block_runs(blocks: int) -> list[range]:
     """Each task's blocks. Many are taken several at a time, to spread a task's own cost."""
     step = min(max(blocks // _FEWEST_RUNS, 1), _MOST_BLOCKS)
     return [range(first, min(first + step, blocks)) for first in range(0, blocks, step)]
+
+
+def hashes_in(store: Store) -> Output:
+    """The hashes of a model's training rows, in its job's folder."""
+    return Output(store, "training.hashes")
+
+
+def write_hashes(store: Store, training: StoredDataset, input_schema: Schema) -> None:
+    hashes_in(store).write(pack(None, {"hashes": training_hashes(training, input_schema)}))
 
 
 @dataclass(frozen=True)
@@ -36,52 +59,121 @@ class StoredModel:
         """A worker fetches it once for all of its tasks."""
         return cached(("model", self.file.sha256), self._fetch)
 
+    def training_hashes(self) -> Array:
+        """None are left of a model of release 0.2.0 or earlier whose training data was deleted."""
+        try:
+            key, stored = ("hashes", self.file.sha256), hashes_in(self.store)
+            return cached(key, lambda: unpack(stored.read())[1]["hashes"])
+        except Damaged:
+            return np.zeros(0, np.uint64)
+
     def _fetch(self) -> Model:
         with TemporaryDirectory() as folder:  # a mapped file outlives its name
             return load_model(self.file.fetch(self.store, Path(folder)), mmap=True)
 
 
+class Collector(Protocol):
+    """Takes further figures from a run's rows as they are scored."""
+
+    def add(self, scored: Scored) -> None: ...
+
+    def to_bytes(self) -> bytes: ...
+
+
 @dataclass(frozen=True)
-class TestSet:
-    """The rows behind `predictions.csv` and the test metrics. Its methods are tasks."""
+class DatasetScorer:
+    """Its methods run within tasks. `group` names the column that relates rows."""
 
     dataset: StoredDataset
     runs: Sequence[range]
     layout: Layout
     group: str | None
     scratch: Store
+    format: Literal["csv", "parquet"] = "csv"
 
-    def score(self, model: StoredModel, weights: Array, blocks: range) -> Stored:
-        """Returns the blocks' lines of the file."""
-        loaded, total = model.load(), Total()
-        scorer = BlockScorer(loaded, self.dataset, self.layout, weights, self.group)
-        views = loaded.preprocessor
+    def score(
+        self,
+        model: StoredModel,
+        labels: LabelCounts,
+        blocks: range,
+        collector: Collector | None = None,
+    ) -> None:
+        loaded, total, duplicates = model.load(), Total(), []
+        training = model.training_hashes()
+        scorer = BlockScorer(loaded, self.dataset, self.layout, labels, self.group, training)
 
         def chunks() -> Iterator[Predictions]:
             for index in blocks:
-                for scored in scorer.score(index, block_vectors(self.dataset, index, views)):
+                vectors = block_vectors(self.dataset, index, loaded.preprocessor)
+                for scored in scorer.score(index, vectors):
                     total.add(scored.evaluation)
+                    duplicates.append(scored.duplicates)
+                    if collector:
+                        collector.add(scored)
                     yield scored.predictions
 
         def write(path: Path) -> None:
             with path.open("wb") as file:
-                write_csv(file, loaded.labels, chunks(), header=blocks.start == 0)
+                if self.format == "csv":
+                    write_csv(file, loaded.labels, chunks(), header=blocks.start == 0)
+                else:
+                    _write_stream(file, (chunk.table(loaded.labels) for chunk in chunks()))
 
-        lines = files.make(self.scratch, f"test-lines-{blocks.start}", write)
-        self._counts(blocks).write(total.evaluation().to_bytes())
-        return lines
+        record = {
+            "piece": files.make(self.scratch, f"rows-{blocks.start}", write),
+            "evaluation": total.evaluation().to_bytes(),
+            "duplicates": sum(duplicates),
+            "collected": collector.to_bytes() if collector else None,
+        }
+        self._record(blocks).write(pack(record, {}))
+
+    def is_scored(self, blocks: range) -> bool:
+        """Whether an earlier attempt left this run whole."""
+        try:
+            for _ in Stored(*unpack(self._record(blocks).read())[0]["piece"]).chunks(self.scratch):
+                pass
+        except Damaged:
+            return False
+        return True
 
     def evaluation(self) -> Evaluation:
-        parts = (self._counts(blocks).read() for blocks in self.runs)
-        return Evaluation.merged(map(Evaluation.from_bytes, parts))
+        return Evaluation.merged(map(Evaluation.from_bytes, self.recorded("evaluation")))
 
-    def join(self, lines: Sequence[Stored], out: Store) -> Stored:
+    def notices(self) -> list[Notice]:
+        return duplicate_notices(sum(self.recorded("duplicates")), self.dataset.info.rows)
+
+    def write_predictions(self, out: Store) -> Stored:
+        pieces = [Stored(*piece) for piece in self.recorded("piece")]
+
         def write(path: Path) -> None:
             with path.open("wb") as file:
-                for part in lines:
-                    file.writelines(part.chunks(self.scratch))
+                if self.format == "csv":
+                    file.writelines(data for piece in pieces for data in piece.chunks(self.scratch))
+                else:
+                    write_tables(file, (table for piece in pieces for table in self._tables(piece)))
 
-        return files.make(out, "predictions.csv", write)
+        return files.make(out, f"predictions.{self.format}", write)
 
-    def _counts(self, blocks: range) -> Output:
-        return Output(self.scratch, f"test-counts-{blocks.start}")
+    def recorded(self, field: str) -> Iterator[Any]:
+        """One field of each run's record."""
+        return (unpack(self._record(blocks).read())[0][field] for blocks in self.runs)
+
+    def _record(self, blocks: range) -> Output:
+        """Named after its rows, in case another release cuts them into other blocks."""
+        sizes = self.dataset.info.block_rows
+        first, stop = sum(sizes[: blocks.start]), sum(sizes[: blocks.stop])
+        return Output(self.scratch, f"scored-{first}-{stop}")
+
+    def _tables(self, piece: Stored) -> Iterator[Any]:
+        with TemporaryDirectory() as folder:
+            path = piece.fetch(self.scratch, Path(folder))
+            with pa.ipc.open_stream(pa.memory_map(str(path))) as stream:
+                yield from (pa.table(batch) for batch in stream)
+
+
+def _write_stream(file: IO[bytes], tables: Iterator[Any]) -> None:
+    first = next(tables)
+    with pa.ipc.new_stream(file, first.schema) as stream:
+        stream.write_table(first)
+        for table in tables:
+            stream.write_table(table)

@@ -1,16 +1,22 @@
 """Two jobs on the same rows."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Literal
 
 import numpy as np
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.store import LocalStore
 from labelfront.readers.compare import same_reading
 from labelfront.reports import comparison
 from labelfront.reports.evaluation import Evaluation
-from labelfront.reports.predictions import BlockScorer, Layout, group_column
+from labelfront.reports.label_table import LabelCounts
+from labelfront.reports.predictions import Layout, group_column
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.spec import JobSpec
+from labelfront.stages.files import Stored
+from labelfront.stages.score import DatasetScorer, StoredModel
 from labelfront.stages.summary import stored_evaluation
 from labelfront_runtime.errors import InputError
 from labelfront_service import artifacts, datasets, labels, models, records, tables
@@ -62,7 +68,7 @@ def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:
 
 
 def _scored_again(service: Service, job: Row) -> Evaluation:
-    model = models.of(service, job)
+    schema = models.schema_of(service, job)
     refusal = InputError(
         "different_rows",
         f"Job {job.id} is of release 0.1.0, and its test data has been deleted or was read another "
@@ -72,12 +78,14 @@ def _scored_again(service: Service, job: Row) -> Evaluation:
         test = records.get(service, tables.datasets, job.project, job.test_dataset)
     except NotFound:
         raise refusal from None
-    if not same_reading(expected_by(model.schema), DatasetInfo.model_validate(test.info)):
+    if not same_reading(expected_by(schema), DatasetInfo.model_validate(test.info)):
         raise refusal
-    dataset, group = (
-        datasets.open_stored(service, test),
-        group_column(model.schema, JobSpec(**job.spec).split),
-    )
-    scorer = BlockScorer(model, dataset, Layout(full=True), np.ones(len(model.labels)), group)
-    blocks = map(scorer.score, range(len(dataset.blocks)))
-    return Evaluation.merged(scored.evaluation for block in blocks for scored in block)
+    dataset = datasets.open_stored(service, test)
+    model = StoredModel(service.storage / job.folder, Stored(**artifacts.find(job, models.NAME)))
+    # Training counts only weigh propensity-scored precision, which is not compared.
+    names, ones = model.load().labels, np.ones(job.labels_total)
+    blocks, group = range(len(dataset.blocks)), group_column(schema, JobSpec(**job.spec).split)
+    with TemporaryDirectory() as folder:
+        scorer = DatasetScorer(dataset, [blocks], Layout(False), group, LocalStore(Path(folder)))
+        scorer.score(model, LabelCounts(names, ones, ones), blocks)
+        return scorer.evaluation()

@@ -103,15 +103,23 @@ def _interval(metrics: Resource, key: str) -> str:
 
 def _labels(labels: Sequence[Resource], part: str) -> None:
     """Weakest first, and among equals the label with more examples."""
+    counted_for = [(label, found) for label in labels if (found := label["metrics"].get(part))]
     rows = [
         [label["name"], label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
-        for label in labels
-        if (found := label["metrics"].get(part))
+        for label, found in counted_for
+        if found["positives"]
     ]
     rows.sort(key=lambda row: (row[2], -row[1]))
     header = ["label", "training positives", f"{part} F1", "precision", "recall"]
     say_table(header, rows[:SHOWN_LABELS])
     _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")
+    if unmeasured := [label["name"] for label, found in counted_for if not found["positives"]]:
+        say(f"Not measured, with no positive {part} row: {some_of(unmeasured)}", style="dim")
+
+
+def some_of(names: Sequence[str]) -> str:
+    shown, more = ", ".join(names[:SHOWN_LABELS]), len(names) - SHOWN_LABELS
+    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def _more(count: int, noun: str, hint: str) -> None:

@@ -51,12 +51,9 @@ class Table:
 def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     """A label's row in the database as the table's cells, with None for what is not known."""
     summary = label["summary"] or {}
-    validation, test = summary.get("validation") or {}, summary.get("test") or {}
     return {
         **{name: label[name] for name in ("index", "name", "state", "error")},
-        **{name: summary.get(name) for name in ("positives", "constant")},
-        **{name: validation.get(name) for name in ("precision", "recall", "f1")},
-        "test_f1": test.get("f1"),
+        **{name: summary.get(name) for name in ("positives", "constant", "validation", "test")},
     }
 
 

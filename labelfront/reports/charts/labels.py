@@ -10,23 +10,10 @@ from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.axes import Axis
 from labelfront.reports.charts.plot import Plot
 from labelfront.reports.charts.svg import BLUE, GREEN, INK, ORANGE
+from labelfront.selection.confusion import curve_points
 from labelfront_runtime.arrays import Array
 
-CURVE_POINTS = 200
 MOST_DOTS = 2000
-
-
-def precision_recall_points(y: Array, scores: Array) -> tuple[Array, Array]:
-    """Recall and precision at up to `CURVE_POINTS` positives' scores, from the highest down.
-
-    Rows with no truth (-1) or no score (NaN) are left out.
-    """
-    scored = ~np.isnan(scores)
-    positives, negatives = (np.sort(scores[scored & (y == truth)]) for truth in (1, 0))
-    places = np.linspace(0, len(positives) - 1, min(len(positives), CURVE_POINTS))
-    cuts = np.unique(positives[places.round().astype(np.int64)])[::-1]
-    tp, fp = (len(side) - np.searchsorted(side, cuts) for side in (positives, negatives))
-    return tp / len(positives), tp / (tp + fp)
 
 
 def precision_recall_plot() -> Plot:
@@ -39,14 +26,14 @@ def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> 
 
     None without a positive among those rows.
     """
-    if result.constant or not metrics:
+    if result.constant or not metrics or not metrics["positives"]:
         return None
     if listed := result.fit.shortlist:
-        y = np.isin(listed.rows, result.label.positives)
-        recall, precision = precision_recall_points(y, listed.scores)
-        recall *= y.sum() / max(listed.positives, 1)
+        y, scores = np.isin(listed.rows, result.label.positives), listed.scores
     else:
-        recall, precision = precision_recall_points(result.y, result.fit.heldout)
+        y, scores = result.y, result.fit.heldout
+    points = curve_points(y, scores, metrics["positives"])
+    recall, precision = points["recall"], points["precision"]
     if not len(recall):
         return None
     plot = precision_recall_plot()

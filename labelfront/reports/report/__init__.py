@@ -46,9 +46,9 @@ def write_report(
     judged = next((rows for rows in ("test", "validation") if metrics.get(rows)), None)
     overview, frequencies = [], []
     if judged:
-        scored, own = table.scored(judged), table.metrics[judged]
-        overview = charts.f1_overview(table.labels.positives[scored], own["f1"][scored], judged)
-        frequencies = bands(table.labels.positives, own)
+        positives, found = table.labels.positives, table.results[judged]
+        overview = charts.f1_overview(positives[found.measured], found.f1[found.measured], judged)
+        frequencies = bands(positives, found)
     weakest = {index: table.summary(index) for index in _weakest(table, metrics)}
     plotted = list(weakest.items())[:PLOTTED_LABELS] if len(results) else []
     page = _template().render(
@@ -60,16 +60,19 @@ def write_report(
         overview=overview,
         bands=frequencies,
         weakest=list(weakest.values()),
-        plotted={own["name"]: _plots(results[index], own["validation"]) for index, own in plotted},
+        plotted={row["name"]: _plots(results[index], row["validation"]) for index, row in plotted},
         versions=_versions(),
     )
     path.write_text(page, encoding="utf-8")
 
 
 def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
-    """By F1, and among equals the label with more examples first. One-class labels come last."""
+    """By F1, and among equals the label with more examples first.
+
+    Labels that were not measured come after those that were, and one-class labels last.
+    """
     rows = "validation" if metrics.get("validation") or "test" not in metrics else "test"
-    order = np.lexsort((-table.labels.positives, table.metrics[rows]["f1"], table.labels.constant))
+    order = np.lexsort((-table.labels.positives, table.results[rows].f1, table.labels.constant))
     return list(order[:LISTED_LABELS].tolist())
 
 

@@ -69,8 +69,10 @@ def test_the_artifacts_agree_with_the_model_and_with_each_other(tmp_path):
     parts = {"test": (Y, scores), "validation": (columns(held, "truth"), columns(held, "score"))}
     for part, (truth, found) in parts.items():
         each = f1_score(truth, found > 0, average=None, zero_division=0)
-        np.testing.assert_allclose(table[f"{part}_f1"], each)
-        np.testing.assert_allclose([label[part]["f1"] for label in outcome.labels], each)
+        measured = np.where(truth.any(axis=0), each, np.nan)
+        np.testing.assert_allclose(table[f"{part}_f1"], measured)
+        listed = [label[part]["f1"] for label in outcome.labels]
+        assert listed == [None if np.isnan(f1) else pytest.approx(f1) for f1 in measured]
         assert outcome.metrics[part]["macro_f1"] == pytest.approx(each.mean())
 
 

@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from labelfront.reports.evaluation import inverse_propensities
-from labelfront.reports.metrics import label_metrics, metrics_of
+from labelfront.reports.label_table import LabelResults
+from labelfront.reports.metrics import metrics_of
 from labelfront.selection.confusion import Confusion
 from tests.core.reports.rows import evaluated
 
@@ -37,18 +36,16 @@ def test_metrics_are_scikit_learns(seed):
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("label", [0, 3, 6])
+@pytest.mark.parametrize("label", [1, 3, 6])
 def test_a_labels_metrics_are_scikit_learns(label):
     truth, scores, calibration = case(0)
-    columns = label_metrics(evaluated(truth, scores, calibration))
-    ours = {name: column[label] for name, column in columns.items()}
+    ours = LabelResults(evaluated(truth, scores, calibration)).metrics(label)
     plain = Confusion.of(truth[:, label], scores[:, label]).metrics()
     assert {name: ours[name] for name in plain} == pytest.approx(plain)
     oracles = {"mcc": sk.matthews_corrcoef}
     for name in ("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"):
         oracle = oracles.get(name) or getattr(sk, f"{name}_score")
-        with warnings.catch_warnings(action="ignore"):  # about a label without positives
-            assert ours[name] == pytest.approx(oracle(truth[:, label], scores[:, label] > 0))
+        assert ours[name] == pytest.approx(oracle(truth[:, label], scores[:, label] > 0))
 
 
 @given(st.integers(0, 1000))
@@ -81,7 +78,7 @@ def test_without_scores_there_are_no_metrics():
     truth, scores, calibration = case(0)
     evaluation = evaluated(truth, scores * np.nan, calibration)
     assert metrics_of(evaluation) is None
-    assert not label_metrics(evaluation)["tn"].any()
+    assert LabelResults(evaluation).metrics(0) is None
 
 
 @pytest.mark.parametrize("k", [1, 3, 5])

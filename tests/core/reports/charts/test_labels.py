@@ -9,6 +9,7 @@ from sklearn.metrics import precision_recall_curve, precision_score, recall_scor
 from labelfront.learners.base import Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels
+from labelfront.selection.confusion import CURVE_POINTS, curve_points
 
 
 def scored(rows, seed=0):
@@ -22,10 +23,11 @@ def scored(rows, seed=0):
 def test_the_curve_lies_on_scikit_learns(rows):
     y, scores, known = scored(rows)
     precision, recall, _ = precision_recall_curve(y[known], scores[known])
-    ours = list(zip(*labels.precision_recall_points(y, scores), strict=True))
+    points = curve_points(y, scores)
+    ours = list(zip(points["recall"], points["precision"], strict=True))
     assert set(ours) <= set(zip(recall, precision, strict=True))
     assert ours[-1][0] == 1
-    assert 1 < len(ours) <= labels.CURVE_POINTS
+    assert 1 < len(ours) <= CURVE_POINTS
 
 
 def test_the_threshold_is_marked_where_the_model_stands():
