@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from labelfront_runtime import telemetry  # noqa: F401
+
 if TYPE_CHECKING:
     from labelfront.client import Client
     from labelfront.estimators import MOSVMClassifier, VMFClassifier

@@ -15,7 +15,7 @@ from labelfront.checksums import Damaged
 from labelfront.learners.base import Learner
 from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, make_split
-from labelfront.stages.encoders import StoredEncoder
+from labelfront.stages.encoders import StoredEncoder, unknown_tokens
 from labelfront.stages.features import block_features, fit_features
 from labelfront.stages.outputs import name_after
 from labelfront.stages.preparation import Preparation, Summary
@@ -79,6 +79,9 @@ def prepare(
         for index, make in enumerate(makers)
     ]
     notices, *sizes = executor.map(tasks)
+    if encoder:
+        counting = partial(unknown_tokens, preparation.dataset, encoder)
+        notices += executor.run(Task("Counting unknown tokens", counting))
     values, size = map(sum, zip(*sizes, strict=True))
     summary = Summary(blocks=len(blocks), values=values, bytes=size, notices=notices)
     preparation.write_summary(summary)

@@ -21,7 +21,8 @@ class Encoded(View):
         vectors = np.hstack([survey.vectors[name] for name in survey.texts], dtype=np.float64)
         factor = max(float(vectors.var(axis=0).sum()), 1e-6) ** -0.5
         files = survey.encoder.checksum, survey.encoder.graph, survey.encoder.tokenizer
-        return [EncoderMap(survey.texts, *files, vectors.mean(axis=0), factor)]
+        config = survey.encoder.config.model_dump(exclude_defaults=True)
+        return [EncoderMap(survey.texts, *files, config, vectors.mean(axis=0), factor)]
 
     def families(self, layout: Layout, thorough: bool) -> list[Family]:
         return [Family(self.name, layout.features(self.name), SMOOTH)]

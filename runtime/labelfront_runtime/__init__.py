@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from labelfront_runtime import telemetry  # noqa: F401
+
 if TYPE_CHECKING:
     from labelfront_runtime.model import Model, load_model
 

@@ -1,13 +1,17 @@
 """The encoder view: each text as the vector that a pretrained model gives it."""
 
+import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
 from threading import Lock
-from typing import Any
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import BaseModel
 
+from labelfront_runtime import telemetry
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.base import Attribution, FeatureMap, Rows, Source, require, whole
@@ -29,13 +33,31 @@ def need_libraries(*names: str) -> None:
         )
 
 
+class EncoderConfig(BaseModel, frozen=True, extra="forbid"):
+    """How a model asks to be run."""
+
+    output: int = 0  # the index of the graph's output that has the vectors
+    pooling: Literal["mean", "cls", "max", "lasttoken"] = "mean"
+    prefix: str = ""  # which goes before every text
+    first_position: int | None = None  # where `position_ids` count from; None gives zeros
+
+
+POOLINGS: dict[str, Callable[[Array], Array]] = {
+    "mean": lambda tokens: tokens.mean(axis=0, dtype=np.float64),
+    "cls": lambda tokens: tokens[0],
+    "max": lambda tokens: tokens.max(axis=0),
+    "lasttoken": lambda tokens: tokens[-1],
+}
+
+
 @dataclass(frozen=True)
 class Encoder:
-    """A transformer in ONNX, whose tokens' vectors are averaged."""
+    """A transformer in ONNX, whose tokens' vectors are pooled into one."""
 
-    checksum: str  # of both files
+    checksum: str  # of the files and the config
     graph: Array  # the bytes of `model.onnx`
     tokenizer: Array  # and of `tokenizer.json`
+    config: EncoderConfig
 
     def encode(self, texts: Any) -> Array:
         """float32 rows of unit length, from an Arrow array.
@@ -43,18 +65,32 @@ class Encoder:
         Each window runs alone, on one thread: padding and batches would change the last bits.
         """
         session, tokenizer = self._opened()
-        names = [given.name for given in session.get_inputs()]
         coded, vectors = texts.fill_null("").dictionary_encode(), []
         for text in coded.dictionary.to_pylist() or [""]:
-            sums = []
-            for ids in _windows(tokenizer, text):
-                given = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
-                feed = {name: given.get(name, np.zeros_like(ids))[None] for name in names}
-                tokens = np.atleast_2d(session.run(None, feed)[0][0])
-                sums.append(tokens.mean(axis=0, dtype=np.float64) * len(ids))
-            total = np.sum(sums, axis=0)
+            windows = _windows(tokenizer, self.config.prefix, text)
+            total = np.sum([self._vector(session, ids) * len(ids) for ids in windows], axis=0)
             vectors.append(total / max(np.linalg.norm(total), 1e-12))
         return np.asarray(np.array(vectors, np.float32)[coded.indices.to_numpy()])
+
+    def token_ids(self, text: str) -> list[int]:
+        return list(self._opened()[1].encode(text, add_special_tokens=False).ids)
+
+    def close(self) -> None:
+        """Free the memory of its session, which the next use opens again."""
+        with _lock:
+            _sessions.pop(self.checksum, None)
+
+    def _vector(self, session: Any, ids: Array) -> Array:
+        values = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
+        if self.config.first_position is not None:
+            values["position_ids"] = self.config.first_position + np.arange(len(ids))
+        feed = {}
+        for wanted in session.get_inputs():
+            dtype = np.int32 if wanted.type == "tensor(int32)" else np.int64
+            feed[wanted.name] = values.get(wanted.name, np.zeros_like(ids)).astype(dtype)[None]
+        # A graph that pools by itself gives one vector, which any pooling leaves as it is.
+        tokens = np.atleast_2d(session.run(None, feed)[self.config.output][0])
+        return POOLINGS[self.config.pooling](tokens).astype(np.float64)
 
     def _opened(self) -> tuple[Any, Any]:
         with _lock:
@@ -71,7 +107,9 @@ class Encoder:
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
-        onnxruntime.disable_telemetry_events()
+        if telemetry.STARTED_EARLIER:
+            onnxruntime.disable_telemetry_events()
+            warnings.warn(telemetry.ADVICE, RuntimeWarning, stacklevel=1)
         try:
             described = tokenizers.Tokenizer.from_str(self.tokenizer.tobytes().decode())
             described.padding = described.truncation = None
@@ -83,20 +121,23 @@ class Encoder:
         return session, tokenizer
 
 
-def _windows(tokenizer: Any, text: str) -> list[Array]:
-    """Token ids in runs of like length, each between the model's special tokens."""
+def _windows(tokenizer: Any, prefix: str, text: str) -> list[Array]:
+    """Token ids in runs of like length, each with the prefix and the model's special tokens."""
     if len(text) > MOST_WINDOWS * _WINDOW_CHARACTERS:
         starts = np.linspace(0, len(text) - _WINDOW_CHARACTERS, MOST_WINDOWS).astype(int)
         text = " ".join(text[start : start + _WINDOW_CHARACTERS] for start in starts)
-    framed = np.array(tokenizer.encode(text).ids or [0], np.int64)
-    if len(framed) <= WINDOW_TOKENS:
+    framed = np.array(tokenizer.encode(prefix + text).ids or [0], np.int64)
+    prefix_tokens = (
+        len(tokenizer.encode(prefix.rstrip(), add_special_tokens=False).ids) if prefix else 0
+    )
+    if len(framed) - prefix_tokens <= WINDOW_TOKENS:
         return [framed]
     frame, probe = tokenizer.encode("a").ids, tokenizer.encode("a", add_special_tokens=False).ids
     start, special = frame.index(probe[0]), len(frame) - len(probe)
-    before, ids, after = np.split(framed, [start, len(framed) - (special - start)])
+    before, ids, after = np.split(framed, [start + prefix_tokens, len(framed) - (special - start)])
     windows = np.array_split(ids, -(-len(ids) // (WINDOW_TOKENS - special)))
-    places = np.linspace(0, len(windows) - 1, min(len(windows), MOST_WINDOWS)).round().astype(int)
-    return [np.concatenate([before, windows[place], after]) for place in places]
+    chosen = np.linspace(0, len(windows) - 1, min(len(windows), MOST_WINDOWS)).round().astype(int)
+    return [np.concatenate([before, windows[index], after]) for index in chosen]
 
 
 @dataclass(frozen=True)
@@ -109,12 +150,18 @@ class EncoderMap(FeatureMap):
     checksum: str
     graph: Array
     tokenizer: Array
+    config: dict[str, Any]  # the fields of `EncoderConfig` that differ from its defaults
     centre: Array
     factor: float
 
+    @classmethod
+    def from_state(cls, plain: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str) -> Self:
+        """Format 2 stored no config, and ran every encoder with the defaults."""
+        return super().from_state({"config": {}, **plain}, arrays, prefix)
+
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.checksum, self.graph, self.tokenizer)
+        return Encoder(self.checksum, self.graph, self.tokenizer, EncoderConfig(**self.config))
 
     @property
     def features(self) -> int:
@@ -135,3 +182,4 @@ class EncoderMap(FeatureMap):
             self.columns and set(self.columns) <= set(texts), "vectors belong to no text column"
         )
         require(self.graph.dtype == self.tokenizer.dtype == np.uint8, "the encoder is not whole")
+        EncoderConfig.model_validate(self.config)

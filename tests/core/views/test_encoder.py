@@ -1,17 +1,13 @@
 """With the real MiniLM, which the first test to run fetches into Hugging Face's cache."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 from labelfront import load_model
-from labelfront.checksums import Damaged
-from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.stages import encoders
-from labelfront_runtime.errors import InputError
+from labelfront.views import encoder_files
 from labelfront_runtime.views import encoder as applied
 from tests.core.jobs import read_csv, run_job
 from tests.core.model.test_explanations import assert_adds_up
@@ -49,10 +45,10 @@ def test_the_model_knows_words_that_training_lacked_and_needs_no_source(tmp_path
 def test_a_row_is_encoded_once(minilm, tmp_path, monkeypatch):
     dataset = read_csv(tmp_path / "rows.csv", sightings()[:12], columns={"note": "text"})
     monkeypatch.setattr(encoders, "PIECE_ROWS", 5)
-    own = list(encoders.pieces(dataset.info.block_rows))
+    pieces = list(encoders.pieces(dataset.info.block_rows))
     expected = minilm.encode(dataset.block(0).strings["note"])
     for _ in range(2):
-        vectors = encoders.joined_vectors(dataset, minilm, ["note"], own)
+        vectors = encoders.joined_vectors(dataset, minilm, ["note"], pieces)
         np.testing.assert_array_equal(vectors["note"], expected)
         monkeypatch.setattr(applied.Encoder, "encode", None)
 
@@ -64,6 +60,7 @@ def test_a_later_job_encodes_no_test_row_either(tmp_path, monkeypatch):
     scores = pd.read_csv(tmp_path / "first" / "predictions.csv")["score:is_animal"]
     direct = load_model(tmp_path / "first").decision_function(sightings().note[1::2].tolist())
     np.testing.assert_allclose(scores, direct[:, 0], rtol=1e-6)
+    monkeypatch.setattr(encoder_files, "_try_out", lambda encoder: None)
     monkeypatch.setattr(applied.Encoder, "encode", None)
     second = run_job(tmp_path / "second", dataset, test, params={"encoder": "minilm"})[2]
     assert second.metrics == first.metrics
@@ -83,37 +80,9 @@ def test_missing_and_empty_texts_have_a_vector(minilm):
     assert minilm.encode(pa.array([], pa.string())).shape == (0, 384)
 
 
-def test_a_source_is_fetched_once_and_pinned(tmp_path):
-    source, store = tmp_path / "source", LocalStore(tmp_path / "storage")
-    (source / "onnx").mkdir(parents=True)
-    for file in encoders.FILES:
-        (source / file).write_text("first")
-    sources = {"own": str(source)}
-    stored = encoders.fetch("own", sources, store)
-    stored.store.write("tokenizer.json", b"damaged")
-    with pytest.raises(Damaged):
-        stored.load()
-    assert encoders.fetch("own", sources, store, again=True).load().tokenizer.tobytes() == b"first"
-    (source / "tokenizer.json").write_text("second")
-    with pytest.raises(InputError, match="now has other files"):
-        encoders.fetch("own", sources, store, again=True)
-    shutil.rmtree(source)
-    assert encoders.fetch("own", sources, store) == stored
-    with pytest.raises(InputError, match="cannot be loaded"):
-        stored.load().encode(pa.array(["text"]))
-
-
-def test_each_obstacle_is_named(tmp_path, monkeypatch):
-    def fetching(source):
-        return encoders.fetch("own", {"own": source}, MemoryStore())
-
-    with pytest.raises(InputError, match=r"no encoder 'other'.*'own'"):
-        encoders.fetch("other", {"own": "some/model"}, MemoryStore())
-    with pytest.raises(InputError, match=r"lacks onnx/model.onnx and tokenizer.json"):
-        fetching(str(tmp_path))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    with pytest.raises(InputError, match="could not be fetched from some/model"):
-        fetching("some/model")
-    monkeypatch.setattr(applied, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"install `labelfront\[embed\]`"):
-        fetching("some/model")
+def test_a_language_that_the_encoder_lacks_is_named(tmp_path):
+    frame = sightings()
+    frame["chinese"] = [f"我的订单还没有到 请尽快处理退款 谢谢 {row} 号" for row in frame.index]
+    dataset = read_csv(tmp_path / "rows.csv", frame, columns={"note": "text", "chinese": "text"})
+    [notice] = encoders.unknown_tokens(dataset, encoders.local_encoder("minilm"))
+    assert (notice.code, "'chinese'" in notice.message) == ("unknown_tokens", True)
