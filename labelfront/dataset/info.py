@@ -24,7 +24,8 @@ class DatasetInfo(BaseModel, frozen=True):
     columns: list[Column]
     warnings: list[Notice] = []
     block_rows: list[int]
-    block_numbers: list[int] | None = Field(None, description="In their names, if not 0, 1, ….")
+    file_rows: list[int] | None = Field(None, description="If files end elsewhere than blocks.")
+    block_numbers: list[int] | None = Field(None, description="In files' names, if not 0, 1, ….")
     stored_bytes: int
     reading: Schema
 

@@ -5,11 +5,15 @@ of lists: `block-N.arrow` has the features and ids, and `labels-N.arrow` the lab
 so that these can be read without the features. Since format 2, each carries a checksum, and a row
 whose labels are all unknown takes one bit. Since format 3, rows that were read like other data
 count their true labels that it lacks.
+
+Segments of an upload are stored side by side, so a file also ends where its segment does. That
+depends on the upload's format, and must not reach a model. So since format 3, blocks are cut by the
+rows' values alone, and a block may be put together from neighbouring files.
 """
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +28,7 @@ from labelfront.dataset.info import FORMAT_VERSION, DatasetInfo
 from labelfront.dataset.packing import Parts, is_sound, matrix_of, matrix_parts, pack, unpack
 from labelfront.dataset.store import Store
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock, unknown_in
+from labelfront_runtime.block import RawBlock, block_sizes, joined_blocks, unknown_in
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 
@@ -36,29 +40,32 @@ class Written:
     """The blocks that were stored, and each label's positive and missing values in them."""
 
     counts: Array
-    block_rows: list[int] = field(default_factory=list)
+    cells: list[Array] = field(default_factory=list)  # of each row, by file
     block_numbers: list[int] = field(default_factory=list)
     stored_bytes: int = 0
     unseen_positives: int = 0
 
     def merge(self, later: "Written") -> None:
         self.counts = self.counts + later.counts
-        self.block_rows += later.block_rows
+        self.cells += later.cells
         self.block_numbers += later.block_numbers
         self.stored_bytes += later.stored_bytes
         self.unseen_positives += later.unseen_positives
 
     def describe(self, schema: Schema) -> DatasetInfo:
         in_order = self.block_numbers == list(range(len(self.block_numbers)))
+        file_rows = list(map(len, self.cells))
+        block_rows = block_sizes(np.concatenate(self.cells)) if self.cells else []
         return DatasetInfo(
-            rows=sum(self.block_rows),
+            rows=sum(block_rows),
             features=schema.feature_count,
             labels=schema.labels,
             label_counts=self.counts[0].tolist(),
             label_missing=self.counts[1].tolist(),
             unseen_positives=self.unseen_positives,
             columns=schema.columns,
-            block_rows=self.block_rows,
+            block_rows=block_rows,
+            file_rows=None if file_rows == block_rows else file_rows,
             block_numbers=None if in_order else self.block_numbers,
             stored_bytes=self.stored_bytes,
             reading=schema,
@@ -92,7 +99,7 @@ def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Store, first: int
             content = with_checksum(pack(parts))
             out.write(_name(kind, number), content)
             written.stored_bytes += len(content)
-        written.block_rows.append(block.rows)
+        written.cells.append(block.cells().astype(np.uint32))
         written.block_numbers.append(number)
     return written
 
@@ -151,23 +158,22 @@ class StoredDataset:
 
     def block(self, index: int, *, labels: bool = True) -> RawBlock:
         """Its labels are None if they are not wanted, or no row of the dataset has any."""
-        shape = (self.info.block_rows[index], self.info.reading.number_count)
-        parts = self._read("block", index, shape)
-        truth = self.known_labels(index) if labels and self.has_labels else (None, None)
-        return RawBlock(
-            matrix_of(parts, shape), _prefixed(parts, "string:"), _prefixed(parts, "id:"), *truth
-        )
+        block = self._assembled(index, self._features)
+        if not (labels and self.has_labels):
+            return block
+        truth, unknown = self.known_labels(index)
+        return replace(block, labels=truth, unknown=unknown)
 
     def known_labels(self, index: int) -> tuple[Any, Array]:
         """A block's labels, with nothing in the rows where all are unknown, and a mask of those."""
-        parts, rows = self._summary(index), self.info.block_rows[index]
-        unknown = np.asarray(parts["unknown"]) if "unknown" in parts else np.zeros(rows, bool)
-        return matrix_of(parts, (rows, len(self.info.labels))), unknown
+        block = self._assembled(index, self._labels)
+        return block.labels, np.asarray(block.unknown)
 
     def unseen_labels(self, index: int) -> Array:
         """For each row of a block, how many of its true labels the training data lacks."""
-        parts = self._summary(index) if self.info.unseen_positives else {}
-        return np.asarray(parts.get("unseen", np.zeros(self.info.block_rows[index], np.int32)))
+        if not self.info.unseen_positives:
+            return np.zeros(self.info.block_rows[index], np.int32)
+        return np.asarray(self._assembled(index, self._labels).unseen)
 
     def label_matrix(self) -> Any:
         """All rows' labels as an int8 `csc_array`: 1, or -1 for a missing value."""
@@ -192,18 +198,58 @@ class StoredDataset:
 
     def row_hashes(self) -> Array:
         """A uint64 per row, equal for rows with equal features in datasets read the same way."""
-        return np.concatenate(list(map(self.block_hashes, range(len(self.info.block_rows)))))
+        return np.concatenate(list(map(self._hashes, range(len(self._file_rows)))))
 
     def block_hashes(self, index: int) -> Array:
-        return np.asarray(self._summary(index)["hashes"])
+        return np.concatenate([self._hashes(file)[a:b] for file, a, b in self._pieces(index)])
 
-    def _summary(self, index: int) -> Parts:
-        return self._read("labels", index, (self.info.block_rows[index], len(self.info.labels)))
+    @property
+    def _file_rows(self) -> list[int]:
+        return self.info.file_rows or self.info.block_rows
 
-    def _read(self, kind: str, index: int, shape: tuple[int, int]) -> Parts:
+    @cached_property
+    def _starts(self) -> tuple[Array, Array]:
+        """The first row of each block and of each file, and the end."""
+        return np.cumsum([0, *self.info.block_rows]), np.cumsum([0, *self._file_rows])
+
+    def _pieces(self, index: int) -> Iterator[tuple[int, int, int]]:
+        """Each file that has rows of this block, and where these start and stop in it."""
+        blocks, files = self._starts
+        start, stop = blocks[index : index + 2]
+        for file in range(np.searchsorted(files, start, "right") - 1, np.searchsorted(files, stop)):
+            first, last = np.clip([start, stop] - files[file], 0, self._file_rows[file]).tolist()
+            yield file, first, last
+
+    def _assembled(self, index: int, read: Callable[[int], RawBlock]) -> RawBlock:
+        if self.info.file_rows is None:
+            return read(index)
+        return joined_blocks([read(file).slice(a, b) for file, a, b in self._pieces(index)])
+
+    def _hashes(self, file: int) -> Array:
+        return np.asarray(self._summary(file)["hashes"])
+
+    def _features(self, file: int) -> RawBlock:
+        shape = (self._file_rows[file], self.info.reading.number_count)
+        parts = self._read("block", file, shape)
+        strings, ids = _prefixed(parts, "string:"), _prefixed(parts, "id:")
+        return RawBlock(matrix_of(parts, shape), strings, ids)
+
+    def _labels(self, file: int) -> RawBlock:
+        parts, rows = self._summary(file), self._file_rows[file]
+        return RawBlock(
+            np.zeros((rows, 0)),
+            labels=matrix_of(parts, (rows, len(self.info.labels))),
+            unknown=np.asarray(parts.get("unknown", np.zeros(rows, bool))),
+            unseen=np.asarray(parts.get("unseen", np.zeros(rows, np.int32))),
+        )
+
+    def _summary(self, file: int) -> Parts:
+        return self._read("labels", file, (self._file_rows[file], len(self.info.labels)))
+
+    def _read(self, kind: str, file: int, shape: tuple[int, int]) -> Parts:
         checkpoint()
         numbers = self.info.block_numbers
-        name = _name(kind, numbers[index] if numbers else index)
+        name = _name(kind, numbers[file] if numbers else file)
         try:
             stored = self.folder.read(name)
         except FileNotFoundError:

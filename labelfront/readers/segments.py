@@ -1,7 +1,6 @@
 """A dataset's files in segments of like size, which can be read side by side.
 
-Segments follow from the data alone. Blocks end where segments do, so a dataset is the same
-however many workers read it.
+Segments follow from the files alone, so a dataset is the same however many workers read it.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence

@@ -79,13 +79,23 @@ def cut_blocks(chunks: Iterable[RawBlock]) -> Iterator[RawBlock]:
             cells += int(before[stop] - before[start])
             start = stop
             if rows == BLOCK_ROWS or cells >= BLOCK_CELLS:
-                yield _join(held)
+                yield joined_blocks(held)
                 held, rows, cells = [], 0, 0
     if held:
-        yield _join(held)
+        yield joined_blocks(held)
 
 
-def _join(parts: Sequence[RawBlock]) -> RawBlock:
+def block_sizes(cells: Array) -> list[int]:
+    """The rows of each block that `cut_blocks` would make of rows with so many cells."""
+    before, sizes, start = np.append(0, np.cumsum(cells, dtype=np.int64)), [], 0
+    while start < len(cells):
+        full = int(np.searchsorted(before, before[start] + BLOCK_CELLS))
+        sizes.append(min(len(cells), start + BLOCK_ROWS, full) - start)
+        start += sizes[-1]
+    return sizes
+
+
+def joined_blocks(parts: Sequence[RawBlock]) -> RawBlock:
     numbers = [part.numbers for part in parts]
     first = parts[0]
     return RawBlock(

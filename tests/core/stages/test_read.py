@@ -10,10 +10,14 @@ import pytest
 from labelfront.cancel import Cancelled, stopped_by
 from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.dataset.stored import StoredDataset
+from labelfront.learners.choose import make_learner
 from labelfront.readers.files import Part, StoredFile
 from labelfront.readers.reading import Request, read_parts
+from labelfront.spec import JobSpec
+from labelfront.stages.local import train_all
 from labelfront.stages.read import read
 from labelfront.stages.tasks import LocalExecutor, Task
+from labelfront_runtime.block import cut_blocks
 from labelfront_runtime.errors import InputError
 from tests.core.readers import files
 
@@ -112,6 +116,23 @@ def test_segments_give_the_dataset_that_the_whole_gives(in_segments, form):
         assert (result.info.reading, result.warnings) == (whole.info.reading, whole.warnings)
         assert (result.Y, result.info.label_counts) == (whole.Y, whole.info.label_counts)
         assert np.array_equal(result.dataset.row_hashes(), whole.dataset.row_hashes())
+        assert result.info.block_rows == whole.info.block_rows
+
+
+def test_a_model_is_the_same_wherever_the_segments_end(in_segments, monkeypatch):
+    monkeypatch.setattr("labelfront_runtime.block.BLOCK_ROWS", 90)
+    monkeypatch.setattr("labelfront_runtime.block.BLOCK_CELLS", 500)
+    monkeypatch.setattr("labelfront.views.summary.SAMPLE_ROWS", 200)
+    params, models, files_of = JobSpec(dataset="d", params={"views": ["linear"]}).params, [], []
+    for form in ("csv", "row groups"):
+        dataset = in_segments(CONTENTS[form](), "tags")[0].dataset
+        whole = files.read(CONTENTS[form](), "tags").dataset
+        assert dataset.info.block_rows == [block.rows for block in cut_blocks(whole.blocks)]
+        files_of.append(dataset.info.file_rows)
+        results = train_all(LocalExecutor(), dataset, make_learner(params, dataset.info))[1]
+        models.append([result.fit.predictor.weights.tobytes() for result in results])
+    assert files_of[0] != files_of[1]
+    assert models[0] == models[1]
 
 
 def test_a_cut_within_a_record_is_noticed(in_segments):
