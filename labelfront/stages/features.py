@@ -143,7 +143,8 @@ def _fit(
     summary = _merge(parts).summary
     labelled = _open_to_choices(split.get(), summary.sample)
     schema = dataset.info.reading
-    linear = fit_linear(schema, summary, labelled, scale=settings.scale, without=without)
+    numbers = (dataset.block(index, labels=False).numbers for index in range(len(dataset.blocks)))
+    linear = fit_linear(schema, summary, labelled, numbers, scale=settings.scale, without=without)
     if settings.unit_counts:
         linear = as_tf_idf(linear, summary)
     survey = Survey(settings, summary, linear, len(schema.labels), seed)

@@ -1,12 +1,13 @@
 """Which number columns also get a 0/1 feature for each level: dates, and numbers that are codes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy import sparse, special
 
 from labelfront.views.moments import Moments
 from labelfront.views.scaling import thin_columns
+from labelfront.views.vocabulary import MAX_CANDIDATES, MAX_TERMS, least_rows
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Schema
@@ -15,17 +16,20 @@ from labelfront_runtime.views.levels import CALENDAR, LevelMap, level_of
 from labelfront_runtime.views.numbers import select
 
 FALSE_ALARMS = 1e-3  # the chance that some quantity is taken for a code too
-ROWS_PER_CODE = 2
 _MOST_COLUMNS = 512  # of whole numbers: more are pixels or counts
 _STEPS = 15  # that follow a smooth curve closely enough
 _MOST_LABELS = 64  # the commonest are asked
-_LEAST_GAIN = 0.04  # of a label's entropy, that the codes must explain and no trend does
+_LEAST_GAIN = 0.01  # of a label's entropy, that the codes must explain and no trend does
+_VARIANCES = np.array([[0.1], [1.0], [10.0]])  # that the values' log odds may have, roughly
 
 
 def fit_levels(
-    schema: Schema, moments: Moments, sample: RawBlock, labelled: Array
+    schema: Schema, moments: Moments, sample: RawBlock, labelled: Array, numbers: Iterable[Matrix]
 ) -> Iterator[tuple[LevelMap, Array]]:
-    """Each map, and its levels' shares of the rows. Only the `labelled` rows' labels count."""
+    """Each map, and its levels' shares of the rows. Only the `labelled` rows' labels count.
+
+    `numbers` are those of all blocks, and are read only if some column is a code.
+    """
     dates = [schema.number_index(name) for name in schema.names("date")]
     for column in np.intersect1d(np.array(dates, np.int64), moments.columns):
         seconds = dense(select(sample.numbers, column[None]))[:, 0]
@@ -48,12 +52,42 @@ def fit_levels(
     truth = labels[:, np.argsort(-counts, kind="stable")[:_MOST_LABELS]].toarray()
     chance = FALSE_ALARMS / (len(columns) * truth.shape[1])
     classes = sparse.csr_array(np.hstack([truth == 0, truth == 1]), dtype=float)
+    codes = []
     for column, values in zip(columns, dense(select(sample.numbers, columns)).T, strict=True):
-        levels, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        repeats = 3 <= len(levels) <= counts.sum() / ROWS_PER_CODE
-        may_be = repeats and (levels == np.floor(levels)).all()
-        if may_be and _is_code(values[labelled], levels, classes, chance):
-            yield LevelMap(int(column), "value", levels), counts / sample.rows
+        levels = np.unique(values[~np.isnan(values)])
+        is_whole = (levels == np.floor(levels)).all()
+        if is_whole and _is_code(values[labelled], levels, classes, chance):
+            codes.append(column)
+    if codes:
+        yield from _code_maps(np.array(codes), numbers)
+
+
+def _code_maps(columns: Array, numbers: Iterable[Matrix]) -> Iterator[tuple[LevelMap, Array]]:
+    """The commonest values of all rows, since a sample lacks most of many values."""
+    counted = [(np.zeros(0), np.zeros(0)) for _ in columns]
+    rows = 0
+    for block in numbers:
+        rows += block.shape[0]
+        for index, values in enumerate(dense(select(block, columns)).T):
+            counted[index] = _counted(*counted[index], values[~np.isnan(values)])
+    for column, (levels, counts) in zip(columns.tolist(), counted, strict=True):
+        kept = _commonest(counts, MAX_TERMS)
+        kept = kept[counts[kept] >= least_rows(rows)]
+        yield LevelMap(column, "value", levels[kept]), counts[kept] / rows
+
+
+def _counted(levels: Array, counts: Array, values: Array) -> tuple[Array, Array]:
+    """The ascending levels and their counts, with more values added."""
+    levels, inverse = np.unique(np.append(levels, values), return_inverse=True)
+    counts = np.bincount(inverse, np.append(counts, np.ones(len(values))))
+    kept = _commonest(counts, MAX_CANDIDATES)
+    return levels[kept], counts[kept]
+
+
+def _commonest(counts: Array, most: int) -> Array:
+    if len(counts) <= most:
+        return np.arange(len(counts))
+    return np.sort(np.argsort(-counts, kind="stable")[:most])
 
 
 def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bool:
@@ -67,13 +101,18 @@ def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bo
         if len(sizes) < 3 or not 0 < positives.sum() < sizes.sum():
             continue
         rates, rate = positives / sizes, positives.sum() / sizes.sum()
-        if _unexplained(rates, np.full(len(sizes), rate), sizes, chance):
+        entropy = sizes.sum() * (special.entr(rate) + special.entr(1 - rate))
+        needed = max(-np.log(chance), _LEAST_GAIN * entropy)
+        # Most values of a quantity share their two counts with many others.
+        _, first, copies = np.unique(sizes * (sizes + 1) / 2 + positives, True, return_counts=True)
+        if (_gains(sizes[first], positives[first], rate) @ copies).max() > needed:
             from scipy.optimize import isotonic_regression  # slow to import
 
             trends = [isotonic_regression(rates, weights=sizes, increasing=up).x for up in (1, 0)]
             if len(sizes) > 2 * _STEPS:
                 trends.append(_steps(rates, sizes))
-            if all(_unexplained(rates, trend, sizes, chance) for trend in trends):
+            gains = (_gains(sizes, positives, trend).sum(axis=1).max() for trend in trends)
+            if all(gain > needed for gain in gains):
                 return True
     return False
 
@@ -84,13 +123,15 @@ def _steps(rates: Array, sizes: Array) -> Array:
     return np.asarray((np.bincount(step, rates * sizes) / np.bincount(step, sizes))[step])
 
 
-def _unexplained(rates: Array, expected: Array, sizes: Array, chance: float) -> bool:
-    """A G-test of the rates against those expected, whose gap must also be worth learning."""
-    gaps = special.rel_entr(rates, expected) + special.rel_entr(1 - rates, 1 - expected)
-    rate = sizes @ rates / sizes.sum()
-    entropy = sizes.sum() * (special.entr(rate) + special.entr(1 - rate))
-    # With two to five rows a value, G runs up to a third above its degrees of freedom.
-    freedom = len(sizes) - 1 + np.count_nonzero(sizes < 10) / 3
-    statistic = 2 * sizes @ gaps
-    worthwhile = statistic - freedom > 2 * _LEAST_GAIN * entropy
-    return bool(worthwhile and special.chdtrc(freedom, statistic) < chance)
+def _gains(sizes: Array, positives: Array, expected: Array) -> Array:
+    """The log loss saved by predicting each row from the earlier rows of its value, and not by the
+    `expected` rate alone. There is a row for each of `_VARIANCES`, and a column for each value.
+
+    It is the log of a beta-binomial's likelihood over a binomial's. So a value that occurs once
+    gains nothing, and by chance the sum exceeds g at most once in exp(g) times.
+    """
+    rate = np.clip(expected, 1e-4, 1 - 1e-4)
+    alpha, beta = 1 / (_VARIANCES * (1 - rate)), 1 / (_VARIANCES * rate)
+    negatives = sizes - positives
+    learned = special.betaln(alpha + positives, beta + negatives) - special.betaln(alpha, beta)
+    return np.asarray(learned - positives * np.log(rate) - negatives * np.log1p(-rate))

@@ -1,5 +1,6 @@
 """The linear view: scaled numbers, their levels, one-hot categories, and TF-IDF of words."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
 from labelfront.views.scaling import Strings, scaled, unscaled
 from labelfront.views.summary import Summary, term_columns
 from labelfront.views.vocabulary import fit_terms
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.numbers import NumberMap
@@ -34,16 +35,22 @@ class Linear(View):
 
 
 def fit_linear(
-    schema: Schema, summary: Summary, labelled: Array, *, scale: bool, without: str | None
+    schema: Schema,
+    summary: Summary,
+    labelled: Array,
+    numbers: Iterable[Matrix],
+    *,
+    scale: bool,
+    without: str | None,
 ) -> Preprocessor:
-    """`labelled` are the places in the sample of the rows whose labels may be looked at. The
-    column `without`, by which the job is split, is no feature."""
+    """`labelled` are the indices in the sample of the rows whose labels may be looked at, and
+    `numbers` are those of all blocks. The split column, `without`, is no feature."""
     sample = summary.sample.block
     moments = summary.sums.without(
         None if without is None else schema.number_index(without)
     ).finish()
     tamed = tame(moments, sample.numbers) if scale else untamed(moments)
-    levels = list(fit_levels(schema, moments, sample, labelled if scale else labelled[:0]))
+    levels = list(fit_levels(schema, moments, sample, labelled if scale else labelled[:0], numbers))
     terms = [
         fit_terms(name, kind, summary.terms[name], summary.rows)
         for name, kind in term_columns(schema, without).items()

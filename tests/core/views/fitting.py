@@ -20,9 +20,10 @@ def summary_of(schema, blocks):
 
 
 def fit_blocks(schema, blocks, scale=True):
-    summary = summary_of(schema, blocks)
+    blocks = list(blocks)
+    summary, numbers = summary_of(schema, blocks), [block.numbers for block in blocks]
     labelled = np.arange(len(summary.sample.rows))
-    return fit_linear(schema, summary, labelled, scale=scale, without=None)
+    return fit_linear(schema, summary, labelled, numbers, scale=scale, without=None)
 
 
 def through_onnx(build, X):

@@ -109,6 +109,18 @@ def test_a_number_that_is_a_code_gets_a_feature_for_each_value(codes):
     assert accuracy(x, x, np.isin(x, codes[1::2])) > 0.97
 
 
+@pytest.mark.parametrize(("values", "rate"), [(3000, 0.05), (20_000, 0.3)])
+def test_a_code_may_have_mostly_rare_values_and_more_than_the_sample(values, rate, monkeypatch):
+    monkeypatch.setattr("labelfront.views.summary.SAMPLE_ROWS", 8000)
+    rng = np.random.default_rng(0)
+    codes = rng.integers(values, size=20_000)
+    y = rng.random(len(codes)) < np.where(rng.random(values) < rate, 0.8, 0.02)[codes]
+    X = np.c_[codes, rng.permutation(codes)].astype(float)
+    (code,) = fit(X, y).levels
+    assert code.column == 0
+    assert code.levels.tolist() == np.flatnonzero(np.bincount(codes) > 1).tolist()
+
+
 @pytest.mark.parametrize("values", [5, 60, 500])
 @pytest.mark.parametrize("noise", [0, 0.3, 100])
 def test_a_whole_quantity_stays_one_feature(values, noise):
