@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -41,6 +41,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     _method: Method
     random_state: Any
     n_jobs: int | None
+    # With metadata routing, a search passes `groups` on without a call of `set_fit_request`.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """`X` is a matrix, a DataFrame with any kinds of columns, or a list of texts.

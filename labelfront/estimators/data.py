@@ -15,6 +15,7 @@ from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
+from labelfront.readers.tables.column_names import has_key_name
 from labelfront.selection.params import SplitSpec
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
@@ -24,19 +25,30 @@ from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.schema import Column, Schema
 
 _LABEL, _GROUPS = "labelfront target", "labelfront groups"
+_KEY_VALUES = 20
 
 
 def as_table(X: Any) -> Any:
-    """`X` as an Arrow table if it holds texts, categories or dates, and None if numbers alone."""
+    """`X` as an Arrow table if it holds texts, categories, dates or a key. Otherwise None."""
     if _is_texts(X):
         return pa.table({str(getattr(X, "name", None) or "text"): pa.array(X, from_pandas=True)})
     if not hasattr(X, "columns"):
         return None
-    if hasattr(X, "iloc") and all(dtype.kind in "biuf" for dtype in X.dtypes):
+    is_frame, has_key = hasattr(X, "iloc"), _has_key(X)
+    if is_frame and not has_key and all(dtype.kind in "biuf" for dtype in X.dtypes):
         return None
-    table = table_of(X.reset_index(drop=True) if hasattr(X, "iloc") else X)
+    table = table_of(X.reset_index(drop=True) if is_frame else X)
     numeric = (pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean)
-    return None if all(any(f(kind) for f in numeric) for kind in table.schema.types) else table
+    if not has_key and all(any(test(kind) for test in numeric) for kind in table.schema.types):
+        return None
+    return table
+
+
+def _has_key(X: Any) -> bool:
+    """Whether a column such as `customer_id` repeats. Counts of the word "id" are too few."""
+    names = [name for name in getattr(X, "column_names", X.columns) if has_key_name(str(name))]
+    columns = (np.asarray(X[name]).astype(str) for name in names)
+    return any(_KEY_VALUES <= len(np.unique(cells)) < len(cells) for cells in columns)
 
 
 def _is_texts(X: Any) -> bool:
@@ -52,6 +64,8 @@ def dataset_of(
     if isinstance(X, pa.Table):
         read = _read(X)
         schema, blocks, notices = read.info.reading, iter(read.blocks), read.info.warnings
+        if groups is not None or schema.group_column:  # the split says what it kept together
+            notices = [notice for notice in notices if notice.code != "repeating_key"]
     else:
         schema, blocks = _numeric_schema(X.shape[1], columns), cut_blocks(number_blocks(X))
     keys = None if groups is None else _keys(groups, labels.shape[0])
