@@ -9,8 +9,9 @@ import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.selection.crossfit import Parts
+from labelfront.selection.groups import groups_of
 from labelfront.selection.params import SplitSpec
-from labelfront.selection.related import groups_of, related_rows, with_copies
+from labelfront.selection.related import related_rows, with_copies
 from labelfront.selection.stratify import Stratifier
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
@@ -73,7 +74,7 @@ def make_split(
         split = by_group(labels, groups, holdout, seed, lumps=3 * (groups.max() + 1) < 2 * rows)
     elif spec.group is not None:
         key = dataset.key(spec.group)
-        groups, notices = with_copies(dataset, groups_of(key, _missing(key)), [])
+        groups, notices = with_copies(dataset, groups_of(key, _missing(key)))
         split = by_group(labels, groups, holdout, seed)
     elif spec.time is not None:
         split = by_time(_ranks_of(spec, dataset.key(spec.time)), holdout)

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from labelfront.checksums import Damaged
 from labelfront.learners.base import Learner
+from labelfront.selection.leaks import leak_notices
 from labelfront.selection.params import SplitSpec
 from labelfront.selection.split import Split, make_split
 from labelfront.stages.encoders import StoredEncoder, unknown_tokens
@@ -24,7 +25,7 @@ from labelfront_runtime.arrays import Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.views.preprocessor import Preprocessor
 
-VERSION = 3  # changes whenever the same data and spec would give other folds or features
+VERSION = 4  # changes whenever the same data and spec would give other folds or features
 
 
 def preparation_name(
@@ -98,6 +99,7 @@ def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> 
     with suppress(Damaged):
         return preparation.read_split()[0]
     split, notices = make_split(preparation.dataset, labels, spec, holdout, preparation.seed)
+    notices += leak_notices(preparation.dataset, spec.column if spec else None)
     preparation.write_split(split, notices)
     return split
 

@@ -66,6 +66,72 @@ def test_rows_that_repeat_because_few_are_possible_are_spread_over_the_folds(spl
     assert not said
 
 
+def sentences(count, words, seed=0):
+    rng = np.random.default_rng(seed)
+    vocabulary = ["".join(letters) for letters in rng.choice(list("abcdefghiklmnoprstu"), (900, 6))]
+    return np.array([" ".join(row) for row in rng.choice(vocabulary, (count, words))], object)
+
+
+def moments():
+    seconds = np.random.default_rng(1).integers(10**7, size=ROWS)
+    return pd.Timestamp("2025-01-01") + pd.to_timedelta(seconds, "s")
+
+
+@pytest.mark.parametrize(
+    "retype",
+    [
+        lambda text, row: text,
+        lambda text, row: [text, text.upper(), text.title()][row % 3],
+        lambda text, row: text.replace(" ", ",  ", row % 4) + "!" * (row % 3),
+        lambda text, row: f"[2025-03-{row % 28 + 1:02} 10:{row % 60:02}] {text} #{row}",
+        lambda text, row: ["", "Re: ", "Fwd: "][row % 3] + text,
+        lambda text, row: f"{text} ref x{row}",
+    ],
+)
+def test_copies_of_a_text_stay_together_whatever_else_differs(split_of, retype):
+    source = np.random.default_rng(0).permutation(ROWS) // 3
+    texts = [retype(text, row) for row, text in enumerate(sentences(ROWS // 3, 20)[source])]
+    split, said = split_of(text=texts, received=moments(), size=numbers(0))
+    assert together(split, source)
+    assert split.groups.max() + 1 == ROWS // 3
+    assert said == ["identical_rows"]
+
+
+def test_a_long_shared_footer_neither_joins_texts_nor_hides_their_copies(split_of):
+    source = np.arange(ROWS) // 3
+    texts = sentences(ROWS // 3, 3)[source] + " " + sentences(1, 70, seed=1)[0]
+    split, _ = split_of(text=texts, received=moments())
+    assert together(split, source)
+    assert np.bincount(split.groups).max() <= 15
+
+
+def test_measurements_that_were_logged_again_later_stay_together(split_of):
+    source = np.arange(ROWS) // 3
+    split, _ = split_of(**{f"x{k}": numbers(k)[source] for k in range(3)}, logged=moments())
+    assert together(split, source)
+
+
+@pytest.mark.parametrize(("count", "words"), [(150, 3), (12, 15)])
+def test_short_texts_and_stock_phrases_are_no_copies(split_of, count, words):
+    texts = np.random.default_rng(0).choice(sentences(count, words), ROWS)
+    split, said = split_of(text=texts, received=moments())
+    assert (len(split.groups), said) == (0, [])
+
+
+def test_dated_rows_of_a_few_kinds_are_no_copies(split_of):
+    first, second = np.random.default_rng(0).integers(12, size=(2, ROWS))
+    split, said = split_of(floor=first, rooms=second, sold=moments())
+    assert (len(split.groups), said) == (0, [])
+
+
+def test_a_key_is_found_on_all_rows_whatever_reading_said_of_it(tmp_path):
+    key = np.tile(np.arange(5000), 2)
+    table = pd.DataFrame({"who": key, "x": numbers(0, len(key)), "is_a": key % 2})
+    dataset = read_csv(tmp_path / "rows.csv", table, columns={"who": "id"})
+    dataset.info = dataset.info.model_copy(update={"warnings": []})
+    assert together(make_split(dataset, dataset.label_matrix(), None, 0.2, 0)[0], key)
+
+
 def test_only_an_only_label_goes_without_the_share_of_micro_f1(split_of):
     y = np.arange(ROWS) % 2
     alone, _ = split_of(x=numbers(0), labels={"is_a": y})

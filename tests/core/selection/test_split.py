@@ -9,6 +9,7 @@ from scipy import sparse
 from labelfront.selection import split, stratify
 from labelfront.selection.params import SplitSpec
 from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.schema import Schema
 
 
 def labels(rows=1000, seed=0, rates=(0.5, 0.3, 0.1, 0.05, 0.02, 0.01)):
@@ -24,7 +25,7 @@ def stratified(Y, holdout=0.2, seed=0):
 def by(kind, key, holdout=0.2):
     key = np.asarray(key, dtype=float if np.asarray(key).dtype.kind in "if" else object)
     Y = sparse.csc_array(labels(len(key)).astype(np.int8))
-    info = SimpleNamespace(rows=len(key), warnings=[])
+    info = SimpleNamespace(rows=len(key), reading=Schema(format="npz"))
     dataset = SimpleNamespace(info=info, key=lambda _: key, row_hashes=lambda: np.arange(len(key)))
     return split.make_split(dataset, Y, SplitSpec(**{kind: "key"}), holdout, 0)[0]
 
