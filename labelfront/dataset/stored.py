@@ -278,6 +278,11 @@ class _Blocks(Sequence[RawBlock]):
         return map(self._dataset.block, range(len(self)))
 
 
+def block_names(info: DatasetInfo) -> list[str]:
+    numbers = info.block_numbers or range(len(info.block_rows))
+    return [_name(kind, number) for number in numbers for kind in ("block", "labels")]
+
+
 def _name(kind: str, index: int) -> str:
     return f"{kind}-{index:06d}.arrow"
 

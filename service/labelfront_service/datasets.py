@@ -8,16 +8,14 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.dataset.info import DatasetInfo
-from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
-from labelfront.readers.files import LocalFile
+from labelfront.readers.files import LocalFile, Part
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import ingest
+from labelfront.readers.reading import read_parts
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import models, records, sources, trash, unions
-from labelfront_service.context import Files, Service
+from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.records import Caller
@@ -113,26 +111,14 @@ def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> 
     small = new.file and new.file.stat().st_size <= service.settings.background_bytes
     if new.file and small and not new.by_runner:
         folder = f"datasets/{id}/blocks"
-        info = _ingest(service, source, [new.file], new.label_file, service.storage / folder)
+        label_file = LocalFile(new.label_file) if new.label_file else None
+        request = source.request(label_file, service.settings.limits)
+        info = read_parts([Part(LocalFile(new.file))], service.storage / folder, request)
         values = {"state": "ready", "folder": folder, "info": info.model_dump()}
     for name, file in (("source", new.file), ("label-file", new.label_file)):
         if file:
             service.storage.write(f"datasets/{id}/{name}", file)
     return values
-
-
-def _ingest(
-    service: Files, source: Source, files: list[Path], label_file: Path | None, out: Store
-) -> DatasetInfo:
-    return ingest(
-        files,
-        out,
-        labels=source.labels,
-        label_file=label_file if source.has_label_file else None,
-        options=source.options,
-        like=source.like,
-        limits=service.settings.limits,
-    )
 
 
 def _schema_of(service: Service, project: str, id: str | None) -> Schema | None:

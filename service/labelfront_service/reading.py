@@ -8,15 +8,14 @@ from typing import cast
 from labelfront.cancel import checkpoint
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.files import File, LocalFile, Part, StoredFile
-from labelfront.readers.reading import Request
 from labelfront.stages.read import read as read_stage
 from labelfront.stages.tasks import Executor, Task
-from labelfront_runtime.errors import CodedError, InputError
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import sources
 from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
-from labelfront_service.errors import ServiceError, Unavailable
+from labelfront_service.errors import ServiceError
 from labelfront_service.sources import Source
 from labelfront_service.storage import Storage
 
@@ -32,8 +31,7 @@ def read(
     parts, label_file, sha256 = (
         locate() if local else executor.run(Task("Finding the data", locate))
     )
-    limits = service.settings.limits
-    request = Request(source.labels, label_file, source.options, like or source.like, limits)
+    request = source.request(label_file, service.settings.limits, like)
     out, scratch = service.storage / folder, f"{folder}/segments"
     try:
         if local:
@@ -72,25 +70,3 @@ def _locate(service: Files, dataset: Row) -> tuple[list[Part], File | None, str]
         message = f"The data of {dataset.id} has changed since it was read. Post it again."
         raise InputError("source_changed", message)
     return parts, label_file, sha256
-
-
-def repair(executor: Executor, service: Service, dataset: Row, name: str, scratch: str) -> None:
-    """Make the dataset's files again, since `name` is damaged.
-
-    A first reading goes to `scratch`, to show that this release reads the data as it was read.
-    """
-    try:
-        info, _ = read(executor, service, dataset, scratch)
-    except Unavailable:
-        raise
-    except CodedError as error:
-        raise _beyond_repair(dataset, name, error.message) from error
-    service.storage.remove(scratch)
-    if info != DatasetInfo.model_validate(dataset.info):
-        raise _beyond_repair(dataset, name, "It was read by another release.")
-    read(executor, service, dataset, dataset.folder)
-
-
-def _beyond_repair(dataset: Row, name: str, reason: str) -> ServiceError:
-    message = f"{name} of dataset {dataset.id} is missing or damaged, and cannot be made again."
-    return ServiceError("damaged_file", f"{message} {reason} Post the data again.")

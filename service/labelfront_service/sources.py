@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from labelfront.cancel import checkpoint
 from labelfront.readers.files import File, LocalFile, Part, StoredFile
 from labelfront.readers.folders import data_names, folder_parts
-from labelfront.readers.options import ReadOptions
+from labelfront.readers.options import Limits, ReadOptions
+from labelfront.readers.reading import Request
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service.context import Files
@@ -27,6 +28,11 @@ class Source(BaseModel, frozen=True):
     labels: str | None = None
     options: ReadOptions = ReadOptions()
     like: Schema | None = None
+
+    def request(
+        self, label_file: File | None, limits: Limits, like: Schema | None = None
+    ) -> Request:
+        return Request(self.labels, label_file, self.options, like or self.like, limits)
 
 
 def checksum(files: Iterable[File]) -> str:

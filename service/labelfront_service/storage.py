@@ -50,6 +50,10 @@ class Storage:
     def __truediv__(self, name: str) -> "Storage":
         return Storage(f"{self.url.rstrip('/')}/{name}", self.outage_seconds)
 
+    def name_of(self, folder: "Storage") -> str:
+        """The inverse of `/`."""
+        return folder.url.removeprefix(f"{self.url.rstrip('/')}/")
+
     def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
         """A range ends where the file does."""
 

@@ -80,6 +80,17 @@ def test_a_damaged_block_is_made_again_from_the_upload(api):
     assert api.scores(api.train(dataset)["id"], ROWS) == api.expected
 
 
+def test_a_damaged_union_and_all_its_damaged_parts_are_made_again(api):
+    parts = [ready(api, table(rows=40, seed=seed)) for seed in range(6)]
+    expected = api.scores(api.train(parts)["id"], ROWS)
+    (union,) = stored(api, "datasets/ds_union_*/*/block-000000.arrow")
+    for file in (union, *(stored(api, f"datasets/{part}/*/block-*")[0] for part in parts)):
+        cut(file)
+    for prepared in stored(api, "datasets/ds_union_*/prepared/*/*"):
+        prepared.unlink()
+    assert api.scores(api.train(parts)["id"], ROWS) == expected
+
+
 def test_a_damaged_block_without_its_upload_fails_its_job_by_name(api):
     dataset = ready(api)
     block = stored(api, f"datasets/{dataset}/*/block-*")[1]

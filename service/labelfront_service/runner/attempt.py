@@ -38,6 +38,7 @@ class Attempt(threading.Thread):
         self.stop = threading.Event()
         self.executor = RayExecutor(pool, self.stop, lease.row.project)
         self.written = [lease.folder]  # folders that go unless a row needs them in the end
+        self.progress = 0  # labels trained or rows scored, by which restarts show that they get on
         self._work = work
 
     def outlasting(self, action: Callable[[], T]) -> T:

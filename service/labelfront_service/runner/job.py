@@ -21,24 +21,26 @@ from labelfront.stages.prepare import preparation_name, prepare
 from labelfront.stages.tasks import TasksFailed
 from labelfront.stages.train import Batch, Training, train
 from labelfront_runtime.errors import Notice
-from labelfront_service import artifacts, jobs, labels, reading, runs, trash
+from labelfront_service import artifacts, jobs, labels, runs, trash
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError
 from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.progress import Recorder
-from labelfront_service.runner.restarts import run_to_end
+from labelfront_service.runner.repair import run_to_end
 from labelfront_service.runner.scoring import ScoringJob
-from labelfront_service.runner.union import read_union
 
 
 def run_job(attempt: Attempt) -> None:
-    run_to_end(ScoringJob(attempt) if attempt.lease.row.model else _Job(attempt))
+    if attempt.lease.row.model:
+        run_to_end(attempt, ScoringJob(attempt).run_stages)
+    else:
+        job = _Job(attempt)
+        run_to_end(attempt, job.run_stages, job.forget)
 
 
 class _Job:
     def __init__(self, attempt: Attempt) -> None:
-        self.finished = 0  # labels that this attempt has trained
         self._attempt = attempt
         self._service, self._executor = attempt.service, attempt.executor
         self._id, self._folder = attempt.lease.id, attempt.lease.folder
@@ -81,17 +83,10 @@ class _Job:
             raise ServiceError("preparation_failed", error.message) from None
         self._publish(replace(run, notices=notices))
 
-    def repair(self, damaged: Damaged) -> None:
+    def forget(self, damaged: Damaged) -> None:
+        """Have the stages make this file again."""
         if self._encoder and damaged.folder == self._encoder.store:
             self._fetch_encoder(again=True)
-        for row in self._rows:
-            if row is None or damaged.folder != self._service.storage / row.folder:
-                continue
-            if "parts" in row.source:
-                read_union(self._executor, self._service, row, row.folder)
-            else:
-                scratch = f"{self._scratch}/repair"
-                reading.repair(self._executor, self._service, row, damaged.name, scratch)
         if damaged.name.startswith("parts/"):
             results = self._attempt.outlasting(partial(labels.results, self._service, self._id))
             self._attempt.commit(partial(self._reset, find_damaged(self._executor, results)))
@@ -152,7 +147,7 @@ class _Job:
             with Recorder(self._attempt, done) as recorder, closing(batches):
                 for batch in batches:
                     recorder.add(batch)
-                    self.finished += len(batch)
+                    self._attempt.progress += len(batch)
         except TasksFailed as error:
             raise self._name_failures(error) from None
         return notices

@@ -5,7 +5,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
@@ -17,7 +16,6 @@ from labelfront_service import (
     jobs,
     labels,
     models,
-    reading,
     records,
     runs,
     tables,
@@ -33,7 +31,6 @@ PROGRESS_SECONDS = 0.2  # between commits
 
 class ScoringJob:
     def __init__(self, attempt: Attempt) -> None:
-        self.finished = 0  # the most rows that have been scored
         self._attempt, self._service, self._job = attempt, attempt.service, attempt.lease.row
         self._scratch = artifacts.scratch_of(attempt.lease.folder)
         self._told = 0.0
@@ -55,14 +52,6 @@ class ScoringJob:
         for unneeded in (self._scratch, job.preparation):
             service.storage.remove(unneeded)
         attempt.commit(partial(artifacts.record, job=job.id, published=published, folder=folder))
-
-    def repair(self, damaged: Damaged) -> None:
-        """Scored blocks are checked, and made again, whenever the stage starts."""
-        storage = self._service.storage
-        for row in (self._rows, self._training):
-            if row is not None and damaged.folder == storage / row.folder:
-                scratch = f"{self._scratch}/repair"
-                reading.repair(self._attempt.executor, self._service, row, damaged.name, scratch)
 
     def _look_up(self) -> tuple[Row, Row, Row | None]:
         job, training = self._job, None
@@ -104,7 +93,7 @@ class ScoringJob:
         )
 
     def _progress(self, done: int, total: int) -> None:
-        self.finished = max(self.finished, done)
+        self._attempt.progress = max(self._attempt.progress, done)
         if done == total:
             self._change(stage="publish", rows_done=done, rows_total=total, claims=0)
         elif done > self._job.rows_done and time.monotonic() > self._told + PROGRESS_SECONDS:

@@ -3,7 +3,6 @@
 import hashlib
 from dataclasses import replace
 
-from labelfront.checksums import Damaged
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.union import reading_for, unite
 from labelfront.stages.tasks import Executor
@@ -12,10 +11,17 @@ from labelfront_runtime.errors import InputError
 from labelfront_service import unions
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.reading import read, repair
+from labelfront_service.reading import read
 
 
-def read_union(
+def read_any(
+    executor: Executor, service: Service, dataset: Row, folder: str
+) -> tuple[DatasetInfo, str]:
+    """Read a dataset that a user posted, or a union, into `folder`. Also gives its SHA-256."""
+    return (_read_union if "parts" in dataset.source else read)(executor, service, dataset, folder)
+
+
+def _read_union(
     executor: Executor, service: Service, dataset: Row, folder: str
 ) -> tuple[DatasetInfo, str]:
     """Its SHA-256 is that of its parts' own, in hexadecimal, one after another."""
@@ -33,16 +39,6 @@ def read_union(
                 message = f"{row.id}, read as {rows[0].id} was: {error.message}"
                 raise error.reworded(message) from None
         parts.append((replace(part, info=info), service.storage / home))
-    repaired = set()
-    while True:
-        try:
-            info = store_union(executor, union, parts, service.storage / folder)
-            break
-        except Damaged as damaged:
-            owner = next((r for r in rows if damaged.folder == service.storage / r.folder), None)
-            if owner is None or owner.id in repaired:
-                raise
-            repair(executor, service, owner, damaged.name, f"{scratch}/repair")
-            repaired.add(owner.id)
+    info = store_union(executor, union, parts, service.storage / folder)
     service.storage.remove(scratch)
     return info, hashlib.sha256("".join(row.sha256 for row in rows).encode()).hexdigest()
