@@ -13,6 +13,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront_api import problems, web
 from labelfront_api.access import Gate
 from labelfront_api.body_limit import BodyLimit
+from labelfront_api.dependencies import reporting_deletions
 from labelfront_api.event_feed import EventFeed
 from labelfront_api.monitoring import RequestTimer
 from labelfront_api.processes.pool import ProcessPool
@@ -76,6 +77,7 @@ def create_app(service: Service) -> FastAPI:
     app.add_middleware(RequestTimer, app.state.requests)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
+    guards = [Depends(reporting_deletions)]
     for module in (
         datasets,
         jobs,
@@ -87,6 +89,6 @@ def create_app(service: Service) -> FastAPI:
         models,
         evaluation,
     ):
-        app.include_router(module.router, prefix="/v1", responses=common)
+        app.include_router(module.router, prefix="/v1", responses=common, dependencies=guards)
     app.include_router(web.router)
     return app

@@ -5,51 +5,76 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.reports.evaluation import FN, MISSING, TP, Evaluation
+from labelfront.reports.evaluation import DUPLICATES, FN, MISSING, TP, UNSEEN, Evaluation
 from labelfront.reports.intervals import Estimates, difference
 from labelfront.reports.metrics import HEADLINES, LABEL_HEADLINES, f1_estimates, headline_estimates
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 
+_ROUNDING = 1e-9
+
+
+class SharedLabels:
+    """The labels that two jobs both have, in the first job's order."""
+
+    def __init__(self, first: Sequence[str], second: Sequence[str]) -> None:
+        in_first, in_second = set(first), {name: index for index, name in enumerate(second)}
+        pairs = [(index, in_second[name]) for index, name in enumerate(first) if name in in_second]
+        self.indices = np.array(pairs, int).reshape(-1, 2)  # in each job
+        self.names = [name for name in first if name in in_second]
+        self.only_first = [name for name in first if name not in in_second]
+        self.only_second = [name for name in second if name not in in_first]
+
+    def listed(self, f1: Array, real: Array | None, search: str) -> list[int]:
+        """Those whose name holds `search`, in any case. Real differences come first, then the
+        others by size, and last the labels that were not measured. `f1` has a pair for each."""
+        size = np.abs(f1[:, 1] - f1[:, 0])
+        order, wanted = np.lexsort([-size] if real is None else [-size, ~real]), search.casefold()
+        return [label for label in order.tolist() if wanted in self.names[label].casefold()]
+
+    def entry(self, label: int) -> dict[str, Any]:
+        return {"name": self.names[label], "indices": tuple(self.indices[label].tolist())}
+
 
 def compare(
-    evaluations: Sequence[Evaluation],
-    names: Sequence[Sequence[str]],
-    chosen: slice,
-    search: str = "",
+    evaluations: Sequence[Evaluation], shared: SharedLabels, chosen: slice, search: str = ""
 ) -> dict[str, Any]:
-    """Of two jobs' common labels. `labels` has the `chosen` ones of those whose name holds
-    `search`, in any case, from the greatest difference on. `f1` has a pair for each common one."""
-    theirs = {name: place for place, name in enumerate(names[1])}
-    pairs = [(place, theirs[name]) for place, name in enumerate(names[0]) if name in theirs]
-    if not pairs:
+    """`labels` has the `chosen` ones of `shared.listed`. `f1` has a pair for each shared label."""
+    if not shared.names:
         raise InputError("no_common_labels", "The two jobs have no label in common.")
-    places = np.array(pairs).T
-    first, second = (each.take(own) for each, own in zip(evaluations, places, strict=True))
+    first, second = (each.take(at) for each, at in zip(evaluations, shared.indices.T, strict=True))
     if not all(map(np.array_equal, _truths(first), _truths(second))):
         raise InputError(
             "different_rows",
             "The two jobs were not judged on the same rows, labels and groups. Score one labelled "
             "dataset with each, and compare the two scoring jobs.",
         )
-    # What is taken row by row means another thing with other labels.
-    shown = HEADLINES if len(names[0]) == len(names[1]) == len(pairs) else LABEL_HEADLINES
-    whole = _Differences(headline_estimates(first), headline_estimates(second))
-    each = _Differences(f1_estimates(first), f1_estimates(second))
-    order = np.lexsort((-np.abs(each.gain), ~each.real)).tolist()
-    if wanted := search.casefold():
-        order = [place for place in order if wanted in names[0][pairs[place][0]].casefold()]
+    # A figure that is taken row by row means another thing where other labels count.
+    same_unseen = np.array_equal(*(each.sums[:, UNSEEN] for each in evaluations))
+    all_labels = same_unseen and not (shared.only_first or shared.only_second)
+    # Rows that a model was trained on can move a figure by about their share of all rows.
+    duplicates = [int(each.sums[:, DUPLICATES].sum()) for each in evaluations]
+    margin = max(duplicates) / first.rows
+    whole = evaluations if all_labels else (first, second)
+    headlines = _Differences(headline_estimates(whole[0]), headline_estimates(whole[1]), margin)
+    measured = first.by_label[TP] + first.by_label[FN] > 0
+    labels = _Differences(f1_estimates(first), f1_estimates(second), margin, measured)
+    order = shared.listed(labels.values, labels.real, search)
     return {
         "count": first.rows,
         "grouped": first.grouped,
-        "common_labels": len(pairs),
+        "basis": "all_labels" if all_labels else "common_labels",
+        "common_labels": len(shared.names),
+        "only_first": shared.only_first,
+        "only_second": shared.only_second,
+        "duplicate_rows": duplicates,
         "matches": len(order),
-        "f1": each.values,
-        "metrics": {name: whole.of(place) for place, name in enumerate(shown)},
-        "labels": [
-            {"name": names[0][pairs[place][0]], "indices": pairs[place], **each.of(place)}
-            for place in order[chosen]
-        ],
+        "f1": labels.values,
+        "metrics": {
+            name: headlines.of(index)
+            for index, name in enumerate(HEADLINES if all_labels else LABEL_HEADLINES)
+        },
+        "labels": [shared.entry(label) | labels.of(label) for label in order[chosen]],
     }
 
 
@@ -61,22 +86,20 @@ def _truths(evaluation: Evaluation) -> list[Array]:
 
 
 class _Differences:
-    def __init__(self, first: Estimates, second: Estimates) -> None:
-        self._pair = first, second
-        self.values = np.column_stack([first.values, second.values])
-        self.gain, self._low, self._high = difference(first, second)
-        self.real = (self._low > 1e-9) | (self._high < -1e-9)
+    """A difference is real where all of its interval lies further than `margin` from 0."""
 
-    def of(self, place: int) -> dict[str, Any]:
-        figures = [(each.values, each.low, each.high) for each in self._pair]
-        figures.append((self.gain, self._low, self._high))
-        return {
-            name: {
-                "value": value[place].item(),
-                "low": low[place].item(),
-                "high": high[place].item(),
-            }
-            for name, (value, low, high) in zip(
-                ("first", "second", "difference"), figures, strict=True
-            )
-        } | {"real": bool(self.real[place])}
+    def __init__(
+        self, first: Estimates, second: Estimates, margin: float, measured: Array | bool = True
+    ) -> None:
+        sides = [(each.values, each.low, each.high) for each in (first, second)]
+        # First, second and difference × value, low and high × figures, with NaN where not measured.
+        self._table = np.where(measured, np.array([*sides, difference(first, second)]), np.nan)
+        self.values = self._table[:2, 0].T
+        _, low, high = self._table[2]
+        self.real = np.maximum(low, -high) > margin + _ROUNDING
+
+    def of(self, index: int) -> dict[str, Any]:
+        rows = np.ma.masked_invalid(self._table[:, :, index]).tolist()  # with None for NaN
+        figures = (dict(zip(("value", "low", "high"), row, strict=True)) for row in rows)
+        named = dict(zip(("first", "second", "difference"), figures, strict=True))
+        return named | {"real": bool(self.real[index])}

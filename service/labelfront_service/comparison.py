@@ -53,7 +53,9 @@ def compare(
         names = [labels.names_of(connection, job.id) for job in pair]
     evaluations = [_evaluation(service, job, kind) for job in pair]
     chosen = slice(offset, offset + limit)
-    return {"rows": kind} | comparison.compare(evaluations, names, chosen, search)
+    return {"rows": kind} | comparison.compare(
+        evaluations, comparison.SharedLabels(*names), chosen, search
+    )
 
 
 def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:

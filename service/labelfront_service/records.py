@@ -9,6 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from labelfront_runtime.errors import InputError
+from labelfront_service import deletions
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
@@ -39,6 +40,7 @@ def find(
     if row is None:
         kind = table.name.removesuffix("s")
         raise NotFound(f"{kind}_not_found", f"There is no {kind} {id!r}.")
+    deletions.note_found(table, id)
     return row
 
 

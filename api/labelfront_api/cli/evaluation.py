@@ -85,7 +85,15 @@ def compare(
     if as_json:
         say_json(found)
         return
-    say(f"On {summary.counted(found['count'], found['rows'] + ' row')}", style="bold")
+    basis = "all labels"
+    if found["basis"] == "common_labels":
+        basis = f"the {summary.counted(found['common_labels'], 'label')} that both jobs have"
+    say(f"On {summary.counted(found['count'], found['rows'] + ' row')} and {basis}", style="bold")
+    for job, duplicates in zip(("first", "second"), found["duplicate_rows"], strict=True):
+        if only := found[f"only_{job}"]:
+            say(f"Only the {job} job has: {summary.some_of(only)}")
+        if duplicates:
+            say(f"The {job} model was trained on {duplicates:,} of these rows.", style="yellow")
     header = ["first", "second", "difference", "from", "to", "verdict"]
     say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
     labels = found["labels"][: summary.SHOWN_LABELS]
@@ -96,9 +104,7 @@ def _drift(document: dict[str, Any]) -> None:
     say()
     for kind in ("columns", "labels"):
         names = [each["name"] for each in document[kind] if each["drifted"]]
-        more = len(names) - summary.SHOWN_LABELS
-        listed = ", ".join(names[: summary.SHOWN_LABELS]) + f" and {more:,} more" * (more > 0)
-        say(f"Drifted {kind}: {listed or 'none'}")
+        say(f"Drifted {kind}: {summary.some_of(names) or 'none'}")
 
 
 def _suspect(each: dict[str, Any]) -> list[Any]:
@@ -108,5 +114,12 @@ def _suspect(each: dict[str, Any]) -> list[Any]:
 
 def _difference(each: dict[str, Any]) -> list[Any]:
     gain = each["difference"]
-    verdict = ("better" if gain["value"] > 0 else "worse") if each["real"] else "may be chance"
+    if gain["value"] is None:
+        verdict = "not measured"
+    elif each["real"]:
+        verdict = "better" if gain["value"] > 0 else "worse"
+    elif gain["low"] > 0 or gain["high"] < 0:
+        verdict = "may be the training rows"
+    else:
+        verdict = "may be chance"
     return [each["first"]["value"], each["second"]["value"], *gain.values(), verdict]

@@ -6,6 +6,7 @@ import os
 import pickle
 import socket
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import IO, Any
@@ -13,8 +14,8 @@ from typing import IO, Any
 import pyarrow as pa
 
 from labelfront_runtime.errors import CodedError
-from labelfront_service import logs
-from labelfront_service.context import connect
+from labelfront_service import deletions, logs
+from labelfront_service.context import Service, connect
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +49,22 @@ def serve(connection: socket.socket) -> None:
             scratch.mkdir(exist_ok=True)
             tempfile.tempdir = str(scratch)
         try:
-            function, arguments = pickle.loads(call)
-            reply = framed((function(service, *arguments), None, None))
+            reply = framed((_call(service, *pickle.loads(call)), None, None))
         except (CodedError, OSError, MemoryError) as error:
             reply = framed((None, error, error.__cause__ and str(error.__cause__)))
         except Exception as error:
             log.exception("unexpected error")
             reply = framed((None, RuntimeError(repr(error)), None))
         connection.sendall(reply)
+
+
+def _call(service: Service, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    deletions.begin_request()
+    try:
+        return function(service, *arguments)
+    except Exception as error:
+        deletions.raise_if_deleted(service, error)
+        raise
 
 
 def _receive(incoming: IO[bytes]) -> Any:

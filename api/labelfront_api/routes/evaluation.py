@@ -35,18 +35,18 @@ class Suspect(BaseModel):
 
 
 class Figure(BaseModel):
-    """With its 95% interval."""
+    """With its 95% interval. All are null for a label with no positive among the rows."""
 
-    value: float
-    low: float
-    high: float
+    value: float | None
+    low: float | None
+    high: float | None
 
 
 class Difference(BaseModel):
     first: Figure
     second: Figure
     difference: Figure = Field(description="The second less the first.")
-    real: bool = Field(description="Whether its interval leaves out 0.")
+    real: bool = Field(description="Whether neither chance nor `duplicate_rows` explains it.")
 
 
 class LabelDifference(Difference):
@@ -58,7 +58,11 @@ class Comparison(BaseModel):
     rows: Literal["test", "validation"]
     count: int = Field(description="Of those rows.")
     grouped: bool = Field(description="Whether the intervals take related rows as one.")
+    basis: Literal["all_labels", "common_labels"] = Field(description="What `metrics` count.")
     common_labels: int
+    only_first: list[str] = Field(description="The labels that the second job lacks.")
+    only_second: list[str] = Field(description="The labels that the first job lacks.")
+    duplicate_rows: tuple[int, int] = Field(description="Rows that each model was trained on.")
     metrics: dict[str, Difference]
     labels: list[LabelDifference] = Field(description="F1: real differences first, then by size.")
     next: str | None = Field(None, description="Pass it as `cursor` for the next labels.")
@@ -83,7 +87,7 @@ async def list_suspects(
     return Page(items=[Suspect(**each) for each in found[:limit]], next=following)
 
 
-@router.get("/comparison")
+@router.get("/comparison", responses=documented(409, 410))
 async def compare_jobs(
     work: Work,
     service: Backend,

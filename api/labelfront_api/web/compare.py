@@ -9,11 +9,11 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from labelfront.reports.charts import labels as charts
+from labelfront.reports.comparison import SharedLabels
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Project
 from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_api.web.pages import page_router, render_in_child
-from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_service import comparison, label_figures, records, tables
 from labelfront_service.context import Service
@@ -54,17 +54,13 @@ async def show_comparison(
 def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, Any]:
     pair = first, second
     rows: comparison.Rows = "test" if all(j.metrics.get("test") for j in pair) else "validation"
-    wanted, limit = view.search.strip().casefold(), view.page * PAGE_ROWS
+    wanted, limit = view.search.strip(), view.page * PAGE_ROWS
     try:
-        paired, unpaired = comparison.compare(service, *pair, rows, 0, limit, wanted), None
-        labels, matches, f1 = paired["labels"], paired["matches"], paired["f1"]
+        found, unpaired = comparison.compare(service, *pair, rows, 0, limit, wanted), None
     except InputError as error:
-        paired, unpaired = None, error.message
-        names, indices, f1 = _common_labels(service, pair, rows)
-        order = np.argsort(-abs(f1[:, 1] - f1[:, 0]), kind="stable").tolist()
-        order = [at for at in order if wanted in names[at].casefold()]
-        labels = [_unpaired(names[at], indices[at], f1[at]) for at in order[:limit]]
-        matches = len(order)
+        found, unpaired = _side_by_side(service, pair, rows, limit, wanted), error.message
+    labels, matches = found["labels"], found["matches"]
+    f1 = found["f1"][~np.isnan(found["f1"]).any(axis=1)]
     pages = max(1, -(-matches // PAGE_ROWS))
     page = min(view.page, pages)
     a, b = (_settings(service, job) for job in pair)
@@ -72,10 +68,9 @@ def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, 
     return {
         "pair": pair,
         "rows": rows,
-        "paired": paired,
+        "found": found,
         "unpaired": unpaired,
         "differences": {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
-        "same_labels": len(f1) == first.labels_total == second.labels_total,
         "view": view,
         "labels": labels[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         "paging": (matches, page, pages),
@@ -83,22 +78,22 @@ def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, 
     }
 
 
-def _common_labels(
-    service: Service, pair: tuple[Row, Row], rows: str
-) -> tuple[list[str], Array, Array]:
-    """Those that both jobs scored: their names, and their index and F1 in each."""
+def _side_by_side(
+    service: Service, pair: tuple[Row, Row], rows: str, limit: int, search: str
+) -> dict[str, Any]:
+    """As much of a comparison as can be had of jobs that were judged on different rows."""
     first, second = (label_figures.of_all(service, job.id, [(rows, "f1")]) for job in pair)
-    places = {name: index for index, name in enumerate(second["name"])}
-    shared = [(index, places[name]) for index, name in enumerate(first["name"]) if name in places]
-    indices = np.array(shared, int).reshape(-1, 2)
-    sides = zip((first, second), indices.T, strict=True)
-    f1 = np.column_stack([np.array(job[rows, "f1"], float)[own] for job, own in sides])
-    scored = ~np.isnan(f1).any(axis=1)
-    return [first["name"][index] for index in indices[scored, 0]], indices[scored], f1[scored]
-
-
-def _unpaired(name: str, indices: Array, f1: Array) -> dict[str, Any]:
-    return {"name": name, "indices": indices, "first": {"value": f1[0]}, "second": {"value": f1[1]}}
+    shared = SharedLabels(first["name"], second["name"])
+    sides = zip((first, second), shared.indices.T, strict=True)
+    f1 = np.column_stack([np.array(job[rows, "f1"], float)[indices] for job, indices in sides])
+    order = shared.listed(f1, None, search)
+    labels = [
+        shared.entry(label)
+        | {"first": {"value": first[rows, "f1"][a]}, "second": {"value": second[rows, "f1"][b]}}
+        for label, (a, b) in zip(order[:limit], shared.indices[order[:limit]], strict=True)
+    ]
+    only = {"only_first": shared.only_first, "only_second": shared.only_second}
+    return only | {"metrics": {}, "labels": labels, "matches": len(order), "f1": f1}
 
 
 def _settings(service: Service, job: Row) -> dict[str, Any]:

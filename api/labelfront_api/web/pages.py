@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Coroutine
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
 
@@ -12,6 +13,7 @@ from jinja2 import PackageLoader
 
 from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
+from labelfront_api.dependencies import reporting_deletions
 from labelfront_api.problems import refusal_of
 from labelfront_api.web.wording import FIELD_TITLES, worded
 from labelfront_api.work import RequestWork
@@ -90,7 +92,8 @@ class _PageRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             try:
-                return await handler(request)
+                async with asynccontextmanager(reporting_deletions)(request):
+                    return await handler(request)
             except Exception as error:
                 refusal = refusal_of(error)
                 status = HTTPStatus(refusal.status_code)

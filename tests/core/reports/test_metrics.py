@@ -48,6 +48,14 @@ def test_a_labels_metrics_are_scikit_learns(label):
         assert ours[name] == pytest.approx(oracle(truth[:, label], scores[:, label] > 0))
 
 
+def test_a_label_without_a_positive_is_not_measured():
+    truth, scores, calibration = case(0)
+    ours = LabelResults(evaluated(truth, scores, calibration)).metrics(0)
+    unmeasured = {"f1", "f1_low", "f1_high", "precision", "recall", "balanced_accuracy", "mcc"}
+    assert {name for name, value in ours.items() if value is None} == unmeasured
+    assert ours["fp"] == np.count_nonzero(scores[:, 0] > 0)
+
+
 @given(st.integers(0, 1000))
 def test_missing_values_count_in_no_metric(seed):
     truth, scores, calibration = case(seed)
