@@ -9,7 +9,7 @@ RUN apt-get update \
 
 # No virtual environment: KubeRay starts Ray from a login shell, which resets PATH.
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster,embed]"
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster,delta,embed]"
 
 RUN useradd --uid 10001 --create-home labelfront
 USER 10001

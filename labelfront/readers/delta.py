@@ -1,96 +1,70 @@
-"""A Delta table's current files, by its log.
-
-The folder also holds the files that later versions removed. The `deltalake` package would want
-its own way to storage, and could not look into a zip archive.
-"""
+"""A Delta table's current files and columns, which `deltalake` finds in a copy of its log."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from labelfront.cancel import checkpoint
-from labelfront.readers.files import File, Part
+from labelfront.readers.files import File, Part, content_of
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 
 LOG = "_delta_log/"
-_COMMIT = re.compile(LOG + r"(\d{20})\.json")
-_CHECKPOINT = re.compile(LOG + r"(\d{20})\.checkpoint(?:\.\d{10}\.(\d{10}))?\.parquet")
+_LOG_FILE = re.compile(LOG + r"(?:(\d{20})\.|_sidecars/)[\w.-]*(?:json|parquet)")
 _LOG_BYTES = 2**28
-_HARMLESS = {"timestampNtz", "deletionVectors", "columnMapping", "vacuumProtocolCheck"}
-
-Action = dict[str, Any]
 
 
 def current_parts(files: Mapping[str, File]) -> list[Part]:
-    live: dict[str, Action] = {}
-    settings: Action = {}
-    features: set[str] = set()
-    try:
-        for action in _actions(files):
-            if added := action.get("add"):
-                live[added["path"]] = added
-            elif removed := action.get("remove"):
-                # One commit may add a file with a deletion vector, and remove it without.
-                kept = live.get(removed["path"], {}).get("deletionVector")
-                if kept == removed.get("deletionVector"):
-                    live.pop(removed["path"], None)
-            elif described := action.get("metaData"):
-                settings = dict(described.get("configuration") or {})
-            elif protocol := action.get("protocol"):
-                features = set(protocol.get("readerFeatures") or ())
-        if settings.get("delta.columnMapping.mode", "none") != "none":
-            raise _refusal("uses column mapping")
-        if any(added.get("deletionVector") for added in live.values()):
-            raise _refusal("uses deletion vectors")
-        if unknown := features - _HARMLESS:
-            raise _refusal(f"uses the feature {shown(min(unknown))}")
-        return [_part(live[path], files) for path in sorted(live)]
-    except InputError:
-        raise
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, pa.ArrowException):
-        raise _refusal("has a damaged log") from None
+    if not find_spec("deltalake"):
+        raise InputError("extra_missing", "A Delta table needs `pip install 'labelfront[delta]'`.")
+    from deltalake import DeltaTable
+
+    with TemporaryDirectory() as folder:
+        try:
+            _copy_log(files, Path(folder))
+            table = DeltaTable(folder)
+            added = pa.table(table.get_add_actions()).sort_by("path")
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Its errors have no common base class.
+            raise _refusal(f"has a log that cannot be read ({str(error)[:200]!r})") from error
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+        raise _refusal("uses column mapping")
+    keys = table.metadata().partition_columns
+    schema = pa.schema(each for each in pa.schema(table.schema()) if each.name not in keys)
+    wanted = {"path", "partition", "deletion_vector"}.intersection(added.schema.names)
+    return [_part(each, files, schema) for each in added.select(list(wanted)).to_pylist()]
+
+
+def _copy_log(files: Mapping[str, File], folder: Path) -> None:
+    """The package cannot look into a zip archive, and needs nothing before the last checkpoint."""
+    first = 0
+    if hint := files.get(f"{LOG}_last_checkpoint"):
+        first = json.loads(content_of(hint))["version"]
+    matches = filter(None, map(_LOG_FILE.fullmatch, files))
+    names = [match[0] for match in matches if int(match[1] or first) >= first]
+    if sum(files[name].size for name in names) > _LOG_BYTES:
+        raise _refusal(f"has more than {_LOG_BYTES:,} bytes of log")
+    (folder / LOG / "_sidecars").mkdir(parents=True)
+    for name in names:
+        (folder / name).write_bytes(content_of(files[name]))
+
+
+def _part(added: dict[str, Any], files: Mapping[str, File], schema: Any) -> Part:
+    if added.get("deletion_vector"):
+        raise _refusal("has deletion vectors, which `REORG TABLE … APPLY (PURGE)` removes")
+    if (name := unquote(added["path"])) not in files:
+        raise _refusal(f"lacks its file {shown(name)}")
+    values = (added.get("partition") or {}).items()
+    partition = tuple((key, pa.scalar(value).cast(pa.string()).as_py()) for key, value in values)
+    return Part(files[name], partition, schema)
 
 
 def _refusal(cause: str) -> InputError:
-    message = f"The folder is a Delta table that {cause}, so it is not read. Export it as Parquet."
-    return InputError("not_data", message)
-
-
-def _part(added: Action, files: Mapping[str, File]) -> Part:
-    if (name := unquote(added["path"])) not in files:
-        raise _refusal(f"lacks its file {shown(name)}")
-    values = dict(added.get("partitionValues") or {})
-    return Part(files[name], tuple((str(k), str(v) if v else None) for k, v in values.items()))
-
-
-def _actions(files: Mapping[str, File]) -> Iterator[Action]:
-    """Those of the last whole checkpoint, and of each commit since."""
-    commits = {int(found[1]): found[0] for found in map(_COMMIT.fullmatch, files) if found}
-    checkpoints: dict[tuple[int, int], list[str]] = {}
-    for found in filter(None, map(_CHECKPOINT.fullmatch, files)):
-        checkpoints.setdefault((int(found[1]), int(found[2] or 1)), []).append(found[0])
-    whole = [key for key, names in checkpoints.items() if len(names) == key[1]]
-    start, count = max(whole, default=(-1, 0))
-    versions = sorted(version for version in commits if version > start)
-    if versions != list(range(start + 1, start + 1 + len(versions))) or not (whole or versions):
-        raise _refusal("has gaps in its log")
-    saved, later = checkpoints.get((start, count), []), [commits[each] for each in versions]
-    if sum(files[name].size for name in saved + later) > _LOG_BYTES:
-        raise _refusal(f"has more than {_LOG_BYTES:,} bytes of log")
-    for name in saved:
-        with files[name].open() as file:
-            parquet = pq.ParquetFile(file)
-            wanted = {"add", "metaData", "protocol"}.intersection(parquet.schema_arrow.names)
-            for batch in parquet.iter_batches(1024, columns=sorted(wanted), use_threads=False):
-                checkpoint()
-                yield from batch.to_pylist()
-    for name in later:
-        checkpoint()
-        with files[name].open() as file:
-            yield from (json.loads(line) for line in file if line.strip())
+    return InputError("not_data", f"The Delta table {cause}. Export it as Parquet.")

@@ -55,7 +55,7 @@ class RangeReader(io.RawIOBase):
     """A file of `size` bytes, of which `read(start, end)` fetches those that are asked for."""
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
-        self._read, self._size, self._place = read, size, 0
+        self._read, self._size, self._position = read, size, 0
 
     def readable(self) -> bool:
         return True
@@ -64,23 +64,23 @@ class RangeReader(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        place = offset + (0, self._place, self._size)[whence]
-        if place < 0:
-            raise OSError("a place before the start of the file")
-        self._place = place
-        return place
+        position = offset + (0, self._position, self._size)[whence]
+        if position < 0:
+            raise OSError("a position before the start of the file")
+        self._position = position
+        return position
 
     def readinto(self, buffer: Any) -> int:
-        end = min(self._place + len(buffer), self._size)
-        if end <= self._place:
+        end = min(self._position + len(buffer), self._size)
+        if end <= self._position:
             return 0
-        data = self._read(self._place, end)
+        data = self._read(self._position, end)
         buffer[: len(data)] = data
-        self._place += len(data)
+        self._position += len(data)
         return len(data)
 
     def readall(self) -> bytes:
-        data = bytearray(max(0, self._size - self._place))
+        data = bytearray(max(0, self._size - self._position))
         return bytes(data[: self.readinto(data)])
 
 
@@ -104,7 +104,13 @@ class Member:
 
 @dataclass(frozen=True)
 class Part:
-    """One of a dataset's files. `partition` has the columns that its folders' names give it."""
+    """One of a dataset's files."""
 
     file: File
-    partition: tuple[tuple[str, str | None], ...] = ()
+    partition: tuple[tuple[str, str | None], ...] = ()  # the columns that its folders' names give
+    schema: Any = None  # a Delta table's Arrow schema, which overrules the file's
+
+
+def content_of(file: File) -> bytes:
+    with file.open() as stream:
+        return stream.read()

@@ -1,17 +1,20 @@
 """Which files of a folder or a zip archive are a table's parts."""
 
+import json
+import os
 import re
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from labelfront.readers.delta import LOG, current_parts
-from labelfront.readers.files import File, LocalFile, Member, Part
+from labelfront.readers.files import File, LocalFile, Member, Part, content_of
 from labelfront.readers.options import Limits
 from labelfront.readers.source import DAMAGE, damaged
 from labelfront_runtime.errors import InputError, LimitError
-from labelfront_runtime.messages import listed, past_limit
+from labelfront_runtime.messages import listed, past_limit, shown
 
 MAX_PARTS = 100_000
 _MAX_MEMBERS = 5_000  # each is found by reading the archive's whole index
@@ -25,7 +28,9 @@ _NO_DATA = re.compile(
     r"(^|/)(\.[^/]*|_[^/=]*)(/|$)|/$|_\$folder\$$"
     r"|(?i:(^|/)(readme|licen[sc]e|manifest|thumbs\.db|dataset_infos?\.json)(\.(md|txt))?$)"
 )
-_ROLE = re.compile(r"(?i)(?<![a-z])(train|test|valid|val(?![a-z])|dev(?![a-z])|eval|holdout)")
+_SPLIT = re.compile(r"(?<![a-z])(train|test|valid|val(?![a-z])|dev(?![a-z])|eval|holdout)")
+_MARKER = re.compile(r"(?P<folder>(?:.*/)?)_(?P<state>started|committed)_(?P<id>\d+)")
+_WRITTEN = re.compile(r"((?:.*/)?)[^/]*-tid-(\d+)-")  # a file's folder, and the id of its write
 
 
 def folder_parts(files: Mapping[str, File]) -> list[Part]:
@@ -36,17 +41,57 @@ def folder_parts(files: Mapping[str, File]) -> list[Part]:
             raise InputError("not_data", message)
     roots = {name.rpartition(LOG)[0] for name in files if f"/{LOG}" in f"/{name}"}
     if len(roots) > 1:
-        raise InputError(
-            "parts_differ", f"The folder has several Delta tables: {listed([*roots])}."
-        )
+        raise InputError("parts_differ", f"There are several Delta tables: {listed([*roots])}.")
     if roots:
         root = roots.pop()
         parts = current_parts({n[len(root) :]: f for n, f in files.items() if n.startswith(root)})
     else:
-        parts = [Part(files[name], _partition(name)) for name in data_names(files)]
+        names = _committed(data_names(files), files)
+        _check_one_table(names, lambda path: frozenset(_SPLIT.findall(str(path).lower())))
+        parts = [Part(files[name], _partition(name)) for name in names]
     if len(parts) > MAX_PARTS:
         raise LimitError("too_many_parts", f"The folder has more than {MAX_PARTS:,} files.")
     return parts
+
+
+def check_whole_table(folder: str, exists: Callable[[str], bool]) -> None:
+    """A partition's folder keeps deleted rows, of which only its table's log knows."""
+    root = re.sub(r"(/[^/=]+=[^/]*)+$", "", folder)
+    logs = [f"{root}/_delta_log", f"{root}/.hoodie"]
+    if root.endswith("/data"):
+        logs.append(f"{root.removesuffix('data')}metadata")  # Iceberg's
+    if root != folder and any(map(exists, logs)):
+        message = "The folder is one partition of a table, and may hold rows that were deleted."
+        raise InputError("not_data", f"{message} Give the table's folder.")
+
+
+def _committed(names: list[str], files: Mapping[str, File]) -> list[str]:
+    """Databricks leaves the files of failed and of overwritten writes, and notes which they are."""
+    begun, added, removed = set(), set(), set()
+    for marker in filter(None, map(_MARKER.fullmatch, files)):
+        folder = marker["folder"]
+        begun.add((folder, marker["id"]))
+        if marker["state"] == "committed":
+            try:
+                commit = json.loads(content_of(files[marker[0]]))
+                added |= {folder + name for name in commit["added"]}
+                removed |= {folder + name for name in commit.get("removed", ())}
+            except (ValueError, TypeError, KeyError) as error:
+                raise damaged(f"file {shown(marker[0])}", error) from None
+    written = filter(None, map(_WRITTEN.match, names))
+    failed = {match.string for match in written if match.groups() in begun} - added
+    return sorted(set(names) - failed - removed)
+
+
+def _check_one_table(names: list[str], sort: Callable[[PurePosixPath], object]) -> None:
+    """Refuses files that differ by `sort`, such as a training set and a test set."""
+    paths = {name: PurePosixPath(re.sub(r"[^/=]*=[^/]*/", "", name)) for name in names}
+    if len(examples := {sort(path): name for name, path in paths.items()}) > 1:
+        raise InputError(
+            "not_data",
+            f"The folder or zip archive has {listed([*examples.values()])}, which are not the "
+            "parts of one table. Give each table by itself.",
+        )
 
 
 def data_names(files: Collection[str]) -> list[str]:
@@ -69,6 +114,7 @@ def _partition(name: str) -> tuple[tuple[str, str | None], ...]:
 def local_parts(path: Path) -> list[Part]:
     if not path.is_dir():
         return [Part(LocalFile(path))]
+    check_whole_table(path.resolve().as_posix(), os.path.exists)
     files = (file for file in path.rglob("*") if file.is_file())
     return folder_parts({file.relative_to(path).as_posix(): LocalFile(file) for file in files})
 
@@ -93,18 +139,10 @@ def unzipped(part: Part, limits: Limits) -> list[Part]:
     if len(names) > _MAX_MEMBERS:
         message = f"The archive has more than {_MAX_MEMBERS:,} files. Give their folder by URL."
         raise LimitError("too_many_parts", message)
-    if not _are_parts(names):
-        raise InputError(
-            "not_data",
-            f"The file is not data: it is a zip archive of {listed(names) or 'nothing'}, which are "
-            "not the parts of one table. Send the data file itself.",
-        )
-    return [Part(each.file, part.partition + each.partition) for each in folder_parts(files)]
-
-
-def _are_parts(names: list[str]) -> bool:
-    """A training set and a test set are not, nor are files of several kinds."""
-    paths = [PurePosixPath(re.sub(r"[^/=]*=[^/]*/", "", name)) for name in names]
-    roles = {frozenset(map(str.lower, _ROLE.findall(str(path)))) for path in paths}
-    kinds = {path.suffix or re.sub(r"\d", "", path.name) for path in paths}
-    return len(roles) == len(kinds) == 1
+    if not names:
+        raise InputError("not_data", "The file is a zip archive with no data file in it.")
+    if not any(f"/{LOG}" in f"/{name}" for name in files):
+        _check_one_table(names, lambda path: path.suffix or re.sub(r"\d", "", path.name))
+    return [
+        replace(each, partition=part.partition + each.partition) for each in folder_parts(files)
+    ]

@@ -31,7 +31,7 @@ class Portion:
     section: Section | None = None
 
     def source(self, context: Context) -> Source:
-        return Source(self.part.file, context, self.section)
+        return Source(self.part.file, context, self.section, self.part.schema)
 
 
 Segment = Sequence[Portion]

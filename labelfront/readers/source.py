@@ -115,7 +115,10 @@ class Source:
     Its rows are those of `section`, if it has one. What it says of itself is always its start's.
     """
 
-    def __init__(self, file: File, context: Context, section: Section | None = None) -> None:
+    def __init__(
+        self, file: File, context: Context, section: Section | None = None, schema: Any = None
+    ) -> None:
+        self.schema = schema  # as in `Part`
         self.file, self.context, self.section = file, context, section
         self.piece_bytes = PIECE_BYTES
 

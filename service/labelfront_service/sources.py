@@ -3,14 +3,14 @@
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from labelfront.cancel import checkpoint
 from labelfront.readers.files import File, LocalFile, Part, StoredFile
-from labelfront.readers.folders import data_names, folder_parts
+from labelfront.readers.folders import check_whole_table, data_names, folder_parts
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.reading import Request
 from labelfront_runtime.errors import InputError
@@ -70,6 +70,7 @@ def find_parts(service: Files, project: str, url: str) -> list[Part]:
     place = Storage(url, service.storage.outage_seconds)
     with blaming(url):
         sizes = place.sizes()
+        check_whole_table(url, _has_files)
         data = set(data_names(sizes))
         files: dict[str, File] = {}
         for name, size in sizes.items():
@@ -85,6 +86,13 @@ def find_parts(service: Files, project: str, url: str) -> list[Part]:
     if not parts:
         raise InputError("source_not_found", f"There is no file at {url!r}.")
     return parts
+
+
+def _has_files(url: str) -> bool:
+    """Keys that open one folder alone are refused the folders around it."""
+    with suppress(StorageRefused, FileMissing):
+        return bool(Storage(url).sizes())
+    return False
 
 
 @contextmanager

@@ -48,8 +48,17 @@ class Parquet:
             _check_size(metadata := file.parquet.metadata, source.context)
             rows = source.section or Section(0, metadata.num_rows, 1, last=True)
             batches = file.between(rows.start, rows.stop, source.context.limits)
+            if source.schema is not None:
+                batches = (_with_schema(batch, source.schema) for batch in batches)
             named = (with_names(batch, self.declared.classes) for batch in batches)
             yield from batch_chunks(named, source.context, rows.line)
+
+
+def _with_schema(batch: Any, schema: Any) -> Any:
+    """A Delta table's files lack the columns that were added later, and may have hidden ones."""
+    given = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = [given[f.name] if f.name in given else pa.nulls(len(batch), f.type) for f in schema]
+    return pa.record_batch(columns, schema.names)
 
 
 def sections(source: Source, scratch: Store, name: str) -> list[Section]:

@@ -28,7 +28,7 @@ def recognises(source: Source) -> bool:
 def lines_of(source: Source) -> list[str]:
     """The first sheet's rows, as lines with tabs."""
     with _opened(source) as book:
-        rows = map(_texts, _rows(book.get_sheet_by_index(0, load_merged_cells=False)))
+        rows = map(_texts, _filled_rows(book.get_sheet_by_index(0, load_merged_cells=True), 0))
         return ["\t".join(row).rstrip() for row in rows]
 
 
@@ -57,10 +57,12 @@ class Workbook:
         self._start = list(rows)[header.start - 1] + 1 if header.start else next(iter(rows))
 
     def chunks(self) -> Iterator[Chunk]:
+        if _merged(self._sheet, self._start):
+            self._context.warn("merged_cells", "A cell merged over several rows counts for each.")
         return data_rows(self._chunks(), self._context)
 
     def _chunks(self) -> Iterator[Chunk]:
-        rows, start = islice(_rows(self._sheet), self._start, None), self._start + 1
+        rows, start = _filled_rows(self._sheet, self._start), self._start + 1
         while batch := _batch(rows, rows_per_chunk(len(self._names))):
             columns = map(column_of, zip(*batch, strict=True))
             lines = start + np.arange(len(batch))
@@ -68,7 +70,7 @@ class Workbook:
             start += len(batch)
 
     def _sample(self, sheet: Any) -> dict[int, list[str]]:
-        """The first rows that have a value, by their place."""
+        """The first rows that have a value, by their index."""
         rows = islice(enumerate(_rows(sheet)), self._context.options.skip_rows, None)
         texts = ((at, _texts(row)) for at, row in rows)
         return dict(islice(((at, row) for at, row in texts if "".join(row).strip()), SAMPLE_ROWS))
@@ -80,7 +82,7 @@ class Workbook:
         if wanted is not None and wanted not in book.sheet_names:
             message = f"The workbook has no sheet {shown(wanted)}, only {listed(book.sheet_names)}."
             raise InputError("unknown_sheet", message)
-        load = partial(book.get_sheet_by_name, load_merged_cells=False)
+        load = partial(book.get_sheet_by_name, load_merged_cells=True)
         if (wanted := wanted or self._context.trained.sheet) in book.sheet_names:
             return load(wanted)
         if not names:
@@ -105,6 +107,25 @@ def _rows(sheet: Any) -> Iterator[list[Any]]:
     if sheet.height:
         for row in sheet.iter_rows(preserve_errors=True, empty_as_none=True):
             yield [cell.value if type(cell) is CellError else cell for cell in row]
+
+
+def _merged(sheet: Any, first: int) -> dict[tuple[int, int], int]:
+    """For each cell from row `first` on that is merged downward, the last row that it covers."""
+    return {top: end[0] for top, end in sheet.merged_cell_ranges if first <= top[0] < end[0]}
+
+
+def _filled_rows(sheet: Any, first: int) -> Iterator[list[Any]]:
+    """Rows from `first` on. A merged cell's value is stored in its top row alone."""
+    merged = _merged(sheet, first)
+    covering: dict[int, tuple[Any, int]] = {}
+    for index, row in islice(enumerate(_rows(sheet)), first, None):
+        if merged and row.count(None) < len(row):  # An empty row only makes the one above taller.
+            for column, cell in enumerate(row):
+                if last := merged.get((index, sheet.start[1] + column)):
+                    covering[column] = cell, last
+                elif column in covering and index <= covering[column][1]:
+                    row[column] = covering[column][0]
+        yield row
 
 
 def _texts(row: list[Any]) -> list[str]:

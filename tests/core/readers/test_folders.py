@@ -1,8 +1,6 @@
 import gzip
 import json
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from labelfront.readers.folders import data_names
@@ -34,13 +32,48 @@ def test_a_zip_of_sparks_output_is_one_table():
 
 @pytest.mark.parametrize(
     "names",
-    [("train.parquet", "test.parquet"), ("train/0.parquet", "val/0.parquet"), ("a.pq", "b.csv")],
+    [
+        ("train.parquet", "test.parquet"),
+        ("train/0.parquet", "val/0.parquet"),
+        [f"data/{split}-00000-of-00001.parquet" for split in ("train", "validation")],
+    ],
 )
-def test_a_zip_of_other_files_is_refused(names):
-    assert (
-        "not the parts of one table"
-        in refusal(zipped(**dict.fromkeys(names, part(1))), "y").message
-    )
+def test_a_training_set_and_a_test_set_are_not_one_table(tmp_path, names):
+    files = dict.fromkeys(names, part(1))
+    for content in (saved(tmp_path, files), zipped(**files)):
+        assert "not the parts of one table" in refusal(content, "y").message
+
+
+def test_the_shards_of_one_split_are_one_table(tmp_path):
+    files = {f"data/train-0000{n}-of-00002.parquet": part(n) for n in (0, 1)}
+    assert read(saved(tmp_path, files), "y").column("a") == [0.5, 1.5]
+
+
+def test_a_zip_of_several_kinds_of_file_is_refused():
+    content = zipped(**dict.fromkeys(["a.pq", "b.csv"], part(1)))
+    assert "not the parts of one table" in refusal(content, "y").message
+
+
+@pytest.mark.parametrize("folder", ["", "town=Bern/"])
+def test_only_what_databricks_has_committed_is_read(tmp_path, folder):
+    writes = {"overwritten": 1, "current": 2, "failed-task": 2, "failed-job": 3, "unmarked": 4}
+    names = {what: f"part-0-tid-{id}-{what}-c000.parquet" for what, id in writes.items()}
+    files = {name: part(value) for value, name in enumerate(names.values())}
+    files |= {f"_started_{id}": b"" for id in (1, 2, 3)}
+    for id, added, removed in (1, "overwritten", []), (2, "current", [names["overwritten"]]):
+        files[f"_committed_{id}"] = json.dumps(
+            {"added": [names[added]], "removed": removed}
+        ).encode()
+    files = {folder + name: content for name, content in files.items()}
+    for content in (saved(tmp_path, files), zipped(**files)):
+        assert read(content, "y").column("a") == [1.5, 4.5]
+    assert "_committed_2" in refusal(saved(tmp_path, {f"{folder}_committed_2": b"{"}), "y").message
+
+
+def test_a_folder_with_nothing_committed_is_refused(tmp_path):
+    files = {"_started_1": b"", "part-0-tid-1-a.parquet": part(1)}
+    for content in (saved(tmp_path, files), zipped(**files)):
+        assert refusal(content, "y").code == "empty_file"
 
 
 def test_hive_partitions_are_columns(tmp_path):
@@ -60,47 +93,7 @@ def test_s3s_keys_for_folders_are_no_parts():
     assert data_names([""]) == [""]
 
 
-def commit(version, *actions):
-    return {f"_delta_log/{version:020}.json": "\n".join(map(json.dumps, actions)).encode()}
-
-
-def added(name, **more):
-    return {"add": {"path": name, "partitionValues": {"town": "Bern"}, **more}}
-
-
-DELTA = {"old.parquet": part(0, 1), "kept 1.parquet": part(2, 3), "new.parquet": part(4)}
-DELTA |= {"never committed.parquet": part(9)}
-FIRST = commit(0, {"metaData": {"id": "t"}}, added("old.parquet"), added("kept%201.parquet"))
-SECOND = commit(1, {"remove": {"path": "old.parquet"}}, added("new.parquet"))
-
-
-def test_a_delta_table_is_read_at_its_current_version(tmp_path):
-    files = DELTA | FIRST | SECOND
-    for content in (saved(tmp_path, files), zipped(**{f"t/{n}": c for n, c in files.items()})):
-        result = read(content, "y")
-        assert (result.column("a"), result.column("town")) == ([2.5, 3.5, 4.5], ["Bern"] * 3)
-
-
-def test_a_delta_log_starts_at_its_last_checkpoint(tmp_path):
-    kind = pa.struct({"path": pa.string(), "partitionValues": pa.map_(pa.string(), pa.string())})
-    rows = [added(name)["add"] for name in ("old.parquet", "kept%201.parquet")]
-    saved(tmp_path, DELTA | SECOND)
-    assert "gaps in its log" in refusal(tmp_path, "y").message
-    checkpoint = tmp_path / f"_delta_log/{0:020}.checkpoint.parquet"
-    pq.write_table(pa.table({"add": pa.array([*rows, None], kind)}), checkpoint)
-    assert read(tmp_path, "y").column("a") == [2.5, 3.5, 4.5]
-
-
-@pytest.mark.parametrize(
-    ("more", "words"),
-    [
-        (commit(1, added("old.parquet", deletionVector={"cardinality": 1})), "deletion vectors"),
-        (commit(1, {"metaData": {"configuration": {"delta.columnMapping.mode": "id"}}}), "mapping"),
-        (commit(1, added("../outside.parquet")), "lacks its file"),
-        (commit(1, {"add": 7}), "damaged log"),
-        ({"metadata/v1.metadata.json": b"{}"}, "Iceberg"),
-    ],
-    ids=range(5),
-)
-def test_a_table_that_cannot_be_read_exactly_is_refused_by_name(tmp_path, more, words):
-    assert words in refusal(saved(tmp_path, DELTA | FIRST | more), "y").message
+def test_an_iceberg_table_and_its_partitions_are_refused(tmp_path):
+    saved(tmp_path, {"metadata/v1.metadata.json": b"{}", "data/town=Bern/0.parquet": part(0, 1)})
+    assert "Iceberg" in refusal(tmp_path, "y").message
+    assert "one partition" in refusal(tmp_path / "data" / "town=Bern", "y").message
