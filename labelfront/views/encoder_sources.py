@@ -40,10 +40,11 @@ def _from_folder(name: str, folder: Path, file: str) -> bytes | None:
 def _from_hub(name: str, model: str, file: str) -> bytes | None:
     need_libraries("huggingface_hub")
     import huggingface_hub as hub
+    from huggingface_hub import constants
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 
     # Otherwise the client tells the Hub which libraries and tools this machine has.
-    hub.constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_DISABLE_TELEMETRY = True
     with _hub_client:
         try:
             return Path(hub.hf_hub_download(model, file)).read_bytes()
