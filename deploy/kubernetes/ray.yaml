@@ -77,7 +77,10 @@ spec:
       replicas: 1
       minReplicas: 1 # with 0, the first job after a pause waits for a pod
       maxReplicas: 20
-      rayStartParams: {}
+      # KubeRay would offer tasks the whole memory limit, the object store's share included.
+      rayStartParams:
+        memory: "5368709120" # 5 GiB for tasks, which leaves 1 GiB for Ray's processes
+        object-store-memory: "2147483648" # 2 GiB
       template:
         spec:
           automountServiceAccountToken: false

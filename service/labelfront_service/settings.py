@@ -108,6 +108,20 @@ class Settings(BaseSettings):
             raise ValueError("two tokens have the same secret")
         return tokens
 
+    @field_validator("storage_url")
+    @classmethod
+    def _has_driver(cls, url: str | None) -> str | None:
+        """Each kind of storage needs a package, such as gcsfs, and only that for S3 is included."""
+        if url and "://" in url and not url.startswith("s3://"):
+            import fsspec
+
+            try:
+                for protocol in url.partition("://")[0].split("::"):
+                    fsspec.get_filesystem_class(protocol)
+            except ImportError as error:
+                raise ValueError(f"its package is missing. {error}") from error
+        return url
+
     @field_validator("home")
     @classmethod
     def _absolute(cls, home: Path) -> Path:

@@ -53,6 +53,16 @@ def test_a_test_set_without_a_feature_is_refused_now(idle_api):
     assert "x5" in api.http.post("/v1/jobs", json=spec).json()["detail"]
 
 
+def test_a_reconnect_after_the_last_event_is_told_to_stop(idle_api):
+    api = idle_api()
+    id = api.http.post("/v1/jobs", json={"dataset": api.dataset()}).json()["id"]
+    api.http.post(f"/v1/jobs/{id}/cancel")
+    last, data = events(api, id)[-1]
+    assert events(api, id, **{"Last-Event-ID": str(last - 1)}) == [(last, data)]
+    again = api.http.get(f"/v1/jobs/{id}/events", headers={"Last-Event-ID": str(last)})
+    assert (data["state"], again.status_code) == ("cancelled", 204)
+
+
 def test_a_queued_job_shows_its_defaults_and_can_be_cancelled(idle_api):
     api = idle_api(max_queued_jobs=1)
     spec = {"dataset": api.dataset()}

@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
-from importlib.metadata import version
+from importlib.metadata import metadata, version
 
 import kubernetes_validate
 import pytest
@@ -85,6 +85,21 @@ def test_every_pod_has_probes_and_limits_and_no_root(pod):
 def test_kuberay_is_told_the_version_of_ray_and_to_ask_for_a_token():
     assert CLUSTER["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
     assert CLUSTER["authOptions"] == {"mode": "token"}
+
+
+def test_a_worker_pod_has_room_for_its_tasks_its_object_store_and_ray():
+    (group,) = (each for each in CLUSTER["workerGroupSpecs"] if each["groupName"] == "worker")
+    given = sum(int(group["rayStartParams"][name]) for name in ("memory", "object-store-memory"))
+    (container,) = PODS["worker"]["spec"]["containers"]
+    assert given + 2**30 <= int(container["resources"]["limits"]["memory"].removesuffix("Gi")) << 30
+
+
+def test_the_versions_of_python_end_where_rays_do():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    minors = re.findall(r"Python :: 3\.(\d+)", " ".join(metadata("ray").get_all("Classifier")))
+    beyond = max(map(int, minors)) + 1
+    assert project["requires-python"].endswith(f",<3.{beyond}")
+    assert f"< (3, {beyond})" in (ROOT / "Makefile").read_text()
 
 
 def test_kuberay_replaces_the_pods_when_the_image_changes():

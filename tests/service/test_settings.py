@@ -30,6 +30,14 @@ def test_a_bad_token_is_refused_without_being_shown(tokens):
     assert "hush" not in str(caught.value)
 
 
+def test_storage_that_no_installed_package_serves_is_refused_at_the_start(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gcsfs", None)
+    for url, cause in ("gs://bucket/a", "install gcsfs"), ("s4://bucket", "not known: s4"):
+        with pytest.raises(ValidationError, match=cause):
+            Settings(storage_url=url)
+    assert Settings(storage_url="file:///data").storage_url == "file:///data"
+
+
 def test_the_workers_keep_to_a_containers_cpu_quota():
     quota = 'mount -t tmpfs none /sys/fs/cgroup && echo "100000 100000" >/sys/fs/cgroup/cpu.max'
     container = ["unshare", "--map-root-user", "--mount", "sh", "-c", f'{quota} && exec "$@"', "sh"]

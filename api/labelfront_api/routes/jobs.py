@@ -18,7 +18,10 @@ from labelfront_service.database import Row
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
-_EVENTS: dict[str, Any] = {"content": {EventStream.media_type: {}}}
+_EVENTS: dict[int | str, dict[str, Any]] = {
+    200: {"content": {EventStream.media_type: {}}},
+    204: {"description": "The job has ended, and there is no later event."},
+}
 
 
 def _job(service: Backend, project: Project, id: Id) -> Row:
@@ -85,11 +88,14 @@ def retry_job(service: Backend, caller: Caller, id: Id, created: Created) -> Job
     return created(jobs.retry(service, caller, id))
 
 
-@router.get("/{id}/events", response_class=Response, responses=documented(404) | {200: _EVENTS})
+@router.get("/{id}/events", response_class=Response, responses=documented(404) | _EVENTS)
 async def stream_events(
     request: Request, job: OwnJob, last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0
 ) -> Response:
     """`state` and `progress` events, from the job's start or after `Last-Event-ID`, to its end."""
+    if job.state not in tables.UNFINISHED and last_event_id >= job.last_event:
+        # An EventSource reconnects for ever to a stream that ends, and stops at this status.
+        return Response(status_code=204, headers={"Cache-Control": "no-cache"})
     unbuffered = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
     return EventStream(request.app.state.events.stream(job.id, last_event_id), headers=unbuffered)
 
