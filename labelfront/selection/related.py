@@ -3,7 +3,7 @@
 A model that is validated on the relatives of its training rows looks better than it is.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -20,10 +20,10 @@ _PLACEHOLDER = 0.5  # the share of rows past which a key's value means "nobody"
 _NOTABLE = 0.05  # the share of copies from which the job mentions them
 
 
-def related_rows(dataset: StoredDataset) -> tuple[Array, list[Notice]]:
+def related_rows(dataset: StoredDataset, keys: Mapping[str, Array]) -> tuple[Array, list[Notice]]:
     """Each row's group under the default split, and what the job says about that."""
     groups, used = np.arange(dataset.info.rows), list[str]()
-    for name, hashes in repeating_keys(dataset):
+    for name, hashes in keys.items():
         key = groups_of(hashes, hashes == MISSING_KEY, _PLACEHOLDER * len(hashes))
         joined = join(groups, key) if used else key
         if not np.array_equal(joined, groups):
@@ -56,12 +56,13 @@ def with_copies(dataset: StoredDataset, groups: Array) -> tuple[Array, list[Noti
     return joined, [Notice(code="identical_rows", message=message)]
 
 
-def repeating_keys(dataset: StoredDataset) -> Iterator[tuple[str, Array]]:
-    """Each key's name and its hash in each row: the key that reading found, then other ids."""
-    schema = dataset.info.reading
+def repeating_keys(dataset: StoredDataset) -> dict[str, Array]:
+    """Each key's hash in each row: first the key that reading found, then other ids."""
+    schema, keys = dataset.info.reading, {}
     for name in dict.fromkeys(filter(None, [schema.group_column, *schema.names("id")])):
         blocks = (dataset.block(index, labels=False) for index in range(len(dataset.blocks)))
         hashes = np.concatenate([key_hashes((each.strings | each.ids)[name]) for each in blocks])
         _, counts = np.unique(hashes[hashes != MISSING_KEY], return_counts=True)
         if (counts > 1).any() and (name == schema.group_column or len(counts) >= _LEAST_VALUES):
-            yield name, hashes
+            keys[name] = hashes
+    return keys

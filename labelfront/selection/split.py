@@ -1,6 +1,7 @@
 """The folds and the hold-out that all labels of a job share."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,11 +11,13 @@ import numpy as np
 from labelfront.dataset.stored import StoredDataset
 from labelfront.selection.crossfit import Parts
 from labelfront.selection.groups import groups_of
+from labelfront.selection.key_offsets import LEAST_ROWS
 from labelfront.selection.params import SplitSpec
-from labelfront.selection.related import related_rows, with_copies
+from labelfront.selection.related import related_rows, repeating_keys, with_copies
 from labelfront.selection.stratify import Stratifier
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
+from labelfront_runtime.keys import MISSING_KEY
 from labelfront_runtime.messages import counted, shown
 
 FOLDS = 5
@@ -43,6 +46,10 @@ class Split:
     groups: Array = field(default_factory=_empty)
     # The mean positives of the dataset's labels in each fold, -1 last. Empty for an only label.
     positives: Array = field(default_factory=_empty)
+    # The keys that labels may learn offsets from, as indices among the schema's ids.
+    key_columns: Array = field(default_factory=_empty)
+    # uint64 (keys, rows): each one's `key_hashes`.
+    keys: Array = field(default_factory=_empty)
 
     @property
     def forward(self) -> bool:
@@ -68,8 +75,9 @@ def make_split(
     if rows < 2:
         raise InputError("too_few_rows", f"Training needs at least 2 rows; the data has {rows}.")
     notices: list[Notice] = []
+    keys = repeating_keys(dataset)
     if spec.column is None:
-        groups, notices = related_rows(dataset)
+        groups, notices = related_rows(dataset, keys)
         groups = groups if groups.any() else np.arange(rows)
         split = by_group(labels, groups, holdout, seed, lumps=3 * (groups.max() + 1) < 2 * rows)
     elif spec.group is not None:
@@ -81,17 +89,34 @@ def make_split(
     else:
         split = by_fold(_ranks_of(spec, dataset.key(spec.column)), holdout)
         if split.holdout.any():
-            parts = _parts(labels, related_rows(dataset)[0], split.holdout, seed)
+            parts = _parts(labels, related_rows(dataset, keys)[0], split.holdout, seed)
             split = replace(split, parts=parts)
     if labels.shape[1] > 1:
         cells = split.folds % np.int8(len(split.trains) + 1)
         positives = np.bincount(cells, (labels > 0).sum(axis=1), len(split.trains) + 1)
         split = replace(split, positives=positives / labels.shape[1])
+    split = _with_keys(split, keys, dataset.info.reading.names("id"), spec)
     return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
+
+
+def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: SplitSpec) -> Split:
+    """Only ids get offsets, since a key of another kind is a feature already."""
+    names = [
+        name
+        for name, hashes in keys.items()
+        if name in ids
+        and name not in (spec.time, spec.fold)
+        and np.unique(hashes[hashes != MISSING_KEY], return_counts=True)[1].max() >= LEAST_ROWS
+    ]
+    if not names:
+        return split
+    columns = np.array([ids.index(name) for name in names])
+    return replace(split, key_columns=columns, keys=np.array([keys[name] for name in names]))
 
 
 def with_folds(split: Split, labels: Any, folds: Array, holdout: Array) -> Split:
     """`split` with the folds and hold-out that an earlier release made of the same rows."""
+    split = replace(split, key_columns=_empty(), keys=_empty())  # it learned from no key
     if split.forward:
         return replace(split, folds=folds, holdout=holdout)
     groups = split.groups if len(split.groups) else np.arange(len(folds))
