@@ -192,7 +192,7 @@ class PredictionQuery(BaseModel, frozen=True):
         None, ge=1, lt=2**31, description="Give each predicted label's k largest contributions."
     )
     decimal: Literal[".", ","] | None = Field(None, description="If not the training data's.")
-    date_order: Literal["dmy", "mdy"] | None = Field(
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         None, description="If not the training data's."
     )
     encoding: str | None = Field(

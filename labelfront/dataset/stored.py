@@ -63,7 +63,7 @@ class Written:
             label_counts=self.counts[0].tolist(),
             label_missing=self.counts[1].tolist(),
             unseen_positives=self.unseen_positives,
-            columns=schema.columns,
+            columns=schema.file_columns,
             block_rows=block_rows,
             file_rows=None if file_rows == block_rows else file_rows,
             block_numbers=None if in_order else self.block_numbers,

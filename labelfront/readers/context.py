@@ -11,7 +11,7 @@ from labelfront.readers.request import LabelRequest
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import fold
-from labelfront_runtime.rows.spelling import Spelling
+from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.schema import Format, Found, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
@@ -61,7 +61,7 @@ class Context:
     def apart(self) -> "Context":
         """A copy for another part, whose header leaves what was found as it is."""
         other = copy(self)
-        other.found = self.found.model_copy(update={"units": dict(self.found.units)})
+        other.found = self.found.model_copy()
         return other
 
     def fork(self) -> "Context":
@@ -88,12 +88,15 @@ class Context:
         return ReadOptions.model_validate(self.like.options if self.like else {})
 
     @property
-    def spelling(self) -> Spelling:
+    def dialect(self) -> Dialect:
         """Of a file whose header has been read."""
-        options = self.options
-        delimiter, workbook = self.found.delimiter, self.format == "xlsx"
-        return Spelling(
-            tuple(options.missing), options.decimal, options.date_order, delimiter, workbook
+        return Dialect(
+            tuple(self.options.missing),
+            self.options.decimal,
+            self.options.date_order,
+            self.found.delimiter,
+            workbook=self.format == "xlsx",
+            training=self.like is None,
         )
 
     def warn(self, code: str, message: str) -> None:

@@ -108,4 +108,5 @@ def _missing(block: RawBlock, schema: Schema) -> dict[str, int]:
         columns = np.nonzero(np.isnan(numbers))[1]
     places, counts = (each.tolist() for each in np.unique(columns, return_counts=True))
     missing = dict(zip(map(schema.number_name, places), counts, strict=True))
-    return missing | {name: cells.null_count for name, cells in block.strings.items()}
+    missing |= {name: cells.null_count for name, cells in block.strings.items()}
+    return missing | {column.name: 0 for column in schema.columns if column.source}

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, field_validator
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.names import MAX_COLUMNS
-from labelfront_runtime.schema import DateOrder, Decimal, Format, Kind
+from labelfront_runtime.schema import Clock, DateOrder, Decimal, Format, Kind
 
 Text = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 Separator = Annotated[Text, Field(min_length=1)]
@@ -48,6 +48,8 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     sheet: Text | None = Field(None, description="The worksheet of a workbook.")
     decimal: Decimal | None = Field(None, description="The decimal mark.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    clock: Clock | None = Field(None, description="Whether 4:13 is in hours or in minutes.")
+    exact: list[Text] = Field([], description="Columns whose words are taken as they are written.")
     missing: list[Text] = Field([], description="Further spellings of a missing value.")
     label_separator: (
         Separator | Annotated[list[Separator], Field(min_length=1, max_length=20)] | None

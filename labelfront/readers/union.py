@@ -91,7 +91,7 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
         label_counts=counts.tolist(),
         label_missing=missing.tolist(),
         label_parents=schema.label_parents,
-        columns=schema.columns,
+        columns=schema.file_columns,
         warnings=notices,
         block_rows=[],
         stored_bytes=sum(part.info.stored_bytes for part in parts),

@@ -83,7 +83,8 @@ class Model:
         given = (decimal, Decimal), (date_order, DateOrder)
         if any(value not in (None, *get_args(kind)) for value, kind in given):
             raise InputError(
-                "invalid_options", '`decimal` is "." or ",", and `date_order` "dmy" or "mdy".'
+                "invalid_options",
+                '`decimal` is "." or ",", and `date_order` "dmy", "mdy" or "ymd".',
             )
         if not (decimal or date_order):
             return self

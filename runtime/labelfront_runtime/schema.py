@@ -5,12 +5,14 @@ from collections.abc import Sized
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_serializer, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 Kind = Literal["number", "category", "text", "date", "id", "ignore"]
 Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz", "fasttext"]
 Decimal = Literal[".", ","]
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
+Clock = Literal["h:m", "m:s"]
 
 
 class Column(BaseModel, frozen=True):
@@ -18,7 +20,12 @@ class Column(BaseModel, frozen=True):
 
     name: str
     kind: Kind
-    reason: str = Field("", description="Why it has this kind.")
+    reason: str = Field("", description="Why it has this kind, and how its values are changed.")
+    source: SkipJsonSchema[str | None] = Field(
+        None,
+        exclude_if=lambda source: source is None,
+        description="For a second reading of one of the file's columns, that column's name.",
+    )
 
 
 class Percents(BaseModel, frozen=True):
@@ -29,22 +36,45 @@ class Percents(BaseModel, frozen=True):
     whole: bool
 
 
+class ColumnFormat(BaseModel, frozen=True):
+    """How one column's cells are written. The training data settles it for all later rows."""
+
+    decimal: Decimal | Literal["mixed"] | None = Field(None, description="Null for the file's.")
+    unit: str | None = Field(None, description="Written beside the numbers.")
+    multipliers: bool = Field(False, description="1.2k is 1200.")
+    percents: Percents | None = Field(None, description="The numbers are written as 45%.")
+    fractions: bool = Field(False, description="45% is 0.45.")
+    flags: bool = Field(False, description="The numbers are written as yes and no.")
+    clock: Clock = Field("h:m", description="What 4:13 means.")
+    date_order: DateOrder | None = Field(None, description="Null for the file's.")
+    utc_offset: int = Field(0, description="In seconds: times that name a zone are moved to it.")
+    categories: list[str] = Field([], description="Other spellings are looked up among these.")
+    codes: bool = Field(False, description="Another format may type the categories as numbers.")
+    exact: bool = Field(False, description="No word stands for a missing value.")
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, serialize: Any) -> dict[str, Any]:
+        return {
+            name: value for name, value in serialize(self).items() if value != getattr(_PLAIN, name)
+        }
+
+
+_PLAIN = ColumnFormat()
+# Formats 1 and 2 kept a list or a mapping of columns for each field of `ColumnFormat`.
+_FORMER_FIELDS = {"decimals": "decimal", "date_orders": "date_order", "units": "unit"} | {
+    name: name for name in ("percents", "fractions", "flags", "categories", "codes")
+}
+
+
 class Found(BaseModel):
-    """What the training file showed of its spelling, which holds for all later rows."""
+    """What the training file showed of how it is written, which holds for all later rows."""
 
     delimiter: str | None = None
     names: list[str] | None = Field(None, description="All columns of a table with no header.")
     decimal: Decimal | None = None
-    decimals: dict[str, Decimal | None] = Field({}, description="Where a column settles its own.")
     date_order: DateOrder | None = None
-    date_orders: dict[str, DateOrder] = Field({}, description="Where columns differ in it.")
-    percents: dict[str, Percents] = Field({}, description="Columns that are written as 45%.")
-    fractions: list[str] = Field([], description="Columns in which 45% is 0.45.")
+    formats: dict[str, ColumnFormat] = Field({}, description="Of the columns that are not plain.")
     group_column: str | None = Field(None, description="A key that related rows share.")
-    codes: list[str] = Field([], description="Categories that another format may type as numbers.")
-    units: dict[str, str] = Field({}, description="Written beside a column's numbers.")
-    flags: list[str] = Field([], description="Number columns that are written as yes and no.")
-    categories: dict[str, list[str]] = Field({}, description="The usual spelling of each.")
     blank_is_negative: bool = Field(False, description="Label columns mark positives only.")
     tag_vector: bool = Field(False, description="The tag column has a 0 or 1 for each label.")
     tag_separators: list[str] | None = Field(None, description="Null for all the usual ones.")
@@ -59,6 +89,19 @@ class Found(BaseModel):
     implied_labels: int = Field(0, description="The last labels: parents that no row names.")
     unseen_parents: dict[str, list[str]] = Field({}, description="Of tags that no row names.")
     signed: bool = Field(False, description="LIBSVM rows are +1 or -1 for one label.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_format_for_each_column(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or fields.keys().isdisjoint(_FORMER_FIELDS):
+            return fields
+        formats: dict[str, dict[str, Any]] = {}
+        for former, field in _FORMER_FIELDS.items():
+            stored = fields.get(former, {})
+            values = stored if isinstance(stored, dict) else dict.fromkeys(stored, True)
+            for name, value in values.items():
+                formats.setdefault(name, {})[field] = "mixed" if value is None else value
+        return fields | {"formats": formats}
 
 
 class Schema(BaseModel, frozen=True):
@@ -93,15 +136,17 @@ class Schema(BaseModel, frozen=True):
     def group_column(self) -> str | None:
         return self.found.group_column
 
+    def format_of(self, name: str) -> ColumnFormat:
+        return self.found.formats.get(name, _PLAIN)
+
     def spelled(self, decimal: Decimal | None, date_order: DateOrder | None) -> Self:
         """The schema for rows that write these otherwise than the training data did."""
-        found, options = self.found, self.options
-        if decimal:
-            found = found.model_copy(update={"decimal": decimal, "decimals": {}})
-            options = options | {"decimal": decimal}
-        if date_order:
-            found = found.model_copy(update={"date_order": date_order, "date_orders": {}})
-        return self.model_copy(update={"found": found, "options": options})
+        given = {"decimal": decimal, "date_order": date_order}
+        given = {field: value for field, value in given.items() if value}
+        unset = dict.fromkeys(given)
+        formats = {name: each.model_copy(update=unset) for name, each in self.found.formats.items()}
+        found = self.found.model_copy(update=given | {"formats": formats})
+        return self.model_copy(update={"found": found, "options": self.options | given})
 
     def is_exclusive(self, labels: Sized) -> bool:
         """Whether a row has exactly one of these labels, which holds only if none is left out."""
@@ -112,8 +157,14 @@ class Schema(BaseModel, frozen=True):
         return [column.name for column in self.columns if column.kind in kinds]
 
     @property
+    def file_columns(self) -> list[Column]:
+        """The columns without their second readings."""
+        return [column for column in self.columns if column.source is None]
+
+    @property
     def feature_names(self) -> list[str]:
-        return self.names("number", "date", "category", "text")
+        """The columns that new rows need."""
+        return [column.name for column in self.file_columns if column.kind not in ("id", "ignore")]
 
     @property
     def label_columns(self) -> list[str]:
@@ -170,4 +221,4 @@ class Schema(BaseModel, frozen=True):
     @property
     def feature_count(self) -> int:
         """Feature columns as read, before encoding or TF-IDF."""
-        return self.number_count + len(self.names("category", "text"))
+        return len(self.feature_names) if self.width is None else self.width

@@ -47,7 +47,7 @@ def expected_by(schema: Schema) -> DatasetInfo:
         features=schema.feature_count,
         labels=schema.labels,
         label_counts=[0] * len(schema.labels),
-        columns=schema.columns,
+        columns=schema.file_columns,
         block_rows=[],
         stored_bytes=0,
         reading=schema,

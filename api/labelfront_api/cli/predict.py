@@ -39,7 +39,7 @@ def predict(
         Literal[".", ","] | None, typer.Option(help="The decimal mark, if not the training data's.")
     ] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None,
+        Literal["dmy", "mdy", "ymd"] | None,
         typer.Option(help="Of 01/02/2024, if not the training data's."),
     ] = None,
     encoding: Annotated[

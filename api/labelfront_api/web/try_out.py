@@ -9,6 +9,7 @@ from fastapi import Query, Request, Response
 
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
+from labelfront_runtime.rows.dialect import Dialect
 from labelfront_service import insights, models, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -29,8 +30,7 @@ async def show_try_out(
 
 def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
     model = models.of(service, job)
-    columns = [c for c in model.schema.columns if c.kind not in ("id", "ignore")]
-    found = model.schema.found
+    columns = [c for c in model.schema.file_columns if c.kind not in ("id", "ignore")]
     wide = model.schema.width is not None or len(columns) > MOST_FIELDS
     shown = row or (1 if wide else None)
     cells, another = _example(service, job, shown)
@@ -43,7 +43,7 @@ def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
         "job": job,
         "columns": None if wide else columns,
         "suggestions": suggestions,
-        "decimals": {c.name: found.decimals.get(c.name, found.decimal) or "." for c in columns},
+        "decimals": {c.name: Dialect().marks(c.name, model.schema)[0] or "." for c in columns},
         "row": shown if another else None,
         "cells": cells,
         "as_json": json.dumps(cells, ensure_ascii=False),

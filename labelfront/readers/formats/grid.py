@@ -81,8 +81,7 @@ def find_header(rows: Rows, context: Context) -> Header:
     names = number_repeats(names, lambda name: context.is_label(name) or _is_tags(name, context))
     check_names(names, "column")
     start = place + headed
-    if headed and (units := _units(rows[start : start + 21], names, context)):
-        context.found.units |= units
+    if headed and _units(rows[start : start + 21], names, context):
         context.warn("units_row", "The row under the header holds units, and was skipped.")
         start += 1
     return Header(names, start)
@@ -160,7 +159,7 @@ def _given_names(width: int, context: Context) -> list[str]:
     if given:
         choices = [given]
     elif like and like.width is None:
-        kept = [column.name for column in like.columns]
+        kept = [column.name for column in like.file_columns]
         choices = [like.found.names or [], kept, like.feature_names]
     else:
         return [f"column{number}" for number in range(1, width + 1)]

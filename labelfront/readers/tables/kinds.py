@@ -1,88 +1,96 @@
-"""A table's columns, their spellings and their warnings, from the survey of its cells."""
+"""A table's columns, their second readings and their warnings, from the survey of its cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
 from labelfront.readers.tables.column_names import (
-    has_code_name,
     has_entity_name,
-    has_id_name,
     has_key_name,
 )
+from labelfront.readers.tables.formats import settle_formats
 from labelfront.readers.tables.profile import Profile
 from labelfront.readers.tables.survey import Survey
-from labelfront.readers.tables.verdicts import judge
+from labelfront.readers.tables.verdicts import as_code, judge
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest, shown
 from labelfront_runtime.names import Names, tidy
-from labelfront_runtime.schema import Column, Kind
-from labelfront_runtime.values.words import FLAGS, usual_spellings
+from labelfront_runtime.schema import Column, ColumnFormat, Kind
 
-_CHOSEN = "set by the option `columns`"
 _GROUPS = 20
-_SHORT_CODE = re.compile(r"[A-Z]{2,5}")
 _UNNAMED = re.compile(r"Unnamed: \d+")
 
 
 def decide_columns(
     survey: Survey, names: Sequence[str], declared: Declared, context: Context
 ) -> list[Column]:
-    """The columns that are not labels. What they show of their spelling goes to the context."""
-    chosen = _chosen_kinds(names, context)
+    """The columns that are not labels. Their formats go to the context."""
+    options = context.options
+    chosen = _selected(options.columns, "columns", names)
     columns = []
     for name in names:
         if name in chosen:
-            kind, reason = chosen[name], _CHOSEN
+            kind, reason = chosen[name], "set by the option `columns`"
         else:
             kind, reason = judge(name, survey, declared.kinds.get(name), name in declared.coded)
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
-    context.found.flags = [column.name for column in columns if column.name in declared.flags]
-    for column in columns:
-        if profile := survey.profiles.get(column.name):
-            _note_spelling(column, profile, column.name in declared.kinds, survey, context)
+    exact = _selected(dict.fromkeys(options.exact, "category"), "exact", names)
+    settle_formats(columns, survey, declared, exact, context)
     context.found.group_column = _group_column(columns, survey)
-    _warn([column for column in columns if column.name not in chosen], survey, context)
-    return columns
+    codes = {
+        c.name
+        for c in columns
+        if c.kind == "category" and (c.kind, c.reason) == as_code(c.name, survey)
+    }
+    _warn([column for column in columns if column.name not in chosen], declared, survey, context)
+    return _with_second_readings(columns, codes, survey, context)
 
 
-def _chosen_kinds(names: Sequence[str], context: Context) -> dict[str, Kind]:
+def _selected(kinds: Mapping[str, Kind], option: str, names: Sequence[str]) -> dict[str, Kind]:
     """A column that is named outright goes before a pattern."""
     index = Names(names)
-    kinds: dict[str, Kind] = {}
-    given = [(tidy(pattern), kind) for pattern, kind in context.options.columns.items()]
+    selected: dict[str, Kind] = {}
+    given = [(tidy(pattern), kind) for pattern, kind in kinds.items()]
     for pattern, kind in sorted(given, key=lambda each: index.find(each[0]) is not None):
         if not (found := index.select(pattern)):
             raise InputError(
                 "unknown_column",
-                f"The option `columns` names {shown(pattern)}, and the file has no such column "
+                f"The option `{option}` names {shown(pattern)}, and the file has no such column "
                 f"besides its labels.{nearest(pattern, names)}",
             )
-        kinds |= dict.fromkeys(found, kind)
-    return kinds
+        selected |= dict.fromkeys(found, kind)
+    return selected
 
 
-def _note_spelling(
-    column: Column, profile: Profile, declared: bool, survey: Survey, context: Context
-) -> None:
-    name, found = column.name, context.found
-    worded = profile.truths or column.reason == _CHOSEN
-    if column.kind == "number" and worded and set(map(str.lower, profile.values)) <= FLAGS.keys():
-        found.flags.append(name)
-    if column.kind != "category":
-        return
-    # Keys and declared values are what they are: of these, only unseen spellings are looked up.
-    exact = declared or has_id_name(name)
-    known = found.categories[name] = (
-        sorted(profile.values) if exact else usual_spellings(profile.values)
-    )
-    if survey.plain[name] or profile.numbers:
-        found.codes.append(name)
-    short = sum(bool(_SHORT_CODE.fullmatch(word)) and word.lower() not in FLAGS for word in known)
-    if profile.na and short >= max(2, 0.8 * len(known)) and "NA" not in context.options.missing:
-        known.append("NA")  # Namibia, or North America
+def _with_second_readings(
+    columns: list[Column], codes: set[str], survey: Survey, context: Context
+) -> list[Column]:
+    """Codes are also numbers, and spellings that were merged are also kept apart."""
+    formats, merged, result = context.found.formats, [], []
+    for column in columns:
+        name, second = column.name, None
+        known = formats[name].categories if name in formats else []
+        if name in codes:
+            second = Column(name=f"{name} (as a number)", kind="number", source=name)
+            reason = "the model gets them as numbers too"
+        elif known and (others := sorted(survey.profiles[name].values.keys() - set(known))):
+            second = Column(name=f"{name} (as written)", kind="category", source=name)
+            reason = "the model gets their exact spellings too"
+            formats.setdefault(second.name, ColumnFormat(categories=known + others))
+            merged.append(name)
+        if second and second.name not in survey.names:
+            result += [column.model_copy(update={"reason": f"{column.reason}; {reason}"}), second]
+        else:
+            result.append(column)
+    if merged:
+        context.warn(
+            "merged_spellings",
+            f"Values that differ only in letter case, spacing or a final period count as one in "
+            f"{listed(merged)}. The option `exact` turns that off.",
+        )
+    return result
 
 
 def _group_column(columns: list[Column], survey: Survey) -> str | None:
@@ -98,7 +106,7 @@ def _group_column(columns: list[Column], survey: Survey) -> str | None:
     return max(keys, key=has_entity_name, default=None)
 
 
-def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
+def _warn(columns: list[Column], declared: Declared, survey: Survey, context: Context) -> None:
     if ids := [column.name for column in columns if column.kind == "id"]:
         context.warn(
             "identifier",
@@ -107,7 +115,9 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
     if empty := [column.name for column in columns if column.kind == "ignore"]:
         context.warn("empty_columns", f"Columns with no values were left out: {listed(empty)}.")
     profiled = [(c, survey.profiles[c.name]) for c in columns if c.name in survey.profiles]
-    keys = [c.name for c, profile in profiled if _repeats(c, profile) and "code" not in c.reason]
+    keys = [
+        c.name for c, profile in profiled if _repeats(c, profile) and not as_code(c.name, survey)
+    ]
     if group := context.found.group_column:
         context.warn(
             "repeating_key",
@@ -120,22 +130,19 @@ def _warn(columns: list[Column], survey: Survey, context: Context) -> None:
             f"Rows share values of {listed(keys)}. If these rows are related, random folds give "
             f'too good a score: set the job\'s `split` to {{"group": "{keys[0]}"}}.',
         )
-    words = [(c, profile) for c, profile in profiled if c.kind in ("category", "text", "id")]
     if mixed := [
-        c.name
-        for c, p in words
-        if 5 * (p.numbers + survey.plain[c.name]) >= p.cells > 0 and _undeclared(c)
+        column.name
+        for column, profile in profiled
+        if column.kind in ("category", "text", "id")
+        and column.name not in declared.kinds
+        and not has_key_name(column.name)
+        and 5 * (profile.numbers + survey.plain[column.name]) >= profile.cells > 0
     ]:
         context.warn(
             "mixed_column",
-            f"Columns that mix numbers with words or units were not read as numbers: "
-            f"{listed(mixed)}. The option `columns` changes that.",
+            f"Columns that mix numbers with words or units were read as words: {listed(mixed)}. "
+            "The option `columns` changes that.",
         )
-
-
-def _undeclared(column: Column) -> bool:
-    named = has_id_name(column.name) or has_code_name(column.name)
-    return not named and not re.search("declared|leading zeros", column.reason)
 
 
 def _repeats(column: Column, profile: Profile) -> bool:

@@ -14,9 +14,9 @@ from labelfront.readers.labels.survey import LabelSurvey
 from labelfront.readers.segments import Segment
 from labelfront.readers.source import Source
 from labelfront.readers.table import Table
+from labelfront.readers.tables.changes import with_changes
 from labelfront.readers.tables.kinds import decide_columns
 from labelfront.readers.tables.parts import Parts
-from labelfront.readers.tables.spelling import settle_spelling
 from labelfront.readers.tables.survey import Survey
 from labelfront.readers.tables.vectors import find_vectors
 from labelfront_runtime.block import RawBlock
@@ -65,7 +65,7 @@ class TableReader:
         self._vectors: dict[str, int] = {}
         self._first: Chunk | None = None
         if like := context.like:
-            schema, first, _ = matched([first], like, missing=context.spelling.missing)
+            schema, first, _ = matched([first], like, missing=context.dialect.missing)
             self.schema, self._matched = schema if like.width is None else like, schema
             labels = None if context.predicting else LabelReader(schema, context, self._declared)
             self._labeled = labels is not None and labels.finds_labels(first.names)
@@ -108,19 +108,18 @@ class TableReader:
             reasons = "; ".join(f"{shown(c.name)}: {c.reason}" for c in schema.columns[:8])
             hint = f" ({reasons}). The option `columns` sets a column's kind" * bool(reasons)
             raise InputError("no_features", f"No column is left to learn from{hint}.")
-        settle_spelling(survey.columns, schema, context)
-        self.schema, self._first = schema, None
+        self.schema, self._first = with_changes(schema, survey.columns, context), None
 
     def convert(
         self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
         schema = self._matched if context.like else self.schema
         assert schema is not None
-        features = FeatureReader(schema, spelling := context.spelling)
+        features = FeatureReader(schema, dialect := context.dialect)
         labels = LabelReader(schema, context, self._declared) if self._labeled else None
         chunks = self._parts(segment, context, name).chunks()
         if context.like:
-            chunks = with_features(chunks, schema, keyed=self._keyed, missing=spelling.missing)
+            chunks = with_features(chunks, schema, keyed=self._keyed, missing=dialect.missing)
         for chunk, places in placed(chunks, schema):
             block = features.read(chunk, places)
             if labels:

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from functools import cached_property
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.readers.tables.column_names import (
@@ -16,15 +16,14 @@ from labelfront.readers.tables.column_names import (
     has_id_name,
     has_serial_name,
 )
-from labelfront.readers.tables.profile import Profile, add_columns
+from labelfront.readers.tables.profile import Profile, profiles_of
+from labelfront.readers.tables.sample import MOST_VALUES, Sample
 from labelfront.readers.tables.span import Span
 from labelfront_runtime.rows.chunk import Chunk, count_cells
 from labelfront_runtime.schema import Decimal
 from labelfront_runtime.values.numbers import AMBIGUOUS
-from labelfront_runtime.values.words import MISSING, mask, matches, trimmed
+from labelfront_runtime.values.words import MISSING, matches, trimmed
 
-# Distinct values are counted up to this many in a column, and fewer in a wide table.
-_DISTINCT = 50_000
 # So many columns, of those that start with different whole numbers, are watched as possible keys.
 _SPANS = 64
 _TOP_ROWS = 16
@@ -40,10 +39,12 @@ class Survey:
         self.rows = 0
         self.names: dict[str, None] = {}
         self.plain: Counter[str] = Counter()
-        self.profiles: defaultdict[str, Profile] = defaultdict(Profile)
         self.spans: dict[str, Span] = {}
         self.largest: dict[str, float] = {}  # in size, of a dense table's plain numbers
         self.fractional: set[str] = set()
+        self.has_na: set[str] = set()
+        self._samples: defaultdict[str, Sample] = defaultdict(Sample)
+        self._typed_dates: Counter[str] = Counter()
         self._missing = [*MISSING, *missing]
         self._pointed: set[str] = set()
         self._counted = set(coded)  # plain columns whose distinct values are counted
@@ -74,17 +75,30 @@ class Survey:
         self.rows += later.rows
         self.names |= later.names
         self.plain.update(later.plain)
-        for name, profile in later.profiles.items():
-            self.profiles[name].merge(profile, _distinct(len(later.profiles)))
+        for name, sample in later._samples.items():
+            self._samples[name].merge(sample)
+        self._typed_dates.update(later._typed_dates)
+        self.has_na |= later.has_na
         for name, size in later.largest.items():
             self.largest[name] = max(size, self.largest.get(name, 0))
         self.fractional |= later.fractional
         self._pointed |= later._pointed
 
+    @cached_property
+    def profiles(self) -> dict[str, Profile]:
+        """Of the columns that have more than plain numbers, once all rows have been added."""
+        profiles = profiles_of(self._samples, self.plain)
+        for name, count in self._typed_dates.items():
+            profile = profiles.setdefault(name, Profile())
+            profile.cells += count
+            profile.dates += count
+        return profiles
+
     def marks(self, name: str) -> set[Decimal]:
         """The decimal marks that a column's text proves."""
-        marks = self.profiles[name].marks if name in self.profiles else set()
-        return marks | {"."} if name in self._pointed else marks
+        profile = self.profiles.get(name)
+        marks: set[Decimal] = {","} if profile and profile.only_comma else set()
+        return marks | {"."} if name in self._pointed or (profile and profile.only_point) else marks
 
     def _meet(self, chunk: Chunk) -> None:
         """Choose which of the new columns to watch closely."""
@@ -104,32 +118,30 @@ class Survey:
                 self.spans[name] = Span()
 
     def _add_cells(self, chunk: Chunk, places: list[int]) -> None:
-        profiles, columns = [], []
+        # A wide table keeps fewer values of each column.
+        most = max(500, min(MOST_VALUES, 20 * MOST_VALUES // max(1, len(places))))
         for place in places:
-            profile, cells = self.profiles[chunk.names[place]], chunk.cells[place]
-            if pa.types.is_temporal(cells.type):
-                profile.cells += len(cells) - cells.null_count
-                profile.dates += len(cells) - cells.null_count
-            else:
-                profiles.append(profile)
-                columns.append(trimmed(cells, self._missing))
-                if columns[-1].null_count > cells.null_count:
-                    profile.na += int(mask(pc.equal(trimmed(cells), "NA")).sum())
-        if profiles:
-            add_columns(profiles, columns, _distinct(len(profiles)))
+            name, cells = chunk.names[place], chunk.cells[place]
+            if pa.types.is_temporal(cells.type) and getattr(cells.type, "tz", None) in (
+                None,
+                "UTC",
+            ):
+                self._typed_dates[name] += len(cells) - cells.null_count
+                continue
+            strings = chunk.strings(place)
+            self._samples[name].add(present := trimmed(strings, self._missing), most)
+            if present.null_count > cells.null_count and matches(strings, r"^\s*NA\s*$").any():
+                self.has_na.add(name)
 
     def _add_plain(self, chunk: Chunk, place: int) -> None:
         name = chunk.names[place]
         if name in self.spans:
             self.spans[name].merge(Span.of(chunk.numbers(place)))
-        if chunk.is_text(place) and (padded := _count_padded(chunk.cells[place])):
-            self.profiles[name].padded += padded
+        if chunk.is_text(place) and _has_idle_zeros(chunk.cells[place]):
             self._counted.add(name)
         if name in self._counted:
-            counted = pc.value_counts(trimmed(chunk.strings(place), self._missing).drop_null())
-            values, counts = counted.field("values"), counted.field("counts").to_numpy()
-            self.profiles[name].count_values(values, counts, _DISTINCT)
-            self.profiles[name].sampled.add(values, counts)
+            cells = trimmed(chunk.strings(place), self._missing)
+            self._samples[name].add(cells, MOST_VALUES, plain=True)
 
     def _find_points(self, chunk: Chunk) -> None:
         """Note the plain columns with a point that cannot be a thousands mark."""
@@ -150,15 +162,17 @@ class Survey:
                 self._pointed.update(chunk.names[place] for place in compress(places, proven))
 
 
-def _distinct(columns: int) -> int:
-    return max(500, min(_DISTINCT, 20 * _DISTINCT // columns))
+def _has_idle_zeros(cells: Any) -> bool:
+    """Whether some numbers are written as 07, or as both 1.10 and 1.2, which codes often are.
 
-
-def _count_padded(cells: Any) -> int:
-    """How many numbers have a leading zero. A pattern would be slow on the many that have none."""
+    A pattern would be slow on the many columns that have neither.
+    """
     _, offsets, data = cells.buffers()
-    starts = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    starts = starts[:-1][np.diff(starts) > 1]
-    text = np.frombuffer(data or b"", np.uint8)
+    edges = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    text, lengths = np.frombuffer(data or b"", np.uint8), np.diff(edges)
+    starts, ends = edges[:-1][lengths > 1], edges[1:][lengths > 2]
     second = text[starts[text[starts] == ord("0")] + 1]
-    return int(((second >= ord("0")) & (second <= ord("9"))).sum())
+    if ((second >= ord("0")) & (second <= ord("9"))).any():
+        return True
+    trailing = text[ends[text[ends - 1] == ord("0")] - 3] == ord(".")
+    return bool(trailing.any() and (text[ends - 2] == ord(".")).any())

@@ -13,16 +13,23 @@ from labelfront.readers.tables.column_names import (
     has_measure_name,
     has_serial_name,
 )
-from labelfront.readers.tables.profile import Profile
+from labelfront.readers.tables.profile import Profile, is_whole
 from labelfront.readers.tables.span import Span
 from labelfront.readers.tables.survey import Survey
 from labelfront_runtime.schema import Kind
+from labelfront_runtime.values.numbers import currency
+from labelfront_runtime.values.words import same_numbers
 
 _FEW = 50
-_SERIAL_DAYS = (20_000, 60_000)
+_LEVELS = 20
 _DAYS_AS_DIGITS = (19_000_101, 21_001_231)
 _EPOCHS = [(3 * 10**digits, 41 * 10**digits) for digits in (8, 11, 14, 17)]  # 1979 to 2099
-_NUMBER = re.compile(r"[-+]?[\d.]+")
+_NUMBERED_DATES = {
+    (20_000, 60_000): "a spreadsheet's serial dates",
+    _EPOCHS[0]: "seconds since 1970",
+    _EPOCHS[1]: "milliseconds since 1970",
+}
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 Verdict = tuple[Kind, str]
 
@@ -42,7 +49,7 @@ def judge(name: str, survey: Survey, declared: Kind | None, coded: bool) -> Verd
         return key
     if coded and not profile.dates and 2 * (plain + profile.numbers) >= plain + profile.cells:
         return "category", "declared as categorical"
-    if not declared and (code := _as_code(name, profile, survey)):
+    if not declared and (code := as_code(name, survey)):
         return code
     if declared != "category" and (typed := _as_typed(name, profile, survey)):
         return typed
@@ -96,46 +103,55 @@ def _why_serial(name: str, span: Span) -> str | None:
     return None
 
 
-def _as_code(name: str, profile: Profile, survey: Survey) -> Verdict | None:
-    """Codes that are written with digits. Where nothing shows it, models try both readings."""
-    span, counted = survey.spans.get(name), profile.values.total()
-    cells = survey.plain[name] + profile.cells - profile.blanks
-    numbers = survey.plain[name] + profile.numbers - profile.units.total()
-    if not counted or 2 * numbers < cells or profile.commas or has_date_name(name):
+def as_code(name: str, survey: Survey) -> Verdict | None:
+    """Mostly numbers, which may stand for categories. The model then gets both readings."""
+    profile, span = survey.profiles.get(name, Profile()), survey.spans.get(name)
+    cells, numbers = _cells_and_numbers(profile, survey.plain[name])
+    distinct, counted = len(profile.values), profile.values.total()
+    if not counted or 2 * numbers < cells or profile.dates or has_date_name(name):
         return None
     named = has_code_name(name) or has_serial_name(name) or has_id_name(name)
-    whole = name not in survey.fractional and profile.bare.whole
-    unique = len(profile.values) >= 0.9 * counted
-    # Rare or among measurements, such cells are slips, and are refused as that.
+    whole = name not in survey.fractional and is_whole(profile.bare)
+    unique = distinct >= 0.9 * counted
     possible = named or ((whole or not unique) and not has_measure_name(name))
-    suffixed = len(profile.units) > 1 and max(map(len, profile.units)) == 1  # 4a and 4b
-    lettered = profile.codes + profile.units.total() * suffixed
-    forms = sum(not _NUMBER.fullmatch(value) for value in profile.values)
-    if cells > numbers + lettered or not possible:
+    if (others := cells - numbers) and not profile.truths:
+        forms = [count for value, count in profile.values.items() if not _NUMBER.fullmatch(value)]
+        # Cells that are rare and do not repeat are slips, and are refused as that.
+        repeated, common = max(forms, default=0) >= 3, others >= max(3, cells / 50)
+        suffixed = profile.units.total() if max(map(len, profile.units), default=0) == 1 else 0
+        digits = others <= profile.codes + suffixed
+        levels = distinct <= _LEVELS and repeated and common
+        if not (levels or (digits and (named or repeated or (common and possible)))):
+            return None
+        reason, unique = "numbers among other values", unique and possible and not repeated
+    elif others or profile.commas or profile.units:
         return None
-    if lettered and (named or (forms >= 2 and lettered >= max(3, cells / 50))):
-        reason = "codes, some of them digits alone"
-    elif lettered:
-        return None
-    elif profile.padded >= (1 if named else max(2, cells / 200)):
+    elif possible and profile.padded >= (1 if named else max(2, cells / 200)):
         reason = "codes with leading zeros"
     elif has_code_name(name) and span and span.low >= 100 and (whole or not unique):
         reason = "its name is a code's"
+    elif distinct <= min(4 * _FEW, counted / 2) and not whole and same_numbers(profile.values):
+        reason = "codes that differ only in their zeros"
     else:
         return None
-    if unique and counted >= 8 and not (has_code_name(name) and len(profile.values) < counted):
+    if unique and counted >= 8 and not (has_code_name(name) and profile.repeats):
         return "id", f"{reason}, different in each row"
     return "category", reason
+
+
+def _cells_and_numbers(profile: Profile, plain: int) -> tuple[int, int]:
+    """The cells that have a value, and the numbers among them that are in the column's one unit."""
+    numbers = plain + profile.numbers
+    for unit, count in profile.units.most_common(1):
+        fits = 2 * count >= numbers or unit == "%" or currency(unit)
+        numbers -= profile.units.total() - (count if fits else 0)
+    return plain + profile.cells - profile.blanks, numbers
 
 
 def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
     """Where most cells are numbers or dates, the column is, and the other cells are errors."""
     plain = survey.plain[name]
-    cells = plain + profile.cells - profile.blanks
-    numbers = plain + profile.numbers
-    if profile.units:
-        # Only one unit is a measurement's. With several, these are codes such as 4a and 4b.
-        numbers -= profile.units.total() - max(profile.units.values())
+    cells, numbers = _cells_and_numbers(profile, plain)
     if profile.dates and 2 * profile.dates >= cells:
         return "date", "dates"
     if profile.truths and profile.truths + numbers == cells:
@@ -143,15 +159,10 @@ def _as_typed(name: str, profile: Profile, survey: Survey) -> Verdict | None:
     if not numbers or (2 * numbers < cells and not _mostly_placeholders(profile, plain)):
         return None
     span = survey.spans.get(name)
-    low, high = _SERIAL_DAYS
-    if span and has_date_name(name) and low <= span.low <= span.high <= high:
-        return "date", "a spreadsheet's serial dates"
-    if (
-        span
-        and has_date_name(name)
-        and any(a <= span.low <= span.high <= b for a, b in _EPOCHS[:2])
-    ):
-        return "date", "seconds or milliseconds since 1970"
+    if span and has_date_name(name):
+        for (low, high), reason in _NUMBERED_DATES.items():
+            if low <= span.low <= span.high <= high:
+                return "date", reason
     return "number", "numbers"
 
 

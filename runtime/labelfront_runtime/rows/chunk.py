@@ -9,7 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import shown
 from labelfront_runtime.values.numbers import plain_numbers
 from labelfront_runtime.values.words import as_strings
@@ -93,10 +93,12 @@ class Chunk:
     def where(self, row: int, place: int) -> str:
         return f"{self.unit} {self.lines[row]}, column {shown(self.names[place])}"
 
-    def refuse(self, code: str, row: int, place: int, cause: str) -> InputError:
+    def refuse(
+        self, code: str, row: int, place: int, cause: str, readings: dict[str, Any] | None = None
+    ) -> InputError:
         """The error for one cell. `cause` continues a sentence that starts with the value."""
         value = self.strings(place)[int(row)].as_py()
-        return InputError(code, f"{self.where(row, place)}: {shown(value)} {cause}")
+        return ambiguous(code, f"{self.where(row, place)}: {shown(value)} {cause}", readings or {})
 
     def without(self, dropped: Array) -> "Chunk":
         if not dropped.any():

@@ -13,10 +13,17 @@ from scipy import sparse
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.rows.chunk import Chunk, Places, count_cells, gather
-from labelfront_runtime.rows.spelling import Spelling
-from labelfront_runtime.schema import Schema
+from labelfront_runtime.rows.dialect import Dialect
+from labelfront_runtime.schema import ColumnFormat, Schema
 from labelfront_runtime.values.dates import numbered_dates, parse_dates, typed_dates
-from labelfront_runtime.values.numbers import Numbers, currency, parse_numbers
+from labelfront_runtime.values.numbers import (
+    MULTIPLIERS,
+    SHORT_CLOCK,
+    Numbers,
+    currency,
+    parse_numbers,
+    split_multiplier,
+)
 from labelfront_runtime.values.words import (
     FLAGS,
     MISSING,
@@ -27,30 +34,20 @@ from labelfront_runtime.values.words import (
     composed,
     look_up,
     mask,
+    matches,
     trimmed,
 )
 
-_OTHER_KIND = (
-    "Mend the cell, name it in the option `missing`, or give the column another kind in the option "
-    "`columns`."
-)
-
-_NOT_A_NUMBER = f"is not a number, as the column's other values are. {_OTHER_KIND}"
-_NOT_A_DATE = f"is not a date, as the column's other values are. {_OTHER_KIND}"
-_OTHER_UNIT = f"has a unit that the column's other values do not. {_OTHER_KIND}"
-_EITHER_MARK = (
-    "is ambiguous: its mark may be for decimals or for thousands. Set the option `decimal` to "
-    '"." or ",".'
-)
-_OTHER_MARK = (
-    "is ambiguous: other cells have another decimal mark than the training data. Write them all "
-    "as it does, or set the option `decimal`."
-)
+_NOT_A_NUMBER = "is not a number, as the column's other values are."
+_NOT_A_DATE = "is not a date, as the column's other values are."
+_OTHER_UNIT = "has a unit that the column's other values do not."
+_EITHER_MARK = "is ambiguous: its mark may be for decimals or for thousands."
+_OTHER_MARK = "is ambiguous: other cells have another decimal mark than the training data."
 _EITHER_SCALE = "is ambiguous in a column of percentages, where 0.5 may be 50%. Write it with a %."
-_SET_ORDER = 'set the option `date_order` to "dmy" or "mdy".'
-_EITHER_ORDER = (
-    f"is ambiguous: the day or the month may be first. Write the year first, or {_SET_ORDER}"
-)
+_EITHER_ORDER = "is ambiguous: the order of day and month is not known."
+_DECIMALS = {"Decimal point": {"decimal": "."}, "Decimal comma": {"decimal": ","}}
+_FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
+_FIRST_NUMBER = r"^(?:[<>≤≥~= \p{Sc}]|\pL+ )*(?P<number>-?\d+(?:,\d+)*(?:\.\d+)?)"
 # With these, a comma before three digits is for thousands.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 
@@ -58,21 +55,21 @@ _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 class FeatureReader:
     """Keeps nothing from one chunk to the next.
 
-    A cell's value follows from the cell, the schema and the file's `Spelling`. Its neighbours can
+    A cell's value follows from the cell, the schema and the file's `Dialect`. Its neighbours can
     only have it refused, where they show that it may not mean that.
     """
 
-    def __init__(self, schema: Schema, spelling: Spelling) -> None:
-        self._schema, self._spelling, found = schema, spelling, schema.found
-        self._missing = [*MISSING, *spelling.missing]
-        self._sentinels = numbers_among(spelling.missing)
+    def __init__(self, schema: Schema, dialect: Dialect) -> None:
+        self._schema, self._dialect = schema, dialect
+        self._missing = [*MISSING, *dialect.missing]
+        self._sentinels = numbers_among(dialect.missing)
         self._categories = category_spellings(schema)
-        self._has_na = {name for name, known in found.categories.items() if "NA" in known}
-        self._flags, self._fractions = set(found.flags), set(found.fractions)
-        names, dates = schema.number_names, set(schema.names("date"))
-        self._is_date = np.array([name in dates for name in names], bool)
-        self._is_percent = np.array([name in found.percents for name in names], bool)
-        marks = (spelling.marks(name, schema) for name in names)
+        names = schema.number_names
+        self._readers = dict.fromkeys(schema.names("date"), self._dates)
+        self._readers |= {c.name: self._first_numbers for c in schema.columns if c.source}
+        self._has_reader = np.array([name in self._readers for name in names], bool)
+        self._is_percent = np.array([bool(schema.format_of(name).percents) for name in names], bool)
+        marks = (dialect.marks(name, schema) for name in names)
         self._has_point = np.array([each in ((".", "."), (".", None)) for each in marks], bool)
 
     def read(self, chunk: Chunk, places: Places) -> RawBlock:
@@ -92,21 +89,23 @@ class FeatureReader:
         )
 
     def _words(self, cells: Any, name: str) -> Any:
-        missing = self._missing
-        if name in self._has_na:
-            missing = [*(word for word in MISSING if word != "NA"), *self._spelling.missing]
-        cells = composed(trimmed(cells, missing))
+        format = self._schema.format_of(name)
+        missing = [""] if format.exact else list(MISSING)
+        if name in self._categories and "NA" in self._categories[name].exact:
+            missing.remove("NA")
+        cells = composed(trimmed(cells, [*missing, *self._dialect.missing]))
         return self._categories[name].respell(cells) if name in self._categories else cells
 
     def _numbers(self, chunk: Chunk, places: Array) -> Any:
         matrix, plain = chunk.plain
-        direct = (places >= 0) & plain[places] & ~self._is_date & ~self._is_percent
+        direct = (places >= 0) & plain[places] & ~self._has_reader & ~self._is_percent
         for index in np.flatnonzero(direct & ~self._has_point).tolist():
             direct[index] = not _has_points(chunk, places[index])
         others = dict.fromkeys(np.flatnonzero(places < 0).tolist(), np.full(chunk.rows, np.nan))
-        for index in np.flatnonzero((places >= 0) & self._is_date).tolist():
-            others[index] = self._dates(chunk, places[index], self._schema.number_names[index])
-        if len(spelled := np.flatnonzero((places >= 0) & ~direct & ~self._is_date)):
+        for index in np.flatnonzero((places >= 0) & self._has_reader).tolist():
+            name = self._schema.number_names[index]
+            others[index] = self._readers[name](chunk, places[index], name)
+        if len(spelled := np.flatnonzero((places >= 0) & ~direct & ~self._has_reader)):
             names = [self._schema.number_names[index] for index in spelled]
             others |= zip(
                 spelled.tolist(), self._spelled(chunk, places[spelled], names), strict=True
@@ -129,6 +128,13 @@ class FeatureReader:
         coded = trimmed(cells, [*self._missing, *MISSING_NUMBER]).dictionary_encode("encode")
         return coded.dictionary, coded.indices.to_numpy().reshape(len(places), chunk.rows)
 
+    def _first_numbers(self, chunk: Chunk, place: int, name: str) -> Array:
+        """The second reading of a category: 3 for `3+`, and a missing value for a word."""
+        cells, codes = self._distinct(chunk, np.array([place]))
+        digits = pc.struct_field(pc.extract_regex(cells, _FIRST_NUMBER), "number").fill_null("")
+        numbers: Array = parse_numbers(digits).values(self._schema.found.decimal)[codes[0]]
+        return numbers
+
     def _spelled(self, chunk: Chunk, places: Array, names: list[str]) -> Array:
         """Number columns that are not plain, one to a row of the result."""
         cells, codes = self._distinct(chunk, places)
@@ -142,7 +148,8 @@ class FeatureReader:
         assumed[has_comma & grouped & (assumed == "")] = "."
         values = np.where(assumed == ",", numbers.values(",")[codes], numbers.values(".")[codes])
         truths = look_up(cells, TRUE_FALSE)[codes]
-        flags = np.array([name in self._flags for name in names])
+        formats = [self._schema.format_of(name) for name in names]
+        flags = np.array([each.flags for each in formats])
         worded = flags | (absent | ~np.isnan(truths)).all(axis=1)
         values = np.where(worded[:, None] & np.isnan(values), look_up(cells, FLAGS)[codes], values)
         faults = {
@@ -153,22 +160,24 @@ class FeatureReader:
         if numbers.ambiguous.any():
             unsure = numbers.ambiguous[codes] & np.array([[chunk.is_text(at)] for at in places])
             faults[_EITHER_MARK] = unsure & (assumed == "")
-            if not self._spelling.decimal:
-                own = np.array([name in self._schema.found.decimals for name in names])
-                faults[_OTHER_MARK] = unsure & _contradicted(numbers, codes, assumed, own)
+            if not self._dialect.decimal:
+                marked = np.array([each.decimal is not None for each in formats])
+                faults[_OTHER_MARK] = unsure & _contradicted(numbers, codes, assumed, marked)
         values[np.isin(values, self._sentinels)] = np.nan
-        for index, name in enumerate(names):
-            if numbers.units.null_count < len(cells) or name in self._schema.found.percents:
+        for index, (name, format) in enumerate(zip(names, formats, strict=True)):
+            if format.clock == "m:s":
+                values[index, matches(cells, SHORT_CLOCK)[codes[index]]] /= 60
+            if numbers.units.null_count < len(cells) or format.percents:
                 values[index], faults[_OTHER_UNIT][index], faults[_EITHER_SCALE][index] = (
                     self._in_unit(name, values[index], unit_of[codes[index]], unit_names)
                 )
-        _refuse(chunk, places, "bad_number", faults)
+        self._refuse(chunk, places, "bad_number", faults)
         return values
 
     def _marks(self, chunk: Chunk, places: Array, names: list[str]) -> Array:
-        """`Spelling.marks` of each column, with "" for None. Typed numbers have a point."""
+        """`Dialect.marks` of each column, with "" for None. Typed numbers have a point."""
         marks = [
-            self._spelling.marks(name, self._schema) if chunk.is_text(place) else (".", ".")
+            self._dialect.marks(name, self._schema) if chunk.is_text(place) else (".", ".")
             for place, name in zip(places, names, strict=True)
         ]
         return np.array([[mark or "" for mark in pair] for pair in marks], "U1")
@@ -177,75 +186,102 @@ class FeatureReader:
         self, name: str, values: Array, codes: Array, units: list[str | None]
     ) -> tuple[Array, Array, Array]:
         """A column in its own unit, the cells with another, and those of an unclear scale."""
-        present = np.unique(codes)
-        foreign = np.isin(codes, [code for code in present if not self._fits(name, units[code])])
-        is_percent = np.isin(codes, [code for code in present if units[code] == "%"])
-        unclear = np.zeros(len(values), bool)
-        if name in self._fractions:
+        format = self._schema.format_of(name)
+        foreign, is_percent, unclear = np.zeros((3, len(values)), bool)
+        for code in np.unique(codes):
+            cells, unit = codes == code, units[code] or ""
+            if format.multipliers:
+                unit, suffix = split_multiplier(unit)
+                values[cells] *= MULTIPLIERS.get(suffix, 1)
+            foreign[cells], is_percent[cells] = not _fits(unit, name, format), unit == "%"
+        if format.fractions:
             values = np.where(is_percent, np.round(values / 100, 14), values)
-        elif seen := self._schema.found.percents.get(name):
-            values, unclear = self._spelling.percents(values, ~is_percent, seen)
+        elif format.percents:
+            values, unclear = self._dialect.percents(values, ~is_percent, format.percents)
         return values, foreign, unclear
 
-    def _fits(self, name: str, unit: str | None) -> bool:
-        """A column with no unit takes a currency, or the unit that its name ends in."""
-        if unit is None or (unit == "%" and name in self._fractions):
-            return True
-        if own := self._schema.found.units.get(name):
-            return (currency(unit) or unit) == (currency(own) or own)
-        named = re.search(rf"(?i)[\s_(\[]{re.escape(unit)}[)\]]?$", name)
-        return bool(currency(unit) or named)
-
     def _dates(self, chunk: Chunk, place: int, name: str) -> Array:
-        if pa.types.is_temporal(chunk.column(place).type):
-            return typed_dates(chunk.column(place))
+        offset, given = self._schema.format_of(name).utc_offset, chunk.column(place)
+        if pa.types.is_temporal(given.type):
+            return typed_dates(given) + (offset if getattr(given.type, "tz", None) else 0)
         cells, codes = self._distinct(chunk, np.array([place]))
-        dates, order = parse_dates(cells), self._spelling.order(name, self._schema)
-        values, others = dates.values(order), ~dates.valid & mask(cells.is_valid())
-        if others.any():
+        dates, order = parse_dates(cells), self._dialect.order(name, self._schema)
+        values = dates.values(order) + np.where(np.isnan(dates.offsets), 0, offset)
+        if (others := ~dates.valid & mask(cells.is_valid())).any():
             mark = self._marks(chunk, np.array([place]), [name])[0, 0]
             numbers = parse_numbers(cells.filter(others)).values(mark or None)
             with np.errstate(invalid="ignore"):
                 values[others] = numbered_dates(numbers)
-        first = "day" if order == "dmy" else "month"
-        turned = f"is not a date with the {first} first. If no date here is, {_SET_ORDER}"
         faults = {
-            turned: dates.valid & np.isnan(values),
+            f"is not a date with the {_FIRST[order or 'dmy']} first.": dates.valid
+            & np.isnan(values),
             _NOT_A_DATE: others & np.isnan(values),
             _EITHER_ORDER: dates.ambiguous & (order is None),
         }
-        _refuse(chunk, np.array([place]), "bad_date", {c: at[codes] for c, at in faults.items()})
+        faults = {cause: wrong[codes] for cause, wrong in faults.items()}
+        self._refuse(chunk, np.array([place]), "bad_date", faults)
         column: Array = values[codes[0]]
         return column
+
+    def _refuse(self, chunk: Chunk, places: Array, code: str, faults: dict[str, Array]) -> None:
+        """Raise for the first cell of any fault. Each has a row of flags for each place."""
+        for cause, wrong in faults.items():
+            if wrong.any():
+                row, index = np.argwhere(wrong.T)[0]
+                cell = trimmed(chunk.strings(places[index]))[row]
+                readings = self._readings(cause, cell.as_py(), chunk.names[places[index]])
+                raise chunk.refuse(code, row, places[index], cause, readings)
+
+    def _readings(self, cause: str, cell: str, name: str) -> dict[str, Any]:
+        if cause in (_EITHER_MARK, _OTHER_MARK):
+            return _DECIMALS
+        if cause == _EITHER_SCALE:
+            return {}
+        if cause not in (_NOT_A_NUMBER, _NOT_A_DATE, _OTHER_UNIT):
+            return date_readings(cell)
+        readings: dict[str, Any] = {"Take it as missing": {"missing": [cell[:10_000]]}}
+        if self._dialect.training:
+            readings["Read the column as a category"] = {"columns": {name: "category"}}
+            readings["Leave the column out"] = {"columns": {name: "ignore"}}
+        return readings
+
+
+def date_readings(cell: str) -> dict[str, Any]:
+    """The options that make a date of this cell, by their descriptions."""
+    dates = vars(parse_dates(pa.array([cell])))
+    orders = (order for order in _FIRST if not np.isnan(dates[order][0]))
+    return {f"{_FIRST[order].title()} first": {"date_order": order} for order in orders}
 
 
 def category_spellings(schema: Schema) -> dict[str, Spellings]:
     return {
-        name: (Codes if name in schema.found.codes else Spellings)(known)
-        for name, known in schema.found.categories.items()
+        name: (Codes if format.codes else Spellings)(format.categories)
+        for name, format in schema.found.formats.items()
+        if format.categories
     }
 
 
-def _contradicted(numbers: Numbers, codes: Array, assumed: Array, own: Array) -> Array:
+def _fits(unit: str, name: str, format: ColumnFormat) -> bool:
+    """A column with no unit takes a currency, or the unit that its name ends in."""
+    if not unit or (unit == "%" and format.fractions):
+        return True
+    if format.unit:
+        return (currency(unit) or unit) == (currency(format.unit) or format.unit)
+    return bool(currency(unit) or re.search(rf"(?i)[\s_(\[]{re.escape(unit)}[)\]]?$", name))
+
+
+def _contradicted(numbers: Numbers, codes: Array, assumed: Array, marked: Array) -> Array:
     """The cells whose column proves the other decimal mark.
 
-    Where it proves none and has no mark of its `own`, the other such columns speak for it.
+    Where it proves none and is not `marked` by training, the other such columns speak for it.
     """
     readings = (numbers.with_comma, numbers.with_point)
     proofs = np.array([(numbers.valid & np.isnan(other))[codes].any(axis=1) for other in readings])
-    silent = ~proofs.any(axis=0) & ~own
-    proofs[:, silent] = proofs[:, ~own].any(axis=1, keepdims=True)
+    silent = ~proofs.any(axis=0) & ~marked
+    proofs[:, silent] = proofs[:, ~marked].any(axis=1, keepdims=True)
     point, comma = proofs[:, :, None]
     contradicted: Array = ((assumed == ",") & point) | ((assumed == ".") & comma)
     return contradicted
-
-
-def _refuse(chunk: Chunk, places: Array, code: str, faults: dict[str, Array]) -> None:
-    """Raise for the first cell of any fault. Each has a row of flags for each place."""
-    for cause, wrong in faults.items():
-        if wrong.any():
-            row, index = np.argwhere(wrong.T)[0]
-            raise chunk.refuse(code, row, places[index], cause)
 
 
 def _has_points(chunk: Chunk, place: int) -> bool:

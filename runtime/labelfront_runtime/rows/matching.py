@@ -5,16 +5,17 @@ from itertools import chain
 
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, missing_columns
-from labelfront_runtime.names import Names
+from labelfront_runtime.names import Names, written_name
 from labelfront_runtime.rows.chunk import Chunk, Places
 from labelfront_runtime.rows.vectors import with_vectors
 from labelfront_runtime.schema import Column, Schema
 
 
 def find_places(names: list[str], schema: Schema) -> Places:
-    wanted = [column.name for column in schema.columns] + schema.label_sources
+    wanted = [column.name for column in schema.file_columns] + schema.label_sources
     found = zip(wanted, Names(names).match(wanted), strict=True)
-    return {name: place for name, place in found if place is not None}
+    places = {name: place for name, place in found if place is not None}
+    return places | {c.name: places[c.source] for c in schema.columns if c.source in places}
 
 
 def placed(chunks: Iterable[Chunk], schema: Schema) -> Iterator[tuple[Chunk, Places]]:
@@ -65,10 +66,19 @@ def with_features(
         if absent:
             places = find_places(held.names, schema)
             absent = [name for name in absent if name not in places]
+            absent = _unexplained(absent, held)
         if absent and (chunk is None or not keyed):
             raise missing_columns(absent, held.names)
         yield held
         held = chunk or held
+
+
+def _unexplained(absent: list[str], chunk: Chunk) -> list[str]:
+    """A null object or list has none of its parts, and a header may repeat fewer times."""
+    given = set(chunk.names)
+    nulls = (chunk.names[at] for at, cells in chunk.cells.items() if cells.null_count == chunk.rows)
+    parents = tuple(name + mark for name in nulls for mark in ".[")
+    return [n for n in absent if not n.startswith(parents) and written_name(n) not in given]
 
 
 def _named(like: Schema, first: Chunk) -> Schema:

@@ -15,10 +15,10 @@ from labelfront_runtime.messages import counted, past_limit, shown
 from labelfront_runtime.names import MAX_COLUMNS
 from labelfront_runtime.rows.arrow import batch_chunks
 from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.rows.features import FeatureReader
 from labelfront_runtime.rows.matching import matched, placed
 from labelfront_runtime.rows.records import record_chunks
-from labelfront_runtime.rows.spelling import Spelling
 from labelfront_runtime.schema import Schema
 
 
@@ -58,9 +58,9 @@ class _Predicting:
 
 
 def _blocks(given: Iterable[Chunk], like: Schema, *, keyed: bool) -> Iterator[RawBlock]:
-    spelling = Spelling(tuple(like.options.get("missing", ())))
-    schema, _, chunks = matched(given, like, keyed=keyed, missing=spelling.missing)
-    reader = FeatureReader(schema, spelling)
+    dialect = Dialect(tuple(like.options.get("missing", ())))
+    schema, _, chunks = matched(given, like, keyed=keyed, missing=dialect.missing)
+    reader = FeatureReader(schema, dialect)
     return cut_blocks(reader.read(chunk, places) for chunk, places in placed(chunks, schema))
 
 

@@ -35,8 +35,12 @@ class PlainRows:
         self._strings = {
             name: partial(_words, spellings.get(name)) for name in schema.names("category", "text")
         }
+        formats = schema.found.formats.values()
         self._usable = not (
-            schema.width is not None or schema.found.percents or schema.options.get("missing")
+            schema.width is not None
+            or schema.options.get("missing")
+            or any(each.percents or each.utc_offset for each in formats)
+            or any(column.source for column in schema.columns)
         )
 
     def read(self, rows: Sequence[Any]) -> RawBlock | None:

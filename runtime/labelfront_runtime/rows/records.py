@@ -63,7 +63,7 @@ def _flatten(record: Mapping[Any, Any], prefix: str, context: Reading, depth: in
         if isinstance(value, dict) and "values" in value and not context.is_label(name):
             value = _spark_vector(value, context)
         if isinstance(value, dict):
-            flat |= _flatten(value, name + ".", context, depth + 1)
+            flat |= _flatten(value, name + ".", context, depth + 1) or {name: None}
         elif isinstance(value, list) and _is_vector(value) and not context.is_label(name):
             flat |= {f"{name}[{place}]": number for place, number in enumerate(value)}
         else:

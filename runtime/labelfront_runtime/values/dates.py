@@ -1,7 +1,7 @@
 """Dates as seconds since 1970, in UTC where they name no zone.
 
 `strptime` takes one format for a column and dateutil guesses cell by cell. Here each cell is read
-both day first and month first, so that the whole file decides which it is.
+in every order of day, month and year, so that the whole column decides which it is.
 """
 
 from dataclasses import dataclass
@@ -25,17 +25,21 @@ _MONTHS = {
 _WEEKDAY = r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
     r"(?:(?:T|,? +| at )(?P<h>\d\d?):(?P<min>[0-5]\d)(?::(?P<s>[0-6]\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<zh>\d\d):?(?P<zm>\d\d)?)?)?$"
+    r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>Z|UTC|GMT)? ?"
+    r"(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?"
+    # A zone's name is passed over, as many stand for several zones.
+    r"(?: ?(?-i:[A-Z]{1,4}T|UTC|MSK)| ?\([\w ]+\)|\[[\w/]+\])?)?$"
 )
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _NAME = r"(?P<m>[a-z]{3,9})\.?"
 _EITHER_ORDER = rf"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}"
-_SPELLINGS = (
+_DOTTED = r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)"
+_PATTERNS = (
     r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
     _EITHER_ORDER,
     r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
-    r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+    _DOTTED,
     rf"{_DAY}\.?[- /]?{_NAME},?[- /]?{_YEAR}",
     rf"{_NAME} {_DAY},? {_YEAR}",
     r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)(?P<d>)",
@@ -47,14 +51,19 @@ _SERIAL_1970 = 25_569
 
 @dataclass(frozen=True)
 class Dates:
-    """Cells read day first and month first. NaN where they cannot be."""
+    """Cells read day first, month first and year first, with NaN where they cannot be.
+
+    `offsets` has the seconds by which each cell's zone is ahead of UTC, and NaN where it has none.
+    """
 
     dmy: Array
     mdy: Array
+    ymd: Array
+    offsets: Array
 
     @property
     def valid(self) -> Array:
-        valid: Array = ~(np.isnan(self.dmy) & np.isnan(self.mdy))
+        valid: Array = ~(np.isnan(self.dmy) & np.isnan(self.mdy) & np.isnan(self.ymd))
         return valid
 
     @property
@@ -65,38 +74,49 @@ class Dates:
     def values(self, order: DateOrder | None) -> Array:
         if order is None:
             return np.where(np.isnan(self.dmy), self.mdy, self.dmy)
-        return self.dmy if order == "dmy" else self.mdy
+        return {"dmy": self.dmy, "mdy": self.mdy, "ymd": self.ymd}[order]
 
 
 def parse_dates(cells: Any) -> Dates:
     """Read trimmed strings."""
-    dates = Dates(np.full(len(cells), np.nan), np.full(len(cells), np.nan))
+    dates = Dates(*np.full((4, len(cells)), np.nan))
     left = mask(pc.less(pc.binary_length(cells), 64)) & matches(cells, r"\d\d")
-    for spelling in _SPELLINGS:
+    for pattern in _PATTERNS:
         if not left.any():
             break
         rows = np.flatnonzero(left)
-        parts = pc.extract_regex(composed(cells.take(rows), "NFKC"), _WEEKDAY + spelling + _TIME)
+        parts = pc.extract_regex(composed(cells.take(rows), "NFKC"), _WEEKDAY + pattern + _TIME)
         rows, parts = rows[mask(parts.is_valid())], parts.drop_null()
-        year, time = digits(parts, "y"), _time(parts)
-        year = year + np.select([year < 69, year < 100], [2000, 1900])
-        month = look_up(parts.field("m"), _MONTHS) if _NAME in spelling else digits(parts, "m")
-        day = np.ones(len(rows)) if "(?P<d>)" in spelling else digits(parts, "d")
-        dates.dmy[rows] = dates.mdy[rows] = _midnight(year, month, day) + time
-        if spelling == _EITHER_ORDER:
-            dates.mdy[rows] = _midnight(year, day, month) + time
+        dates.offsets[rows] = offsets = _offsets(parts)
+        last, time = digits(parts, "y"), _time(parts) - np.nan_to_num(offsets)
+        month = look_up(parts.field("m"), _MONTHS) if _NAME in pattern else digits(parts, "m")
+        day = np.ones(len(rows)) if "(?P<d>)" in pattern else digits(parts, "d")
+        moments = _midnight(_year(last), month, day) + time
+        dates.dmy[rows] = dates.mdy[rows] = dates.ymd[rows] = moments
+        if pattern == _EITHER_ORDER:
+            dates.mdy[rows] = _midnight(_year(last), day, month) + time
+        if pattern in (_EITHER_ORDER, _DOTTED):
+            dates.ymd[rows] = _midnight(_year(day), month, last) + time
         left[rows] = False
     return dates
 
 
+def _year(written: Array) -> Array:
+    return np.asarray(written + np.select([written < 69, written < 100], [2000, 1900]))
+
+
 def _time(parts: Any) -> Array:
     hour = digits(parts, "h")
-    half = look_up(parts.field("half"), {"am": 0, "pm": 12})
+    half = look_up(parts.field("half"), {"a": 0, "p": 12})
     hour = np.where(np.isnan(half), hour, hour % 12 + half)
-    zone = (digits(parts, "zh") * 60 + digits(parts, "zm")) * 60
-    zone = np.where(mask(pc.equal(parts.field("sign"), "-")), -zone, zone)
-    seconds = hour * 3600 + digits(parts, "min") * 60 + digits(parts, "s") - zone
+    seconds = hour * 3600 + digits(parts, "min") * 60 + digits(parts, "s")
     return np.where(hour <= 24, seconds, np.nan)
+
+
+def _offsets(parts: Any) -> Array:
+    sign = look_up(parts.field("sign"), {"+": 1, "-": -1})
+    offsets = sign * (digits(parts, "zh") * 60 + digits(parts, "zm")) * 60
+    return np.where(np.isnan(sign) & matches(parts.field("utc"), "."), 0, offsets)
 
 
 def _midnight(year: Array, month: Array, day: Array) -> Array:

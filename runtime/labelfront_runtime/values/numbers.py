@@ -25,6 +25,7 @@ _CLOCK = (
     r"^(?:(?P<d>\d{1,6}) days?,? )?"
     r"(?P<h>\d{1,3}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?$"
 )
+SHORT_CLOCK = r"^\d{1,3}:[0-5]\d$"
 _ISO_DURATION = (
     r"^P(?:(?P<d>\d{1,6})D)?T(?:(?P<h>\d{1,9})H)?(?:(?P<m>\d{1,9})M)?(?:(?P<s>\d+(?:\.\d+)?)S)?$"
 )
@@ -34,8 +35,11 @@ _INFINITE = r"(?i)^[+-]?(inf|infinity|∞)$"
 _UNIT = (
     r"^(?P<sign>[-+]?)(?P<before>(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF) ?)?"
     r"(?P<number>[-+]?[\d.,' ]*\d)"
-    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}| \pL[\pL/23]{0,7}\.?)?$"
+    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}|[MB]| \pL[\pL/23]{0,7}\.?)?$"
 )
+_REWRITES = {"[−–]": "-", "’": "'", r"^\((.*)\)$|^(.*\d)-$": r"-\1\2", r"(\d)K$": r"\1k"}
+MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "M": 1e6, "m": 1e6, "mn": 1e6, "million": 1e6}
+MULTIPLIERS |= {"B": 1e9, "b": 1e9, "bn": 1e9, "billion": 1e9}
 _SAMPLE = 8
 _LONG = 2000
 
@@ -109,7 +113,7 @@ def parse_numbers(cells: Any) -> Numbers:
 def _parse_any(cells: Any) -> Numbers:
     cells = pc.if_else(pc.less(pc.binary_length(cells), 400), cells, "")
     cells = composed(cells, "NFKC")
-    for pattern, replacement in (("[−–]", "-"), ("’", "'"), (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2")):
+    for pattern, replacement in _REWRITES.items():
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     parts = pc.extract_regex(cells, _UNIT)
     bare = pc.binary_join_element_wise(parts.field("sign"), parts.field("number"), "")
@@ -129,6 +133,15 @@ def currency(unit: str) -> str | None:
     """One spelling of the currency that a unit is, if it is one."""
     is_sign = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
     return _CURRENCY_CODES.get(unit, unit if is_sign else None)
+
+
+def split_multiplier(unit: str) -> tuple[str, str]:
+    """`$k` as `$` and `k`. A unit that has no multiplier comes with an empty one."""
+    for suffix in MULTIPLIERS:
+        rest = unit.removesuffix(suffix).strip()
+        if unit.endswith(suffix) and (not rest or currency(rest)):
+            return rest, suffix
+    return unit, ""
 
 
 def digits(parts: Any, name: str) -> Array:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -133,6 +133,11 @@ class Codes(Spellings):
     def place(self, word: str) -> int | None:
         place = super().place(word)
         return self._numbers.get(_as_number(word)) if place is None else place
+
+
+def same_numbers(words: Collection[str]) -> bool:
+    """Whether two of these different words are one number, as the versions 1.1 and 1.10 are."""
+    return len(set(map(_as_number, words))) < len(words)
 
 
 def _as_number(word: str) -> str:

@@ -19,7 +19,9 @@ SCHEMA = Schema(
     format="csv",
     columns=[Column(name=name, kind=kind) for name, kind in KINDS.items()],
     found=Found(
-        decimal=",", date_order="dmy", categories={"zip": ["01234", "NA", "Été"]}, codes=["zip"]
+        decimal=",",
+        date_order="dmy",
+        formats={"zip": {"categories": ["01234", "NA", "Été"], "codes": True}},
     ),
 )
 words = st.sampled_from(["1234", " été", "E\u0301te\u0301", "a\xa0b", "", "new", "1.5"])

@@ -12,7 +12,7 @@ from labelfront_runtime.schema import DateOrder, Decimal, Percents, Schema
 
 
 @dataclass(frozen=True)
-class Spelling:
+class Dialect:
     """The options that one file is read with, and what is known of it before its first row."""
 
     missing: tuple[str, ...] = ()
@@ -20,13 +20,14 @@ class Spelling:
     date_order: DateOrder | None = None
     delimiter: str | None = None
     workbook: bool = False
+    training: bool = False
 
     def marks(self, name: str, schema: Schema) -> tuple[Decimal | None, Decimal | None]:
         """The decimal mark to read 1.234 with, and 1,234. None where it has to be refused."""
-        found = schema.found
-        if self.decimal or name in found.decimals or "decimal" in schema.options:
-            mark = self.decimal or found.decimals.get(name, found.decimal)
-            return mark, mark
+        found, stored = schema.found, schema.format_of(name).decimal
+        if self.decimal or stored or "decimal" in schema.options:
+            mark = self.decimal or stored or found.decimal
+            return (None, None) if mark == "mixed" else (mark, mark)
         # Spreadsheets separate cells by semicolons where the comma is the decimal mark.
         if self.delimiter == ";":
             return found.decimal, found.decimal if found.delimiter == ";" else ","
@@ -36,7 +37,7 @@ class Spelling:
 
     def order(self, name: str, schema: Schema) -> DateOrder | None:
         """None where a cell such as 01/02/2024 has to be refused."""
-        return self.date_order or schema.found.date_orders.get(name, schema.found.date_order)
+        return self.date_order or schema.format_of(name).date_order or schema.found.date_order
 
     def percents(self, values: Array, bare: Array, seen: Percents) -> tuple[Array, Array]:
         """A column of percentages in which 45% may be written 45 or 0.45, and the unclear cells.

@@ -1,0 +1,146 @@
+"""Settling how the training data writes each column, for all later rows."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from labelfront.readers.context import Context
+from labelfront.readers.table import Declared
+from labelfront.readers.tables.column_names import has_id_name
+from labelfront.readers.tables.profile import Profile, is_whole
+from labelfront.readers.tables.survey import Survey
+from labelfront_runtime.errors import ambiguous
+from labelfront_runtime.messages import shown
+from labelfront_runtime.rows.features import date_readings
+from labelfront_runtime.schema import Column, ColumnFormat, Percents
+from labelfront_runtime.values.dates import Dates, parse_dates
+from labelfront_runtime.values.numbers import currency
+from labelfront_runtime.values.words import FLAGS, same_numbers, usual_spellings
+
+T = TypeVar("T")
+Fields = dict[str, Any]
+
+_NOTHING = Profile()
+# A table with more columns of small numbers than this has measurements, and no percentages.
+_FRACTION_COLUMNS = 500
+_YEAR = 366 * 86_400
+_CLOCKS = {"Minutes and seconds": {"clock": "m:s"}, "Hours and minutes": {"clock": "h:m"}}
+
+
+def settle_formats(
+    columns: list[Column],
+    survey: Survey,
+    declared: Declared,
+    exact: Collection[str],
+    context: Context,
+) -> None:
+    """An option decides, or else a column's own cells, or else the file's other columns."""
+    found, options = context.found, context.options
+    marks = {c.name: survey.marks(c.name) for c in columns if c.kind in ("number", "date")}
+    found.decimal = options.decimal or _only(mark for each in marks.values() for mark in each)
+    formats: dict[str, Fields] = {}
+    for column in columns:
+        name, profile = column.name, survey.profiles.get(column.name, _NOTHING)
+        fields = formats[name] = {}
+        if name in marks and not options.decimal:
+            mark = _only(marks[name]) if marks[name] else found.decimal
+            grouped = profile.commas if mark == "." else profile.points or name in survey.fractional
+            if mark != found.decimal or (mark and grouped):
+                fields["decimal"] = mark or "mixed"
+        if column.kind == "number":
+            fields |= _number_format(name, profile, survey, context)
+            fields["flags"] = name in declared.flags or _are_flags(profile)
+        elif column.kind == "date":
+            fields |= _date_format(name, profile, context)
+        elif name in exact:
+            fields["exact"] = True
+        elif column.kind == "category":
+            fields |= _category_format(name, profile, name in declared.kinds, survey, context)
+    orders = (fields.get("date_order") for fields in formats.values())
+    found.date_order = options.date_order or _only(o for o in orders if o in ("dmy", "mdy"))
+    fractions = [name for name, fields in formats.items() if fields.get("fractions")]
+    if len(fractions) > _FRACTION_COLUMNS:
+        for name in fractions:
+            formats[name]["fractions"] = bool(survey.profiles.get(name, _NOTHING).units)
+    found.formats = {
+        n: ColumnFormat(**fields) for n, fields in formats.items() if any(fields.values())
+    }
+
+
+def _are_flags(profile: Profile) -> bool:
+    words = set(map(str.lower, profile.values)) if profile.numbers < profile.cells else set()
+    return bool(words) and words <= FLAGS.keys()
+
+
+def _number_format(name: str, profile: Profile, survey: Survey, context: Context) -> Fields:
+    fields: Fields = {"multipliers": profile.multipliers}
+    if profile.short_clocks and (clock := context.options.clock):
+        fields["clock"] = clock
+    elif profile.short_clocks and profile.long_clocks:
+        cell = min(value for value in profile.values if value.count(":") == 1)
+        cause = f"Column {shown(name)} has times with hours, and {shown(cell)} may lack them."
+        raise ambiguous("bad_number", cause, _CLOCKS)
+    unit, count = max(sorted(profile.units.items()), key=lambda pair: pair[1], default=("", 0))
+    largest = max(profile.bare.max(initial=0) if profile.cells else 0, survey.largest.get(name, 0))
+    if unit == "%" and 2 * count >= profile.numbers + survey.plain[name]:
+        fields["unit"] = unit
+        if len(sizes := profile.percents):
+            whole = is_whole(sizes)
+            fields["percents"] = Percents(smallest=sizes.min(), largest=sizes.max(), whole=whole)
+    # A workbook keeps 250% as 2.5.
+    elif unit in ("", "%") and 0 < largest <= (10 if context.format == "xlsx" else 1):
+        fields["fractions"] = bool(unit) or name in survey.fractional or not is_whole(profile.bare)
+    elif unit and (2 * count >= profile.numbers or unit == "%" or currency(unit)):
+        fields["unit"] = unit
+    return fields
+
+
+def _date_format(name: str, profile: Profile, context: Context) -> Fields:
+    """The order that some cell proves, and the commonest time zone."""
+    cells = sorted(profile.values)
+    dates = parse_dates(pa.array(cells, pa.string()))
+    offsets, counts = np.unique(dates.offsets[~np.isnan(dates.offsets)], return_counts=True)
+    fields: Fields = {"utc_offset": int(offsets[counts.argmax()]) if len(offsets) else 0}
+    if context.options.date_order:
+        return fields
+    no_dmy, no_mdy = np.isnan(dates.dmy) & dates.valid, np.isnan(dates.mdy) & dates.valid
+    if _seems_year_first(dates):
+        if (no_dmy & no_mdy).any():
+            return fields | {"date_order": "ymd"}
+        cell = cells[(dates.valid & (dates.ymd != dates.values(None))).argmax()]
+        cause = (
+            f"The order of the dates in column {shown(name)}, such as {shown(cell)}, is unclear."
+        )
+        raise ambiguous("bad_date", cause, date_readings(cell))
+    proofs = {"dmy": no_mdy & ~no_dmy, "mdy": no_dmy & ~no_mdy}
+    return fields | {"date_order": _only(order for order, proof in proofs.items() if proof.any())}
+
+
+def _seems_year_first(dates: Dates) -> bool:
+    """Days that are taken for years spread over decades, and so do few real dates."""
+    year_first, usual = dates.ymd[dates.valid], dates.values(None)[dates.valid]
+    if np.isnan(year_first).any() or (year_first == usual).all():
+        return False
+    span, usual_span = np.ptp(year_first), np.ptp(usual)
+    return bool(not span >= usual_span or (span < 10 * _YEAR and usual_span > _YEAR / 4))
+
+
+def _category_format(
+    name: str, profile: Profile, declared: bool, survey: Survey, context: Context
+) -> Fields:
+    # Keys and declared values are what they are: of these, only unseen spellings are looked up.
+    as_written = declared or has_id_name(name)
+    known = sorted(profile.values) if as_written else usual_spellings(profile.values)
+    short = [word for word in known if 2 <= len(word) <= 5 and word.isalpha() and word.isupper()]
+    among_codes = sum(word.lower() not in FLAGS for word in short) >= max(2, 0.8 * len(known))
+    if name in survey.has_na and among_codes and "NA" not in context.options.missing:
+        known.append("NA")  # Namibia, or North America
+    numbered = bool(survey.plain[name] or profile.numbers)
+    return {"categories": known, "codes": numbered and not same_numbers(known)}
+
+
+def _only(choices: Iterable[T]) -> T | None:
+    different = set(choices)
+    return different.pop() if len(different) == 1 else None
