@@ -30,7 +30,10 @@ def leak_notices(dataset: StoredDataset, split_column: str | None) -> list[Notic
     sample = _sample(dataset)
     if sample.rows < 2 * _LEAST_ROWS:
         return []
-    columns = [name for name in _repeats(sample, dataset.info.reading) if name != split_column]
+    schema = dataset.info.reading
+    sources = {column.name: column.source for column in schema.columns if column.source}
+    names = dict.fromkeys(sources.get(name, name) for name in _repeats(sample, schema))
+    columns = [name for name in names if name != split_column]
     if not columns:
         return []
     message = (
