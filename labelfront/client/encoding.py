@@ -20,7 +20,7 @@ def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
     """Returns what is left to say of the label columns."""
     names = labels.split(",") if isinstance(labels, str) else labels
     try:
-        table = _table(data, names or ())
+        table = _table(data)
         if table is None:
             np.savez(file, allow_pickle=False, **_parts("X", data), **_label_arrays(y, names))
             return None
@@ -51,14 +51,14 @@ def as_json(value: Any) -> Any:
     return None if str(value) in ("None", "nan", "NaT", "<NA>") else spelled(value)
 
 
-def _table(data: Any, labels: Sequence[str] = ()) -> Any:
+def _table(data: Any) -> Any:
     """None for a matrix."""
     if hasattr(data, "to_frame"):  # a Series, of texts perhaps
         data = data.to_frame()
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
         return pa.Table.from_struct_array(pa.array(data, from_pandas=True))
     is_table = hasattr(data, "__arrow_c_stream__") or isinstance(data, Mapping)
-    return table_of(data, labels) if is_table else None
+    return table_of(data) if is_table else None
 
 
 def _with_column(table: Any, name: str, column: Any) -> Any:

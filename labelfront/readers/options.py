@@ -42,6 +42,12 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     quoting: bool | None = Field(None, description='With false, " is an ordinary character.')
     skip_rows: int | None = Field(None, ge=0, le=10_000, description="Lines above the table.")
     header: bool | None = Field(None, description="With false, columns are column1, column2, ….")
+    header_rows: int | None = Field(None, ge=1, le=50, description="With those under the names.")
+    row_names: bool | None = Field(
+        None, description="The header lacks its first cell, or its last."
+    )
+    short_rows: bool | None = Field(None, description="Whether rows may lack their last cells.")
+    skip_totals: bool = Field(True, description="With false, a last row of totals is data.")
     names: Annotated[list[Text], Field(min_length=1)] | None = Field(
         None, description="Column names for a table that has no header."
     )

@@ -156,7 +156,7 @@ def label_places(labels: list[str], union: Schema) -> Array:
 
 def _features(schema: Schema) -> object:
     columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
-    found = schema.found.model_dump(exclude={"delimiter", "names", "group_column"})
+    found = schema.found.model_dump(exclude={"delimiter", "names", "under_header", "group_column"})
     return columns, schema.width, schema.first_index, found, schema.options.get("missing")
 
 

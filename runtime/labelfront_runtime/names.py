@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import translate
 from functools import cached_property
 
@@ -28,18 +28,13 @@ def stem(name: str) -> str:
     return fold(re.sub(r"[\s_.#-]*(\d+|\(#?\d+\)|\[\d+\])$", "", name))
 
 
-def may_repeat(name: str, labels: Collection[str] = ()) -> bool:
-    """Whether a header is one of `labels`, or is called as columns of tags are."""
-    return name in labels or re.search("(?i)label|tag", name) is not None
-
-
-def number_repeats(names: Sequence[str], is_label: Callable[[str], bool]) -> list[str]:
+def number_repeats(names: Sequence[str]) -> list[str]:
     """The second of two columns `Labels` becomes `Labels (#2)`."""
     seen: Counter[str] = Counter()
     numbered = []
     for name in names:
         seen[name] += 1
-        numbered.append(f"{name} (#{seen[name]})" if seen[name] > 1 and is_label(name) else name)
+        numbered.append(f"{name} (#{seen[name]})" if seen[name] > 1 else name)
     return numbered
 
 

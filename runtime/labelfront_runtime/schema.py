@@ -71,6 +71,7 @@ class Found(BaseModel):
 
     delimiter: str | None = None
     names: list[str] | None = Field(None, description="All columns of a table with no header.")
+    under_header: list[list[str]] = Field([], description="The header's further rows.")
     decimal: Decimal | None = None
     date_order: DateOrder | None = None
     formats: dict[str, ColumnFormat] = Field({}, description="Of the columns that are not plain.")

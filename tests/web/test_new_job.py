@@ -181,7 +181,7 @@ def test_a_stray_word_is_settled_by_a_button_or_by_mending_the_file(form, tmp_pa
     tab.choose("file", file)
     expect(page.locator("#refusal")).to_contain_text("“Missing values”")
     tab.look("new-stray-word")
-    tab.press("Take “it's lost” as missing")
+    tab.press("Take it as missing")
     shows(tab, "1 missing value")
 
     file.write_bytes(csv(ROWS[:20]))

@@ -19,6 +19,8 @@ FIELD_TITLES = {
     "decimal": "Decimal mark",
     "date_order": "Dates",
     "header": "Header row",
+    "header_rows": "Rows of the header",
+    "exact": "Keep as written",
     "names": "Column names",
     "skip_rows": "Lines above the table",
     "quoting": "Quotes",

@@ -17,13 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
+from labelfront.readers.formats.grid import data_rows
+from labelfront.readers.formats.header import SAMPLE_ROWS, find_header, has_known_name
 from labelfront.readers.segments import unquoted_line_end
 from labelfront.readers.source import Piece, Source
 from labelfront.readers.table import Declared
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, ambiguous
+from labelfront_runtime.names import written_name
 from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.values.words import FLAGS
 
 _DELIMITERS = "\t;|,"
 _ONE_COLUMN = "\x1f"
@@ -54,6 +57,7 @@ class Delimited:
         first, last, _ = rows[max(0, header.start - 1)]
         self._start += last if header.start else first
         self._names = header.names
+        self._fewest_cells = self._find_fewest_cells([row for _, _, row in rows[header.start :]])
         self._context.found.delimiter = self._delimiter
         wide = min(len(self._names) * _BYTES_PER_COLUMN, 2**25)
         source.piece_bytes = max(source.piece_bytes, wide)
@@ -116,6 +120,8 @@ class Delimited:
         """The one that gives a known header, and else the most rows of one width."""
         if lines and (told := re.fullmatch(r'"?sep=([\t -~])"?\W*', lines[0])):
             return told[1]
+        if lines and re.fullmatch(r'"[^"]+"( "[^"]+")+\n', lines[0]):  # as R's `write.table` does
+            return " "
         like = self._context.like
         trained = like and like.found.delimiter
         if not re.search(r'[^\s,;|"]', "".join(lines)):
@@ -141,6 +147,19 @@ class Delimited:
         if like and like.found.names and trained and not scores[best][0]:
             return trained
         return best if any(scores[best]) else _ONE_COLUMN
+
+    def _find_fewest_cells(self, rows: list[list[str]]) -> int:
+        """A row may end after its last tag, where tags stand one to a cell in the last columns."""
+        context, width = self._context, len(self._names)
+        given = context.options.short_rows
+        if (given := context.trained.short_rows if given is None else given) is not None:
+            return 1 if given else width
+        first = width
+        while first > 1 and context.is_label(written_name(self._names[first - 1])):
+            first -= 1
+        cells = {cell.strip().lower() for row in rows for cell in row[first:]}
+        # Where the cells say yes or no, a row that lacks one has been cut off.
+        return first if width - first > 1 and not cells <= {"", *FLAGS} else width
 
     def _chunks(self) -> Iterator[Chunk]:
         rest = Piece(b"", 0)
@@ -218,10 +237,11 @@ class Delimited:
             for row in reader:
                 if width == 1 and not row and done < filled:
                     row.append("")
-                if len(row) != width and "".join(row[width if len(row) > width else 0 :]).strip():
+                blank = not "".join(row).strip()
+                if "".join(row[width:]).strip() or (len(row) < self._fewest_cells and not blank):
                     raise self._ragged(len(row), piece.line + done, done + 1 == len(text))
-                if len(row) >= width:
-                    rows.append(row[:width])
+                if len(row) >= width or not blank:
+                    rows.append(row[:width] + [""] * (width - len(row)))
                     lines.append(piece.line + done)
                 done = reader.line_num
         except csv.Error as error:
@@ -236,10 +256,13 @@ class Delimited:
 
     def _ragged(self, cells: int, line: int, last: bool) -> InputError:
         width = len(self._names)
-        cause = f"A cell that holds {self._delimiter!r} must be in quotes."
-        if cells < width:
-            cause = "The file may be truncated." if last else "A cell or a quote is missing."
-        return InputError("bad_row", f"Line {line} has {cells} cells, not {width}. {cause}")
+        fault = f"Line {line} has {cells} cells, not {width}."
+        if cells > width:
+            cause = f"A cell that holds {self._delimiter!r} must be in quotes."
+            return InputError("bad_row", f"{fault} {cause}")
+        cause = "The file may be truncated." if last else "A cell or a quote may be missing."
+        readings = {"Rows leave off their last, empty cells": {"short_rows": True}}
+        return ambiguous("bad_row", f"{fault} {cause}", readings)
 
 
 def _same_width(lines: list[str], delimiter: str) -> bool:

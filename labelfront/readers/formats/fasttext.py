@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from labelfront.readers.formats.grid import has_known_name
+from labelfront.readers.formats.header import has_known_name
 from labelfront.readers.source import Source
 from labelfront.readers.table import Declared
 from labelfront_runtime.rows.chunk import Chunk

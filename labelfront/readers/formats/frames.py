@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from labelfront.readers.context import Context
-from labelfront.readers.formats.grid import SAMPLE_ROWS, find_header
+from labelfront.readers.formats.header import SAMPLE_ROWS, find_header
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.names import check_names
 from labelfront_runtime.rows.records import spelled

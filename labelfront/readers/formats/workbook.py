@@ -10,7 +10,8 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
-from labelfront.readers.formats.grid import SAMPLE_ROWS, data_rows, find_header, has_known_name
+from labelfront.readers.formats.grid import data_rows
+from labelfront.readers.formats.header import SAMPLE_ROWS, find_header, has_known_name
 from labelfront.readers.formats.workbook_size import check_size
 from labelfront.readers.source import DAMAGE, PIECE_BYTES, Source, damaged
 from labelfront.readers.table import Declared

@@ -1,5 +1,6 @@
 """Showing what the reading makes of each column's cells, by examples."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
@@ -14,6 +15,7 @@ from labelfront_runtime.rows.features import FeatureReader
 from labelfront_runtime.schema import Column, Schema
 
 _EXAMPLES = 3
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
@@ -54,9 +56,11 @@ def _examples(column: Column, schema: Schema, survey: Survey) -> list[str]:
     if column.kind == "category":
         return sorted(values.keys() - set(format.categories or values))[:_EXAMPLES]
     forms = {value.translate(_NO_DIGITS): value for value in sorted(values)}
-    for plain in ("", "-", "--") + (() if format.decimal == "," else (".", "-.")):
+    for plain in ("", "-") + (() if format.decimal == "," else (".", "-.")):
         forms.pop(plain, None)
-    return list(forms.values())[: 1 if column.kind == "date" else _EXAMPLES]
+    if column.kind == "date":
+        return [value for value in forms.values() if not _ISO_DATE.fullmatch(value)][:1]
+    return list(forms.values())[:_EXAMPLES]
 
 
 def _text(value: float | str, column: Column) -> str:

@@ -38,6 +38,9 @@ def settle_formats(
 ) -> None:
     """An option decides, or else a column's own cells, or else the file's other columns."""
     found, options = context.found, context.options
+    # The many columns of a sparse table show nothing of how they are written.
+    written = {*survey.profiles, *survey.largest, *declared.flags, *exact}
+    columns = [column for column in columns if column.name in written]
     marks = {c.name: survey.marks(c.name) for c in columns if c.kind in ("number", "date")}
     found.decimal = options.decimal or _only(mark for each in marks.values() for mark in each)
     formats: dict[str, Fields] = {}

@@ -9,7 +9,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.names import Names
 from labelfront_runtime.rows.chunk import Chunk
-from labelfront_runtime.rows.vectors import vector_items
+from labelfront_runtime.rows.vectors import SPARSE_VECTOR, vector_items
 from labelfront_runtime.values.numbers import plain_numbers
 from labelfront_runtime.values.words import MISSING, matches, trimmed
 
@@ -41,6 +41,8 @@ def find_vectors(first: Chunk, declared: Declared, context: Context) -> dict[str
 def _length(cells: pa.Array, name: str) -> int:
     if not len(cells) or matches(cells, f"{_BRACKETED}|{_BARE}").mean() < 0.7:
         return 0
+    if len(sparse := pc.extract_regex(cells, SPARSE_VECTOR).drop_null()):
+        return int(sparse.field("size")[0].as_py())
     if matches(cells, _INTERVAL).mean() > 0.5:
         return 0
     items = vector_items(cells)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.names import check_names, number_repeats, tidy
@@ -21,7 +22,7 @@ _EXACT = 2**53
 
 
 @dataclass(frozen=True)
-class _Sparse:
+class SparseColumns:
     """Consecutive columns that stay sparse."""
 
     matrix: Any
@@ -37,25 +38,25 @@ def batch_chunks(batches: Iterable[Any], context: Reading, start: int = 1) -> It
         for field, column in zip(batch.schema, batch.columns, strict=True):
             for name, part in _flatten(tidy(field.name), spelled_periods(field, column), context):
                 cells[len(names)] = part
-                if isinstance(part, _Sparse):
+                if isinstance(part, SparseColumns):
                     names += [f"{name}[{place}]" for place in range(part.matrix.shape[1])]
                 else:
                     names.append(name)
         context.check_columns(len(names))
-        names = number_repeats(names, context.is_label)
+        names = number_repeats(names)
         check_names(names, "column")
-        matrix = _take_matrix(cells, batch.num_rows)
+        matrix = take_matrix(cells, batch.num_rows)
         yield Chunk(names, start + np.arange(batch.num_rows), cells, matrix, unit="Row")
         start += batch.num_rows
 
 
-def _take_matrix(cells: dict[int, Any], rows: int) -> Any:
+def take_matrix(cells: dict[int, Any], rows: int) -> Any:
     """Beside sparse columns, all numbers leave `cells` for one sparse matrix."""
-    if not any(isinstance(part, _Sparse) for part in cells.values()):
+    if not any(isinstance(part, SparseColumns) for part in cells.values()):
         return None
     parts = []
     for place, part in list(cells.items()):
-        if isinstance(part, _Sparse):
+        if isinstance(part, SparseColumns):
             parts.append(cells.pop(place).matrix)
             continue
         if _is_number(part.type) or pa.types.is_boolean(part.type):
@@ -78,7 +79,7 @@ def _flatten(name: str, cells: Any, context: Reading) -> Iterator[tuple[str, Any
         yield from _flatten(name, cells.storage, context)
     elif types.is_struct(kind) and set(kind.names) == SPARK_VECTOR and not context.is_label(name):
         if (matrix := _spark_vectors(name, cells, context)).shape[1]:
-            yield name, _Sparse(matrix)
+            yield name, SparseColumns(matrix)
         else:
             yield name, pa.nulls(len(cells), pa.string())
     elif types.is_struct(kind):
@@ -125,22 +126,30 @@ def _spark_vectors(name: str, cells: Any, context: Reading) -> Any:
         dense = mask(pc.equal(fields["type"], 1))
         sizes = np.where(dense, lengths, fields["size"].cast(pa.int64()).fill_null(0).to_numpy())
         context.check_columns(width := int(sizes.max()))
-        starts = np.append(0, np.cumsum(lengths))
-        indices = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)
         if (lengths != listed)[~dense].any():
             raise ValueError("its indices and values differ in number")
-        if listed[~dense].any():
-            indices[np.repeat(~dense, lengths)] = fields["indices"].filter(~dense).flatten()
+        indices = fields["indices"].filter(~dense).flatten() if listed[~dense].any() else []
         values = fields["values"].flatten().cast(pa.float64()).to_numpy(zero_copy_only=False)
-        matrix = sparse.csr_array((values.copy(), indices, starts), shape=(len(cells), width))
-        matrix.check_format()
+        return vector_rows(values, indices, lengths, ~dense, mask(cells.is_null()), width)
     except (pa.ArrowException, ValueError) as error:
         if isinstance(error, InputError):
             raise
         message = f"The column {shown(name)} has a damaged vector: {error}."
         raise InputError("bad_column", message) from None
-    absent = sparse.csr_array(~mask(cells.is_valid())[:, None])
-    return matrix + absent @ sparse.csr_array(np.full((1, width), np.nan))
+
+
+def vector_rows(
+    values: Array, indices: Any, lengths: Array, is_sparse: Array, absent: Array, width: int
+) -> Any:
+    """Vectors as a sparse matrix. Only those that are sparse have `indices`."""
+    starts = np.append(0, np.cumsum(lengths))
+    columns = np.arange(starts[-1]) - np.repeat(starts[:-1], lengths)
+    columns[np.repeat(is_sparse, lengths)] = indices
+    matrix = sparse.csr_array((values.copy(), columns, starts), shape=(len(lengths), width))
+    matrix.check_format()
+    return matrix + sparse.csr_array(absent[:, None]) @ sparse.csr_array(
+        np.full((1, width), np.nan)
+    )
 
 
 def _objects(name: str, cells: Any) -> list[Any]:

@@ -230,6 +230,8 @@ class FeatureReader:
                 row, index = np.argwhere(wrong.T)[0]
                 cell = trimmed(chunk.strings(places[index]))[row]
                 readings = self._readings(cause, cell.as_py(), chunk.names[places[index]])
+                if cause in (_NOT_A_NUMBER, _NOT_A_DATE) and chunk.lines[row] == 2 and not row:
+                    readings["The row is part of the header"] = {"header_rows": 2}
                 raise chunk.refuse(code, row, places[index], cause, readings)
 
     def _readings(self, cause: str, cell: str, name: str) -> dict[str, Any]:

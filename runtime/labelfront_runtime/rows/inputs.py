@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence, Set, ValuesView
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy import sparse
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
-from labelfront_runtime.names import may_repeat, number_repeats
+from labelfront_runtime.names import number_repeats
 from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.rows.records import spelled
@@ -41,18 +40,17 @@ def _plain(row: Any) -> Any:
     return row.tolist() if isinstance(row, np.ndarray) else row
 
 
-def table_of(frame: Any, labels: Sequence[str] = ()) -> Any:
-    """A table of any library as Arrow's. Columns that `labels` names may repeat."""
+def table_of(frame: Any) -> Any:
+    """A table of any library as Arrow's."""
     try:
-        return _from_pandas(frame, labels) if hasattr(frame, "iloc") else pa.table(frame)
+        return _from_pandas(frame) if hasattr(frame, "iloc") else pa.table(frame)
     except (pa.ArrowException, ValueError) as error:
         causes = "; ".join(map(str, error.args))
         raise InputError("bad_table", f"The table cannot be read: {causes}") from None
 
 
-def _from_pandas(frame: Any, labels: Sequence[str]) -> Any:
-    headers = number_repeats(list(map(str, frame.columns)), partial(may_repeat, labels=labels))
-    frame = frame.set_axis(headers, axis=1)
+def _from_pandas(frame: Any) -> Any:
+    frame = frame.set_axis(number_repeats(list(map(str, frame.columns))), axis=1)
     for place, kind in enumerate(frame.dtypes):
         if kind.kind == "O" or hasattr(kind, "fill_value"):
             frame.isetitem(place, _for_arrow(frame.iloc[:, place]))

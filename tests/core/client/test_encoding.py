@@ -87,7 +87,7 @@ def test_a_named_index_comes_along_as_an_id(read):
         (FRAME, Y[:5], "5 rows"),
         (X, Y[:5], "shape"),
         (FRAME, FRAME[["u"]], "both"),
-        (FRAME.assign(mixed=[1, "a"] * 6), Y, "mixed"),
+        (FRAME.assign(mixed=[1] * 11 + ["a"]), Y, "mixed"),
         ("rows.csv", Y, "its own labels"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

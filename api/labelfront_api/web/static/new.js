@@ -62,7 +62,7 @@ function showRefusal(error) {
   likely = [...new Set([...likely, ...suggested])];
   const question = suggested.length > 0 && !labels.trim() && !labelFile;
   const text = question ? "Where are the labels? Pick all their columns, or name them below." : error.message;
-  refusal.replaceChildren(make("p", {}, ...worded(text)), ...offers(error, chooseReading), ...remedies(error));
+  refusal.replaceChildren(make("p", {}, ...worded(text)), ...offers(error, chooseReading));
   refusal.className = `note stack tight ${question ? "running" : "failed"}`;
   refusal.scrollIntoView({ block: "nearest" });
   if (!question && !error.readings && /\boptions?\b/.test(error.message)) $("#options").open = true;
@@ -84,23 +84,6 @@ function chooseReading({ columns = {}, ...added }) {
 
 function chooseTestReading(added) {
   rereadTest({ options: withOptions(draft.test.asked.options, added, optionNames("#test-options")) });
-}
-
-// Buttons that settle a stray word among numbers or dates.
-function remedies({ code, message, readings }) {
-  if (readings) return [];
-  const [column, cell] = quotedIn(message);
-  if (!["bad_number", "bad_date"].includes(code) || !message.includes("`missing`") || !cell) return [];
-  const asMissing = () => {
-    const { options } = draft.train.asked;
-    reread({ options: { ...options, missing: joinNames([...splitNames(options.missing ?? ""), cell]) } });
-  };
-  const buttons = [
-    button(`Take “${cell}” as missing`, asMissing),
-    button(`Read ${column} as a category`, () => setKind(column, "category")),
-    button(`Leave ${column} out`, () => setKind(column, "ignore")),
-  ];
-  return [make("p", { className: "row close wrapping" }, ...buttons)];
 }
 
 // The buttons stay after a good reading, since labels may be several columns.

@@ -94,7 +94,7 @@ def test_options_override_what_is_found():
         ('a,y\n"open,0\nnext,1\n"last",0\n', "quote in the row at line 2"),
         ('t,n,y\n"x\ny",2,0\n\nz,3,1\nz,much,1\n', "Line 6, column 'n'"),
         ("t,n,y\nx,2,0\n\nz,3,1\nz,much,1\n", "Line 5, column 'n'"),
-        ("a,a,y\n1,2,0\n", "2 columns are called 'a'"),
+        ("a,y,y\n1,1,0\n", "2 label columns are called 'y'"),
         ("abc\0d,y\n1,0\n1,0\n", "NUL"),
     ],
 )
@@ -130,19 +130,25 @@ def test_what_the_csv_module_writes_is_read_back(small_pieces, rows, delimiter, 
     )
 
 
+def test_totals_are_data_if_the_option_says_so():
+    assert read("town,n,y\nBern,2,1\nGraz,5,0\nTotal,7,1\n", "y", skip_totals=False).info.rows == 3
+
+
+@pytest.mark.parametrize("delimiter", ",;\t")
+def test_a_row_may_end_after_its_last_tag(delimiter):
+    content = (
+        "text,tag1,tag2,tag3\nslow page,ui\nno reply\nlost order,post,ui,bug\nit broke,bug,ui\n"
+    )
+    result = read(content.replace(",", delimiter), "tag*")
+    assert result.tags == [{"ui"}, set(), {"post", "ui", "bug"}, {"bug", "ui"}]
+    assert len(result.predict(content).strings("text")) == 4
+
+
 @pytest.mark.parametrize(
-    "units", ["°C,m/s,,", "[K],[km/h],[-],[0/1]", "degC,furlongs,,-", "(mg/L),,,", "%,kg/m³,text,"]
+    ("content", "labels"),
+    [("x,a,b\n5,1,0\n6,0,1\n7,1\n", "a,b"), ("y,a,b\n1,5,2\n0,6\n1,7,3\n", "y")],
 )
-def test_a_row_of_units_under_the_header_is_skipped(units):
-    header, rows = "heat,speed,site,y\n", "1.5,3,north,0\n2,4,south,1\n7,1,north,1\n"
-    clean, content = read(header + rows, "y"), f"{header}{units}\n{rows}"
-    result = read(content, "y")
-    assert result.stored == clean.stored
-    assert "units_row" in result.warnings
-    assert clean.predict(content).X.tolist() == clean.X.tolist()
-
-
-@pytest.mark.parametrize("first", ["m,3,north,0", "m,kg,north,", "unknown,unknown,,"])
-def test_a_first_row_of_data_is_never_taken_for_units(first):
-    content = f"heat,speed,site,y\n{first}\n" + "1.5,3,north,0\n2,4,south,1\n" * 3
-    assert "Line 2, column 'heat'" in refusal(content, "y").message
+def test_other_short_rows_need_the_option(content, labels):
+    (reading,) = refusal(content, labels).readings
+    result = read(content, labels, **reading.options)
+    assert result.info.rows == len(result.predict(content).X) == 3

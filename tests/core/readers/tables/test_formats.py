@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from labelfront.model import load_model
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.objects import rows_from_json
+from labelfront_runtime.schema import Schema
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 from tests.core.readers.files import Rows, one_column, parquet, read, xlsx
 
@@ -157,3 +158,71 @@ def test_rows_that_are_written_otherwise_can_say_so(tmp_path):
     assert np.array_equal(model.reading(encoding="cp1252").decision_function(other), expected)
     row = pd.read_csv(path, dtype=str).to_dict("records")[5]
     assert np.array_equal(told.decision_function([row])[0], expected[5])
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["870", "3.5k", "12K"], [870, 3500, 12_000]),
+        (["$40", "$1.5M", "$2B"], [40, 1.5e6, 2e9]),
+        (["7", "9", "2.5 million"], [7, 9, 2.5e6]),
+        (["300 K", "280 K", "295"], [300, 280, 295]),
+        (["5m", "12m", "7"], [5, 12, 7]),
+    ],
+)
+def test_thousands_and_millions_may_be_letters(cells, values):
+    trained = one_column(cells)
+    assert trained.column("v") == as_json(trained, cells) == values
+
+
+def test_times_with_and_without_hours_need_the_option():
+    with pytest.raises(InputError, match=r"'v'.*'2:30'") as caught:
+        one_column(["2:30", "1:00:05"])
+    trained = [one_column(["2:30", "1:00:05"], **each.options) for each in caught.value.readings]
+    assert [each.column("v") for each in trained] == [[150, 3605], [9000, 3605]]
+    assert as_json(trained[0], ["0:45"]) == [45]
+
+
+def test_changed_values_are_shown_by_example():
+    content = "price;day;n;y\n1.200,50 €;31/01/2024;5;1\n7;01/01/2024;2;0\n"
+    assert [column.reason for column in read(content, "y").info.columns] == [
+        "numbers; '1.200,50 €' is read as 1200.5",
+        "dates; '31/01/2024' is read as 2024-01-31",
+        "numbers",
+    ]
+
+
+@pytest.mark.parametrize("nothing", [None, {}])
+def test_an_object_may_be_null_in_all_later_rows(nothing):
+    records = [
+        {"n": n, "plan": {"goal": {"name": "May"}} if n else None, "y": 1} for n in (0, 5, 7)
+    ]
+    trained = read(json.dumps(records), "y")
+    rows = [{"n": 2, "plan": nothing}]
+    assert trained.predict(json.dumps(rows)).strings("plan.goal.name") == [None]
+    assert Rows(list(rows_from_json(trained.info.reading, rows))).X.tolist() == [[2]]
+    with pytest.raises(InputError, match="lacks 1 feature column"):
+        trained.predict(json.dumps([{"n": 2, "plan": "May"}]))
+
+
+@pytest.mark.parametrize("size", [8, 5000])
+def test_a_printed_sparse_vector_is_its_numbers(size):
+    content = f'v,n,y\n"({size},[1,6],[0.5,2.0])",3,1\n"({size},[],[])",4,0\n'
+    result = read(content, "y")
+    assert result.X.shape == (2, size + 1)
+    assert result.X[:, [1, 6, size]].tolist() == [[0.5, 2, 3], [0, 0, 4]]
+    assert np.array_equal(result.predict(content).X, result.X)
+    with pytest.raises(InputError, match=r"Line 2, column 'v'.* is not a vector"):
+        result.predict(f'v,n\n"({size},[{size}],[1.0])",3\n')
+
+
+def test_the_lists_of_an_earlier_format_become_one_format_for_each_column():
+    stored = {"decimal": ".", "decimals": {"a": ",", "b": None}, "units": {"a": "kg"}}
+    stored |= {"categories": {"zip": ["01234"]}, "codes": ["zip"], "fractions": [], "flags": ["c"]}
+    schema = Schema.model_validate_json(json.dumps({"format": "csv", "found": stored}))
+    assert schema.model_dump()["found"]["formats"] == {
+        "a": {"decimal": ",", "unit": "kg"},
+        "b": {"decimal": "mixed"},
+        "c": {"flags": True},
+        "zip": {"categories": ["01234"], "codes": True},
+    }

@@ -189,3 +189,45 @@ def test_a_key_repeats_even_if_its_first_repeat_comes_after_the_counted_values(p
 def test_several_units_are_no_codes():
     with pytest.raises(InputError, match="has a unit"):
         one_column([*SHUFFLED, "5 kg", "7 kg", "9 lb", "11 lb"], "load")
+
+
+@pytest.mark.parametrize(
+    ("top", "number"),
+    [("3+", 3), (">2", 2), ("3 or more", 3), ("more than 2", 2), ("5more", 5), ("many", None)],
+)
+def test_numbers_with_an_open_end_are_read_both_ways(top, number):
+    result = one_column(["0", "1", "0", "2", top] * 6)
+    assert result.column("v")[3:5] == ["2", top]
+    assert result.column("v (as a number)")[3:5] == [2, number]
+    assert [column.name for column in result.info.columns] == ["v", "other"]
+    assert result.predict("v,other\n7+,1\n").X.tolist() == [[7, 1]]
+
+
+def test_measurements_below_a_limit_keep_their_numbers():
+    result = one_column([*(n / 8 for n in SHUFFLED), *["<0.05"] * 4])
+    assert result.column("v (as a number)")[-5:] == [SHUFFLED[-1] / 8] + [0.05] * 4
+
+
+@pytest.mark.parametrize("more", [[], ["3.0.1"]])
+def test_versions_that_are_the_same_number_stay_apart(more):
+    versions = ["4.1", "4.10", "4.2", "5.0", *more]
+    result = one_column(versions * 5, "release")
+    assert result.column("release")[: len(versions)] == versions
+    assert result.predict("release,other\n4.20,1\n").strings("release") == ["4.20"]
+
+
+def test_letter_case_is_read_both_ways_unless_the_option_says_exact():
+    cells = ["Bb", "Bb", "BB", "bb", "null"]
+    result = one_column(cells)
+    assert result.column("v") == ["Bb"] * 4 + [None]
+    assert result.column("v (as written)") == [*cells[:4], None]
+    assert "'BB' is read as 'Bb'" in result.info.columns[0].reason
+    assert "`exact`" in result.warnings["merged_spellings"]
+    assert one_column(cells, exact=["v"]).column("v") == cells
+
+
+def test_each_reading_of_a_stray_word_can_be_taken():
+    content = "v,other,y\n" + "".join(f"{n},1.5,{n % 2}\n" for n in SHUFFLED) + "oops,2,1\n"
+    readings = refusal(content, "y").readings
+    kinds = [read(content, "y", **each.options).kinds["v"] for each in readings]
+    assert kinds == ["number", "category", "ignore"]
