@@ -45,7 +45,8 @@ def duplicate_notices(count: int, rows: int) -> list[Notice]:
         return []
     message = (
         f"The features of {count:,} of the {counted(rows, 'test row')} also stand in the "
-        "training data, which can flatter the test metrics. If rows are related, keep them on one "
-        "side, and name the column that relates them in the job's `split`."
+        "training data, which can flatter the test metrics. Measure a model on rows that it was "
+        "not trained on. If rows are related, keep them on one side, and name the column that "
+        "relates them in the job's `split`."
     )
     return [Notice(code="duplicate_rows", message=message)]

@@ -63,12 +63,10 @@ def score_dataset(
     """`progress` is told how many of how many rows are stored."""
     job = executor.run(Task("Planning the scoring", partial(_plan, scoring, out, scratch)))
     tasks = [Task("Scoring rows", partial(job.score, blocks)) for blocks in job.scorer.runs]
-    tasks += [Task("Profiling training rows", partial(job.profile, b)) for b in job.unprofiled]
     done = 0
     with closing(executor.completed(tasks)) as completed:
         for index, _ in completed:
-            if index < len(job.rows):
-                progress(done := done + job.rows[index], sum(job.rows))
+            progress(done := done + job.rows[index], sum(job.rows))
     last: list[Task[Any]] = [
         Task("Writing the report", job.summarise),
         Task("Writing predictions.parquet", partial(job.scorer.write_predictions, out)),
@@ -80,11 +78,14 @@ def score_dataset(
 
 
 def _plan(scoring: Scoring, out: Store, scratch: Store) -> "_Job":
-    model, info, unprofiled = scoring.model.load(), scoring.dataset.info, []
+    model, info = scoring.model.load(), scoring.dataset.info
     if scoring.training:
-        # Earlier releases kept neither of these with a model, and damaged ones are made again.
+        # These are made here only for a model of an earlier release, or if they are damaged.
         folder = scoring.model.store
-        unprofiled = Profiling(scoring.training, profile_in(folder), scratch).runs()
+        profiling = Profiling(scoring.training, profile_in(folder), scratch)
+        for blocks in (unprofiled := profiling.runs()):
+            profiling.count(model.preprocessor, blocks)
+        profiling.join(unprofiled)
         if not hashes_in(folder).is_whole():
             write_hashes(folder, scoring.training, model.preprocessor.input_schema)
     count, runs = len(model.labels), block_runs(len(info.block_rows))
@@ -93,7 +94,7 @@ def _plan(scoring: Scoring, out: Store, scratch: Store) -> "_Job":
     group = group_column(model.schema, scoring.split)
     scorer = DatasetScorer(scoring.dataset, runs, layout, group, scoring.kept, "parquet")
     rows = [sum(info.block_rows[blocks.start : blocks.stop]) for blocks in runs]
-    return _Job(scoring, scorer, rows, unprofiled, out, scratch)
+    return _Job(scoring, scorer, rows, out, scratch)
 
 
 class _Findings:
@@ -128,7 +129,6 @@ class _Job:
     scoring: Scoring
     scorer: DatasetScorer
     rows: list[int]  # of each of the scorer's runs
-    unprofiled: list[range]  # runs of the training blocks, where their profile must be made
     out: Store
     scratch: Store
 
@@ -138,9 +138,6 @@ class _Job:
             findings = _Findings(model.load(), labels, self.scoring.dataset)
             self.scorer.score(model, labels, blocks, findings)
 
-    def profile(self, blocks: range) -> None:
-        self._profiling.count(self.scoring.model.load().preprocessor, blocks)
-
     def write_review(self) -> Stored:
         labels = self._labels[0]
         best = Candidates.merged(
@@ -149,8 +146,6 @@ class _Job:
         return files.make(self.out, "review.csv", partial(best.write_csv, names=labels.names))
 
     def write_drift(self) -> Stored:
-        if self.unprofiled:
-            self._profiling.join(self.unprofiled)
         new = drift.Profile.merged(map(drift.Profile.from_bytes, self._parts("profile")))
         predicted = sum(unpack(run)[1]["predicted"] for run in self.scorer.recorded("collected"))
         preprocessor, (labels, yes, held_out) = self.scoring.model.load().preprocessor, self._labels
@@ -187,12 +182,6 @@ class _Job:
             return read_labels(b"".join(file.chunks(model.store)), model.load().labels)
 
         return cached(("labels", file.sha256), read)
-
-    @property
-    def _profiling(self) -> Profiling:
-        """For a model whose profile is damaged, or of release 0.1.0, which kept none."""
-        assert self.scoring.training
-        return Profiling(self.scoring.training, profile_in(self.scoring.model.store), self.scratch)
 
     def _training_profile(self) -> drift.Profile | None:
         try:

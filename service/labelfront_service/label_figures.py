@@ -9,19 +9,27 @@ import sqlalchemy as sa
 from labelfront_service.context import Service
 from labelfront_service.tables import labels
 
-Figure = tuple[str, ...]  # its place in a summary, such as ("validation", "f1")
+Figure = tuple[str, ...]  # its path in a summary, such as ("validation", "f1")
 Columns = dict[str | Figure, tuple[Any, ...]]
 
 
 def of_all(service: Service, job: str, figures: Collection[Figure]) -> Columns:
     """`name`, `state` and each figure, by label index. A figure that a label lacks is None."""
-    picked = [labels.c.summary[figure].as_float() for figure in figures]
+    picked = map(_picked, figures)
     query = sa.select(labels.c.name, labels.c.state, *picked).where(labels.c.job == job)
     with service.database.read() as connection:
         rows = connection.execute(query.order_by(labels.c.index)).all()
     keys: list[str | Figure] = ["name", "state", *figures]
     columns = zip(*rows, strict=True) if rows else [()] * len(keys)
     return dict(zip(keys, columns, strict=True))
+
+
+def _picked(figure: Figure) -> sa.ColumnElement[Any]:
+    """Up to release 0.2.0, a label with no positive among the rows has 0 where it now has null."""
+    value: sa.ColumnElement[Any] = labels.c.summary[figure].as_float()
+    if len(figure) == 1:
+        return value
+    return sa.case((labels.c.summary[figure[0], "positives"].as_float() > 0, value))
 
 
 def whole(service: Service, job: str, indices: list[int]) -> list[Mapping[str, Any]]:

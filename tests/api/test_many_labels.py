@@ -64,3 +64,19 @@ def test_a_comparison_is_searched(old_api, other):
     common = other.startswith("numeric")
     assert set(re.findall(r"/labels/(\d+)", page)) == ({"3"} if common else set())
     assert ("F1 of each label" in page) == common
+
+
+def test_a_comparison_names_the_labels_that_only_one_job_has(old_api):
+    old, api = old_api
+    pair = [old.id("numeric-guided"), old.id("numeric-auto")]
+    with api.http.app.state.service.database.write() as connection:
+        connection.execute(
+            tables.labels.update().filter_by(job=pair[1], index=3).values(name="<z>")
+        )
+    found = api.http.get(f"/v1/jobs/{pair[0]}/comparison", params={"to": pair[1]}).json()
+    assert found["basis"] == "common_labels"
+    assert (found["only_first"], found["only_second"]) == (["y3"], ["<z>"])
+    page = api.http.get("/compare", params={"job": pair}).text
+    assert "has 1 label: &lt;z&gt;" in page
+    assert "Micro-F1" in page
+    assert "Sample F1" not in page
