@@ -50,7 +50,7 @@ def compare(
             "dataset with each, and compare the two scoring jobs.",
         )
     # A figure that is taken row by row means another thing where other labels count.
-    same_unseen = np.array_equal(*(each.sums[:, UNSEEN] for each in evaluations))
+    same_unseen = np.array_equal(evaluations[0].sums[:, UNSEEN], evaluations[1].sums[:, UNSEEN])
     all_labels = same_unseen and not (shared.only_first or shared.only_second)
     # Rows that a model was trained on can move a figure by about their share of all rows.
     duplicates = [int(each.sums[:, DUPLICATES].sum()) for each in evaluations]
