@@ -1,10 +1,12 @@
-"""The file that names the labels: Mulan's XML, a line for each, or a child and its parent on each.
+"""The file that names the labels: a line for each, a vocabulary's table, or Mulan's XML.
 
 For npz data it may be Y.
 """
 
 import csv
+import io
 import re
+from collections import Counter
 from dataclasses import replace
 
 from defusedxml import ElementTree
@@ -13,20 +15,28 @@ from labelfront.readers.context import Context
 from labelfront.readers.files import File
 from labelfront.readers.formats import workbook
 from labelfront.readers.formats.npz import open_npz
+from labelfront.readers.labels.flags import BLANKS
 from labelfront.readers.labels.hierarchy import top_down
-from labelfront.readers.labels.survey import BLANKS
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelFile, LabelRequest
 from labelfront.readers.source import Source
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import past_limit
-from labelfront_runtime.names import MAX_NAME, check_names, tidy
+from labelfront_runtime.names import MAX_NAME, check_names, fold, tidy
 
 _MAX_BYTES = 2**26
-_PARENT = re.compile(r"(?i)(parent|broader|super).{0,12}")
-_CHILD = re.compile(
-    r"(?i)(child|narrower|sub|label|tag|name|code|id|node|categor|class|topic).{0,12}"
-)
+# Each role takes the first header that is left and fits, trying its patterns in this order.
+_HEADERS = {
+    "parent": [r"(parent|broader|super).{0,12}"],
+    "synonyms": [r"(synonym|alias|altlabel).{0,12}"],
+    "label": [
+        r".{0,12}(id|code)|ur[il]",
+        r"label|tag",
+        r"(child|narrower|sub|label|tag|node|categor|class|topic).{0,12}",
+        r"name.{0,12}",
+    ],
+    "title": [r".{0,12}(name|title)", r"(pref)?label.{0,6}|term", r"desc.{0,8}|definition"],
+}
 
 
 def read_request(labels: str | None, file: File | None, limits: Limits) -> LabelRequest:
@@ -41,7 +51,17 @@ def read_request(labels: str | None, file: File | None, limits: Limits) -> Label
                 return LabelRequest(labels, matrix=npz.matrix(npz.labels or npz.features))
         else:
             text = _text_of(source)
-        return replace(_from_text(text, source.context), given=labels)
+        if labels:  # Otherwise the file lists columns, of which one may be called `label`.
+            text = re.sub(r"(?i)^(label|id)\r?\n", "", text)
+        is_xml = (
+            text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
+        )
+        request = _from_xml(text.lstrip()) if is_xml else _from_lines(text)
+        check_names(top_down(request.parents), "label")
+        if request.file:
+            source.context.check_labels(len(request.file.names))
+            check_names(request.file.names, "label")
+        return replace(request, given=labels)
     except InputError as error:
         raise error.reworded(f"In the label file: {error.message}") from None
 
@@ -55,52 +75,72 @@ def _text_of(source: Source) -> str:
     return content.decode().rstrip()
 
 
-def _from_text(text: str, context: Context) -> LabelRequest:
-    is_xml = text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
-    request = _from_xml(text.lstrip()) if is_xml else _from_lines(text.split("\n"))
-    check_names(top_down(request.parents), "label")
-    if request.file:
-        context.check_labels(len(request.file.names))
-        check_names(request.file.names, "label")
-    return request
-
-
-def _from_lines(lines: list[str]) -> LabelRequest:
-    rows, has_header = _pairs(lines)
-    parents: dict[str, list[str]] = {}
-    for child, parent in rows:
-        if child and parent and parent not in parents.setdefault(child, []):
-            parents[child].append(parent)
-    # "Smith, John" is a name, unless there is a header, or John has a parent too.
-    in_prose = all(", " in line for line in lines if "," in line) and "\t" not in "".join(lines)
-    in_prose = in_prose and any("," in line for line in lines)
-    nested = not parents.keys().isdisjoint(parent for _, parent in rows)
-    if parents and (has_header or nested or not in_prose or all(map(str.isdecimal, parents))):
-        return LabelRequest(parents=parents)
-    names = list(map(tidy, lines))
-    if "" in names:
-        raise InputError("bad_label_file", f"Line {names.index('') + 1} is empty.")
-    return LabelRequest(file=LabelFile(names, numbered=True, as_parents=parents))
-
-
-def _pairs(lines: list[str]) -> tuple[list[tuple[str, str]], bool]:
-    """Each line's child and parent, if the file has two columns, and whether it has a header."""
-    filled = [line for line in lines if line.strip()]
+def _from_lines(text: str) -> LabelRequest:
+    table = None
     for delimiter in "\t,;|":
         try:
-            cells = csv.reader(filled, delimiter=delimiter, skipinitialspace=True)
-            rows = [list(map(tidy, row)) for row in cells]
+            cells = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+            rows = [list(map(tidy, row)) for row in cells if "".join(row).strip()]
         except csv.Error:
             continue
-        if not rows or max(map(len, rows)) != 2:
+        if rows and len(roles := _roles(rows[0])) > 1 and "label" in roles:
+            return replace(_from_table(rows[1:], roles), has_header=True)
+        if table is None and (roles := _roles_without_header(rows)):
+            table = _from_table(rows, roles)
+    # "Smith, John" is one name, unless John has a parent too, or Smith is a code with a digit.
+    in_prose = ", " in text and not re.search(r"\t|,\S|^\S*\d\S*,", text)
+    if table and (
+        not in_prose or any(table.parents.keys() & set(p) for p in table.parents.values())
+    ):
+        return table
+    names = list(map(tidy, text.split("\n")))
+    if "" in names:
+        raise InputError("bad_label_file", f"Line {names.index('') + 1} is empty.")
+    return LabelRequest(file=LabelFile(names, numbered=True))
+
+
+def _roles(header: list[str]) -> dict[str, int]:
+    """The column of each role that a header names."""
+    roles: dict[str, int] = {}
+    for role, patterns in _HEADERS.items():
+        for pattern in patterns:
+            for index, name in enumerate(header):
+                if index not in roles.values() and re.fullmatch(pattern, fold(name)):
+                    roles.setdefault(role, index)
+    return roles
+
+
+def _roles_without_header(rows: list[list[str]]) -> dict[str, int]:
+    """A second column holds parents where its values repeat or are labels, and else names."""
+    if rows and all(row[1:] and re.fullmatch("<.+>", row[0]) and "<" not in row[1] for row in rows):
+        return {"label": 0, "title": 1}
+    seconds = Counter(row[1] for row in rows if row[1:] and row[1] not in BLANKS)
+    if (
+        not seconds
+        or max(map(len, rows)) > 2
+        or any(r[0] not in seconds for r in rows if not r[1:])
+    ):
+        return {}
+    labels = {row[0] for row in rows if row[0] not in row[1:]}
+    parents = sum(count for name, count in seconds.items() if count > 1 or name in labels)
+    # A few of many labels may share a name by chance.
+    return {"label": 0, "parent" if parents > seconds.total() / 10 else "title": 1}
+
+
+def _from_table(rows: list[list[str]], roles: dict[str, int]) -> LabelRequest:
+    request = LabelRequest()
+    for row in rows:
+        cells = {role: row[index] for role, index in roles.items() if index < len(row)}
+        label, parent = (re.sub("^<(.+)>$", r"\1", cells.get(r, "")) for r in ("label", "parent"))
+        if not label:
             continue
-        pairs = [(row[0], "" if row[-1] in BLANKS or len(row) < 2 else row[1]) for row in rows]
-        first, second = (_PARENT.fullmatch(name) is not None for name in pairs[0])
-        if first != second and _CHILD.fullmatch(pairs[0][first]):
-            return [(b, a) if first else (a, b) for a, b in pairs[1:]], True
-        if {row[0] for row in rows if len(row) < 2} <= {parent for _, parent in pairs}:
-            return pairs, False
-    return [], False
+        request.titles[label] = request.titles.get(label) or cells.get("title", "")
+        if parent not in BLANKS and parent not in request.parents.setdefault(label, []):
+            request.parents[label].append(parent)
+        if synonyms := cells.get("synonyms"):
+            parts = re.split("[|;\n]" if re.search("[|;\n]", synonyms) else ",", synonyms)
+            request.synonyms.setdefault(label, []).extend(filter(None, map(tidy, parts)))
+    return request
 
 
 def _from_xml(text: str) -> LabelRequest:

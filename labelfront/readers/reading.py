@@ -19,7 +19,7 @@ from labelfront.readers.detect import detect_format
 from labelfront.readers.files import File, LocalFile, Part
 from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
-from labelfront.readers.labels.hierarchy import closed, with_hierarchy
+from labelfront.readers.labels.hierarchy import closed, with_vocabulary
 from labelfront.readers.labels.items import merged
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.registry import FORMATS
@@ -175,7 +175,7 @@ class Reading:
             given = context.options.model_dump(exclude_defaults=True, exclude={"like"})
             exclusive = given.get("exclusive", schema.exclusive) and len(schema.labels) > 1
             schema = schema.model_copy(update={"options": given, "exclusive": exclusive})
-            self.reader.schema = with_hierarchy(schema, context)
+            self.reader.schema = with_vocabulary(schema, context)
 
     def convert(self, number: int, segment: Segment, scratch: Store, out: Store) -> Progress:
         context, schema = self._context.fork(), self.reader.schema

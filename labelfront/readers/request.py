@@ -19,14 +19,12 @@ from labelfront_runtime.names import Names, fold, tidy
 class LabelFile:
     """Names that are `numbered` may stand in the data as their places, counted from 0.
 
-    With `has_codes`, further files may number them so. `as_parents` is the other reading of a file
-    whose lines may each be a child and its parent.
+    With `has_codes`, further files may number them so.
     """
 
     names: list[str]
     numbered: bool
     has_codes: bool = False
-    as_parents: dict[str, list[str]] = field(default_factory=dict)
 
     @property
     def codes(self) -> dict[str, str]:
@@ -46,12 +44,23 @@ class LabelFile:
 
 @dataclass(frozen=True)
 class LabelRequest:
-    """`given` has comma-separated names or patterns. `matrix` is Y, saved apart from X."""
+    """`given` has comma-separated names or patterns. `matrix` is Y, saved apart from X.
+
+    `titles` has every label of a vocabulary.
+    """
 
     given: str | None = None
     file: LabelFile | None = None
     matrix: Any = None
     parents: dict[str, list[str]] = field(default_factory=dict)
+    titles: dict[str, str] = field(default_factory=dict)
+    has_header: bool = False
+    synonyms: dict[str, list[str]] = field(default_factory=dict)
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        """Every label that the label file's table or hierarchy has."""
+        return {*self.titles, *self.parents}.union(*self.parents.values())
 
     @cached_property
     def patterns(self) -> list[str]:

@@ -231,6 +231,8 @@ def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
         codes = {numbers.get(name, name): name for name in labels}
     found = {"classes": classes, "implied_labels": len(labels) - len(stated)}
     update = {"labels": labels, "label_parents": parents, "label_codes": codes}
+    for field in ("label_titles", "label_synonyms"):
+        update[field] = {k: v for each in schemas[::-1] for k, v in getattr(each, field).items()}
     exclusive = all(part.has_classes for part in parts) and len(labels) > 1 and not parents
     rest = {"own_columns": own or None, "exclusive": exclusive}
     return first.model_copy(update=update | rest | {"found": first.found.model_copy(update=found)})

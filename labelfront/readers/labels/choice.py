@@ -2,15 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from labelfront.readers.context import Context
-from labelfront.readers.labels.flags import flag_values
+from labelfront.readers.labels.flags import BLANKS, flag_values
 from labelfront.readers.labels.lists import NAME_KEYS
-from labelfront.readers.labels.survey import BLANKS
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.request import LabelFile, LabelRequest
 from labelfront.readers.table import Declared
@@ -42,10 +40,10 @@ def choose_labels(
     columns, left_out = _named(names, declared.labels, request), set[str]()
     if request.patterns:
         columns, left_out = _whole_fields(columns, names, first, context)
-    listed_labels = set(request.file.names if request.file else declared.labels)
+    listed_labels = (
+        set(request.file.names if request.file else declared.labels) | request.vocabulary
+    )
     left_out |= listed_labels if listed_labels.issuperset(columns) else set()
-    if not request.file:
-        left_out |= set(request.parents).union(*request.parents.values())
     file = request.file
     if file is None and len(columns) == 1 and columns[0] in declared.classes:
         file = LabelFile(declared.classes[columns[0]], numbered=False, has_codes=True)
@@ -60,18 +58,17 @@ def _named(names: Sequence[str], declared: Sequence[str], request: LabelRequest)
         return request.select(index)
     file = request.file
     if file:
-        places = index.match(file.names)
-        if None not in places:
-            return [names[place] for place in sorted(p for p in places if p is not None)]
+        indices = index.match(file.names)
+        if None not in indices:
+            return [names[at] for at in sorted(at for at in indices if at is not None)]
         if not (file.numbered and len(declared) in (1, len(file.names))):
-            absent = [name for name, at in zip(file.names, places, strict=True) if at is None]
+            absent = [name for name, at in zip(file.names, indices, strict=True) if at is None]
             raise InputError(
                 "unknown_label",
                 f"The label file names {listed(absent)}, and the data has no such column."
                 + nearest(absent[0], names),
             )
-    in_hierarchy = set(request.parents).union(*request.parents.values())
-    if columns := list(declared) or [name for name in names if name in in_hierarchy]:
+    if columns := list(declared) or [name for name in names if name in request.vocabulary]:
         return columns
     raise InputError("no_labels", "Nothing says which columns are labels: set `labels`.")
 
@@ -82,23 +79,22 @@ def _whole_fields(
     """With the columns that repeat a chosen header; and of an object, with its name alone."""
     chosen, left_out = set(columns), set()
     chosen.update(name for name in names if written_name(name) in chosen)
+    given = context.options.label_key
+    wanted = [fold(given)] if given else [*NAME_KEYS, "id"]
     patterns = set(map(fold, context.request.patterns))
     fields: dict[str, dict[str, str]] = {}
     for name in names:
-        field, _, key = name.rpartition(".")
-        if field and fold(field) in patterns:
-            fields.setdefault(field, {})[name] = key
-    given = context.options.label_key
+        for field in (name[: dot.start()] for dot in re.finditer(r"\.", name)):
+            if fold(field) in patterns:
+                fields.setdefault(field, {})[name] = name.rpartition(".")[2]
     for field, keys in fields.items():
-        if _has_words(first, field):  # pandas reads a repeated header as a, a.1, a.2
+        has_words = _has_words(first, field)
+        if has_words and context.format != "jsonl":  # pandas reads a repeated header as a, a.1.
             chosen.update(name for name, key in keys.items() if key.isdecimal())
-        elif field not in first.names or not _cells(first, field):
-            by_key = {fold(key): name for name, key in keys.items()}
-            named = [
-                by_key[key] for key in ([fold(given)] if given else NAME_KEYS) if key in by_key
-            ]
+        elif has_words or not _cells(first, field):  # A record may have a name, or an object.
+            named = [name for best in wanted for name, key in keys.items() if fold(key) == best]
             named = [name for name in named if given or _has_words(first, name)]
-            left_out |= {field, *keys}
+            left_out |= set(keys) if has_words else {field, *keys}
             chosen = (chosen - left_out) | set(named[:1] or keys)
     return [name for name in names if name in chosen], left_out
 
@@ -112,19 +108,4 @@ def _cells(chunk: Chunk, name: str) -> list[str]:
 
 
 def _has_words(chunk: Chunk, name: str) -> bool:
-    cells = _cells(chunk, name)
-    return bool(cells) and bool(np.isnan(flag_values(pa.array(cells))).any())
-
-
-def settled_request(first: Chunk, request: LabelRequest) -> LabelRequest:
-    """Lines such as `cat, animal` are names, unless the data has `cat` and no such line."""
-    file = request.file
-    if not (file and file.as_parents):
-        return request
-    columns = [name for name in first.names if request.patterns and request.may_name(name)]
-    cells = [*first.names, *(cell for name in columns for cell in _cells(first, name)[:1000])]
-    tags = {tag.strip() for cell in cells for tag in re.split(r"""[,;|\n'"\[\]]""", cell)}
-    lines, text = set(file.names), "\0".join(cells)
-    if tags.isdisjoint(file.as_parents) or sum(line in text for line in lines) > len(lines) / 2:
-        return request
-    return replace(request, file=None, parents=file.as_parents)
+    return bool(np.isnan(flag_values(_cells(chunk, name), {})).any())

@@ -1,4 +1,4 @@
-"""Labels that imply their parents."""
+"""A vocabulary's titles and synonyms, and labels that imply their parents."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.readers.context import Context
+from labelfront.readers.request import LabelRequest
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
@@ -28,20 +29,48 @@ def top_down(parents: Parents) -> list[str]:
         raise InputError("bad_label_file", f"The hierarchy has a cycle: {cycle}.") from None
 
 
-def with_hierarchy(schema: Schema, context: Context) -> Schema:
-    """The schema with each label's parents, of which those that no row names become labels."""
+def with_vocabulary(schema: Schema, context: Context) -> Schema:
+    """The schema with what the label file says of each label."""
     request = context.request
-    if not request.parents:
+    if not request.vocabulary:
         return schema
+    labels = set(schema.labels)
+    pairs = {name: [title] for name, title in request.titles.items() if title not in ("", name)}
+    # Without a header, a second column that has labels too holds parents.
+    if not request.has_header and any({name, *pairs[name]} <= labels for name in pairs):
+        request = LabelRequest(parents=pairs)
     # A label file that lists the labels has chosen them, and spells them as the schema does.
-    parents = request.parents if request.file else _respelled(request.parents, schema.labels)
-    order, known = top_down(parents), set(schema.labels)
-    if known.isdisjoint(order):
+    usual = {name: name for name in request.vocabulary}
+    usual |= {} if request.file else _as_in_data(request, schema.labels)
+    if set(usual.values()).isdisjoint(schema.labels):
         raise InputError(
             "unknown_label",
-            f"The label file is a hierarchy of {listed(order)}, and the data has none of these: "
+            f"The label file describes {listed(sorted(usual))}, and the data has none of these: "
             f"its labels are {listed(schema.labels)}.",
         )
+    parents: dict[str, list[str]] = {}
+    for child, above in request.parents.items():
+        parents.setdefault(usual[child], []).extend(usual[name] for name in above)
+    schema = _with_parents(schema, parents, context) if parents else schema
+    labels.update(schema.labels)
+    known = {name: label for name, label in usual.items() if label in labels}
+    titles = {known[n]: title for n, title in request.titles.items() if title and n in known}
+    synonyms = {known[n]: words for n, words in request.synonyms.items() if n in known}
+    return schema.model_copy(update={"label_titles": titles, "label_synonyms": synonyms})
+
+
+def _as_in_data(request: LabelRequest, labels: list[str]) -> dict[str, str]:
+    """The data's label for each that the file spells otherwise, or that the data calls by title."""
+    known, names = Spellings(labels), request.vocabulary
+    near = {name: labels[at] for name in names if (at := known.place(name)) is not None}
+    if not near:
+        return {name: title for name, title in request.titles.items() if title}
+    return {name: label for name, label in near.items() if label not in names}
+
+
+def _with_parents(schema: Schema, parents: Parents, context: Context) -> Schema:
+    """Parents that no row names become labels."""
+    request, order, known = context.request, top_down(parents), set(schema.labels)
     for name in [] if request.file else reversed(order):
         known.update(parents.get(name, ()) if name in known else ())
     implied = sorted(known.difference(schema.labels))
@@ -62,17 +91,6 @@ def with_hierarchy(schema: Schema, context: Context) -> Schema:
     return schema.model_copy(update=update | {"exclusive": schema.exclusive and not label_parents})
 
 
-def _respelled(parents: Parents, labels: list[str]) -> Parents:
-    """With the data's spelling for each label that the hierarchy spells otherwise."""
-    known, names = Spellings(labels), set(parents).union(*parents.values())
-    near = {name: labels[at] for name in names if (at := known.place(name)) is not None}
-    usual = {name: label for name, label in near.items() if label not in names}
-    respelled: dict[str, list[str]] = {}
-    for child, above in parents.items():
-        respelled.setdefault(usual.get(child, child), []).extend(usual.get(n, n) for n in above)
-    return respelled
-
-
 def closed(blocks: Iterable[RawBlock], schema: Schema) -> Iterator[RawBlock]:
     """The blocks, in which a row that has a label also has all labels above it."""
     edges = parent_matrix(schema) if schema.label_parents else None
@@ -86,10 +104,10 @@ def closed(blocks: Iterable[RawBlock], schema: Schema) -> Iterator[RawBlock]:
 
 def parent_matrix(schema: Schema) -> Any:
     """Labels × labels: true where the column's label is a parent of the row's."""
-    places = {name: place for place, name in enumerate(schema.labels)}
-    pairs = [(places[c], places[p]) for c, above in schema.label_parents.items() for p in above]
+    indices = {name: index for index, name in enumerate(schema.labels)}
+    pairs = [(indices[c], indices[p]) for c, above in schema.label_parents.items() for p in above]
     entries = (np.ones(len(pairs), bool), tuple(np.array(pairs, np.int32).T))
-    return sparse.csr_array(entries, shape=(len(places), len(places)))
+    return sparse.csr_array(entries, shape=(len(indices), len(indices)))
 
 
 def close(given: Any, edges: Any, implied: Array | None = None) -> Any:

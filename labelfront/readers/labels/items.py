@@ -5,7 +5,7 @@ that are equal by chance, or that several people labelled, mostly agree.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -25,31 +25,8 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, shown
 from labelfront_runtime.schema import Schema
 
-_EXAMINED_BLOCKS = 50
+_EXAMINED_BLOCKS = _EXAMINED_COLUMNS = 50
 _EXAMINED_KEYS = 3
-
-
-@dataclass(frozen=True)
-class _Items:
-    """`first` marks each item's first row, and `labels` has the items' truth, in that order."""
-
-    schema: Schema
-    first: Array
-    labels: Any
-    unseen: Array
-
-    def blocks(self, dataset: StoredDataset) -> Iterator[RawBlock]:
-        row = item = 0
-        for block in dataset.blocks:
-            kept = self.first[row : row + block.rows]
-            row, start, item = row + block.rows, item, item + int(kept.sum())
-            yield RawBlock(
-                block.numbers[np.flatnonzero(kept)],
-                {name: cells.filter(kept) for name, cells in block.strings.items()},
-                {name: cells.filter(kept) for name, cells in block.ids.items()},
-                self.labels[start:item],
-                unseen=self.unseen[start:item],
-            )
 
 
 def merged(
@@ -66,27 +43,15 @@ def merged(
         return info
     dataset = StoredDataset(folder)
     dataset.info = info
-    if not dataset.has_labels or (items := _find_items(dataset, context, classless)) is None:
+    if not dataset.has_labels:
         return info
-    return write_blocks(cut_blocks(items.blocks(dataset)), items.schema, folder, first)
-
-
-def _find_items(dataset: StoredDataset, context: Context, classless: int) -> _Items | None:
-    schema, like = dataset.info.reading, context.like
     known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
-    truth, own = sparse.vstack(known, format="csr"), len(schema.label_columns)
+    truth, flags = sparse.vstack(known, format="csr"), len(schema.label_columns)
     keys = schema.found.item_keys
-    if keys is None:
-        tags = truth[:, own:] > 0
-        parents = {parent for above in schema.label_parents.values() for parent in above}
-        leaves = np.array([name not in parents for name in schema.labels[own:]], np.int64)
-        if (tags @ leaves > 1).any():
-            return None
-        keys = _find_keys(dataset, hash_rows(RawBlock(tags.astype(np.float64).sorted_indices())))
-    if keys is None:
-        return None
+    if keys is None and (keys := _find_keys(dataset, truth[:, flags:] > 0)) is None:
+        return info
     negative = context.options.unlabeled_rows == "negative"
-    if negative and classless == sum(map(np.count_nonzero, unknown)) > 0:  # items without a tag
+    if negative and classless == sum(map(np.count_nonzero, unknown)) > 0:
         message = f"{counted(classless, 'row')} with no label. They are negatives for every label."
         context.warn("unlabeled_rows", message)
     else:
@@ -95,10 +60,10 @@ def _find_items(dataset: StoredDataset, context: Context, classless: int) -> _It
     if not like:
         found = schema.found.model_copy(update={"item_keys": keys})
         schema = schema.model_copy(update={"found": found, "exclusive": False})
-        if own == 1 and (truth[:, :1] != truth[firsts[items], :1]).nnz:
+        if flags == 1 and (truth[:, :1] != truth[firsts[items], :1]).nnz:
             schema, truth = _with_answers(schema), answered(truth[:, 1:], truth[:, :1])
     if len(firsts) == len(items):
-        return None
+        return info
     same = f"{shown(keys[0])} and features" if keys else "features"
     context.warn(
         "merged_rows",
@@ -109,24 +74,45 @@ def _find_items(dataset: StoredDataset, context: Context, classless: int) -> _It
     owners = np.argsort(np.argsort(firsts))[items]
     members = sparse.csr_array((np.ones(len(items), bool), (owners, np.arange(len(items)))))
     unseen = members @ np.concatenate(list(map(dataset.unseen_labels, range(len(known)))))
-    return _Items(schema, np.isin(np.arange(len(items)), firsts), _joined(members, truth), unseen)
+    blocks = _first_rows(
+        dataset, np.isin(np.arange(len(items)), firsts), _joined(members, truth), unseen
+    )
+    return write_blocks(cut_blocks(blocks), schema, folder, first)
 
 
-def _find_keys(dataset: StoredDataset, tags: Array) -> list[str] | None:
+def _first_rows(
+    dataset: StoredDataset, is_first: Array, labels: Any, unseen: Array
+) -> Iterator[RawBlock]:
+    """Each item's first row, with the item's labels."""
+    row = item = 0
+    for block in dataset.blocks:
+        kept = is_first[row : row + block.rows]
+        row, start, item = row + block.rows, item, item + int(kept.sum())
+        yield RawBlock(
+            block.numbers[np.flatnonzero(kept)],
+            {name: cells.filter(kept) for name, cells in block.strings.items()},
+            {name: cells.filter(kept) for name, cells in block.ids.items()},
+            labels[start:item],
+            unseen=unseen[start:item],
+        )
+
+
+def _find_keys(dataset: StoredDataset, truth: Any) -> list[str] | None:
     """The id column that tells items apart beside their features, or none; None for no items."""
     schema = dataset.info.reading
-    features = dataset.row_hashes()
-    named = [name for name in schema.names("category") if has_key_name(name)]
-    keys = None
+    parents = {parent for above in schema.label_parents.values() for parent in above}
+    leaves = [name not in parents for name in schema.labels[len(schema.label_columns) :]]
+    if (truth @ np.array(leaves, np.int64) > 1).any():
+        return None
+    tags = hash_rows(RawBlock(truth.astype(np.float64).sorted_indices()))
+    ids, features, keys = schema.names("id")[:_EXAMINED_KEYS], dataset.row_hashes(), None
     if len(np.unique(features)) < len(features):
-        for key in schema.names("id")[:_EXAMINED_KEYS]:
-            if _is_long(_hashes(dataset, [key]), tags, keyed=True):
-                keys = [key]
-                break
-        else:
-            keys = [] if _is_long(features, tags, keyed=False) else None
+        choices = [*([key] for key in ids), []]
+        long = (k for k in choices if _is_long(_hashes(dataset, k), tags, keyed=bool(k)))
+        keys = next(long, None)
     if schema.names("text") or keys is not None:
-        for key in (keys or [*schema.names("id"), *named])[:_EXAMINED_KEYS]:
+        named = filter(has_key_name, schema.names("category"))
+        for key in (keys or [*ids, *named])[:_EXAMINED_KEYS]:
             _check_agreement(dataset, key, tags)
     return keys
 
@@ -152,35 +138,24 @@ def _is_long(items: Array, tags: Array, *, keyed: bool) -> bool:
 
 def _check_agreement(dataset: StoredDataset, key: str, tags: Array) -> None:
     """Refuse items whose rows differ in a feature: it describes the label, not the item."""
-    schema = dataset.info.reading
-    texts = schema.names("text")
-    narrow, wide = [], []
+    schema, hashes = dataset.info.reading, []
     for block in islice(dataset.blocks, _EXAMINED_BLOCKS):
-        cells = block.strings | block.ids
-        nothing = np.zeros((block.rows, 0))
-        narrow.append(hash_rows(RawBlock(nothing, {name: cells[name] for name in [key, *texts]})))
-        wide.append(hash_rows(replace(block, strings=block.strings | {key: cells[key]})))
-    items, rows = np.concatenate(narrow), np.concatenate(wide)
-    if len(np.unique(rows)) <= 1.02 * len(np.unique(items)):
+        cells = {name: (block.strings | block.ids)[name] for name in [key, *schema.names("text")]}
+        hashes.append(hash_rows(RawBlock(np.zeros((block.rows, 0)), cells)))
+    items = np.concatenate(hashes)
+    if not _is_long(items, tags[: len(items)], keyed=True):
         return
-    if _is_long(items, tags[: len(items)], keyed=True):
-        raise InputError(
-            "repeated_rows",
-            f"Rows repeat the same {shown(key)}, one for each label, but they cannot be merged, as "
-            f"they differ in {_differing(dataset, items)}. Leave that out with the option "
-            "`columns`, or add it to `labels` if it says yes or no to the row's label. If each row "
-            "has a class of its own, set the option `exclusive` to true.",
-        )
-
-
-def _differing(dataset: StoredDataset, items: Array) -> str:
-    """The feature that differs most often within an item."""
     _, firsts, owners = np.unique(items, return_index=True, return_inverse=True)
-    counts = {}
-    for name in dataset.info.reading.feature_names[-_EXAMINED_BLOCKS:]:
+    for name in schema.feature_names[-_EXAMINED_COLUMNS:]:
         values = dataset.key(name)[: len(items)]
-        counts[name] = int(((values != values[firsts[owners]]) & (values == values)).sum())
-    return shown(max(counts, key=counts.__getitem__))
+        if ((values != values[firsts[owners]]) & (values == values)).sum() > 0.02 * len(firsts):
+            raise InputError(
+                "repeated_rows",
+                f"Rows repeat the same {shown(key)}, one for each label, but they cannot be "
+                f"merged, as they differ in {shown(name)}. Leave that out with the option "
+                "`columns`, or add it to `labels` if it says yes or no to the row's label. If each "
+                "row has a class of its own, set the option `exclusive` to true.",
+            )
 
 
 def _with_answers(schema: Schema) -> Schema:

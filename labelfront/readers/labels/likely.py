@@ -1,16 +1,14 @@
 """The columns that look like labels, for an error to suggest."""
 
 import re
-from contextlib import suppress
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 
 from labelfront.readers.context import Context
-from labelfront.readers.labels.layout import is_flag
-from labelfront.readers.labels.survey import LabelSurvey
+from labelfront.readers.labels.flags import BLANKS, flag_values
 from labelfront.readers.labels.vocabulary import seldom_repeats
-from labelfront.readers.options import ReadOptions
 from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed
@@ -22,17 +20,17 @@ _EXAMINED = 200
 
 def with_likely_columns(error: InputError, chunk: Chunk, context: Context) -> InputError:
     """The error, and the columns that the user may have meant."""
-    flags, tags = _likely(chunk, Context(ReadOptions(), context.limits))
-    likely = [*tags, *_as_pattern(flags, chunk.names)]
+    flags, tags = _likely(chunk)
+    likely = [*tags, *_as_pattern([*filter(has_label_name, flags)] or flags, chunk.names)]
     likely.sort(key=lambda name: (not has_label_name(name), name in tags))
-    hints = [error.message]
+    hint = (
+        f"Likely label columns: {listed(likely)}."
+        if likely
+        else f"The columns are {listed(chunk.names)}."
+    )
     if context.found.names:
-        hints.append("The first row was read as data; set the option `header` if it is not.")
-    if likely:
-        hints.append(f"Likely label columns: {listed(likely)}.")
-    else:
-        hints.append(f"The columns are {listed(chunk.names)}.")
-    return error.reworded(" ".join(hints))
+        hint = f"The first row was read as data; set the option `header` if it is not. {hint}"
+    return error if error.readings else error.reworded(f"{error.message} {hint}")
 
 
 def _as_pattern(flags: list[str], names: list[str]) -> list[str]:
@@ -44,28 +42,22 @@ def _as_pattern(flags: list[str], names: list[str]) -> list[str]:
     return [prefix[0] + "*", *(name for name in flags if name not in starting)]
 
 
-def _likely(chunk: Chunk, context: Context) -> tuple[list[str], list[str]]:
+def _likely(chunk: Chunk) -> tuple[list[str], list[str]]:
+    """The columns of yes and no, and those of tags or classes."""
     matrix, plain = chunk.plain
     others = count_cells(matrix, lambda values: (np.abs(values) > 0) & (np.abs(values) != 1))
     flagged = plain & (others == 0) & (count_cells(matrix, np.isnan) < chunk.rows)
-    named = [place for place, name in enumerate(chunk.names) if has_label_name(name)]
+    named = [index for index, name in enumerate(chunk.names) if has_label_name(name)]
     whole = count_cells(matrix, lambda values: np.floor(values) < values) == 0
-    tags = []
+    found = []
     examined = [*named, *np.flatnonzero(~plain)[::-1].tolist(), len(chunk.names) - 1]
-    for place in list(dict.fromkeys(examined))[:_EXAMINED]:
-        if flagged[place] or not whole[place] or pa.types.is_temporal(chunk.column(place).type):
+    for index in list(dict.fromkeys(examined))[:_EXAMINED]:
+        if flagged[index] or not whole[index] or pa.types.is_temporal(chunk.column(index).type):
             continue
-        name = chunk.names[place]
-        survey = LabelSurvey([name], context.options, None, context.limits)
-        counts = survey.counts(name)
-        with suppress(InputError):
-            survey.add(Chunk([name], chunk.lines[:1000], {0: chunk.column(place)[:1000]}))
-            flagged[place] = is_flag(counts, context)
-            counts.split()
-        prose = sum(tag.count(" ") for tag in counts.tags) > 2 * len(counts.tags)
-        repeats = counts.tags and not seldom_repeats(counts) and not prose
-        if not flagged[place] and (repeats or place in named):
-            tags.append(re.sub(r"\[\d+\]$", "", written_name(name)))
-    flags = [chunk.names[place] for place in np.flatnonzero(flagged)]
-    flags = [name for name in flags if has_label_name(name)] or flags
-    return flags, list(dict.fromkeys(tags))
+        cells = [c for c in chunk.strings(index)[:1000].drop_null().to_pylist() if c not in BLANKS]
+        flagged[index] = len(cells) and not np.isnan(flag_values(cells, {})).any()
+        tags = Counter(re.findall(r"""[^,;|'"\[\]\s][^,;|'"\[\]]*""", "|".join(cells)))
+        repeat = sum(tag.count(" ") for tag in tags) < 2 * len(tags) and not seldom_repeats(tags)
+        if not flagged[index] and (repeat or index in named):
+            found.append(re.sub(r"\[\d+\]$", "", written_name(chunk.names[index])))
+    return [chunk.names[index] for index in np.flatnonzero(flagged)], list(dict.fromkeys(found))

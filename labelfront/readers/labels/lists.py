@@ -3,46 +3,52 @@
 import ast
 import json
 import re
+import string
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import listed, shown
-from labelfront_runtime.names import fold
+from labelfront_runtime.names import fold, tidy
 
-# The keys that may hold an object's name, best first.
+# The keys that may hold an object's name or its tags, best first.
 NAME_KEYS = (
     *("name", "label", "tag", "labelname", "tagname", "displayname", "title", "term", "class"),
-    *("category", "topic", "value", "text", "slug", "key", "code", "id"),
+    *("category", "topic", "labels", "tags", "choices", "result", "value", "text", "slug", "key"),
+    "code",
 )
 _SCORE_KEYS = ("value", "score", "probability", "present", "selected")
 
+_EMPTY = r"(?:set|frozenset|list|c)\(\)|(?:character|integer|numeric|logical|factor)\(0\)"
+LIST_START = re.compile(rf"""[\[{{("']|(c|list)\(|u['"]|{_EMPTY}""")
 _STRING = r"""u?"(?:[^"\\]|\\.)*+"|u?'(?:[^'\\]|\\.)*+'"""
 _ITEM = re.compile(rf"""(?:np\.\w+\()?({_STRING}|[-+\d.]+(?=\)))\)?|([^,;|\s][^,;|]*)""")
 _LIST = re.compile(
-    r"\[[^\[\]]*\]|\[\s*u?['\"].*['\"],?\s*\]|\{.*\}|c?\(\s*(['\"].*|[\d, ]*)\)", re.S
+    r"""\[[^\[\]]*\]|\{[^{}]*\}|[\[{]\s*u?['"].*['"],?\s*[\]}]|(c|list)?\(\s*(['"].*|[\d, ]*)\)""",
+    re.S,
 )
 _QUOTED = re.compile(rf"(?:(?:{_STRING})[\s,;|]*)+")
-_OBJECTS = re.compile(rf"\[?\s*\{{\s*(?:{_STRING})\s*:|\[\s*[\[(]\s*(?:{_STRING})\s*,")
+_NESTED = re.compile(
+    rf"""\[?\s*\{{\s*(?:{_STRING})\s*:|\[\s*(array\(\[|\[\s*[-\d'"\[\]{{]|\(\s*(?:{_STRING})\s*,)"""
+)
 
 
 def list_items(cell: str, key: str | None = None) -> list[str] | None:
     """The tags that a cell lists, or None if it is no list. `key` holds each object's name."""
-    if cell == "set()":
+    if re.fullmatch(_EMPTY, cell):
         return []
-    if _OBJECTS.match(cell):
-        return list(_names(_parsed(cell), key, cell))
+    if _NESTED.match(cell):
+        return list(_names(_parsed(cell), key))
     if _LIST.fullmatch(cell):
-        return _items(cell[cell.index("(") if cell[0] == "c" else 0 :])
-    return _items(f"[{cell}]") if _QUOTED.fullmatch(cell) else None
+        return _items(cell.lstrip(string.ascii_letters)[1:-1])
+    return _items(cell) if _QUOTED.fullmatch(cell) else None
 
 
-def _items(cell: str) -> list[str]:
+def _items(inner: str) -> list[str]:
     """`literal_eval` is of no use for the whole: it joins NumPy's ['a' 'b'] into 'ab'."""
-    inner = cell[1:-1]
-    if re.fullmatch(r"(?:[-\d.\s]|True|False)*+", inner):
-        return inner.split()
+    if re.fullmatch(r"(?:[-\d.,\s]|True|False)*+", inner):
+        return inner.replace(",", " ").split()
     return [
         _unquote(quoted) if quoted else bare
         for quoted, bare in _ITEM.findall(inner)
@@ -58,7 +64,7 @@ def _unquote(item: str) -> str:
         return inner
     try:
         if item[0] == '"':
-            return str(json.loads(item))
+            return tidy(json.loads(item))
         return inner.encode("latin-1", "backslashreplace").decode("unicode_escape")
     except ValueError:
         return inner
@@ -67,49 +73,53 @@ def _unquote(item: str) -> str:
 def _parsed(cell: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
+    # NumPy prints no commas, and names the type of an inner array.
+    python = re.sub(r"\barray(?=\(\[)|,\s*dtype=[^)]*", "", cell)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(re.sub(r"\}\s+\{", "}, {", cell))  # NumPy prints no commas
+        return ast.literal_eval(re.sub(r"(?<=[\]})'])\s+(?=[\[{('])", ", ", python))
     raise InputError("bad_label_value", f"{shown(cell)} is neither JSON nor a Python list of tags.")
 
 
-def _names(item: Any, key: str | None, cell: str) -> Iterator[str]:
+def _names(item: Any, key: str | None) -> Iterator[str]:
     if isinstance(item, dict):
-        yield from _object_names(item, key, cell)
+        yield from _names(_tags_of(item, key), key)
     elif isinstance(item, list | tuple):
         if len(item) == 2 and isinstance(item[0], str) and isinstance(item[1], int | float):
-            item = item[:1] if item[1] >= 0.5 else []  # an entry of a map from tags to scores
-        for each in item:
-            yield from _names(each, key, cell)
+            item = item[:1] if item[1] >= 0.5 else []  # This is a tag and its score.
+        # Numbers beside a name are details, such as where it stands in the text.
+        for each in [*filter(_is_text, item)] or item:
+            yield from _names(each, key)
     elif item is not None:
-        yield str(item)
+        yield tidy(str(item))
 
 
-def _object_names(item: dict[Any, Any], key: str | None, cell: str) -> Iterator[str]:
-    """An object is one tag with its details, or gives each of several tags a score."""
+def _tags_of(item: dict[Any, Any], key: str | None) -> Any:
+    """An object is one tag with its details, holds tags, or gives each of several a score."""
     values = {fold(str(name)): value for name, value in item.items()}
-    if any(_is_no(values.get(name)) for name in _SCORE_KEYS) and any(map(_is_text, item.values())):
-        return
-    wanted = NAME_KEYS if key is None else [fold(key)]
-    named = [name for name in wanted if name in values]
-    texts = [values[name] for name in named if _is_text(values[name])]
-    if texts or (key is not None and named):
-        yield from _names(texts[0] if texts else values[named[0]], key, cell)
-    elif key is None and "id" not in values and all(map(_is_score, item.values())):
-        yield from (str(name) for name, score in item.items() if score and score >= 0.5)
-    elif len(only := [each for each in item.values() if _is_text(each)] or [*item.values()]) == 1:
-        yield from _names(only[0], key, cell)
-    elif key is None and named:
-        yield from _names(values[named[0]], key, cell)
-    else:
-        raise InputError(
-            "bad_label_value",
-            f"{shown(cell)} holds an object with the keys {listed(list(item))}. Say which of them "
-            "is the tag's name with the option `label_key`.",
-        )
+    texts = {name: value for name, value in values.items() if _is_text(value)}
+    nested = [value for value in texts.values() if not isinstance(value, str)]
+    if texts and any(_is_no(values.get(name)) for name in _SCORE_KEYS):
+        return None
+    if key is not None and fold(key) in values:
+        return values[fold(key)]
+    if key is not None and nested:
+        return [value for value in nested if "{" in str(value)]
+    if named := [texts[name] for name in NAME_KEYS if name in texts]:
+        return named[0]
+    if "id" not in values and all(map(_is_score, values.values())):
+        return [name for name, score in item.items() if score and score >= 0.5]
+    numbered = [values[name] for name in (*NAME_KEYS, "id") if name in values][:1]
+    if len(only := nested or [*texts.values()] or numbered or [*values.values()]) == 1:
+        return only[0]
+    cause = (
+        f"The labels are objects with the keys {listed(list(item))}, and none is plainly a name."
+    )
+    readings = {f"The tags are in {shown(name)}": {"label_key": name} for name in [*item][:8]}
+    raise ambiguous("bad_label_value", cause, readings)
 
 
 def _is_text(value: Any) -> bool:
-    return isinstance(value, str | dict | list)
+    return isinstance(value, str | dict | list | tuple)
 
 
 def _is_score(value: Any) -> bool:

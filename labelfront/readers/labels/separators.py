@@ -1,204 +1,177 @@
-"""What joins the tags of a column, told from how the parts of its cells recombine.
+"""What separates the tags of a column.
 
-Tags occur alone, and in any company. The parts of a name such as `Food, drink and tobacco` or
-`Electronics/Phones` keep their places.
+Where a usual separator occurs, no other is tried. The evidence is how the parts of the different
+cells recombine, and a column with two readings is refused. Classes are a reading only where cells
+repeat.
 """
 
 import re
+import string
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise
+from collections.abc import Collection, Sequence
+from itertools import islice
 
-from labelfront.readers.labels.tags import IN_BRACKETS, SEPARATORS
-from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import shown
+from labelfront.readers.labels.tags import IN_BRACKETS, Splitter, any_of
+from labelfront.readers.options import SPACE_NAMES, ReadOptions
+from labelfront_runtime.errors import InputError, ambiguous
+from labelfront_runtime.messages import listed, shown
 
+# Where a column has several of these, a later one is more likely to be part of a name.
+USUAL = "\n\t|｜;；؛,，،、､"
+_PUNCTUATION = re.compile(r"[,;] |\d,\d{3}|[；؛，،、､]")
+_INSIDE_WORDS = set("-_.'’")
+_ANGLED = re.compile(r"<[^<>\0]+>")
+# Numbers, hashtags and addresses hold no space, so a space can only stand between two of them.
+_SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|\w+://(?!.*://).*[^,;|]")
 _EXAMINED = 20_000
-_CANDIDATES = 5
-_BETWEEN_WORDS = re.compile(r"(?<=[^\W_])(?: and |[\W_]{1,6})(?=[^\W_])")
-# These stand inside ordinary names so often that it takes many cells to make them separators.
-_IN_NAMES = (" ", "-", "_", " and ")
-_PUNCTUATION = {",": r", |\d,\d{3}", ";": "; "}
-
-Cells = Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class _Evidence:
-    """Of the `joined` cells that a separator splits, into `parts` different parts.
+class _Parts:
+    """The different cells of a column, cut at some marks. `names` are known to be whole."""
 
-    `alone` is the share of their parts that also fill a cell; `free` adds those that change place.
-    """
+    def __init__(self, cells: Collection[str], marks: Sequence[str], names: Collection[str]):
+        between = any_of(marks)
+        cut = {cell: [*filter(None, map(str.strip, between.split(cell)))] for cell in cells}
+        self.all = [part for parts in cut.values() for part in parts]
+        self.joined = {c: parts for c, parts in cut.items() if parts[1:] and c not in names}
+        self.alone = {parts[0] for parts in cut.values() if len(parts) == 1}.union(names)
+        self.uses = Counter(part for parts in self.joined.values() for part in parts)
+        # The parts of names give few combinations, and tags give more than there are tags.
+        self.recombine = len(cut) > len(set(self.all))
 
-    joined: int
-    rows: int
-    parts: int
-    alone: float
-    free: float
-    length: float
-    doubled: float
-
-
-def find_separators(cells: Cells, column: str, *, classes: bool) -> tuple[list[str], list[str]]:
-    """The separators of these counted cells, and the names that hold one.
-
-    With `classes`, the user has said that a row has one label.
-    """
-    text = re.sub(IN_BRACKETS, "", "\0".join(cells))
-    used = [each for each in SEPARATORS if each in text]
-    sample: Counter[str] = Counter()
-    for cell, count in islice(cells.items(), _EXAMINED):
-        sample[re.sub(IN_BRACKETS, "()", cell)] += count
-    if sample and all(re.fullmatch(r"(<[^<>]+>)+", cell) for cell in sample) and "><" in text:
-        return ["<", ">"], []
-    joiner = None if classes or {"|", "\n"} & set(used) else _joiner(sample, in_names=not used)
-    found, in_names = [joiner] if joiner else [], []
-    for separator in (each for each in used if each != "\n"):
-        pieces = _pieces(sample, [*found, "\n"]) if separator != "|" or found else {}
-        if separator in _PUNCTUATION and _is_punctuation(pieces, separator, column, found, classes):
-            in_names.append(separator)
-            continue
-        if found and _evidence(pieces, separator).alone < 0.9:
-            raise _several(cells, column, [found[0], separator])
-        found.append(separator)
-    separators = [*filter(None, [joiner]), *(each for each in SEPARATORS if each not in in_names)]
-    return separators, _names_with_commas(sample) if found == [","] else []
+    def share(self, among: Collection[str]) -> float:
+        """How much of the joined cells these parts make up."""
+        return sum(self.uses[part] for part in among) / max(1, self.uses.total())
 
 
-def _joiner(cells: Cells, *, in_names: bool) -> str | None:
-    """A separator other than the usual ones."""
-    runs = Counter(
-        run if run in _IN_NAMES or not run.strip() else run.strip()
-        for cell in cells
-        for run in _BETWEEN_WORDS.findall(cell)
-    )
-    spaced = {run for run in runs if any(f" {run} " in cell for cell in islice(cells, 200))}
-    candidates = [run for run in runs if not re.search(r"""[,;|.'’"()\[\]]""", run)]
-    # With spaces around it, a mark such as / may also stand inside a tag.
-    candidates = sorted(candidates, key=lambda run: -runs[run])[:_CANDIDATES]
-    candidates = [f" {run} " for run in candidates if run in spaced] + candidates
-    scores = {}
-    for candidate in candidates:
-        if in_names or candidate not in _IN_NAMES:
-            evidence = _evidence(cells, candidate)
-            if _joins(candidate, evidence, cells):
-                scores[candidate] = (
-                    evidence.joined * (evidence.alone + evidence.free),
-                    -len(candidate),
-                )
-    return max(scores, key=scores.__getitem__, default=None)
+def find_splitter(
+    cells: Counter[str], column: str, names: set[str], options: ReadOptions
+) -> Splitter:
+    """`names` are those of the label file, which are never split."""
+    plain = Splitter((), names, options)
+    if options.label_separator is not None:
+        return plain
+    lists = {cell: len(items) for cell in cells if (items := plain.listed(cell)) is not None}
+    bare = Counter({cell: count for cell, count in cells.items() if cell not in lists})
+    # Where several tags are written as a list, a bare cell is one tag.
+    classes = options.exclusive or max(lists.values(), default=0) > 1
+    separators = _separators(bare, column, names, classes=classes)
+    splitter = Splitter(separators, names | _names_with_commas(bare), options)
+    # `[bug]` is no list if it also stands in `[bug], [ui]`.
+    tags = {tag for cell in bare for tag in splitter.split(cell)[0]} if lists else ()
+    return Splitter(separators, splitter.whole.union(tags), options)
 
 
-def _joins(separator: str, found: _Evidence, cells: Cells) -> bool:
-    if separator == " " and all(re.fullmatch(r"\d+( \d+)*", cell) for cell in cells):
-        return (
-            not all(re.fullmatch(r"\d{1,3}( \d{3})*", cell) for cell in cells) or found.free > 0.5
-        )
-    if found.doubled > 0.05:
-        return False
-    if separator not in _IN_NAMES:
-        recombine = found.joined > min(found.parts, 100)
-        return found.alone >= 0.75 or (found.free >= 0.6 and recombine)
-    if found.alone >= 0.8 and found.joined >= 3:
-        return True
-    if found.length > 6:  # prose
-        return False
-    # Cells that hardly ever repeat are of no use as classes.
-    varied = found.joined >= max(30, 0.6 * found.rows, 0.6 * found.parts) and separator == " "
-    return found.free >= (0.4 if varied else 0.7) and (varied or found.joined >= 2 * found.parts)
+def _separators(
+    counted: Counter[str], column: str, names: Collection[str], *, classes: bool
+) -> list[str]:
+    """With `classes`, a cell is known to be one name."""
+    text = "\0".join(cell for cell in counted if cell not in names)
+    between = set("".join(_ANGLED.sub("", text).split())) - {"\0"}
+    if "<" in text and between.issubset(USUAL):
+        return ["<", ">", *sorted(between)]
+    cells = [re.sub(IN_BRACKETS, "()", cell) for cell in islice(counted, _EXAMINED)]
+    if " " in text and not classes and all(map(_SPACELESS.fullmatch, " ".join(cells).split())):
+        return [" ", *(mark for mark in USUAL if mark not in text)]
+    text = re.sub(IN_BRACKETS, "", text)
+    used = [mark for mark in USUAL if mark in text]
+    repeat = counted.total() > 1.5 * len(counted)
+    if not used:
+        return [*([] if classes else _other_separator(cells, column, names, repeat)), *USUAL]
+    _check_longer(used[0], cells, column)
+    found = used[:1]
+    for mark in used[1:]:
+        parts = _Parts(set(_Parts(cells, found, names).all), [mark], names)
+        explained = [parts.alone.issuperset(each) for each in parts.joined.values()]
+        if all(explained):
+            found.append(mark)
+        elif any(explained) or not _is_punctuation(parts, mark):
+            raise _refusal(column, next(iter(parts.joined)), [found, [mark], [*found, mark]])
+    parts = _Parts(cells, found, names)
+    if _is_punctuation(parts, found[0]) and (classes or (repeat and _keep_their_positions(parts))):
+        if not classes:
+            raise _refusal(column, next(iter(parts.joined)), [found, []])
+        found = []
+    return [mark for mark in USUAL if mark in found or mark not in used]
 
 
-def _is_punctuation(
-    pieces: Cells, mark: str, column: str, others: Sequence[str], classes: bool
-) -> bool:
-    """Whether a comma or a semicolon belongs to the names."""
-    found = _evidence(pieces, mark)
-    if others:
-        return found.free < 0.2
-    marked = [piece for piece in pieces if mark in piece]
-    in_prose = all(
-        mark not in re.sub(_PUNCTUATION[mark], "", piece) and re.search(r"[^\d\s,;]", piece)
-        for piece in marked
-    )
-    if not marked or not in_prose or classes:
-        return bool(marked) and in_prose
-    if found.free >= 0.45 or found.parts <= found.joined or found.rows < 2 * found.joined:
-        return False
-    if found.free < 0.25:
-        return True
-    raise InputError(
-        "ambiguous_separator",
-        f"In column {shown(column)}, {shown(marked[0])} may be one class or several tags. Set the "
-        f'option `label_separator` to "none" if it is one, or to "{mark}" if that separates them.',
+def _is_punctuation(parts: _Parts, mark: str) -> bool:
+    """Whether the mark always stands as it would in a phrase, such as `Food, drink`."""
+    return bool(parts.joined) and all(
+        mark not in _PUNCTUATION.sub("", cell) and re.search(r"[^\d\s,;]", cell)
+        for cell in parts.joined
     )
 
 
-def _names_with_commas(cells: Cells) -> list[str]:
-    """Among capitalised tags, `Food` and `drink` are one if neither is ever without the other."""
-    rows = [(cell.split(", "), count) for cell, count in cells.items()]
-    if not all(parts[0][:1].isupper() for parts, _ in rows):
-        return []
-    uses: Counter[str] = Counter()
-    pairs: Counter[tuple[str, str]] = Counter()
-    for parts, count in rows:
-        uses.update(dict.fromkeys(parts, count))
-        pairs.update(dict.fromkeys(pairwise(parts), count))
-    following = {
-        first: second
-        for (first, second), count in pairs.items()
-        if second[:1].islower() and uses[first] == uses[second] == count >= 3
+def _keep_their_positions(parts: _Parts) -> bool:
+    """As in `Yes, partly` and `Salem, OR`: what follows the mark hardly ever stands elsewhere."""
+    positions = defaultdict(set)
+    for each in parts.joined.values():
+        for position, part in enumerate(each):
+            positions[part].add(position)
+    later = [part for each in parts.joined.values() for part in each[1:]]
+    moving = sum(part in parts.alone or len(positions[part]) > 1 for part in later)
+    return not parts.recombine and moving < len(later) / 2
+
+
+def _check_longer(mark: str, cells: list[str], column: str) -> None:
+    """Refuse a mark that always has the same sign after it, as in `Finance;#Legal`."""
+    following = {piece[0] for cell in cells for piece in cell.split(mark)[1:] if piece}
+    signs = set(string.punctuation).difference(USUAL, (cell[0] for cell in cells))
+    if len(following) == 1 and following <= signs:
+        longer = mark + following.pop()
+        raise _refusal(column, next(cell for cell in cells if longer in cell), [[longer], [mark]])
+
+
+def _other_separator(
+    cells: list[str], column: str, names: Collection[str], cells_repeat: bool
+) -> list[str]:
+    """A space or a sign that plainly joins tags, if there is one."""
+    doubtful = {}
+    for mark in _marks_between_words(cells):
+        parts = _Parts(cells, [mark], names)
+        alone, lengths = parts.share(parts.alone), set(map(len, parts.joined.values()))
+        doubled = sum(len(set(each)) < len(each) for each in parts.joined.values())
+        are_sets = len(lengths) > 1 and doubled <= 0.05 * len(parts.joined)
+        if alone >= 0.75 and parts.recombine and are_sets:
+            return [mark]
+        # Cells that seldom repeat are of no use as classes, if their parts do repeat.
+        recurring = parts.share([part for part, count in parts.uses.items() if count > 1])
+        varied = len(parts.joined) > len(parts.uses) or (recurring > 0.5 and not cells_repeat)
+        if parts.joined and (alone > 0.6 or (varied and mark not in _INSIDE_WORDS)):
+            doubtful[mark] = next(iter(parts.joined))
+    if doubtful:
+        raise _refusal(column, next(iter(doubtful.values())), [*([mark] for mark in doubtful), []])
+    return []
+
+
+def _marks_between_words(cells: list[str]) -> list[str]:
+    """The commonest ones. A letter, a combining mark or a digit is never among them."""
+    text = "\0".join(cells)
+    signs = re.escape("".join(c for c in set(text) if unicodedata.category(c)[0] in "PSZ")) or " "
+    word = f"[^\0{signs}]"
+    runs = re.findall(f"(?<={word})(?: and |[{signs}]{{1,6}})(?={word})", text)
+    marks = Counter(re.findall(r" \S+ | |^\S+$|\s", run)[0] for run in runs)
+    return [mark for mark, _ in marks.most_common(3)]
+
+
+def _refusal(column: str, example: str, choices: list[list[str]]) -> InputError:
+    readings: dict[str, dict[str, object]] = {}
+    for marks in choices:
+        typed = [SPACE_NAMES.get(mark, mark) for mark in marks] or ["none"]
+        description = f"Tags are split at {listed(marks)}" if marks else "Each cell is one label"
+        readings[description] = {"label_separator": typed if typed[1:] else typed[0]}
+    cause = f"It is unclear what separates the labels in column {shown(column)}, as in "
+    return ambiguous("ambiguous_separator", f"{cause}{shown(example)}.", readings)
+
+
+def _names_with_commas(cells: Collection[str]) -> set[str]:
+    """Among capitalised tags, `Food, drink` is one name if its parts never occur apart."""
+    if not all(cell[:1].isupper() for cell in cells):
+        return set()
+    uses = Counter(part for cell in cells for part in cell.split(", "))
+    phrases = Counter(name for cell in cells for name in re.split(r", (?![a-zß-ÿа-я]{2})", cell))
+    return {
+        name for name, n in phrases.items() if n > 2 and {uses[p] for p in name.split(", ")} == {n}
     }
-    names = []
-    for first in [first for first in following if first[:1].isupper()]:
-        chain = [first]
-        while chain[-1] in following:
-            chain.append(following.pop(chain[-1]))
-        names.append(", ".join(chain))
-    return names
-
-
-def _pieces(cells: Cells, separators: Sequence[str]) -> Counter[str]:
-    between = re.compile("|".join(map(re.escape, separators)))
-    pieces: Counter[str] = Counter()
-    for cell, count in cells.items():
-        for piece in between.split(cell):
-            pieces[piece.strip()] += count
-    return pieces
-
-
-def _evidence(cells: Cells, separator: str) -> _Evidence:
-    alone, joined, rows = set(), [], 0
-    places: defaultdict[str, set[int]] = defaultdict(set)
-    for cell, count in cells.items():
-        parts = [part for part in map(str.strip, cell.split(separator)) if part]
-        if len(parts) < 2:
-            # The # of C# belongs to the name, and that of #news does not.
-            alone.update(parts if not cell.endswith(separator) else [cell])
-            continue
-        joined.append(parts)
-        rows += count
-        for place, part in enumerate(parts):
-            places[part].add(min(place, 1) if separator in _PUNCTUATION else place)
-    uses = [part for parts in joined for part in parts]
-    total = max(1, len(uses))
-    return _Evidence(
-        joined=len(joined),
-        rows=rows,
-        parts=len(places),
-        alone=sum(part in alone for part in uses) / total,
-        free=sum(part in alone or len(places[part]) > 1 for part in uses) / total,
-        length=total / max(1, len(joined)),
-        doubled=sum(len(set(parts)) < len(parts) for parts in joined) / max(1, len(joined)),
-    )
-
-
-def _several(cells: Cells, column: str, separators: Sequence[str]) -> InputError:
-    uses = " and ".join(
-        f"{each!r} in {shown(next(cell for cell in cells if each in cell))}" for each in separators
-    )
-    return InputError(
-        "ambiguous_separator",
-        f"The tags in column {shown(column)} have more than one separator: {uses}. "
-        "Name the right one with the option `label_separator`.",
-    )

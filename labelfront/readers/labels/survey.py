@@ -8,19 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from labelfront.readers.labels.flags import LABEL_WORDS, are_numbers, flag_values, is_fraction
-from labelfront.readers.labels.separators import find_separators
-from labelfront.readers.labels.tags import SEPARATORS, Splitter, Tags, tag_cells
+from labelfront.readers.labels.flags import BLANKS, are_numbers, flag_value, is_fraction
+from labelfront.readers.labels.separators import find_splitter
+from labelfront.readers.labels.tags import BRACKETED, Splitter, tag_cells
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelFile
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.rows.chunk import Chunk, count_cells
-from labelfront_runtime.values.words import MISSING, MISSING_NUMBER, mask
+from labelfront_runtime.values.words import MISSING, SPACE, mask, trimmed
 
 # Past this many different cells, the separator is settled, and only their tags are kept.
 _KEPT_CELLS = 200_000
-BLANKS = frozenset([*MISSING, *MISSING_NUMBER])
 
 
 class TagCounts:
@@ -31,10 +30,18 @@ class TagCounts:
         self.cells: Counter[str] = Counter()
         self.tags: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
+        self.tidied: set[str] = set()  # These cells lost spaces or brackets.
         self.splitter: Splitter | None = None
         self.joined = self.lists = 0
         self.vector_lengths: set[int] = set()
         self.options, self._names, self._limit = options, names, limit
+
+    def filled(self) -> Counter[str]:
+        """The cells that hold a value, in lower case."""
+        filled = Counter[str]()
+        for cell in self.cells.keys() - BLANKS - set(self.options.missing):
+            filled[cell.strip(SPACE).lower()] += self.cells[cell]
+        return filled
 
     def add(self, cells: Mapping[str, int]) -> None:
         self.cells.update(cells)
@@ -44,48 +51,40 @@ class TagCounts:
     def merge(self, other: "TagCounts") -> None:
         self.tags += other.tags
         self.skipped += other.skipped
+        self.tidied |= other.tidied
         self.splitter = self.splitter or other.splitter
         self.joined += other.joined
         self.lists += other.lists
         self.vector_lengths |= other.vector_lengths
         self.add(other.cells)
 
-    def split(self, fillers: Iterable[str] = ()) -> None:
-        """Count the tags of the cells so far. `fillers` are cells that hold none."""
+    def split(self, fillers: Iterable[str] = ()) -> list[str]:
+        """Count the tags of the cells so far, and give the separators. `fillers` hold no tag."""
         for cell in {*MISSING, *fillers, *self.options.missing}.difference(self._names):
             self.skipped[cell] += self.cells.pop(cell, 0)
-        cells = pa.array(list(self.cells), pa.string())
-        counts = np.array(list(self.cells.values()), np.int64)
-        self.splitter = self.splitter or self._find_splitter(cells)
-        tags = self.splitter.split(cells)
-        totals = np.bincount(tags.codes, counts[tags.cells], len(tags.names)).astype(np.int64)
-        self.tags.update(dict(zip(tags.names, totals.tolist(), strict=True)))
-        lengths = np.bincount(tags.cells, minlength=len(cells))
-        self.joined += int(counts[lengths > 1].sum())
-        self.lists += int(counts[tags.is_list].sum())
-        self.vector_lengths.update(np.unique(_vector_lengths(tags, lengths)).tolist())
+        if self.splitter is None:
+            self.splitter = find_splitter(self.cells, self.column, set(self._names), self.options)
+        for cell, count in self.cells.items():
+            tags, is_list = self.splitter.split(cell)
+            for tag in tags:
+                self.tags[tag] += count
+            self.joined += len(tags) > 1
+            self.lists += is_list
+            is_vector = len(tags) > (1 if is_list else 2) and all(map(_is_bit, tags))
+            self.vector_lengths.add(len(tags) if is_vector else 0)
+            if is_list and len(tags) == 1 and BRACKETED.fullmatch(cell):
+                self.tidied.add(cell)
         self.cells = Counter()
         if len(self.tags) > self._limit:
             raise past_limit(f"There are {len(self.tags):,} labels or more", "labels", self._limit)
-
-    def _find_splitter(self, cells: Any) -> Splitter:
-        options = self.options
-        if options.label_separator is not None:
-            return Splitter((), self._names, options)
-        bare = cells.filter(~Splitter((), self._names, options).split(cells).is_list)
-        listed = {name for name in self._names if not set(name).isdisjoint(SEPARATORS)}
-        counted = {cell: self.cells[cell] for cell in bare.to_pylist() if cell not in listed}
-        separators, names = find_separators(counted, self.column, classes=bool(options.exclusive))
-        return Splitter(separators, [*self._names, *names], options)
+        return self.splitter.separators
 
 
-def _vector_lengths(tags: Tags, lengths: Array) -> Array:
-    """The length of each cell such as [0, 1, 0], and 0 for any other."""
-    values = flag_values(pc.utf8_rtrim(pa.array(tags.names, pa.string()), "."))
-    worded = [name.isalpha() and name.lower() not in ("true", "false") for name in tags.names]
-    others = np.isnan(values) | np.array(worded, bool)
-    only_flags = np.bincount(tags.cells, others[tags.codes], len(lengths)) == 0
-    return np.asarray(lengths * (only_flags & (lengths > np.where(tags.is_list, 1, 2))))
+def _is_bit(tag: str) -> bool:
+    """Whether it may stand in a list such as [0, 1, 0]."""
+    return (tag.lower() in ("true", "false") or not tag.isalpha()) and flag_value(
+        tag.rstrip(".")
+    ) <= 1
 
 
 class LabelSurvey:
@@ -107,18 +106,22 @@ class LabelSurvey:
 
     def add(self, chunk: Chunk) -> None:
         self.rows += chunk.rows
-        index = {name: place for place, name in enumerate(chunk.names)}
-        places = np.array([index.get(name, -1) for name in self.columns], int)
+        by_name = {name: index for index, name in enumerate(chunk.names)}
+        indices = np.array([by_name.get(name, -1) for name in self.columns], int)
         direct = np.zeros(1, bool)
-        if len(places) > 1:
-            direct = are_numbers(chunk, places, self._options.missing)
-            self.numbers[:, direct] += _count_numbers(chunk.plain[0][:, places[direct]])
+        if len(indices) > 1 and not self._options.label_yes:
+            direct = are_numbers(chunk, indices, self._options.missing)
+            self.numbers[:, direct] += _count_numbers(chunk.plain[0][:, indices[direct]])
         columns = []
-        for at in np.flatnonzero(~direct & (places >= 0)).tolist():
-            columns.append(tag_cells(chunk, places[at]))
-            counted = pc.value_counts(columns[-1])
-            cells, counts = (counted.field(name).to_pylist() for name in ("values", "counts"))
-            self.counts(self.columns[at]).add(dict(zip(cells, counts, strict=True)))
+        for at in np.flatnonzero(~direct & (indices >= 0)).tolist():
+            counts, exact = self.counts(self.columns[at]), self._options.exact_labels
+            columns.append(tag_cells(chunk, indices[at], exact=exact))
+            cells, totals = (each.to_pylist() for each in pc.value_counts(columns[-1]).flatten())
+            counts.add(dict(zip(cells, totals, strict=True)))
+            if not exact:
+                written = chunk.strings(indices[at]).unique()
+                padded = written.filter(pc.not_equal(written, trimmed(written)))
+                counts.tidied.update(padded[:8].to_pylist())
         if len(columns) > 1:
             self.echoes += _echoes(columns)
 
@@ -145,7 +148,6 @@ def _count_numbers(matrix: Any) -> Array:
 
 def _echoes(columns: list[Any]) -> int:
     coded = pa.concat_arrays(columns).dictionary_encode()
-    padding = [*BLANKS, *(word for word, value in LABEL_WORDS.items() if value == -1)]
-    is_word = ~mask(pc.is_in(coded.dictionary, pa.array(padding)))
+    is_word = ~mask(pc.is_in(coded.dictionary, pa.array([*BLANKS, "0", "-1", "-1.0", "-1,0"])))
     codes = np.sort(coded.indices.to_numpy().reshape(len(columns), -1), axis=0)
     return int(((codes[1:] == codes[:-1]) & is_word[codes[1:]]).any(axis=0).sum())

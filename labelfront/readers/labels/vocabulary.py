@@ -4,8 +4,9 @@ import re
 from collections import Counter
 
 from labelfront.readers.context import Context
+from labelfront.readers.labels.separators import USUAL
 from labelfront.readers.labels.survey import TagCounts
-from labelfront.readers.labels.tags import label_order, whole_number
+from labelfront.readers.labels.tags import IN_BRACKETS, label_order, whole_number
 from labelfront.readers.request import LabelFile
 from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.errors import InputError
@@ -22,9 +23,8 @@ def vector_length(counts: TagCounts) -> int:
     return max(counts.vector_lengths) if len(counts.vector_lengths) == 1 else 0
 
 
-def seldom_repeats(counts: TagCounts) -> bool:
-    once = sum(count == 1 for count in counts.tags.values())
-    return once > 0.8 * counts.tags.total()
+def seldom_repeats(tags: Counter[str]) -> bool:
+    return sum(count == 1 for count in tags.values()) > 0.8 * tags.total()
 
 
 def tag_labels(
@@ -34,31 +34,37 @@ def tag_labels(
     if length := vector_length(counts):
         return file.names if file else list(map(str, range(length))), {}
     listed_names = set(file.names if file else ())
-    _drop_points(counts, listed_names)
+    written = set(counts.tags)
+    if not context.options.exact_labels:
+        _drop_points(counts, listed_names)
     if "-1" in counts.tags and "-1" not in listed_names and (file or _marks_unscored(counts)):
         counts.skipped["-1"] = counts.tags.pop("-1")
     if file:
-        return file.names, _codes(counts, file) or file.other_codes
+        codes = _codes(counts, file)
+        _warn(counts, set() if codes else written - listed_names, file.names, context)
+        return file.names, codes or file.other_codes
     if counts.skipped["NA"] and "NA" not in context.options.missing and _is_code("NA", counts):
         counts.tags["NA"] += counts.skipped.pop("NA")
     if not counts.tags:
         raise InputError("no_labels", f"The column {shown(counts.column)} is empty.")
     vouched = context.options.label_separator or has_label_name(counts.column)
-    if rows >= 10 and seldom_repeats(counts) and not vouched:
+    if rows >= 10 and seldom_repeats(counts.tags) and not vouched:
         raise InputError(
             "no_labels",
             f"Hardly a value of {shown(counts.column)} repeats, so it holds no labels. If it "
             "does, name what separates them with the option `label_separator`.",
         )
-    names = sorted(usual_spellings(counts.tags), key=label_order)
+    spellings = counts.tags if context.options.exact_labels else usual_spellings(counts.tags)
+    names = sorted(spellings, key=label_order)
     check_names(names, "label")
-    _warn(counts, names, context)
+    _warn(counts, written.difference(names), names, context)
     return names, {}
 
 
 def _drop_points(counts: TagCounts, kept: set[str]) -> None:
-    """Among codes such as 599.0 and 780.6, the zero is part of the name."""
-    if all(whole_number(tag).lstrip("-").isdecimal() for tag in counts.tags):
+    """A gap turns the classes 1 and 2 into 1.0 and 2.0. Codes such as 250.00 keep their zeros."""
+    typed = counts.lists or not counts.joined or kept
+    if typed and all(re.fullmatch(r"-?(0|[1-9]\d*)(\.0?)?", tag) for tag in counts.tags):
         tags, counts.tags = counts.tags, Counter()
         for tag, count in tags.items():
             counts.tags[tag if tag in kept else whole_number(tag)] += count
@@ -81,32 +87,33 @@ def _is_code(word: str, counts: TagCounts) -> bool:
 
 def _codes(counts: TagCounts, file: LabelFile) -> dict[str, str]:
     known, codes, column = Spellings(file.names), file.codes, shown(counts.column)
-    strangers = [tag for tag in counts.tags if known.place(tag) is None]
+    find = known.exact.get if counts.options.exact_labels else known.place
+    strangers = [tag for tag in counts.tags if find(tag) is None]
     if not strangers:
         return {}
     if not file.numbered or not all(tag.isdecimal() for tag in strangers):
         message = f"The label file lacks these tags of {column}: {listed(strangers)}."
+        if any(", " in name for name in file.names):
+            message += " If it is a table, give it a header such as `label,parent`."
         raise InputError("unknown_label", message)
     if past := [tag for tag in counts.tags if tag.isdecimal() and tag not in codes]:
         raise InputError("unknown_label", f"The column {column} {file.out_of_range(past[0])}")
     return codes
 
 
-def _warn(counts: TagCounts, names: list[str], context: Context) -> None:
-    usual = set(names)
-    if others := [tag for tag in counts.tags if tag not in usual]:
+def _warn(counts: TagCounts, respelled: set[str], names: list[str], context: Context) -> None:
+    """Show what changed a label, and each reading of a separator that is not the plain one."""
+    if changed := sorted((respelled | counts.tidied) - {"-1", "-1.0"}):
         context.warn(
             "label_spellings",
-            f"These tags were read as the labels that they differ from only in letter case, "
-            f"width or a final period: {listed(others)}. A label file keeps them apart.",
+            f"These tags lost spaces or brackets around them, or a final '.' or '.0', or took the "
+            f"letter case or width of a commoner spelling: {listed(changed)}. To keep them as they "
+            "are, set the option `exact_labels` to true.",
         )
-    if counts.joined or counts.lists or context.options.label_separator:
+    if context.options.label_separator or counts.lists or not counts.splitter:
         return
-    for separator in " /+&":
-        parts = {name: set(map(str.strip, name.split(separator))) for name in names}
-        if joined := [name for name, each in parts.items() if len(each) > 1 and each <= usual]:
-            context.warn(
-                "label_separator",
-                f"Each of {listed(joined)} was read as one label. If {separator!r} separates "
-                "labels, set the option `label_separator`.",
-            )
+    note = "The option `label_separator` overrules this."
+    if unusual := [mark for mark in counts.splitter.separators if mark not in USUAL]:
+        context.warn("label_separator", f"Cells were split at {listed(unusual)}. {note}")
+    elif kept := [name for name in names if set(IN_BRACKETS.sub("", name)) & set(USUAL)]:
+        context.warn("label_separator", f"Each of {listed(kept)} was read as one label. {note}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
-from labelfront.readers.labels.choice import Choice, choose_labels, settled_request
+from labelfront.readers.labels.choice import Choice, choose_labels
 from labelfront.readers.labels.layout import label_schema
 from labelfront.readers.labels.likely import with_likely_columns
 from labelfront.readers.labels.reader import LabelReader
@@ -70,7 +70,6 @@ class TableReader:
             labels = None if context.predicting else LabelReader(schema, context, self._declared)
             self._labeled = labels is not None and labels.finds_labels(first.names)
             return
-        context.request = settled_request(first, context.request)
         self._vectors = find_vectors(first, self._declared, context)
         self._first = first = parts.expand(self._vectors)
         with _hinting(first, context):

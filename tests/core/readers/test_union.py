@@ -89,7 +89,10 @@ def test_a_class_that_came_later_among_the_old_ones_is_unknown_in_earlier_rows(u
 
 
 def test_a_parent_is_unknown_where_its_child_is_or_no_child_is_named(united):
-    pets = "x,cat,rock\n1.5,1,0\n2.5,0,1\n", {"labels": "cat,rock", "label_file": "cat,pet\n"}
+    pets = (
+        "x,cat,rock\n1.5,1,0\n2.5,0,1\n",
+        {"labels": "cat,rock", "label_file": "id,parent\ncat,pet\n"},
+    )
     cats = "x,cat,rock\n3.5,?,0\n4.5,0,0\n", {"labels": "cat,rock"}
     union = united(pets, cats, ("x,rock\n5.5,0\n", {"labels": "rock"}))
     assert union.Y[2:] == [[-1, 0, -1], [0, 0, 0], [-1, 0, -1]]
@@ -111,7 +114,7 @@ def test_libsvm_parts_share_their_indices(united):
 
 def test_one_parts_hierarchy_holds_for_all(united):
     first = "x,t\n1.5,cat\n2.5,rock\n", {"labels": "t"}
-    union = united(first, ("x,t\n3.5,cat\n", {"labels": "t", "label_file": "cat,pet\n"}))
+    union = united(first, ("x,t\n3.5,cat\n", {"labels": "t", "label_file": "id,parent\ncat,pet\n"}))
     assert union.Y == [[1, 0, 1], [0, 1, 0], [1, -1, 1]]
     assert union.info.label_parents == {"cat": ["pet"]}
 

@@ -75,7 +75,7 @@ def test_a_headerless_tsv_with_unbalanced_quotes_loses_no_row(options):
 
 
 def test_a_headerless_first_row_with_gaps_is_data():
-    assert read("one\t\ntwo\ta\ntwo\tb\n", "y", names=["x", "y"]).info.rows == 3
+    assert read("one\t\ntwo\ta\ntwo\tb\n", "y", names=["x", "y"], exclusive=False).info.rows == 3
 
 
 def test_options_override_what_is_found():

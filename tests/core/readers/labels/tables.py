@@ -7,7 +7,7 @@ import json
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tests.core.readers.files import read, xlsx
+from tests.core.readers.files import read, refusal, xlsx
 
 SETS = [{"bug"}, {"ui"}, {"docs"}, {"bug", "ui"}, {"docs", "ui"}, {"bug", "docs", "ui"}] * 3
 
@@ -44,6 +44,12 @@ FORMATS = [table, workbook, parquet, lines]
 
 def tagged(*cells, column="tags", write=table, **options):
     return read(write([column], *([cell] for cell in cells)), column, **options)
+
+
+def readings(content, labels):
+    """What each reading that a refusal offers gives, by its description."""
+    offered = refusal(content, labels).readings
+    return {each.description: read(content, labels, **each.options) for each in offered}
 
 
 def spread(sets, width=3, filler=None):

@@ -53,19 +53,57 @@ def test_numbered_labels_and_several_parents():
     assert read("1 1:1\n", like=train).tags == [{"1", "8"}]
 
 
-def test_the_data_tells_pairs_from_names_with_commas():
+def test_lines_with_a_comma_and_a_space_are_names():
     file = "Salem, OR\nPortland, OR\n"
     assert tagged("Salem, OR", "Portland, OR", label_file=file).Y == [[1, 0], [0, 1]]
     assert tagged(0, 1, label_file=file).tags == [{"Salem, OR"}, {"Portland, OR"}]
-    assert tagged("Salem", "Portland", label_file=file).tags == [
-        {"Salem", "OR"},
-        {"Portland", "OR"},
-    ]
+    assert "give it a header" in refusal(table("t", ["Salem"]), "t", label_file=file).message
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "label,description\nk1,Cats\nk2,Dogs\nk3,Owls\n",
+        "Title;ID\r\nCats;k1\r\nDogs;k2\r\n",
+        "id,label,description\nk1,Cats,They purr\nk2,Dogs,They bark\n",
+        "k1,Cats\nk2,Dogs\n",
+        "k1, Cats\nk2, Dogs\n",
+        "<k1>\tCats\n<k2>\tDogs\n<k3>\tDogs\t4.1\n",
+        pytest.param(xlsx([["code", "name"], ["k1", "Cats"], ["k2", "Dogs"]]), id="xlsx"),
+    ],
+)
+def test_a_vocabulary_gives_titles_and_no_labels(file):
+    info = tagged("k1", "k2", "k1|k9", label_file=file).info
+    assert (info.labels, info.label_parents) == (["k1", "k2", "k9"], {})
+    assert info.reading.label_titles == {"k1": "Cats", "k2": "Dogs"}
+
+
+def test_a_vocabulary_with_synonyms_and_parents():
+    file = 'id,name,synonyms,parent\nk1,Cats,"kitten|puss, tom",k0\nk2,Dogs,,k0\nk0,Pets,,\n'
+    schema = tagged("k1", "k2", label_file=file).info.reading
+    assert schema.label_titles == {"k1": "Cats", "k2": "Dogs", "k0": "Pets"}
+    assert schema.label_synonyms == {"k1": ["kitten", "puss, tom"]}
+    assert schema.label_parents == {"k1": ["k0"], "k2": ["k0"]}
+    assert tagged("Cats", "Dogs", label_file=file).tags == [{"Cats", "Pets"}, {"Dogs", "Pets"}]
+    assert read(table(["k1", "k2"], [1, 0]), label_file=file).tags == [{"k1", "k0"}]
+
+
+def test_a_second_column_that_the_data_has_as_a_label_holds_parents():
+    train = tagged("cat", "pet", "oak", label_file="cat,pet\noak,tree\n")
+    assert train.info.label_parents == {"cat": ["pet"], "oak": ["tree"]}
+
+
+def test_a_header_above_a_list_of_names_is_no_label():
+    assert tagged(0, 1, label_file="label\ncat\ndog\n").tags == [{"cat"}, {"dog"}]
 
 
 @pytest.mark.parametrize(
     ("file", "words"),
-    [("a,b\nb,c\nc,a\n", "cycle: "), ("a,a\n", "'a' under 'a'"), ("x,y\n", "has none of these")],
+    [
+        ("a,b\nb,c\nc,a\n", "cycle: "),
+        ("id,parent\na,a\n", "'a' under 'a'"),
+        ("x,y\n", "has none of these"),
+    ],
 )
 def test_a_hierarchy_that_cannot_hold_is_refused(file, words):
     assert words in refusal(table("t", "a", "b"), "t", label_file=file).message

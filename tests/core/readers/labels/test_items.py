@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from tests.core.readers.files import read, refusal
-from tests.core.readers.labels.tables import SETS
+from tests.core.readers.labels.tables import SETS, readings
 
 ITEMS = pd.DataFrame(
     {
@@ -63,6 +63,17 @@ def test_a_column_that_answers_for_each_item_and_label():
     train = read(content, "tag,value")
     assert (train.info.labels, train.tags) == (["bug", "docs", "ui"], SETS)
     assert read(content, like=train).tags == SETS
+
+
+def test_an_answer_may_be_a_word():
+    grid = ITEMS.assign(tag=[["bug", "docs", "ui"]] * len(SETS)).explode("tag")
+    holds = pd.Series([tag in SETS[item] for item, tag in grid.tag.items()], grid.index)
+
+    def answering(yes, no):
+        return grid.assign(answer=holds.map({True: yes, False: no})).to_csv(index=False)
+
+    assert read(answering("accept", "reject"), "tag,answer").tags == SETS
+    assert readings(answering("keep", "drop"), "tag,answer")["'keep' means yes"].tags == SETS
 
 
 def test_an_item_without_a_label_is_a_negative():

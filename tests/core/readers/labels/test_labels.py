@@ -1,15 +1,14 @@
 import json
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelfront.readers.labels.tags import SEPARATORS, Splitter
+from labelfront.readers.labels.tags import Splitter
 from labelfront.readers.options import ReadOptions
 from tests.core.readers.files import read, refusal
-from tests.core.readers.labels.tables import table, tagged
+from tests.core.readers.labels.tables import readings, table, tagged
 
 
 @pytest.mark.parametrize(
@@ -24,12 +23,48 @@ from tests.core.readers.labels.tables import table, tagged
         ("WAHR", "FALSCH"),
         ("x", ""),
         ("1", ""),
+        ("x", "-"),
+        ("✓", "x"),
+        ("○", ""),
+        ("○", "×"),
+        ("×", ""),
+        ("Sí", "No"),
+        ("Да", "Нет"),
+        ("はい", "いいえ"),
     ],
 )
 def test_label_columns_in_any_spelling(yes, no):
     assert read(table("ab", [yes, no], [no, yes]), "a, b").Y == [[1, 0], [0, 1]]
     single = read(table("a", [yes], [no]), "a")
     assert (single.info.labels, single.Y) == (["a"], [[1], [0]])
+
+
+@pytest.mark.parametrize(
+    ("yes", "no"),
+    [
+        ("Checked", "Unchecked"),
+        ("quoted", "not quoted"),
+        ("accept", "reject"),
+        ("★", ""),
+        ("+", "-"),
+        ("S", "N"),
+    ],
+)
+def test_other_words_for_yes_and_no_are_found_shown_and_kept(yes, no):
+    train = read(table("abc", [yes, no, no], [no, yes, no]), "a,b,c")
+    assert (train.info.labels, train.Y) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0]])
+    assert f"{yes.lower()!r} as yes" in train.warnings["label_words"]
+    assert read(table("abc", [no, "?", yes.upper()]), like=train).Y == [[0, -1, 1]]
+
+
+def test_the_option_says_what_means_yes():
+    both = readings(table("ab", ["x", "o"], ["o", "x"]), "a,b")
+    assert both["'x' means yes"].Y == [[1, 0], [0, 1]]
+    assert both["'o' means yes"].Y == [[0, 1], [1, 0]]
+    coded = read(table("abc", [1, 2, 1], [2, "", 1]), "a,b,c", label_yes=["2"])
+    assert coded.Y == [[0, 1, 0], [1, -1, 0]]
+    assert readings(table("ab", [0, -1], [-1, 0]), "a,b")["-1 means yes"].Y == [[0, 1], [1, 0]]
+    assert read(table("ab", ["x", "-"], ["", "x"]), "a,b", missing=["-"]).Y == [[1, -1], [0, 1]]
 
 
 @pytest.mark.parametrize("missing", ["", "?", "NA"])
@@ -50,7 +85,7 @@ def test_a_label_with_one_class_is_kept():
         (table("ab", ["yes", 0], ["maybe", 1]), "a,b", "Line 3, column 'a'"),
         (table("a", *[[1], [0]] * 6, ["yse"]), "a", "Line 14, column 'a'"),
         (table("ab", [0, 0], [0, -1]), "a,b", "'b' has 0 and -1, and none has a 1"),
-        (table("t", ["a,b"], ["a;c"]), "t", "more than one separator"),
+        (table("t", ["a,b"], ["a;c"]), "t", "unclear what separates"),
         (table("t", ['{"a": "x", "b": "y"}']), "t", "`label_key`"),
         (table("t", *([f"note {n}"] for n in range(30))), "t", "Hardly a value of 't' repeats"),
     ],
@@ -77,26 +112,31 @@ def test_bad_label_values_are_refused(content, labels, words):
         "'cat', 'new york'",
         "[np.str_('cat'), np.str_('new york')]",
         "cat\nnew york",
+        'list("cat", "new york")',
+        '[["cat", "new york"]]',
+        "[['cat' 'new york']]",
+        "[array(['cat', 'new york'], dtype=object)]",
+        '[[0, 3, "cat"], [5, 13, "new york"]]',
+        '{"choices": ["cat", "new york"]}',
     ],
 )
 def test_one_tag_column_in_any_spelling(pair):
-    result = tagged(pair, "cat", "new york", "", "[]")
+    result = tagged(pair, "cat", "new york", "", "[]", "character(0)")
     assert result.info.labels == ["cat", "new york"]
-    assert result.Y == [[1, 1], [1, 0], [0, 1], [0, 0], [0, 0]]
+    assert result.Y == [[1, 1], [1, 0], [0, 1], [0, 0], [0, 0], [0, 0]]
 
 
 @given(st.lists(st.text("ab ,;|'\"\\[]é日😀", min_size=1).filter(lambda tag: tag == tag.strip())))
 def test_printed_lists_are_read_back(tags):
     for cell in (json.dumps(tags), repr(tags), str(np.array(tags, str))):
-        found = Splitter(SEPARATORS, (), ReadOptions()).split(pa.array([cell]))
-        assert [found.names[code] for code in found.codes] == tags
+        assert Splitter(",;|", (), ReadOptions()).split(cell) == (tags, True)
 
 
 def test_the_separator_option():
     assert tagged("new york", label_separator="space").tags == [{"new", "york"}]
     assert tagged("a, b|c", label_separator="|").tags == [{"a, b", "c"}]
     assert tagged("Smith, J", label_separator="none").tags == [{"Smith, J"}]
-    assert "`label_separator`" in tagged("java", "sql", "java sql").warnings["label_separator"]
+    assert tagged("a/b+c", label_separator=["/", "+"]).tags == [{"a", "b", "c"}]
     trained = tagged("a b", label_separator="space")
     assert read(table(["tags"], ["b a"]), like=trained).Y == [[1, 1]]
 
@@ -108,7 +148,9 @@ def test_the_separator_option():
         (["599.0", "780.6"], ["599.0", "780.6"]),
         (["x", "y"], ["x", "y"]),
         (["M", "F"], ["F", "M"]),
-        (["-1", "0", "1"], ["0", "1", "-1"]),
+        (["250.0", "250.00", "042"], ["042", "250.0", "250.00"]),
+        (["250.0;428.0", "599.0"], ["250.0", "428.0", "599.0"]),
+        (["accept", "reject"], ["accept", "reject"]),
         (["yes", "no", "maybe"], ["maybe", "no", "yes"]),
         (["0", "1", "0,1"], ["0", "1"]),
     ],
@@ -133,6 +175,19 @@ def test_tags_that_differ_in_case_are_one_label_unless_listed():
     assert result.info.labels == ["bug"]
     assert "'Bug.'" in result.warnings["label_spellings"]
     assert tagged("us", "US", label_file="us\nUS\n").Y == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"),
+    [("bug", "BUG"), ("bug", " bug"), ("bug", "[bug]"), ("ab", "ａｂ"), ("2", "2.0")],
+)
+def test_a_changed_tag_is_shown_and_can_be_kept(usual, other):
+    cells = [usual, usual, other, "7"]
+    tidied, exact = tagged(*cells), tagged(*cells, exact_labels=True)
+    assert tidied.tags[2] == {usual}
+    assert repr(other) in tidied.warnings["label_spellings"]
+    assert (exact.tags[2], "label_spellings" in exact.warnings) == ({other}, False)
+    assert read(table(["tags"], [other], [usual]), like=exact).tags == [{other}, {usual}]
 
 
 ODD = ["=SUM(A1)", "<b>x", "../x", "日本語", "a*", "[z]"]

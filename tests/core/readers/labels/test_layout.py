@@ -11,7 +11,16 @@ from labelfront.readers.labels.survey import LabelSurvey
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront_runtime.rows.chunk import Chunk
 from tests.core.readers.files import read, refusal
-from tests.core.readers.labels.tables import FORMATS, SETS, lines, parquet, spread, table, tagged
+from tests.core.readers.labels.tables import (
+    FORMATS,
+    SETS,
+    lines,
+    parquet,
+    readings,
+    spread,
+    table,
+    tagged,
+)
 
 
 @pytest.mark.parametrize("write", FORMATS)
@@ -46,7 +55,7 @@ def test_several_columns_of_label_numbers():
     sets = [{str(number) for number in row if number >= 0} for row in rows]
     assert read(table(["y1", "y2", "y3"], *rows), "y*").tags == sets
     ratings = table(["y1", "y2", "y3"], [3, 3, 2], [2, 5, 2], [4, 4, 4])
-    assert refusal(ratings, "y*").code == "bad_label_value"
+    assert read(ratings, "y*").tags[0] == {"y1=3", "y2=3", "y3=2"}
 
 
 def test_columns_with_the_same_classes_keep_them_apart():
@@ -55,6 +64,19 @@ def test_columns_with_the_same_classes_keep_them_apart():
     assert train.info.labels == ["food=bad", "food=good", "service=bad", "service=good"]
     assert train.Y == [[0, 1, 0, 1], [0, 1, 1, 0], [1, 0, -1, -1], [1, 0, 1, 0]]
     assert read(table(["service"], ["bad"]), like=train).Y == [[-1, -1, 1, 0]]
+
+
+def test_numbered_columns_are_questions_unless_they_are_called_as_tags_are():
+    rows = [["warm", "warm"], ["warm", "cold"], ["cold", "cold"]]
+    assert read(table(["Q2_1", "Q2_2"], *rows), "Q*").tags[1] == {"Q2_1=warm", "Q2_2=cold"}
+    assert read(table(["tag1", "tag2"], *rows), "tag*").tags[1] == {"warm", "cold"}
+
+
+@pytest.mark.parametrize("unticked", ["", "0"])
+def test_columns_that_repeat_their_option_where_it_was_ticked(unticked):
+    sets = [*SETS, *[{"ui"}] * 9]
+    rows = [[tag if tag in tags else unticked for tag in ("bug", "docs", "ui")] for tags in sets]
+    assert read(table(["Q1_1", "Q1_2", "Q1_3"], *rows), "Q1_*").tags == sets
 
 
 def test_a_tag_column_beside_a_label_column():
@@ -71,6 +93,10 @@ OBJECTS = {
     "other key": lambda tags: [{"n": len(tag), "caption": tag} for tag in tags],
     "nested": lambda tags: [{"node": {"title": tag}} for tag in tags],
     "scored": lambda tags: [{"label": t, "score": 0.1 + 0.8 * (t in tags)} for t in SETS[-1]],
+    "annotations": lambda tags: [
+        {"id": 8, "made": "today", "result": [{"id": "x", "value": {"choices": tags}}]}
+    ],
+    "by annotator": lambda tags: [tags],
     "map": lambda tags: {tag: tag in tags for tag in sorted(SETS[-1])},
     "of lists": lambda tags: {"name": list(tags), "id": list(map(len, tags))},
 }
@@ -84,6 +110,19 @@ def test_tags_as_objects(form, write):
     result = tagged(*cells, write=write) if typed else tagged(*map(write, cells))
     assert [{tag.removeprefix("tags.") for tag in tags} for tags in result.tags] == SETS
     assert result.info.reading.feature_names == ["size"]
+
+
+def test_a_field_may_be_a_name_or_an_object():
+    cells = [{"choices": sorted(tags)} if len(tags) > 1 else min(tags) for tags in SETS]
+    train = tagged(*cells, write=lines)
+    assert (train.tags, list(train.kinds)) == (SETS, ["size"])
+    assert read(lines(["tags"], ["ui"]), like=train).tags == [{"ui"}]
+
+
+def test_objects_with_no_plain_name_are_refused():
+    cells = [[{"id": 1, "said": "bug", "by": "ann"}], [{"id": 2, "said": "ui", "by": "ann"}]]
+    offered = readings(lines(["tags"], *zip(cells)), "tags")
+    assert offered["The tags are in 'said'"].tags == [{"bug"}, {"ui"}]
 
 
 def test_one_object_is_a_class_and_the_option_chooses_its_key():
@@ -161,12 +200,21 @@ def test_only_rows_that_say_nothing_are_warned_of():
 
 
 def test_a_class_column_may_have_rows_that_nobody_labelled():
-    train = tagged(*["good", "bad"] * 3, "", column="quality")
+    train = tagged(*["good", "bad"] * 10, "", column="quality")
     assert (train.info.exclusive, train.Y[-1]) == (True, [-1, -1])
     assert train.warnings["unlabeled_rows"].startswith("1 row")
     assert not tagged("dent", "crack", "", "", column="defect").info.exclusive
     assert not tagged('["a"]', '["b"]').info.exclusive
     assert "row 2 has 'a', 'b'" in refusal(table("t", "a", ["a|b"]), "t", exclusive=True).message
+
+
+def test_a_class_column_that_is_a_fifth_empty_has_two_readings():
+    content = table(["defect"], *zip(["dent", "crack", "dent", "crack", ""] * 4))
+    offered = {text: (r.info.exclusive, r.Y[-1]) for text, r in readings(content, "defect").items()}
+    assert offered == {
+        "These rows have none of the classes": (False, [0, 0]),
+        "These rows are not labelled yet": (True, [-1, -1]),
+    }
 
 
 def hugging_face(feature, *cells):
@@ -194,7 +242,7 @@ def test_hugging_face_class_names():
 def test_surveys_of_pieces_give_the_schema_of_the_whole(monkeypatch, kept):
     monkeypatch.setattr("labelfront.readers.labels.survey._KEPT_CELLS", kept)
     context, surveys = Context(ReadOptions(), Limits()), []
-    for cells in (["a", "b", "a#b"], ["c#b", "b", "c"], ["d#a"]):
+    for cells in (["a", "b", "a;b"], ["c;b", "b", "c"], ["d;a"]):
         survey = LabelSurvey(["t"], context.options, None, context.limits)
         survey.add(Chunk(["t"], np.arange(len(cells)), {0: pa.array(cells)}))
         surveys.append(pickle.loads(pickle.dumps(survey)))

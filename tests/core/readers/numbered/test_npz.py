@@ -69,7 +69,7 @@ def test_a_fault_is_named(arrays, words):
 
 
 def test_joined_tags_in_y_hold_for_test_rows():
-    cells = ["a", "b", "c", "a b", "b c", "a c"]
+    cells = ["a", "b", "c", "a b", "b c", "a b c"]
     train = read(npz(X=np.arange(12.0).reshape(6, 2), Y=np.array(cells)))
     assert train.tags == [set(cell.split()) for cell in cells]
     assert read(npz(X=np.ones((1, 2)), Y=np.array(["c a"])), like=train).tags == [{"a", "c"}]
