@@ -139,7 +139,7 @@ def test_a_parents_promise_counts_the_rows_that_its_children_bring_it_on(service
 
 
 def test_a_silent_parent_is_not_brought_along_against_its_promise(service):
-    files = {"file": tagged(), "label_file": "y2,any\n"}
+    files = {"file": tagged(), "label_file": "id,parent\ny2,any\n"}
     dataset = ok(service.http.post("/v1/datasets", files=files, data={"labels": "y*"}))
     job = service.train(dataset["id"], params=LINEAR | PROMISE)
     assert held_out(service, job, "any")["tp"] == 0
