@@ -1,6 +1,5 @@
 """A Delta table's current files and columns, which `deltalake` finds in a copy of its log."""
 
-import json
 import re
 from collections.abc import Mapping
 from importlib.util import find_spec
@@ -11,13 +10,12 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from labelfront.readers.files import File, Part, content_of
+from labelfront.readers.files import LOG_BYTES, File, Part, content_of
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 
 LOG = "_delta_log/"
-_LOG_FILE = re.compile(LOG + r"(?:(\d{20})\.|_sidecars/)[\w.-]*(?:json|parquet)")
-_LOG_BYTES = 2**28
+_LOG_FILE = re.compile(LOG + r"(?:(\d{20})\.|_sidecars/)[\w.-]{0,99}(?:json|parquet)")
 
 
 def current_parts(files: Mapping[str, File]) -> list[Part]:
@@ -26,12 +24,10 @@ def current_parts(files: Mapping[str, File]) -> list[Part]:
     from deltalake import DeltaTable
 
     with TemporaryDirectory() as folder:
+        _copy_log(files, Path(folder))
         try:
-            _copy_log(files, Path(folder))
             table = DeltaTable(folder)
             added = pa.table(table.get_add_actions()).sort_by("path")
-        except (InputError, MemoryError):
-            raise
         except Exception as error:  # Its errors have no common base class.
             raise _refusal(f"has a log that cannot be read ({str(error)[:200]!r})") from error
     if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
@@ -44,13 +40,13 @@ def current_parts(files: Mapping[str, File]) -> list[Part]:
 
 def _copy_log(files: Mapping[str, File], folder: Path) -> None:
     """The package cannot look into a zip archive, and needs nothing before the last checkpoint."""
-    first = 0
-    if hint := files.get(f"{LOG}_last_checkpoint"):
-        first = json.loads(content_of(hint))["version"]
+    hint = files.get(f"{LOG}_last_checkpoint")
+    version = hint and re.search(rb'"version":\s*(\d{1,20})', content_of(hint))
+    first = int(version[1]) if version else 0
     matches = filter(None, map(_LOG_FILE.fullmatch, files))
     names = [match[0] for match in matches if int(match[1] or first) >= first]
-    if sum(files[name].size for name in names) > _LOG_BYTES:
-        raise _refusal(f"has more than {_LOG_BYTES:,} bytes of log")
+    if sum(files[name].size for name in names) > LOG_BYTES:
+        raise _refusal(f"has more than {LOG_BYTES:,} bytes of log")
     (folder / LOG / "_sidecars").mkdir(parents=True)
     for name in names:
         (folder / name).write_bytes(content_of(files[name]))

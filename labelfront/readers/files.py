@@ -9,6 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, Protocol
 
+from fsspec.spec import AbstractBufferedFile
+
+from labelfront.cancel import checkpoint
+
+LOG_BYTES = 2**28
 _BUFFER_BYTES = 2**18
 
 
@@ -51,37 +56,21 @@ class StoredFile:
         )
 
 
-class RangeReader(io.RawIOBase):
+class RangeReader(AbstractBufferedFile):  # type: ignore[misc]
     """A file of `size` bytes, of which `read(start, end)` fetches those that are asked for."""
 
     def __init__(self, read: Callable[[int, int], bytes], size: int) -> None:
-        self._read, self._size, self._position = read, size, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
+        super().__init__(None, "", size=size, cache_type="none")
+        self._read = read
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size)[whence]
-        if position < 0:
-            raise OSError("a position before the start of the file")
-        self._position = position
-        return position
+        try:
+            return int(super().seek(offset, whence))
+        except ValueError as error:  # zipfile expects what a real file raises.
+            raise OSError(error) from None
 
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._position + len(buffer), self._size)
-        if end <= self._position:
-            return 0
-        data = self._read(self._position, end)
-        buffer[: len(data)] = data
-        self._position += len(data)
-        return len(data)
-
-    def readall(self) -> bytes:
-        data = bytearray(max(0, self._size - self._position))
-        return bytes(data[: self.readinto(data)])
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        return self._read(start, min(end, self.size))
 
 
 @dataclass(frozen=True)
@@ -112,5 +101,7 @@ class Part:
 
 
 def content_of(file: File) -> bytes:
+    """A log or a marker, cut off at `LOG_BYTES`."""
+    checkpoint()
     with file.open() as stream:
-        return stream.read()
+        return stream.read(min(file.size, LOG_BYTES))

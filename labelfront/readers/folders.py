@@ -76,7 +76,7 @@ def _committed(names: list[str], files: Mapping[str, File]) -> list[str]:
                 commit = json.loads(content_of(files[marker[0]]))
                 added |= {folder + name for name in commit["added"]}
                 removed |= {folder + name for name in commit.get("removed", ())}
-            except (ValueError, TypeError, KeyError) as error:
+            except (ValueError, TypeError, KeyError, RecursionError) as error:
                 raise damaged(f"file {shown(marker[0])}", error) from None
     written = filter(None, map(_WRITTEN.match, names))
     failed = {match.string for match in written if match.groups() in begun} - added
@@ -143,6 +143,5 @@ def unzipped(part: Part, limits: Limits) -> list[Part]:
         raise InputError("not_data", "The file is a zip archive with no data file in it.")
     if not any(f"/{LOG}" in f"/{name}" for name in files):
         _check_one_table(names, lambda path: path.suffix or re.sub(r"\d", "", path.name))
-    return [
-        replace(each, partition=part.partition + each.partition) for each in folder_parts(files)
-    ]
+    members = folder_parts(files)
+    return [replace(each, partition=part.partition + each.partition) for each in members]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from labelfront.views.encoder_sources import Reader, unavailable
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import CodedError, InputError
 from labelfront_runtime.messages import listed
 from labelfront_runtime.views.encoder import POOLINGS, Encoder, EncoderConfig, need_libraries
 
@@ -41,7 +41,7 @@ def read_encoder(name: str, read: Reader) -> tuple[bytes, bytes, EncoderConfig]:
         config = _config(read, inputs, outputs)
         files = np.frombuffer(graph, np.uint8), np.frombuffer(tokenizer, np.uint8)
         _try_out(Encoder(f"trial-{id(graph)}", *files, config))
-    except (InputError, MemoryError, OSError):
+    except (CodedError, MemoryError, OSError):
         raise
     except Exception as error:  # Ours are ValueErrors, and the libraries' have no common base.
         raise InputError("bad_encoder", f"The encoder {name!r} cannot be used: {error}") from error

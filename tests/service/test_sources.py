@@ -63,6 +63,14 @@ def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_p
         sources.find_parts(allowing, "red", str(folder))
 
 
+def test_one_partition_of_a_delta_table_is_refused(allowing, tmp_path):
+    for name in ("_delta_log/0.json", "year=2024/town=Bern/0.parquet"):
+        (file := tmp_path / "data/table" / name).parent.mkdir(parents=True)
+        file.touch()
+    with pytest.raises(InputError, match="one partition"):
+        sources.find_parts(allowing, "red", str(file.parent))
+
+
 def test_a_prefix_given_to_a_project_is_its_alone(tmp_path):
     allowed = "s3://b/all, red=s3://b/all/red, blue=s3://b/both, red = s3://b/both, s3://b/day=1"
     service = open_service(Settings(home=tmp_path, allowed_sources=allowed))

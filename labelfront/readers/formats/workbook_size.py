@@ -3,6 +3,7 @@
 import re
 import zipfile
 from array import array
+from collections.abc import Iterator, Sequence
 from typing import IO, Any
 from xml.parsers import expat
 
@@ -21,19 +22,20 @@ def check_size(file: IO[bytes], limit: int) -> None:
     size = sum(member.file_size for member in archive.infolist())
     if size > limit:
         raise past_limit(f"Unpacked, the workbook has {size:,} bytes", "workbook_bytes", limit)
-    strings = _Strings()
+    lengths = array("q")  # of the shared strings
     for name in archive.namelist():
         if re.search(r"(?i)sharedstrings[^/]*\.xml$", name):
-            _parse(archive.open(name), strings)
-    longest = max(strings.lengths, default=0)
+            for index, _, text in _texts(archive.open(name), "si"):
+                lengths.extend([0] * (index + 1 - len(lengths)))
+                lengths[index] += len(text.encode())
+    longest = max(lengths, default=0)
     for name in archive.namelist():
         rows, columns, values = _extent(archive.open(name))
-        if values * longest > limit:
-            _parse(archive.open(name), uses := _Uses(strings.lengths))
-            if uses.size > limit:
-                raise past_limit(
-                    f"A sheet has {uses.size:,} bytes of text", "workbook_bytes", limit
-                )
+        if (
+            values * longest > limit
+            and (size := _shared_bytes(archive.open(name), lengths)) > limit
+        ):
+            raise past_limit(f"A sheet has {size:,} bytes of text", "workbook_bytes", limit)
         if rows * columns * _BYTES_PER_CELL > limit:
             what = f"A sheet spans {rows:,} rows and {columns:,} columns, at 32 bytes a cell"
             raise past_limit(what, "workbook_bytes", limit)
@@ -57,49 +59,34 @@ def _column_number(letters: bytes) -> int:
     return sum(int(letter & 31) * 26**power for power, letter in enumerate(letters[:8][::-1]))
 
 
-def _parse(xml: IO[bytes], handlers: Any) -> None:
+def _shared_bytes(xml: IO[bytes], lengths: Sequence[int]) -> int:
+    """The bytes of the shared strings, counted for each cell that has one."""
+    shared = (text.strip()[-12:] for _, fields, text in _texts(xml, "c") if fields.get("t") == "s")
+    indices = map(int, filter(str.isdecimal, shared))
+    return sum(lengths[index] for index in indices if index < len(lengths))
+
+
+def _texts(xml: IO[bytes], tag: str) -> Iterator[tuple[int, dict[str, str], str]]:
+    """Each piece of text, with the index and the attributes of the last `tag` before it."""
+    events: list[Any] = []
     parser = expat.ParserCreate()
     parser.buffer_text = True
-    parser.StartElementHandler = lambda name, fields: handlers.start(
-        name.rpartition(":")[2], fields
+    parser.StartElementHandler = lambda name, fields: events.append(
+        fields if name.rpartition(":")[2] == tag else None
     )
-    parser.CharacterDataHandler = handlers.text
+    parser.CharacterDataHandler = events.append
     parser.EntityDeclHandler = _refuse_entity
+    index, fields = -1, {}
     while data := xml.read(PIECE_BYTES // 8):
         checkpoint()
         parser.Parse(data)
+        for event in events:
+            if isinstance(event, dict):
+                index, fields = index + 1, event
+            elif event and index >= 0:
+                yield index, fields, event
+        events.clear()
 
 
 def _refuse_entity(*declaration: Any) -> None:
     raise expat.ExpatError("it declares an entity")
-
-
-class _Strings:
-    """The lengths of the shared strings."""
-
-    def __init__(self) -> None:
-        self.lengths = array("q")
-
-    def start(self, name: str, fields: dict[str, str]) -> None:
-        if name == "si":
-            self.lengths.append(0)
-
-    def text(self, text: str) -> None:
-        if self.lengths:
-            self.lengths[-1] += len(text.encode())
-
-
-class _Uses:
-    """The bytes of the shared strings, counted for each cell that has one."""
-
-    def __init__(self, lengths: Any) -> None:
-        self.size = 0
-        self._lengths, self._shared = lengths, False
-
-    def start(self, name: str, fields: dict[str, str]) -> None:
-        if name == "c":
-            self._shared = fields.get("t") == "s"
-
-    def text(self, text: str) -> None:
-        if self._shared and (index := text.strip()[-12:]).isdecimal():
-            self.size += sum(self._lengths[int(index) : int(index) + 1])

@@ -3,7 +3,11 @@ import json
 
 import pytest
 
-from labelfront.readers.folders import data_names
+from labelfront.dataset.store import MemoryStore
+from labelfront.readers.files import Part, StoredFile
+from labelfront.readers.folders import data_names, unzipped
+from labelfront.readers.options import Limits
+from labelfront_runtime.errors import InputError
 from tests.core.readers.files import parquet, read, refusal, zipped
 
 
@@ -85,6 +89,12 @@ def test_hive_partitions_are_columns(tmp_path):
         result = read(content, "y")
         assert result.column("year") == [2023, 2023, 2024]
         assert result.column("town") == ["New York", "New York", None]
+
+
+def test_a_stored_archive_that_is_cut_short_is_named():
+    (store := MemoryStore()).write("upload", content := zipped(a=b"a")[:9])
+    with pytest.raises(InputError, match="truncated"):
+        unzipped(Part(StoredFile(store, "upload", len(content))), Limits())
 
 
 def test_s3s_keys_for_folders_are_no_parts():
