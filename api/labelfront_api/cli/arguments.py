@@ -91,7 +91,7 @@ def read_options(options: list[str] | None, columns: list[str] | None) -> dict[s
     from labelfront.readers.options import ReadOptions
 
     given = settings(options, "--option")
-    for key in ("names", "missing", "label_yes"):
+    for key in ("names", "missing", "label_yes", "exact"):
         if isinstance(given.get(key), str):
             given[key] = given[key].split(",")
     kinds = {}

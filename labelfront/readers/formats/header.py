@@ -19,6 +19,7 @@ _MOST_HEADER_ROWS = 4
 _SYMBOL_LENGTH = 4
 _VALUE = re.compile(rf"\W?{NUMERIC.pattern} ?\W?|.*(\d[-/.]\d+[-/.]\d|\d:\d\d|\W\d{{4}}\b).*")
 _BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}")
+_BRACKETED_OR_QUESTION = re.compile(rf"{_BRACKETED.pattern}|.{{8,}}\?.*")
 _BLANKS = {*MISSING, *MISSING_NUMBER}
 _ROW_NAMES = {"Rows start with row names": {"row_names": True}}
 _ROW_NAMES |= {"The last column has no name": {"row_names": False}}
@@ -204,23 +205,22 @@ def _count_further_rows(body: Grid, context: Context) -> int:
 
 def _describes(row: Sequence[str], body: Grid, context: Context) -> bool:
     """Whether no cell is like those below it, and the row is more than one slip of the pen."""
-    words, others, bracketed = set(), 0, []
+    if {"", "-"}.issuperset(row):  # A dash is the unit of a count. Rows to predict are all kept.
+        return not context.predicting
+    heading = _BRACKETED if context.like else _BRACKETED_OR_QUESTION
+    signs, others = set(), 0
     for cell, below in _columns(row, body):
-        values = _are_values(below)
         if cell in _BLANKS or cell in context.options.missing:
             continue
+        values = _are_values(below)
         if cell in below or (values and _is_value(cell)):
             return False
-        bracketed.append(
-            bool(_BRACKETED.fullmatch(cell)) and not any(map(_BRACKETED.fullmatch, below))
-        )
-        if values:
-            words.add(cell)
+        if values or (below and heading.fullmatch(cell) and not any(map(heading.fullmatch, below))):
+            signs.add(cell)
         else:
             others += 1
-    if len(words) > 1 or (all(bracketed) and len(bracketed) > 1):
-        return bool(body)
-    return not others and any(len(word) <= _SYMBOL_LENGTH or all(bracketed) for word in words)
+    symbol = any(len(cell) <= _SYMBOL_LENGTH or _BRACKETED.fullmatch(cell) for cell in signs)
+    return len(signs) > 1 or (symbol and not others)
 
 
 def _given_names(width: int, context: Context) -> list[str]:

@@ -30,7 +30,8 @@ _ENTITY_NAME = re.compile(
 )
 _LABEL_NAME = re.compile(r"(?i)label|(?<![a-z])tag|class|categor|target|topic|genre|^y$")
 _DATE_NAME = re.compile(
-    r"(?i:(^|[\s_.-])(date|datum|created|updated|modified|timestamp|datetime)($|[\s_.-])|_at$)|Date$"
+    r"(?i:(^|[\s_.-])(date|datum|created|updated|modified|timestamp|datetime)($|[\s_.-])|_at$|^day$)"
+    r"|Date$"
 )
 
 

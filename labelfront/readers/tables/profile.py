@@ -84,7 +84,9 @@ def _add_units(profile: Profile, sizes: Array, units: Array, counts: Array, plai
     suffixes = {suffix for _, suffix in parts.values()}
     if plain + profile.numbers > profile.units.total():
         suffixes.add("")
-    # Alone, M is as good as a unit. 5m may be metres, and 512B bytes.
+    if "B" in parts and is_whole(sizes[units == "B"]):  # 512B is bytes, and 4B a flat.
+        return
+    # Alone, M is as good as a unit, and beside plain numbers 5m may be metres.
     profile.multipliers = "k" in suffixes or (len(suffixes) > 1 and bool(suffixes - {"", *"mbB"}))
     if profile.multipliers:
         written, profile.units = profile.units, Counter()

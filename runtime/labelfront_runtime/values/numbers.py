@@ -35,11 +35,20 @@ _INFINITE = r"(?i)^[+-]?(inf|infinity|∞)$"
 _UNIT = (
     r"^(?P<sign>[-+]?)(?P<before>(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF) ?)?"
     r"(?P<number>[-+]?[\d.,' ]*\d)"
-    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}|[MB]| \pL[\pL/23]{0,7}\.?)?$"
+    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}|[MB万億亿]| \pL[\pL/23]{0,7}\.?)?$"
 )
 _REWRITES = {"[−–]": "-", "’": "'", r"^\((.*)\)$|^(.*\d)-$": r"-\1\2", r"(\d)K$": r"\1k"}
-MULTIPLIERS = {"k": 1e3, "thousand": 1e3, "M": 1e6, "m": 1e6, "mn": 1e6, "million": 1e6}
-MULTIPLIERS |= {"B": 1e9, "b": 1e9, "bn": 1e9, "billion": 1e9}
+MULTIPLIERS = {
+    suffix: size
+    for size, suffixes in {
+        1e3: "k K thousand Tsd.",
+        1e4: "万",
+        1e6: "M m mn million Mio.",
+        1e8: "億 亿",
+        1e9: "B b bn billion Mrd.",
+    }.items()
+    for suffix in suffixes.split()
+}
 _SAMPLE = 8
 _LONG = 2000
 

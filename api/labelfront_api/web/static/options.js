@@ -2,7 +2,7 @@
 
 import { parseJson } from "./api.js";
 
-const LISTS = ["missing", "names", "label_yes"];
+const LISTS = ["missing", "names", "label_yes", "exact"];
 
 // Comma-separated names, of which any may be in double quotes.
 export function splitNames(text) {

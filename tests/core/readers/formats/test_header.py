@@ -45,10 +45,21 @@ def test_a_surveys_questions_and_import_ids_are_no_data():
     assert read(content, "Q2").stored == read(f"Q1,Q2\n{TICKETS}", "Q2").stored
 
 
+@pytest.mark.parametrize("further", ["What happened?,Which topic is it? - Choice", ",-"])
+def test_questions_or_dashes_above_texts_are_no_data(further):
+    assert read(f"Q1,Q2\n{further}\n{TICKETS}", "Q2").info.rows == 3
+
+
+def test_no_row_to_predict_is_taken_for_a_question():
+    trained = read("a,b,y\nthe page is so slow,it never ever loads,1\n", "y")
+    for first in ("where is my parcel?,is it lost again?", "-,-"):
+        assert len(trained.predict(f"a,b\n{first}\nno,no\n").X) == 2
+
+
 def test_later_files_may_have_the_further_rows_that_the_option_named():
-    trained = read(f"Q1,Q2\nWhat happened?,Which topic?\n{TICKETS}", "Q2", header_rows=2)
+    trained = read(f"Q1,Q2\nThe story,Its topic\n{TICKETS}", "Q2", header_rows=2)
     assert trained.info.labels == ["post", "ui"]
-    for further in ("", "What happened?\n"):
+    for further in ("", "The story\n"):
         assert trained.predict(f"Q1\n{further}it is slow\n").strings("Q1") == ["it is slow"]
 
 
