@@ -9,7 +9,7 @@ from labelfront.readers.context import Context
 from labelfront.readers.tables.column_names import has_id_name
 from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import counted, listed
-from labelfront_runtime.names import check_names, number_repeats, tidy, written_name
+from labelfront_runtime.names import check_names, fold, number_repeats, tidy, written_name
 from labelfront_runtime.values.words import FLAGS, MISSING, MISSING_NUMBER
 
 SAMPLE_ROWS = 100
@@ -60,7 +60,7 @@ def find_header(rows: Grid, context: Context) -> Header:
         context.warn("title_rows", f"{message} The option `skip_rows` sets how many.")
     first = _with_row_names(first, body, context)
     stacked = _stacked(first, body) if options.header_rows != 1 else None
-    more = max(bool(stacked), _count_further_rows(body, context))
+    more = max(bool(stacked), _count_further_rows(first, body, context))
     more = min(options.header_rows - 1, len(body)) if options.header_rows else more
     if more:
         context.found.under_header = body[:more]
@@ -125,7 +125,9 @@ def _is_value(cell: str) -> bool:
 
 
 def _are_values(cells: Sequence[str]) -> bool:
-    return 2 * sum(map(_is_value, cells[:20])) > len(cells[:20])
+    """Whether all are, but for those that may still belong to the header."""
+    others = len(cells) - sum(map(_is_value, cells))
+    return others < min(_MOST_HEADER_ROWS - 1, len(cells) / 2)
 
 
 def _looks_like_data(first: Sequence[str], body: Grid, context: Context) -> bool:
@@ -189,7 +191,7 @@ def _stacked(top: Sequence[str], body: Grid) -> list[str] | None:
     return names if sure and sum(fitting) >= max(2, len(fitting) / 2) else None
 
 
-def _count_further_rows(body: Grid, context: Context) -> int:
+def _count_further_rows(names: Sequence[str], body: Grid, context: Context) -> int:
     """The rows under the names that describe the columns, and are no data."""
     trained = context.like.found.under_header if context.like else []
     count = 0
@@ -198,21 +200,23 @@ def _count_further_rows(body: Grid, context: Context) -> int:
         known = index < len(trained) and {"", *trained[index]}.issuperset(row)
         if index == 1 and all(cell.startswith('{"ImportId"') for cell in row):
             count = 2  # Qualtrics has the questions above these, whatever they look like.
-        elif index == count and (known or _describes(row, below, context)):
+        elif index == count and (known or _describes(names, row, below, context)):
             count += 1
     return count
 
 
-def _describes(row: Sequence[str], body: Grid, context: Context) -> bool:
+def _describes(names: Sequence[str], row: Sequence[str], body: Grid, context: Context) -> bool:
     """Whether no cell is like those below it, and the row is more than one slip of the pen."""
     if {"", "-"}.issuperset(row):  # A dash is the unit of a count. Rows to predict are all kept.
         return not context.predicting
     heading = _BRACKETED if context.like else _BRACKETED_OR_QUESTION
     signs, others = set(), 0
-    for cell, below in _columns(row, body):
+    # In later rows, the training data says which columns may hold words.
+    worded = set(map(fold, context.like.names("category", "text", "id") if context.like else ()))
+    for name, (cell, below) in zip(names, _columns(row, body), strict=False):
         if cell in _BLANKS or cell in context.options.missing:
             continue
-        values = _are_values(below)
+        values = fold(name) not in worded and _are_values(below)
         if cell in below or (values and _is_value(cell)):
             return False
         if values or (below and heading.fullmatch(cell) and not any(map(heading.fullmatch, below))):
