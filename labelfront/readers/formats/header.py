@@ -18,8 +18,7 @@ _TITLE_ROWS = 30
 _MOST_HEADER_ROWS = 4
 _SYMBOL_LENGTH = 4
 _VALUE = re.compile(rf"\W?{NUMERIC.pattern} ?\W?|.*(\d[-/.]\d+[-/.]\d|\d:\d\d|\W\d{{4}}\b).*")
-_BRACKETED = re.compile(r"\[.*\]|\(.*\)|\{.*\}")
-_BRACKETED_OR_QUESTION = re.compile(rf"{_BRACKETED.pattern}|.{{8,}}\?.*")
+_HEADING = re.compile(r"\[.*\]|\(.*\)|\{.*\}|.{8,}\?.*")
 _BLANKS = {*MISSING, *MISSING_NUMBER}
 _ROW_NAMES = {"Rows start with row names": {"row_names": True}}
 _ROW_NAMES |= {"The last column has no name": {"row_names": False}}
@@ -209,7 +208,6 @@ def _describes(names: Sequence[str], row: Sequence[str], body: Grid, context: Co
     """Whether no cell is like those below it, and the row is more than one slip of the pen."""
     if {"", "-"}.issuperset(row):  # A dash is the unit of a count. Rows to predict are all kept.
         return not context.predicting
-    heading = _BRACKETED if context.like else _BRACKETED_OR_QUESTION
     signs, others = set(), 0
     # In later rows, the training data says which columns may hold words.
     worded = set(map(fold, context.like.names("category", "text", "id") if context.like else ()))
@@ -219,11 +217,12 @@ def _describes(names: Sequence[str], row: Sequence[str], body: Grid, context: Co
         values = fold(name) not in worded and _are_values(below)
         if cell in below or (values and _is_value(cell)):
             return False
-        if values or (below and heading.fullmatch(cell) and not any(map(heading.fullmatch, below))):
+        heading = below and _HEADING.fullmatch(cell) and not any(map(_HEADING.fullmatch, below))
+        if values or (heading and not context.like):
             signs.add(cell)
         else:
             others += 1
-    symbol = any(len(cell) <= _SYMBOL_LENGTH or _BRACKETED.fullmatch(cell) for cell in signs)
+    symbol = any(len(cell) <= _SYMBOL_LENGTH or cell[0] in "[(" for cell in signs)
     return len(signs) > 1 or (symbol and not others)
 
 
