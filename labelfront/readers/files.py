@@ -12,6 +12,7 @@ from typing import IO, Any, Protocol
 from fsspec.spec import AbstractBufferedFile
 
 from labelfront.cancel import checkpoint
+from labelfront.dataset.store import Store
 
 LOG_BYTES = 2**28
 _BUFFER_BYTES = 2**18
@@ -24,10 +25,6 @@ class File(Protocol):
     def size(self) -> int: ...
 
     def open(self) -> AbstractContextManager[IO[bytes]]: ...
-
-
-class Ranges(Protocol):
-    def read(self, name: str, start: int | None = None, end: int | None = None) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -46,7 +43,7 @@ class LocalFile:
 class StoredFile:
     """A file that every worker can reach, and reads only its share of."""
 
-    store: Ranges
+    store: Store
     name: str
     size: int
 
