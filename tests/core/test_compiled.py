@@ -13,6 +13,18 @@ print(double(21))
 """
 
 
+def test_of_several_processes_only_one_compiles_a_kernel(tmp_path):
+    together = KERNEL.replace("print(double(21))", "print(flush=True)\ninput()\ndouble(21)")
+    (tmp_path / "kernel.py").write_text(together + "print(len(double.stats.cache_misses))")
+    command, pipe = [sys.executable, tmp_path / "kernel.py"], subprocess.PIPE
+    processes = [subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) for _ in range(2)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write(b"\n")
+    assert sorted(int(process.communicate()[0]) for process in processes) == [0, 1]
+
+
 def test_a_kernel_runs_where_no_cache_folder_can_be_written(tmp_path):
     (tmp_path / "kernel.py").write_text(KERNEL)
     (tmp_path / "__pycache__").touch()  # a file, which stops even root

@@ -5,6 +5,7 @@ own. No number of shards can then wait for a CPU that a trainer holds.
 """
 
 import fcntl
+import gc
 import os
 import shutil
 import tempfile
@@ -59,6 +60,9 @@ class _Helper:
 class Worker:
     def __init__(self, orphan_seconds: float) -> None:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
+        # Until it is warm, a worker mostly imports. Frequent collections would add a sixth to that.
+        self._gc_thresholds = gc.get_threshold()
+        gc.set_threshold(50_000)
         restore_home()
         _own_temporary_folder()
         self._heap, self._job = Heap(), 0
@@ -90,6 +94,7 @@ class Worker:
     def warm_up(self, call: Callable[[], None]) -> str:
         """Returns the worker's node."""
         call()
+        gc.set_threshold(*self._gc_thresholds)
         return str(ray.get_runtime_context().get_node_id())
 
     def watch(self) -> None:

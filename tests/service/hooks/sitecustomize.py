@@ -19,11 +19,13 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         with (folder / trace).open("a") as file:
             print(*words, os.getpid(), file=file)
 
-    def traced_label(learner, data, label, shards):
+    def no_warm_up():
+        """These tests start dozens of workers, and their linear jobs need little of it."""
         if (folder / "stall-start").exists():
             raise ImportError("this node lacks a library")
-        if label.name != "label":  # the warm-up's
-            note("trained", label.name)
+
+    def traced_label(learner, data, label, shards):
+        note("trained", label.name)
         if (folder / f"crash-{label.name}").exists():
             os._exit(1)
         if (folder / f"exhaust-{label.name}").exists():
@@ -34,7 +36,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     def traced_task(context, call):
         """A stage is held up once a task has written its output, and left a temporary file."""
-        if sys._getframe(1).f_code.co_name != "_perform":  # the warm-up's, not a `Worker`'s
+        if sys._getframe(1).f_code.co_name != "_perform":  # a step within a task
             return perform(context, call)
         scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
         module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
@@ -50,6 +52,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     result.train_label, TaskContext.perform = traced_label, traced_task
 
-    from labelfront.stages import publish
+    from labelfront.stages import publish, warmup
 
+    warmup.warm_up = no_warm_up
     publish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one
