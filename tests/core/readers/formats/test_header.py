@@ -25,7 +25,7 @@ def test_rows_that_describe_the_columns_are_no_data(further):
     assert result.stored == clean.stored
     assert "`header_rows`" in result.warnings["units_row"]
     assert clean.predict(content).X.tolist() == clean.X.tolist()
-    assert "Line 2" in refusal(content, "y", header_rows=1).message
+    assert "column" in refusal(content, "y", header_rows=1).message
 
 
 @pytest.mark.parametrize("first", ["m,3,north,0", "m,kg,north,", "unknown,unknown,,", "tbd,,east,"])
