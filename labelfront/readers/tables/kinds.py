@@ -1,7 +1,7 @@
 """A table's columns, their second readings and their warnings, from the survey of its cells."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
@@ -36,9 +36,14 @@ def decide_columns(
             kind, reason = judge(name, survey, declared.kinds.get(name), name in declared.coded)
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
+    group = context.found.group_column = _group_column(columns, chosen, survey)
+    has_features = any(c.name != group and c.kind not in ("id", "ignore") for c in columns)
+    if group and group not in chosen and has_features:
+        # As a feature, a key would be in the model by name, and its folds could not learn from it.
+        key = Column(name=group, kind="id", reason="a key that repeats")
+        columns = [key if column.name == group else column for column in columns]
     exact = _selected(dict.fromkeys(options.exact, "category"), "exact", names)
     settle_formats(columns, survey, declared, exact, context)
-    context.found.group_column = _group_column(columns, survey)
     codes = {
         c.name
         for c in columns
@@ -93,16 +98,26 @@ def _with_second_readings(
     return result
 
 
-def _group_column(columns: list[Column], survey: Survey) -> str | None:
+def _group_column(columns: list[Column], chosen: Collection[str], survey: Survey) -> str | None:
     """The key whose rows belong together. A code, such as a town's, is there to be learned."""
-    keys = [
-        column.name
-        for column in columns
-        if column.name in survey.profiles
-        and len(survey.profiles[column.name].values) >= _GROUPS
-        and _repeats(column, survey.profiles[column.name])
-        and (column.kind == "id" or has_entity_name(column.name))
-    ]
+    has_features = sum(column.kind not in ("id", "ignore") for column in columns) > 1
+    keys = []
+    for column in columns:
+        name, profile = column.name, survey.profiles.get(column.name)
+        if profile is None or len(profile.values) < _GROUPS or not profile.repeats:
+            continue
+        if column.kind == "number":
+            span = survey.spans.get(name)
+            # Words such as "user" have counts too, which are mostly 0.
+            numbered = span and span.whole and span.low >= 0 and 2 * span.zeros < survey.rows
+            is_key = has_entity_name(name) and numbered and has_features and name not in chosen
+        elif column.kind == "category":
+            is_topic = name.lower() == "subject" and 2 * profile.phrases > profile.cells
+            is_key = has_entity_name(name) and not is_topic
+        else:
+            is_key = column.kind == "id" and _repeats(column, profile)
+        if is_key:
+            keys.append(name)
     return max(keys, key=has_entity_name, default=None)
 
 

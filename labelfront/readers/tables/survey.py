@@ -13,6 +13,7 @@ from scipy import sparse
 from labelfront.readers.tables.column_names import (
     has_code_name,
     has_date_name,
+    has_entity_name,
     has_id_name,
     has_serial_name,
 )
@@ -112,7 +113,8 @@ class Survey:
         distinct &= chunk.plain[1] & (np.cumsum(distinct) <= _SPANS)
         for place, name in new:
             self.names[name] = None
-            if named := has_id_name(name) or has_code_name(name) or has_serial_name(name):
+            tests = (has_id_name, has_code_name, has_serial_name, has_entity_name)
+            if named := any(test(name) for test in tests):
                 self._counted.add(name)
             if distinct[place] or named or has_date_name(name):
                 self.spans[name] = Span()

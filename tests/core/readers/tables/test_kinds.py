@@ -172,10 +172,16 @@ def test_spellings_are_matched_among_thousands_of_categories():
         ("zip", [f"{n // 3:05}" for n in range(90)], False),
         ("plan", [f"p{n // 3}" for n in range(90)], False),
         ("customer_id", range(90), False),
+        ("subject", [n // 3 for n in range(90)], True),
+        ("Subject", [f"About plan{n // 3}" for n in range(90)], False),
+        ("user", [max(n - 60, 0) for n in range(90)], False),
+        ("household", [n % 6 for n in range(90)], False),
     ],
 )
 def test_only_a_key_groups_rows(name, cells, groups):
-    assert one_column(cells, name).info.reading.group_column == (name if groups else None)
+    schema = one_column(cells, name).info.reading
+    assert schema.group_column == (name if groups else None)
+    assert not groups or name in schema.names("id")
 
 
 @pytest.mark.parametrize("prefix", ["C", ""])
