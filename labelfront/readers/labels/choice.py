@@ -95,6 +95,8 @@ def _whole_fields(
             named = [name for best in wanted for name, key in keys.items() if fold(key) == best]
             named = [name for name in named if given or _has_words(first, name)]
             left_out |= set(keys) if has_words else {field, *keys}
+            if has_words:
+                named += [name for name in keys if re.search(r"[^\W\d]", str(_cells(first, name)))]
             chosen = (chosen - left_out) | set(named[:1] or keys)
     return [name for name in names if name in chosen], left_out
 

@@ -1,7 +1,7 @@
 """How a table holds its labels, decided from the survey: as flags, as tags or as classes."""
 
 import re
-from itertools import compress
+from itertools import compress, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from labelfront_runtime.errors import ambiguous
 from labelfront_runtime.messages import counted, listed, shown
 from labelfront_runtime.names import check_names, fold, stem, written_name
 from labelfront_runtime.schema import Format, Schema
+from labelfront_runtime.values.words import FLAGS
 
 _QUESTION_NAME = re.compile(r"^(?i:is|has|was|had|can|should)([\W_]|[A-Z])|(?i:flag)|\?$")
 _PLURAL_NAME = re.compile(r"(?i)(?<![a-z])tag|(labels|topics|genres|categories|keywords)$")
@@ -60,8 +61,12 @@ def label_schema(
 def _is_flag(survey: LabelSurvey) -> bool:
     """Whether a lone column is one label, of yes and no, and not classes such as x and y."""
     counts = survey.counts(survey.columns[0])
-    cells = counts.filled()
-    if counts.options.label_separator or counts.options.exclusive or counts.tags or not cells:
+    if counts.options.label_separator or counts.options.exclusive or counts.tags:
+        return False
+    # The first cells mostly settle it, which spares a pass over many tags.
+    if np.isnan(flag_values(set(islice(counts.cells, 100)) - BLANKS, {})).sum() > 50:
+        return False
+    if not (cells := counts.filled()):
         return False
     values = flag_values(cells, {})
     if not np.isnan(values).any() and not cells.keys() <= {*LABEL_WORDS, "0,1"}:
@@ -71,7 +76,9 @@ def _is_flag(survey: LabelSurvey) -> bool:
         return not strays[0][0].isdecimal()  # A mistyped yes is refused later, with its line.
     letters = {word for word in cells if word.isascii() and word.isalpha() and len(word) == 1}
     paired = any(letters <= pair for pair in ({"y", "n"}, {"t", "f"}, {"x"}))
-    if strays or not paired or any("," in word for word in cells):
+    foreign = any(word.isalpha() and word not in {*FLAGS, "x"} for word in cells)
+    # Words of other languages stay classes, as `da` and `no` may be Danish and Norwegian.
+    if strays or foreign or not paired or any("," in word for word in cells):
         return False
     if not {0, -1} <= set(values) or any(map(str.isalpha, cells)):
         return True
@@ -108,6 +115,8 @@ def _tag_columns(survey: LabelSurvey, values: Array) -> list[str]:
     flags, numbers, words = values[[0, 1, 3]].sum(axis=0), values[4], values[5]
     # Without a yes, 0 may fill the gaps between tags.
     tagged = (words > flags) | ((words > 1) & (values[1] == 0))
+    if survey.echoes > _FEW_ROWS * survey.rows:  # Questions may be answered yes, no or maybe.
+        tagged |= words > max(1, _FEW_ROWS * survey.rows)
     if numbers.sum() > flags.sum() / 2:
         tagged |= numbers > flags / 2
     stems = {stem(name) for name, chosen in zip(columns, tagged, strict=True) if chosen}

@@ -20,14 +20,16 @@ NAME_KEYS = (
 )
 _SCORE_KEYS = ("value", "score", "probability", "present", "selected")
 
-_EMPTY = r"(?:set|frozenset|list|c)\(\)|(?:character|integer|numeric|logical|factor)\(0\)"
-LIST_START = re.compile(rf"""[\[{{("']|(c|list)\(|u['"]|{_EMPTY}""")
+_EMPTY = r"(?:set|list|c)\(\)|(?:character|integer|numeric|logical|factor)\(0\)"
+_WRAPPERS = "frozenset|array|WrappedArray|ArrayBuffer"
+LIST_START = re.compile(rf"""[\[{{("']|(c|list|{_WRAPPERS})\(|u['"]|{_EMPTY}""")
 _STRING = r"""u?"(?:[^"\\]|\\.)*+"|u?'(?:[^'\\]|\\.)*+'"""
 _ITEM = re.compile(rf"""(?:np\.\w+\()?({_STRING}|[-+\d.]+(?=\)))\)?|([^,;|\s][^,;|]*)""")
 _LIST = re.compile(
     r"""\[[^\[\]]*\]|\{[^{}]*\}|[\[{]\s*u?['"].*['"],?\s*[\]}]|(c|list)?\(\s*(['"].*|[\d, ]*)\)""",
     re.S,
 )
+_PLAIN = re.compile(r"""\[(['"])[^'"\\]*+\1(?:, ?\1[^'"\\]*+\1)*+\]""")
 _QUOTED = re.compile(rf"(?:(?:{_STRING})[\s,;|]*)+")
 _NESTED = re.compile(
     rf"""\[?\s*\{{\s*(?:{_STRING})\s*:|\[\s*(array\(\[|\[\s*[-\d'"\[\]{{]|\(\s*(?:{_STRING})\s*,)"""
@@ -36,8 +38,12 @@ _NESTED = re.compile(
 
 def list_items(cell: str, key: str | None = None) -> list[str] | None:
     """The tags that a cell lists, or None if it is no list. `key` holds each object's name."""
+    if plain := _PLAIN.fullmatch(cell):  # This is the usual list, and the quick way to read it.
+        return cell[2:-2].split(plain[1])[::2]
     if re.fullmatch(_EMPTY, cell):
         return []
+    if wrapped := re.fullmatch(rf"(?:{_WRAPPERS})\((.*?)(, dtype=\S*)?\)", cell, re.S):
+        return _items(wrapped[1].strip("[]{}"))
     if _NESTED.match(cell):
         return list(_names(_parsed(cell), key))
     if _LIST.fullmatch(cell):

@@ -22,8 +22,8 @@ USUAL = "\n\t|｜;；؛,，،、､"
 _PUNCTUATION = re.compile(r"[,;] |\d,\d{3}|[；؛，،、､]")
 _INSIDE_WORDS = set("-_.'’")
 _ANGLED = re.compile(r"<[^<>\0]+>")
-# Numbers, hashtags and addresses hold no space, so a space can only stand between two of them.
-_SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|\w+://(?!.*://).*[^,;|]")
+# Numbers, hashtags and URIs hold no space, so a space can only stand between two of them.
+_SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|[a-z]+:(?!.*[,;|][a-z]+:).*[^,;|]")
 _EXAMINED = 20_000
 
 
@@ -68,13 +68,13 @@ def _separators(
 ) -> list[str]:
     """With `classes`, a cell is known to be one name."""
     text = "\0".join(cell for cell in counted if cell not in names)
-    between = set("".join(_ANGLED.sub("", text).split())) - {"\0"}
+    between = set(_ANGLED.sub("", text)) - set("\0 ")
     if "<" in text and between.issubset(USUAL):
         return ["<", ">", *sorted(between)]
-    cells = [re.sub(IN_BRACKETS, "()", cell) for cell in islice(counted, _EXAMINED)]
+    cells = [IN_BRACKETS.sub("()", cell) for cell in islice(counted, _EXAMINED)]
     if " " in text and not classes and all(map(_SPACELESS.fullmatch, " ".join(cells).split())):
         return [" ", *(mark for mark in USUAL if mark not in text)]
-    text = re.sub(IN_BRACKETS, "", text)
+    text = IN_BRACKETS.sub("", text)
     used = [mark for mark in USUAL if mark in text]
     repeat = counted.total() > 1.5 * len(counted)
     if not used:
@@ -88,7 +88,7 @@ def _separators(
             found.append(mark)
         elif any(explained) or not _is_punctuation(parts, mark):
             raise _refusal(column, next(iter(parts.joined)), [found, [mark], [*found, mark]])
-    parts = _Parts(cells, found, names)
+    parts = _Parts(cells if _PUNCTUATION.search(text) else (), found, names)
     if _is_punctuation(parts, found[0]) and (classes or (repeat and _keep_their_positions(parts))):
         if not classes:
             raise _refusal(column, next(iter(parts.joined)), [found, []])
@@ -116,12 +116,13 @@ def _keep_their_positions(parts: _Parts) -> bool:
 
 
 def _check_longer(mark: str, cells: list[str], column: str) -> None:
-    """Refuse a mark that always has the same sign after it, as in `Finance;#Legal`."""
-    following = {piece[0] for cell in cells for piece in cell.split(mark)[1:] if piece}
-    signs = set(string.punctuation).difference(USUAL, (cell[0] for cell in cells))
-    if len(following) == 1 and following <= signs:
-        longer = mark + following.pop()
-        raise _refusal(column, next(cell for cell in cells if longer in cell), [[longer], [mark]])
+    """Refuse a mark that always has the same signs beside it, as in `Finance;#Legal`."""
+    signs = f"[{re.escape(string.punctuation)}]{{0,3}}"
+    joined = [cell for cell in cells[:1000] if mark in cell]
+    runs = set(re.findall(signs + re.escape(mark) + signs, "\0".join(joined)))
+    extra = set("".join(runs)).difference(USUAL)
+    if len(runs) == 1 and extra and not any({cell[0], cell[-1]} & extra for cell in cells):
+        raise _refusal(column, joined[0], [[*runs], [mark]])
 
 
 def _other_separator(

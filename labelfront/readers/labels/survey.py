@@ -1,7 +1,8 @@
 """A first pass over the label columns. It only counts, so pieces of a file can be joined."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -64,22 +65,25 @@ class TagCounts:
             self.skipped[cell] += self.cells.pop(cell, 0)
         if self.splitter is None:
             self.splitter = find_splitter(self.cells, self.column, set(self._names), self.options)
+        totals: defaultdict[str, int] = defaultdict(int)
         for cell, count in self.cells.items():
             tags, is_list = self.splitter.split(cell)
             for tag in tags:
-                self.tags[tag] += count
+                totals[tag] += count
             self.joined += len(tags) > 1
             self.lists += is_list
             is_vector = len(tags) > (1 if is_list else 2) and all(map(_is_bit, tags))
             self.vector_lengths.add(len(tags) if is_vector else 0)
             if is_list and len(tags) == 1 and BRACKETED.fullmatch(cell):
                 self.tidied.add(cell)
+        self.tags.update(totals)
         self.cells = Counter()
         if len(self.tags) > self._limit:
             raise past_limit(f"There are {len(self.tags):,} labels or more", "labels", self._limit)
         return self.splitter.separators
 
 
+@lru_cache(maxsize=1024)
 def _is_bit(tag: str) -> bool:
     """Whether it may stand in a list such as [0, 1, 0]."""
     return (tag.lower() in ("true", "false") or not tag.isalpha()) and flag_value(

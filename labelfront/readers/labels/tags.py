@@ -71,7 +71,7 @@ class Splitter:
             parts = self._between.split(cell)
             if cell and (len(parts) == 1 or cell in self.whole):
                 return [cell], False
-            if self._has_joined_names or IN_BRACKETS.search(cell):
+            if self._has_joined_names or "(" in cell or "（" in cell:
                 parts = self._split_carefully(cell)
         return [tag for part in parts if (tag := part.strip(SPACE))], is_list
 

@@ -17,8 +17,11 @@ _NEGATION = re.compile(r"(?:no[nt]?|nicht|niet|não|не)[ _-]|un(?=check|select
 
 def find_words(survey: LabelSurvey, context: Context) -> dict[str, int]:
     """Words in lower case, with their values, for where `LABEL_WORDS` does not have them right."""
+    given = context.options.label_yes
+    if not given and len(survey.columns) == 1 and len(survey.counts(*survey.columns).cells) > 100:
+        return {}
     columns = {name: set(counts.filled()) for name, counts in survey.words.items()}
-    if given := context.options.label_yes:
+    if given:
         yes = {word.strip().lower() for word in given}
         words = {word: int(word in yes) for each in columns.values() if each & yes for word in each}
         if not words:

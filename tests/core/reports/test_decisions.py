@@ -119,7 +119,7 @@ def test_a_child_brings_its_parent_in_validation_and_test(tmp_path):
         {"x": rng.normal(size=200), "tags": rng.choice(["cat", "pet", "car"], 200)}
     )
     frame.loc[::5, "tags"] = "cat|car"
-    (tmp_path / "tree").write_text("cat,pet\n")
+    (tmp_path / "tree").write_text("id,parent\ncat,pet\n")
     data = read(tmp_path / "a.csv", frame, labels="tags", label_file=tmp_path / "tree")
     _, results, outcome = run_job(tmp_path, data, data, MadeUp())
     labels = {label["name"]: label for label in outcome.labels}

@@ -28,9 +28,6 @@ from tests.core.readers.labels.tables import readings, table, tagged
         ("○", ""),
         ("○", "×"),
         ("×", ""),
-        ("Sí", "No"),
-        ("Да", "Нет"),
-        ("はい", "いいえ"),
     ],
 )
 def test_label_columns_in_any_spelling(yes, no):
@@ -55,6 +52,11 @@ def test_other_words_for_yes_and_no_are_found_shown_and_kept(yes, no):
     assert (train.info.labels, train.Y) == (["a", "b", "c"], [[1, 0, 0], [0, 1, 0]])
     assert f"{yes.lower()!r} as yes" in train.warnings["label_words"]
     assert read(table("abc", [no, "?", yes.upper()]), like=train).Y == [[0, -1, 1]]
+
+
+@pytest.mark.parametrize(("yes", "no"), [("Sí", "No"), ("Да", "Нет"), ("はい", "いいえ")])
+def test_yes_and_no_in_other_languages(yes, no):
+    assert read(table("ab", [yes, no], [no, yes]), "a,b").Y == [[1, 0], [0, 1]]
 
 
 def test_the_option_says_what_means_yes():
@@ -114,6 +116,8 @@ def test_bad_label_values_are_refused(content, labels, words):
         "cat\nnew york",
         'list("cat", "new york")',
         '[["cat", "new york"]]',
+        "frozenset({'cat', 'new york'})",
+        "WrappedArray(cat, new york)",
         "[['cat' 'new york']]",
         "[array(['cat', 'new york'], dtype=object)]",
         '[[0, 3, "cat"], [5, 13, "new york"]]',
@@ -151,6 +155,7 @@ def test_the_separator_option():
         (["250.0", "250.00", "042"], ["042", "250.0", "250.00"]),
         (["250.0;428.0", "599.0"], ["250.0", "428.0", "599.0"]),
         (["accept", "reject"], ["accept", "reject"]),
+        (["da", "no"], ["da", "no"]),
         (["yes", "no", "maybe"], ["maybe", "no", "yes"]),
         (["0", "1", "0,1"], ["0", "1"]),
     ],

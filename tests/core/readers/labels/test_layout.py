@@ -70,6 +70,8 @@ def test_numbered_columns_are_questions_unless_they_are_called_as_tags_are():
     rows = [["warm", "warm"], ["warm", "cold"], ["cold", "cold"]]
     assert read(table(["Q2_1", "Q2_2"], *rows), "Q*").tags[1] == {"Q2_1=warm", "Q2_2=cold"}
     assert read(table(["tag1", "tag2"], *rows), "tag*").tags[1] == {"warm", "cold"}
+    rows = [["yes", "yes"], ["no", "maybe"], ["maybe", "no"]] * 2
+    assert read(table("ab", *rows), "a,b").tags[1] == {"a=no", "b=maybe"}
 
 
 @pytest.mark.parametrize("unticked", ["", "0"])
@@ -113,9 +115,9 @@ def test_tags_as_objects(form, write):
 
 
 def test_a_field_may_be_a_name_or_an_object():
-    cells = [{"choices": sorted(tags)} if len(tags) > 1 else min(tags) for tags in SETS]
+    cells = [{"picked": sorted(tags), "secs": 3.2} if len(tags) > 1 else min(tags) for tags in SETS]
     train = tagged(*cells, write=lines)
-    assert (train.tags, list(train.kinds)) == (SETS, ["size"])
+    assert (train.tags, train.info.reading.feature_names) == (SETS, ["size"])
     assert read(lines(["tags"], ["ui"]), like=train).tags == [{"ui"}]
 
 

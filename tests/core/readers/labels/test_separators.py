@@ -96,9 +96,10 @@ def test_cells_that_may_be_classes_or_tags_are_refused(cells, mark, repeats):
     assert tagged(*cells, label_file="\n".join(cells)).tags == [{cell} for cell in cells]
 
 
-def test_a_separator_may_be_longer_than_the_usual_one():
-    offered = readings(column("Sales;#Law", "Law", "Law;#Stock"), "tags")
-    assert offered["Tags are split at ';#'"].info.labels == ["Law", "Sales", "Stock"]
+@pytest.mark.parametrize("mark", [";#", "#;", "|~|"])
+def test_a_separator_may_be_longer_than_the_usual_one(mark):
+    offered = readings(column(f"Sales{mark}Law", "Law", f"Law{mark}Stock"), "tags")
+    assert offered[f"Tags are split at {mark!r}"].info.labels == ["Law", "Sales", "Stock"]
     assert tagged("#a;#b", "#b").info.labels == ["#a", "#b"]
 
 
