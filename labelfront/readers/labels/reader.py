@@ -43,7 +43,7 @@ class LabelReader:
         """Whether a further file has label columns. Warns of those that it lacks."""
         schema, context = self._schema, self._context
         found = _indices(names, schema.label_columns) >= 0
-        absent, used = list(compress(schema.label_columns, ~found)), found.any()
+        absent, used = list(compress(schema.label_columns, ~found)), bool(found.any())
         for reader in self._tags:
             if reader.indices(names):
                 used = True
