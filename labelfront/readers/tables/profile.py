@@ -16,6 +16,8 @@ from labelfront_runtime.values.dates import parse_dates
 from labelfront_runtime.values.numbers import SHORT_CLOCK, parse_numbers, split_multiplier
 from labelfront_runtime.values.words import MISSING_NUMBER, TRUE_FALSE, look_up, mask, matches
 
+_CODE = r"^[A-Za-z\d]+([-./][A-Za-z\d]+)*$"
+_BOUND = r"^([<>≤≥]=? ?|(\pL+ than|over|under) )-?[\d.,]+$|^[\d.,]+( ?\+| (or|and) \pL+)$"
 # Scripts that are written without spaces are prose too.
 _PHRASE = r"\S[\s,;|]+\S|[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{4}"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{2}|[^\s,;|]+"
@@ -33,7 +35,9 @@ class Profile:
     phrases: int = 0
     words: int = 0
     padded: int = 0  # numbers with a leading zero, plain ones too
-    codes: int = 0  # short cells with a digit that are no numbers, such as V45.1 or 3+
+    codes: int = 0  # one word with digits that is no number, such as V45.1
+    bounds: int = 0  # such as 3+ or <0.05
+    repeated: int = 0  # cells that are no numbers, and occur at least three times
     commas: int = 0
     points: int = 0
     only_point: int = 0
@@ -56,6 +60,8 @@ def profiles_of(samples: Mapping[str, Sample], plain: Mapping[str, int]) -> dict
     weights = {name: sample.weights for name, sample in samples.items()}
     values = pa.array([value for each in weights.values() for value in each], pa.string())
     traits, sizes, units = _traits(values)
+    often = np.array([count >= 3 for each in weights.values() for count in each.values()], bool)
+    traits["repeated"] = often & ~traits["numbers"] & ~traits["blanks"]
     edges = pairwise(np.cumsum([0, *map(len, weights.values())]).tolist())
     profiles = {}
     for (name, sample), (start, stop) in zip(samples.items(), edges, strict=True):
@@ -116,7 +122,8 @@ def _traits(values: Any) -> tuple[dict[str, Array], Array, Array]:
         "only_point": numbers.valid & np.isnan(numbers.with_comma),
         "only_comma": numbers.valid & np.isnan(numbers.with_point),
         "padded": matches(cells, r"^0\d+(\.\d+)?$"),
-        "codes": matches(cells, "^.{1,24}$") & ~numbers.valid & ~dates.valid,
+        "codes": matches(cells, _CODE) & ~numbers.valid & ~dates.valid,
+        "bounds": matches(cells, _BOUND),
         "dates": dates.valid,
         "short_clocks": matches(cells, SHORT_CLOCK),
         "long_clocks": matches(cells, r"^\d+:\d\d:\d\d"),

@@ -58,7 +58,9 @@ class TableReader:
             raise no_rows()
         self._table, self._keyed, self._declared = table, keyed, parts.declared
         self._only = parts if len(segments) == 1 else None
-        self._room = _KEPT_BYTES * (context.in_one_process and len(segments) <= _KEPT_SEGMENTS)
+        self._room = (
+            _KEPT_BYTES if context.in_one_process and len(segments) <= _KEPT_SEGMENTS else 0
+        )
         self._kept: dict[str, Parts] = {}
         self._names, self._labeled = first.names, True
         self.schema: Schema | None = None
@@ -105,7 +107,7 @@ class TableReader:
         schema = schema.model_copy(update={"labels_given": context.request.given})
         if not schema.feature_names:
             reasons = "; ".join(f"{shown(c.name)}: {c.reason}" for c in schema.columns[:8])
-            hint = f" ({reasons}). The option `columns` sets a column's kind" * bool(reasons)
+            hint = f" ({reasons}). The option `columns` sets a column's kind" if reasons else ""
             raise InputError("no_features", f"No column is left to learn from{hint}.")
         self.schema, self._first = with_changes(schema, survey.columns, context), None
 

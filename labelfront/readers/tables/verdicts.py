@@ -29,7 +29,6 @@ _NUMBERED_DATES = {
     _EPOCHS[0]: "seconds since 1970",
     _EPOCHS[1]: "milliseconds since 1970",
 }
-_NUMBER = re.compile(r"[-+]?[\d.,]+")
 
 Verdict = tuple[Kind, str]
 
@@ -115,15 +114,17 @@ def as_code(name: str, survey: Survey) -> Verdict | None:
     unique = distinct >= 0.9 * counted
     possible = named or ((whole or not unique) and not has_measure_name(name))
     if (others := cells - numbers) and not profile.truths:
-        forms = [count for value, count in profile.values.items() if not _NUMBER.fullmatch(value)]
         # Cells that are rare and do not repeat are slips, and are refused as that.
-        repeated, common = max(forms, default=0) >= 3, others >= max(3, cells / 50)
-        suffixed = profile.units.total() if max(map(len, profile.units), default=0) == 1 else 0
-        digits = others <= profile.codes + suffixed
-        levels = distinct <= _LEVELS and repeated and common
-        if not (levels or (digits and (named or repeated or (common and possible)))):
+        common = others >= max(3, cells / 50)
+        letters = (
+            max(map(len, profile.units), default=0) == 1 and len(profile.units) + profile.codes > 1
+        )
+        suffixed = profile.units.total() if letters else 0  # 4a and 4b
+        coded = others <= profile.codes + profile.bounds + suffixed
+        levels = common and distinct <= _LEVELS and (profile.repeated or profile.units)
+        if not (levels or (coded and (named or profile.repeated or (common and possible)))):
             return None
-        reason, unique = "numbers among other values", unique and possible and not repeated
+        reason, unique = "numbers among other values", unique and possible and not profile.bounds
     elif others or profile.commas or profile.units:
         return None
     elif possible and profile.padded >= (1 if named else max(2, cells / 200)):

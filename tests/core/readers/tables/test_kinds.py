@@ -209,6 +209,12 @@ def test_numbers_with_an_open_end_are_read_both_ways(top, number):
     assert result.predict("v,other\n7+,1\n").X.tolist() == [[7, 1]]
 
 
+@pytest.mark.parametrize("slips", [["1O5"], ["about 5", "about 70", "about 90"]])
+def test_blanks_and_units_that_repeat_do_not_excuse_a_slip(slips):
+    with pytest.raises(InputError, match="is not a number"):
+        one_column([*(f"${n}" for n in SHUFFLED), *["$5", "-"] * 3, *slips])
+
+
 def test_measurements_below_a_limit_keep_their_numbers():
     result = one_column([*(n / 8 for n in SHUFFLED), *["<0.05"] * 4])
     assert result.column("v (as a number)")[-5:] == [SHUFFLED[-1] / 8] + [0.05] * 4
