@@ -29,7 +29,7 @@ def table(rows=300, features=6, labels=3, seed=0):
     return out.getvalue()
 
 
-def eventually(condition, seconds=240, pause=0.1):
+def eventually(condition, seconds=240, pause=0.05):
     """The first true value of `condition()`. A refused connection counts as false."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -128,14 +128,16 @@ class Serve(Api):
         port = free_port()
         super().__init__(f"http://127.0.0.1:{port}", home)
         self._command = [*prefix, sys.executable, "-m", "labelfront_api.cli", "serve"]
-        self._command += ["--port", str(port), "--home", str(home), "--workers", str(workers)]
+        self._command += ["--port", str(port), "--home", str(home)]
+        self.workers = workers
         self.settings = {f"LABELFRONT_{k.upper()}": str(v) for k, v in settings.items()}
         self.process = None
 
     def start(self):
         with (self.home / "service.log").open("a") as log:
+            command = [*self._command, "--workers", str(self.workers)]
             self.process = subprocess.Popen(
-                self._command, env=os.environ | self.settings, stdout=log, stderr=log
+                command, env=os.environ | self.settings, stdout=log, stderr=log
             )
 
     def family(self):

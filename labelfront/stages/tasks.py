@@ -45,6 +45,10 @@ class TasksFailed(CodedError):
         self.attempts = attempts
 
 
+class DataLost(Exception):
+    """A node took held results with it."""
+
+
 class Held(Protocol[T_co]):
     """A task's result that stays on the cluster, for later tasks to take as an argument."""
 

@@ -4,8 +4,9 @@ import hashlib
 import pytest
 
 from labelfront_api import handover
+from tests.service.in_process import in_process
 from tests.service.records import stored_files
-from tests.services import eventually, ok, serving, table
+from tests.services import eventually, ok, table
 
 
 def test_a_dataset_says_how_it_was_read(idle_api):
@@ -76,7 +77,7 @@ def test_large_data_and_urls_are_read_in_the_background(tmp_path):
     header, *lines = table().splitlines(keepends=True)
     (parts / "0.csv").write_bytes(b"".join([header, *lines[:100]]))
     (parts / "1.csv").write_bytes(b"".join([header, *lines[100:]]))
-    with serving(home, workers=1, background_bytes=100, allowed_sources=parts) as api:
+    with in_process(home, background_bytes=100, allowed_sources=str(parts)) as api:
         uploaded = api.post_dataset(table())
         by_url = api.http.post("/v1/datasets", data={"url": str(parts), "labels": "y*"})
         assert (uploaded.status_code, by_url.status_code) == (202, 202)

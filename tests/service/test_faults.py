@@ -26,7 +26,8 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def api(running):
-    eventually(lambda: len(running.find("ray::Worker")) == 2)  # the last test may have killed one
+    # The last test may have killed a worker.
+    eventually(lambda: len(running.find("ray::Worker")) == running.workers)
     running.wait_until_ready()
     (running.home / "trained").write_text("")
     yield running
@@ -70,69 +71,12 @@ def test_a_worker_killed_in_any_other_stage(api, stage):
     assert_undisturbed(api, job)
 
 
-@pytest.mark.parametrize("stage", ["prepare", "publish"])
-def test_a_runner_killed_in_another_stage(api, stage):
-    with stalled(api, stage) as wait:
-        job = api.submit(api.dataset(DATA))
-        worker = wait()
-        api.find("labelfront_service.runner")[0].kill()
-        eventually(lambda: not living([worker]))
-    assert_undisturbed(api, job)
-
-
-@pytest.mark.parametrize("victim", ["worker", "runner"])
-def test_a_kill_changes_nothing_in_a_scoring_job(api, victim):
-    def score():
-        return ok(api.http.post(f"/v1/jobs/{model}/score", json={"dataset": api.data}))["id"]
-
-    model = api.train(api.data)["id"]
-    calm = api.wait(score())
-    with stalled(api, "score_dataset") as wait:
-        job, worker = score(), wait()
-        (worker if victim == "worker" else api.find("labelfront_service.runner")[0]).kill()
-        eventually(lambda: not living([worker]))
-    assert api.wait(job)["metrics"] == calm["metrics"]
-    for name in ("predictions.parquet", "drift.json", "review.csv"):
-        assert api.artifact(job, name) == api.artifact(calm["id"], name)
-
-
 def test_a_killed_shard(api):
     job, trainer = held_at_last_label(api, fitness_shards=2)
     (shard,) = set(api.find("ray::Worker")) - {trainer}
     shard.kill()
     assert_undisturbed(api, job)
     assert Counter(name for name, _ in trained(api))["y3"] == 2
-
-
-@pytest.mark.parametrize("victim", ["labelfront_service.runner", "gcs_server"])
-def test_a_killed_runner_or_head(api, victim):
-    job, trainer = held_at_last_label(api)
-    api.find(victim)[0].kill()
-    eventually(lambda: not living([trainer]))
-    assert_undisturbed(api, job)
-
-
-def test_everything_killed(api):
-    job, _ = held_at_last_label(api)
-    for process in api.family():
-        with suppress(psutil.Error):
-            process.kill()
-    api.process.wait()
-    api.start()
-    assert_undisturbed(api, job)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_process_behind_and_a_restart_continues(api, number):
-    job, _ = held_at_last_label(api)
-    family = api.family()
-    os.kill(api.process.pid, number)
-    api.process.wait()
-    if number == signal.SIGKILL:
-        eventually(lambda: not living(family), 60)
-    assert living(family) == []
-    api.start()
-    assert_undisturbed(api, job)
 
 
 @pytest.mark.parametrize(("fault", "cause"), [("crash", "died"), ("exhaust", "out of memory")])
@@ -167,17 +111,6 @@ def test_a_small_job_passes_one_whose_labels_hold_every_worker(api):
     assert api.scores(small["id"], ROWS) == api.expected
 
 
-def test_a_worker_that_can_never_start_fails_the_job_by_its_cause(api):
-    with stalled(api, "start"):
-        for worker in api.find("ray::Worker"):
-            worker.kill()
-        error = api.wait(api.submit(api.data))["error"]
-        assert (error["code"], api.http.get("/readyz").status_code) == ("no_workers", 503)
-        assert "lacks a library" in error["message"]
-    api.wait_until_ready()
-    assert_undisturbed(api, api.submit(api.data))
-
-
 def test_kills_and_a_cancel_among_many_labels_change_no_model(api, public_data):
     """Of citeulike-t's 52,946 labels, the first 12,000."""
     content = (public_data / "extreme" / "citeulike-t" / "train.txt").read_bytes()
@@ -205,3 +138,72 @@ def test_kills_and_a_cancel_among_many_labels_change_no_model(api, public_data):
     flags[11_000].unlink()
     retried = api.wait(ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"])
     assert api.artifact(retried["id"], "model.safetensors") == expected
+
+
+def test_everything_killed(api):
+    job, _ = held_at_last_label(api)
+    for process in api.family():
+        with suppress(psutil.Error):
+            process.kill()
+    api.process.wait()
+    api.workers = 1  # which also makes the restarts of the tests below cheaper
+    api.start()
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("stage", ["prepare", "publish"])
+def test_a_runner_killed_in_another_stage(api, stage):
+    with stalled(api, stage) as wait:
+        job = api.submit(api.dataset(DATA))
+        worker = wait()
+        api.find("labelfront_service.runner")[0].kill()
+        eventually(lambda: not living([worker]))
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("victim", ["worker", "runner"])
+def test_a_kill_changes_nothing_in_a_scoring_job(api, victim):
+    def score():
+        return ok(api.http.post(f"/v1/jobs/{model}/score", json={"dataset": api.data}))["id"]
+
+    model = api.train(api.data)["id"]
+    calm = api.wait(score())
+    with stalled(api, "score_dataset") as wait:
+        job, worker = score(), wait()
+        (worker if victim == "worker" else api.find("labelfront_service.runner")[0]).kill()
+        eventually(lambda: not living([worker]))
+    assert api.wait(job)["metrics"] == calm["metrics"]
+    for name in ("predictions.parquet", "drift.json", "review.csv"):
+        assert api.artifact(job, name) == api.artifact(calm["id"], name)
+
+
+@pytest.mark.parametrize("victim", ["labelfront_service.runner", "gcs_server"])
+def test_a_killed_runner_or_head(api, victim):
+    job, trainer = held_at_last_label(api)
+    api.find(victim)[0].kill()
+    eventually(lambda: not living([trainer]))
+    assert_undisturbed(api, job)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_no_process_behind_and_a_restart_continues(api, number):
+    job, _ = held_at_last_label(api)
+    family = api.family()
+    os.kill(api.process.pid, number)
+    api.process.wait()
+    if number == signal.SIGKILL:
+        eventually(lambda: not living(family), 60)
+    assert living(family) == []
+    api.start()
+    assert_undisturbed(api, job)
+
+
+def test_a_worker_that_can_never_start_fails_the_job_by_its_cause(api):
+    with stalled(api, "start"):
+        for worker in api.find("ray::Worker"):
+            worker.kill()
+        error = api.wait(api.submit(api.data))["error"]
+        assert (error["code"], api.http.get("/readyz").status_code) == ("no_workers", 503)
+        assert "lacks a library" in error["message"]
+    api.wait_until_ready()
+    assert_undisturbed(api, api.submit(api.data))

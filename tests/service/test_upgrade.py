@@ -9,10 +9,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from labelfront_api.local import local_service
 from tests.cluster.postgres import postgres, postgres_programs
 from tests.released import RELEASES, Released
-from tests.services import Api, ok
+from tests.service.in_process import in_process
+from tests.services import ok
 
 
 @pytest.fixture(scope="module", params=product(RELEASES, ["sqlite", "postgresql"]), ids="-".join)
@@ -26,8 +26,7 @@ def upgraded(request, tmp_path_factory):
             restore = [postgres_programs() / "psql", "-v", "ON_ERROR_STOP=1", url]
             dump = re.sub(rb"(?m)^\\.*", b"", (old.home / "dump.sql").read_bytes())  # for any psql
             subprocess.run(restore, input=dump, check=True, stdout=subprocess.DEVNULL)
-        url = stack.enter_context(local_service(old.home, 1, settings=settings))
-        yield old, stack.enter_context(Api(url, old.home))
+        yield old, stack.enter_context(in_process(old.home, **settings))
 
 
 def holds(new, old):

@@ -25,7 +25,7 @@ from ray.exceptions import (
 )
 
 from labelfront.cancel import Cancelled
-from labelfront.stages.tasks import Executor, Held, Task, TasksFailed
+from labelfront.stages.tasks import DataLost, Executor, Held, Task, TasksFailed
 from labelfront_runtime.errors import CodedError
 from labelfront_workers.pool import Borrower, Loan, Pool
 from labelfront_workers.worker import Reference, Ticket
@@ -39,10 +39,6 @@ MAX_GIVEN_UP = 10  # with so many tasks failing, the rest are not worth the wait
 WAIT_SECONDS = 0.05
 _numbers = itertools.count(1)
 _NO_MEMORY = (MemoryError, OutOfMemoryError, ObjectStoreFullError)
-
-
-class DataLost(Exception):
-    """A node took held results with it."""
 
 
 class RayExecutor(Executor):

@@ -10,6 +10,7 @@ from typing import TypeVar
 import sqlalchemy as sa
 
 from labelfront.cancel import Cancelled, stopped_by
+from labelfront.stages.tasks import Executor
 from labelfront_runtime.errors import CodedError
 from labelfront_service import leases, logs, trash
 from labelfront_service.context import Service
@@ -18,8 +19,6 @@ from labelfront_service.events import change_job
 from labelfront_service.leases import Lease, LeaseLost
 from labelfront_service.outages import outlasting
 from labelfront_service.tables import jobs
-from labelfront_workers.executor import RayExecutor
-from labelfront_workers.pool import Pool
 
 log = logging.getLogger(__name__)
 
@@ -30,13 +29,18 @@ MAX_CLAIMS = 10  # with no progress between them: work that kills its runner mus
 
 class Attempt(threading.Thread):
     def __init__(
-        self, service: Service, pool: Pool, lease: Lease, work: Callable[["Attempt"], None]
+        self,
+        service: Service,
+        lease: Lease,
+        work: Callable[["Attempt"], None],
+        make_executor: Callable[[threading.Event], Executor],
     ) -> None:
+        """`make_executor` is given the event that stops the work."""
         super().__init__(name=lease.id, daemon=True)
         self.service = service
         self.lease = lease
         self.stop = threading.Event()
-        self.executor = RayExecutor(pool, self.stop, lease.row.project)
+        self.executor = make_executor(self.stop)
         self.written = [lease.folder]  # folders that go unless a row needs them in the end
         self.progress = 0  # labels trained or rows scored, by which restarts show that they get on
         self._work = work

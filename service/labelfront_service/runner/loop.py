@@ -19,6 +19,7 @@ from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.job import run_job
 from labelfront_service.runner.reading import read_dataset
 from labelfront_service.tables import datasets, jobs, runners
+from labelfront_workers.executor import RayExecutor
 from labelfront_workers.nodes import request_cpus
 from labelfront_workers.pool import Pool
 
@@ -92,7 +93,8 @@ class Runner:
             )
             if lease is None:
                 return
-            attempt = Attempt(self._service, self._pool, lease, work)
+            on_ray = partial(RayExecutor, self._pool, project=lease.row.project)
+            attempt = Attempt(self._service, lease, work, on_ray)
             attempt.start()
             self._attempts = [*self._attempts, attempt]
             self._divide()

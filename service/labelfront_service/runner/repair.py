@@ -7,14 +7,13 @@ from functools import partial
 from labelfront.checksums import Damaged
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.restoring import restore
-from labelfront.stages.tasks import Task
+from labelfront.stages.tasks import DataLost, Task
 from labelfront_runtime.errors import CodedError
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError, Unavailable
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.union import read_any
 from labelfront_service.tables import datasets
-from labelfront_workers.executor import DataLost
 
 log = logging.getLogger(__name__)
 

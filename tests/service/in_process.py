@@ -1,0 +1,46 @@
+"""The API and a runner's work in this process, for tests whose subject is not Ray.
+
+It starts at once, where a real service takes a quarter of a minute.
+"""
+
+import threading
+from contextlib import contextmanager
+
+from fastapi.testclient import TestClient
+
+from labelfront.stages.tasks import LocalExecutor
+from labelfront_api.app import create_app
+from labelfront_service import leases, tables, trash
+from labelfront_service.context import open_service
+from labelfront_service.runner.attempt import Attempt
+from labelfront_service.runner.job import run_job
+from labelfront_service.runner.reading import read_dataset
+from labelfront_service.settings import Settings
+from tests.services import Api
+
+URL = "http://localhost"
+
+
+@contextmanager
+def in_process(home, runner_name="runner", **settings):
+    """Jobs run one at a time, and to their end even if they are cancelled."""
+    service, stop = open_service(Settings(home=home, **settings)), threading.Event()
+
+    def work():
+        leases.release(service, runner_name, orderly=False)
+        trash.sweep(service)
+        while not stop.wait(0.05):
+            for table, run in ((tables.datasets, read_dataset), (tables.jobs, run_job)):
+                if lease := leases.claim(service, table, runner_name, []):
+                    Attempt(service, lease, run, LocalExecutor).run()
+                    trash.sweep(service)
+
+    runner = threading.Thread(target=work)
+    runner.start()
+    try:
+        with TestClient(create_app(service), URL, follow_redirects=False) as http:
+            yield Api(URL, home, http=http)
+    finally:
+        stop.set()
+        runner.join()
+        service.database.engine.dispose()
