@@ -26,31 +26,31 @@ _LABEL_FINDINGS = (
 )
 
 
-def with_labels_of(own: Schema, features: Schema) -> Schema:
-    """`features`, with all that `own` says of labels."""
-    found = features.found.model_copy(update=_fields(own.found, _LABEL_FINDINGS))
+def with_labels_of(further: Schema, features: Schema) -> Schema:
+    """`features`, with all that `further` says of labels."""
+    found = features.found.model_copy(update=_fields(further.found, _LABEL_FINDINGS))
     options = {name: each for name, each in features.options.items() if name not in _LABEL_OPTIONS}
-    options |= {name: each for name, each in own.options.items() if name in _LABEL_OPTIONS}
-    update = _fields(own, _LABEL_FIELDS) | {"found": found, "options": options}
+    options |= {name: each for name, each in further.options.items() if name in _LABEL_OPTIONS}
+    update = _fields(further, _LABEL_FIELDS) | {"found": found, "options": options}
     return features.model_copy(update=update)
 
 
-def reading_of_test(train: Schema, own: Schema) -> Schema:
+def reading_of_test(train: Schema, further: Schema) -> Schema:
     """How a test set is read again: as the training data was, unless it has that data's labels in
     other columns, all of tags or all of one label each."""
-    in_common = Names(own.label_sources).match(train.label_sources)
-    plain = bool(own.tag_column) != bool(own.label_columns)
-    if not plain or own.found.classes or own.found.tag_vector or set(in_common) != {None}:
+    in_common = Names(further.label_sources).match(train.label_sources)
+    plain = bool(further.tag_column) != bool(further.label_columns)
+    if not plain or further.found.classes or further.found.tag_vector or set(in_common) != {None}:
         return train
-    schema, implied = with_labels_of(own, train), train.found.implied_labels
+    schema, implied = with_labels_of(further, train), train.found.implied_labels
     found = schema.found.model_copy(
         update=_fields(train.found, ["implied_labels", "unseen_parents"])
     )
     return schema.model_copy(
         update=_fields(train, ["labels", "label_parents", "exclusive"])
         | {
-            "label_codes": train.label_codes | own.label_codes if own.tag_column else {},
-            "own_columns": None if own.tag_column else train.labels[: -implied or None],
+            "label_codes": train.label_codes | further.label_codes if further.tag_column else {},
+            "own_columns": None if further.tag_column else train.labels[: -implied or None],
             "found": found,
         }
     )
@@ -89,8 +89,8 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     ours, theirs = train.reading, test.reading
     if ours.width is None and theirs.width is None:
         present = [column.name for column in theirs.columns] + theirs.label_columns
-        places = Names(present).match(ours.feature_names)
-        absent = [name for name, at in zip(ours.feature_names, places, strict=True) if at is None]
+        indices = Names(present).match(ours.feature_names)
+        absent = [name for name, at in zip(ours.feature_names, indices, strict=True) if at is None]
         if absent:
             raise missing_columns(absent, present)
     elif ours.width is None or theirs.width is None:

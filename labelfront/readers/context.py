@@ -12,7 +12,7 @@ from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import fold
 from labelfront_runtime.rows.dialect import Dialect
-from labelfront_runtime.schema import Format, Found, Schema
+from labelfront_runtime.schema import Format, InferredFormat, Schema
 
 # These say what cells mean, and hold for later files too. The others are about one file's layout.
 INHERITED = ("unlabeled_rows", "missing", "label_separator", "label_key", "exact_labels")
@@ -43,7 +43,7 @@ class Context:
     predicting: bool = False
     in_one_process: bool = False  # so what one step has parsed can be kept for the next
     format: Format | None = None
-    found: Found = field(default_factory=Found)
+    found: InferredFormat = field(default_factory=InferredFormat)
     notices: dict[str, Notice] = field(default_factory=dict)
     counts: Counts = field(default_factory=Counts)
     detect: Callable[[Any], Format] | None = None  # tells each further part's format

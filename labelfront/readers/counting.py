@@ -82,7 +82,7 @@ def _check_one_each(labels: Any, before: int, schema: Schema) -> None:
     positive = labels > 0
     if (several := np.diff(positive.indptr) > 1).any():
         row = int(several.argmax())
-        names = listed([schema.labels[place] for place in positive[[row]].indices])
+        names = listed([schema.labels[index] for index in positive[[row]].indices])
         message = (
             f"The option `exclusive` allows one label a row, and row {before + row + 1:,} has "
         )
@@ -106,7 +106,7 @@ def _missing(block: RawBlock, schema: Schema) -> dict[str, int]:
         columns = numbers.indices[np.isnan(numbers.data)]
     else:
         columns = np.nonzero(np.isnan(numbers))[1]
-    places, counts = (each.tolist() for each in np.unique(columns, return_counts=True))
-    missing = dict(zip(map(schema.number_name, places), counts, strict=True))
+    indices, counts = (each.tolist() for each in np.unique(columns, return_counts=True))
+    missing = dict(zip(map(schema.number_name, indices), counts, strict=True))
     missing |= {name: cells.null_count for name, cells in block.strings.items()}
     return missing | {column.name: 0 for column in schema.columns if column.source}

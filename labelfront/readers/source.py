@@ -169,8 +169,8 @@ class Source:
     def has_format(self) -> bool:
         """False for an empty part. A part of another format than the dataset's is refused."""
         context = self.context
-        if self.head and context.detect and (own := context.detect(self)) != context.format:
-            message = f"The parts have different formats: {context.format} and {own}."
+        if self.head and context.detect and (other := context.detect(self)) != context.format:
+            message = f"The parts have different formats: {context.format} and {other}."
             raise InputError("parts_differ", message)
         return bool(self.head)
 

@@ -66,7 +66,7 @@ _FORMER_FIELDS = {"decimals": "decimal", "date_orders": "date_order", "units": "
 }
 
 
-class Found(BaseModel):
+class InferredFormat(BaseModel):
     """What the training file showed of how it is written, which holds for all later rows."""
 
     delimiter: str | None = None
@@ -125,7 +125,7 @@ class Schema(BaseModel, frozen=True):
     label_synonyms: dict[str, list[str]] = {}
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     options: dict[str, Any] = Field({}, description="The options given, for further files.")
-    found: Found = Field(default_factory=Found)
+    found: InferredFormat = Field(default_factory=InferredFormat)
 
     def model_copy(self, **changes: Any) -> Self:
         copy = super().model_copy(**changes)

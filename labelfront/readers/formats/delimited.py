@@ -99,11 +99,11 @@ class Delimited:
         """The first rows that have a value, each with the span of its lines."""
         rows = []
         if self._lines_are_rows(delimiter) and _same_width(lines[:SAMPLE_ROWS], delimiter):
-            for place, line in enumerate(lines[:SAMPLE_ROWS]):
+            for index, line in enumerate(lines[:SAMPLE_ROWS]):
                 cells = line[:-1].split(delimiter)
                 if '"' in line:
                     cells = _unquoted(pa.array(cells)).to_pylist()
-                rows.append((place, place + 1, cells))
+                rows.append((index, index + 1, cells))
         else:
             reader, start = self._reader(lines, delimiter, strict=False), 0
             with suppress(csv.Error):
@@ -197,7 +197,7 @@ class Delimited:
         regular = quotes is not None and not (literal and within.any())
         if quoted and not regular and not literal:
             return None
-        names = [str(place) for place in range(len(self._names))]
+        names = [str(index) for index in range(len(self._names))]
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(data + b"\n"),
@@ -270,7 +270,7 @@ def _same_width(lines: list[str], delimiter: str) -> bool:
 
 
 def _regular_quotes(text: Array, delimiter: str) -> Array | None:
-    """The quotes' places, if they only ever enclose whole cells, or are doubled within one."""
+    """The quotes' positions, if they only ever enclose whole cells, or are doubled within one."""
     quotes = np.flatnonzero(text == ord('"'))
     outside = np.concatenate([quotes[0::2] - 1, quotes[1::2] + 1])
     beside = text[outside[(outside >= 0) & (outside < len(text))]]

@@ -39,12 +39,12 @@ def _filler(chunk: Chunk, context: Context) -> Array:
     header = np.full(
         chunk.rows, not all(map(NUMERIC.fullmatch, chunk.names)) and len(chunk.names) > 1
     )
-    for place, name in enumerate(chunk.names):
+    for index, name in enumerate(chunk.names):
         if not (empty.any() or header.any()):
             break
-        cells = trimmed(chunk.strings(place))
+        cells = trimmed(chunk.strings(index))
         empty &= mask(cells.is_null())
-        header &= mask(pc.equal(cells.fill_null(unnamed(place)), written_name(name)))
+        header &= mask(pc.equal(cells.fill_null(unnamed(index)), written_name(name)))
     return np.asarray(empty | header)
 
 
@@ -53,12 +53,12 @@ def _keeps_empty_rows(chunk: Chunk, context: Context) -> bool:
     if not (context.predicting and context.like):
         return False
     ids = Names(chunk.names).match(context.like.names("id"))
-    return all(place is None for place in ids) and not any(map(context.is_label, chunk.names))
+    return all(index is None for index in ids) and not any(map(context.is_label, chunk.names))
 
 
 def _ends_in_totals(chunk: Chunk) -> bool:
-    cells = (chunk.strings(place)[-1].as_py() or "" for place in range(len(chunk.names)))
-    filled = ((place, cell.strip()) for place, cell in enumerate(cells) if cell.strip())
+    cells = (chunk.strings(index)[-1].as_py() or "" for index in range(len(chunk.names)))
+    filled = ((index, cell.strip()) for index, cell in enumerate(cells) if cell.strip())
     first = next(filled, None)
     if chunk.rows < 3 or first is None:
         return False

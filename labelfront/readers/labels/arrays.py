@@ -13,7 +13,7 @@ from labelfront.readers.labels.survey import LabelSurvey
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import unknown_in
 from labelfront_runtime.rows.chunk import Chunk
-from labelfront_runtime.schema import Found, Schema
+from labelfront_runtime.schema import InferredFormat, Schema
 
 
 def read_array(Y: Array, columns: list[str], context: Context) -> tuple[Schema, Any, Array]:
@@ -28,6 +28,6 @@ def read_array(Y: Array, columns: list[str], context: Context) -> tuple[Schema, 
     else:
         survey = LabelSurvey(columns, context.options, None, context.limits)
         survey.add(chunk)
-        schema = label_schema(survey, "npz", None, replace(context, found=Found()))
+        schema = label_schema(survey, "npz", None, replace(context, found=InferredFormat()))
     labels, unknown, unseen = LabelReader(schema, context).read(chunk)
     return schema, unknown_in(labels, unknown), unseen

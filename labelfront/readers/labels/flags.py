@@ -12,7 +12,7 @@ from scipy import sparse
 from labelfront.readers.context import Context
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.rows.chunk import Chunk, count_cells, gather
-from labelfront_runtime.schema import Found
+from labelfront_runtime.schema import InferredFormat
 from labelfront_runtime.values.words import FLAGS, MISSING, MISSING_NUMBER, SPACE, trimmed
 
 BLANKS = frozenset([*MISSING, *MISSING_NUMBER])
@@ -66,7 +66,7 @@ def are_numbers(chunk: Chunk, indices: Array, overruled: Iterable[str]) -> Array
     return np.asarray((indices >= 0) & (plain & (others == 0))[indices])
 
 
-def read_flags(chunk: Chunk, indices: Array, found: Found, context: Context) -> Any:
+def read_flags(chunk: Chunk, indices: Array, found: InferredFormat, context: Context) -> Any:
     """The truth in these columns. An index of -1 is an empty column."""
     direct = are_numbers(chunk, indices, [*context.options.missing, *found.label_words])
     if found.blank_is_negative:  # The matrix does not tell an empty cell from a question mark.
@@ -84,7 +84,7 @@ def read_flags(chunk: Chunk, indices: Array, found: Found, context: Context) -> 
     return flags
 
 
-def _minus_one_is_no(flags: Any, found: Found) -> bool:
+def _minus_one_is_no(flags: Any, found: InferredFormat) -> bool:
     """Where the training data had no -1, these rows must show what it means."""
     if found.minus_one is not None:
         return found.minus_one == "no"
@@ -102,7 +102,7 @@ def column_values(
     return cells, flag_values(cells, words), coded.indices.to_numpy()
 
 
-def _spelled(chunk: Chunk, index: int, found: Found, context: Context) -> Array:
+def _spelled(chunk: Chunk, index: int, found: InferredFormat, context: Context) -> Array:
     words = found.label_words | ({"": 0} if found.blank_is_negative else {})
     if index < 0:
         return np.full(chunk.rows, words.get("", np.nan))

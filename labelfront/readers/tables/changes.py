@@ -28,21 +28,21 @@ def with_changes(schema: Schema, survey: Survey, context: Context) -> Schema:
     }
     changed = [column for column in schema.columns if cells.get(column.name)]
     part = schema.model_copy(update={"columns": changed})
-    places = {column.name: index for index, column in enumerate(changed)}
+    positions = {column.name: index for index, column in enumerate(changed)}
     padded = {
         index: pa.array((cells[name] + [""] * _EXAMPLES)[:_EXAMPLES])
-        for name, index in places.items()
+        for name, index in positions.items()
     }
     try:
-        chunk = Chunk(list(places), np.arange(_EXAMPLES), padded)
-        block = FeatureReader(part, context.dialect).read(chunk, places)
+        chunk = Chunk(list(positions), np.arange(_EXAMPLES), padded)
+        block = FeatureReader(part, context.dialect).read(chunk, positions)
     except InputError:
         return schema  # The cell is refused again when its line is known.
     values = dict(zip(part.number_names, block.numbers.T.tolist(), strict=True))
     values |= {name: list(map(shown, each.to_pylist())) for name, each in block.strings.items()}
 
     def explained(column: Column) -> Column:
-        if column.name not in places:
+        if column.name not in positions:
             return column
         pairs = zip(cells[column.name], values[column.name], strict=False)
         changes = (f"{shown(cell)} is read as {_text(value, column)}" for cell, value in pairs)

@@ -116,8 +116,8 @@ def _with_partition(chunk: Chunk, partition: Sequence[tuple[str, str | None]]) -
 
 
 def _as_first_part(names: list[str], first: list[str]) -> list[str]:
-    places = Names(first).match(names)
-    renamed = [name if at is None else first[at] for name, at in zip(names, places, strict=True)]
+    indices = Names(first).match(names)
+    renamed = [name if at is None else first[at] for name, at in zip(names, indices, strict=True)]
     if differ := sorted(set(renamed) ^ set(first)):
         message = f"Its columns differ from the first part's in {listed(differ)}."
         raise InputError("parts_differ", message)

@@ -24,7 +24,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.rows.features import FeatureReader
-from labelfront_runtime.rows.matching import matched, no_rows, placed, with_features
+from labelfront_runtime.rows.matching import matched, no_rows, with_features, with_indices
 from labelfront_runtime.schema import Column, Schema
 
 _KEPT_BYTES, _KEPT_SEGMENTS = 64 * 2**20, 8
@@ -121,8 +121,8 @@ class TableReader:
         chunks = self._parts(segment, context, name).chunks()
         if context.like:
             chunks = with_features(chunks, schema, keyed=self._keyed, missing=dialect.missing)
-        for chunk, places in placed(chunks, schema):
-            block = features.read(chunk, places)
+        for chunk, indices in with_indices(chunks, schema):
+            block = features.read(chunk, indices)
             if labels:
                 truth, unknown, unseen = labels.read(chunk)
                 block = replace(block, labels=truth, unknown=unknown, unseen=unseen)

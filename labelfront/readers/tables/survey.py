@@ -55,11 +55,11 @@ class Survey:
         self._meet(chunk)
         present = (chunk.rows - count_cells(matrix, np.isnan)) * plain
         self.plain.update(dict(zip(chunk.names, present.tolist(), strict=True)))
-        places = [place for place, name in enumerate(chunk.names) if name not in skipped]
-        self._add_cells(chunk, [place for place in places if not plain[place]])
-        for place in places:
-            if plain[place]:
-                self._add_plain(chunk, place)
+        indices = [index for index, name in enumerate(chunk.names) if name not in skipped]
+        self._add_cells(chunk, [index for index in indices if not plain[index]])
+        for index in indices:
+            if plain[index]:
+                self._add_plain(chunk, index)
         if chunk.matrix is None:
             self._find_points(chunk)
         self.rows += chunk.rows
@@ -103,7 +103,7 @@ class Survey:
 
     def _meet(self, chunk: Chunk) -> None:
         """Choose which of the new columns to watch closely."""
-        new = [(place, name) for place, name in enumerate(chunk.names) if name not in self.names]
+        new = [(index, name) for index, name in enumerate(chunk.names) if name not in self.names]
         if not new:
             return
         top = chunk.plain[0][:_TOP_ROWS]
@@ -111,57 +111,57 @@ class Survey:
         with np.errstate(invalid="ignore"):
             distinct = (np.diff(top, axis=0) >= 1).all(axis=0) & (np.rint(top) == top).all(axis=0)
         distinct &= chunk.plain[1] & (np.cumsum(distinct) <= _SPANS)
-        for place, name in new:
+        for index, name in new:
             self.names[name] = None
             tests = (has_id_name, has_code_name, has_serial_name, has_entity_name)
             if named := any(test(name) for test in tests):
                 self._counted.add(name)
-            if distinct[place] or named or has_date_name(name):
+            if distinct[index] or named or has_date_name(name):
                 self.spans[name] = Span()
 
-    def _add_cells(self, chunk: Chunk, places: list[int]) -> None:
+    def _add_cells(self, chunk: Chunk, indices: list[int]) -> None:
         # A wide table keeps fewer values of each column.
-        most = max(500, min(MOST_VALUES, 20 * MOST_VALUES // max(1, len(places))))
-        for place in places:
-            name, cells = chunk.names[place], chunk.cells[place]
+        most = max(500, min(MOST_VALUES, 20 * MOST_VALUES // max(1, len(indices))))
+        for index in indices:
+            name, cells = chunk.names[index], chunk.cells[index]
             if pa.types.is_temporal(cells.type) and getattr(cells.type, "tz", None) in (
                 None,
                 "UTC",
             ):
                 self._typed_dates[name] += len(cells) - cells.null_count
                 continue
-            strings = chunk.strings(place)
+            strings = chunk.strings(index)
             self._samples[name].add(present := trimmed(strings, self._missing), most)
             if present.null_count > cells.null_count and matches(strings, r"^\s*NA\s*$").any():
                 self.has_na.add(name)
 
-    def _add_plain(self, chunk: Chunk, place: int) -> None:
-        name = chunk.names[place]
+    def _add_plain(self, chunk: Chunk, index: int) -> None:
+        name = chunk.names[index]
         if name in self.spans:
-            self.spans[name].merge(Span.of(chunk.numbers(place)))
-        if chunk.is_text(place) and _has_idle_zeros(chunk.cells[place]):
+            self.spans[name].merge(Span.of(chunk.numbers(index)))
+        if chunk.is_text(index) and _has_idle_zeros(chunk.cells[index]):
             self._counted.add(name)
         if name in self._counted:
-            cells = trimmed(chunk.strings(place), self._missing)
+            cells = trimmed(chunk.strings(index), self._missing)
             self._samples[name].add(cells, MOST_VALUES, plain=True)
 
     def _find_points(self, chunk: Chunk) -> None:
         """Note the plain columns with a point that cannot be a thousands mark."""
         matrix = chunk.plain[0]
         fractional = np.flatnonzero((np.floor(matrix) < matrix).any(axis=0)).tolist()
-        self.fractional.update(chunk.names[place] for place in fractional)
+        self.fractional.update(chunk.names[index] for index in fractional)
         sizes = np.fmax(np.fmax.reduce(matrix, initial=0), -np.fmin.reduce(matrix, initial=0))
         for name, size in zip(chunk.names, sizes.tolist(), strict=True):
             self.largest[name] = max(size, self.largest.get(name, 0))
         for rows in (min(16, chunk.rows), chunk.rows):
-            places = [
+            indices = [
                 p for p in fractional if chunk.names[p] not in self._pointed and chunk.is_text(p)
             ]
-            if places:
-                cells = pa.concat_arrays([chunk.cells[place][:rows] for place in places])
+            if indices:
+                cells = pa.concat_arrays([chunk.cells[index][:rows] for index in indices])
                 proof = matches(cells, r"\d\.|\.\d") & ~matches(cells, AMBIGUOUS)
-                proven = np.any(proof.reshape(len(places), rows), axis=1)
-                self._pointed.update(chunk.names[place] for place in compress(places, proven))
+                proven = np.any(proof.reshape(len(indices), rows), axis=1)
+                self._pointed.update(chunk.names[index] for index in compress(indices, proven))
 
 
 def _has_idle_zeros(cells: Any) -> bool:

@@ -28,10 +28,10 @@ def find_vectors(first: Chunk, declared: Declared, context: Context) -> dict[str
     chosen = {name for pattern in context.options.columns for name in names.select(pattern)}
     chosen.update(declared.kinds, declared.labels)
     lengths = {}
-    for place, name in enumerate(first.names):
-        if first.plain[1][place] or not first.is_text(place) or name in chosen:
+    for index, name in enumerate(first.names):
+        if first.plain[1][index] or not first.is_text(index) or name in chosen:
             continue
-        cells = trimmed(first.cells[place], (*MISSING, *context.options.missing)).drop_null()
+        cells = trimmed(first.cells[index], (*MISSING, *context.options.missing)).drop_null()
         if not context.is_label(name) and (length := _length(cells[:_SAMPLE], name)):
             lengths[name] = length
     context.check_columns(len(first.names) + sum(lengths.values()) - len(lengths))

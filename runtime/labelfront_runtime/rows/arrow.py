@@ -39,7 +39,7 @@ def batch_chunks(batches: Iterable[Any], context: Reading, start: int = 1) -> It
             for name, part in _flatten(tidy(field.name), spelled_periods(field, column), context):
                 cells[len(names)] = part
                 if isinstance(part, SparseColumns):
-                    names += [f"{name}[{place}]" for place in range(part.matrix.shape[1])]
+                    names += [f"{name}[{index}]" for index in range(part.matrix.shape[1])]
                 else:
                     names.append(name)
         context.check_columns(len(names))
@@ -55,17 +55,17 @@ def take_matrix(cells: dict[int, Any], rows: int) -> Any:
     if not any(isinstance(part, SparseColumns) for part in cells.values()):
         return None
     parts = []
-    for place, part in list(cells.items()):
+    for index, part in list(cells.items()):
         if isinstance(part, SparseColumns):
-            parts.append(cells.pop(place).matrix)
+            parts.append(cells.pop(index).matrix)
             continue
         if _is_number(part.type) or pa.types.is_boolean(part.type):
             numbers = part.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             if pa.types.is_floating(part.type) or not (np.abs(numbers) >= _EXACT).any():
                 parts.append(sparse.csr_array(numbers[:, None]))
-                del cells[place]
+                del cells[index]
                 continue
-            cells[place] = part.cast(pa.string())
+            cells[index] = part.cast(pa.string())
         parts.append(sparse.csr_array((rows, 1)))
     return sparse.hstack(parts, format="csr")
 
@@ -89,8 +89,8 @@ def _flatten(name: str, cells: Any, context: Reading) -> Iterator[tuple[str, Any
         width = pc.max(pc.list_value_length(cells)).as_py() or 0
         context.check_columns(width)
         padded = pc.list_slice(cells, 0, max(1, width), return_fixed_size_list=True)
-        for place in range(width):
-            yield f"{name}[{place}]", pc.list_element(padded, place)
+        for index in range(width):
+            yield f"{name}[{index}]", pc.list_element(padded, index)
         if not width:
             yield name, pa.nulls(len(cells), pa.string())
     elif types.is_nested(kind):

@@ -14,7 +14,7 @@ from labelfront_runtime.messages import shown
 from labelfront_runtime.values.numbers import plain_numbers
 from labelfront_runtime.values.words import as_strings
 
-Places = dict[str, int]
+Indices = dict[str, int]
 
 
 class Reading(Protocol):
@@ -29,9 +29,9 @@ class Reading(Protocol):
 
 @dataclass
 class Chunk:
-    """`cells` has Arrow arrays by column place. The other columns are numbers, in `matrix`.
+    """`cells` has Arrow arrays by column index. The other columns are numbers, in `matrix`.
 
-    `matrix` is a `csr_array` as wide as the table. `lines` has each row's place in the file,
+    `matrix` is a `csr_array` as wide as the table. `lines` has each row's position in the file,
     counted in `unit`s.
     """
 
@@ -57,70 +57,72 @@ class Chunk:
             mask[list(self.cells)] = False
             return self.matrix, mask
         matrix = np.zeros((self.rows, len(self.names)), order="F")
-        for place, cells in self.cells.items():
+        for index, cells in self.cells.items():
             numbers = plain_numbers(cells)
-            mask[place] = numbers is not None
+            mask[index] = numbers is not None
             if numbers is not None:
-                matrix[:, place] = numbers
+                matrix[:, index] = numbers
         return matrix, mask
 
     @cached_property
     def _by_column(self) -> Any:
         return self.matrix.tocsc()
 
-    def numbers(self, place: int) -> Array:
+    def numbers(self, index: int) -> Array:
         """One plain column."""
         matrix = self.plain[0]
         column: Array = (
-            self._by_column[:, [place]].toarray()[:, 0]
+            self._by_column[:, [index]].toarray()[:, 0]
             if sparse.issparse(matrix)
-            else matrix[:, place]
+            else matrix[:, index]
         )
         return column
 
-    def column(self, place: int) -> Any:
-        if place in self.cells:
-            return self.cells[place]
-        return pa.array(self.numbers(place), from_pandas=True)
+    def column(self, index: int) -> Any:
+        if index in self.cells:
+            return self.cells[index]
+        return pa.array(self.numbers(index), from_pandas=True)
 
-    def strings(self, place: int) -> Any:
-        return as_strings(self.column(place))
+    def strings(self, index: int) -> Any:
+        return as_strings(self.column(index))
 
-    def is_text(self, place: int) -> bool:
+    def is_text(self, index: int) -> bool:
         """Whether the file gave this column as text, not as typed values."""
-        return place in self.cells and self.cells[place].type == pa.string()
+        return index in self.cells and self.cells[index].type == pa.string()
 
-    def where(self, row: int, place: int) -> str:
-        return f"{self.unit} {self.lines[row]}, column {shown(self.names[place])}"
+    def where(self, row: int, index: int) -> str:
+        return f"{self.unit} {self.lines[row]}, column {shown(self.names[index])}"
 
     def refuse(
-        self, code: str, row: int, place: int, cause: str, readings: dict[str, Any] | None = None
+        self, code: str, row: int, index: int, cause: str, readings: dict[str, Any] | None = None
     ) -> InputError:
         """The error for one cell. `cause` continues a sentence that starts with the value."""
-        value = self.strings(place)[int(row)].as_py()
-        return ambiguous(code, f"{self.where(row, place)}: {shown(value)} {cause}", readings or {})
+        value = self.strings(index)[int(row)].as_py()
+        return ambiguous(code, f"{self.where(row, index)}: {shown(value)} {cause}", readings or {})
 
     def without(self, dropped: Array) -> "Chunk":
         if not dropped.any():
             return self
         kept = pa.array(~dropped)
-        cells = {place: cells.filter(kept) for place, cells in self.cells.items()}
+        cells = {index: cells.filter(kept) for index, cells in self.cells.items()}
         return Chunk(self.names, self.lines[~dropped], cells, unit=self.unit)
 
 
-def gather(matrix: Any, places: Array, others: dict[int, Array]) -> Any:
-    """These columns of a matrix. Where a place is -1, `others` has the column."""
+def gather(matrix: Any, positions: Array, others: dict[int, Array]) -> Any:
+    """These columns of a matrix. Where a position is -1, `others` has the column."""
     if not sparse.issparse(matrix):
-        result = matrix[:, places] if matrix.shape[1] else np.zeros((len(matrix), len(places)))
+        result = (
+            matrix[:, positions] if matrix.shape[1] else np.zeros((len(matrix), len(positions)))
+        )
         for index, column in others.items():
             result[:, index] = column
         return result
     if others:
-        places = places.copy()
-        places[list(others)] = matrix.shape[1] + np.arange(len(others))
+        positions = positions.copy()
+        positions[list(others)] = matrix.shape[1] + np.arange(len(others))
         extra = [sparse.csc_array(column[:, None]) for column in others.values()]
         matrix = sparse.hstack([matrix.tocsc(), *extra], format="csr")
-    return matrix[:, places]
+    return matrix[:, positions]
 
 
 def count_cells(matrix: Any, test: Any) -> Array:

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
-from labelfront_runtime.rows.chunk import Chunk, Places, count_cells, gather
+from labelfront_runtime.rows.chunk import Chunk, Indices, count_cells, gather
 from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.schema import ColumnFormat, Schema
 from labelfront_runtime.values.dates import numbered_dates, parse_dates, typed_dates
@@ -72,18 +72,18 @@ class FeatureReader:
         marks = (dialect.marks(name, schema) for name in names)
         self._has_point = np.array([each in ((".", "."), (".", None)) for each in marks], bool)
 
-    def read(self, chunk: Chunk, places: Places) -> RawBlock:
-        """`places` has the schema's columns that the chunk has. The others are missing values."""
+    def read(self, chunk: Chunk, indices: Indices) -> RawBlock:
+        """`indices` has the schema's columns that the chunk has. The others are missing values."""
         schema = self._schema
         nulls = pa.nulls(chunk.rows, pa.string())
         return RawBlock(
-            self._numbers(chunk, np.array([places.get(n, -1) for n in schema.number_names], int)),
+            self._numbers(chunk, np.array([indices.get(n, -1) for n in schema.number_names], int)),
             {
-                name: self._words(chunk.strings(places[name]), name) if name in places else nulls
+                name: self._words(chunk.strings(indices[name]), name) if name in indices else nulls
                 for name in schema.names("category", "text")
             },
             {
-                name: trimmed(chunk.strings(places[name])) if name in places else nulls
+                name: trimmed(chunk.strings(indices[name])) if name in indices else nulls
                 for name in schema.names("id")
             },
         )
@@ -96,21 +96,21 @@ class FeatureReader:
         cells = composed(trimmed(cells, [*missing, *self._dialect.missing]))
         return self._categories[name].respell(cells) if name in self._categories else cells
 
-    def _numbers(self, chunk: Chunk, places: Array) -> Any:
+    def _numbers(self, chunk: Chunk, positions: Array) -> Any:
         matrix, plain = chunk.plain
-        direct = (places >= 0) & plain[places] & ~self._has_reader & ~self._is_percent
+        direct = (positions >= 0) & plain[positions] & ~self._has_reader & ~self._is_percent
         for index in np.flatnonzero(direct & ~self._has_point).tolist():
-            direct[index] = not _has_points(chunk, places[index])
-        others = dict.fromkeys(np.flatnonzero(places < 0).tolist(), np.full(chunk.rows, np.nan))
-        for index in np.flatnonzero((places >= 0) & self._has_reader).tolist():
+            direct[index] = not _has_points(chunk, positions[index])
+        others = dict.fromkeys(np.flatnonzero(positions < 0).tolist(), np.full(chunk.rows, np.nan))
+        for index in np.flatnonzero((positions >= 0) & self._has_reader).tolist():
             name = self._schema.number_names[index]
-            others[index] = self._readers[name](chunk, places[index], name)
-        if len(spelled := np.flatnonzero((places >= 0) & ~direct & ~self._has_reader)):
+            others[index] = self._readers[name](chunk, positions[index], name)
+        if len(spelled := np.flatnonzero((positions >= 0) & ~direct & ~self._has_reader)):
             names = [self._schema.number_names[index] for index in spelled]
             others |= zip(
-                spelled.tolist(), self._spelled(chunk, places[spelled], names), strict=True
+                spelled.tolist(), self._spelled(chunk, positions[spelled], names), strict=True
             )
-        numbers = gather(matrix, np.where(direct, places, -1), others)
+        numbers = gather(matrix, np.where(direct, positions, -1), others)
         if self._sentinels:
             values = numbers.data if sparse.issparse(numbers) else numbers
             values[np.isin(values, self._sentinels)] = np.nan
@@ -118,30 +118,30 @@ class FeatureReader:
             column = numbers[:, [infinite[0]]]
             row = np.isinf(column.toarray() if sparse.issparse(column) else column).argmax()
             raise chunk.refuse(
-                "bad_number", int(row), places[infinite[0]], "is not a finite number."
+                "bad_number", int(row), positions[infinite[0]], "is not a finite number."
             )
         return numbers
 
-    def _distinct(self, chunk: Chunk, places: Array) -> tuple[Any, Array]:
+    def _distinct(self, chunk: Chunk, indices: Array) -> tuple[Any, Array]:
         """The columns' distinct cells, null among them, and a row of codes for each column."""
-        cells = pa.concat_arrays([chunk.strings(place) for place in places])
+        cells = pa.concat_arrays([chunk.strings(index) for index in indices])
         coded = trimmed(cells, [*self._missing, *MISSING_NUMBER]).dictionary_encode("encode")
-        return coded.dictionary, coded.indices.to_numpy().reshape(len(places), chunk.rows)
+        return coded.dictionary, coded.indices.to_numpy().reshape(len(indices), chunk.rows)
 
-    def _first_numbers(self, chunk: Chunk, place: int, name: str) -> Array:
+    def _first_numbers(self, chunk: Chunk, index: int, name: str) -> Array:
         """The second reading of a category: 3 for `3+`, and a missing value for a word."""
-        cells, codes = self._distinct(chunk, np.array([place]))
+        cells, codes = self._distinct(chunk, np.array([index]))
         digits = pc.struct_field(pc.extract_regex(cells, _FIRST_NUMBER), "number").fill_null("")
         numbers: Array = parse_numbers(digits).values(self._schema.found.decimal)[codes[0]]
         return numbers
 
-    def _spelled(self, chunk: Chunk, places: Array, names: list[str]) -> Array:
+    def _spelled(self, chunk: Chunk, positions: Array, names: list[str]) -> Array:
         """Number columns that are not plain, one to a row of the result."""
-        cells, codes = self._distinct(chunk, places)
+        cells, codes = self._distinct(chunk, positions)
         numbers, absent = parse_numbers(cells.fill_null("")), mask(cells.is_null())[codes]
         units = numbers.units.dictionary_encode("encode")
         unit_of, unit_names = units.indices.to_numpy(), units.dictionary.to_pylist()
-        marks = self._marks(chunk, places, names)
+        marks = self._marks(chunk, positions, names)
         has_comma = mask(pc.match_substring(cells, ","))[codes]
         assumed = np.where(has_comma, marks[:, 1:], marks[:, :1])
         grouped = np.array([unit in _POINT_CURRENCIES for unit in unit_names])[unit_of][codes]
@@ -158,7 +158,7 @@ class FeatureReader:
             _EITHER_SCALE: np.zeros(codes.shape, bool),
         }
         if numbers.ambiguous.any():
-            unsure = numbers.ambiguous[codes] & np.array([[chunk.is_text(at)] for at in places])
+            unsure = numbers.ambiguous[codes] & np.array([[chunk.is_text(at)] for at in positions])
             faults[_EITHER_MARK] = unsure & (assumed == "")
             if not self._dialect.decimal:
                 marked = np.array([each.decimal is not None for each in formats])
@@ -171,14 +171,14 @@ class FeatureReader:
                 values[index], faults[_OTHER_UNIT][index], faults[_EITHER_SCALE][index] = (
                     self._in_unit(name, values[index], unit_of[codes[index]], unit_names)
                 )
-        self._refuse(chunk, places, "bad_number", faults)
+        self._refuse(chunk, positions, "bad_number", faults)
         return values
 
-    def _marks(self, chunk: Chunk, places: Array, names: list[str]) -> Array:
+    def _marks(self, chunk: Chunk, indices: Array, names: list[str]) -> Array:
         """`Dialect.marks` of each column, with "" for None. Typed numbers have a point."""
         marks = [
-            self._dialect.marks(name, self._schema) if chunk.is_text(place) else (".", ".")
-            for place, name in zip(places, names, strict=True)
+            self._dialect.marks(name, self._schema) if chunk.is_text(index) else (".", ".")
+            for index, name in zip(indices, names, strict=True)
         ]
         return np.array([[mark or "" for mark in pair] for pair in marks], "U1")
 
@@ -200,15 +200,15 @@ class FeatureReader:
             values, unclear = self._dialect.percents(values, ~is_percent, format.percents)
         return values, foreign, unclear
 
-    def _dates(self, chunk: Chunk, place: int, name: str) -> Array:
-        offset, given = self._schema.format_of(name).utc_offset, chunk.column(place)
+    def _dates(self, chunk: Chunk, index: int, name: str) -> Array:
+        offset, given = self._schema.format_of(name).utc_offset, chunk.column(index)
         if pa.types.is_temporal(given.type):
             return typed_dates(given) + (offset if getattr(given.type, "tz", None) else 0)
-        cells, codes = self._distinct(chunk, np.array([place]))
+        cells, codes = self._distinct(chunk, np.array([index]))
         dates, order = parse_dates(cells), self._dialect.order(name, self._schema)
         values = dates.values(order) + np.where(np.isnan(dates.offsets), 0, offset)
         if (others := ~dates.valid & mask(cells.is_valid())).any():
-            mark = self._marks(chunk, np.array([place]), [name])[0, 0]
+            mark = self._marks(chunk, np.array([index]), [name])[0, 0]
             numbers = parse_numbers(cells.filter(others)).values(mark or None)
             with np.errstate(invalid="ignore"):
                 values[others] = numbered_dates(numbers)
@@ -219,20 +219,20 @@ class FeatureReader:
             _EITHER_ORDER: dates.ambiguous & (order is None),
         }
         faults = {cause: wrong[codes] for cause, wrong in faults.items()}
-        self._refuse(chunk, np.array([place]), "bad_date", faults)
+        self._refuse(chunk, np.array([index]), "bad_date", faults)
         column: Array = values[codes[0]]
         return column
 
-    def _refuse(self, chunk: Chunk, places: Array, code: str, faults: dict[str, Array]) -> None:
-        """Raise for the first cell of any fault. Each has a row of flags for each place."""
+    def _refuse(self, chunk: Chunk, positions: Array, code: str, faults: dict[str, Array]) -> None:
+        """Raise for the first cell of any fault. Each has a row of flags for each column."""
         for cause, wrong in faults.items():
             if wrong.any():
                 row, index = np.argwhere(wrong.T)[0]
-                cell = trimmed(chunk.strings(places[index]))[row]
-                readings = self._readings(cause, cell.as_py(), chunk.names[places[index]])
+                cell = trimmed(chunk.strings(positions[index]))[row]
+                readings = self._readings(cause, cell.as_py(), chunk.names[positions[index]])
                 if cause in (_NOT_A_NUMBER, _NOT_A_DATE) and chunk.lines[row] == 2 and not row:
                     readings["The row is part of the header"] = {"header_rows": 2}
-                raise chunk.refuse(code, row, places[index], cause, readings)
+                raise chunk.refuse(code, row, positions[index], cause, readings)
 
     def _readings(self, cause: str, cell: str, name: str) -> dict[str, Any]:
         if cause in (_EITHER_MARK, _OTHER_MARK):
@@ -286,9 +286,9 @@ def _contradicted(numbers: Numbers, codes: Array, assumed: Array, marked: Array)
     return contradicted
 
 
-def _has_points(chunk: Chunk, place: int) -> bool:
-    return chunk.is_text(place) and bool(
-        pc.any(pc.match_substring(chunk.cells[place], ".")).as_py()
+def _has_points(chunk: Chunk, index: int) -> bool:
+    return chunk.is_text(index) and bool(
+        pc.any(pc.match_substring(chunk.cells[index], ".")).as_py()
     )
 
 

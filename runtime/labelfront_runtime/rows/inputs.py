@@ -51,9 +51,9 @@ def table_of(frame: Any) -> Any:
 
 def _from_pandas(frame: Any) -> Any:
     frame = frame.set_axis(number_repeats(list(map(str, frame.columns))), axis=1)
-    for place, kind in enumerate(frame.dtypes):
+    for index, kind in enumerate(frame.dtypes):
         if kind.kind == "O" or hasattr(kind, "fill_value"):
-            frame.isetitem(place, _for_arrow(frame.iloc[:, place]))
+            frame.isetitem(index, _for_arrow(frame.iloc[:, index]))
     # An index is data only if it has a name. What is left after a shuffle has none.
     return pa.Table.from_pandas(frame, preserve_index=any(frame.index.names))
 

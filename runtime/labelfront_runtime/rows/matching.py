@@ -6,25 +6,25 @@ from itertools import chain
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, missing_columns
 from labelfront_runtime.names import Names, written_name
-from labelfront_runtime.rows.chunk import Chunk, Places
+from labelfront_runtime.rows.chunk import Chunk, Indices
 from labelfront_runtime.rows.vectors import with_vectors
 from labelfront_runtime.schema import Column, Schema
 
 
-def find_places(names: list[str], schema: Schema) -> Places:
+def find_indices(names: list[str], schema: Schema) -> Indices:
     wanted = [column.name for column in schema.file_columns] + schema.label_sources
     found = zip(wanted, Names(names).match(wanted), strict=True)
-    places = {name: place for name, place in found if place is not None}
-    return places | {c.name: places[c.source] for c in schema.columns if c.source in places}
+    indices = {name: index for name, index in found if index is not None}
+    return indices | {c.name: indices[c.source] for c in schema.columns if c.source in indices}
 
 
-def placed(chunks: Iterable[Chunk], schema: Schema) -> Iterator[tuple[Chunk, Places]]:
+def with_indices(chunks: Iterable[Chunk], schema: Schema) -> Iterator[tuple[Chunk, Indices]]:
     names: list[str] | None = None
-    places: Places = {}
+    indices: Indices = {}
     for chunk in chunks:
         if chunk.names != names:
-            names, places = chunk.names, find_places(chunk.names, schema)
-        yield chunk, places
+            names, indices = chunk.names, find_indices(chunk.names, schema)
+        yield chunk, indices
 
 
 def matched(
@@ -39,8 +39,8 @@ def matched(
     if first is None:
         raise no_rows()
     schema = like if like.width is None else _named(like, first)
-    places = find_places(first.names, schema)
-    present = [c for c in schema.columns if c.kind != "id" or c.name in places]
+    indices = find_indices(first.names, schema)
+    present = [c for c in schema.columns if c.kind != "id" or c.name in indices]
     if len(present) < len(schema.columns):
         schema = schema.model_copy(update={"columns": present})
     return (
@@ -64,8 +64,8 @@ def with_features(
         return
     for chunk in chain(chunks, [None]):
         if absent:
-            places = find_places(held.names, schema)
-            absent = [name for name in absent if name not in places]
+            indices = find_indices(held.names, schema)
+            absent = [name for name in absent if name not in indices]
             absent = _unexplained(absent, held)
         if absent and (chunk is None or not keyed):
             raise missing_columns(absent, held.names)

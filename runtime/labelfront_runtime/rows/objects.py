@@ -17,7 +17,7 @@ from labelfront_runtime.rows.arrow import batch_chunks
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.rows.features import FeatureReader
-from labelfront_runtime.rows.matching import matched, placed
+from labelfront_runtime.rows.matching import matched, with_indices
 from labelfront_runtime.rows.records import record_chunks
 from labelfront_runtime.schema import Schema
 
@@ -61,7 +61,9 @@ def _blocks(given: Iterable[Chunk], like: Schema, *, keyed: bool) -> Iterator[Ra
     dialect = Dialect(tuple(like.options.get("missing", ())))
     schema, _, chunks = matched(given, like, keyed=keyed, missing=dialect.missing)
     reader = FeatureReader(schema, dialect)
-    return cut_blocks(reader.read(chunk, places) for chunk, places in placed(chunks, schema))
+    return cut_blocks(
+        reader.read(chunk, indices) for chunk, indices in with_indices(chunks, schema)
+    )
 
 
 def _record(row: Any, names: Sequence[str], number: int) -> Mapping[str, Any]:

@@ -90,9 +90,9 @@ def _words(spellings: Spellings | None, cell: Any) -> str | None:
     _require(word not in MISSING)
     if not word.isascii():
         word = str(composed(pa.array([word], pa.string()))[0].as_py())
-    if spellings is None or (place := spellings.place(word)) is None:
+    if spellings is None or (index := spellings.place(word)) is None:
         return word
-    return spellings.known[place]
+    return spellings.known[index]
 
 
 def _id(cell: Any) -> str | None:

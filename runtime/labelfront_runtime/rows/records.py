@@ -65,7 +65,7 @@ def _flatten(record: Mapping[Any, Any], prefix: str, context: Reading, depth: in
         if isinstance(value, dict):
             flat |= _flatten(value, name + ".", context, depth + 1) or {name: None}
         elif isinstance(value, list) and _is_vector(value) and not context.is_label(name):
-            flat |= {f"{name}[{place}]": number for place, number in enumerate(value)}
+            flat |= {f"{name}[{index}]": number for index, number in enumerate(value)}
         else:
             flat[name] = value
     return flat
@@ -94,7 +94,7 @@ def _spark_vector(value: dict[Any, Any], context: Reading) -> Any:
 def _chunk(rows: list[dict[str, Any]], keys: list[str], lines: list[int], unit: str) -> Chunk:
     names = [tidy(key) for key in keys]
     check_names(names, "column")
-    cells = {place: column_of([row.get(key) for row in rows]) for place, key in enumerate(keys)}
+    cells = {index: column_of([row.get(key) for row in rows]) for index, key in enumerate(keys)}
     return Chunk(names, np.array(lines), cells, unit=unit)
 
 

@@ -29,23 +29,27 @@ def vector_items(cells: Any) -> Any:
 def with_vectors(chunk: Chunk, widths: Mapping[str, int], missing: tuple[str, ...]) -> Chunk:
     """The chunk with columns v[0], v[1], … in place of each of these text columns v."""
     found = zip(widths, Names(chunk.names).match(list(widths)), strict=True) if widths else ()
-    vectors = {place: name for name, place in found if place is not None and chunk.is_text(place)}
+    vectors = {
+        position: name
+        for name, position in found
+        if position is not None and chunk.is_text(position)
+    }
     if not vectors or chunk.matrix is not None:
         return chunk
     names: list[str] = []
     cells: dict[int, Any] = {}
-    for place, name in enumerate(chunk.names):
-        if place not in vectors:
-            cells[len(names)] = chunk.cells[place]
+    for position, name in enumerate(chunk.names):
+        if position not in vectors:
+            cells[len(names)] = chunk.cells[position]
             names.append(name)
             continue
-        name, given = vectors[place], mask(chunk.cells[place].is_valid())
+        name, given = vectors[position], mask(chunk.cells[position].is_valid())
         if f"{name}[0]" in chunk.names:  # Other records have the vector as a list.
             if given.any():
                 cause = "is text, among lists of numbers."
-                raise chunk.refuse("bad_number", int(given.argmax()), place, cause)
+                raise chunk.refuse("bad_number", int(given.argmax()), position, cause)
             continue
-        numbers = _numbers(chunk, place, widths[name], missing)
+        numbers = _numbers(chunk, position, widths[name], missing)
         if widths[name] > _WIDEST_DENSE and sparse.issparse(numbers):
             cells[len(names)] = SparseColumns(numbers)
         else:
@@ -55,12 +59,12 @@ def with_vectors(chunk: Chunk, widths: Mapping[str, int], missing: tuple[str, ..
     return replace(chunk, names=names, matrix=take_matrix(cells, chunk.rows), cells=cells)
 
 
-def _numbers(chunk: Chunk, place: int, width: int, missing: tuple[str, ...]) -> Any:
-    cells = trimmed(chunk.cells[place], (*MISSING, *missing))
+def _numbers(chunk: Chunk, index: int, width: int, missing: tuple[str, ...]) -> Any:
+    cells = trimmed(chunk.cells[index], (*MISSING, *missing))
     if (numbers := _parse(cells, width)) is None:
         row = next(row for row in range(chunk.rows) if _parse(cells[row : row + 1], width) is None)
         cause = f"is not a vector of {width:,} numbers, as the column's other values are."
-        raise chunk.refuse("bad_number", row, place, cause)
+        raise chunk.refuse("bad_number", row, index, cause)
     return numbers
 
 

@@ -80,8 +80,8 @@ def mask(flags: Any) -> Array:
 
 def look_up(cells: Any, words: Mapping[str, int]) -> Array:
     """Each cell's value among the words, in any letter case, or NaN."""
-    places = pc.index_in(pc.utf8_lower(cells), pa.array(list(words))).fill_null(len(words))
-    values: Array = np.array([*words.values(), np.nan])[places.to_numpy()]
+    indices = pc.index_in(pc.utf8_lower(cells), pa.array(list(words))).fill_null(len(words))
+    values: Array = np.array([*words.values(), np.nan])[indices.to_numpy()]
     return values
 
 
@@ -105,16 +105,16 @@ class Spellings:
     """Finds a word among known ones, however it is typed."""
 
     def __init__(self, known: Sequence[str]) -> None:
-        self.exact = {word: place for place, word in enumerate(known)}
+        self.exact = {word: index for index, word in enumerate(known)}
         self.known = known
 
     @cached_property
     def _near(self) -> dict[str, int]:
-        return {_key(word): place for word, place in reversed(self.exact.items())}
+        return {_key(word): index for word, index in reversed(self.exact.items())}
 
     def place(self, word: str) -> int | None:
-        place = self.exact.get(word)
-        return self._near.get(_key(word)) if place is None else place
+        index = self.exact.get(word)
+        return self._near.get(_key(word)) if index is None else index
 
     def respell(self, cells: Any) -> Any:
         coded = cells.dictionary_encode()
@@ -128,11 +128,11 @@ class Codes(Spellings):
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
-        return {_as_number(word): place for word, place in reversed(self.exact.items())}
+        return {_as_number(word): index for word, index in reversed(self.exact.items())}
 
     def place(self, word: str) -> int | None:
-        place = super().place(word)
-        return self._numbers.get(_as_number(word)) if place is None else place
+        index = super().place(word)
+        return self._numbers.get(_as_number(word)) if index is None else index
 
 
 def same_numbers(words: Collection[str]) -> bool:

@@ -9,7 +9,7 @@ from scipy import sparse
 from labelfront import load_model
 from labelfront_runtime.rows.objects import rows_from_json
 from labelfront_runtime.rows.plain import PlainRows
-from labelfront_runtime.schema import Column, Found, Schema
+from labelfront_runtime.schema import Column, InferredFormat, Schema
 from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.counts import count_terms
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
@@ -18,7 +18,7 @@ KINDS = {"key": "id", "size": "number", "day": "date", "zip": "category", "body"
 SCHEMA = Schema(
     format="csv",
     columns=[Column(name=name, kind=kind) for name, kind in KINDS.items()],
-    found=Found(
+    found=InferredFormat(
         decimal=",",
         date_order="dmy",
         formats={"zip": {"categories": ["01234", "NA", "Été"], "codes": True}},
