@@ -154,7 +154,7 @@ def _looks_like_data(first: Sequence[str], body: Grid, context: Context) -> bool
     return True
 
 
-def _with_row_names(names: Sequence[str], body: Grid, context: Context) -> Sequence[str]:
+def _with_row_names(names: list[str], body: Grid, context: Context) -> list[str]:
     """R's `write.table` starts each row with a name, for which the header has no cell."""
     if {len(row) for row in body} != {len(names) + 1} or not any(row[-1] for row in body):
         return names
