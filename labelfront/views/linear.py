@@ -46,9 +46,9 @@ def fit_linear(
     """`labelled` are the indices in the sample of the rows whose labels may be looked at, and
     `numbers` are those of all blocks. The split column, `without`, is no feature."""
     sample = summary.sample.block
-    moments = summary.sums.without(
-        None if without is None else schema.number_index(without)
-    ).finish()
+    # Of a column and its second reading, at most one holds numbers.
+    indices = map(schema.number_index, schema.readings_of(without))
+    moments = summary.sums.without(next((i for i in indices if i is not None), None)).finish()
     tamed = tame(moments, sample.numbers) if scale else untamed(moments)
     levels = list(fit_levels(schema, moments, sample, labelled if scale else labelled[:0], numbers))
     terms = [

@@ -44,10 +44,11 @@ class Summary:
 
 
 def term_columns(schema: Schema, without: str | None) -> dict[str, Kind]:
+    left_out = schema.readings_of(without)
     return {
         column.name: column.kind
         for column in schema.columns
-        if (column.kind == "category" or column.kind == "text") and column.name != without
+        if (column.kind == "category" or column.kind == "text") and column.name not in left_out
     }
 
 

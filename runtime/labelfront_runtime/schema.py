@@ -137,6 +137,10 @@ class Schema(BaseModel, frozen=True):
     def group_column(self) -> str | None:
         return self.found.group_column
 
+    def readings_of(self, name: str | None) -> list[str]:
+        """A column's name, and that of its second reading if it has one."""
+        return [] if name is None else [name, *(c.name for c in self.columns if c.source == name)]
+
     def format_of(self, name: str) -> ColumnFormat:
         return self.found.formats.get(name, _PLAIN)
 

@@ -155,8 +155,8 @@ def _warn(columns: list[Column], declared: Declared, survey: Survey, context: Co
     ]:
         context.warn(
             "mixed_column",
-            f"Columns that mix numbers with words or units were read as words: {listed(mixed)}. "
-            "The option `columns` changes that.",
+            "Columns that mix numbers with words or units are not number columns: "
+            f"{listed(mixed)}. The option `columns` changes that.",
         )
 
 

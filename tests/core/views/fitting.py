@@ -19,11 +19,11 @@ def summary_of(schema, blocks):
     return merge([summarise(block, kinds, start, rows)[0] for block, start in pairs if block.rows])
 
 
-def fit_blocks(schema, blocks, scale=True):
+def fit_blocks(schema, blocks, scale=True, without=None):
     blocks = list(blocks)
     summary, numbers = summary_of(schema, blocks), [block.numbers for block in blocks]
     labelled = np.arange(len(summary.sample.rows))
-    return fit_linear(schema, summary, labelled, numbers, scale=scale, without=None)
+    return fit_linear(schema, summary, labelled, numbers, scale=scale, without=without)
 
 
 def through_onnx(build, X):

@@ -5,6 +5,7 @@ import pytest
 
 from labelfront_runtime.errors import InputError
 from tests.core.readers.files import one_column, parquet, read, refusal
+from tests.core.views.fitting import fit_blocks
 
 SHUFFLED = np.random.default_rng(0).permutation(1000)[:60].tolist()
 
@@ -213,6 +214,13 @@ def test_numbers_with_an_open_end_are_read_both_ways(top, number):
 def test_blanks_and_units_that_repeat_do_not_excuse_a_slip(slips):
     with pytest.raises(InputError, match="is not a number"):
         one_column([*(f"${n}" for n in SHUFFLED), *["$5", "-"] * 3, *slips])
+
+
+@pytest.mark.parametrize("cells", [["0", "1", "3+"], ["Bb", "BB", "bb"]])
+def test_a_split_column_is_no_feature_in_either_reading(cells):
+    result = one_column(cells * 6)
+    fitted = fit_blocks(result.info.reading, result.blocks, without="v")
+    assert {fitted.feature_name(index).split()[0] for index in range(fitted.features)} == {"other"}
 
 
 def test_measurements_below_a_limit_keep_their_numbers():
