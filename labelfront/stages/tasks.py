@@ -83,7 +83,7 @@ class Executor(ABC):
 
     @abstractmethod
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
-        """Each task's place and result, as it ends. Tasks are drawn as workers come free.
+        """Each task's index and result, as it ends. Tasks are drawn as workers come free.
 
         Closing the generator stops those that still run.
         """
@@ -99,7 +99,7 @@ class Executor(ABC):
     def map(self, tasks: Iterable[Task[T]]) -> list[T]:
         """The results, in the tasks' order."""
         results = dict(self.completed(tasks))
-        return [results[place] for place in range(len(results))]
+        return [results[index] for index in range(len(results))]
 
     def run(self, task: Task[T]) -> T:
         return self.map([task])[0]

@@ -75,7 +75,7 @@ class Storage:
         return int(self._do(name, lambda fs, path: fs.size(path)))
 
     def path(self, name: str) -> Path | None:
-        """The file's place on this machine, whether or not it exists. None for remote storage."""
+        """The file's path on this machine, whether or not it exists. None for remote storage."""
         fs, root = self._open()
         return Path(root, name) if isinstance(fs, LocalFileSystem) else None
 
@@ -90,8 +90,8 @@ class Storage:
 
     def sizes(self) -> dict[str, int]:
         """All files below, in order. Where the URL is itself a file, its name is empty."""
-        found = self._do("", lambda fs, root: (len(root) + 1, fs.find(root, detail=True)))
-        return {path[found[0] :]: entry["size"] for path, entry in sorted(found[1].items())}
+        root, files = self._do("", lambda fs, root: (root, fs.find(root, detail=True)))
+        return {path[len(root) + 1 :]: entry["size"] for path, entry in sorted(files.items())}
 
     def check(self) -> None:
         """Raise unless the storage answers. Some servers make a bucket at its first write."""
@@ -101,9 +101,9 @@ class Storage:
             self.write("labelfront", b"Labelfront keeps its datasets and artifacts here.\n")
 
     def _open(self) -> tuple[Any, str]:
-        own = _s3_options() if self.url.startswith("s3:") else {}
+        options = _s3_options() if self.url.startswith("s3:") else {}
         # Other processes write here too, so listings are never cached.
-        fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False, **own)
+        fs, root = fsspec.core.url_to_fs(self.url, use_listings_cache=False, **options)
         return fs, root
 
     def _do(self, name: str, action: Callable[[Any, str], T]) -> T:

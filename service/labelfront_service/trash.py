@@ -58,7 +58,9 @@ def delete(
 
     # On a full disk, SQLite needs room to record the deletion. The files go first as a last resort.
     home, local = service.settings.home, service.database.is_sqlite
-    remedies: list[Callable[[], None]] = [partial(reserve.release, home), remove_files] * local
+    remedies: list[Callable[[], None]] = []
+    if local:
+        remedies = [partial(reserve.release, home), remove_files]
     while True:
         try:
             delete_row()

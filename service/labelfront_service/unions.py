@@ -72,8 +72,8 @@ def parts_of(rows: Sequence[Row]) -> list[Part]:
 
 
 def _lists_labels(row: Row) -> bool:
-    own_file = row.source.get("has_label_file") and not row.source.get("like")
-    return bool(own_file and not row.info["label_parents"])
+    given_a_file = row.source.get("has_label_file") and not row.source.get("like")
+    return bool(given_a_file and not row.info["label_parents"])
 
 
 def containing(connection: sa.Connection, part: str) -> list[str]:

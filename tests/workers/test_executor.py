@@ -85,7 +85,7 @@ def observe():
         except CodedError as error:
             seen["full disk"] = error.code
         with pool._lock:  # as when a call to a silent node hangs
-            pool.nodes._own = "a node that the head has given up"
+            pool.nodes._node_id = "a node that the head has given up"
             seen["made way"] = eventually(lambda: not pool.alive, 30)
         pool.close()
         print(json.dumps(seen))

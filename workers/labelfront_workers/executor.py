@@ -68,7 +68,7 @@ class RayExecutor(Executor):
 
     def hold(self, tasks: Iterable[Task[T]]) -> list[Held[T]]:
         held = dict(self._results(tasks, hold=True))
-        return [held[place] for place in range(len(held))]
+        return [held[index] for index in range(len(held))]
 
     def put(self, value: T) -> Held[T]:
         return Reference(ray.put(value))
@@ -88,7 +88,7 @@ class RayExecutor(Executor):
 
 @dataclass(frozen=True)
 class _Waiting:
-    place: int
+    index: int
     task: Task[Any]
     failures: int = 0
 
@@ -207,7 +207,7 @@ class _Run:
 
     def _try_again(self, waiting: _Waiting, error: BaseException) -> None:
         if pieces := waiting.task.pieces():
-            self._waiting.extendleft(_Waiting(waiting.place, piece) for piece in reversed(pieces))
+            self._waiting.extendleft(_Waiting(waiting.index, piece) for piece in reversed(pieces))
         elif waiting.failures + 1 < MAX_ATTEMPTS:
             self._waiting.appendleft(replace(waiting, failures=waiting.failures + 1))
         else:
@@ -220,7 +220,7 @@ def _post(inbox: SimpleQueue[Any], once: list[_Running], _: Future[Any]) -> None
 
 
 def _result(running: _Running) -> tuple[int, Any]:
-    return running.waiting.place, running.held or running.outcome.result()
+    return running.waiting.index, running.held or running.outcome.result()
 
 
 def _cause(error: BaseException | None) -> BaseException | None:

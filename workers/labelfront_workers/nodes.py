@@ -9,7 +9,7 @@ class Nodes:
 
     def __init__(self) -> None:
         self._resources: dict[str | None, dict[str, float]] = {}
-        self._own = ray.get_runtime_context().get_node_id()
+        self._node_id = ray.get_runtime_context().get_node_id()
         # The head gives up a node that was silent for some seconds. A driver there lives on, and
         # can never have a worker again.
         self.given_up = False
@@ -17,7 +17,7 @@ class Nodes:
 
     def refresh(self) -> None:
         nodes = [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        self.given_up = all(node["NodeID"] != self._own for node in nodes)
+        self.given_up = all(node["NodeID"] != self._node_id for node in nodes)
         workers = (node for node in nodes if node["Resources"].get("CPU"))
         self._resources = {node["NodeID"]: node["Resources"] for node in workers}
 

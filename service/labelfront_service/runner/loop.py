@@ -86,7 +86,7 @@ class Runner:
         self._attempts = [attempt for attempt in self._attempts if attempt.is_alive()]
         while len(held := self._leases(table)) < 2 * most:
             busy = [lease.id for lease in held]
-            # One project's long work may fill every place. Another's first then goes beside it.
+            # One project's long work may reach the limit. Another project may still start one.
             served = {lease.row.project for lease in held} if len(held) >= most else ()
             lease = leases.claim(
                 self._service, table, self._name, busy, age=age, passed_over=served
@@ -102,9 +102,9 @@ class Runner:
     def _check(self) -> None:
         attempts = list(self._attempts)
         for table in (jobs, datasets):
-            own = [attempt for attempt in attempts if attempt.lease.table is table]
-            held = own and leases.still_held(self._service, table, [a.lease for a in own])
-            for attempt in own:
+            running = [attempt for attempt in attempts if attempt.lease.table is table]
+            held = running and leases.still_held(self._service, table, [a.lease for a in running])
+            for attempt in running:
                 if attempt.lease.id not in held:
                     attempt.stop.set()
         self._divide()
