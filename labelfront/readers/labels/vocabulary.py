@@ -10,9 +10,9 @@ from labelfront.readers.labels.tags import IN_BRACKETS, label_order, whole_numbe
 from labelfront.readers.request import LabelFile
 from labelfront.readers.tables.column_names import has_label_name
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import listed, shown
+from labelfront_runtime.messages import counted, listed, shown
 from labelfront_runtime.names import check_names
-from labelfront_runtime.values.words import Spellings, usual_spellings
+from labelfront_runtime.values.words import SPACE, Spellings, usual_spellings
 
 _REGIONS = {"emea", "apac", "latam", "apj", "anz", "mena", "row", "europe", "asia"}
 SCALE_NAME = re.compile(r"(?i)sentiment|polarity|stance|direction|trend|signal|rating|cluster")
@@ -103,12 +103,17 @@ def _codes(counts: TagCounts, file: LabelFile) -> dict[str, str]:
 
 def _warn(counts: TagCounts, respelled: set[str], names: list[str], context: Context) -> None:
     """Show what changed a label, and each reading of a separator that is not the plain one."""
-    if changed := sorted((respelled | counts.tidied) - {"-1", "-1.0"}):
+    known, changes = Spellings(names), []
+    for tag in sorted(respelled | counts.tidied):
+        bare = tag.strip(f"{SPACE}[]{{}}")
+        indices = (known.place(each) for each in (tag, bare, whole_number(bare)))
+        if (index := next((at for at in indices if at is not None), None)) is not None:
+            changes.append(f"{shown(tag)} as {shown(names[index])}")
+    if changes:
         context.warn(
             "label_spellings",
-            f"These tags lost spaces or brackets around them, or a final '.' or '.0', or took the "
-            f"letter case or width of a commoner spelling: {listed(changed)}. To keep them as they "
-            "are, set the option `exact_labels` to true.",
+            f"{counted(len(changes), 'tag')} got another spelling: {', '.join(changes[:8])}. "
+            "To keep every spelling, set the option `exact_labels` to true.",
         )
     if context.options.label_separator or counts.lists or not counts.splitter:
         return

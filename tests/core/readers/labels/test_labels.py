@@ -190,7 +190,7 @@ def test_a_changed_tag_is_shown_and_can_be_kept(usual, other):
     cells = [usual, usual, other, "7"]
     tidied, exact = tagged(*cells), tagged(*cells, exact_labels=True)
     assert tidied.tags[2] == {usual}
-    assert repr(other) in tidied.warnings["label_spellings"]
+    assert f"{other!r} as {usual!r}" in tidied.warnings["label_spellings"]
     assert (exact.tags[2], "label_spellings" in exact.warnings) == ({other}, False)
     assert read(table(["tags"], [other], [usual]), like=exact).tags == [{other}, {usual}]
 
