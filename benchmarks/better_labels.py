@@ -11,23 +11,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from cleanlab.multilabel_classification import filter, rank
-from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 from benchmarks.common import data_folder, parser, print_table
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
-from labelfront.model.excerpts import stored_calibration
 from labelfront.readers.reading import ingest
 from labelfront.reports.recipe import Upload
-from labelfront.reports.run import Run
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
+from labelfront.stages.finish import finish
 from labelfront.stages.local import train_all
-from labelfront.stages.publish import publish
+from labelfront.stages.run import Run
 from labelfront.stages.score import StoredModel
 from labelfront.stages.score_dataset import Scoring, score_dataset
 from labelfront.stages.tasks import LocalExecutor
@@ -63,7 +61,7 @@ class Job:
         preparation, results, _ = train_all(LocalExecutor(), self.train, learner)
         tested = test and stored(*test, self.train)
         run = Run("job", SPEC, learner.version, self.train, "", tested, preparation)
-        done = publish(LocalExecutor(), run, results, self.store, MemoryStore())
+        done = finish(LocalExecutor(), run, results, self.store, MemoryStore())
         self.metrics = done.metrics
         self.files = {file["name"]: Stored(**file) for file in done.artifacts}
 
@@ -75,10 +73,9 @@ class Job:
         score_dataset(LocalExecutor(), Scoring("", "", model, *given), out, MemoryStore())
         return np.asarray(pd.read_csv(io.BytesIO(out.read("review.csv"))).row)
 
-    def held_out(self) -> tuple[ValidationScores, Array]:
-        model, scores = (self.store.read(n) for n in ("model.safetensors", "validation.parquet"))
-        file = ValidationScores(lambda start, end: scores[start:end], len(scores))
-        return file, stored_calibration(lambda start, end: model[start:end])
+    def held_out(self) -> ValidationScores:
+        scores = self.store.read("validation.parquet")
+        return ValidationScores(lambda start, end: scores[start:end], len(scores))
 
 
 def planted(truth: Array, rng: np.random.Generator, *, by_frequency: bool) -> Array:
@@ -95,11 +92,11 @@ def mistakes(texts: Array, truth: Array) -> None:
     table = []
     for kind, by_frequency in (("any label", False), ("as labels occur", True)):
         given = planted(truth, np.random.default_rng(0), by_frequency=by_frequency)
-        file, calibration = Job(texts, given, None).held_out()
-        scores = np.vstack([file.matrices(g, ["score"], range(LABELS))[0] for g in file.groups])
-        chances = expit(scores * calibration[:, 0] + calibration[:, 1])
+        file = Job(texts, given, None).held_out()
+        by_group = (file.matrices(g, ["probability"], range(LABELS))[0] for g in file.groups)
+        chances = np.vstack(list(by_group))
         ours = np.zeros(given.shape)
-        for place, found in enumerate(suspects(file, calibration, None, slice(given.size))):
+        for place, found in enumerate(suspects(file, None, slice(given.size))):
             ours[found["row"], file.labels.index(found["label"])] = 1 / (place + 1)
         lists = [np.flatnonzero(row).tolist() for row in given]
         theirs = 1 - rank.get_label_quality_scores_per_class(lists, chances)

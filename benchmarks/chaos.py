@@ -35,6 +35,7 @@ STAGES = {
     "read": "read",
     "prepare": "features",
     "train": "train",
+    "decide": "decide",
     "score": "score",
     "publish": "publish",
 }

@@ -68,7 +68,7 @@ def one_split(problem: Problem, X: Array, Y: Array, slides: bool) -> dict[tuple[
             for name, learner in searches(metric=metric).items():
                 if slides or name != "slides":
                     fit = problem.fit(SharedFront(learner, found, name), label)
-                    predicted[metric, name].append(scores(fit.predictor, test) > 0)
+                    predicted[metric, name].append(scores(fit.predictor, test) > fit.thresholds[-1])
     return {
         key: float(
             np.mean(yes != Y.T)

@@ -22,6 +22,7 @@ from benchmarks.common import data_folder, parser, print_table, stored_mulan
 from benchmarks.defaults import QUALITY_SETS
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
+from labelfront.decisions.thresholds import as_trained
 from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
@@ -86,7 +87,8 @@ def ours(
     columns = []
     for name in train.info.labels:
         result = train_label(learner, data, preparation.label(name), LocalShards(data))
-        columns.append(scores_of(result.fit.predictor, rows) > 0)
+        thresholds, _ = as_trained(result, data.split, learner.params)
+        columns.append(scores_of(result.fit.predictor, rows) > thresholds[-1])
     print(f"{method} {params or ''}: {', '.join(data.layout.views)}", flush=True)
     return np.column_stack(columns)
 

@@ -158,6 +158,7 @@ class Member(BaseModel):
 
 
 class Front(BaseModel, extra="allow"):
+    label: str = Field(description="Whose it is. Two classes share the front of the rarer one.")
     members: list[Member] = Field(description="From the widest margin to the lowest error.")
     selected: int
 

@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
@@ -22,10 +21,11 @@ from threadpoolctl import threadpool_limits
 from labelfront.estimators.data import as_table, dataset_of
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
-from labelfront.reports.run import Run
+from labelfront.reports.notices import grouped
 from labelfront.spec import JobSpec, Method, Params, parse_params
+from labelfront.stages.finish import model_alone
 from labelfront.stages.local import train_all
-from labelfront.stages.publish import model_alone
+from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
@@ -75,8 +75,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 for result, name in zip(stored, self._label_names(names), strict=True)
             ]
             run = Run("", spec, learner.version, dataset, "", None, preparation)
-            self.model_, summaries = model_alone(executor, run, results)
-        _warn([*notices, *more], results)
+            self.model_, summaries, of_labels = model_alone(executor, run, results)
+        _warn([*notices, *more, *grouped(of_labels)])
         self.validation_ = [summary["validation"] for summary in summaries]
         self._keep(results)
         return self
@@ -273,9 +273,6 @@ class MOSVMClassifier(_Classifier):
         self.fronts_ = [result.fit.details.get("front") for result in results]
 
 
-def _warn(notices: Sequence[Notice], results: Sequence[LabelResult]) -> None:
-    counts = Counter(notice.message for result in results for notice in result.fit.notices)
-    counts["Only one class occurs, so it is always predicted."] = sum(r.constant for r in results)
-    messages = [f"{count} of {len(results)} labels: {text}" for text, count in (+counts).items()]
-    for message in [*(notice.message for notice in notices), *messages]:
-        warnings.warn(message, stacklevel=3)
+def _warn(notices: Sequence[Notice]) -> None:
+    for notice in notices:
+        warnings.warn(notice.message, stacklevel=3)

@@ -18,8 +18,6 @@ from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.views.numbers import select
 from labelfront_runtime.views.trees import Trees
 
-_NAN = np.float32("nan").tobytes()
-
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -104,6 +102,11 @@ class Label:
         y.flags.writeable = False
         return y
 
+    def truth(self, rows: Array) -> Array:
+        """int8 for each of these rows: 1 where it is positive, and otherwise 0."""
+        after = np.searchsorted(self.positives, rows, side="right")
+        return np.asarray(after - np.searchsorted(self.positives, rows), np.int8)
+
     @property
     def negatives(self) -> int:
         return self.rows - len(self.positives) - len(self.missing) - self.unlabelled
@@ -139,7 +142,7 @@ class Expansion:
 
 @dataclass(frozen=True)
 class Predictor:
-    """score = median over voters of (x · weights + bias), + expansion + trees. Above 0 is a yes."""
+    """raw score = median over voters of (x · weights + bias), + expansion + trees."""
 
     bias: Array  # float64 (voters,)
     weights: Matrix | None = None  # (voters, features), dense or CSR; None for no linear part
@@ -148,43 +151,52 @@ class Predictor:
 
 
 @dataclass(frozen=True)
-class Shortlist:
-    """Held-out scores of the few rows of `Split.holdout` on which a label is at all likely.
+class HeldOutScores:
+    """A label's raw scores of held-out rows, each from a model that the row had no part in.
 
-    Its other held-out rows are a no, with a probability of 0. A row's truth has no part in whether
-    it is listed, except that a row whose value is missing never is.
+    A learner may list every held-out row, or only those on which the label is at all likely. The
+    others then lie below any threshold. A row's truth has no part in whether it is listed, except
+    that a row whose value is missing never is.
     """
 
     rows: Array  # ascending
-    scores: Array  # float32
-    # Of all held-out rows, listed or not.
-    positives: int
-    negatives: int
+    scores: Array  # float32, on the predictor's scale
+    unlisted_negatives: int = 0
+    unlisted_positives: int = 0
+
+    @classmethod
+    def of(cls, scores: Array, y: Array) -> Self:
+        """From a score for each training row, which is NaN where the row was not held out."""
+        rows = np.flatnonzero(np.isfinite(scores) & (y >= 0))
+        return cls(rows, scores[rows].astype(np.float32))
+
+    @classmethod
+    def none(cls) -> Self:
+        return cls(np.zeros(0, np.int64), np.zeros(0, np.float32))
+
+    @property
+    def lists_all(self) -> bool:
+        return not (self.unlisted_negatives or self.unlisted_positives)
 
 
 @dataclass(frozen=True)
 class LabelFit:
-    """A trained label."""
+    """A trained label: a raw scorer and its held-out scores. The stage `decide` does the rest."""
 
     predictor: Predictor
-    # float32 per row, on the predictor's scale: a score from a model, blend and threshold that
-    # the row had no part in choosing. NaN where the row has none.
-    heldout: Array
-    # Small and JSON-ready: `convergence` (fitness by generation), `front`, `chosen`, …
+    heldout: HeldOutScores
+    # Those that the search found, if any: one for each fold, chosen without its rows, and last the
+    # model's. Infinite where no threshold serves the metric.
+    thresholds: Array | None = None
+    signal: bool = True  # whether that search found the scores any better than chance
+    # The slope and intercept, where the label shares them with others and fits none of its own.
+    calibration: tuple[float, float] | None = None
+    # Small and JSON-ready: `convergence` (fitness by generation), `views`, `front`, …
     details: Mapping[str, Any] = field(default_factory=dict)
     # What `reselect` needs to build another member's fit without training.
     arrays: Mapping[str, Array] = field(default_factory=dict)
     # Messages name no label: the job groups equal notices and adds the labels' names.
     notices: Sequence[Notice] = ()
-    # Among very many labels, this stands in for `heldout`, which is then `no_scores`.
-    shortlist: Shortlist | None = None
-    # The slope and intercept, where the label shares them with others and fits none of its own.
-    calibration: tuple[float, float] | None = None
-
-
-def no_scores(rows: int) -> Array:
-    """`LabelFit.heldout` where no row has a score. It takes no memory, and is not stored."""
-    return np.ndarray(rows, np.float32, _NAN, strides=(0,))
 
 
 # A shard's side of a fitness evaluation: one request in, one answer out.

@@ -1,55 +1,42 @@
-"""Two classes need one model: the commoner class is whatever the rarer one is not."""
+"""Two labels that are each other's negation need one model."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from labelfront.dataset.info import DatasetInfo
-from labelfront.learners.base import Label, LabelFit, Predictor
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
-from labelfront.selection.params import MetricParams
+from labelfront_runtime.arrays import Array
 
 _OPPOSITE = "opposite_of"
+_LOWEST = -1e30  # a threshold that every score passes
 
 
-def opposites(
-    info: DatasetInfo, labels: Sequence[str], params: MetricParams
-) -> tuple[str, str] | None:
-    """The label to train and the one that follows from it, where the job has such a pair.
-
-    A promised precision needs a threshold of its own for each class.
-    """
-    if len(labels) != 2 or not info.reading.is_exclusive(labels):
-        return None
-    if params.metric == "recall_at_precision" or 0 in info.label_counts:
-        return None
-    (_, rarer), (_, commoner) = sorted(zip(info.label_counts, info.labels, strict=True))
-    return rarer, commoner
-
-
-def opposite(trained: LabelResult, label: Label) -> LabelResult:
-    """The other class's result. Its weights are for show: a model negates the first's score."""
-    result = negation(trained, label)
-    predictor = replace(result.fit.predictor, expansion=None, trees=None)
-    details = {_OPPOSITE: trained.name, **result.fit.details}
-    return replace(result, fit=LabelFit(predictor, result.fit.heldout, details))
-
-
-def negation(trained: LabelResult, label: Label) -> LabelResult:
-    """The other class's result with a model of its own, whose threshold can then move alone."""
-    fit, own, (slope, intercept) = trained.fit, trained.fit.predictor, trained.calibration
-    predictor = Predictor(
-        -own.bias,
-        None if own.weights is None else -own.weights,
-        own.expansion and replace(own.expansion, coefficients=-own.expansion.coefficients),
-        own.trees and own.trees.times(-1),
-    )
-    shares = {"views": fit.details["views"]} if "views" in fit.details else {}
-    offsets = {"offsets": -fit.arrays["offsets"]} if "offsets" in fit.arrays else {}
-    mirrored = LabelFit(predictor, np.negative(fit.heldout), shares, offsets)
-    return LabelResult(label, mirrored, (slope, -intercept))
+def placeholder(trained: str, label: Label) -> LabelResult:
+    """What is stored for the label that follows from the one that was trained."""
+    nothing = Predictor(np.zeros(1)), HeldOutScores.none()
+    return LabelResult(label, LabelFit(*nothing, details={_OPPOSITE: trained}))
 
 
 def is_opposite(result: LabelResult) -> bool:
     return _OPPOSITE in result.fit.details
+
+
+def opposite(trained: LabelResult, label: Label) -> LabelResult:
+    """The other label's result. Its weights are for show: a model negates the first's raw score."""
+    fit, predictor = trained.fit, trained.fit.predictor
+    shared = {name: fit.details[name] for name in ("views", "convergence") if name in fit.details}
+    negated = LabelFit(
+        Predictor(-predictor.bias, None if predictor.weights is None else -predictor.weights),
+        replace(fit.heldout, scores=-fit.heldout.scores),
+        None if fit.thresholds is None else mirrored(fit.thresholds),
+        calibration=fit.calibration and (fit.calibration[0], -fit.calibration[1]),
+        details={_OPPOSITE: trained.name, **shared},
+    )
+    return LabelResult(label, negated)
+
+
+def mirrored(thresholds: Array) -> Array:
+    """The thresholds that negated scores pass exactly where the scores do not pass these."""
+    negated = np.maximum(-thresholds.astype(np.float32), np.float32(_LOWEST))
+    return np.asarray(np.nextafter(negated, np.float32(-np.inf)))

@@ -11,17 +11,15 @@ from scipy import sparse
 from labelfront.dataset.codec import pack, unpack
 from labelfront.learners.base import (
     Expansion,
+    HeldOutScores,
     Label,
     LabelFit,
     Learner,
     Predictor,
     Shards,
-    Shortlist,
     TrainingData,
-    no_scores,
 )
-from labelfront.selection.calibration import calibrate
-from labelfront.selection.confusion import Confusion
+from labelfront.learners.earlier_results import upgraded
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.kernels import Kernel
@@ -29,77 +27,26 @@ from labelfront_runtime.messages import shown
 from labelfront_runtime.views.trees import Trees
 from labelfront_runtime.weights import narrowed
 
-FORMAT_VERSION = 2
-# With no held-out row to fit it on: a margin of 1 is a probability of 0.88.
-UNCALIBRATED = (2.0, 0.0)
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
 class LabelResult:
     label: Label
     fit: LabelFit
-    calibration: tuple[float, float]  # probability = sigmoid(slope · score + intercept)
-
-    @classmethod
-    def calibrated(cls, label: Label, fit: LabelFit) -> Self:
-        """The result of this fit, with probabilities calibrated on its held-out scores."""
-        if label.constant:
-            return cls(label, fit, (0.0, label.log_odds))
-        if fit.calibration:
-            return cls(label, fit, fit.calibration)
-        scores, truths, usable = fit.heldout, label.y, np.isfinite(fit.heldout) & (label.y >= 0)
-        if not usable.all():
-            scores, truths = scores[usable], truths[usable]
-        if len(scores):
-            return cls(label, fit, calibrate(scores, truths))
-        # A margin of -1, where most rows lie, is no likelier than the label is common.
-        return cls(label, fit, (max(UNCALIBRATED[0], -label.log_odds), UNCALIBRATED[1]))
-
-    def with_fit(self, fit: LabelFit) -> Self:
-        return self.calibrated(self.label, fit)
 
     @property
     def name(self) -> str:
         return self.label.name
 
-    @property
-    def y(self) -> Array:
-        return self.label.y
-
-    @property
-    def constant(self) -> bool:
-        return self.label.constant
-
-    def counts(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "positives": len(self.label.positives),
-            "negatives": self.label.negatives,
-            "constant": self.constant,
-        }
-
-    def confusion(self) -> Confusion:
-        """On the held-out rows."""
-        if self.constant:
-            return Confusion(0, 0, 0, 0)
-        if not (listed := self.fit.shortlist):
-            return Confusion.of(self.y, self.fit.heldout)
-        said = listed.rows[listed.scores > 0].tolist()
-        tp = len(set(said).intersection(self.label.positives.tolist())) if said else 0
-        fp = len(said) - tp
-        return Confusion(tp, fp, listed.positives - tp, listed.negatives - fp)
-
-    def summary(self) -> dict[str, Any]:
-        """Counts of training rows, and metrics on held-out rows: null where there are none."""
-        return self.counts() | {"validation": self.confusion().metrics()}
-
     def to_bytes(self) -> bytes:
-        label, fit, predictor = self.label, self.fit, self.fit.predictor
+        label, fit, predictor, heldout = self.label, self.fit, self.fit.predictor, self.fit.heldout
         document: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "name": label.name,
-            "rows": label.rows,
-            "calibration": self.calibration,
+            "label": (label.name, label.rows, label.unlabelled),
+            "unlisted": (heldout.unlisted_negatives, heldout.unlisted_positives),
+            "signal": fit.signal,
+            "calibration": fit.calibration,
             "details": dict(fit.details),
             "notices": [notice.model_dump() for notice in fit.notices],
         }
@@ -107,14 +54,11 @@ class LabelResult:
             "positives": label.positives.astype(np.uint32),
             "missing": label.missing.astype(np.uint32),
             "bias": predictor.bias,
+            "listed": _packed(heldout.rows, label.rows),
+            "scores": heldout.scores,
         }
-        if label.unlabelled:
-            document["unlabelled"] = label.unlabelled
-        if fit.heldout.strides != (0,):
-            arrays["heldout"] = fit.heldout
-        if listed := fit.shortlist:
-            document["shortlist"] = listed.positives, listed.negatives
-            arrays |= {"listed": listed.rows.astype(np.uint32), "scores": listed.scores}
+        if fit.thresholds is not None:
+            arrays["thresholds"] = fit.thresholds.astype(np.float32)
         if isinstance(weights := predictor.weights, np.ndarray):
             arrays["weights"] = weights
         elif weights is not None:
@@ -131,7 +75,8 @@ class LabelResult:
         return pack(document, arrays)
 
     @classmethod
-    def from_bytes(cls, content: bytes) -> Self:
+    def from_bytes(cls, content: bytes, folds: Array | None = None) -> Self:
+        """Only the results of earlier formats need each row's fold: see `upgraded`."""
         document, arrays = unpack(content)
         if document["format_version"] > FORMAT_VERSION:
             raise InputError(
@@ -139,39 +84,52 @@ class LabelResult:
                 f"This label is stored in format {document['format_version']}, and this version "
                 f"of Labelfront reads up to {FORMAT_VERSION}. Upgrade Labelfront.",
             )
-        if document["format_version"] == 1:
-            label = Label.of(document["name"], arrays["y"])
-        else:
-            positives, missing = (arrays[n].astype(np.int64) for n in ("positives", "missing"))
-            unlabelled = document.get("unlabelled", 0)
-            label = Label(document["name"], document["rows"], positives, missing, unlabelled)
-        weights: Matrix = arrays.get("weights")
-        expansion, listed = None, None
-        if "sparse" in document:
-            features, starts, step = document["sparse"]
-            # SciPy's constructor would take as long as all the rest of a rare label's result.
-            weights = copy(_no_weights(len(starts) - 1, features))
-            weights.data = arrays["values"] * np.float32(step)
-            weights.indices = arrays["features"].astype(np.int32)
-            weights.indptr = np.array(starts, np.int32)
-        if document.get("kernel"):
-            kernel = Kernel(**document["kernel"])
-            expansion = Expansion(kernel, arrays["rows"], arrays["coefficients"])
-        if "shortlist" in document:
-            rows = arrays["listed"].astype(np.int64)
-            listed = Shortlist(rows, arrays["scores"], *document["shortlist"])
-        trees = Trees.from_arrays(arrays) if "trees.value" in arrays else None
-        slope, intercept = document["calibration"]
+        if document["format_version"] < FORMAT_VERSION:
+            document, arrays = upgraded(document, arrays, folds)
+        name, rows, unlabelled = document["label"]
+        positives, missing = (arrays[kind].astype(np.int64) for kind in ("positives", "missing"))
         fit = LabelFit(
-            Predictor(arrays["bias"], weights, expansion, trees),
-            arrays.get("heldout", no_scores(label.rows)),
+            _predictor(document, arrays),
+            HeldOutScores(_unpacked(arrays["listed"]), arrays["scores"], *document["unlisted"]),
+            arrays.get("thresholds"),
+            document["signal"],
+            document["calibration"] and tuple(document["calibration"]),
             document["details"],
             {name[4:]: array for name, array in arrays.items() if name.startswith("fit.")},
             [Notice(**notice) for notice in document["notices"]],
-            listed,
-            (slope, intercept) if listed else None,
         )
-        return cls(label, fit, (slope, intercept))
+        return cls(Label(name, rows, positives, missing, unlabelled), fit)
+
+
+def _packed(rows: Array, count: int) -> Array:
+    """Some of `count` rows, as their numbers or as a bit for each, whichever is smaller."""
+    if 32 * len(rows) < count:
+        return rows.astype(np.uint32)
+    mask = np.zeros(count, bool)
+    mask[rows] = True
+    return np.packbits(mask)
+
+
+def _unpacked(rows: Array) -> Array:
+    if rows.dtype == np.uint8:
+        return np.flatnonzero(np.unpackbits(rows).view(bool))
+    return rows.astype(np.int64)
+
+
+def _predictor(document: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
+    weights: Matrix = arrays.get("weights")
+    if "sparse" in document:
+        features, starts, step = document["sparse"]
+        # SciPy's constructor would take as long as all the rest of a rare label's result.
+        weights = copy(_no_weights(len(starts) - 1, features))
+        weights.data = arrays["values"] * np.float32(step)
+        weights.indices = arrays["features"].astype(np.int32)
+        weights.indptr = np.array(starts, np.int32)
+    expansion = None
+    if document.get("kernel"):
+        expansion = Expansion(Kernel(**document["kernel"]), arrays["rows"], arrays["coefficients"])
+    trees = Trees.from_arrays(arrays) if "trees.value" in arrays else None
+    return Predictor(arrays["bias"], weights, expansion, trees)
 
 
 @lru_cache(8)
@@ -180,15 +138,14 @@ def _no_weights(voters: int, features: int) -> Matrix:
 
 
 def train_label(learner: Learner, data: TrainingData, label: Label, shards: Shards) -> LabelResult:
-    """Fit and calibrate one label. A label with one class gets a constant predictor."""
+    """A label with one class gets a constant predictor."""
     if label.constant:
         bias = np.array([1.0 if len(label.positives) else -1.0])
-        fit = LabelFit(Predictor(bias), no_scores(label.rows))
-    else:
-        fit = learner.fit(data, label, shards)
-        if not _is_finite(fit.predictor):
-            raise FloatingPointError(f"The model of {shown(label.name)} is not finite.")
-    return LabelResult.calibrated(label, fit)
+        return LabelResult(label, LabelFit(Predictor(bias), HeldOutScores.none()))
+    fit = learner.fit(data, label, shards)
+    if not _is_finite(fit.predictor):
+        raise FloatingPointError(f"The model of {shown(label.name)} is not finite.")
+    return LabelResult(label, fit)
 
 
 def _is_finite(predictor: Predictor) -> bool:

@@ -4,13 +4,16 @@ import numpy as np
 
 from labelfront.model.onnx_graph import Graph
 from labelfront_runtime.arrays import LARGEST_SCORE
-from labelfront_runtime.decisions import LEAST_MARGIN, Decisions
+from labelfront_runtime.decisions import LEAST_MARGIN, NEVER, Decisions
 
 
 def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
     """The names of the final scores and of the probabilities."""
     logs = _log_expit(graph, graph.op("Add", graph.op("Mul", raw, rule.slopes), rule.intercepts))
-    scores = _compete(graph, raw, logs, rule) if rule.exclusive else raw
+    margins = graph.op("Sub", raw, rule.finite_thresholds.astype(float))
+    if len(rule.never):
+        margins = graph.op("Where", np.isinf(rule.thresholds), NEVER, margins)
+    scores = _compete(graph, margins, logs, rule) if rule.exclusive else margins
     if rule.exclusive and rule.complete:
         probabilities = graph.op("Softmax", logs, axis=1)
     else:
@@ -26,19 +29,20 @@ def _log_expit(graph: Graph, logits: str) -> str:
     return graph.op("Sub", graph.op("Min", logits, 0.0), log1p)
 
 
-def _compete(graph: Graph, raw: str, logs: str, rule: Decisions) -> str:
-    claims = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
+def _compete(graph: Graph, margins: str, logs: str, rule: Decisions) -> str:
+    scores = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
     if rule.abstains:
-        margins = graph.op("Add", raw, np.broadcast_to(rule.leeway, len(rule.slopes)).astype(float))
-        competes = graph.op("Greater", margins, 0.0)
-        claims = graph.op("Where", competes, claims, -LARGEST_SCORE)
+        exemption = np.broadcast_to(rule.exemption, len(rule.slopes)).astype(float)
+        entries = graph.op("Add", margins, exemption)
+        competes = graph.op("Greater", entries, 0.0)
+        scores = graph.op("Where", competes, scores, -LARGEST_SCORE)
     places = np.arange(len(rule.calibration))
-    wins = graph.op("Equal", graph.op("ArgMax", claims, axis=1), places)
-    behind = graph.op("Sub", claims, graph.op("ReduceMax", claims, axes=[1]))
+    wins = graph.op("Equal", graph.op("ArgMax", scores, axis=1), places)
+    behind = graph.op("Sub", scores, graph.op("ReduceMax", scores, axes=[1]))
     second = graph.op("ReduceMax", graph.op("Where", wins, -LARGEST_SCORE, behind), axes=[1])
     leads = graph.op("Where", wins, graph.op("Max", graph.op("Neg", second), LEAST_MARGIN), behind)
     if rule.abstains:
-        return graph.op("Where", competes, graph.op("Min", margins, leads), raw)
+        return graph.op("Where", competes, graph.op("Min", entries, leads), margins)
     return leads
 
 

@@ -8,25 +8,11 @@ from onnx import TensorProto, helper
 from labelfront.model.onnx_decisions import decide
 from labelfront.model.onnx_graph import Graph
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.messages import listed
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
 from labelfront_runtime.scorer import Expansions, Scorer
 
-MAX_BYTES = 2**25  # of parameters; the graph is built in memory
 OPSET, IR_VERSION = 17, 8
 _TREE_OPSET = helper.make_opsetid("ai.onnx.ml", 3)
-
-
-def obstacle(model: ModelFile) -> str | None:
-    """Why the model cannot be exported, if it cannot."""
-    if columns := [part.column for part in model.preprocessor.terms]:
-        return f"ONNX export takes numeric features, and these are not: {listed(columns)}."
-    if (size := _size(model)) > MAX_BYTES:
-        return (
-            f"Its parameters would take {size / 2**20:,.0f} MiB, and the limit for ONNX "
-            f"export is {MAX_BYTES // 2**20} MiB."
-        )
-    return None
 
 
 def to_onnx(model: ModelFile) -> bytes:
@@ -56,7 +42,10 @@ def to_onnx(model: ModelFile) -> bytes:
         producer_name="labelfront",
         model_version=FORMAT_VERSION,
     )
-    described = {"labels": model.labels, "calibration": model.decisions.calibration.tolist()}
+    rule = model.decisions
+    # The sigmoids are described for the graph's scores, which are less their thresholds.
+    sigmoids = np.c_[rule.slopes, rule.intercepts + rule.slopes * rule.finite_thresholds]
+    described = {"labels": model.labels, "calibration": sigmoids.tolist()}
     if schema.width is None:
         described["columns"] = schema.number_names
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in described.items()})
@@ -74,7 +63,7 @@ def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
         parts.append(graph.op("Expand", scorer.bias[None, scorer.fixed], shape))
     linear = graph.op("Concat", *parts, axis=1)
     changed = []
-    for labels, columns in scorer.ballots:
+    for labels, columns in scorer.ensembles:
         count = columns.shape[1]
         ranked = graph.op("TopK", graph.columns(linear, columns), [count], axis=2)
         middle = (graph.op("Gather", ranked, at, axis=2) for at in ((count - 1) // 2, count // 2))
@@ -110,11 +99,3 @@ def _expansion(graph: Graph, rows: str, part: Expansions) -> str:
 
 def _dense(matrix: Matrix) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
-
-
-def _size(model: ModelFile) -> int:
-    """The bytes that the parameters take as dense arrays."""
-    scorer, features = model.scorer, model.preprocessor.features
-    kernels = (len(part.used) * (features + 2 * len(part.labels)) for part in scorer.expansions)
-    nodes = len(scorer.forest.trees) if scorer.forest else 0
-    return 4 * (int(scorer.voters.sum()) * features + sum(kernels) + 3 * nodes)

@@ -16,7 +16,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.kernels import Kernel
-from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION
+from labelfront_runtime.model_file import FORMAT, FORMAT_VERSION, ModelFile
 from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_runtime.views.trees import Trees
@@ -53,9 +53,24 @@ def join(
         if len(rows):
             _add_support(tensors, rows, blocks, preprocessor)
         document["preprocessing"], arrays = preprocessor.state()
-        document["decisions"], decided = decisions.state()
-        arrays |= decided | {"support.rows": rows, "document": encoded(document)}
-        tensors.finish(arrays, {"format": FORMAT, "format_version": str(FORMAT_VERSION)})
+        _finish(tensors, document, arrays | {"support.rows": rows}, decisions)
+
+
+def with_decisions(path: Path, model: ModelFile, decisions: Decisions) -> None:
+    """Write a copy of `model`, a file of the newest format, that decides otherwise."""
+    earlier = model.decisions.state()[1]
+    arrays = {name: array for name, array in model.arrays.items() if name not in earlier}
+    document = json.loads(arrays["document"].tobytes())
+    with ExitStack() as stack:
+        _finish(TensorWriter(path, stack), document, arrays, decisions)
+
+
+def _finish(
+    tensors: TensorWriter, document: dict[str, Any], arrays: dict[str, Array], decisions: Decisions
+) -> None:
+    document["decisions"], decided = decisions.state()
+    whole = arrays | decided | {"document": encoded(document)}
+    tensors.finish(whole, {"format": FORMAT, "format_version": str(FORMAT_VERSION)})
 
 
 def _join_labels(tensors: TensorWriter, parts: Sequence[TensorFile]) -> dict[str, Any]:

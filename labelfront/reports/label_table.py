@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -34,15 +34,6 @@ class LabelCounts:
     positives: Array
     negatives: Array
     views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # shares, by label
-
-    @classmethod
-    def joined(cls, parts: Sequence[Self]) -> Self:
-        return cls(
-            [name for part in parts for name in part.names],
-            np.concatenate([part.positives for part in parts]),
-            np.concatenate([part.negatives for part in parts]),
-            {name: shares for part in parts for name, shares in part.views.items()},
-        )
 
     @property
     def mean_views(self) -> dict[str, float]:

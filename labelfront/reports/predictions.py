@@ -97,13 +97,13 @@ class BlockScorer:
         parts, top, scores, chances, first = [], [], [], [], 0
         for part, decided in model.decided_from(block, features):
             checkpoint()
-            shown = None if layout.full else truth[first : first + part.rows]
-            parts.append(ranking.rank(decided, depth, shown))
+            shown = None if layout.full else truth[first : first + part.rows] > 0
+            parts.append(decided.ranked(depth, shown))
             top += [decided.best(layout.top_k)] if layout.top_k else []
             scores += [decided.scores] if layout.full else []
             chances += [decided.probabilities] if layout.full and layout.probabilities else []
             first += part.rows
-        ranked = ranking.joined(parts)
+        ranked = Ranked.joined(parts)
         if layout.full:
             every, lists = np.vstack(scores), {}
             labels = above_zero(every, self._names)
@@ -111,7 +111,7 @@ class BlockScorer:
             shown = truth if self._dataset.has_labels else None
             every, lists = None, ranking.columns(ranked, shown, self._names, unknown)
             labels = lists.pop("labels")
-        labels = model.named(ranking.joined(top)) if top else labels
+        labels = model.named(Ranked.joined(top)) if top else labels
         table = Predictions(
             block.ids, labels, every, np.vstack(chances) if chances else None, lists
         )

@@ -1,6 +1,5 @@
 """Each row's best labels: what the metrics count, and what a file keeps of very many scores."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,28 +7,18 @@ import pyarrow as pa
 from scipy import sparse
 
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.decisions import Decided, Decisions, Ranked
+from labelfront_runtime.decisions import Decisions, Ranked
 
 BEST_LABELS = 10
 TRUTHS = ("true_labels", "missing_labels")
 # Past this many rows × labels, a file has each row's best labels and not every score. A model that
 # keeps only its larger weights is small, and its files should not dwarf it.
-FULL_CELLS, FULL_CELLS_OF_SHORTLISTS = 50_000_000, 1_000_000
+FULL_CELLS, FULL_CELLS_IF_SPARSE = 50_000_000, 1_000_000
 
 
-def keeps_all_scores(rows: int, labels: int, *, shortlists: bool = False) -> bool:
-    limit = FULL_CELLS_OF_SHORTLISTS if shortlists else FULL_CELLS
+def keeps_all_scores(rows: int, labels: int, *, sparse_scores: bool = False) -> bool:
+    limit = FULL_CELLS_IF_SPARSE if sparse_scores else FULL_CELLS
     return rows * labels <= limit or labels <= 2 * BEST_LABELS
-
-
-def rank(decided: Decided, depth: int, truth: Any = None) -> Ranked:
-    """Each row's `depth` best labels and its predicted ones, and with `truth` its true ones."""
-    shape = decided.scores.shape
-    cells = np.flatnonzero(decided.scores > 0)
-    if truth is not None:
-        cells = np.concatenate([cells, _cells(truth, 1)])
-    also = sparse.coo_array((np.ones(len(cells), bool), np.divmod(cells, shape[1])), shape=shape)
-    return decided.best(depth, also)
 
 
 def closed(truth: Any, decisions: Decisions) -> Any:
@@ -38,11 +27,6 @@ def closed(truth: Any, decisions: Decisions) -> Any:
         return truth
     implied = ((truth > 0) @ decisions.below.T).astype(np.int8)
     return sparse.csr_array(truth - truth.multiply(implied) + implied)
-
-
-def joined(parts: Sequence[Ranked]) -> Ranked:
-    starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
-    return Ranked(starts, *map(np.concatenate, list(zip(*parts, strict=True))[1:]))
 
 
 def columns(ranked: Ranked, truth: Any, names: Any, unknown: Array | None = None) -> dict[str, Any]:

@@ -60,9 +60,6 @@ class Recipe:
         self._call("job", "submit", datasets, {k: _literal(value) for k, value in given.items()})
         self._lines.append("job = client.wait(job)")
 
-    def derive(self, method: str, argument: Mapping[str, Any]) -> None:
-        self._call("job", method, ["job", _literal(argument)], {})
-
     def score(self, job: str, rows: Upload, top_k: int | None) -> None:
         name = self.upload(rows, "rows")
         self._lines.append("# Elsewhere, run the recipe in this job's own report first.")
@@ -87,10 +84,20 @@ class Recipe:
 
     def _call(self, variable: str, method: str, given: list[str], named: Mapping[str, str]) -> None:
         arguments = [*given, *(f"{name}={value}" for name, value in named.items())]
-        inner = ", ".join(arguments)
-        if len(inner) > 40:
-            inner = "".join(f"\n{each}," for each in arguments).replace("\n", "\n    ") + "\n"
-        self._lines.append(f"{variable} = client.{method}({inner})")
+        self._lines.append(_statement(variable, method, arguments))
+
+
+def with_step(recipe: str, step: Step) -> str:
+    """The recipe of a job that this step makes of the recipe's job."""
+    before, _, download = recipe.rpartition("\n")
+    return "\n".join([before, _statement("job", step[0], ["job", _literal(step[1])]), download])
+
+
+def _statement(variable: str, method: str, arguments: list[str]) -> str:
+    inner = ", ".join(arguments)
+    if len(inner) > 40:
+        inner = "".join(f"\n{each}," for each in arguments).replace("\n", "\n    ") + "\n"
+    return f"{variable} = client.{method}({inner})"
 
 
 def _literal(value: Any) -> str:

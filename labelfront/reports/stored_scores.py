@@ -1,9 +1,8 @@
 """Reading a finished job's held-out scores back from `validation.parquet`, of any release."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,46 +11,58 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from labelfront.cancel import checkpoint
+from labelfront.decisions.rows import HeldOutRows
 from labelfront.model.excerpts import Read
 from labelfront.readers.files import RangeReader
-from labelfront.reports.decisions import CrossFitted
 from labelfront.reports.evaluation import Evaluation, Total
-from labelfront.reports.heldout import HeldOut
-from labelfront.reports.validation import evaluate
+from labelfront.reports.ranking import BEST_LABELS
+from labelfront.reports.validation import Ids, judge
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Pairs of a row and a label, with a known truth."""
+class Cells(NamedTuple):
+    """Pairs of a row and a label that have a known truth and were scored."""
 
     rows: Array
     labels: Array
     truth: Array  # bool
-    scores: Array | None  # those that a probability follows from, where the file has none
-    probabilities: Array | None
+    scores: Array  # −∞ where the label is not listed for the row
+    probabilities: Array
+
+    def take(self, chosen: Array) -> "Cells":
+        return Cells(*(column[chosen] for column in self))
 
 
 class ValidationScores:
-    def __init__(self, read: Read, size: int) -> None:
+    """Files of formats 1 and 2 may lack probabilities. `sigmoids` then gives the model's."""
+
+    def __init__(self, read: Read, size: int, sigmoids: Callable[[], Array] | None = None) -> None:
         self._file = pq.ParquetFile(RangeReader(read, size), pre_buffer=True)
         schema = self._file.schema_arrow
         self.labels: list[str] = json.loads(schema.metadata[b"labelfront"])["labels"]
         first = schema.names.index("row")
-        self._ids, self._own = schema.names[:first], set(schema.names[first:])
+        self._ids, self._columns = schema.names[:first], set(schema.names[first:])
+        kinds = {name.partition(":")[0] for name in self._columns}
+        self._earlier = None
+        if sigmoids and kinds.isdisjoint(("probability", "probabilities")):
+            self._earlier = Decisions(sigmoids(), np.zeros(len(self.labels), np.float32))
 
     @property
     def groups(self) -> range:
         """Of rows, which are read one at a time."""
         return range(self._file.num_row_groups)
 
+    def column(self, name: str) -> Array:
+        """`fold` or `holdout`, of all rows."""
+        return np.asarray(self._file.read([name]).column(0))
+
     def matrices(self, group: int, kinds: Sequence[str], labels: Sequence[int]) -> list[Array]:
         """Where the file has every score: rows × `labels` of each kind, with NaN for null."""
         checkpoint()
         found = []
         for kind in kinds:
-            if kind in self._own:
+            if kind in self._columns:
                 lists = self._read(group, [kind]).column(0)
                 values = _floats(pc.list_flatten(lists)).reshape(-1, len(self.labels))[:, labels]
             else:
@@ -60,34 +71,51 @@ class ValidationScores:
             found.append(values)
         return found
 
-    def cells(self, label: int | None) -> Iterator[Cells]:
-        """All that the file has a score or a probability for, of one label or of all."""
-        labels, start = np.arange(len(self.labels)) if label is None else np.array([label]), 0
-        chances = not self._own.isdisjoint(("probability", f"probability:{self.labels[0]}"))
+    def unlabelled(self) -> Array:
+        """The rows in which no label's value is known."""
+        labels, masks = list(range(len(self.labels))), []
         for group in self.groups:
-            if "best_labels" in self._own:
-                yield self._listed(group, start, label)
+            if "true_labels" in self._columns:
+                masks.append(np.asarray(self._read(group, ["true_labels"]).column(0).is_null()))
             else:
-                kinds = ("truth", "probability" if chances else "score")
-                truth, values = self.matrices(group, kinds, labels.tolist())
-                rows, places = np.nonzero(~np.isnan(truth + values))
-                own = values[rows, places]
-                pair = (None, own) if chances else (own, None)
-                yield Cells(start + rows, labels[places], truth[rows, places] > 0, *pair)
+                masks.append(
+                    np.asarray(np.isnan(self.matrices(group, ["truth"], labels)[0]).all(1))
+                )
+        return np.flatnonzero(np.concatenate(masks))
+
+    def cells(self, labels: Sequence[int] | None = None) -> Iterator[Cells]:
+        """Those of some labels or of all, for one group of rows after another."""
+        chosen, start = np.arange(len(self.labels)) if labels is None else np.array(labels), 0
+        for group in self.groups:
+            listed = "best_labels" in self._columns
+            cells = self._listed(group) if listed else self._every(group, chosen)
+            cells = cells if labels is None else cells.take(np.isin(cells.labels, chosen))
+            yield cells._replace(rows=start + cells.rows)
             start += self._file.metadata.row_group(group).num_rows
 
-    def evaluation(self, calibration: Array) -> Evaluation:
-        """By rows, of a file with every score."""
-        total, start, labels = Total(), 0, range(len(self.labels))
-        fitted, weights = CrossFitted([Decisions(calibration)]), np.ones(len(labels))
+    def of_labels(self, labels: Sequence[int]) -> Cells:
+        """All cells of a few labels."""
+        return Cells(*map(np.concatenate, zip(*self.cells(labels), strict=True)))
+
+    def evaluation(self) -> Evaluation:
+        """Of a file of format 1, beside which no counts were kept."""
+        assert self._earlier
+        total, start, labels = Total(), 0, list(range(len(self.labels)))
+        total.add(Evaluation.empty(len(labels)))
         for group in self.groups:
-            truth, raw = self.matrices(group, ("truth", "score"), list(labels))
+            truth, raw = self.matrices(group, ("truth", "score"), labels)
             given = sparse.csr_array(np.nan_to_num(truth, nan=-1), dtype=np.int8)
             scored = np.asarray(~np.isnan(raw).all(axis=1))
-            rows = HeldOut(start + np.arange(len(raw)), given, raw, scored, np.zeros_like(scored))
-            total.add(evaluate(rows, fitted, np.zeros(0), weights))
+            rows = HeldOutRows(start + np.arange(len(raw)), given, raw, scored, ~scored)
+            rows = rows.take(np.flatnonzero(scored))
+            total.add(judge(rows, self._earlier, np.zeros(0), np.ones(len(labels))))
             start += len(raw)
         return total.evaluation()
+
+    def id_columns(self) -> Ids:
+        for group in self.groups if self._ids else ():
+            table = self._read(group, self._ids)
+            yield {name: table[name].combine_chunks() for name in self._ids}
 
     def ids(self, rows: Sequence[int]) -> list[dict[str, Any]]:
         """These rows' id columns."""
@@ -95,15 +123,27 @@ class ValidationScores:
         wanted, start = np.unique(np.array(rows, np.int64)), 0
         for group in self.groups if self._ids else ():
             stop = start + self._file.metadata.row_group(group).num_rows
-            if len(own := wanted[(wanted >= start) & (wanted < stop)]):
-                cells = self._read(group, self._ids).take(own - start).to_pylist()
-                found |= dict(zip(own.tolist(), cells, strict=True))
+            if len(here := wanted[(wanted >= start) & (wanted < stop)]):
+                cells = self._read(group, self._ids).take(here - start).to_pylist()
+                found |= dict(zip(here.tolist(), cells, strict=True))
             start = stop
         return [found.get(row, {}) for row in rows]
 
-    def _listed(self, group: int, start: int, label: int | None) -> Cells:
+    def _every(self, group: int, labels: Array) -> Cells:
+        truth, scores = self.matrices(group, ("truth", "score"), labels.tolist())
+        if self._earlier:
+            rule = Decisions(self._earlier.calibration[labels], self._earlier.thresholds[labels])
+            probabilities = rule.decide(scores).probabilities
+        else:
+            (probabilities,) = self.matrices(group, ["probability"], labels.tolist())
+        known = np.nonzero(~np.isnan(truth) & ~np.isnan(scores))
+        return Cells(
+            known[0], labels[known[1]], truth[known] > 0, scores[known], probabilities[known]
+        )
+
+    def _listed(self, group: int) -> Cells:
         """A true label that a scored row does not list has a probability of 0."""
-        names = ["best_labels", "true_labels", "missing_labels", "probabilities"]
+        names = ["best_labels", "true_labels", "missing_labels", "scores", "probabilities"]
         table, width = self._read(group, names).combine_chunks(), len(self.labels)
         table = table.append_column("row", pa.array(np.arange(len(table))))
         table = table.filter(
@@ -111,17 +151,20 @@ class ValidationScores:
         )
         known, numbers = pa.array(self.labels), table["row"].to_numpy()
 
-        def places(name: str) -> Array:
+        def flat(name: str) -> Array:
             owners = numbers[pc.list_parent_indices(table[name]).to_numpy()]
             return np.asarray(owners * width + pc.index_in(pc.list_flatten(table[name]), known))
 
-        best, true, missing = map(places, names[:3])
+        best, true, missing = map(flat, names[:3])
+        scores, probabilities = (_floats(pc.list_flatten(table[name])) for name in names[3:])
+        # A label that is listed only for being true would flatter a curve with its score.
+        ranks = np.arange(len(best)) - np.searchsorted(best // width, best // width)
+        scores = np.where((scores > 0) | (ranks < BEST_LABELS), scores, -np.inf)
         unlisted = np.setdiff1d(true, best)
-        cells = np.concatenate([best, unlisted])
-        chances = np.pad(_floats(pc.list_flatten(table["probabilities"])), (0, len(unlisted)))
-        kept = ~np.isin(cells, missing) & (True if label is None else cells % width == label)
-        rows, labels = np.divmod(cells[kept], width)
-        return Cells(start + rows, labels, np.isin(cells[kept], true), None, chances[kept])
+        cells, more = np.concatenate([best, unlisted]), (0, len(unlisted))
+        values = np.pad(scores, more, constant_values=-np.inf), np.pad(probabilities, more)
+        found = Cells(*np.divmod(cells, width), np.isin(cells, true), *values)
+        return found.take(~np.isin(cells, missing))
 
     def _read(self, group: int, names: list[str]) -> Any:
         return self._file.read_row_group(group, names, use_threads=False).select(names)

@@ -1,6 +1,6 @@
 """Confusion counts and the figures that follow from them. 0/0 is 0, as in scikit-learn."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,6 @@ class Confusion(NamedTuple):
     fp: int
     fn: int
     tn: int
-
-    @classmethod
-    def of(cls, y: Array, scores: Array) -> Self:
-        """Over the rows that have both a truth (not -1) and a score (not NaN)."""
-        said = (scores > 0, scores <= 0)
-        return cls(*(int(np.count_nonzero(s & (y == truth))) for s in said for truth in (1, 0)))
 
     def metrics(self) -> dict[str, Any] | None:
         """None where no row was counted. A figure is None where it was not measured."""

@@ -49,14 +49,6 @@ class Parts:
         cells = np.bincount(2 * self.of_row + y, minlength=2 * self.count)
         return cells.reshape(-1, 2).astype(np.float64)
 
-    def finite(self, thresholds: Array, unseen: Array) -> Array:
-        """Each part's threshold, where an infinite one becomes one just above its `own` scores."""
-        finite = thresholds[:-1].copy()
-        for part in np.flatnonzero(np.isinf(finite)):
-            own = unseen[self.of_row == part]
-            finite[part] = just_above(own.max()) if len(own) else 0.0
-        return finite
-
 
 def just_above(score: float) -> float:
     return float(score) + CLEARANCE * max(1.0, abs(float(score)))

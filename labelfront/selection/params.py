@@ -20,7 +20,7 @@ class MetricParams(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     min_precision: MinPrecision = 0.9
 
 
-class Wish(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
+class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     """What a trained label's threshold is to serve: a metric, or a probability."""
 
     metric: Metric | None = None
@@ -47,6 +47,10 @@ class Wish(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         return MetricParams(**self.asked)
 
     @property
+    def is_promise(self) -> bool:
+        return self.metric == "recall_at_precision"
+
+    @property
     def asked(self) -> dict[str, Any]:
         """The fields that count."""
         own = {"fbeta": "beta", "recall_at_precision": "min_precision"}.get(self.metric or "")
@@ -57,7 +61,7 @@ class Wish(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     def __str__(self) -> str:
         if self.probability is not None:
             return f"a threshold at a probability of {self.probability:g}"
-        if self.metric == "recall_at_precision":
+        if self.is_promise:
             return f"a promised precision of {self.min_precision:g}"
         return f"the best threshold for {self.metric}"
 

@@ -114,17 +114,6 @@ def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: Sp
     return replace(split, key_columns=columns, keys=np.array([keys[name] for name in names]))
 
 
-def with_folds(split: Split, labels: Any, folds: Array, holdout: Array) -> Split:
-    """`split` with the folds and hold-out that an earlier release made of the same rows."""
-    split = replace(split, key_columns=_empty(), keys=_empty())  # it learned from no key
-    if split.forward:
-        return replace(split, folds=folds, holdout=holdout)
-    groups = split.groups if len(split.groups) else np.arange(len(folds))
-    parts = _parts(labels, groups, holdout, 0) if holdout.any() else _empty()
-    trains = _cross(folds, holdout).trains
-    return replace(split, folds=folds, trains=trains, holdout=holdout, parts=parts)
-
-
 def _missing(key: Array) -> Array:
     """`key` has numbers with NaN, or strings with None."""
     return np.asarray(np.equal(key, np.array(None)) if key.dtype == object else np.isnan(key))

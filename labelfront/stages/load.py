@@ -11,9 +11,10 @@ from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
 from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
 from labelfront.learners.base import Learner, SharesInPieces, TrainingData
+from labelfront.selection.bands import Evidence
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, Summary
-from labelfront.stages.tasks import Executor, Held, LocalExecutor, Task, cached
+from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice
 
@@ -50,35 +51,34 @@ def outlook(executor: Executor, preparation: Preparation, learner: Learner) -> O
 
 
 def load(
-    executor: Executor, preparation: Preparation, summary: Summary, learner: Learner, params: Any
+    executor: Executor, preparation: Preparation, summary: Summary, learner: Learner
 ) -> Held[Loaded]:
-    """Each block stays on the node that read it or, if they are too many, in storage.
-
-    `params` are the learner's, as JSON.
-    """
+    """Each block stays on the node that read it or, if they are too many, in storage."""
     blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]
     if summary.bytes < executor.capacity:
         blocks = executor.hold(Task(f"Loading block {i}", own.get) for i, own in enumerate(blocks))
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
-    sharing = partial(_share, loaded, _output("shared", preparation, learner, params))
+    sharing = partial(_share, loaded, _output("shared", preparation, learner))
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
     if isinstance(learner, SharesInPieces):
-        output = _output("joined", preparation, learner, params)
+        output = _output("joined", preparation, learner)
         joined = _in_pieces(executor, learner, loaded, output)
         loaded = replace(loaded, shared=[*loaded.shared, joined])
     return executor.put(loaded)
 
 
-def joined_pieces(preparation: Preparation, learner: Learner, params: Any) -> dict[str, Array]:
-    """What `SharesInPieces.join_pieces` gave a job. If it is damaged, this process repeats it."""
+def evidence_of(preparation: Preparation, learner: Learner) -> Evidence | None:
+    """The scores that the learner pooled, if it pools any. If they are lost, this task does."""
+    if not isinstance(learner, SharesInPieces):
+        return None
     with suppress(Damaged):
-        return unpack(_output("joined", preparation, learner, params).read())[1]
-    loaded = load(LocalExecutor(), preparation, preparation.summary, learner, params)
-    return loaded.get().shared[-1].get()
+        return Evidence.from_shared(unpack(_output("joined", preparation, learner).read())[1])
+    loaded = load(within_task(), preparation, preparation.summary, learner)
+    return Evidence.from_shared(loaded.get().shared[-1].get())
 
 
-def _output(kind: str, preparation: Preparation, learner: Learner, params: Any) -> Output:
-    return Output(preparation.store, f"{kind}-{name_after(learner.version, params)}")
+def _output(kind: str, preparation: Preparation, learner: Learner) -> Output:
+    return Output(preparation.store, f"{kind}-{name_after(learner.version, repr(learner))}")
 
 
 def _in_pieces(

@@ -47,4 +47,4 @@ def _loaded(
     preparation = Preparation(dataset, MemoryStore(), seed)
     encoder = local_encoder(name) if (name := learner.features.encoder) else None
     summary = prepare(executor, preparation, learner, split, encoder=encoder)
-    return load(executor, preparation, summary, learner, None)
+    return load(executor, preparation, summary, learner)

@@ -48,6 +48,7 @@ class Results(Sequence[LabelResult]):
     store: Store
     parts: Sequence[str]
     places: Array  # a row for each label: its part's number, its start and its size
+    folds: Array | None = None  # of each row, which results of earlier formats need
 
     @classmethod
     def at(cls, store: Store, places: Iterable[tuple[str, int, int]]) -> "Results":
@@ -61,10 +62,10 @@ class Results(Sequence[LabelResult]):
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
-            return next(iter(Results(self.store, self.parts, self.places[[index]])))
+            return next(iter(Results(self.store, self.parts, self.places[[index]], self.folds)))
         places = self.places[index].copy()
         used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
-        return Results(self.store, [self.parts[number] for number in used], places)
+        return Results(self.store, [self.parts[number] for number in used], places, self.folds)
 
     def __iter__(self) -> Iterator[LabelResult]:
         return (self._parse(part, record) for part, record in self._records())
@@ -99,9 +100,9 @@ class Results(Sequence[LabelResult]):
 
     def _parse(self, part: str, record: bytes) -> LabelResult:
         if has_checksum(record):
-            return LabelResult.from_bytes(verified(record, self.store, part))
+            return LabelResult.from_bytes(verified(record, self.store, part), self.folds)
         try:
-            return LabelResult.from_bytes(record)
+            return LabelResult.from_bytes(record, self.folds)
         except (SafetensorError, UnicodeDecodeError, KeyError):
             raise Damaged(self.store, part) from None
 

@@ -1,6 +1,6 @@
 """The last task of a job: its metrics, `labels.csv` and its report."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from labelfront.dataset.store import Store
-from labelfront.learners.result import LabelResult
 from labelfront.reports.artifacts import write_metrics
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelCounts, LabelTable
 from labelfront.reports.metrics import metrics_of
-from labelfront.reports.report import Subject, write_report
+from labelfront.reports.report import Subject, Trained, write_report
 from labelfront.stages import files
 from labelfront.stages.files import Stored
 from labelfront.stages.outputs import Output
@@ -47,13 +46,13 @@ def summarise(
     notices: list[Notice],
     out: Store,
     scratch: Store,
-    results: Sequence[LabelResult] = (),
+    trained: Trained | None = None,
 ) -> Published:
     metrics = {rows: metrics_of(evaluation) for rows, evaluation in evaluations.items()}
     table = LabelTable(labels, evaluations)
 
     def report(path: Path) -> None:
-        write_report(path, subject, table, metrics, notices, results)
+        write_report(path, subject, table, metrics, notices, trained)
 
     stored = [
         files.make(out, "metrics.json", partial(write_metrics, metrics=metrics)),

@@ -8,13 +8,16 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.store import Store
 from labelfront.learners.base import TrainingData
-from labelfront.learners.opposites import opposite
+from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
+from labelfront.selection.confusion import Confusion
 from labelfront.stages.load import Loaded, opened
 from labelfront.stages.parts import Place, record_of, write_part
 from labelfront.stages.shards import SpreadShards
@@ -122,7 +125,7 @@ class _Batches(Iterator[Batch]):
 
 def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:
     """Also the seconds that the labels took."""
-    opened(training.loaded)
+    _, data = opened(training.loaded)
     places: list[Place] = []
     records: list[bytes] = []
     indices, summaries, held = [], [], 0
@@ -132,12 +135,32 @@ def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained],
             places += write_part(training.store, training.folder, records)
             records, held = [], 0
         indices.append(index)
-        summaries.append(json.dumps(result.summary()))
+        summaries.append(json.dumps(_summary(result, data)))
         records.append(record_of(result))
         held += len(records[-1])
     seconds = time.perf_counter() - began
     places += write_part(training.store, training.folder, records)
     return list(map(Trained, indices, places, summaries)), seconds
+
+
+def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
+    """What a running job shows of a label: the figures at the thresholds that its search found."""
+    label, heldout, counts = result.label, result.fit.heldout, Confusion(0, 0, 0, 0)
+    if (thresholds := result.fit.thresholds) is not None:
+        folds = data.split.by_part.of_row[heldout.rows]
+        said = heldout.scores > thresholds.take(folds, mode="clip").astype("f4")
+        y = label.truth(heldout.rows)
+        tp, positives, predicted = (int(np.count_nonzero(each)) for each in (y[said], y, said))
+        fn = positives - tp + heldout.unlisted_positives
+        tn = len(y) - predicted - (positives - tp) + heldout.unlisted_negatives
+        counts = Confusion(tp, predicted - tp, fn, tn)
+    return {
+        "name": label.name,
+        "positives": len(label.positives),
+        "negatives": label.negatives,
+        "constant": label.constant,
+        "validation": counts.metrics(),
+    }
 
 
 def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int, LabelResult]]:
@@ -150,7 +173,7 @@ def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int
         result = train_label(loaded.learner, data, label(name), shards)
         yield index, result
         if training.mirror:
-            yield training.mirror[0], opposite(result, label(training.mirror[1]))
+            yield training.mirror[0], placeholder(name, label(training.mirror[1]))
 
 
 def _data(held: Held[Loaded]) -> TrainingData:

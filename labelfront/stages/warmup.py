@@ -8,10 +8,10 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
-from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
+from labelfront.stages.finish import finish
 from labelfront.stages.local import train_all
-from labelfront.stages.publish import publish
+from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 
 _SPEC = JobSpec(dataset="warm-up")
@@ -23,7 +23,7 @@ def warm_up() -> None:
         learner = make_learner(_SPEC.params, dataset.info)
         preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
         run = Run("warm-up", _SPEC, learner.version, dataset, "", dataset, preparation)
-        publish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
+        finish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
 
 
 def _datasets() -> Iterator[StoredDataset]:

@@ -15,12 +15,20 @@ from scipy.special import expit
 from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
 from labelfront_runtime.errors import InputError
 
+NEVER = -1.0  # the score of a label whose threshold is infinite
 LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
 _GROUPS = 256  # of labels, whose maxima bound a row's k-th best from below
 _ROUNDING = 2**-20  # more than the relative error of a logit in single precision
 _SURE = 1e30  # a bound on logits that leaves room below overflow
 _LISTED_ROWS = 32
 _FLAGS = ("exclusive", "abstains", "complete")
+_TENSORS = {
+    "calibration": "f8",
+    "thresholds": "f4",
+    "offsets": "f8",
+    "ancestors": "i4",
+    "exempt": "u1",
+}
 
 
 def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Array:
@@ -39,17 +47,18 @@ def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Arr
 
 @dataclass(frozen=True)
 class Decisions:
-    """A label's probability is sigmoid(slope · raw + intercept), and its score the raw one.
+    """A label's probability is sigmoid(slope · raw + intercept), and its score raw − threshold.
 
     Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
-    its lead over the best of the others. If the model `abstains`, only classes with a raw score
-    above 0 compete, and those that are `exempt`, so a row may get none. If the classes are
-    `complete`, their probabilities are scaled to sum to 1.
+    its lead over the best of the others. If the model `abstains`, only classes above their
+    thresholds compete, and those that are `exempt`, so a row may get none. If the classes
+    are `complete`, their probabilities are scaled to sum to 1.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
     """
 
     calibration: Array  # labels × (slope, intercept)
+    thresholds: Array  # float32 per label. An infinite one is never passed
     exclusive: bool = False
     offsets: Array | None = None
     abstains: bool = False
@@ -72,8 +81,7 @@ class Decisions:
             dense[listed.row, np.searchsorted(labels, listed.col)] = listed.data
             ranked = self._among(labels).decide(dense).best(len(labels))
             parts.append(ranked._replace(labels=labels[ranked.labels]))
-        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
-        return Ranked(starts, *map(np.concatenate, list(zip(*parts, strict=True))[1:]))
+        return Ranked.joined(parts)
 
     @property
     def hierarchical(self) -> bool:
@@ -88,8 +96,17 @@ class Decisions:
         return np.ascontiguousarray(self.calibration[:, 1], np.float64)
 
     @cached_property
-    def leeway(self) -> Array:
-        """Added to an abstaining model's raw scores, to see which classes compete."""
+    def never(self) -> Array:
+        """The labels that no raw score gets predicted."""
+        return np.flatnonzero(np.isinf(self.thresholds))
+
+    @cached_property
+    def finite_thresholds(self) -> Array:
+        return np.where(np.isinf(self.thresholds), 0, self.thresholds).astype(np.float32)
+
+    @cached_property
+    def exemption(self) -> Array:
+        """Added to an abstaining model's margins, so that an exempt class always competes."""
         return np.where(0 if self.exempt is None else self.exempt, np.float32("inf"), np.float32(0))
 
     @cached_property
@@ -120,10 +137,9 @@ class Decisions:
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
         """A JSON document and named arrays, from which `from_state` makes the same again."""
-        kinds = {"calibration": "f8", "offsets": "f8", "ancestors": "i4", "exempt": "u1"}
         arrays = {
             f"labels.{name}": np.asarray(array, kind)
-            for name, kind in kinds.items()
+            for name, kind in _TENSORS.items()
             if (array := getattr(self, name)) is not None
         }
         return {name: getattr(self, name) for name in _FLAGS}, arrays
@@ -131,14 +147,16 @@ class Decisions:
     @classmethod
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError` or `KeyError` where the state does not hold together."""
-        calibration = arrays["labels.calibration"]
+        calibration, thresholds = arrays["labels.calibration"], arrays["labels.thresholds"]
         offsets, exempt, ancestors = (
             arrays.get(f"labels.{name}") for name in ("offsets", "exempt", "ancestors")
         )
         count = len(calibration)
-        shapes = {each.shape for each in (offsets, exempt) if each is not None}
+        shapes = {each.shape for each in (thresholds, offsets, exempt) if each is not None}
         if calibration.shape != (count, 2) or shapes - {(count,)}:
             raise ValueError("the calibration does not match the labels")
+        if not (thresholds > -np.inf).all():
+            raise ValueError("a threshold is no number")
         if ancestors is not None and (
             ancestors.dtype != np.int32
             or ancestors.shape[1:] != (2,)
@@ -146,7 +164,8 @@ class Decisions:
         ):
             raise ValueError("the hierarchy does not match the labels")
         flags = {name: bool(document[name]) for name in _FLAGS if name in document}
-        return cls(calibration, offsets=offsets, ancestors=ancestors, exempt=exempt, **flags)
+        others = {"offsets": offsets, "ancestors": ancestors, "exempt": exempt}
+        return cls(calibration, thresholds, **others, **flags)  # type: ignore[arg-type]
 
     @cached_property
     def _above(self) -> Matrix:
@@ -165,6 +184,7 @@ class Decisions:
         return replace(
             self,
             calibration=self.calibration[labels],
+            thresholds=self.thresholds[labels],
             offsets=None if self.offsets is None else self.offsets[labels],
             exempt=None if self.exempt is None else self.exempt[labels],
             ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
@@ -182,6 +202,12 @@ class Ranked(NamedTuple):
     @classmethod
     def empty(cls) -> Self:
         return cls(np.zeros(1, int), np.zeros(0, int), *np.zeros((2, 0), np.float32))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one part after another."""
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
+        return cls(starts, *map(np.concatenate, list(zip(*parts, strict=True))[1:]))
 
 
 class Decided:
@@ -218,18 +244,28 @@ class Decided:
         """The scores before any is lifted to a descendant's."""
         rule = self.decisions
         if not rule.exclusive:
-            return self.raw
+            return self.margins
         leads = self._leads()
         if rule.abstains:
-            return np.where(self._margins > 0, np.minimum(self._margins, leads), self.raw)
+            return np.where(self._entries > 0, np.minimum(self._entries, leads), self.margins)
         return np.where(np.isfinite(self.raw), leads, self.raw)
 
     @cached_property
-    def claims(self) -> Array:
-        """What exclusive classes compete by, or −∞ for one that does not compete."""
+    def margins(self) -> Array:
+        """Each raw score less its threshold."""
         rule = self.decisions
-        claims = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
-        return np.where(self._margins > 0, claims, -np.inf) if rule.abstains else claims
+        margins: Array = self.raw - rule.finite_thresholds
+        if len(rule.never):
+            raw = self.raw[:, rule.never]
+            margins[:, rule.never] = np.where(np.isfinite(raw), NEVER, raw)
+        return margins
+
+    @cached_property
+    def class_scores(self) -> Array:
+        """Each class's log probability + offset, or −∞ for one that does not compete."""
+        rule = self.decisions
+        scores = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
+        return np.where(self._entries > 0, scores, -np.inf) if rule.abstains else scores
 
     def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
         """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.
@@ -246,6 +282,12 @@ class Decided:
         rows, labels, ranks = self._ordered(cells)
         starts = np.searchsorted(rows, np.arange(count + 1))
         return Ranked(starts, labels, self.scores[rows, labels], self._chances(ranks))
+
+    def ranked(self, depth: int, also: Matrix = None) -> Ranked:
+        """Each row's `depth` best labels, its predicted ones, and any that `also` lists."""
+        cells = np.divmod(np.flatnonzero(self.scores > 0), self.raw.shape[1])
+        predicted = sparse.coo_array((np.ones(len(cells[0]), bool), cells), shape=self.raw.shape)
+        return self.best(depth, predicted if also is None else predicted + also)
 
     def _top(self, k: int) -> Array:
         """The flat places of each row's k best, without sorting all of its labels."""
@@ -277,10 +319,10 @@ class Decided:
         return rows[order], labels[order], ranks[order]
 
     def _leads(self) -> Array:
-        """Each class's claim less the best of the others'. Only the winner's is above 0."""
-        claims, rows = self.claims.clip(min=-LARGEST_SCORE), np.arange(len(self.raw))
-        winners = claims.argmax(axis=1)
-        leads = claims - claims[rows, winners, None]
+        """Each class's score less the best of the others'. Only the winner's is above 0."""
+        scores, rows = self.class_scores.clip(min=-LARGEST_SCORE), np.arange(len(self.raw))
+        winners = scores.argmax(axis=1)
+        leads = scores - scores[rows, winners, None]
         leads[rows, winners] = -LARGEST_SCORE
         leads[rows, winners] = np.maximum(-leads.max(axis=1), LEAST_MARGIN)
         return np.asarray(leads.clip(-LARGEST_SCORE, LARGEST_SCORE), np.float32)
@@ -289,9 +331,10 @@ class Decided:
         return np.asarray(np.exp(ranks) if self.decisions.exclusive else expit(ranks), np.float32)
 
     @cached_property
-    def _margins(self) -> Array:
+    def _entries(self) -> Array:
+        """Above 0 for the classes that compete in an abstaining model."""
         with np.errstate(invalid="ignore"):
-            return np.asarray(self.raw + self.decisions.leeway)
+            return np.asarray(self.margins + self.decisions.exemption)
 
     @cached_property
     def _logits(self) -> Array:

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit
 
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
-from labelfront_runtime.decisions import Decided
+from labelfront_runtime.decisions import NEVER, Decided
 from labelfront_runtime.scorer import Expansions, Scorer
 from labelfront_runtime.views.base import Source, dense
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -72,21 +72,23 @@ class Explainer:
             family = np.append(label, rule.below[[label]].indices)
             label = int(family[decided.own_scores[0, family].argmax()])
         own = self._raw(label)
-        claims = decided.claims[0].copy() if rule.exclusive else np.zeros(0)
-        limited = rule.abstains and decided.own_scores[0, label] == decided.raw[0, label]
-        if len(claims) < 2 or limited:
-            return own
-        claims[label] = -np.inf
-        rival = int(claims.argmax())
+        classes = decided.class_scores[0].copy() if rule.exclusive else np.zeros(0)
+        limited = rule.abstains and decided.own_scores[0, label] == decided.margins[0, label]
+        if len(classes) < 2 or limited:
+            if np.isinf(threshold := float(rule.thresholds[label])):
+                return Explanation(NEVER, {})
+            return Explanation(own.base - threshold, own.contributions)
+        classes[label] = -np.inf
+        rival = int(classes.argmax())
         other = self._raw(rival)
         (base, slope), (other_base, other_slope) = (
-            self._claim(label, own),
-            self._claim(rival, other),
+            self._class_score(label, own),
+            self._class_score(rival, other),
         )
         return _combined(base - other_base, (slope, own), (-other_slope, other))
 
-    def _claim(self, label: int, raw: Explanation) -> tuple[float, float]:
-        """A class's claim at its base value, and the claim's gain for each unit of raw score."""
+    def _class_score(self, label: int, raw: Explanation) -> tuple[float, float]:
+        """A class's score at its base value, and what it gains for each unit of raw score."""
         rule = self._decided.decisions
         slope, intercept = rule.calibration[label]
         start, end = slope * np.array([raw.base, self._decided.raw[0, label]]) + intercept

@@ -53,14 +53,14 @@ class Model:
         self.job: Mapping[str, Any] = file.job  # the spec and the versions that trained it
         self.scorer = file.scorer
         self.decisions = file.decisions
-        self._content = file.content
+        self.file = file
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels and {self.preprocessor.features:,} features>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds the file, so any later version can open it."""
-        return type(self)._from_bytes, (bytes(self._content),)
+        return type(self)._from_bytes, (bytes(self.file.content),)
 
     @classmethod
     def _from_bytes(cls, content: bytes) -> Self:
@@ -73,7 +73,7 @@ class Model:
         target = Path(path, FILE_NAME) if Path(path).is_dir() else Path(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=target.parent) as folder:
-            Path(folder, FILE_NAME).write_bytes(self._content)
+            Path(folder, FILE_NAME).write_bytes(self.file.content)
             return Path(folder, FILE_NAME).replace(target)
 
     def reading(

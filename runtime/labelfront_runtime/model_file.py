@@ -22,9 +22,11 @@ from labelfront_runtime.weights import DenseTable, SparseTable, Table
 
 FILE_NAME = "model.safetensors"
 FORMAT = "labelfront-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _NAMES, _KERNELS = TypeAdapter(list[str]), TypeAdapter(list[Kernel])
+# The checksum answers for the weights, and a threshold may be infinite.
+_UNCHECKED = ("tables.", "labels.thresholds")
 _DENSE_FROM = 0.05  # the share of kernel coefficients from which a dense product is quicker
 
 
@@ -38,32 +40,28 @@ class ModelFile:
         try:
             file = TensorFile(path, mapped=mapped)
             version, arrays = _version(file.metadata), file.arrays()
-            self.content = file.content
+            self.content, self.version, self.arrays = file.content, version, arrays
             for name, array in arrays.items():
-                if array.dtype.kind == "f" and not name.startswith("tables."):
+                if array.dtype.kind == "f" and not name.startswith(_UNCHECKED):
                     _require(np.isfinite(array).all(), "it holds a value that is not finite")
             document = json.loads(arrays["document"].tobytes())
+            if version < FORMAT_VERSION:
+                document, arrays = _upgraded(document, arrays, version)
             self.labels = _NAMES.validate_python(document["labels"])
             self.job: dict[str, Any] = document["job"]
             self.preprocessor = Preprocessor.from_state(document["preprocessing"], arrays)
-            self.decisions = Decisions.from_state(document.get("decisions", {}), arrays)
-            self.scorer = self._scorer(document, arrays, version)
+            self.decisions = Decisions.from_state(document["decisions"], arrays)
+            self.scorer = self._scorer(document, arrays)
         except InputError:
             raise
         except (SafetensorError, ValueError, LookupError, TypeError) as error:
             message = f"{path.name!r} is not a Labelfront model, or is damaged: {error}"
             raise InputError("bad_model", message) from error
 
-    def _scorer(
-        self, document: dict[str, Any], arrays: Mapping[str, Array], version: int
-    ) -> Scorer:
+    def _scorer(self, document: dict[str, Any], arrays: Mapping[str, Array]) -> Scorer:
         _check_counts(arrays, len(self.labels))
         features, bias = self.preprocessor.features, arrays["voters.bias"]
-        if version == 1:
-            weights = np.ascontiguousarray(arrays["voters.weights"].T, np.float32)
-            tables: list[Table] = [DenseTable(np.arange(len(bias)), bias, weights)]
-        else:
-            tables = [_table(arrays, f"tables.{index}.") for index in range(document["tables"])]
+        tables = [_table(arrays, f"tables.{index}.") for index in range(document["tables"])]
         for table in tables:
             _check_table(table, features)
         voters = np.sort(np.concatenate([np.zeros(0, int), *(table.voters for table in tables)]))
@@ -88,6 +86,18 @@ def _version(metadata: Mapping[str, str]) -> int:
             f"{FORMAT_VERSION}. Upgrade Labelfront.",
         )
     return version
+
+
+def _upgraded(
+    document: dict[str, Any], arrays: dict[str, Array], version: int
+) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Formats 1 and 2 have each label's threshold within its bias, and format 1 has one table."""
+    arrays = arrays | {"labels.thresholds": np.zeros(len(document["labels"]), np.float32)}
+    if version == 1:
+        document = document | {"tables": 1, "decisions": {}}
+        arrays["tables.0.voters"] = np.arange(len(arrays["voters.bias"]))
+        arrays["tables.0.dense"] = np.ascontiguousarray(arrays["voters.weights"].T, np.float32)
+    return document, arrays
 
 
 def _check_counts(arrays: Mapping[str, Array], labels: int) -> None:

@@ -53,9 +53,9 @@ class Scorer:
             parts.append(np.broadcast_to(self._fixed_bias, (rows.shape[0], len(self.fixed))))
         linear = np.hstack(parts) if len(parts) > 1 or len(self.fixed) else parts[0]
         total = linear if self._in_order else linear.take(self.columns, axis=1, mode="wrap")
-        if self.expansions or self.ballots or self.forest:
+        if self.expansions or self.ensembles or self.forest:
             total = total.astype(np.float64)
-        for labels, columns in self.ballots:
+        for labels, columns in self.ensembles:
             total[:, labels] = np.median(linear[:, columns], axis=2)
         for part in self.expansions:
             total[:, part.labels] += part.scores(rows)
@@ -80,14 +80,14 @@ class Scorer:
         return columns
 
     @cached_property
-    def ballots(self) -> list[tuple[Array, Array]]:
+    def ensembles(self) -> list[tuple[Array, Array]]:
         """Labels with equally many voters, above one, and their columns as labels × voters."""
-        ballots = []
+        ensembles = []
         for count in np.unique(self.voters[self.voters > 1]):
             labels = np.flatnonzero(self.voters == count)
             voters = self._firsts[labels, None] + np.arange(count)
-            ballots.append((labels, self._voter_columns[voters]))
-        return ballots
+            ensembles.append((labels, self._voter_columns[voters]))
+        return ensembles
 
     @cached_property
     def _fixed_bias(self) -> Array:
@@ -105,4 +105,4 @@ class Scorer:
 
     @cached_property
     def _in_order(self) -> bool:
-        return not self.ballots and np.array_equal(self.columns, np.arange(len(self.columns)))
+        return not self.ensembles and np.array_equal(self.columns, np.arange(len(self.columns)))

@@ -1,6 +1,6 @@
 """A job's artifacts: published from its stored results, and recorded in the database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from json import JSONDecodeError
 from typing import Any
@@ -9,13 +9,11 @@ import sqlalchemy as sa
 from pyarrow import ArrowException
 
 from labelfront.checksums import Damaged
-from labelfront.learners.result import LabelResult
-from labelfront.model.excerpts import Read
-from labelfront.reports.run import Run
-from labelfront.stages.preparation import Preparation
-from labelfront.stages.publish import publish
+from labelfront.model.excerpts import Read, stored_calibration
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.stages.summary import Published
-from labelfront.stages.tasks import Executor
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.model_file import FILE_NAME
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
@@ -25,18 +23,6 @@ from labelfront_service.events import change_job
 def scratch_of(folder: str) -> str:
     """What lies here must be removed before the folder is recorded."""
     return f"{folder}/scratch"
-
-
-def write(
-    executor: Executor,
-    service: Service,
-    run: Run[Preparation],
-    results: Sequence[LabelResult],
-    folder: str,
-) -> Published:
-    """Artifacts that no user can see until `record` has been committed."""
-    out, scratch = service.storage / folder, service.storage / scratch_of(folder)
-    return publish(executor, run, results, out, scratch)
 
 
 def summaries(published: Published) -> Iterator[tuple[int, list[str]]]:
@@ -70,6 +56,18 @@ def reading(service: Service, job: Row, name: str) -> Iterator[tuple[Read, int]]
         yield lambda start, end: folder.read(name, min(start, size - 1), min(end, size)), size
     except (FileNotFoundError, ArrowException, JSONDecodeError, UnicodeDecodeError) as error:
         raise Damaged(folder, f"{job.folder}/{name}") from error
+
+
+@contextmanager
+def validation(service: Service, job: Row) -> Iterator[ValidationScores]:
+    """The job's held-out scores, which every figure of them on a page follows from."""
+
+    def sigmoids() -> Array:
+        with reading(service, job, FILE_NAME) as (read, _):
+            return stored_calibration(read)
+
+    with reading(service, job, "validation.parquet") as stored:
+        yield ValidationScores(*stored, sigmoids)
 
 
 def find(job: Row, name: str) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from labelfront.reports import comparison
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelCounts
 from labelfront.reports.predictions import Layout, group_column
-from labelfront.reports.stored_scores import ValidationScores
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
 from labelfront.stages.score import DatasetScorer, StoredModel
@@ -64,9 +63,8 @@ def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:
         return Evaluation.from_bytes(stored_evaluation(service.storage / job.folder, rows).read())
     if rows == "test":
         return _scored_again(service, job)
-    calibration = models.calibration_of(service, job)
-    with artifacts.reading(service, job, "validation.parquet") as stored:
-        return ValidationScores(*stored).evaluation(calibration)
+    with artifacts.validation(service, job) as scores:
+        return scores.evaluation()
 
 
 def _scored_again(service: Service, job: Row) -> Evaluation:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
-from scipy.special import expit
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import Regions
+from labelfront.reports.stored_scores import Cells
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.messages import counted
@@ -93,17 +93,20 @@ def _with_characters(weights: Array, preprocessor: Preprocessor) -> Array:
     return np.asarray(linear)
 
 
-def worst_mistakes(result: LabelResult, dataset: StoredDataset, count: int) -> list[list[Mistake]]:
-    """Held-out rows that were wrongly given the label, and rows that wrongly were not."""
-    y, scores = result.y, result.fit.heldout.astype(np.float64)
-    alarms = _largest(np.where(y == 0, scores, 0), count)
-    misses = _largest(np.where((y == 1) & (scores <= 0), 1 - scores, 0), count)
-    found = row_cells(dataset, alarms + misses)
-    rows = {row: _excerpt(row, cells, dataset.info.reading) for row, cells in found.items()}
-    slope, intercept = result.calibration
+def worst_mistakes(cells: Cells, dataset: StoredDataset, count: int) -> list[list[Mistake]]:
+    """The held-out rows that were wrongly given a label, and those on which it was missed."""
+    wrong, doubt = cells.truth != (cells.scores > 0), np.abs(cells.truth - cells.probabilities)
+    sides = [
+        cells.take(
+            np.array(_largest(np.where(wrong & side, 1 + doubt.astype(float), 0), count), int)
+        )
+        for side in (~cells.truth, cells.truth)
+    ]
+    found = row_cells(dataset, [row for side in sides for row in side.rows.tolist()])
+    rows = {row: _excerpt(row, values, dataset.info.reading) for row, values in found.items()}
     return [
-        [Mistake(rows[row], float(expit(slope * scores[row] + intercept))) for row in side]
-        for side in (alarms, misses)
+        list(map(Mistake, map(rows.__getitem__, side.rows.tolist()), side.probabilities.tolist()))
+        for side in sides
     ]
 
 

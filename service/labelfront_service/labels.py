@@ -1,11 +1,13 @@
 """A job's labels: their rows in the database, and their results in storage.
 
-Results are stored a batch to a file, called a part. Jobs made by `retry` and `reselect` point into
-their parent's parts, which stay until no label points there.
+Results are stored a batch to a file, called a part. Jobs made by `retry`, `reselect` and
+`thresholds` point into their parent's parts, which stay until no label points there.
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -14,6 +16,7 @@ from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results
 from labelfront.stages.train import Trained, Wanted
+from labelfront_runtime.arrays import Array
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
@@ -140,24 +143,41 @@ def page(
         return [dict(row) for row in rows]
 
 
-def result(service: Service, job: str, index: int) -> LabelResult:
-    rows = page(service, job, after=index - 1, limit=1)
-    if not rows:
-        raise NotFound("label_not_found", f"The job has no label {index}.")
-    if rows[0]["state"] != "succeeded":
-        raise Conflict("label_not_trained", f"Label {index} has not been trained.")
-    place = _place(*(rows[0][name] for name in _PLACE))
-    found: LabelResult = Results.at(service.storage, [place])[0]
-    return found
+@dataclass(frozen=True)
+class StoredResults(Sequence[LabelResult]):
+    """A job's results. One is looked up by itself, which also works while others are trained."""
+
+    service: Service
+    job: Row
+    folds: Array | None = None  # as for `Results`
+
+    def __len__(self) -> int:
+        return int(self.job.labels_total)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self._all[index]
+        rows = page(self.service, self.job.id, after=index - 1, limit=1)
+        if not rows:
+            raise NotFound("label_not_found", f"The job has no label {index}.")
+        if rows[0]["state"] != "succeeded":
+            raise Conflict("label_not_trained", f"Label {index} has not been trained.")
+        place = _place(*(rows[0][name] for name in _PLACE))
+        return replace(Results.at(self.service.storage, [place]), folds=self.folds)[0]
+
+    def __iter__(self) -> Iterator[LabelResult]:
+        return iter(self._all)
+
+    @cached_property
+    def _all(self) -> Results:
+        return replace(results(self.service, self.job.id), folds=self.folds)
 
 
-def results(service: Service, job: str, replaced: Sequence[Trained] = ()) -> Results:
+def results(service: Service, job: str) -> Results:
     """Those of a job whose labels have all been trained, in its order."""
-    others = {label.label: label.place for label in replaced}
     query = sa.select(*labels.c[_PLACE]).where(labels.c.job == job).order_by(labels.c.index)
     with service.database.read() as connection:
-        rows = enumerate(connection.execute(query))
-        return Results.at(service.storage, (others.get(i) or _place(*row) for i, row in rows))
+        return Results.at(service.storage, (_place(*row) for row in connection.execute(query)))
 
 
 def _place(origin: str, part: str, start: int, size: int) -> tuple[str, int, int]:

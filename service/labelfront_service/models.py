@@ -7,9 +7,8 @@ from tempfile import TemporaryDirectory
 
 from labelfront.checksums import Damaged
 from labelfront.model import Model, load_model
-from labelfront.model.excerpts import stored_calibration, stored_schema
+from labelfront.model.excerpts import stored_schema
 from labelfront.readers.files import LocalFile
-from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import artifacts
@@ -44,11 +43,6 @@ def schema_of(service: Service, job: Row) -> Schema:
     """How the job's model reads rows. The model is not loaded."""
     with artifacts.reading(service, job, NAME) as (read, _):
         return stored_schema(read)
-
-
-def calibration_of(service: Service, job: Row) -> Array:
-    with artifacts.reading(service, job, NAME) as (read, _):
-        return stored_calibration(read)
 
 
 def load(service: Service, stored: StoredModel) -> Model:

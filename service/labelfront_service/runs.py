@@ -5,11 +5,11 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
 from labelfront.readers.compare import check_test, reading_of_test, same_reading
 from labelfront.reports.recipe import Upload
-from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages import prepare
 from labelfront.stages.checks import expected_of_test
 from labelfront.stages.preparation import Preparation
+from labelfront.stages.run import Run
 from labelfront.stages.tasks import Executor
 from labelfront_runtime.errors import Notice
 from labelfront_service import datasets, reading, records, tables
@@ -39,7 +39,7 @@ def open_run(
     version: str,
     preparation: str,
     scratch: str,
-) -> Run[Preparation]:
+) -> Run:
     """`rows` are those of the training and the test dataset. The last two arguments are folders."""
     train, test = rows
     dataset, info = datasets.open_stored(service, train), DatasetInfo.model_validate(train.info)

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import nearest, shown
-from labelfront_service import artifacts, models, records
+from labelfront_service import artifacts, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
@@ -18,11 +17,9 @@ def page(
     if not job.metrics.get("validation"):
         message = "The job held out no row, so it cannot tell which labels are suspect."
         raise InputError("no_validation", message)
-    calibration = models.calibration_of(service, job)
-    with artifacts.reading(service, job, "validation.parquet") as stored:
-        file = ValidationScores(*stored)
+    with artifacts.validation(service, job) as file:
         if label is not None and label not in file.labels:
             message = f"The job has no label {shown(label)}.{nearest(label, file.labels)}"
             raise InputError("unknown_label", message)
-        place = None if label is None else file.labels.index(label)
-        return suspects(file, calibration, place, slice(offset, offset + limit))
+        index = None if label is None else file.labels.index(label)
+        return suspects(file, index, slice(offset, offset + limit))

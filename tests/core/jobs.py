@@ -11,16 +11,16 @@ import pandas as pd
 
 from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import Expansion, LabelFit, LocalShards, Predictor
+from labelfront.learners.base import Expansion, HeldOutScores, LabelFit, LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
-from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
+from labelfront.stages.finish import finish
 from labelfront.stages.local import in_memory
-from labelfront.stages.publish import publish
+from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
@@ -32,6 +32,7 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     learner = learner or make_learner(spec.params, dataset.info)
     names = check_spec(dataset.info, spec)
     preparation, data = in_memory(dataset, learner, split=spec.split, seed=spec.seed)
+    spec = spec.model_copy(update={"labels": names})
     labels = (preparation.label(name, shortlists=learner.shortlists) for name in names)
     trained = (train_label(learner, data, label, LocalShards(data)) for label in labels)
     results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]
@@ -43,7 +44,7 @@ def run_job(out, dataset, test=None, learner=None, **spec):
 def published(out, run, results):
     """Write the artifacts to `out`. What comes back has the labels' summaries as `labels`."""
     with TemporaryDirectory() as scratch:
-        done = publish(LocalExecutor(), run, results, LocalStore(out), LocalStore(Path(scratch)))
+        done = finish(LocalExecutor(), run, results, LocalStore(out), LocalStore(Path(scratch)))
         lines = [line for output in done.summaries for line in output.read().splitlines()]
     return SimpleNamespace(**vars(done), labels=list(map(json.loads, lines)))
 
@@ -97,4 +98,4 @@ class MadeUp:
         expansion = kernel and Expansion(kernel, rows, rng.normal(size=len(rows)))
         heldout = np.where(data.split.holdout, rng.normal(label.y - 0.5), np.nan)
         predictor = Predictor(rng.normal(size=voters or 1), weights, expansion)
-        return LabelFit(predictor, heldout.astype(np.float32))
+        return LabelFit(predictor, HeldOutScores.of(heldout, label.y), np.zeros(1))

@@ -40,8 +40,11 @@ def test_a_labels_result_keeps_its_truth_and_held_out_scores(stored_by, release,
     table = pq.read_table(released.artifact(name, "validation.parquet"))
     for content, said in zip(released.results(name), released.jobs[name]["labels"], strict=True):
         result = LabelResult.from_bytes(content)
-        assert (result.name, np.count_nonzero(result.y == 1)) == (said["name"], said["positives"])
+        assert (result.name, len(result.label.positives)) == (said["name"], said["positives"])
         # The table has the scores as they were decided on, which 0.2.0 changes for these datasets.
         decided = release != "0.1.0" and name.startswith(("mixed", "pair", "tree", "many", "kinds"))
         if not said["constant"] and not decided:
-            np.testing.assert_array_equal(result.fit.heldout, table[f"score:{result.name}"])
+            heldout, scores = result.fit.heldout, table[f"score:{result.name}"].to_numpy()
+            np.testing.assert_array_equal(heldout.rows, np.flatnonzero(np.isfinite(scores)))
+            if np.isfinite(result.fit.thresholds[-1]):
+                np.testing.assert_array_equal(heldout.scores, scores[heldout.rows])

@@ -62,7 +62,9 @@ def test_a_killed_trainer(api):
     assert_undisturbed(api, job)
 
 
-@pytest.mark.parametrize("stage", ["read", "features", "prepare", "load", "score", "publish"])
+@pytest.mark.parametrize(
+    "stage", ["read", "features", "prepare", "load", "decide", "score", "publish"]
+)
 def test_a_worker_killed_in_any_other_stage(api, stage):
     with stalled(api, stage) as wait:
         data = api.dataset(DATA)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.special import expit
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.learners.base import Label, LabelFit, Predictor
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
+from labelfront.reports.stored_scores import Cells
 from labelfront.stages.local import in_memory
 from labelfront_service import datasets, insights, records, tables
 from labelfront_service.context import open_service
@@ -15,9 +17,9 @@ from tests.core.views.models import trained
 from tests.released import Released
 
 
-def result(y, heldout, weights=None):
-    fit = LabelFit(Predictor(np.zeros(1), weights), np.array(heldout, np.float32))
-    return LabelResult(Label.of("a", np.array(y)), fit, (1.0, 0.0))
+def result(weights):
+    fit = LabelFit(Predictor(np.zeros(1), weights), HeldOutScores.none())
+    return LabelResult(Label.of("a", np.zeros(0)), fit)
 
 
 def test_mistakes_are_the_most_confident_wrong_rows_of_any_block():
@@ -29,7 +31,9 @@ def test_mistakes_are_the_most_confident_wrong_rows_of_any_block():
     ):
         y[row], heldout[row] = truth, score
     dataset = from_arrays(np.arange(1.0, rows + 1)[:, None], np.ones((rows, 1)))
-    alarms, misses = insights.worst_mistakes(result(y, heldout), dataset, 2)
+    known = np.flatnonzero((y >= 0) & ~np.isnan(heldout))
+    cells = Cells(known, known * 0, y[known] > 0, heldout[known], expit(heldout[known]))
+    alarms, misses = insights.worst_mistakes(cells, dataset, 2)
     assert [mistake.row.number for mistake in alarms + misses] == [9000, 4097, 11, 4096]
     assert [list(mistake.row.values.values()) for mistake in alarms] == [["9000"], ["4097"]]
     assert misses[1].probability == 0.5
@@ -56,7 +60,7 @@ def test_strongest_features_are_ranked_on_each_side():
     preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
     weights = np.array([[1, -2, 0, 3, 0.5]], np.float32)
     name = preprocessor.feature_name
-    assert insights.strongest(result([], [], weights), preprocessor, 2) == [
+    assert insights.strongest(result(weights), preprocessor, 2) == [
         [(name(3), 3), (name(0), 1)],
         [(name(1), -2)],
     ]
@@ -70,7 +74,7 @@ def test_a_word_is_weighed_with_its_characters(tmp_path):
     linear = weights[:, model.preprocessor.spans["linear"]]
     weights[:, model.preprocessor.spans["characters"]] *= 10
     linear *= -0.01
-    sides = insights.strongest(result([], [], weights), model.preprocessor, 1)
+    sides = insights.strongest(result(weights), model.preprocessor, 1)
     assert [side[0][0] for side in sides] == ["body: late", "body: fine"]
 
 

@@ -32,7 +32,7 @@ def thresholds(
 
     Each option is repeatable. The label '*' stands for all that are not named.
     """
-    from labelfront.selection.params import Wish
+    from labelfront.selection.params import Target
 
     wishes: dict[str, dict[str, Any]] = {}
     for flag, pairs, key, implied in (
@@ -48,7 +48,7 @@ def thresholds(
             if label in wishes:
                 raise typer.BadParameter(f"{label!r} is named twice", param_hint=flag)
             with checked(label):
-                wishes[label] = Wish.model_validate(implied | {key: value}).asked
+                wishes[label] = Target.model_validate(implied | {key: value}).asked
     if not wishes:
         raise typer.BadParameter("give --metric, --beta, --precision or --probability")
     with client_of(url) as client:

@@ -5,20 +5,23 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from labelfront.selection.params import Wish
+from labelfront.learners.in_use import InUse
+from labelfront.selection.params import Target
+from labelfront.stages.derive import Change
 from labelfront_api.dependencies import Caller, Index
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import Created, OwnJob
 from labelfront_api.schemas import Job
 from labelfront_api.work import Work
-from labelfront_service import labels, thresholds
+from labelfront_service import derived, labels
 from labelfront_service.context import Service
+from labelfront_service.database import Row
 
 router = APIRouter(prefix="/jobs/{id}", tags=["jobs"], responses=documented(404, 409, 410, 413))
 
 
-class Wishes(BaseModel, extra="forbid"):
-    labels: dict[str, Wish] = Field(min_length=1, description='By label. "*" names all others.')
+class Targets(BaseModel, extra="forbid"):
+    labels: dict[str, Target] = Field(min_length=1, description='By label. "*" names all others.')
 
 
 class Convergence(BaseModel):
@@ -33,21 +36,21 @@ class Convergence(BaseModel):
 
 @router.post("/thresholds", status_code=201, responses=documented(507))
 async def set_thresholds(
-    work: Work, created: Created, caller: Caller, job: OwnJob, body: Wishes
+    work: Work, created: Created, caller: Caller, job: OwnJob, body: Targets
 ) -> Job:
     """Make a new finished job whose labels have other thresholds, without training."""
-    given = caller, job.id, body.labels
-    return created(await work.run_to_end(thresholds.rethreshold, *given, job=job.id))
+    given = caller, job.id, Change(targets=body.labels)
+    return created(await work.run_to_end(derived.create, *given, job=job.id))
 
 
 @router.get("/labels/{index}/convergence")
 async def get_convergence(work: Work, job: OwnJob, index: Index) -> Convergence:
     """The course of one label's search."""
-    return await work.run(_convergence, job.id, index, small=True)
+    return await work.run(_convergence, job, index, small=True)
 
 
-def _convergence(service: Service, job: str, index: int) -> Convergence:
-    details = labels.result(service, job, index).fit.details
+def _convergence(service: Service, job: Row, index: int) -> Convergence:
+    details = InUse(labels.StoredResults(service, job))[index].fit.details
     return Convergence(
         measure="hypervolume" if "front" in details else "fitness",
         values=details.get("convergence", []),

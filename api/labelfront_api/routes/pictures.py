@@ -9,7 +9,7 @@ from labelfront_api.dependencies import Index
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.work import Work
-from labelfront_service import fronts, insights, labels, records
+from labelfront_service import fronts, insights, records, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
@@ -29,13 +29,13 @@ class Picture(Response):
 @router.get("/front.svg", response_class=Picture)
 async def draw_front(work: Work, job: OwnJob, index: Index) -> Picture:
     """The front's two objectives, with the selected member marked."""
-    return Picture(await work.run(_front, job.id, index, small=True))
+    return Picture(await work.run(_front, job, index, small=True))
 
 
 @router.get("/errors.svg", response_class=Picture)
 async def draw_errors(work: Work, job: OwnJob, index: Index) -> Picture:
     """Training and hold-out error along the front. Where they part, overfitting begins."""
-    return Picture(await work.run(_errors, job.id, index, small=True))
+    return Picture(await work.run(_errors, job, index, small=True))
 
 
 @router.get("/regions.svg", response_class=Picture)
@@ -49,18 +49,17 @@ async def draw_regions(
     return Picture(await work.run(_regions, job, index, member, small=True, job=job.id))
 
 
-def _front(service: Service, job: str, index: int) -> str:
-    result = labels.result(service, job, index)
+def _front(service: Service, job: Row, index: int) -> str:
+    result = fronts.with_front(trained.results_of(service, job), index)
     return FrontCharts(fronts.front_of(result)).objectives(f"{result.name}: the front")
 
 
-def _errors(service: Service, job: str, index: int) -> str:
-    result = labels.result(service, job, index)
+def _errors(service: Service, job: Row, index: int) -> str:
+    result = fronts.with_front(trained.results_of(service, job), index)
     return FrontCharts(fronts.front_of(result)).errors(f"{result.name}: error along the front")
 
 
 def _regions(service: Service, job: Row, index: int, member: int | None) -> str:
-    result = labels.result(service, job.id, index)
-    fronts.front_of(result, member)
+    result = fronts.with_front(trained.results_of(service, job), index, member)
     regions = insights.regions(service, records.check_has_model(job), result)
     return regions.along_front() if member is None else regions.of_member(member)

@@ -26,7 +26,9 @@ async def download_suspects(work: Work, job: OwnJob, index: Index) -> Response:
 
 def _table(service: Service, job: Row, index: int) -> str:
     """Rows are counted from 0, as in the API and in `validation.parquet`."""
-    found = suspects.page(service, job, labels.result(service, job.id, index).name, 0, MOST_ROWS)
+    found = suspects.page(
+        service, job, labels.StoredResults(service, job)[index].name, 0, MOST_ROWS
+    )
     names, ids = ["row", "label", "given", "probability"], list(found[0]["ids"]) if found else []
     rows = [[*names, *id_names(ids, names)]]
     for each in found:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import Label, LabelFit, Shards, TrainingData
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Shards, TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.blend import Blender
 from labelfront.learners.guided.directions import DIRECTIONS
@@ -19,7 +19,6 @@ from labelfront.learners.guided.families import (
 )
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
-from labelfront.learners.thresholded import thresholded
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.fitting import lacking
@@ -34,7 +33,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 @dataclass(frozen=True)
 class GuidedLearner:
     params: GuidedParams
-    version = "guided-4"
+    version = "guided-5"
     holdout = 0.0
     shortlists = False
     thorough = False
@@ -69,14 +68,13 @@ class GuidedLearner:
         blender = Blender(data, label.y, goal_of(self.params, data.split), shards)
         (rng,) = label.rng(data.seed).spawn(1)
         blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
-        own = blends.coefficients[-1]
-        fit = LabelFit(
-            blended(fitted, own, data.features),
-            blends.project(scores, data.split.folds),
-            {"convergence": blends.convergence, "views": _shares(fitted, own)},
-        )
-        return thresholded(
-            fit, label.y, data.split.by_fold, blends.thresholds, signal=blends.signal
+        coefficients = blends.coefficients[-1]
+        return LabelFit(
+            blended(fitted, coefficients, data.features),
+            HeldOutScores.of(blends.project(scores, data.split.folds), label.y),
+            blends.thresholds,
+            blends.signal,
+            details={"convergence": blends.convergence, "views": _shares(fitted, coefficients)},
         )
 
     def search(self, fitness: Fitness, rng: np.random.Generator) -> tuple[Array, list[float]]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.learners.mosvm.dual import Candidate, Dual, Front
-from labelfront.selection.calibration import calibrate
 from labelfront.selection.crossfit import Parts
 from labelfront.selection.objective import ACCURACY, Goal, Objective, value, values
 from labelfront.selection.signal import has_signal
@@ -22,14 +21,11 @@ class Choice:
     figures: list[dict[str, Any]]
     offsets: Array  # each member's intercept over C, in the space's own origin
     gained: list[Array]  # the training rows that each gets right and the member before it does not
-    # (members, held-out rows): scores less a threshold that was set without the row. A member that
-    # cannot keep its promise has its plain scores.
-    by_member: Array
+    by_member: Array  # the decision values, as (members, held-out rows)
     selected: int
-    heldout: Array  # each part's scores from the member and threshold that are chosen without it
-    # (members + 1, parts): `thresholded`'s offsets for each of `by_member`, and last for `heldout`.
-    part_offsets: Array
-    calibrations: Array  # (members, 2), or empty where no row is held out
+    # Each fold's scores and threshold are those of the member that is chosen without its rows.
+    heldout: Array
+    thresholds: Array
     tuned: bool  # whether the held-out rows have both classes
     signal: bool
 
@@ -57,6 +53,7 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
     thresholds = choose_thresholds(goal, scores[None], y, parts, signal).thresholds
     if not objective.is_promise:
         thresholds[~tuned[:, None] | _boundary_will_do(objective, scores, thresholds, y, parts)] = 0
+    thresholds = thresholds.astype(np.float32)  # A model keeps them so.
     tp, fp = counts_above(scores, thresholds, y, parts)
     merits = values(objective, tp, fp, counts)
     for m, own in enumerate(figures):
@@ -65,25 +62,19 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
     merits[~tuned] = estimates
     *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
 
-    cuts = np.array([parts.finite(t, s) for s, t in zip(scores, thresholds.T, strict=True)])
-    crossed = scores - cuts[:, parts.of_row]
-    # A factor gives each part's member the units of the selected one, and changes no prediction.
+    # Each fold's member is given the mean and spread of the selected one, and predicts as before.
     factors = np.array([_factor(scores[member], scores[selected]) for member in by_part])
-    heldout = parts.own(crossed[by_part] * factors[:, None])
-    unmet = np.isinf(thresholds[-1, :, None])
-    own_cuts = np.where(unmet, 0, thresholds[-1, :, None])
     means = scores.sum(axis=1, dtype=np.float64) / max(len(held), 1)
-    chosen_cuts = factors * (cuts[by_part, range(parts.count)] - means[by_part]) + means[selected]
-    lines = [calibrate(own, y) for own in scores - own_cuts if len(held)]
+    shifts = means[selected] - factors * means[by_part]
+    by_fold = factors * thresholds[range(parts.count), by_part] + shifts
     return Choice(
         figures=figures,
         offsets=offsets,
         gained=gained,
-        by_member=np.where(unmet, scores, crossed),
+        by_member=scores,
         selected=selected,
-        heldout=heldout,
-        part_offsets=np.vstack([~unmet * (cuts - own_cuts), chosen_cuts - own_cuts[selected]]),
-        calibrations=np.array(lines),
+        heldout=parts.own(factors[:, None] * scores[by_part] + shifts[:, None]),
+        thresholds=np.append(by_fold, thresholds[-1, selected]),
         tuned=bool(tuned[-1]),
         signal=bool(signal[-1]),
     )

@@ -1,11 +1,11 @@
 """The multi-objective SVM: one label's whole front between margin and training error."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm import shared
 from labelfront.learners.mosvm.choice import Choice, choose
 from labelfront.learners.mosvm.dual import Dual, Front
@@ -22,7 +22,6 @@ from labelfront.learners.mosvm.refit import refit
 from labelfront.learners.mosvm.shards import Shard
 from labelfront.learners.mosvm.slides import SlidesSearch
 from labelfront.learners.mosvm.spaces import space_of
-from labelfront.learners.thresholded import NO_SIGNAL
 from labelfront.selection.objective import Goal
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
@@ -49,7 +48,7 @@ class MoSvmLearner:
 
     @property
     def version(self) -> str:
-        return "mo-svm/3"
+        return "mo-svm/4"
 
     @property
     def holdout(self) -> float:
@@ -99,8 +98,6 @@ class MoSvmLearner:
 
         parts = data.split.by_part.take(held)
         choice = choose(dual, front, Goal.plain(self.params), held, label.y[held], parts)
-        heldout = np.full(data.rows, np.nan, np.float32)
-        heldout[held] = choice.heldout
 
         index, table, shifts = coefficients_of(data, dual, front.members)
         members = [
@@ -126,11 +123,10 @@ class MoSvmLearner:
         notices = [] if front.complete else [_CUT_SHORT]
         if self.holdout and not choice.tuned:
             notices.append(_NO_HOLDOUT)
-        elif self.holdout and not choice.signal:
-            notices.append(NO_SIGNAL)
-        fit = LabelFit(Predictor(np.zeros(1)), heldout, details, arrays, notices)
-        fit = select(fit, label.y, choice.selected)
-        return replace(fit, heldout=heldout) if parts.forward else fit
+        signal = choice.signal or not choice.tuned
+        nothing = Predictor(np.zeros(1)), HeldOutScores.none()
+        fit = LabelFit(*nothing, signal=signal, details=details, arrays=arrays, notices=notices)
+        return select(fit, choice.selected)
 
     def _refits(self, choice: Choice) -> bool:
         """A promise is about the very model that was validated, and the slides have no solver."""

@@ -57,14 +57,12 @@ def pack_refit(
 
 
 def pack_choice(choice: Choice, held: Array) -> dict[str, Array]:
-    limit = float(np.finfo(np.float16).max)
     return {
         "held": held.astype(np.int32),
-        "heldout": np.clip(choice.by_member, -limit, limit).astype(np.float16),
+        "heldout": choice.by_member,
         "chosen": np.array([choice.selected]),
         "chosen_heldout": choice.heldout.astype(np.float32),
-        "part_offsets": choice.part_offsets.astype(np.float32),
-        "calibrations": choice.calibrations,
+        "chosen_thresholds": choice.thresholds.astype(np.float32),
         "local": np.concatenate(choice.gained).astype(np.int32),
         "local_starts": np.cumsum([0, *map(len, choice.gained)]),
     }

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import Label, LabelFit, Predictor, Shards, TrainingData
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows, run_count
 from labelfront.learners.paper.vote import Election, Voter
-from labelfront.learners.thresholded import thresholded
 from labelfront.selection.objective import Goal
 from labelfront.sphere import SphereOptimizer, default_population
 from labelfront.views.settings import FeatureSettings
@@ -24,7 +23,7 @@ CONVERGENCE_POINTS = 100
 @dataclass(frozen=True)
 class PaperLearner:
     params: PaperParams
-    version = "paper-3"
+    version = "paper-4"
     holdout = 0.2
     shortlists = False
     features = FeatureSettings()
@@ -68,8 +67,8 @@ class PaperLearner:
         voters = election.voters()
         weights = np.stack([voter.weights for voter in voters])
         predictor = Predictor(np.array([voter.bias for voter in voters]), weights)
-        heldout = np.full(data.rows, np.nan, np.float32)
-        heldout[validation], thresholds, signal = election.count()
+        votes, thresholds, signal = election.count()
+        heldout = HeldOutScores(validation, votes.astype(np.float32))
         step = -(-len(history) // CONVERGENCE_POINTS)
         measured_at, convergence, kappa = map(list, zip(*history[::-step][::-1], strict=True))
         details = {
@@ -79,8 +78,7 @@ class PaperLearner:
             "generations": optimizer.generation,
             "voters": [voter.generation for voter in voters],
         }
-        fit = LabelFit(predictor, heldout, details)
-        return thresholded(fit, label.y, parts, thresholds, signal=signal)
+        return LabelFit(predictor, heldout, thresholds, signal, details=details)
 
     def _search(
         self, optimizer: SphereOptimizer, rows: ShardedRows, election: Election

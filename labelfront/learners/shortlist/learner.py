@@ -7,28 +7,18 @@ from scipy import sparse
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import (
+    HeldOutScores,
     Label,
     LabelFit,
     Predictor,
     Shards,
-    Shortlist,
     TrainingData,
-    no_scores,
-)
-from labelfront.learners.shortlist.bands import (
-    EDGES,
-    FLOOR,
-    Bands,
-    Evidence,
-    Pooled,
-    against_threshold,
-    of_label,
-    pool,
 )
 from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.pooling import FLOOR, pool
 from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import refit, rounds_for, validate
-from labelfront.learners.thresholded import silenced
+from labelfront.selection.bands import EDGES, Bands, Evidence, Pooled, of_label
 from labelfront.selection.params import MetricParams
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
@@ -45,7 +35,7 @@ class ShortlistLearner:
     params: MetricParams
     rows: int  # that have labels
     kernel: bool = False
-    version = "shortlist-4"
+    version = "shortlist-5"
     shortlists = True
     pieces = len(EDGES)
 
@@ -72,23 +62,21 @@ class ShortlistLearner:
         return pool(data, Corpus.from_shared(data.shared), index)
 
     def join_pieces(self, data: TrainingData, pieces: list[Pooled]) -> dict[str, Array]:
-        evidence = Evidence.of(data, Corpus.from_shared(data.shared), pieces)
+        corpus, holdout = Corpus.from_shared(data.shared), data.split.holdout
+        positives = np.array([~holdout, holdout], np.int64) @ (data.labels > 0)
+        share = len(corpus.held) / max(len(corpus.labelled), 1)
+        evidence = Evidence.of(pieces, data.split, positives, share)
         return evidence._asdict() | evidence.bands(self.params, data.split)._asdict()
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)
         seed, parts = label.seed(data.seed), data.split.by_part.of_row
-        features, weights, bias, calibration, unmet, listed = _train(
+        features, weights, bias, thresholds, calibration, listed = _train(
             corpus, scratch_for(corpus), bands, parts, label.positives, label.missing, seed
         )
         cells = rounded(weights, 8), features, np.array([0, len(weights)], np.int32)
-        fit = LabelFit(
-            Predictor(np.array([bias]), sparse.csr_array(cells, shape=(1, data.features))),
-            no_scores(data.rows),
-            shortlist=Shortlist(*listed),
-            calibration=calibration,
-        )
-        return silenced(fit, label, forward=data.split.forward) if unmet else fit
+        predictor = Predictor(np.array([bias]), sparse.csr_array(cells, shape=(1, data.features)))
+        return LabelFit(predictor, HeldOutScores(*listed), thresholds, calibration=calibration)
 
 
 @compiled()
@@ -100,7 +88,7 @@ def _train(
     positives: Array,
     missing: Array,
     seed: int,
-) -> tuple[Array, Array, float, tuple[float, float], bool, tuple[Array, Array, int, int]]:
+) -> tuple[Array, Array, float, Array, tuple[float, float], tuple[Array, Array, int, int]]:
     """A first model scores the held-out rows. Where those surprise it, a second goes on from its
     shortlist. In one call, since a rare label takes less time than a few calls to NumPy."""
     learned = positives[~corpus.holdout[positives]]
@@ -111,13 +99,13 @@ def _train(
         negatives = np.concatenate((model.support, rows))
         model = refit(corpus, scratch, positives, missing, negatives, rounds, seed)
 
-    slope, intercept, thresholds = of_label(bands, len(learned))
-    logits, said = slope * scores + intercept, scores > thresholds[parts[rows]]
-    kept = np.flatnonzero(said | (logits > LEAST_LOG_ODDS))
-    threshold, calibration, unmet, own = against_threshold(
-        bands, len(positives), logits[kept], said[kept]
-    )
+    factor, shift, thresholds = of_label(bands, len(positives), held)
+    size = min(len(positives), EDGES[-1])
+    slope, intercept, raw = bands.slopes[size], bands.intercepts[size], factor * scores + shift
+    kept = (raw > thresholds[parts[rows]]) | (slope * raw + intercept > LEAST_LOG_ODDS)
+    rows = rows[kept]
+    found = (np.searchsorted(positives, rows, "right") - np.searchsorted(positives, rows)).sum()
     known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
-    listed = rows[kept], own, held, known - held
-    features, bias = model.features.astype(np.int32), model.bias - threshold
-    return features, model.weights, bias, calibration, unmet, listed
+    listed = rows, raw[kept].astype(np.float32), known - len(rows) - (held - found), held - found
+    features = model.features.astype(np.int32)
+    return features, model.weights, model.bias, thresholds, (slope, intercept), listed

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.axes import Axis
 from labelfront.reports.charts.plot import Plot
-from labelfront.reports.charts.svg import BLUE, GREEN, INK, ORANGE
+from labelfront.reports.charts.svg import BLUE, GREEN, GREY, INK, ORANGE
+from labelfront.reports.stored_scores import Cells
 from labelfront.selection.confusion import curve_points
 from labelfront_runtime.arrays import Array
 
@@ -21,25 +21,27 @@ def precision_recall_plot() -> Plot:
     return Plot("Precision and recall", *axes)
 
 
-def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> Markup | None:
-    """The curve on held-out rows, and the model's place on it, which its `metrics` there give.
+def precision_recall(
+    cells: Cells, metrics: Mapping[str, Any] | None, movable: Mapping[str, Array] | None = None
+) -> Markup | None:
+    """A label's curve on the held-out rows, and the model's point on it, which `metrics` give.
 
-    None without a positive among those rows.
+    `movable` are the points that a threshold at some probability would give. None without a
+    positive among those rows.
     """
-    if result.constant or not metrics or not metrics["positives"]:
+    if not metrics or not metrics["positives"]:
         return None
-    if listed := result.fit.shortlist:
-        y, scores = np.isin(listed.rows, result.label.positives), listed.scores
-    else:
-        y, scores = result.y, result.fit.heldout
-    points = curve_points(y, scores, metrics["positives"])
+    points, plot = curve_points(cells.truth, cells.scores), precision_recall_plot()
     recall, precision = points["recall"], points["precision"]
-    if not len(recall):
-        return None
-    plot = precision_recall_plot()
-    # A precision holds from the recall before it up to its own.
-    plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2))
-    plot.key("Held-out rows", BLUE)
+    if movable and len(movable["recall"]):
+        _steps(plot, movable["recall"], movable["precision"], GREY)
+        plot.key("With a threshold at one probability", GREY)
+    if metrics["tp"]:
+        at = np.searchsorted(recall, metrics["recall"], side="right")
+        recall = np.insert(recall, at, metrics["recall"])
+        precision = np.insert(precision, at, metrics["precision"])
+    _steps(plot, recall, precision, BLUE)
+    plot.key("Held-out rows, by their scores", BLUE)
     if metrics["tp"] + metrics["fp"]:
         found, right = metrics["recall"], metrics["precision"]
         plot.dots([found], [right], ORANGE, size=6)
@@ -48,6 +50,11 @@ def precision_recall(result: LabelResult, metrics: Mapping[str, Any] | None) -> 
     else:
         plot.key("None of them passes the chosen threshold")
     return plot.svg()
+
+
+def _steps(plot: Plot, recall: Array, precision: Array, colour: str) -> None:
+    """A precision holds from the recall before it up to its own."""
+    plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2), colour)
 
 
 def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Markup | None:
@@ -90,7 +97,7 @@ def comparison(first: Array, second: Array, names: tuple[str, str]) -> Markup:
     """Each label's F1 in one job against its F1 in another."""
     extent = [min(first.min(), second.min(), 0.9), 1]
     plot = Plot("F1 of each label", Axis.linear(names[0], extent), Axis.linear(names[1], extent))
-    plot.line([0, 1], [0, 1], "#9aa4b2")
+    plot.line([0, 1], [0, 1], GREY)
     sides = {
         "Better in A": (first > second, BLUE),
         "Better in B": (second > first, GREEN),

@@ -1,7 +1,7 @@
 """The decision regions of a front's members, for data with two features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import contourpy
 import numpy as np
@@ -53,7 +53,7 @@ class Regions:
         return document(title, size, parts)
 
     def _panel(self, member: int, ringed: Sequence[int], size: tuple[int, int]) -> Plot:
-        fit, y = self.result.fit, self.result.y
+        fit, y = self.result.fit, self.result.label.y
         front = fit.details["front"]
         figures = front["members"][member]
         selected = " (selected)" if member == front["selected"] else ""
@@ -66,7 +66,7 @@ class Regions:
         )
         plot = Plot(f"Member {member}{selected}: C = {figure(figures['C'])}", across, up, size)
 
-        scores = self._scores(_own_boundary(fit, member), grid)
+        scores = self._scores(member_predictor(fit, member), grid)
         contours = contourpy.contour_generator(
             ticks[:, 0], ticks[:, 1], scores, fill_type="OuterOffset"
         )
@@ -116,13 +116,6 @@ def _spread(fit: LabelFit) -> list[int]:
         gaps = np.abs(places[:, None] - places[sorted(chosen)]).sum(axis=2).min(axis=1)
         chosen.add(int(gaps.argmax()))
     return sorted(chosen)
-
-
-def _own_boundary(fit: LabelFit, member: int) -> Predictor:
-    """The member without its tuned threshold, as its errors and local rows are counted."""
-    members = [figures | {"threshold": 0.0} for figures in fit.details["front"]["members"]]
-    untuned = replace(fit, details={**fit.details, "front": {"members": members}})
-    return member_predictor(untuned, member)
 
 
 def _sample(rows: Array) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from markupsafe import Markup, escape
 
 INK = "currentColor"
+GREY = "#9aa4b2"
 BLUE, ORANGE, GREEN = "#2f6fde", "#dd6b13", "#14935f"
 FONT_SIZE = 12
 LETTER_WIDTH = 6.4  # a generous mean, at that size

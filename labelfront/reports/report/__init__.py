@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Template
@@ -18,6 +19,7 @@ from labelfront.reports.charts.fronts import FrontCharts
 from labelfront.reports.label_table import LabelTable
 from labelfront.reports.report.frequency import bands
 from labelfront.reports.report.rendering import environment
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront_runtime.errors import Notice
 
 LISTED_LABELS = 25
@@ -34,15 +36,21 @@ class Subject:
     recipe: str
 
 
+class Trained(NamedTuple):
+    """What labels are plotted from. Only the few results that are plotted are read."""
+
+    results: Sequence[LabelResult]
+    validation: ValidationScores
+
+
 def write_report(
     path: Path,
     subject: Subject,
     table: LabelTable,
     metrics: Mapping[str, Any],
     notices: Sequence[Notice],
-    results: Sequence[LabelResult] = (),
+    trained: Trained | None = None,
 ) -> None:
-    """Of `results`, only the few that are plotted are read."""
     judged = next((rows for rows in ("test", "validation") if metrics.get(rows)), None)
     overview, frequencies = [], []
     if judged:
@@ -50,7 +58,6 @@ def write_report(
         overview = charts.f1_overview(positives[found.measured], found.f1[found.measured], judged)
         frequencies = bands(positives, found)
     weakest = {index: table.summary(index) for index in _weakest(table, metrics)}
-    plotted = list(weakest.items())[:PLOTTED_LABELS] if len(results) else []
     page = _template().render(
         subject=subject,
         metrics=metrics,
@@ -60,7 +67,7 @@ def write_report(
         overview=overview,
         bands=frequencies,
         weakest=list(weakest.values()),
-        plotted={row["name"]: _plots(results[index], row["validation"]) for index, row in plotted},
+        plotted=_plots(trained, dict(islice(weakest.items(), PLOTTED_LABELS))) if trained else {},
         versions=_versions(),
     )
     path.write_text(page, encoding="utf-8")
@@ -76,14 +83,20 @@ def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
     return list(order[:LISTED_LABELS].tolist())
 
 
-def _plots(result: LabelResult, metrics: Mapping[str, Any] | None) -> list[Markup]:
-    plots = [charts.precision_recall(result, metrics)]
-    if "front" in result.fit.details:
-        front = FrontCharts(result.fit.details["front"])
-        plots += [front.objectives(), front.errors()]
-    else:
-        plots.append(charts.convergence(result.fit.details))
-    return [plot for plot in plots if plot]
+def _plots(trained: Trained, labels: Mapping[int, Mapping[str, Any]]) -> dict[str, list[Markup]]:
+    """By name, given the labels' summaries by index."""
+    cells, found = trained.validation.of_labels(list(labels)), {}
+    for index, summary in labels.items():
+        details = trained.results[index].fit.details
+        curve = charts.precision_recall(cells.take(cells.labels == index), summary["validation"])
+        plots = [None if summary["constant"] else curve]
+        if "front" in details:
+            front = FrontCharts(details["front"])
+            plots += [front.objectives(), front.errors()]
+        else:
+            plots.append(charts.convergence(details))
+        found[summary["name"]] = [plot for plot in plots if plot]
+    return found
 
 
 @cache

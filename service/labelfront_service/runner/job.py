@@ -9,15 +9,16 @@ import sqlalchemy as sa
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.info import DatasetInfo
+from labelfront.decisions.classes import opposites
 from labelfront.learners.choose import make_learner
-from labelfront.learners.opposites import opposites
-from labelfront.reports.run import Run
 from labelfront.spec import JobSpec
 from labelfront.stages.encoders import StoredEncoder, fetch
+from labelfront.stages.finish import finish
 from labelfront.stages.load import load, outlook
 from labelfront.stages.parts import find_damaged
-from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.preparation import Summary
 from labelfront.stages.prepare import preparation_name, prepare
+from labelfront.stages.run import Run
 from labelfront.stages.tasks import TasksFailed
 from labelfront.stages.train import Batch, Training, train
 from labelfront_runtime.errors import Notice
@@ -122,7 +123,7 @@ class _Job:
 
         self._attempt.commit(record)
 
-    def _train(self, run: Run[Preparation], summary: Summary) -> list[Notice]:
+    def _train(self, run: Run, summary: Summary) -> list[Notice]:
         """Returns the warnings about the data."""
         expected = outlook(self._executor, run.preparation, self._learner)
         notices = [*run.notices, *summary.notices, *expected.notices]
@@ -132,8 +133,7 @@ class _Job:
         missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
         if not missing:
             return notices
-        params = run.spec.params.model_dump(mode="json")
-        loaded = load(self._executor, run.preparation, summary, self._learner, params)
+        loaded = load(self._executor, run.preparation, summary, self._learner)
         storage, folder = self._service.storage, labels.folder_of(self._id)
         done, mirror = len(self._names) - len(missing), None
         if pair := opposites(
@@ -165,12 +165,13 @@ class _Job:
         message = f"Failed {error.attempts} times: {named}. `retry` trains only what is missing."
         return ServiceError("label_failed", message)
 
-    def _publish(self, run: Run[Preparation]) -> None:
+    def _publish(self, run: Run) -> None:
         """Summaries are committed a run at a time, so that no transaction holds up a heartbeat."""
         attempt, service, id = self._attempt, self._service, self._id
         self._enter("publish")
         results = attempt.outlasting(partial(labels.results, service, id))
-        published = artifacts.write(self._executor, service, run, results, self._folder)
+        out, scratch = service.storage / self._folder, service.storage / self._scratch
+        published = finish(self._executor, run, results, out, scratch)
         for first, texts in artifacts.summaries(published):
             attempt.commit(partial(labels.record_summaries, job=id, first=first, texts=texts))
         service.storage.remove(self._scratch)

@@ -21,7 +21,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     result.train_label = slow_label
 
-    from labelfront.stages import publish
+    from labelfront.stages import finish
     from labelfront.stages.tasks import TaskContext
 
     perform = TaskContext.perform
@@ -30,12 +30,15 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         caller = sys._getframe(1)
         if caller.f_code.co_name != "_perform" or caller.f_back.f_code.co_name == "assist":
             return perform(context, call)
-        scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
-        module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
+        function = getattr(call, "func", call)
+        function = call.args[0] if function.__module__.endswith("stages.job") else function
+        module = function.__module__.replace("readers.reading", "read").rpartition(".")[2]
+        later = {"finish": "publish", "gather": "decide"}
+        stage = "score" if function.__name__ == "score" else later.get(module, module)
         with Path("/tmp/tasks").open("a") as trace:
-            print("score" if scores else module.rpartition(".")[2], file=trace)
+            print(stage, file=trace)
         time.sleep(0.05)
         return perform(context, call)
 
     TaskContext.perform = lingering
-    publish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one
+    finish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from labelfront import MOSVMClassifier, VMFClassifier, load_model
 from tests.core.jobs import run_job
-from tests.core.learners.trained import METHODS, codes, train
+from tests.core.learners.trained import METHODS, train
 from tests.core.readers.files import read
 
 # `auto` has no estimator, and sets its thresholds by the same code as the guided search.
@@ -41,7 +41,7 @@ def test_a_label_without_signal_says_little_and_is_named(method):
     X = rng.normal(size=(700, 5))
     Y = np.c_[X[:, 0] > 1, rng.random((700, 3)) < 0.2]
     _, results = train(method, X, Y)
-    assert [codes(result) for result in results] == [[], *[["no_signal"]] * 3]
+    assert [result.codes for result in results] == [[], *[["no_signal"]] * 3]
     shares = said_of_new_rows(method, X, Y, rng.normal(size=(2000, 5)), metric="fbeta")
     assert shares[1:].max() < 0.3
 
@@ -60,8 +60,8 @@ def test_no_period_is_scored_by_the_labels_of_later_rows(method, metric):
     _, flipped = train(method, X, Y ^ later[:, None], {"time": "0"}, **params)
     early = ~later & (parts.of_row >= 0)
     for first, second in zip(steady, flipped, strict=True):
-        np.testing.assert_array_equal(first.fit.heldout[early] > 0, second.fit.heldout[early] > 0)
-    assert (steady[0].fit.heldout[early] > 0).any()
+        np.testing.assert_array_equal(first.heldout[early] > 0, second.heldout[early] > 0)
+    assert (steady[0].heldout[early] > 0).any()
 
 
 def long_tail(rows, seed):

@@ -7,6 +7,7 @@ from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import SplitSpec
 from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
+from tests.core.decisions.decided import decide_all
 
 METHODS = {
     "guided": ("vmf-eda", {"views": ["linear"]}),
@@ -17,15 +18,13 @@ METHODS = {
 
 
 def train(method, X, Y, split=None, **params):
-    """The job's split, and each label's result as it is read back from storage."""
+    """The job's split, and each label as it is read back from storage and decided."""
     name, own = METHODS[method]
     dataset = from_arrays(X, Y)
     learner = make_learner(parse_params(name, own | params), dataset.info)
     preparation, data = in_memory(dataset, learner, split=split and SplitSpec(**split))
     labels = map(preparation.label, preparation.info.labels)
     results = [train_label(learner, data, label, LocalShards(data)) for label in labels]
-    return data.split, [LabelResult.from_bytes(result.to_bytes()) for result in results]
-
-
-def codes(result):
-    return [notice.code for notice in result.fit.notices]
+    return data.split, decide_all(
+        [LabelResult.from_bytes(r.to_bytes()) for r in results], data.split
+    )

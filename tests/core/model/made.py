@@ -24,7 +24,9 @@ def model_of(folder, predictors, features, decisions=None, piece_labels=1000, de
     for first in range(0, len(named), piece_labels):
         pieces.append(folder / f"piece-{first}")
         write_piece(pieces[-1], named[first : first + piece_labels], features)
-    decisions = decisions or Decisions(np.tile([1.0, 0.0], (len(named), 1)))
+    decisions = decisions or Decisions(
+        np.tile([1.0, 0.0], (len(named), 1)), np.zeros(len(named), "f")
+    )
     join(folder / "model.safetensors", pieces, preprocessor, decisions, [], {})
     return load_model(folder)
 

@@ -23,17 +23,20 @@ NAMES = list("abcdef")
 PARENTS = {"a": ["c", "gone"], "gone": ["f"], "c": ["e"], "b": ["e"]}
 ANCESTORS = {0: [2, 4, 5], 1: [4], 2: [4]}
 CALIBRATION = np.array([[1, 0], [1, 0], [2, -1], [0, -2], [0.5, 1], [3, -2]], float)
+SIGMOIDS_AND_THRESHOLDS = CALIBRATION, np.float32([0, 0.5, -1, 0, np.inf, 0.25])
 OFFSETS = np.array([0, 0, 0.5, 0, -1, 0])
 EXEMPT = np.array([1, 0, 1, 1, 0, 1])
 RULES = {
-    "plain": Decisions(CALIBRATION),
-    "classes": Decisions(CALIBRATION, exclusive=True, offsets=OFFSETS),
-    "abstains": Decisions(CALIBRATION, exclusive=True, abstains=True),
+    "plain": Decisions(*SIGMOIDS_AND_THRESHOLDS),
+    "classes": Decisions(*SIGMOIDS_AND_THRESHOLDS, exclusive=True, offsets=OFFSETS),
+    "abstains": Decisions(*SIGMOIDS_AND_THRESHOLDS, exclusive=True, abstains=True),
     "some abstain": Decisions(
-        CALIBRATION, True, OFFSETS + 30 * (1 - EXEMPT), abstains=True, exempt=EXEMPT
+        *SIGMOIDS_AND_THRESHOLDS, True, OFFSETS + 30 * (1 - EXEMPT), abstains=True, exempt=EXEMPT
     ),
-    "some classes": Decisions(CALIBRATION, exclusive=True, abstains=True, complete=False),
-    "hierarchy": Decisions(CALIBRATION, ancestors=ancestry(NAMES, PARENTS)),
+    "some classes": Decisions(
+        *SIGMOIDS_AND_THRESHOLDS, exclusive=True, abstains=True, complete=False
+    ),
+    "hierarchy": Decisions(*SIGMOIDS_AND_THRESHOLDS, ancestors=ancestry(NAMES, PARENTS)),
 }
 each_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 tied = arrays(np.float32, (5, 6), elements=st.sampled_from([-3, -1, 0, 0.5, 1, 2]))
@@ -42,13 +45,13 @@ tied = arrays(np.float32, (5, 6), elements=st.sampled_from([-3, -1, 0, 0.5, 1, 2
 def plain(rule, raw):
     """One row's predicted labels and its probabilities."""
     chances = expit(raw * rule.calibration[:, 0] + rule.calibration[:, 1])
-    said = np.flatnonzero(raw > 0).tolist()
+    said = np.flatnonzero(raw > rule.thresholds).tolist()
     if rule.exclusive:
-        claims = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
+        merits = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
         exempt = [] if rule.exempt is None else np.flatnonzero(rule.exempt).tolist()
         rivals = sorted({*said, *exempt}) if rule.abstains else range(len(raw))
         total = chances.sum() if rule.complete else 1
-        return [max(rivals, key=claims.__getitem__)] if rivals else [], chances / total
+        return [max(rivals, key=merits.__getitem__)] if rivals else [], chances / total
     for child, parents in ANCESTORS.items() if rule.hierarchical else ():
         said += parents * (child in said)
         chances[parents] = np.maximum(chances[parents], chances[child])
@@ -82,7 +85,7 @@ def test_a_child_among_the_top_k_comes_with_its_parents(raw, k):
 @pytest.mark.parametrize("k", [1, 5, 300])
 def test_the_top_k_of_many_labels_are_those_of_a_full_sort(k):
     raw = np.random.default_rng(0).normal(size=(9, 1500)).round(1).astype(np.float32)
-    decided = Decisions(np.tile([1.0, 0.0], (1500, 1))).decide(raw)
+    decided = Decisions(np.tile([1.0, 0.0], (1500, 1)), np.zeros(1500, "f")).decide(raw)
     best = np.argsort(-raw, axis=1, kind="stable")[:, :k].tolist()
     assert rows_of(decided.best(k)) == best
     also = rows_of(decided.best(k, also=sparse.eye_array(9, 1500)))
@@ -147,7 +150,7 @@ def test_every_way_of_predicting_agrees(tmp_path, rule):
 def test_two_classes_share_one_model(tmp_path, place):
     predictors = [Predictor(np.zeros(1), np.ones((1, 1), np.float32))]
     predictors.insert(place, None)
-    rule = Decisions(np.array([[2.0, 0], [2, 0]]), exclusive=True)
+    rule = Decisions(np.array([[2.0, 0], [2, 0]]), np.zeros(2, "f"), exclusive=True)
     model = model_of(tmp_path, predictors, 1, rule, piece_labels=1)
     assert len(load_file(tmp_path / "model.safetensors")["voters.bias"]) == 1
     X = np.float32([[-1], [3], [0]])

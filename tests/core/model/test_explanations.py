@@ -66,7 +66,7 @@ def test_final_scores_are_explained_under_every_rule(tmp_path, rule):
 
 def test_a_linear_model_adds_weight_times_value(tmp_path):
     predictor = Predictor(np.array([0.5]), np.float32([[1, -2, 3, 4]]))
-    rule = Decisions(np.array([[1.0, 0], [1, 0]]), exclusive=True)
+    rule = Decisions(np.array([[1.0, 0], [1, 0]]), np.zeros(2, "f"), exclusive=True)
     for predictors, decisions in (([predictor], None), ([predictor, None], rule)):
         model = model_of(tmp_path, predictors, 4, decisions)
         answer = model.answer([[2, 1, 1, 0]], explain=9)

@@ -83,7 +83,7 @@ def test_a_file_that_does_not_hold_together_is_refused(tmp_path, damage):
 
 
 def test_other_files_are_refused(tmp_path):
-    save_file(version_1(), tmp_path / "newer", METADATA | {"format_version": "3"})
+    save_file(version_1(), tmp_path / "newer", METADATA | {"format_version": "4"})
     save_file({"w": np.zeros(3)}, tmp_path / "foreign")
     (tmp_path / "cut").write_bytes((tmp_path / "newer").read_bytes()[:-20])
     (tmp_path / "table").write_text("a,b\n1,2\n")

@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import polynomial_kernel, rbf_kernel
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
-from labelfront.model import layout, onnx_export
+from labelfront.model import layout, onnx_limits
 from labelfront_runtime import scorer
 from labelfront_runtime.block import RawBlock
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
@@ -101,7 +101,7 @@ def test_onnx_input_leaves_the_split_column_out(tmp_path):
 
 def test_a_job_says_why_it_has_no_onnx(tmp_path, monkeypatch):
     text = run_job(tmp_path, read_csv(tmp_path / "in.csv", tickets(60)), learner=MadeUp())[2]
-    monkeypatch.setattr(onnx_export, "MAX_BYTES", 100)
+    monkeypatch.setattr(onnx_limits, "MAX_BYTES", 100)
     large = job(tmp_path, "dense")[2]
     for outcome, reason in ((text, "'colour', 'body'"), (large, "the limit")):
         assert any(n.code == "no_onnx" and reason in n.message for n in outcome.notices)

@@ -3,11 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from labelfront.reports import heldout, predictions, validation
-from labelfront.reports.decisions import CrossFitted
+from labelfront.decisions import rows as held_out
+from labelfront.reports import predictions, validation
 from labelfront.reports.evaluation import Evaluation
-from labelfront.reports.heldout import HeldOut
-from labelfront.stages import gather, publish
+from labelfront.stages import finish, grid
 from labelfront_runtime import model
 from labelfront_runtime.decisions import Decisions
 
@@ -19,22 +18,22 @@ def evaluated(truth, scores, calibration=None, weights=None, groups=()):
     weights = np.ones(labels) if weights is None else weights
     scored = ~np.isnan(scores).all(axis=1)
     truth = sparse.csr_array(truth, dtype=np.int8)
-    rows = HeldOut(np.arange(count), truth, scores, scored, np.zeros(count, bool))
-    fitted = CrossFitted([Decisions(calibration)])
+    rows = held_out.HeldOutRows(np.arange(count), truth, scores, scored, np.zeros(count, bool))
+    decisions = Decisions(calibration, np.zeros(labels, np.float32))
     first, rest = (
-        validation.evaluate(rows.take(part), fitted, np.array(groups, int), weights)
-        for part in (slice(15), slice(15, None))
+        validation.judge(rows.take(part), decisions, np.array(groups, int), weights)
+        for part in np.split(np.flatnonzero(scored), [15])
     )
     return Evaluation.merged([Evaluation.from_bytes(first.to_bytes()), rest])
 
 
 def in_pieces(monkeypatch):
     """Have a small job take the way of a large one."""
-    monkeypatch.setattr(publish, "SMALL_SCORES", 0)
-    monkeypatch.setattr(gather, "TASK_SCORES", 1000)
-    monkeypatch.setattr(gather, "TASK_LABELS", 4)
-    monkeypatch.setattr(gather, "MANY_TASKS", 3)
-    monkeypatch.setattr(heldout, "CHUNK_SCORES", 300)
+    monkeypatch.setattr(finish, "SMALL_SCORES", 0)
+    monkeypatch.setattr(grid, "TASK_SCORES", 1000)
+    monkeypatch.setattr(grid, "TASK_LABELS", 4)
+    monkeypatch.setattr(grid, "MANY_TASKS", 3)
+    monkeypatch.setattr(held_out, "CHUNK_SCORES", 300)
     monkeypatch.setattr(validation, "GROUP_SCORES", 400)
     monkeypatch.setattr(predictions, "RUN_SCORES", 9000)
     monkeypatch.setattr(predictions, "RUN_ROWS", 30)

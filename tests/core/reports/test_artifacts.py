@@ -11,10 +11,10 @@ from sklearn.metrics import f1_score
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.result import LabelResult
-from labelfront.model import onnx_export
+from labelfront.model import onnx_limits
 from labelfront.reports import predictions, validation
 from labelfront.spec import JobSpec
-from labelfront.stages import files, gather, publish
+from labelfront.stages import files, finish, grid
 from labelfront.stages.checks import expected_of_test
 from labelfront_runtime.errors import Notice
 from tests.core.jobs import MadeUp, published, read_csv, run_job, tickets
@@ -59,7 +59,9 @@ def test_the_artifacts_agree_with_the_model_and_with_each_other(tmp_path):
 
     held = pd.read_parquet(tmp_path / "validation.parquet")
     np.testing.assert_array_equal(columns(held, "truth"), arrays(200)[1])
-    np.testing.assert_array_equal(columns(held, "score")[:, 1], results[1].fit.heldout)
+    np.testing.assert_array_equal(
+        columns(held[held.holdout], "score")[:, 1], results[1].fit.heldout.scores
+    )
     assert (~held.holdout.to_numpy() == np.isnan(columns(held, "score")).T).all()
     held = held[held.holdout]
 
@@ -126,7 +128,7 @@ def test_many_labels_are_stored_as_lists(tmp_path, monkeypatch):
 def test_warnings_are_grouped(tmp_path):
     run, results, _ = run_job(tmp_path, dataset(100), dataset(30), MadeUp())
     notices = [Notice(code="own", message="Said by the learner.")]
-    results[:2] = [r.with_fit(replace(r.fit, notices=notices)) for r in results[:2]]
+    results[:2] = [replace(r, fit=replace(r.fit, notices=notices)) for r in results[:2]]
     found = published(tmp_path, run, results).notices
     assert [notice.code for notice in found] == ["own", "constant_labels", "duplicate_rows"]
     assert "2 labels: '=SUM(A1)', '<b>x'" in found[0].message
@@ -162,11 +164,11 @@ class Repeated(Sequence):
 
 
 def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
-    monkeypatch.setattr(publish, "SMALL_SCORES", 0)
-    monkeypatch.setattr(gather, "TASK_SCORES", 100_000)
+    monkeypatch.setattr(finish, "SMALL_SCORES", 0)
+    monkeypatch.setattr(grid, "TASK_SCORES", 100_000)
     monkeypatch.setattr(files, "CHUNK_BYTES", 100_000)
     monkeypatch.setattr(predictions, "RUN_SCORES", 50_000)
-    monkeypatch.setattr(onnx_export, "MAX_BYTES", 0)
+    monkeypatch.setattr(onnx_limits, "MAX_BYTES", 0)
     X = np.random.default_rng(0).normal(size=(20_000, 4))
     data = from_arrays(X, np.tile(X[:, :1] > 2, 120))
     run, [result], _ = run_job(tmp_path, data, data, MadeUp(), labels=["0"])

@@ -9,8 +9,9 @@ from scipy import sparse
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
-from labelfront.learners.base import LabelFit, Predictor, Shortlist, no_scores
+from labelfront.learners.base import HeldOutScores, LabelFit, Predictor
 from labelfront.reports import ranking
+from tests.core.decisions.decided import decide_all
 from tests.core.jobs import MadeUp, published, run_job
 from tests.core.reports.rows import in_pieces
 
@@ -28,11 +29,12 @@ class Listing(MadeUp):
     def fit(self, data, label, shards):
         rng, held = label.rng(0), data.split.holdout & (label.y >= 0)
         scores = rng.normal(2 * label.y - 1.5).astype(np.float32)
-        rows, found = np.flatnonzero(held & (scores > -1.7)), int(label.y[held].sum())
-        listed = Shortlist(rows, scores[rows], found, int(held.sum()) - found)
+        rows = np.flatnonzero(held & (scores > -1.7))
+        unlisted = np.bincount(label.y[held & (scores <= -1.7)], minlength=2).tolist()
+        listed = HeldOutScores(rows, scores[rows], *unlisted)
         weights = sparse.random_array((1, data.features), density=0.2, rng=rng, dtype=np.float32)
         predictor = Predictor(np.array([-2.0]), weights.tocsr())
-        return LabelFit(predictor, no_scores(data.rows), shortlist=listed, calibration=(1.0, -1.0))
+        return LabelFit(predictor, listed, np.zeros(1), calibration=(1.0, -1.0))
 
 
 @pytest.fixture(scope="module")
@@ -45,13 +47,17 @@ def job(tmp_path_factory):
 def test_shortlists_count_as_dense_scores_do(job, tmp_path):
     out, run, results, outcome = job
     held = pd.read_parquet(out / "validation.parquet")
-    for result, label in zip(results, outcome.labels, strict=True):
-        if not result.constant:
-            assert label["validation"].items() >= result.confusion()._asdict().items()
-    dense = [
-        replace(r, fit=replace(r.fit, shortlist=None, heldout=held[f"score:{r.name}"].to_numpy()))
-        for r in results
-    ]
+    for decided, label in zip(
+        decide_all(results, run.preparation.split), outcome.labels, strict=True
+    ):
+        if not label["constant"]:
+            assert label["validation"].items() >= decided.confusion()._asdict().items()
+
+    def every_score(result):
+        scores = held[f"score:{result.name}"].to_numpy().clip(-1000)
+        return replace(result.fit, heldout=HeldOutScores.of(scores, result.label.y))
+
+    dense = [r if r.label.constant else replace(r, fit=every_score(r)) for r in results]
     ours, theirs = (
         each.metrics["validation"] for each in (outcome, published(tmp_path, run, dense))
     )
@@ -66,7 +72,7 @@ def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
     full = pd.read_parquet(tmp_path / "validation.parquet")
     in_pieces(monkeypatch)
     monkeypatch.setattr(ranking, "FULL_CELLS", 1000)
-    monkeypatch.setattr(ranking, "FULL_CELLS_OF_SHORTLISTS", 1000)
+    monkeypatch.setattr(ranking, "FULL_CELLS_IF_SPARSE", 1000)
     again = published(tmp_path, run, results)
     assert again.labels == outcome.labels
     for rows, metrics in outcome.metrics.items():

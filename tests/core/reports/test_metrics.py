@@ -7,7 +7,6 @@ from sklearn import metrics as sk
 from labelfront.reports.evaluation import inverse_propensities
 from labelfront.reports.label_table import LabelResults
 from labelfront.reports.metrics import metrics_of
-from labelfront.selection.confusion import Confusion
 from tests.core.reports.rows import evaluated
 
 
@@ -40,8 +39,8 @@ def test_metrics_are_scikit_learns(seed):
 def test_a_labels_metrics_are_scikit_learns(label):
     truth, scores, calibration = case(0)
     ours = LabelResults(evaluated(truth, scores, calibration)).metrics(label)
-    plain = Confusion.of(truth[:, label], scores[:, label]).metrics()
-    assert {name: ours[name] for name in plain} == pytest.approx(plain)
+    counts = sk.confusion_matrix(truth[:, label], scores[:, label] > 0).ravel().tolist()
+    assert [ours[name] for name in ("tn", "fp", "fn", "tp")] == counts
     oracles = {"mcc": sk.matthews_corrcoef}
     for name in ("f1", "precision", "recall", "accuracy", "balanced_accuracy", "mcc"):
         oracle = oracles.get(name) or getattr(sk, f"{name}_score")

@@ -3,20 +3,19 @@ import pandas as pd
 import pytest
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.model.excerpts import stored_calibration
 from labelfront.reports import ranking, validation
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
+from tests.core.decisions.test_classes import read, wines
 from tests.core.jobs import published, read_csv, run_job, tickets
 from tests.core.reports.rows import in_pieces
-from tests.core.reports.test_decisions import read, wines
 from tests.core.reports.test_many_labels import NAMES, Listing, arrays
 
 
 def listed(folder, label=None, chosen=slice(10**6)):
-    model, scores = ((folder / n).read_bytes() for n in ("model.safetensors", "validation.parquet"))
+    scores = (folder / "validation.parquet").read_bytes()
     file = ValidationScores(lambda start, end: scores[start:end], len(scores))
-    return suspects(file, stored_calibration(lambda start, end: model[start:end]), label, chosen)
+    return suspects(file, label, chosen)
 
 
 def test_planted_mistakes_come_first(tmp_path, monkeypatch):
@@ -51,7 +50,7 @@ def test_every_form_of_the_file_gives_the_same_suspects(tmp_path, monkeypatch):
     count = sum(abs(each["given"] - each["probability"]) > 0.5 for each in listed(tmp_path))
     wide = pd.DataFrame(listed(tmp_path, chosen=slice(count)))
     assert not np.isnan(arrays(300, 0)[1][wide.row, wide.label.map(NAMES.index)]).any()
-    for module, name in ((validation, "WIDE_LABELS"), (ranking, "FULL_CELLS_OF_SHORTLISTS")):
+    for module, name in ((validation, "WIDE_LABELS"), (ranking, "FULL_CELLS_IF_SPARSE")):
         monkeypatch.setattr(module, name, 3)
         published(tmp_path, run, results)
         found = pd.DataFrame(listed(tmp_path, chosen=slice(count)))

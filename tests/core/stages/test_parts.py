@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.store import MemoryStore
-from labelfront.learners.base import Label, LabelFit, Predictor, no_scores
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
 from labelfront.stages.parts import Results, find_damaged, record_of, write_part
 from labelfront.stages.tasks import LocalExecutor
@@ -16,8 +16,8 @@ NAMES = [str(number) for number in range(9)]
 
 
 def record(name):
-    fit = LabelFit(Predictor(np.ones(1)), no_scores(2))
-    return record_of(LabelResult(Label.of(name, np.array([0, 1])), fit, (1.0, 0.0)))
+    fit = LabelFit(Predictor(np.ones(1)), HeldOutScores.none())
+    return record_of(LabelResult(Label.of(name, np.array([0, 1])), fit))
 
 
 def stored():

@@ -1,4 +1,3 @@
-import json
 import pickle
 from dataclasses import replace
 
@@ -14,6 +13,7 @@ from labelfront.stages.checks import check_spec
 from labelfront.stages.local import in_memory, train_all
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.errors import InputError, Notice
+from tests.core.decisions.decided import decide_all
 from tests.core.jobs import MadeUp, read_csv, run_job, tickets
 
 
@@ -99,8 +99,9 @@ def test_a_one_class_label_never_reaches_the_learner():
     preparation, data = in_memory(dataset(), MadeUp())
     result = train_label(None, data, preparation.label("none"), None)
     assert result.fit.predictor.bias.tolist() == [-1]
-    assert result.summary()["constant"]
-    assert result.calibration == pytest.approx((0, np.log(1 / 101)))
+    (decided,) = decide_all([result], data.split)
+    assert decided.codes == ["constant_labels"]
+    assert decided.calibration == pytest.approx((0, np.log(1 / 101)))
 
 
 def test_a_result_survives_storage_and_a_newer_one_is_refused(monkeypatch):
@@ -112,10 +113,10 @@ def test_a_result_survives_storage_and_a_newer_one_is_refused(monkeypatch):
         "arrays": {"alpha": np.eye(3)[:, :2], "right": np.array([True])},
         "notices": [Notice(code="c", message="m")],
     }
-    result = result.with_fit(replace(result.fit, **extras))
+    result = replace(result, fit=replace(result.fit, **extras))
     copy = LabelResult.from_bytes(result.to_bytes())
     assert copy.to_bytes() == result.to_bytes()
-    assert json.dumps(copy.summary()) == json.dumps(result.summary())
+    np.testing.assert_equal(vars(copy.fit.heldout), vars(result.fit.heldout))
     assert copy.fit.predictor.expansion.kernel == MadeUp.POLY
     np.testing.assert_equal({name: getattr(copy.fit, name) for name in extras}, extras)
     content = result.to_bytes()

@@ -38,9 +38,11 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         """A stage is held up once a task has written its output, and left a temporary file."""
         if sys._getframe(1).f_code.co_name != "_perform":  # a step within a task
             return perform(context, call)
-        scores = any(given is publish._Job.score for given in getattr(call, "args", ()))
-        module = getattr(call, "func", call).__module__.replace("readers.reading", "read")
-        stage = "score" if scores else module.rpartition(".")[2]
+        function = getattr(call, "func", call)
+        function = call.args[0] if function.__module__.endswith("stages.job") else function
+        module = function.__module__.replace("readers.reading", "read").rpartition(".")[2]
+        later = {"finish": "publish", "gather": "decide"}
+        stage = "score" if function.__name__ == "score" else later.get(module, module)
         note("tasks", stage)
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
@@ -52,7 +54,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     result.train_label, TaskContext.perform = traced_label, traced_task
 
-    from labelfront.stages import publish, warmup
+    from labelfront.stages import finish, warmup
 
     warmup.warm_up = no_warm_up
-    publish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one
+    finish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one

@@ -11,6 +11,7 @@ from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.selection.split import Split
 from labelfront_runtime.arrays import freeze
+from tests.core.decisions.decided import decide
 
 
 def cross(folds):
@@ -50,7 +51,8 @@ def noisy_plane(rows, features=20, noise=0.4, share=0.25, seed=0):
 
 def fit_guided(data, y, shards=1, **params):
     learner = GuidedLearner(GuidedParams(**params))
-    return learner.fit(data, Label.of("label", y), LocalShards(data, shards))
+    fit = learner.fit(data, Label.of("label", y), LocalShards(data, shards))
+    return decide(fit, y, data.split)
 
 
 def scores_of(fit, X, X_train=None):

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from labelfront.learners.base import Label, LabelFit, LocalShards, TrainingData
+from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.mosvm.learner import MoSvmLearner
-from labelfront.learners.mosvm.members import member_predictor
+from labelfront.learners.mosvm.members import member_predictor, select
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.selection.split import Split
 from labelfront_runtime.arrays import freeze
+from tests.core.decisions.decided import Decided, decide
 
 
 def blobs(rows=150, features=4, shift=0.7, share=0.4, seed=0):
@@ -47,7 +48,7 @@ class Trained:
     y: np.ndarray
     learner: MoSvmLearner
     data: TrainingData
-    fit: LabelFit
+    fit: Decided
 
     @property
     def members(self):
@@ -66,7 +67,15 @@ class Trained:
         return pairwise_kernels(left, right, given.pop("kind"), filter_params=True, **given)
 
     def scores(self, member=None, X=None):
-        predictor = self.fit.predictor if member is None else member_predictor(self.fit, member)
+        """Above 0 where the label is predicted: by the model, or by a member as it is listed."""
+        if member is None:
+            return self._apply(self.fit.predictor, X)
+        return self.decisions(member, X) - self.members[member]["threshold"]
+
+    def reselected(self, member):
+        return decide(select(self.fit.result.fit, member), self.y, self.data.split)
+
+    def _apply(self, predictor, X):
         X = self.X if X is None else X
         scores = np.full(len(X), predictor.bias[0])
         if predictor.weights is not None:
@@ -75,9 +84,9 @@ class Trained:
             scores += self.kernel(X, self.X[expansion.rows]) @ expansion.coefficients
         return scores
 
-    def decisions(self, member):
+    def decisions(self, member, X=None):
         """Scores from the SVM's own boundary."""
-        return self.scores(member) + self.members[member]["threshold"]
+        return self._apply(member_predictor(self.fit, member), X)
 
 
 def train(X, y, *, shards=1, **params):
@@ -85,4 +94,6 @@ def train(X, y, *, shards=1, **params):
     data = training_data(X, learner, y)
     fit = learner.fit(data, Label.of("a", freeze(y.astype(np.int8))), LocalShards(data, shards))
     dense = X.toarray() if sparse.issparse(X) else X
-    return Trained(dense.astype(np.float32).astype(np.float64), y, learner, data, fit)
+    return Trained(
+        dense.astype(np.float32).astype(np.float64), y, learner, data, decide(fit, y, data.split)
+    )

@@ -10,10 +10,10 @@ from sklearn import metrics
 from sklearn.svm import SVC
 
 from labelfront.learners.mosvm.learner import MoSvmLearner
-from labelfront.learners.mosvm.members import local_rows, reselect
+from labelfront.learners.mosvm.members import local_rows, select
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.selection.params import Metric
-from labelfront_runtime.errors import InputError
+from tests.core.decisions.decided import decide
 from tests.core.learners.mosvm.problems import blobs, train, training_data
 
 
@@ -98,7 +98,7 @@ def test_a_promised_precision_holds_on_new_rows():
 
 def test_a_precision_out_of_reach_predicts_nothing():
     trained = train(*blobs(shift=0.2), metric="recall_at_precision", population=20)
-    for fit in (trained.fit, reselect(trained.fit, trained.y, 0)):
+    for fit in (trained.fit, trained.reselected(0)):
         assert [n.code for n in fit.notices if n.code != "reselected"] == ["precision_unmet"]
         assert fit.predictor.expansion is None
         assert fit.predictor.bias < 0
@@ -111,17 +111,19 @@ def test_a_precision_cannot_be_promised_without_a_holdout():
 
 def test_reselect_gives_the_member_and_its_own_heldout_scores(trained):
     before, held = trained.fit.details["front"]["selected"], trained.held
-    fit = reselect(trained.fit, trained.y, 35)
+    fit = trained.reselected(35)
     assert fit.details["front"] == trained.fit.details["front"] | {"selected": 35}
     assert trained.fit.details["front"]["selected"] == before != 35
     assert len(fit.predictor.expansion.rows) == trained.members[35]["support_vectors"]
-    assert np.corrcoef(fit.heldout[held], trained.scores(35)[held])[0, 1] > 0.9
+    np.testing.assert_allclose(fit.heldout[held], trained.scores(35)[held], atol=1e-3)
+    assert fit.confusion().metrics()["f1"] == pytest.approx(trained.members[35]["holdout_f1"])
     assert np.isnan(fit.heldout[~held]).all()
 
 
 def test_a_member_picked_by_hand_says_so_until_the_own_choice_is_back(trained):
-    moved = reselect(trained.fit, trained.y, 35)
-    back = reselect(moved, trained.y, trained.fit.details["front"]["selected"])
+    moved = trained.reselected(35)
+    back = select(moved.result.fit, trained.fit.details["front"]["selected"])
+    back = decide(back, trained.y, trained.data.split)
     assert ([notice.code for notice in moved.notices], back.notices) == (["reselected"], [])
     np.testing.assert_array_equal(back.heldout, trained.fit.heldout)
     np.testing.assert_array_equal(
@@ -157,12 +159,6 @@ def test_the_linear_kernel_shares_no_copy_of_the_rows(sparse_rows):
     learner = MoSvmLearner(MoSvmParams(kernel="linear", memory_mib=1))
     data = training_data(sparse.csr_array(X) if sparse_rows else X, learner, y)
     assert sum(array.size for array in data.shared.values()) < 2 * len(X)
-
-
-@pytest.mark.parametrize("member", [-1, 40])
-def test_a_member_that_is_not_there_is_refused(trained, member):
-    with pytest.raises(InputError, match="members 0 to 39"):
-        reselect(trained.fit, trained.y, member)
 
 
 def test_local_rows_are_newly_right(trained):

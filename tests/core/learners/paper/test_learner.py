@@ -8,13 +8,14 @@ from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.paper.learner import PaperLearner
 from labelfront.learners.paper.params import PaperParams
 from labelfront_runtime.errors import LimitError
+from tests.core.decisions.decided import decide
 from tests.core.learners.paper.problems import linear, scores, training_data
 
 
 def fit(X, y, *, shards=1, csr=False, **params):
     data = training_data(X, csr=csr)
     learner = PaperLearner(PaperParams(**{"generations": 200, **params}))
-    return learner.fit(data, Label.of("a", y), LocalShards(data, shards))
+    return decide(learner.fit(data, Label.of("a", y), LocalShards(data, shards)), y, data.split)
 
 
 def test_five_unit_vectors_vote_and_find_the_plane():

@@ -1,5 +1,5 @@
 import io
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,15 +14,15 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
+from labelfront.decisions.targets import TargetUnmet
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.learners.rethreshold import WishUnmet, rethreshold
-from labelfront.learners.wishes import grant
-from labelfront.selection.params import SplitSpec, Wish
+from labelfront.selection.params import SplitSpec, Target
 from labelfront.spec import JobSpec, parse_params
 from labelfront.stages.checks import check_spec
-from labelfront.stages.load import joined_pieces
+from labelfront.stages.load import evidence_of
 from labelfront_runtime.errors import LimitError
+from tests.core.decisions.decided import decide_all, retargeted
 from tests.core.jobs import run_job
 from tests.core.learners.shortlist.problems import prepared, tagged
 from tests.core.readers.files import read
@@ -88,7 +88,7 @@ def test_unlabelled_rows_are_no_negatives_and_cost_no_label_anything(tmp_path, l
         return sum(len(result.to_bytes()) for result in own)
 
     assert size(results) < 1.2 * size(plain)
-    assert [each.counts() for each in results] == [each.counts() for each in plain]
+    assert [each.label.negatives for each in results] == [each.label.negatives for each in plain]
     assert outcome.metrics["validation"]["rows"] == pytest.approx(labelled / 5, rel=0.1)
     expected = without.metrics["test"]["precision_at_1"]
     assert outcome.metrics["test"]["precision_at_1"] == pytest.approx(expected, abs=0.03)
@@ -108,8 +108,9 @@ def test_a_word_that_only_held_out_rows_bring_into_the_vocabulary_flatters_nothi
 
 
 def test_of_the_positives_that_no_list_has_those_of_a_well_known_label_are_most_suspect(tmp_path):
-    _, results, _ = run_job(tmp_path, from_arrays(X, Y))
-    every, hits = listed(tmp_path), {each.name: each.confusion().tp for each in results}
+    labels = run_job(tmp_path, from_arrays(X, Y))[2].labels
+    every = listed(tmp_path)
+    hits = {each["name"]: each["validation"]["tp"] for each in labels if each["validation"]}
     found = [hits[each["label"]] > 0 for each in every if each["probability"] == 0]
     assert np.mean(found[:30]) > 0.9 > 0.1 > np.mean(found[-30:])
     assert listed(tmp_path, chosen=slice(3, 9)) == every[3:9]
@@ -122,14 +123,15 @@ def test_no_order_of_labels_changes_a_model(job):
         again = train_label(learner, data, preparation.label(str(place)), None)
         own = job[0][place]
         assert (again.fit.predictor.weights != own.fit.predictor.weights).nnz == 0
-        assert again.calibration == pytest.approx(own.calibration, abs=1e-6)
+        assert again.fit.calibration == pytest.approx(own.fit.calibration, abs=1e-6)
 
 
 def said_yes(**params):
     learner, preparation, data = prepared(X, Y, **params)
     results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
     rows = preparation.preprocessor.transform(from_arrays(X_NEW).block(0))
-    predictors = [LabelResult.from_bytes(result.to_bytes()).fit.predictor for result in results]
+    stored = [LabelResult.from_bytes(result.to_bytes()) for result in results]
+    predictors = [label.predictor for label in decide_all(stored, data.split)]
     scores = [
         p.bias + (np.zeros(2000) if p.weights is None else rows @ p.weights.toarray()[0])
         for p in predictors
@@ -150,54 +152,36 @@ def test_a_promised_precision_holds_over_all_labels():
     assert precision_score(Y_NEW.toarray(), said, average="micro") >= 0.8
 
 
-def test_a_label_that_kept_no_promise_keeps_its_rank_and_takes_another_wish():
-    results = []
-    for params in ({}, {"metric": "recall_at_precision", "min_precision": 0.9999}):
-        learner, preparation, data = prepared(X, Y, **params)
-        results.append(train_label(learner, data, preparation.label("0", shortlists=True), None))
-    usual, silent = results
-    assert [notice.code for notice in silent.fit.notices] == ["precision_unmet"]
-    assert silent.confusion().tp == silent.confusion().fp == 0
-    promise, half = Wish(**params), Wish(probability=0.5)
-    also_silent = rethreshold(usual, promise, data.split, named=False)
-    expected = rethreshold(usual, half, data.split, named=True)
-    chances = (
-        r.calibration[0] * r.fit.shortlist.scores + r.calibration[1] for r in (usual, also_silent)
-    )
-    np.testing.assert_allclose(*chances, atol=1e-3)
-    for each in (silent, also_silent):
-        (slope, intercept), bias = each.calibration, each.fit.predictor.bias[0]
-        assert slope * bias + intercept == pytest.approx(slope * expected.fit.predictor.bias[0])
-        later = rethreshold(each, half, data.split, named=True)
-        assert not later.fit.notices
-        assert later.confusion() == expected.confusion()
-        assert later.confusion().tp > 0
-
-
 @cache
 def trained_for(**params):
-    """Every fourth label, and a way to give all of them a wish."""
+    """Every fourth label."""
     learner, preparation, data = prepared(X, Y, **params)
-    names = preparation.info.labels[::4]
-    results = [train_label(learner, data, preparation.label(name), None) for name in names]
-
-    def wished(results, job_params=None, **wish):
-        shared = partial(joined_pieces, preparation, learner, job_params)
-        changed = grant(names, results, {"*": Wish(**wish)}, data.split, shared)
-        return [changed.get(place, result) for place, result in enumerate(results)]
-
-    return results, wished
+    labels = (preparation.label(name, shortlists=True) for name in preparation.info.labels[::4])
+    results = [train_label(learner, data, label, None) for label in labels]
+    return decide_all(results, data.split, evidence_of(preparation, learner))
 
 
-def assert_alike(results, expected):
-    for own, other in zip(results, expected, strict=True):
-        assert own.fit.predictor.bias == pytest.approx(other.fit.predictor.bias)
-        assert own.calibration == pytest.approx(other.calibration)
-        assert list(own.fit.notices) == list(other.fit.notices)
-    tp, other_tp = (sum(result.confusion().tp for result in each) for each in (results, expected))
-    fp, other_fp = (sum(result.confusion().fp for result in each) for each in (results, expected))
-    assert other_tp > 50
-    assert (tp, fp) == pytest.approx((other_tp, other_fp), rel=0.02, abs=2)
+def wished(labels, **target):
+    return retargeted(labels, {"*": Target(**target)})
+
+
+def test_a_label_that_kept_no_promise_keeps_its_rank_and_takes_another_target():
+    usual, silent = trained_for(), trained_for(metric="recall_at_precision", min_precision=0.9999)
+    assert silent[0].codes == ["precision_unmet"]
+    assert silent[0].confusion().tp == silent[0].confusion().fp == 0
+    assert silent[0].calibration == usual[0].calibration
+    later, expected = (wished(each, probability=0.5)[0] for each in (silent, usual))
+    assert not later.codes
+    assert later.confusion() == expected.confusion()
+    assert later.confusion().tp > 0
+
+
+def assert_alike(labels, expected):
+    np.testing.assert_array_equal(labels[0].table.thresholds, expected[0].table.thresholds)
+    assert [each.codes for each in labels] == [each.codes for each in expected]
+    ours, theirs = (np.sum([each.confusion() for each in it], axis=0) for it in (labels, expected))
+    assert theirs[0] > 50
+    assert ours == pytest.approx(theirs, rel=0.02, abs=2)
 
 
 @pytest.mark.parametrize(
@@ -205,20 +189,38 @@ def assert_alike(results, expected):
     [{"metric": "fbeta", "beta": 3}, {"metric": "recall_at_precision", "min_precision": 0.8}],
 )
 def test_a_metric_for_all_labels_gives_the_model_that_training_for_it_gives(wish):
-    usual, wished = trained_for()
-    assert_alike(wished(usual, **wish), trained_for(**wish)[0])
+    usual = trained_for()
+    assert_alike(wished(usual, **wish), trained_for(**wish))
     assert_alike(wished(wished(usual, **wish), metric="f1"), usual)
 
 
 def test_the_bands_are_found_again_where_storage_has_lost_them():
-    usual, wished = trained_for()
-    assert_alike(wished(usual, "never stored", metric="mcc"), wished(usual, metric="mcc"))
+    learner, preparation, _ = prepared(X, Y)
+    stored, files = evidence_of(preparation, learner), preparation.store.files
+    (name,) = [name for name in files if name.startswith("joined")]
+    del files[name]
+    np.testing.assert_equal(evidence_of(preparation, learner)._asdict(), stored._asdict())
 
 
 def test_a_promise_that_no_band_keeps_is_refused():
-    usual, wished = trained_for()
-    with pytest.raises(WishUnmet, match=r"no band .* precision of 0.9999"):
-        wished(usual, metric="recall_at_precision", min_precision=0.9999)
+    with pytest.raises(TargetUnmet, match=r"no band .* precision of 0.9999"):
+        wished(trained_for(), metric="recall_at_precision", min_precision=0.9999)
+
+
+@pytest.mark.parametrize("rows", [4, 6, 8])
+def test_labels_that_are_capped_at_a_few_rows_are_predicted_as_validation_says(tmp_path, rows):
+    def texts(tags, rng):
+        cues = np.random.default_rng(0).integers(20_000, size=(800, 5))
+        words = np.c_[cues[tags[:, None], rng.integers(5, size=(len(tags), 3))], tags * 0 + 7]
+        words = np.c_[words, rng.integers(20_000, size=(len(tags), 4))]
+        cells = np.repeat(np.arange(len(tags)), 8), words.ravel()
+        X = sparse.coo_array((np.ones(words.size), cells), (len(tags), 20_000)).tocsr()
+        return from_arrays(X, np.eye(800, dtype=bool)[tags])
+
+    rng = np.random.default_rng(1)
+    train, test = rng.permutation(np.repeat(np.arange(800), rows)), rng.integers(800, size=1500)
+    metrics = run_job(tmp_path, texts(train, rng), texts(test, rng))[2].metrics
+    assert metrics["test"]["micro_f1"] > metrics["validation"]["micro_f1"] - 0.03 > 0.7
 
 
 @pytest.mark.parametrize("params", [{}, {"metric": "recall_at_precision", "min_precision": 0.6}])
@@ -234,7 +236,7 @@ def test_among_many_classes_none_floods_and_the_likeliest_is_as_likely_as_said(t
     _, results, _ = run_job(tmp_path, read(file.getvalue()).dataset, params=params)
     model = load_model(tmp_path)
     assert model.exclusive
-    assert results[0].fit.shortlist
+    assert not results[0].fit.heldout.lists_all
     names, chances = np.array(model.labels, int), model.predict_proba(X_new)
     said, counts = model.predict(X_new).sum(axis=0), np.bincount(y)[names]
     assert said[counts < 10].max() < 40
@@ -251,7 +253,7 @@ def test_hundreds_of_labels_are_told_apart_in_a_few_columns(tmp_path):
     nearest = np.eye(600, dtype=bool)[cdist(points, points[:600]).argmin(axis=1)]
     train, test = (from_arrays(points[s], nearest[s]) for s in (slice(6000), slice(6000, None)))
     _, results, outcome = run_job(tmp_path, train, test)
-    assert results[0].fit.shortlist
+    assert not results[0].fit.heldout.lists_all
     peer = KNeighborsClassifier(5).fit(points[:6000], nearest[:6000].argmax(axis=1))
     expected = peer.score(points[6000:], nearest[6000:].argmax(axis=1))
     assert outcome.metrics["test"]["precision_at_1"] > expected - 0.05 > 0.4
@@ -263,8 +265,9 @@ def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
     said = []
     for labels in (Y, later):
         learner, preparation, data = prepared(timed, labels, split=SplitSpec(time="3000"))
-        lists = [learner.fit(data, preparation.label(str(i)), None).shortlist for i in range(60)]
-        said.append({(i, r) for i, s in enumerate(lists) for r in s.rows[s.scores > 0] if r < 4800})
+        results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(60)]
+        margins = np.array([label.heldout[:4800] for label in decide_all(results, data.split)])
+        said.append(np.argwhere(margins > 0).tolist())
     assert len(said[0]) > 200
     assert said[0] == said[1]
 
@@ -275,7 +278,7 @@ def test_dense_rows_with_negative_values_are_learned():
     rows = centres[classes] + 0.7 * rng.normal(size=(4000, 64))
     learner, preparation, data = prepared(rows, np.eye(520)[classes])
     results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
-    tp, fp, fn, _ = np.sum([result.confusion() for result in results], axis=0)
+    tp, fp, fn, _ = np.sum([each.confusion() for each in decide_all(results, data.split)], axis=0)
     assert 2 * tp / (2 * tp + fp + fn) > 0.85
 
 

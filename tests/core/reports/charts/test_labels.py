@@ -6,10 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_curve, precision_score, recall_score
 
-from labelfront.learners.base import Label, LabelFit, Predictor
-from labelfront.learners.result import LabelResult
 from labelfront.reports.charts import labels
-from labelfront.selection.confusion import CURVE_POINTS, curve_points
+from labelfront.reports.stored_scores import Cells
+from labelfront.selection.confusion import CURVE_POINTS, Confusion, curve_points
 
 
 def scored(rows, seed=0):
@@ -39,8 +38,11 @@ def test_the_threshold_is_marked_where_the_model_stands():
 
 
 def curve(y, scores):
-    result = LabelResult(Label.of("a", y), LabelFit(Predictor(np.zeros(1)), scores), (1, 0))
-    return labels.precision_recall(result, result.confusion().metrics())
+    known = np.flatnonzero((y >= 0) & ~np.isnan(scores))
+    truth, said = y[known] > 0, scores[known] > 0
+    counts = (int(np.sum(s & t)) for s in (said, ~said) for t in (truth, ~truth))
+    cells = Cells(known, known * 0, truth, scores[known], scores[known])
+    return labels.precision_recall(cells, Confusion(*counts).metrics())
 
 
 @given(st.text(st.characters(), max_size=80) | st.just('</title><b a="x">&\x00\ud800'))

@@ -11,12 +11,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.special import expit
 
-from labelfront.cancel import checkpoint
 from labelfront.compiled import compiled
-from labelfront.learners.base import Label, TrainingData
-from labelfront.learners.shortlist.corpus import Corpus
-from labelfront.learners.shortlist.search import scratch_for
-from labelfront.learners.shortlist.solver import most_listed, validate
 from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import MetricParams
 from labelfront.selection.split import Split
@@ -24,16 +19,12 @@ from labelfront.selection.thresholds import choose_thresholds
 from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
-FLOOR = -0.95  # no row with a lower score is listed
 _CLEAR = -0.9  # no threshold is lower: a rare label gives most rows about -1
-_SAMPLE_LABELS = (12, 1500)  # the fewest and the most from a band
-_SAMPLE_POSITIVES = 4000  # of a band, between those limits
 _POOLED_POSITIVES = 100  # held out: a band with fewer takes its threshold together with the next
 _PRIOR = (5.0, 0.0)  # slope and intercept, for want of held-out rows
 _PRIOR_WEIGHT, _SMOOTHNESS = 0.02, 2.0
 _LEAST_SLOPE = 0.5
 _LOG_EDGES = np.log(EDGES)
-_HAIR = 1e-4
 
 
 class Bands(NamedTuple):
@@ -51,30 +42,25 @@ class Bands(NamedTuple):
 
 
 @compiled()
-def of_label(bands: Bands, positives: int) -> tuple[float, float, Array]:
-    """The slope, intercept and thresholds of a model that learned from so many positives."""
-    at, band = min(positives, EDGES[-1]), 0
-    for edge in EDGES[1:]:
-        band += positives >= edge
-    return bands.slopes[at], bands.intercepts[at], bands.thresholds[band]
+def of_label(bands: Bands, positives: int, held_out: int) -> tuple[float, float, Array]:
+    """A label's thresholds, and the factor and shift that put its held-out scores on their scale.
+
+    Those scores come from a model that learned from `held_out` fewer positives.
+    """
+    first, last = min(positives - held_out, EDGES[-1]), min(positives, EDGES[-1])
+    factor = bands.slopes[first] / bands.slopes[last]
+    shift = (bands.intercepts[first] - bands.intercepts[last]) / bands.slopes[last]
+    thresholds = factor * bands.thresholds[_band(first)] + shift
+    thresholds[-1] = bands.thresholds[_band(last), -1]
+    return factor, shift, thresholds
 
 
 @compiled()
-def against_threshold(
-    bands: Bands, positives: int, logits: Array, said: Array
-) -> tuple[float, tuple[float, float], bool, Array]:
-    """A label's threshold, its calibration past that, and whether a promised precision is unmet.
-
-    Last come the held-out rows' scores on that scale, each on the side of 0 that `said` gives.
-    """
-    slope, intercept, thresholds = of_label(bands, positives)
-    unmet = np.isinf(thresholds[-1])
-    threshold = 0.0 if unmet else thresholds[-1]
-    intercept += slope * threshold
-    scores = (logits - intercept) / slope
-    if not unmet:
-        scores = np.where(said, np.maximum(scores, _HAIR), np.minimum(scores, -_HAIR))
-    return threshold, (slope, intercept), unmet, scores.astype(np.float32)
+def _band(positives: int) -> int:
+    band = 0
+    for edge in EDGES[1:]:
+        band += positives >= edge
+    return band
 
 
 class Pooled(NamedTuple):
@@ -107,18 +93,24 @@ class Evidence(NamedTuple):
     floors: Array  # of its thresholds
 
     @classmethod
-    def of(cls, data: TrainingData, corpus: Corpus, pooled: list[Pooled]) -> Self:
-        rows, share = _joined(pooled), len(corpus.held) / max(len(corpus.labelled), 1)
-        members = _runs([band.learned * share / (1 - share) for band in pooled])
-        runs = [_joined([pooled[band] for band in bands]) for bands in members]
+    def of(cls, pooled: list[Pooled], split: Split, positives: Array, share: float) -> Self:
+        """`positives` has two rows: each of the dataset's labels' learned and held-out ones.
+
+        `share` is that of the labelled rows which are held out.
+        """
+        rows, odds = joined(pooled), share / (1 - share)
+        most = _most_judged(positives[0], positives[1], odds)
+        judged = zip(pooled, np.less_equal(EDGES, most), strict=True)
+        members = _runs([band.learned * odds if counts else 0 for band, counts in judged])
+        runs = [joined([pooled[band] for band in bands]) for bands in members]
         numbers = np.arange(len(runs), dtype=np.int8)
         # Below the lists' ends lie rows that were not counted, and soon all others.
         ends = [np.quantile(run.ends, 0.75) if run.labels else 0.0 for run in runs]
         return cls(
-            *_calibrate(rows.scores, rows.sizes, rows.y),
+            *_calibrate(rows.scores, rows.sizes, rows.y, most),
             run_of_band=numbers.repeat(list(map(len, members))),
             run_of_row=numbers.repeat([len(run.rows) for run in runs]),
-            parts=data.split.by_part.of_row[rows.rows],
+            parts=split.by_part.of_row[rows.rows],
             scores=rows.scores.astype(np.float32),
             y=rows.y.astype(np.int8),
             unlisted=np.array([run.unlisted for run in runs]),
@@ -144,48 +136,23 @@ class Evidence(NamedTuple):
         return Bands(self.slopes, self.intercepts, np.array(thresholds)[self.run_of_band])
 
 
-def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
-    """A band's labels, with a seed for each, drawn by their rows and not by their order."""
-    labels, ones = data.labels, data.labels > 0
-    counts = ones.T @ (~data.split.holdout).astype(np.int64)
-    marks = np.random.default_rng(data.seed).integers(2**63, size=data.rows, dtype=np.uint64)
-    keys, ties = (ones.T @ (marks * ~data.split.holdout)) >> np.uint64(1), ones.T @ marks
-    bands = np.searchsorted(EDGES, counts, side="right") - 1
-    members = np.flatnonzero(bands == band)
-    members = members[np.lexsort((ties[members], keys[members]))]
-    affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
-    members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-    own = (Label.in_column("", labels, at, len(data.unlabelled)) for at in members.tolist())
-    return list(zip(own, keys[members].tolist(), strict=True))
-
-
-def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
-    holdout, parts, scratch = corpus.holdout, data.split.by_part, scratch_for(corpus)
-
-    def by_part(rows: Array) -> Array:
-        return np.bincount(parts.of_row[rows[holdout[rows]]], minlength=parts.count)
-
-    held = by_part(corpus.held)
-    none = np.zeros(0, np.int64)
-    pooled = [Pooled(0, 0, none, none, none, none, none, np.zeros((parts.count, 2)))]
-    for label, seed in _sample(data, band):
-        checkpoint()
-        learned = label.positives[~holdout[label.positives]]
-        _, rows, scores = validate(corpus, scratch, learned, label.missing, seed, FLOOR)
-        y = np.isin(rows, label.positives, kind="sort")
-        missed = by_part(label.positives) - by_part(rows[y])
-        negatives = held - by_part(label.missing) - by_part(rows) - missed
-        sizes = np.full(len(rows), np.log(len(learned)))
-        unlisted = np.stack([negatives, missed], axis=1)
-        end = np.array([scores.min() if len(rows) == most_listed(len(learned)) else FLOOR])
-        pooled.append(Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
-    return _joined(pooled)
-
-
-def _joined(pooled: list[Pooled]) -> Pooled:
+def joined(pooled: list[Pooled]) -> Pooled:
     labels, learned, *listed, unlisted = zip(*pooled, strict=True)
     rows, scores, y, sizes, ends = map(np.concatenate, listed)
     return Pooled(sum(labels), sum(learned), rows, scores, y, sizes, ends, np.sum(unlisted, axis=0))
+
+
+def _most_judged(learned: Array, held_out: Array, odds: float) -> int:
+    """The most positives to learn from at which labels still have their share of held-out ones.
+
+    Where a dataset caps the rows of a label, a label at the cap is one that lost none to the
+    hold-out. Its held-out rows are all negatives, and say nothing of new rows.
+    """
+    sizes = learned.clip(max=EDGES[-1])
+    expected, found = (
+        np.bincount(sizes, counts)[::-1].cumsum()[::-1] for counts in (odds * learned, held_out)
+    )
+    return int(np.flatnonzero(found >= expected / 2).max(initial=1))
 
 
 def _runs(positives: list[float]) -> list[list[int]]:
@@ -199,9 +166,12 @@ def _runs(positives: list[float]) -> list[list[int]]:
     return runs
 
 
-def _calibrate(scores: Array, sizes: Array, y: Array) -> tuple[Array, Array]:
-    """A logistic regression with a slope and intercept at each edge, close to its neighbours'."""
-    count = len(EDGES)
+def _calibrate(scores: Array, sizes: Array, y: Array, most: int) -> tuple[Array, Array]:
+    """A logistic regression with a slope and intercept at each edge, close to its neighbours'.
+
+    Labels with more than `most` positives count as having that many.
+    """
+    count, sizes = len(EDGES), sizes.clip(max=np.log(most))
     nearness = np.stack([np.interp(sizes, _LOG_EDGES, own) for own in np.eye(count)], axis=1)
     terms = np.hstack([nearness * scores[:, None], nearness])
     steps = np.kron(np.eye(2), np.diff(np.eye(count), axis=0))
@@ -215,6 +185,6 @@ def _calibrate(scores: Array, sizes: Array, y: Array) -> tuple[Array, Array]:
         fitted += step / max(1.0, np.abs(step).max() / 3)
         if np.abs(step).max() < 1e-3:
             break
-    every = np.log(np.arange(EDGES[-1] + 1).clip(1))
+    every = np.log(np.arange(EDGES[-1] + 1).clip(1, most))
     slopes, intercepts = (np.interp(every, _LOG_EDGES, part) for part in np.split(fitted, 2))
     return np.maximum(slopes, _LEAST_SLOPE), intercepts

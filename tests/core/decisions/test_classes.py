@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from sklearn.metrics import f1_score
 from labelfront import load_model
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.base import LabelFit, Predictor
+from labelfront.learners.base import HeldOutScores, LabelFit, Predictor
 from labelfront.learners.mosvm import members
 from labelfront.readers.reading import ingest
 from labelfront.reports import ranking
@@ -41,7 +43,7 @@ def test_every_row_gets_one_class_in_every_artifact(tmp_path, monkeypatch, metho
     params = {"population": 8, "generations": 3}
     run, results, outcome = run_job(tmp_path, train, test, method=method, params=params)
     if method == "mo-svm":
-        results[0] = results[0].with_fit(members.reselect(results[0].fit, results[0].y, 0))
+        results[0] = replace(results[0], fit=members.select(results[0].fit, 0))
         outcome = published(tmp_path, run, results)
 
     said = pd.read_csv(tmp_path / "predictions.csv").labels
@@ -80,7 +82,8 @@ class Noise(MadeUp):
 
     def fit(self, data, label, shards):
         scores = label.rng(0).normal(size=data.rows).astype(np.float32)
-        return LabelFit(Predictor(np.zeros(1)), np.where(data.split.folds < 0, np.nan, scores))
+        heldout = HeldOutScores.of(np.where(data.split.folds < 0, np.nan, scores), label.y)
+        return LabelFit(Predictor(np.zeros(1)), heldout)
 
 
 @pytest.mark.parametrize("kind", ["fold", "time"])
@@ -123,9 +126,9 @@ def test_a_child_brings_its_parent_in_validation_and_test(tmp_path):
     data = read(tmp_path / "a.csv", frame, labels="tags", label_file=tmp_path / "tree")
     _, results, outcome = run_job(tmp_path, data, data, MadeUp())
     labels = {label["name"]: label for label in outcome.labels}
-    raw = {result.name: result.fit.heldout for result in results}
+    raw = {result.name: result.fit.heldout.scores for result in results}
     held = pd.read_parquet(tmp_path / "validation.parquet")
-    np.testing.assert_array_equal(held["score:pet"], np.maximum(raw["pet"], raw["cat"]))
+    np.testing.assert_array_equal(held["score:pet"].dropna(), np.maximum(raw["pet"], raw["cat"]))
     tested = pd.read_csv(tmp_path / "predictions.csv")
     for rows, scores in (("validation", held[held.holdout]), ("test", tested)):
         truth = frame.tags[scores.index] != "car"

@@ -3,8 +3,8 @@ import pytest
 from scipy.special import log_softmax
 from sklearn import metrics as sk
 
+from labelfront.decisions.offsets import fit_offsets, rarity
 from labelfront.selection.objective import Objective
-from labelfront.selection.offsets import fit_offsets, rarity
 from labelfront.selection.params import MetricParams
 
 SHARES = np.array([0.7, 0.2, 0.07, 0.03])

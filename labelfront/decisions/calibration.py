@@ -3,6 +3,8 @@
 import numpy as np
 
 from labelfront.compiled import compiled
+from labelfront.learners.result import LabelResult
+from labelfront.selection.crossfit import Parts
 from labelfront_runtime.arrays import Array
 
 BINS = 256
@@ -12,6 +14,32 @@ LEAST_SLOPE = 0.01  # a higher score is never less probable
 # Divided by one more than the rarer class's rows. A model that has seen few of those scores all
 # rows nearly alike, and the next such model differs from it by many of these spreads.
 LEAST_SPREAD = 0.2
+# With no held-out row to fit it on, a raw score of 1 has a probability of 0.88.
+UNCALIBRATED = (2.0, 0.0)
+
+
+def sigmoids(result: LabelResult, y: Array, folds: Parts | None) -> list[tuple[float, float]]:
+    """A slope and an intercept for each of the folds, if any are given, and last the model's.
+
+    `y` is the truth of the rows that the label's held-out scores list.
+    """
+    label, heldout = result.label, result.fit.heldout
+    if label.constant:
+        model = 0.0, label.log_odds
+    elif result.fit.calibration:
+        model = result.fit.calibration
+    elif len(y):
+        model = calibrate(heldout.scores, y)
+    else:
+        # A raw score of -1, where most rows lie, is no likelier than the label is common.
+        model = max(UNCALIBRATED[0], -label.log_odds), UNCALIBRATED[1]
+    if folds is None:
+        return [model]
+    if not (len(y) and heldout.lists_all):
+        return [model] * folds.choices
+    seen = map(folds.take(heldout.rows).seen_by, range(folds.count))
+    by_fold = [calibrate(heldout.scores[s], y[s]) if s.any() else UNCALIBRATED for s in seen]
+    return [*by_fold, model]
 
 
 def calibrate(scores: Array, y: Array) -> tuple[float, float]:

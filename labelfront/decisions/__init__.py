@@ -1,0 +1,1 @@
+"""From raw held-out scores to decisions: thresholds, calibration, classes and hierarchies."""

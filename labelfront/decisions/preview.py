@@ -1,0 +1,55 @@
+"""What a label would predict on the held-out rows, if its target were a probability."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit, logit
+
+from labelfront.decisions.table import Table
+from labelfront.decisions.targets import implied_rows, release_opposite
+from labelfront.decisions.thresholds import with_implied
+from labelfront.learners.result import LabelResult
+from labelfront.selection.confusion import curve_points
+from labelfront_runtime.arrays import Array
+
+_ROUNDING = 2**-21  # more than the relative error of a threshold in single precision
+_LEAST, _MOST = logit([1e-9, 1 - 1e-9])
+
+
+def by_probability(table: Table, results: Sequence[LabelResult], label: int) -> dict[str, Array]:
+    """`curve_points` with the `probability` of each. Saving that gives exactly those figures."""
+    result, calibration = results[label], table.calibration[label]
+    implied = implied_rows(table, results, label)
+    heldout = with_implied(result.label, result.fit.heldout, implied)
+    folds = table.setting.split.by_part.of_row[heldout.rows]
+    slopes, intercepts = calibration[folds % len(calibration)].T
+    # Each row is predicted for as long as the target's log odds are below these.
+    odds = np.where(slopes > 0, slopes * heldout.scores + intercepts, -np.inf)
+    odds = np.minimum(odds, _rivals(table, results, label)[heldout.rows])
+    odds[np.isin(heldout.rows, implied)] = np.inf
+    odds = odds.clip(_LEAST, _MOST)
+    points = curve_points(result.label.truth(heldout.rows), odds, table.held_out_positives[label])
+    # A probability must lie between a point's row and the next lower one, with room for rounding.
+    lowest, distinct = points.pop("score"), np.unique(odds)
+    below = np.append(distinct[:1] - 0.01, distinct)[np.searchsorted(distinct, lowest)]
+    room = _ROUNDING * (_MOST + np.abs(calibration[:, 1]).max())
+    usable = (lowest - below > room) & (lowest > _LEAST) & (calibration[-1, 0] > 0)
+    points["probability"] = expit((lowest + below) / 2)
+    return {name: column[usable] for name, column in points.items()}
+
+
+def _rivals(table: Table, results: Sequence[LabelResult], label: int) -> Array:
+    """For each row, the log odds of the lowest probability at which another class takes it.
+
+    Of the classes that pass their thresholds, the one with the lowest probability gets the row.
+    """
+    odds = np.full(len(table.setting.split.folds), np.inf)
+    if not table.setting.exclusive:
+        return odds
+    table = table.copy()
+    release_opposite(table, label)
+    for other, target in enumerate(table.targets):
+        if other != label and target and target.probability:
+            rows = table.passes(other, results[other])
+            odds[rows] = np.minimum(odds[rows], logit(target.probability))
+    return odds

@@ -1,0 +1,184 @@
+"""Held-out scores, which are stored by label and judged by row. Tiles turn them around."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from labelfront.dataset.codec import pack, unpack
+from labelfront.learners.result import LabelResult
+from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.decisions import Decisions, Ranked
+
+CHUNK_SCORES = 2**20  # rows × labels that are decided at a time
+
+
+class Columns:
+    """The truths and held-out scores of a run of labels. `held_out` is a mask over the rows.
+
+    The scores are kept as a `dense` matrix, or as a list of entries where few are listed.
+    """
+
+    def __init__(self, held_out: Array, *, dense: bool) -> None:
+        self._held_out, self._dense = held_out, dense
+        self._rows: dict[str, list[Array]] = {"positives": [], "missing": []}
+        self._listed: list[Array] = []
+        self._scores: list[Array] = []
+        self._floors: list[float] = []
+        self._constant: list[bool] = []
+
+    def add(self, result: LabelResult) -> None:
+        label, heldout = result.label, result.fit.heldout
+        self._floors.append(result.fit.predictor.bias[0])
+        self._constant.append(label.constant)
+        self._rows["positives"].append(label.positives)
+        self._rows["missing"].append(label.missing)
+        if not self._dense:
+            self._listed.append(heldout.rows)
+            self._scores.append(heldout.scores)
+            return
+        column = np.full(label.rows, np.nan, np.float32)
+        if not heldout.lists_all:
+            column[self._held_out] = -np.inf
+        column[heldout.rows] = heldout.scores
+        self._scores.append(column)
+
+    def tiles(self, selections: Iterable[Array]) -> Iterator[bytes]:
+        """For each selection of ascending rows, the labels' part in those."""
+        lists = self._rows if self._dense else self._rows | {"listed": self._listed}
+        entries = {name: _entries(each) for name, each in lists.items()}
+        for rows in selections:
+            arrays = {"floors": np.array(self._floors, np.float32)}
+            arrays["constant"] = np.array(self._constant)
+            if self._dense:
+                arrays["dense"] = np.array([column[rows] for column in self._scores])
+            for name, (listed, labels) in entries.items():
+                indices = np.searchsorted(rows, listed).clip(max=len(rows) - 1)
+                kept = rows[indices] == listed
+                arrays[name] = np.array([indices[kept], labels[kept]], np.int32)
+                if name == "listed":
+                    arrays["scores"] = np.concatenate(self._scores)[kept]
+            yield pack(None, arrays)
+
+
+def _entries(by_label: Sequence[Array]) -> tuple[Array, Array]:
+    labels = np.repeat(np.arange(len(by_label)), [len(rows) for rows in by_label])
+    return np.concatenate(by_label), labels
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    """Some training rows, with the raw scores of all labels."""
+
+    rows: Array  # their numbers
+    truth: Any  # int8 CSR: 1, or -1 for a missing value
+    # Dense, with NaN for no score and −∞ for one that is not listed; or CSR, of those that are.
+    raw: Matrix
+    scored: Array  # bool per row
+    unlabelled: Array  # bool per row: all of its values are missing, whatever `truth` has
+    floors: Array | None = None  # each label's bias, near which the scores lie that it leaves out
+
+    @classmethod
+    def of(cls, rows: Array, tiles: Iterable[bytes], held_out: Array, unlabelled: Array) -> Self:
+        """From a tile of each run of labels. The last two arguments are masks over `rows`."""
+        parts = [unpack(tile)[1] for tile in tiles]
+        firsts = np.cumsum([0, *(len(part["floors"]) for part in parts)])
+        shape = len(rows), int(firsts[-1])
+
+        def joined(name: str) -> Array:
+            return np.concatenate([part.pop(name) for part in parts])
+
+        def cells(name: str) -> Array:
+            shifts = np.c_[np.zeros(len(parts), int), firsts[:-1]][..., None]
+            return np.hstack([part[name] + by for part, by in zip(parts, shifts, strict=True)])
+
+        def marks(name: str) -> Any:
+            marked = cells(name)
+            return sparse.csr_array((np.ones(marked.shape[1], np.int8), tuple(marked)), shape=shape)
+
+        truth, floors = marks("positives") - marks("missing"), joined("floors")
+        # A constant predictor is judged on the same rows as the other labels.
+        constant = np.flatnonzero(joined("constant"))
+        if "dense" in parts[0]:
+            by_label = joined("dense")
+            scored = ~np.isnan(np.fmax.reduce(by_label, axis=0)) & ~unlabelled
+            by_label[constant] = floors[constant, None]
+            by_label[:, ~scored] = np.nan
+            return cls(rows, truth, by_label.T, scored, unlabelled, floors)
+        scored = held_out & ~unlabelled
+        always = np.array(np.meshgrid(np.flatnonzero(scored), constant[floors[constant] > 0]))
+        always = always.reshape(2, -1)
+        values = np.concatenate([joined("scores"), floors[always[1]]])
+        raw = sparse.csr_array((values, tuple(np.hstack([cells("listed"), always]))), shape=shape)
+        return cls(rows, truth, raw, scored, unlabelled, floors)
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.raw, np.ndarray)
+
+    def take(self, chosen: Array | slice) -> Self:
+        by_row = ("rows", "truth", "raw", "scored", "unlabelled")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in by_row})
+
+    def chunks(self, cells: int | None = None) -> Iterator[Self]:
+        """The same rows, in runs of about this many scores."""
+        count = len(self.rows)
+        step = max(1, (cells or CHUNK_SCORES) * count // max(self.raw.size, 1))
+        return (self.take(slice(start, start + step)) for start in range(0, count, step))
+
+    def judged_truth(self) -> Any:
+        """`truth`, where a label without a score counts as missing."""
+        if not self.is_dense or not (absent := np.isnan(self.raw)).any():
+            return self.truth
+        return sparse.csr_array(np.where(absent, np.int8(-1), self.truth.toarray()))
+
+    def ranked(self, decisions: Decisions, depth: int, also: Matrix = None) -> Ranked:
+        """At least each row's `depth` best labels, its predicted ones and those that `also` has.
+
+        A label that does not list the row is never among them.
+        """
+        if not len(self.rows):
+            return Ranked.empty()
+        if self.is_dense:
+            return decisions.decide(np.ascontiguousarray(self.raw)).ranked(depth, also)
+        ranked = decisions.decide_listed(self.raw)
+        shares = self._listed_share(decisions).repeat(np.diff(ranked.starts))
+        return ranked._replace(probabilities=shares * ranked.probabilities)
+
+    def decided(self, decisions: Decisions) -> tuple[Array, Array]:
+        """The final scores and probabilities, as rows × labels. Both are NaN for no score."""
+        raw, shares = self.raw, np.ones(len(self.rows), np.float32)
+        if not self.is_dense:
+            raw, shares = np.full(raw.shape, -np.inf, np.float32), self._listed_share(decisions)
+            raw[self.owners, self.raw.indices] = self.raw.data
+        decided, absent = decisions.decide(np.ascontiguousarray(raw)), np.isnan(raw)
+        probabilities = shares[:, None] * decided.probabilities
+        return np.where(absent, raw, decided.scores), np.where(absent, raw, probabilities)
+
+    @property
+    def owners(self) -> Array:
+        """The row of each listed score."""
+        return np.repeat(np.arange(len(self.rows)), np.diff(self.raw.indptr))
+
+    def logits(self, decisions: Decisions) -> tuple[Array, Array]:
+        """The log odds of the listed scores, and of each label's floor."""
+        slopes, intercepts, labels = decisions.slopes, decisions.intercepts, self.raw.indices
+        return slopes[labels] * self.raw.data + intercepts[
+            labels
+        ], slopes * self.floors + intercepts
+
+    def probability_sums(self, logits: Array, floors: Array) -> tuple[Array, Array]:
+        """Each row's probabilities, added up over the labels that list it and over the others."""
+        owners, count, low = self.owners, len(self.rows), expit(floors)
+        others = low.sum() - np.bincount(owners, low[self.raw.indices], count)
+        return np.bincount(owners, expit(logits), count), others.clip(min=np.finfo(float).tiny)
+
+    def _listed_share(self, decisions: Decisions) -> Array:
+        """Classes whose probabilities sum to 1 leave some of it to those that list no score."""
+        if not (decisions.exclusive and decisions.complete):
+            return np.ones(len(self.rows), np.float32)
+        listed, others = self.probability_sums(*self.logits(decisions))
+        return np.asarray(listed / (listed + others), np.float32)

@@ -1,0 +1,213 @@
+"""A new table, whose thresholds serve the targets that a user asks for. Nothing is trained."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from labelfront.cancel import checkpoint
+from labelfront.decisions.rule import needs_threshold
+from labelfront.decisions.table import MODEL, Table
+from labelfront.decisions.thresholds import (
+    for_metric,
+    for_probability,
+    settled,
+    shortfall,
+    with_implied,
+)
+from labelfront.learners.opposites import mirrored
+from labelfront.learners.result import LabelResult
+from labelfront.selection.bands import Evidence, of_label
+from labelfront.selection.params import Target
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import nearest, shown
+
+OTHERS = "*"
+_NONE_CAN = "No label can meet the wish for '*'."
+
+
+class TargetUnmet(InputError):
+    """The label cannot take the threshold that was asked for."""
+
+    @classmethod
+    def of(cls, label: str, target: Target, reason: str) -> "TargetUnmet":
+        return cls("wish_unmet", f"{shown(label)} cannot be given {target}: {reason}.")
+
+
+def with_targets(
+    table: Table, results: Sequence[LabelResult], targets: Mapping[str, Target]
+) -> Table:
+    """`targets` go by label, and `OTHERS` names the rest.
+
+    A named label's target must be met. That of `OTHERS` must be met by some label.
+    """
+    table, asked = table.copy(), dict(targets)
+    others = asked.pop(OTHERS, None)
+    named = dict(zip(indices_of(table, list(asked)), asked.values(), strict=True))
+    if len(targets) == 1 and named:
+        release_opposite(table, *named)
+    for label, target in named.items():
+        _insist(table, label, results[label], target)
+    if others and len(rest := np.setdiff1d(np.arange(len(table)), list(named))):
+        _give_others(table, rest, results, others)
+    return _reconciled(table, results, list(named))
+
+
+def with_results(table: Table, results: Sequence[LabelResult], labels: Sequence[int]) -> Table:
+    """For labels that have another scorer now: those that had a target get it again."""
+    table = table.copy()
+    for label in labels:
+        if target := table.targets[label]:
+            _give(table, label, results[label], target)
+    return _reconciled(table, results, labels)
+
+
+def indices_of(table: Table, names: Sequence[str]) -> list[int]:
+    known = table.names.tolist()
+    indices = {name: index for index, name in enumerate(known)}
+    for name in names:
+        if name not in indices:
+            message = f"The job has no label {shown(name)}.{nearest(name, known)}"
+            raise InputError("unknown_label", message)
+    return [indices[name] for name in names]
+
+
+def release_opposite(table: Table, label: int) -> None:
+    """A target for one of two opposite classes moves the threshold that they share.
+
+    Only where each has a threshold of its own does the other class keep its target.
+    """
+    if table.opposite.any() and not all(map(needs_threshold, table.targets)):
+        table.targets[1 - label] = None
+
+
+def implied_rows(table: Table, results: Sequence[LabelResult], label: int) -> Array:
+    """The held-out rows on which a descendant is predicted, and so the label too."""
+    rows = [table.passes(each, results[each]) for each in table.setting.descendants(label)]
+    return np.unique(np.concatenate([np.zeros(0, np.int64), *rows]))
+
+
+def _insist(table: Table, label: int, result: LabelResult, target: Target) -> None:
+    _give(table, label, result, target)
+    if np.isinf(table.thresholds[label, MODEL]):
+        raise TargetUnmet.of(result.name, target, shortfall(result, target.min_precision))
+
+
+def _give(
+    table: Table, label: int, result: LabelResult, target: Target, implied: Array | None = None
+) -> None:
+    """Set the label's thresholds, which a promise that it cannot keep makes infinite."""
+    split, heldout = table.setting.split, result.fit.heldout
+    if reason := _obstacle(table, label):
+        raise TargetUnmet.of(result.name, target, reason)
+    if target.probability is not None:
+        thresholds = settled(for_probability(table.calibration[label], target.probability), split)
+    else:
+        if implied is not None:
+            heldout = with_implied(result.label, heldout, implied)
+        if not (target.is_promise or result.label.truth(heldout.rows).any()):
+            raise TargetUnmet.of(result.name, target, "its held-out scores have no positive")
+        thresholds, table.signal[label] = for_metric(result.label, heldout, split, target.params)
+        # A fold that may see no other keeps the threshold that it had.
+        folds = split.by_part.take(heldout.rows)
+        alone = (folds.sees @ np.bincount(folds.of_row, minlength=folds.count) == 0) & (
+            np.isfinite(thresholds) & np.isfinite(table.thresholds[label])
+        )
+        thresholds[alone] = table.thresholds[label, alone]
+    table.thresholds[label], table.targets[label], table.kept[label] = thresholds, target, False
+
+
+def _obstacle(table: Table, label: int) -> str | None:
+    if not (table.positives[label] and table.negatives[label]):
+        return "all its training rows are of one class"
+    if not table.held_out[label]:
+        return "it has no held-out scores"
+    if table.calibration[label, MODEL, 0] <= 0:
+        return "its model gives every row the same score"
+    return None
+
+
+def _give_others(
+    table: Table, labels: Array, results: Sequence[LabelResult], target: Target
+) -> None:
+    """Labels that cannot take the target keep their thresholds."""
+    slopes, evidence = table.calibration[labels, MODEL, 0], table.setting.evidence
+    able = labels[~table.constant[labels] & (table.held_out[labels] > 0) & (slopes > 0)]
+    table.kept[labels] = ~table.constant[labels]
+    if not len(able) or not (target.probability or evidence):
+        _give_each(table, labels, results, target)
+        return
+    if target.probability is not None:
+        thresholds = for_probability(table.calibration[able], target.probability)
+    elif evidence:
+        thresholds = _by_band(table, able, evidence, target)
+    if np.isinf(thresholds[:, MODEL]).all():
+        reason = f"The held-out rows of no band of like labels assure {target}."
+        raise TargetUnmet("wish_unmet", f"{_NONE_CAN} {reason}")
+    table.thresholds[able], table.kept[able] = settled(thresholds, table.setting.split), False
+    table.targets[able] = np.fromiter([target], object)
+
+
+def _by_band(table: Table, labels: Array, evidence: Evidence, target: Target) -> Array:
+    """Most of very many labels are too rare for a threshold of their own, as in training."""
+    bands = evidence.bands(target.params, table.setting.split)
+    counts = np.c_[table.positives[labels], table.held_out_positives[labels]]
+    distinct, inverse = np.unique(counts, axis=0, return_inverse=True)
+    thresholds = [of_label(bands, *each)[2] for each in distinct.tolist()]
+    return np.reshape(thresholds, (-1, table.thresholds.shape[1]))[inverse]
+
+
+def _give_each(table: Table, labels: Array, results: Sequence[LabelResult], target: Target) -> None:
+    chosen, met = set(labels.tolist()), False
+    for label, result in enumerate(results):
+        checkpoint()
+        if label in chosen:
+            with suppress(TargetUnmet):
+                _give(table, label, result, target)
+                met = met or np.isfinite(table.thresholds[label, MODEL])
+    if not met:  # The label with the most positives tells best why.
+        most = int(labels[table.positives[labels].argmax()])
+        try:
+            _insist(table, most, results[most], target)
+        except TargetUnmet as error:
+            raise TargetUnmet(error.code, f"{_NONE_CAN} {error}") from None
+
+
+def _reconciled(table: Table, results: Sequence[LabelResult], changed: Sequence[int]) -> Table:
+    """The table, in which the labels that depend on the changed ones follow them."""
+    if table.shares_threshold and table.opposite.any():
+        targeted = [target is not None for target in table.targets]
+        leader = int(np.argmax(targeted if any(targeted) else ~table.opposite))
+        table.thresholds[1 - leader] = mirrored(table.thresholds[leader])
+    below, above = table.setting.ancestors.T
+    parents = set(above[np.isin(below, changed) | np.isin(above, changed)].tolist())
+    depths = np.bincount(below, minlength=len(table))
+    for parent in sorted(parents, key=lambda label: (-depths[label], label)):
+        _keep_promise(table, results, parent, again=parent in changed)
+    return table
+
+
+def _keep_promise(
+    table: Table, results: Sequence[LabelResult], parent: int, *, again: bool
+) -> None:
+    """A parent's promise counts the rows on which a descendant is predicted."""
+    asked = table.targets[parent] or table.setting.params
+    if asked.metric != "recall_at_precision" or table.constant[parent]:
+        return
+    promise, result = (
+        Target(metric=asked.metric, min_precision=asked.min_precision),
+        results[parent],
+    )
+    implied = np.setdiff1d(implied_rows(table, results, parent), result.label.missing)
+    passed = table.passes(parent, result)
+    if not len(np.setdiff1d(implied, passed)):
+        return
+    if again or result.label.truth(np.union1d(passed, implied)).mean() < promise.min_precision:
+        _give(table, parent, result, promise, implied)
+        if np.isinf(table.thresholds[parent, MODEL]):
+            reason = (
+                "the labels under it are predicted on too many rows where it is wrong; give them "
+                "the promise too, or give it another wish"
+            )
+            raise TargetUnmet.of(result.name, promise, reason)

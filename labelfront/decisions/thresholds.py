@@ -1,0 +1,98 @@
+"""One label's thresholds, from its held-out scores: one for each fold, and last the model's."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from labelfront.learners.base import HeldOutScores, Label
+from labelfront.learners.result import LabelResult
+from labelfront.selection.crossfit import CLEARANCE
+from labelfront.selection.objective import Goal, goal_of
+from labelfront.selection.params import MetricParams
+from labelfront.selection.signal import has_signal
+from labelfront.selection.split import Split
+from labelfront.selection.thresholds import assurable_precision, choose_thresholds, rows_to_promise
+from labelfront_runtime.arrays import Array
+
+
+def as_trained(result: LabelResult, split: Split, params: MetricParams) -> tuple[Array, bool]:
+    """The thresholds for the job's metric, and whether the scores show a signal.
+
+    They are those that the learner's search found, if it found any.
+    """
+    fit = result.fit
+    if fit.thresholds is not None:
+        return settled(fit.thresholds, split), fit.signal
+    if not len(fit.heldout.rows):
+        return settled(np.zeros(1), split), fit.signal
+    return for_metric(result.label, fit.heldout, split, params)
+
+
+def settled(thresholds: Array, split: Split) -> Array:
+    """As the table keeps them. Where the model predicts nothing, neither do the folds.
+
+    Periods of time keep their own thresholds, on which later rows have no say.
+    """
+    every = np.empty((*thresholds.shape[:-1], split.by_part.choices), np.float32)
+    every[:] = thresholds
+    if not split.forward:
+        every[np.isinf(every[..., -1])] = np.inf
+    return every
+
+
+def for_metric(
+    label: Label, heldout: HeldOutScores, split: Split, params: MetricParams
+) -> tuple[Array, bool]:
+    """The thresholds that serve the metric best, and whether the scores show a signal."""
+    y, folds, scores = label.truth(heldout.rows), split.by_part.take(heldout.rows), heldout.scores
+    goal = Goal.plain(params) if split.holdout.any() else goal_of(params, split)
+    if goal.objective.is_promise and y.sum() < rows_to_promise(params.min_precision):
+        return settled(np.full(1, np.inf), split), True
+    if heldout.lists_all:
+        signal = has_signal(scores[None], y, folds)
+        cuts = choose_thresholds(goal, scores[None, None], y, folds, signal)
+        return settled(cuts.thresholds[:, 0], split), bool(signal[-1])
+    held = label.positives[split.holdout[label.positives]]
+    missed = np.bincount(split.by_part.of_row[held], minlength=folds.count)
+    missed = missed - folds.class_counts(y)[:, 1]
+    # The folds are about equal, so they share the unlisted negatives evenly.
+    unlisted = np.c_[np.full(folds.count, heldout.unlisted_negatives / folds.count), missed]
+    signal = np.ones(folds.choices, bool)
+    cuts = choose_thresholds(goal, scores[None, None], y, folds, signal, unlisted)
+    # Nothing is known of the rows that score below the list.
+    return settled(np.maximum(cuts.thresholds[:, 0], scores.min() - CLEARANCE), split), True
+
+
+def for_probability(calibration: Array, probability: float) -> Array:
+    """Where each sigmoid passes the probability. A level one never does."""
+    slopes, intercepts = calibration[..., 0], calibration[..., 1]
+    never = np.full(slopes.shape, np.inf)
+    return np.asarray(np.divide(logit(probability) - intercepts, slopes, never, where=slopes > 0))
+
+
+def with_implied(label: Label, heldout: HeldOutScores, implied: Array) -> HeldOutScores:
+    """The scores with these rows above all others, since no threshold takes them away."""
+    added = np.setdiff1d(implied, np.union1d(heldout.rows, label.missing))
+    added = added[:0] if heldout.lists_all else added
+    rows = np.union1d(heldout.rows, added)
+    scores = np.full(len(rows), heldout.scores.max(initial=0) + 1, np.float32)
+    scores[~np.isin(rows, implied)] = heldout.scores[~np.isin(heldout.rows, implied)]
+    positives = int(label.truth(added).sum())
+    return replace(
+        heldout,
+        rows=rows,
+        scores=scores,
+        unlisted_negatives=heldout.unlisted_negatives - (len(added) - positives),
+        unlisted_positives=heldout.unlisted_positives - positives,
+    )
+
+
+def shortfall(result: LabelResult, min_precision: float) -> str:
+    """Why the label's held-out rows assure no such precision."""
+    heldout = result.fit.heldout
+    y, needed = result.label.truth(heldout.rows), rows_to_promise(min_precision)
+    if y.sum() < needed:
+        return f"that takes at least {needed:,} held-out positives, and it has {y.sum():,}"
+    best = assurable_precision(heldout.scores, y)
+    return f"its held-out rows assure a precision of {np.floor(100 * best) / 100:g} at most"

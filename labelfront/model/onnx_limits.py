@@ -1,0 +1,26 @@
+"""Which models ONNX can hold. Asking needs no import of `onnx`, which takes a second."""
+
+from labelfront_runtime.messages import listed
+from labelfront_runtime.model_file import ModelFile
+
+MAX_BYTES = 2**25  # of parameters; the graph is built in memory
+
+
+def obstacle(model: ModelFile) -> str | None:
+    """Why the model cannot be exported, if it cannot."""
+    if columns := [part.column for part in model.preprocessor.terms]:
+        return f"ONNX export takes numeric features, and these are not: {listed(columns)}."
+    if (size := _size(model)) > MAX_BYTES:
+        return (
+            f"Its parameters would take {size / 2**20:,.0f} MiB, and the limit for ONNX "
+            f"export is {MAX_BYTES // 2**20} MiB."
+        )
+    return None
+
+
+def _size(model: ModelFile) -> int:
+    """The bytes that the parameters take as dense arrays."""
+    scorer, features = model.scorer, model.preprocessor.features
+    kernels = (len(part.used) * (features + 2 * len(part.labels)) for part in scorer.expansions)
+    nodes = len(scorer.forest.trees) if scorer.forest else 0
+    return 4 * (int(scorer.voters.sum()) * features + sum(kernels) + 3 * nodes)

@@ -1,0 +1,70 @@
+"""The stage `decide`: from the labels' raw held-out scores to the table of the job's decisions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from labelfront.decisions.classes import fit_fold
+from labelfront.decisions.table import Table
+from labelfront.stages.gather import gather, trained_table, write_remarks
+from labelfront.stages.job import Job
+from labelfront.stages.record import Record
+from labelfront.stages.tasks import Executor, Held
+from labelfront_runtime.arrays import Array
+
+_BYTES_PER_SCORE = 24
+
+
+class Plan(NamedTuple):
+    """All that the runner knows of a job's record."""
+
+    label_runs: int
+    row_runs: int
+    weighed: int  # for how many folds, and the model, classes are weighed
+    features: int  # of the model
+    memory: int  # of a task
+
+    @classmethod
+    def of(cls, record: Record, features: int) -> Self:
+        grid, setting = record.grid, record.setting
+        weighed = setting.split.by_part.choices if setting.exclusive else 0
+        scores = grid.labels * len(grid.rows_of(0)) if grid.dense else 0
+        return cls(grid.label_runs, grid.row_runs, weighed, features, _BYTES_PER_SCORE * scores)
+
+
+def gather_all(executor: Executor, job: Job, plan: Plan) -> None:
+    task, runs = job.tasks(executor, plan.memory), range(plan.label_runs)
+    executor.map(task("Gathering labels", gather, run, plan.features) for run in runs)
+
+
+def decide(executor: Executor, job: Job, plan: Plan, table: Table | None = None) -> None:
+    """Store the job's table. It is the one that training leaves, unless another is given."""
+    task, trained = job.tasks(executor, plan.memory), table is None
+    if table is None:
+        gather_all(executor, job, plan)
+        (draft,) = executor.hold([task("Deciding", _draft)])
+    else:
+        draft = executor.put(table)
+    folds = range(plan.weighed)
+    fitted = executor.hold(task("Weighing the classes", _weigh, draft, f, trained) for f in folds)
+    executor.run(task("Deciding", _store, draft, fitted))
+
+
+def _draft(job: Job) -> Table:
+    write_remarks(job)
+    return trained_table(job)
+
+
+def _weigh(job: Job, draft: Held[Table], fold: int, scale: bool) -> tuple[Array, Array]:
+    return fit_fold(draft.get(), fold, job.held_out(None), scale=scale)
+
+
+def _store(job: Job, draft: Held[Table], fitted: Sequence[Held[tuple[Array, Array]]]) -> None:
+    table = draft.get()
+    if fitted:
+        columns = zip(*(fold.get() for fold in fitted), strict=True)
+        calibration, offsets = (np.stack(each, axis=1) for each in columns)
+        table = replace(table, calibration=calibration, offsets=offsets)
+    job.file("table").write(table.to_bytes())

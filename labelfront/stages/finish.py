@@ -1,0 +1,130 @@
+"""The stages that follow `train`, for a job that has just been trained: decide, score, publish."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pyarrow as pa
+
+from labelfront.dataset.store import MemoryStore, Store
+from labelfront.learners.in_use import InUse
+from labelfront.learners.result import LabelResult
+from labelfront.model import Model, load_model
+from labelfront.reports.label_table import LabelTable
+from labelfront.reports.validation import Ids
+from labelfront.stages.decide import Plan, decide
+from labelfront.stages.job import Job
+from labelfront.stages.profile import Profiling, profile_in
+from labelfront.stages.publish import (
+    Inputs,
+    join_model,
+    publish,
+    scorer_of,
+    validate,
+    validation_of,
+)
+from labelfront.stages.record import Record
+from labelfront.stages.run import Run
+from labelfront.stages.score import DatasetScorer, write_hashes
+from labelfront.stages.summary import Published
+from labelfront.stages.tasks import Executor, Held, Task, within_task
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.model_file import FILE_NAME
+
+SMALL_SCORES = 2**21  # of the training and the test rows together, up to which one task does all
+
+
+@dataclass(frozen=True)
+class _Begun:
+    job: Job
+    plan: Plan
+    test: DatasetScorer | None
+    unprofiled: Sequence[range]  # runs of the training blocks
+
+
+def finish(
+    executor: Executor, run: Run, results: Sequence[LabelResult], out: Store, scratch: Store
+) -> Published:
+    """The caller removes `scratch`, once it has read the summaries there."""
+    job = Job(run.job_id, InUse(results), out, scratch)
+    begun = executor.run(Task("Publishing", partial(_begin, run, job)))
+    return begun if isinstance(begun, Published) else _finish(executor, run, begun, scratch)
+
+
+def model_alone(
+    executor: Executor, run: Run, results: Sequence[LabelResult]
+) -> tuple[Model, list[dict[str, Any]], dict[Notice, list[str]]]:
+    """The model, each label's summary and the labels' warnings, with no other artifact."""
+    job = Job(run.job_id, InUse(results), MemoryStore(), MemoryStore())
+    plan = _record(run, job)
+    decide(executor, job, plan)
+    task = job.tasks(executor)
+    executor.map(task("Judging held-out rows", validate, each) for each in range(plan.row_runs))
+    summaries = LabelTable(job.counts, {"validation": validation_of(job)}).summaries()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        _write_model(run, job, Path(folder, FILE_NAME))
+        return load_model(folder), list(map(json.loads, summaries)), job.label_notices()
+
+
+def _record(run: Run, job: Job) -> Plan:
+    record = Record.of(run, job.results)
+    job.file("record").write(record.to_bytes())
+    return Plan.of(record, run.preparation.preprocessor.features)
+
+
+def _begin(run: Run, job: Job) -> Published | _Begun:
+    plan, unprofiled = _record(run, job), _profiling(run, job).runs()
+    test = scorer_of(job, run.test) if run.test else None
+    rows = run.dataset.info.rows + (run.test.info.rows if run.test else 0)
+    tasks = max(plan.row_runs, len(unprofiled), len(test.runs) if test else 0)
+    if rows * len(job.results) > SMALL_SCORES or tasks > 1:
+        return _Begun(replace(job), plan, test, unprofiled)  # The copy has read no file.
+    small = replace(job, scratch=MemoryStore())
+    test = replace(test, scratch=small.scratch) if test else None
+    return _finish(within_task(), run, _Begun(small, plan, test, unprofiled), job.scratch)
+
+
+def _finish(executor: Executor, run: Run, begun: _Begun, summaries: Store) -> Published:
+    job, plan = begun.job, begun.plan
+    decide(executor, job, plan)
+    task, held = job.tasks(executor, plan.memory), executor.put(run)
+    beside = [task("Profiling the rows", _profile, held, blocks) for blocks in begun.unprofiled]
+    beside.append(task("Hashing the rows", _write_hashes, held))
+    inputs = Inputs(partial(_write_model, run), partial(_ids, run), begun.test, summaries)
+    published = publish(executor, job, plan, inputs, beside)
+    executor.run(task("Writing the profile", _write_profile, held, begun.unprofiled))
+    return published
+
+
+def _write_model(run: Run, job: Job, path: Path) -> None:
+    join_model(job, path, run.preparation.preprocessor, run.dataset.blocks)
+
+
+def _ids(run: Run) -> Ids:
+    names = run.dataset.info.reading.names("id")
+    for block in run.dataset.blocks if names else ():
+        # A copy frees the rest of the block.
+        yield {name: pa.concat_arrays([block.ids[name]]) for name in names}
+
+
+def _profiling(run: Run, job: Job) -> Profiling:
+    """Jobs that share a preparation share the profile."""
+    return Profiling(run.dataset, profile_in(run.preparation.store), job.scratch)
+
+
+def _profile(job: Job, run: Held[Run], blocks: range) -> None:
+    _profiling(run.get(), job).count(run.get().preparation.preprocessor, blocks)
+
+
+def _write_hashes(job: Job, run: Held[Run]) -> None:
+    write_hashes(job.folder, run.get().dataset, run.get().preparation.preprocessor.input_schema)
+
+
+def _write_profile(job: Job, run: Held[Run], unprofiled: Sequence[range]) -> None:
+    profiling = _profiling(run.get(), job)
+    profiling.join(unprofiled)
+    profile_in(job.folder).write(profiling.kept.read())

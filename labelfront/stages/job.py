@@ -1,0 +1,112 @@
+"""A job whose labels are trained, and the files that its later stages pass on.
+
+In the job's folder, beside its artifacts, stay:
+
+- `record`: what it keeps of its training;
+- `remarks`: each label's shares of the views, and the learner's warnings;
+- `table`: its decisions;
+- `tile-*`: its held-out scores by row, if the labels list few. Others are gathered again on need.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from labelfront.dataset.codec import unpack
+from labelfront.dataset.store import Store
+from labelfront.decisions.notices import notices
+from labelfront.decisions.rows import HeldOutRows
+from labelfront.decisions.table import Table
+from labelfront.learners.in_use import InUse
+from labelfront.reports.label_table import LabelCounts
+from labelfront.stages.outputs import Output
+from labelfront.stages.record import Record
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront_runtime.errors import Notice
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job:
+    """It is small, and reads its files within tasks, once they have been written."""
+
+    id: str
+    results: InUse
+    folder: Store
+    scratch: Store
+
+    def with_results(self, results: InUse) -> "Job":
+        """A copy that keeps what has been read."""
+        job = copy(self)
+        vars(job)["results"] = results
+        return job
+
+    def file(self, name: str) -> Output:
+        return Output(self.folder, name)
+
+    @cached_property
+    def record(self) -> Record:
+        return Record.from_bytes(self.file("record").read())
+
+    @cached_property
+    def table(self) -> Table:
+        return Table.from_bytes(self.file("table").read(), self.record.setting)
+
+    @cached_property
+    def counts(self) -> LabelCounts:
+        table = self.table
+        views = self._remarks["views"]
+        return LabelCounts(table.names.tolist(), table.positives, table.negatives, views)
+
+    def label_notices(self) -> dict[Notice, list[str]]:
+        """The names of the labels that each of the learner's and the table's warnings concerns."""
+        found: dict[Notice, list[str]] = {}
+        for name, notice in self._remarks["notices"]:
+            found.setdefault(Notice(**notice), []).append(name)
+        names = self.table.names
+        return found | {
+            each: names[labels].tolist() for each, labels in notices(self.table).items()
+        }
+
+    def row_runs(self) -> list[int | None]:
+        """Those that have tiles. None stands for the sample that classes are weighed on."""
+        runs: list[int | None] = list(range(self.record.grid.row_runs))
+        return [*runs, None] if self.record.setting.exclusive else runs
+
+    def tile(self, labels: int, rows: int | None) -> Output:
+        store = self.scratch if self.record.grid.dense else self.folder
+        return Output(store, f"tile-{labels}-{'sample' if rows is None else rows}")
+
+    def held_out(self, run: int | None) -> HeldOutRows:
+        """A run of rows, with the scores of all labels."""
+        record, rows = self.record, self.record.grid.rows_of(run)
+        tiles = (self.tile(labels, run).read() for labels in range(record.grid.label_runs))
+        held_out, unlabelled = record.setting.held_out[rows], np.isin(rows, record.unlabelled)
+        return HeldOutRows.of(rows, tiles, held_out, unlabelled)
+
+    def tasks(self, executor: Executor, memory: int = 0) -> "Tasks":
+        return Tasks(executor.put(self), memory)
+
+    @cached_property
+    def _remarks(self) -> Any:
+        return unpack(self.file("remarks").read())[0]
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """Makes tasks of functions that take the job first. A worker opens it once for them all."""
+
+    job: Held[Job]
+    memory: int
+
+    def __call__(self, title: str, function: Callable[..., T], *arguments: Any) -> Task[T]:
+        return Task(title, partial(_call, function, self.job, *arguments), self.memory)
+
+
+def _call(function: Callable[..., T], job: Held[Job], *arguments: Any) -> T:
+    return function(job.get(), *arguments)

@@ -1,0 +1,84 @@
+"""What a job keeps of its training, so that new decisions need none of its data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Self
+
+from labelfront.dataset.codec import pack, unpack
+from labelfront.decisions.setting import Setting
+from labelfront.learners.choose import make_learner
+from labelfront.learners.result import LabelResult
+from labelfront.reports.predictions import group_column
+from labelfront.reports.recipe import Recipe, Upload
+from labelfront.reports.report import Subject
+from labelfront.stages.grid import Grid
+from labelfront.stages.load import evidence_of
+from labelfront.stages.run import Run
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.messages import counted
+
+
+@dataclass(frozen=True)
+class Record:
+    setting: Setting
+    grid: Grid
+    unlabelled: Array  # the training rows that leave every label's value out
+    name: str | None
+    features: int
+    provenance: dict[str, Any]  # what shaped the model, and no more: equal jobs give equal files
+    recipe: str
+    group: str | None  # the column that relates rows
+    notices: Sequence[Notice]  # about the data
+
+    @classmethod
+    def of(cls, run: Run, results: Sequence[LabelResult]) -> Self:
+        info, spec, preparation = run.dataset.info, run.spec, run.preparation
+        labels = spec.labels if isinstance(spec.labels, list) else info.labels
+        evidence = evidence_of(preparation, make_learner(spec.params, info))
+        provenance = spec.model_dump(mode="json", include={"method", "params", "split", "seed"})
+        provenance |= {"learner_version": run.learner_version, "dataset_sha256": run.dataset_sha256}
+        recipe = Recipe()
+        recipe.train(
+            spec.model_copy(update={"labels": None}) if labels == info.labels else spec,
+            run.uploads or [Upload(None, run.dataset_sha256)],
+            run.test_upload,
+        )
+        return cls(
+            Setting.of(info.reading, labels, spec.params, preparation.split, evidence),
+            Grid.of(results),
+            preparation.labels[1],
+            spec.name,
+            info.features,
+            provenance,
+            recipe.text(),
+            group_column(info.reading, spec.split),
+            run.notices,
+        )
+
+    def subject(self, job: str) -> Subject:
+        grid, method = self.grid, self.provenance["method"]
+        sizes = (grid.labels, "label"), (grid.rows, "training row")
+        outline = [
+            method,
+            *(counted(*size) for size in (*sizes, (self.features, "feature column"))),
+        ]
+        facts = {"Job": job, "Learner": self.provenance["learner_version"]}
+        return Subject(self.name or job, outline, facts, self.recipe)
+
+    def to_bytes(self) -> bytes:
+        setting, arrays = self.setting.state()
+        notices = [notice.model_dump() for notice in self.notices]
+        document = vars(self) | {"setting": setting, "grid": asdict(self.grid), "notices": notices}
+        del document["unlabelled"]
+        return pack(document, arrays | {"unlabelled": self.unlabelled})
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> Self:
+        document, arrays = unpack(content)
+        return replace(
+            cls(**document, unlabelled=arrays["unlabelled"]),
+            setting=Setting.from_state(document["setting"], arrays),
+            grid=Grid(**document["grid"]),
+            notices=[Notice(**notice) for notice in document["notices"]],
+        )

@@ -1,0 +1,25 @@
+"""A job that trains, as its stages need it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from labelfront.dataset.stored import StoredDataset
+from labelfront.reports.recipe import Upload
+from labelfront.spec import JobSpec
+from labelfront.stages.preparation import Preparation
+from labelfront_runtime.errors import Notice
+
+
+@dataclass(frozen=True)
+class Run:
+    job_id: str
+    spec: JobSpec
+    learner_version: str
+    dataset: StoredDataset
+    dataset_sha256: str
+    test: StoredDataset | None  # read the way the training data was
+    preparation: Preparation
+    notices: Sequence[Notice] = ()
+    # How the training and the test data were posted, for the report's recipe.
+    uploads: Sequence[Upload] = ()
+    test_upload: Upload | None = None
