@@ -9,6 +9,12 @@ from itertools import product
 import numpy as np
 import pytest
 
+from labelfront.selection.params import Target
+from labelfront.stages.derive import Change
+from labelfront_service import datasets, derived, models
+from labelfront_service.context import open_service
+from labelfront_service.records import Caller
+from labelfront_service.settings import Settings
 from tests.cluster.postgres import postgres, postgres_programs
 from tests.released import RELEASES, Released
 from tests.service.in_process import in_process
@@ -90,7 +96,9 @@ def test_deriving_a_job_again_gives_the_model_that_it_gave(upgraded):
         else:
             continue
         again = ok(api.http.post(f"/v1/jobs/{said['job']['parent']}/{route}", json=body))
-        assert_scores_alike(api, again["id"], old, name)
+        # 0.2.0 weighed classes on scores less their thresholds, and ignored a member's threshold.
+        if name not in ("mixed-moved", "kinds-moved", "pair-mosvm-reselected"):
+            assert_scores_alike(api, again["id"], old, name)
 
 
 def test_an_old_job_takes_other_thresholds(upgraded):
@@ -116,6 +124,13 @@ def test_the_interrupted_job_finishes_and_the_cancelled_one_can_be_retried(upgra
     assert api.labels(old.interrupted)[2]["metrics"]["validation"]["f1"] > 0.7
 
 
+def held_out_counts(labels, without):
+    figures = (
+        label["metrics"]["validation"] or {} for label in labels if label["index"] != without
+    )
+    return [[each.get(count) for count in ("tp", "fp", "fn")] for each in figures]
+
+
 def test_every_job_takes_thresholds_and_scores_a_dataset(upgraded):
     old, api = upgraded
     for name, said in old.jobs.items():
@@ -127,13 +142,19 @@ def test_every_job_takes_thresholds_and_scores_a_dataset(upgraded):
             api.http.post(f"/v1/jobs/{moved}/predict", files={"file": old.rows(name).read_bytes()})
         )
         chances = np.array(said["predicted"]["probabilities"])
-        if not np.ptp(chances[:, index]):  # an unmet promise hid this label's model until now
-            chances[:, index] = np.array(answer["probabilities"])[:, index]
-        np.testing.assert_allclose(answer["probabilities"], chances, atol=1e-4, err_msg=name)
+        hidden = np.ptp(chances, axis=0) == 0  # An unmet promise hid a label's model until now.
+        chances[:, hidden] = np.array(answer["probabilities"])[:, hidden]
+        # Hundreds of classes have their temperature fitted again.
+        tolerance = 0.02 if name.startswith("kinds") else 1e-4
+        np.testing.assert_allclose(answer["probabilities"], chances, atol=tolerance, err_msg=name)
         # Classes compete for a row, and a parent is predicted with its children.
         if old.release == "0.1.0" or not name.startswith(("mixed", "kinds", "tree")):
             predicted = [label in row for row in answer["predictions"]]
             assert predicted == list(chances[:, index] > 0.7), name
+            if not name.startswith("pair"):
+                assert held_out_counts(api.labels(moved), index) == held_out_counts(
+                    said["labels"], index
+                ), name
 
         scoring = ok(api.http.post(f"{job}/score", json={"dataset": old.id(said["rows"])}))["id"]
         scored = api.wait(scoring)
@@ -148,3 +169,19 @@ def test_old_data_trains_a_new_job(upgraded):
     kind = "mixed" if "mixed" in old.datasets else "pair"
     job = api.train(old.id(kind), test_dataset=old.id(f"{kind}-test"))
     assert job["metrics"]["test"]["macro_f1"] > 0.6
+
+
+def test_a_job_whose_data_was_deleted_before_the_upgrade_takes_thresholds(tmp_path):
+    old, service = Released(tmp_path, "sqlite", "0.2.0"), open_service(Settings(home=tmp_path))
+    for name in ("tags-guided", "many-guided", "numeric-paper"):
+        said, caller = old.jobs[name], Caller("default")
+        for dataset in filter(None, map(said["job"]["spec"].get, ("dataset", "test_dataset"))):
+            datasets.delete(service, caller.project, dataset)
+        change = Change(targets={said["labels"][0]["name"]: Target(probability=0.3)})
+        child = derived.create(service, caller, old.id(name), change)
+        before, after = said["job"]["metrics"]["validation"], child.metrics["validation"]
+        assert after["rows"] == before["rows"]
+        assert after["micro_f1"] == pytest.approx(before["micro_f1"], abs=0.1)
+        assert "test" not in child.metrics
+        chances = models.of(service, child).predict_proba(old.rows(name))
+        np.testing.assert_allclose(chances, said["predicted"]["probabilities"], atol=1e-4)
