@@ -38,22 +38,20 @@ def opposites(
     return rarer, commoner
 
 
-def fit_fold(table: Table, fold: int, rows: HeldOutRows, *, scale: bool) -> tuple[Array, Array]:
-    """The fold's sigmoids and offsets, fitted on those of the rows that it may see.
-
-    `scale` asks for temperature scaling, which a table needs only once.
-    """
+def fit_fold(table: Table, fold: int, rows: HeldOutRows) -> tuple[Sequence[float], Array]:
+    """The fold's temperature and offsets, fitted on those of the rows that it may see."""
     seen = table.setting.split.by_part.take(rows.rows).seen_by(fold)
-    rows, decisions = rows.take(np.flatnonzero(seen | ~rows.scored)), table.decisions(fold)
-    if scale and not rows.is_dense and table.setting.complete:
-        decisions = _temperature_scaled(decisions, rows)
+    rows = rows.take(np.flatnonzero(seen | ~rows.scored))
+    table = replace(table, temperature=[(1.0, 0.0)])
+    if not rows.is_dense and table.setting.complete:
+        table = replace(table, temperature=[_temperature(table.decisions(fold), rows)])
     if not table.rule.fits_offsets:
-        return decisions.calibration, np.zeros(len(table))
-    return decisions.calibration, _offsets(table, decisions, rows)
+        return table.temperature[0], np.zeros(len(table))
+    return table.temperature[0], _offsets(table, table.decisions(fold), rows)
 
 
-def _temperature_scaled(decisions: Decisions, rows: HeldOutRows) -> Decisions:
-    """With all log odds scaled and shifted alike, to make the rows' own classes likeliest.
+def _temperature(decisions: Decisions, rows: HeldOutRows) -> list[float]:
+    """The scale and shift of all log odds that make the rows' own classes likeliest.
 
     A band's sigmoid is fitted on its labels' best rows, and is too high for the many rows far below
     those. That is little for one class, but the sum over hundreds would swamp the right one.
@@ -70,8 +68,7 @@ def _temperature_scaled(decisions: Decisions, rows: HeldOutRows) -> Decisions:
         likelihood = log_expit(scale * right + shift) - np.log(sum(sums))
         return float(_PRIOR_WEIGHT * ((scale - 1) ** 2 + shift**2) - likelihood.sum())
 
-    scale, shift = minimize(loss, [1.0, 0.0], method="L-BFGS-B", bounds=_BOUNDS).x
-    return replace(decisions, calibration=scale * decisions.calibration + [0, shift])
+    return list(minimize(loss, [1.0, 0.0], method="L-BFGS-B", bounds=_BOUNDS).x.tolist())
 
 
 def _offsets(table: Table, decisions: Decisions, every: HeldOutRows) -> Array:

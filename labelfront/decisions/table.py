@@ -44,9 +44,10 @@ class Table:
     targets: Array  # what its threshold serves: a `Target`, or None for the job's metric
     kept: Array  # whether it could not take the last target that all other labels were given
     thresholds: Array  # float32, on the raw scores. Infinite where nothing is to be predicted
-    calibration: Array  # labels × columns × (slope, intercept)
+    sigmoids: Array  # labels × columns × (slope, intercept), before any temperature
     offsets: Array  # to the log probabilities of classes
     members: dict[str, int] = field(default_factory=dict)  # of fronts, as the user chose them
+    temperature: Sequence[Sequence[float]] = ((1.0, 0.0),)  # each column's scale and shift
 
     @staticmethod
     def row(result: LabelResult, setting: Setting) -> tuple[object, ...]:
@@ -102,6 +103,12 @@ class Table:
         return np.asarray((self.positives == 0) | (self.negatives == 0))
 
     @cached_property
+    def calibration(self) -> Array:
+        """The sigmoids that give the probabilities."""
+        scales, shifts = np.transpose(self.temperature)
+        return np.asarray(self.sigmoids * scales[:, None] + np.outer(shifts, [0, 1]))
+
+    @cached_property
     def rule(self) -> Rule:
         return Rule.of(self.setting, self.targets, self.shares_threshold)
 
@@ -149,8 +156,8 @@ class Table:
         arrays = {name: getattr(self, name) for name in _COLUMNS if name not in _OBJECTS}
         arrays["targets"] = np.array([numbers[id(each)] for each in self.targets], np.int32)
         targets = [target and target.asked for target in distinct.values()]
-        document = {"names": self.names.tolist(), "targets": targets, "members": self.members}
-        return pack(document, arrays)
+        document = {"names": self.names.tolist(), "targets": targets}
+        return pack(document | {name: getattr(self, name) for name in _OF_ALL}, arrays)
 
     @classmethod
     def from_bytes(cls, content: bytes, setting: Setting) -> Self:
@@ -158,10 +165,11 @@ class Table:
         targets = _objects(each and Target(**each) for each in document["targets"])
         arrays["targets"] = targets[arrays["targets"]]
         arrays["names"] = _objects(document["names"])
-        return cls(setting, members=document["members"], **arrays)
+        return cls(setting, **{name: document[name] for name in _OF_ALL}, **arrays)
 
 
-_COLUMNS = [each.name for each in fields(Table) if each.name not in ("setting", "members")]
+_OF_ALL = ("members", "temperature")
+_COLUMNS = [each.name for each in fields(Table) if each.name not in ("setting", *_OF_ALL)]
 _OBJECTS = ("names", "targets")
 
 

@@ -16,6 +16,8 @@ from labelfront_runtime.arrays import Array
 
 _BYTES_PER_SCORE = 24
 
+Weighed = tuple[Sequence[float], Array]  # a fold's temperature and offsets
+
 
 class Plan(NamedTuple):
     """All that the runner knows of a job's record."""
@@ -41,14 +43,14 @@ def gather_all(executor: Executor, job: Job, plan: Plan) -> None:
 
 def decide(executor: Executor, job: Job, plan: Plan, table: Table | None = None) -> None:
     """Store the job's table. It is the one that training leaves, unless another is given."""
-    task, trained = job.tasks(executor, plan.memory), table is None
+    task = job.tasks(executor, plan.memory)
     if table is None:
         gather_all(executor, job, plan)
         (draft,) = executor.hold([task("Deciding", _draft)])
     else:
         draft = executor.put(table)
     folds = range(plan.weighed)
-    fitted = executor.hold(task("Weighing the classes", _weigh, draft, f, trained) for f in folds)
+    fitted = executor.hold(task("Weighing the classes", _weigh, draft, fold) for fold in folds)
     executor.run(task("Deciding", _store, draft, fitted))
 
 
@@ -57,14 +59,13 @@ def _draft(job: Job) -> Table:
     return trained_table(job)
 
 
-def _weigh(job: Job, draft: Held[Table], fold: int, scale: bool) -> tuple[Array, Array]:
-    return fit_fold(draft.get(), fold, job.held_out(None), scale=scale)
+def _weigh(job: Job, draft: Held[Table], fold: int) -> Weighed:
+    return fit_fold(draft.get(), fold, job.held_out(None))
 
 
-def _store(job: Job, draft: Held[Table], fitted: Sequence[Held[tuple[Array, Array]]]) -> None:
+def _store(job: Job, draft: Held[Table], fitted: Sequence[Held[Weighed]]) -> None:
     table = draft.get()
     if fitted:
-        columns = zip(*(fold.get() for fold in fitted), strict=True)
-        calibration, offsets = (np.stack(each, axis=1) for each in columns)
-        table = replace(table, calibration=calibration, offsets=offsets)
+        temperature, offsets = zip(*(fold.get() for fold in fitted), strict=True)
+        table = replace(table, temperature=temperature, offsets=np.stack(offsets, axis=1))
     job.file("table").write(table.to_bytes())

@@ -200,7 +200,7 @@ def test_the_metric_sets_a_binary_threshold_and_probabilities_stay_calibrated():
 def test_a_label_without_positives_is_never_predicted_and_warned_of(make):
     X, Y = make_multilabel_classification(60, 5, n_classes=3, random_state=0)
     Y[:, 1] = 0
-    with pytest.warns(UserWarning, match="1 of 3 labels: Only one class"):
+    with pytest.warns(UserWarning, match=r"constant predictor. This concerns 1 label: '1'"):
         assert not make().fit(X, Y).predict(X)[:, 1].any()
 
 

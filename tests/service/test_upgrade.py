@@ -11,7 +11,7 @@ import pytest
 
 from labelfront.selection.params import Target
 from labelfront.stages.derive import Change
-from labelfront_service import datasets, derived, models
+from labelfront_service import datasets, derived, jobs, models
 from labelfront_service.context import open_service
 from labelfront_service.records import Caller
 from labelfront_service.settings import Settings
@@ -173,6 +173,7 @@ def test_old_data_trains_a_new_job(upgraded):
 
 def test_a_job_whose_data_was_deleted_before_the_upgrade_takes_thresholds(tmp_path):
     old, service = Released(tmp_path, "sqlite", "0.2.0"), open_service(Settings(home=tmp_path))
+    jobs.cancel(service, "default", old.interrupted)
     for name in ("tags-guided", "many-guided", "numeric-paper"):
         said, caller = old.jobs[name], Caller("default")
         for dataset in filter(None, map(said["job"]["spec"].get, ("dataset", "test_dataset"))):

@@ -1,4 +1,4 @@
-import pandas as pd
+import numpy as np
 from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
@@ -15,8 +15,8 @@ def test_it_learns_what_no_line_can_as_well_as_libsvm(tmp_path):
     oracle = SVC(C=10, gamma=10).fit(X[:800], y[:800])
     assert list(result.fit.details["views"]) == ["linear", "additive", "trees", "kernel"]
     assert reached > f1_score(y[800:], oracle.predict(X[800:])) - 0.02
-    held = pd.read_parquet(tmp_path / "validation.parquet")
-    assert abs(f1_score(y[:800], held["score:0"] > 0) - reached) < 0.04
+    heldout = result.fit.heldout.scores > np.median(result.fit.thresholds)
+    assert abs(f1_score(y[:800], heldout) - reached) < 0.04
 
 
 def test_text_gets_no_kernel_and_a_notice(tmp_path):
