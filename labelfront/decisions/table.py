@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -165,7 +165,8 @@ class Table:
         targets = _objects(each and Target(**each) for each in document["targets"])
         arrays["targets"] = targets[arrays["targets"]]
         arrays["names"] = _objects(document["names"])
-        return cls(setting, **{name: document[name] for name in _OF_ALL}, **arrays)
+        values: dict[str, Any] = arrays | {name: document[name] for name in _OF_ALL}
+        return cls(setting, **values)
 
 
 _OF_ALL = ("members", "temperature")
