@@ -22,6 +22,7 @@ class Parts:
     of_row: Array  # int8
     count: int
     forward: bool = False
+    groups: Array | None = None  # each row's, where some rows are related
 
     @cached_property
     def sees(self) -> Array:
@@ -38,7 +39,8 @@ class Parts:
         return np.asarray(self.sees[choice].take(self.of_row))
 
     def take(self, rows: Array) -> Self:
-        return replace(self, of_row=self.of_row[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, of_row=self.of_row[rows], groups=groups)
 
     def own(self, scores: Array) -> Array:
         """From scores of (choices, rows), each row's under the choice that did not see it."""

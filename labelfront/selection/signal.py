@@ -23,9 +23,21 @@ def has_signal(scores: Array, y: Array, parts: Parts) -> Array:
     negatives, positives = parts.class_counts(y).T
     rows = negatives + positives
     by_chance = np.sqrt(parts.sees @ (negatives * positives / np.maximum(rows - 1, 1)))
+    if parts.groups is not None:
+        by_chance *= np.sqrt(_design_effect(scores.mean(axis=0), y, parts.groups))
     at_best = parts.sees @ np.sqrt(negatives * positives)
     needed = np.minimum(DEVIATIONS * by_chance, CORRELATION * at_best)
     return np.asarray(parts.sees @ lifts > needed)
+
+
+def _design_effect(scores: Array, y: Array, groups: Array) -> float:
+    """How many related rows count as one, since copies are lucky or unlucky together."""
+    if not len(y):
+        return 1.0
+    products = (y - y.mean()) * (scores - scores.mean())
+    products -= products.mean()
+    alone = np.square(products).sum()
+    return max(float(np.square(np.bincount(groups, products)).sum() / alone), 1.0) if alone else 1.0
 
 
 @compiled()

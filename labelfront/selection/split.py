@@ -59,12 +59,17 @@ class Split:
     @property
     def by_fold(self) -> Parts:
         """All rows, for cross-fitting scores from the folds. `take` those that have a score."""
-        return Parts(self.folds, len(self.trains), self.forward)
+        groups = self.groups if len(self.groups) else None
+        return Parts(self.folds, len(self.trains), self.forward, groups)
 
     @property
     def by_part(self) -> Parts:
         """All rows, for cross-fitting within the hold-out. `take` those that are held out."""
-        return Parts(self.parts, FOLDS, self.forward) if len(self.parts) else self.by_fold
+        return (
+            replace(self.by_fold, of_row=self.parts, count=FOLDS)
+            if len(self.parts)
+            else self.by_fold
+        )
 
 
 def make_split(

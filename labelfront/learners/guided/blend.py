@@ -9,6 +9,7 @@ import numpy as np
 from labelfront.learners.base import Shards, TrainingData
 from labelfront.learners.guided.histograms import Moments, Rows
 from labelfront.learners.guided.search import Fitness, thin
+from labelfront.selection.crossfit import Parts
 from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal
 from labelfront.selection.signal import has_signal
@@ -71,6 +72,9 @@ class Blender:
             fitness, spread = self._fitness(rows, self._places, self._goal, parts.choices)
             units, convergence = search(fitness, rng)
             coefficients = units / spread
+        # Each fold's model has seen the other folds, so they share their luck, and a search among
+        # directions that are all noise would flatter the held-out scores.
+        coefficients[~_any_signal(scores, self._y, parts)] = 1
         # On the directions' own scale, the classes lie near -1 and 1.
         coefficients /= np.abs(coefficients).sum(axis=1, keepdims=True)
         blended = coefficients.astype(np.float32) @ scores.T
@@ -126,6 +130,16 @@ class Blender:
         cuts = np.searchsorted(places[kept], self._shard_starts)
         shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
         return Fitness(goal, Moments.of(rows, searches), shares, self._shards, self._views), spread
+
+
+def _any_signal(scores: Array, y: Array, parts: Parts) -> Array:
+    """For each choice, whether some direction shows a signal by itself."""
+    signal = np.zeros(parts.choices, bool)
+    for direction in scores.T:
+        signal |= has_signal(direction[None], y, parts)
+        if signal.all():
+            break
+    return signal
 
 
 def _like_the_last(blended: Array) -> tuple[Array, Array]:
