@@ -79,6 +79,11 @@ class Scores(BaseModel, extra="allow"):
 
 class Metrics(BaseModel, extra="allow"):
     validation: Scores | None = Field(None, description="Null where no row was held out.")
+    validation_known_keys: Scores | None = Field(
+        None,
+        exclude_if=lambda scores: scores is None,
+        description="For rows whose key was seen in training, if the model has learned from a key.",
+    )
     test: Scores | None = None
 
 

@@ -12,6 +12,7 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.learners.result import LabelResult
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.decisions import Decisions, Ranked
+from labelfront_runtime.keys import KeyOffsets
 
 CHUNK_SCORES = 2**20  # rows × labels that are decided at a time
 
@@ -80,6 +81,7 @@ class HeldOutRows:
     scored: Array  # bool per row
     unlabelled: Array  # bool per row: all of its values are missing, whatever `truth` has
     floors: Array | None = None  # each label's bias, near which the scores lie that it leaves out
+    keyed: KeyOffsets | None = None  # where the rows are judged as rows of known keys
 
     @classmethod
     def of(cls, rows: Array, tiles: Iterable[bytes], held_out: Array, unlabelled: Array) -> Self:
@@ -121,7 +123,8 @@ class HeldOutRows:
 
     def take(self, chosen: Array | slice) -> Self:
         by_row = ("rows", "truth", "raw", "scored", "unlabelled")
-        return replace(self, **{name: getattr(self, name)[chosen] for name in by_row})
+        taken = {name: getattr(self, name)[chosen] for name in by_row}
+        return replace(self, **taken, keyed=self.keyed and self.keyed.take(chosen))
 
     def chunks(self, cells: int | None = None) -> Iterator[Self]:
         """The same rows, in runs of about this many scores."""
@@ -143,7 +146,7 @@ class HeldOutRows:
         if not len(self.rows):
             return Ranked.empty()
         if self.is_dense:
-            return decisions.decide(np.ascontiguousarray(self.raw)).ranked(depth, also)
+            return decisions.decide(np.ascontiguousarray(self.raw), self.keyed).ranked(depth, also)
         ranked = decisions.decide_listed(self.raw)
         shares = self._listed_share(decisions).repeat(np.diff(ranked.starts))
         return ranked._replace(probabilities=shares * ranked.probabilities)

@@ -20,6 +20,7 @@ class Setting:
     complete: bool  # the job has every class
     ancestors: Array  # pairs of a label and one of its ancestors
     evidence: Evidence | None = None  # where labels are too rare for thresholds of their own
+    keys: Sequence[str] = ()  # the columns of the split's keys
 
     @classmethod
     def of(
@@ -34,7 +35,8 @@ class Setting:
         exclusive = schema.exclusive and len(labels) > 1
         complete = not exclusive or schema.is_exclusive(labels)
         ancestors = ancestry(labels, schema.label_parents)
-        return cls(metric, split, exclusive, complete, ancestors, evidence)
+        keys = [schema.names("id")[index] for index in split.key_columns]
+        return cls(metric, split, exclusive, complete, ancestors, evidence, keys)
 
     @property
     def calibrates_folds(self) -> bool:
@@ -60,7 +62,7 @@ class Setting:
         return list(self.ancestors[self.ancestors[:, 1] == label, 0].tolist())
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        document = {"exclusive": self.exclusive, "complete": self.complete}
+        document = {"exclusive": self.exclusive, "complete": self.complete, "keys": self.keys}
         arrays = {"ancestors": self.ancestors}
         arrays |= {f"split.{name}": array for name, array in vars(self.split).items()}
         if self.evidence:
@@ -80,4 +82,5 @@ class Setting:
             document["complete"],
             arrays["ancestors"],
             Evidence.from_shared(evidence) if evidence else None,
+            document["keys"],
         )

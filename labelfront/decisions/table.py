@@ -123,6 +123,12 @@ class Table:
         targets = sum(target is not None for target in self.targets)
         return targets == 1 or (not targets and bool(self.opposite.any() and self.has_front.any()))
 
+    @property
+    def leader(self) -> int:
+        """Of two opposite classes that share a threshold, the one that sets it."""
+        targeted = [target is not None for target in self.targets]
+        return int(np.argmax(targeted if any(targeted) else ~self.opposite))
+
     def decisions(self, fold: int = MODEL) -> Decisions:
         """The model's, or those by which a fold's held-out rows are judged."""
         setting, rule = self.setting, self.rule

@@ -180,9 +180,7 @@ def _give_each(table: Table, labels: Array, results: Sequence[LabelResult], targ
 def _reconciled(table: Table, results: Sequence[LabelResult], changed: Sequence[int]) -> Table:
     """The table, in which the labels that depend on the changed ones follow them."""
     if table.shares_threshold and table.opposite.any():
-        targeted = [target is not None for target in table.targets]
-        leader = int(np.argmax(targeted if any(targeted) else ~table.opposite))
-        table.thresholds[1 - leader] = mirrored(table.thresholds[leader])
+        table.thresholds[1 - table.leader] = mirrored(table.thresholds[table.leader])
     below, above = table.setting.ancestors.T
     parents = set(above[np.isin(below, changed) | np.isin(above, changed)].tolist())
     depths = np.bincount(below, minlength=len(table))

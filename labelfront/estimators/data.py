@@ -17,6 +17,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront.readers.tables.column_names import has_key_name
 from labelfront.selection.params import SplitSpec
+from labelfront.selection.split import GROUPS
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.names import tidy
@@ -24,7 +25,7 @@ from labelfront_runtime.rows.inputs import table_of
 from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.schema import Column, Schema
 
-_LABEL, _GROUPS = "labelfront target", "labelfront groups"
+_LABEL = "labelfront target"
 _KEY_VALUES = 20
 
 
@@ -69,7 +70,7 @@ def dataset_of(
     else:
         schema, blocks = _numeric_schema(X.shape[1], columns), cut_blocks(number_blocks(X))
     keys = None if groups is None else _keys(groups, labels.shape[0])
-    added = [] if keys is None else [Column(name=_GROUPS, kind="id")]
+    added = [] if keys is None else [Column(name=GROUPS, kind="id")]
     schema = schema.model_copy(
         update={
             "columns": [*schema.columns, *added],
@@ -79,7 +80,7 @@ def dataset_of(
     )
     folder = MemoryStore()
     write_info(write_blocks(_labelled(blocks, labels, keys), schema, folder), folder)
-    return StoredDataset(folder), None if keys is None else SplitSpec(group=_GROUPS), notices
+    return StoredDataset(folder), None if keys is None else SplitSpec(group=GROUPS), notices
 
 
 def _read(table: Any) -> StoredDataset:
@@ -113,5 +114,5 @@ def _labelled(blocks: Iterable[RawBlock], labels: Any, keys: Any) -> Iterator[Ra
     start = 0
     for block in blocks:
         rows = slice(start, start := start + block.rows)
-        ids = block.ids | ({} if keys is None else {_GROUPS: keys[rows]})
+        ids = block.ids | ({} if keys is None else {GROUPS: keys[rows]})
         yield replace(block, ids=ids, labels=labels[rows])

@@ -8,6 +8,7 @@ from typing import Any
 from labelfront.learners.result import LabelResult
 from labelfront.model.onnx_limits import obstacle
 from labelfront_runtime.errors import Notice
+from labelfront_runtime.messages import listed
 from labelfront_runtime.model_file import ModelFile
 
 FORMAT_VERSION = 2  # of metrics.json and fronts.json
@@ -18,13 +19,19 @@ def write_metrics(path: Path, metrics: Mapping[str, Any]) -> None:
 
 
 def write_onnx(path: Path, model: ModelFile) -> list[Notice]:
-    """Writes the file, or else returns why not."""
+    """Writes the file if it can, and returns what the user should know of it."""
     if reason := obstacle(model):
         return [Notice(code="no_onnx", message=f"The job has no model.onnx. {reason}")]
     from labelfront.model import onnx_export  # It takes a second, which no runner need spend.
 
     path.write_bytes(onnx_export.to_onnx(model))
-    return []
+    if not (keys := [key.column for key in model.decisions.keys]):
+        return []
+    message = (
+        f"model.onnx takes only numbers, so it scores every row as if its value of {listed(keys)} "
+        "were new. To use what was learned from the key, predict with model.safetensors."
+    )
+    return [Notice(code="onnx_without_keys", message=message)]
 
 
 def front_entry(result: LabelResult) -> bytes:

@@ -22,6 +22,7 @@ from labelfront_runtime.messages import counted, shown
 
 FOLDS = 5
 MAX_FOLDS = 20
+GROUPS = "labelfront groups"  # the id column for an estimator's `groups`, which new rows lack
 WARM_UP = 1 / 3  # the earliest share of a time split, which is only ever trained on
 
 
@@ -110,7 +111,7 @@ def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: Sp
         name
         for name, hashes in keys.items()
         if name in ids
-        and name not in (spec.time, spec.fold)
+        and name not in (spec.time, spec.fold, GROUPS)
         and np.unique(hashes[hashes != MISSING_KEY], return_counts=True)[1].max() >= LEAST_ROWS
     ]
     if not names:

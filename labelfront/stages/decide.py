@@ -8,6 +8,7 @@ import numpy as np
 
 from labelfront.decisions.classes import fit_fold
 from labelfront.decisions.table import Table
+from labelfront.stages import keys
 from labelfront.stages.gather import gather, trained_table, write_remarks
 from labelfront.stages.job import Job
 from labelfront.stages.record import Record
@@ -25,6 +26,7 @@ class Plan(NamedTuple):
     label_runs: int
     row_runs: int
     weighed: int  # for how many folds, and the model, classes are weighed
+    key_runs: int
     features: int  # of the model
     memory: int  # of a task
 
@@ -33,7 +35,8 @@ class Plan(NamedTuple):
         grid, setting = record.grid, record.setting
         weighed = setting.split.by_part.choices if setting.exclusive else 0
         scores = grid.labels * len(grid.rows_of(0)) if grid.dense else 0
-        return cls(grid.label_runs, grid.row_runs, weighed, features, _BYTES_PER_SCORE * scores)
+        memory = _BYTES_PER_SCORE * scores * (2 if record.key_runs else 1)
+        return cls(grid.label_runs, grid.row_runs, weighed, record.key_runs, features, memory)
 
 
 def gather_all(executor: Executor, job: Job, plan: Plan) -> None:
@@ -52,6 +55,7 @@ def decide(executor: Executor, job: Job, plan: Plan, table: Table | None = None)
     folds = range(plan.weighed)
     fitted = executor.hold(task("Weighing the classes", _weigh, draft, fold) for fold in folds)
     executor.run(task("Deciding", _store, draft, fitted))
+    executor.map(task("Learning from keys", keys.learn, run) for run in range(plan.key_runs))
 
 
 def _draft(job: Job) -> Table:

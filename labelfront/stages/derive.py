@@ -17,6 +17,7 @@ from labelfront.selection.params import Target
 from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.gather import trained_table
 from labelfront.stages.job import Job
+from labelfront.stages.keys import decisions_of
 from labelfront.stages.profile import profile_in
 from labelfront.stages.publish import Inputs, join_model, publish, scorer_of
 from labelfront.stages.score import hashes_in
@@ -77,7 +78,7 @@ def derive(parent: Parent, job: Job, change: Change) -> Published:
 
     def write_model(job: Job, path: Path) -> None:
         if same_scorers:
-            with_decisions(path, parent.model, job.table.decisions())
+            with_decisions(path, parent.model, decisions_of(job))
         else:
             join_model(job, path, parent.model.preprocessor, parent.rows)
 

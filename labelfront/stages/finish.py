@@ -18,6 +18,7 @@ from labelfront.reports.label_table import LabelTable
 from labelfront.reports.validation import Ids
 from labelfront.stages.decide import Plan, decide
 from labelfront.stages.job import Job
+from labelfront.stages.keys import key_notices
 from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.publish import (
     Inputs,
@@ -67,7 +68,8 @@ def model_alone(
     summaries = LabelTable(job.counts, {"validation": validation_of(job)}).summaries()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _write_model(run, job, Path(folder, FILE_NAME))
-        return load_model(folder), list(map(json.loads, summaries)), job.label_notices()
+        notices = key_notices(job) | job.label_notices()
+        return load_model(folder), list(map(json.loads, summaries)), notices
 
 
 def _record(run: Run, job: Job) -> Plan:

@@ -29,9 +29,10 @@ from labelfront.stages.decide import Plan
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import gathered
 from labelfront.stages.job import Job
+from labelfront.stages.keys import decisions_of, key_notices, with_known_keys
 from labelfront.stages.outputs import Output
 from labelfront.stages.score import DatasetScorer, StoredModel, block_runs
-from labelfront.stages.summary import Published, summarise
+from labelfront.stages.summary import KNOWN_KEYS, Published, summarise
 from labelfront.stages.tasks import Executor, Task
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import Notice
@@ -67,7 +68,7 @@ def scorer_of(job: Job, test: StoredDataset) -> DatasetScorer:
 def join_model(job: Job, path: Path, preprocessor: Preprocessor, rows: Iterable[RawBlock]) -> None:
     """From the pieces that were gathered. The training rows are read only for support vectors."""
     pieces = [Stored(*piece).fetch(job.scratch, path.parent) for piece in gathered(job, "piece")]
-    join(path, pieces, preprocessor, job.table.decisions(), rows, job.record.provenance)
+    join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance)
 
 
 def publish(
@@ -94,13 +95,16 @@ def publish(
 
 
 def validate(job: Job, run: int) -> None:
-    evaluation = validation.evaluate(job.held_out(run), job.table, job.counts.weights)
-    _counts(job, run).write(evaluation.to_bytes())
+    rows, weights = job.held_out(run), job.counts.weights
+    _counts(job, run, "validation").write(validation.evaluate(rows, job.table, weights).to_bytes())
+    if (known := with_known_keys(job, run, rows)) is not None:
+        evaluation = validation.evaluate(known, job.table, weights)
+        _counts(job, run, KNOWN_KEYS).write(evaluation.to_bytes())
 
 
-def validation_of(job: Job) -> Evaluation:
+def validation_of(job: Job, rows: str = "validation") -> Evaluation:
     """Once every run of rows has been validated."""
-    parts = (_counts(job, run).read() for run in range(job.record.grid.row_runs))
+    parts = (_counts(job, run, rows).read() for run in range(job.record.grid.row_runs))
     return Evaluation.merged(map(Evaluation.from_bytes, parts))
 
 
@@ -108,8 +112,8 @@ def score(job: Job, test: DatasetScorer, model: StoredModel, blocks: range) -> N
     test.score(model, job.counts, blocks)
 
 
-def _counts(job: Job, run: int) -> Output:
-    return Output(job.scratch, f"validation-counts-{run}")
+def _counts(job: Job, run: int, rows: str) -> Output:
+    return Output(job.scratch, f"{rows}-counts-{run}")
 
 
 def _write_model(job: Job, write: Callable[[Job, Path], None]) -> _Made:
@@ -145,7 +149,9 @@ def _summarise(
     summaries: Store,
 ) -> Published:
     evaluations = {"validation": validation_of(job)}
-    notices = [*job.record.notices, *grouped(job.label_notices()), *notices]
+    if learned := key_notices(job):
+        evaluations[KNOWN_KEYS] = validation_of(job, KNOWN_KEYS)
+    notices = [*job.record.notices, *grouped(learned | job.label_notices()), *notices]
     if test:
         evaluations["test"] = test.evaluation()
         notices += test.notices()

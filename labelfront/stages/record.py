@@ -56,6 +56,11 @@ class Record:
             run.notices,
         )
 
+    @property
+    def key_runs(self) -> int:
+        """The runs of labels that may learn from keys, which takes a score for every row."""
+        return self.grid.label_runs if self.setting.keys and self.grid.dense else 0
+
     def subject(self, job: str) -> Subject:
         grid, method = self.grid, self.provenance["method"]
         sizes = (grid.labels, "label"), (grid.rows, "training row")

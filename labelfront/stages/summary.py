@@ -19,12 +19,13 @@ from labelfront.stages.outputs import Output
 from labelfront_runtime.errors import Notice
 
 SUMMARY_LABELS = 2000  # in one output
+KNOWN_KEYS = "validation_known_keys"
 
 
 @dataclass(frozen=True)
 class Published:
     artifacts: list[dict[str, Any]]  # `name`, `size` and `sha256`, by name
-    metrics: dict[str, Any]  # `validation`, and `test` with a test set
+    metrics: dict[str, Any]  # `validation`, and perhaps `KNOWN_KEYS` and `test`
     notices: list[Notice]
     summaries: list[Output]  # a line of JSON for each label, in order
     views: dict[str, float] | None = None  # each one's mean share
@@ -49,6 +50,7 @@ def summarise(
     trained: Trained | None = None,
 ) -> Published:
     metrics = {rows: metrics_of(evaluation) for rows, evaluation in evaluations.items()}
+    evaluations = {rows: each for rows, each in evaluations.items() if rows != KNOWN_KEYS}
     table = LabelTable(labels, evaluations)
 
     def report(path: Path) -> None:

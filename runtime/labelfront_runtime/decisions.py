@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.keys import Key, KeyOffsets
 
 NEVER = -1.0  # the score of a label whose threshold is infinite
 LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
@@ -55,6 +56,9 @@ class Decisions:
     are `complete`, their probabilities are scaled to sum to 1.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
+
+    Where a label has an offset for a row's value of one of the `keys`, that is added to its log
+    odds, and its score is those log odds less the key's threshold.
     """
 
     calibration: Array  # labels × (slope, intercept)
@@ -65,10 +69,11 @@ class Decisions:
     ancestors: Array | None = None  # from `ancestry`
     complete: bool = True
     exempt: Array | None = None  # 0 or 1 per class
+    keys: tuple[Key, ...] = ()
 
-    def decide(self, raw: Array) -> "Decided":
+    def decide(self, raw: Array, keyed: KeyOffsets | None = None) -> "Decided":
         """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked."""
-        return Decided(self, np.asarray(raw, np.float32))
+        return Decided(self, np.asarray(raw, np.float32), keyed)
 
     def decide_listed(self, raw: Matrix) -> "Ranked":
         """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
@@ -142,7 +147,10 @@ class Decisions:
             for name, kind in _TENSORS.items()
             if (array := getattr(self, name)) is not None
         }
-        return {name: getattr(self, name) for name in _FLAGS}, arrays
+        for index, key in enumerate(self.keys):
+            arrays |= key.arrays(f"keys.{index}.")
+        document = {name: getattr(self, name) for name in _FLAGS}
+        return document | {"keys": [key.column for key in self.keys]}, arrays
 
     @classmethod
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
@@ -164,7 +172,11 @@ class Decisions:
         ):
             raise ValueError("the hierarchy does not match the labels")
         flags = {name: bool(document[name]) for name in _FLAGS if name in document}
-        others = {"offsets": offsets, "ancestors": ancestors, "exempt": exempt}
+        keys = tuple(
+            Key.from_arrays(str(column), arrays, f"keys.{index}.", count)
+            for index, column in enumerate(document.get("keys", []))
+        )
+        others = {"offsets": offsets, "ancestors": ancestors, "exempt": exempt, "keys": keys}
         return cls(calibration, thresholds, **others, **flags)  # type: ignore[arg-type]
 
     @cached_property
@@ -213,9 +225,14 @@ class Ranked(NamedTuple):
 class Decided:
     """Some rows' outcome. Only what is asked for is computed."""
 
-    def __init__(self, decisions: Decisions, raw: Array) -> None:
+    def __init__(self, decisions: Decisions, raw: Array, keyed: KeyOffsets | None) -> None:
         self.decisions = decisions
         self.raw = raw
+        self.keyed = keyed
+
+    def row(self, index: int) -> "Decided":
+        rows = slice(index, index + 1)
+        return Decided(self.decisions, self.raw[rows], self.keyed and self.keyed.take(rows))
 
     @cached_property
     def scores(self) -> Array:
@@ -258,6 +275,9 @@ class Decided:
         if len(rule.never):
             raw = self.raw[:, rule.never]
             margins[:, rule.never] = np.where(np.isfinite(raw), NEVER, raw)
+        if keyed := self.keyed:
+            odds = np.where(np.isinf(keyed.thresholds), NEVER, self._logits - keyed.thresholds)
+            np.copyto(margins, odds, where=keyed.known)
         return margins
 
     @cached_property
@@ -292,7 +312,7 @@ class Decided:
     def _top(self, k: int) -> Array:
         """The flat places of each row's k best, without sorting all of its labels."""
         rule, (count, width) = self.decisions, self.raw.shape
-        if rule.exclusive or rule.hierarchical:
+        if rule.exclusive or rule.hierarchical or self.keyed:
             rough, slack = self.ranks, 0.0
         else:
             slopes, intercepts, slack = rule.single
@@ -311,7 +331,7 @@ class Decided:
     def _ordered(self, cells: Array) -> tuple[Array, Array, Array]:
         rule = self.decisions
         rows, labels = np.divmod(cells, self.raw.shape[1])
-        if rule.exclusive or rule.hierarchical or "ranks" in vars(self):
+        if rule.exclusive or rule.hierarchical or self.keyed or "ranks" in vars(self):
             ranks = self.ranks[rows, labels]
         else:
             ranks = _logits(self.raw[rows, labels], rule.slopes[labels], rule.intercepts[labels])
@@ -338,7 +358,8 @@ class Decided:
 
     @cached_property
     def _logits(self) -> Array:
-        return _logits(self.raw, self.decisions.slopes, self.decisions.intercepts)
+        logits = _logits(self.raw, self.decisions.slopes, self.decisions.intercepts)
+        return logits + np.nan_to_num(self.keyed.offsets) if self.keyed else logits
 
     @cached_property
     def _log_probabilities(self) -> Array:

@@ -71,30 +71,39 @@ class Explainer:
         if rule.hierarchical:
             family = np.append(label, rule.below[[label]].indices)
             label = int(family[decided.own_scores[0, family].argmax()])
-        own = self._raw(label)
         classes = decided.class_scores[0].copy() if rule.exclusive else np.zeros(0)
         limited = rule.abstains and decided.own_scores[0, label] == decided.margins[0, label]
         if len(classes) < 2 or limited:
-            if np.isinf(threshold := float(rule.thresholds[label])):
-                return Explanation(NEVER, {})
-            return Explanation(own.base - threshold, own.contributions)
+            return self._margin(label)
         classes[label] = -np.inf
-        rival = int(classes.argmax())
-        other = self._raw(rival)
-        (base, slope), (other_base, other_slope) = (
-            self._class_score(label, own),
-            self._class_score(rival, other),
-        )
-        return _combined(base - other_base, (slope, own), (-other_slope, other))
+        own, rival = self._class_score(label), self._class_score(int(classes.argmax()))
+        return _combined(own.base - rival.base, (1, own), (-1, rival))
 
-    def _class_score(self, label: int, raw: Explanation) -> tuple[float, float]:
-        """A class's score at its base value, and what it gains for each unit of raw score."""
-        rule = self._decided.decisions
-        slope, intercept = rule.calibration[label]
-        start, end = slope * np.array([raw.base, self._decided.raw[0, label]]) + intercept
+    def _margin(self, label: int) -> Explanation:
+        keyed = self._decided.keyed
+        if keyed and keyed.known[0, label]:
+            score, threshold = self._log_odds(label), float(keyed.thresholds[0, label])
+        else:
+            score, threshold = self._raw(label), float(self._decided.decisions.thresholds[label])
+        if np.isinf(threshold):
+            return Explanation(NEVER, {})
+        return Explanation(score.base - threshold, score.contributions)
+
+    def _class_score(self, label: int) -> Explanation:
+        rule, odds = self._decided.decisions, self._log_odds(label)
+        start, end = odds.base, odds.base + sum(odds.contributions.values())
         chord = _chord(log_expit(start), log_expit(end), end - start, expit(-start))
         offset = 0 if rule.offsets is None else rule.offsets[label]
-        return log_expit(start) + offset, slope * float(chord)
+        return _combined(log_expit(start) + offset, (float(chord), odds))
+
+    def _log_odds(self, label: int) -> Explanation:
+        rule, keyed, raw = self._decided.decisions, self._decided.keyed, self._raw(label)
+        slope, intercept = rule.calibration[label]
+        odds = _combined(slope * raw.base + intercept, (slope, raw))
+        if keyed and keyed.known[0, label]:
+            column = next(key.column for key in rule.keys if label in key.labels)
+            odds.contributions[Source(column)] = float(keyed.offsets[0, label])
+        return odds
 
     def _raw(self, label: int) -> Explanation:
         if label == self._scorer.opposite:

@@ -17,6 +17,7 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.explanations import Explainer
+from labelfront_runtime.keys import KeyOffsets
 from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import FILE_NAME, ModelFile
 from labelfront_runtime.rows.inputs import blocks_of
@@ -205,7 +206,9 @@ class Model:
         for start in range(0, block.rows, step):
             stop = min(start + step, block.rows)
             raw = self.scorer.scores(matrix if block.rows <= step else matrix[start:stop])
-            yield block.slice(start, stop), self.decisions.decide(raw)
+            part = block.slice(start, stop)
+            keyed = KeyOffsets.of(self.decisions.keys, part.ids, raw.shape)
+            yield part, self.decisions.decide(raw, keyed)
 
     def answers(
         self,
@@ -248,7 +251,7 @@ class Model:
         for row, labels in enumerate(_split(best.starts, best.labels.tolist())):
             found = {}
             if labels:
-                own = block.slice(row, row + 1), self.decisions.decide(decided.raw[row : row + 1])
+                own = block.slice(row, row + 1), decided.row(row)
                 explainer = Explainer(self.preprocessor, self.scorer, *own)
                 found = {self.labels[label]: explainer.explain(label) for label in labels}
             answer["explanations"].append({name: e.largest(count) for name, e in found.items()})

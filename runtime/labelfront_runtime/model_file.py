@@ -25,8 +25,8 @@ FORMAT = "labelfront-model"
 FORMAT_VERSION = 3
 
 _NAMES, _KERNELS = TypeAdapter(list[str]), TypeAdapter(list[Kernel])
-# The checksum answers for the weights, and a threshold may be infinite.
-_UNCHECKED = ("tables.", "labels.thresholds")
+# The checksum answers for the weights, a threshold may be infinite, and keys check themselves.
+_UNCHECKED = ("tables.", "labels.thresholds", "keys.")
 _DENSE_FROM = 0.05  # the share of kernel coefficients from which a dense product is quicker
 
 

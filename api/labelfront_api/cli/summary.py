@@ -11,6 +11,7 @@ Resource = dict[str, Any]
 
 SHOWN_LABELS = 15
 SHOWN_COLUMNS = 50
+_PARTS = {"validation": "validation", "validation_known_keys": "known keys", "test": "test"}
 _METRICS = {
     "macro_f1": "macro-F1",
     "micro_f1": "micro-F1",
@@ -57,12 +58,12 @@ def job(job: Resource, labels: Sequence[Resource]) -> None:
     if job["error"]:
         say(job["error"]["message"], style="red")
     metrics = job["metrics"] or {}
-    if parts := [part for part in ("validation", "test") if metrics.get(part)]:
+    if parts := [part for part in _PARTS if metrics.get(part)]:
         rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in _METRICS.items()]
         spans = [_interval(metrics[parts[-1]], key) for key in _METRICS]
-        header = ["", *parts, "95% interval"]
+        header = ["", *map(_PARTS.get, parts), "95% interval"]
         say_table(header, [[*row, span] for row, span in zip(rows, spans, strict=True)])
-        _labels(labels, parts[-1])
+        _labels(labels, "test" if "test" in parts else "validation")
     _warnings(job["warnings"])
 
 

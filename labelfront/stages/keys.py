@@ -1,0 +1,83 @@
+"""The end of the stage `decide`, for data with keys: what each label learns from them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.dataset.codec import pack, unpack
+from labelfront.decisions.keys import KeyValues, learn_keys
+from labelfront.decisions.rows import HeldOutRows
+from labelfront.decisions.table import MODEL
+from labelfront.stages.job import Job
+from labelfront.stages.outputs import Output
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.decisions import Decisions
+from labelfront_runtime.errors import Notice
+from labelfront_runtime.keys import Key, KeyOffsets
+from labelfront_runtime.messages import shown
+
+
+def learn(job: Job, run: int) -> None:
+    """Store what a run of labels learns, and their held-out offsets for each run of rows."""
+    grid, keys = job.record.grid, KeyValues.of(job.record.setting.split)
+    labels = grid.labels_of(run)
+    learned = learn_keys(job.table, keys, labels.start, job.results[labels])
+    thresholds = {str(each.label): each.thresholds for each in learned}
+    offsets = {f"offsets.{each.label}": each.offsets for each in learned}
+    which = [(each.label, each.key) for each in learned]
+    _output(job, run, "model").write(pack(which, thresholds | offsets))
+    for row_run in range(grid.row_runs):
+        rows = grid.rows_of(row_run)
+        heldout = {f"offsets.{each.label}": each.heldout[rows] for each in learned}
+        _output(job, run, row_run).write(pack(which, thresholds | heldout))
+
+
+def decisions_of(job: Job) -> Decisions:
+    """The model's: those of its table, with the offsets of its keys."""
+    setting, learned, keys = job.record.setting, list(_learned(job, "model")), []
+    for index, values in enumerate(KeyValues.of(setting.split) if learned else ()):
+        if of_key := [each for each in learned if each[1] == index]:
+            labels, _, offsets, thresholds = map(np.array, zip(*of_key, strict=True))
+            kept = ~np.isnan(offsets).all(axis=0)
+            column, hashes = setting.keys[index], values.hashes[kept]
+            keys.append(Key(column, hashes, labels, offsets.T[kept], thresholds[:, MODEL]))
+    return replace(job.table.decisions(), keys=tuple(keys))
+
+
+def with_known_keys(job: Job, run: int, rows: HeldOutRows) -> HeldOutRows | None:
+    """Those of a run's rows that have a held-out offset, with it. None if no label has offsets."""
+    if not (learned := list(_learned(job, run))):
+        return None
+    folds = job.record.setting.split.by_part.of_row[rows.rows]
+    keyed = KeyOffsets(*np.full((2, *rows.raw.shape), np.nan, np.float32))
+    for label, _, offsets, thresholds in learned:
+        keyed.offsets[:, label], keyed.thresholds[:, label] = offsets, thresholds[folds]
+    return replace(rows, keyed=keyed).take(np.flatnonzero(keyed.known.any(axis=1)))
+
+
+def key_notices(job: Job) -> dict[Notice, list[str]]:
+    """The names of the labels that have learned from each key."""
+    labels: dict[Notice, list[str]] = {}
+    for label, key, _, _ in _learned(job, "model"):
+        message = (
+            f"The model has learned from the key {shown(job.record.setting.keys[key])}, so give "
+            "new rows that column. `validation_known_keys` has the figures for values that "
+            "training has seen. `validation` and the other warnings about a label do without the "
+            "key, as for a new value."
+        )
+        notice = Notice(code="learned_key", message=message)
+        labels.setdefault(notice, []).append(job.table.names[label])
+    return labels
+
+
+def _learned(job: Job, part: int | str) -> Iterator[tuple[int, int, Array, Array]]:
+    """Each label that a key helps: its index, the key's, its offsets and its thresholds."""
+    for run in range(job.record.key_runs):
+        which, arrays = unpack(_output(job, run, part).read())
+        for label, key in which:
+            yield label, key, arrays[f"offsets.{label}"], arrays[str(label)]
+
+
+def _output(job: Job, run: int, part: int | str) -> Output:
+    return Output(job.scratch, f"keys-{run}-{part}")
