@@ -33,6 +33,12 @@ class KeyValues(NamedTuple):
             values.append(cls(distinct, np.where(hashes == MISSING_KEY, -1, of_row)))
         return values
 
+    @property
+    def seen(self) -> Array:
+        """For each training row, whether another has its value."""
+        counts = np.bincount(self.of_row[self.of_row >= 0], minlength=len(self.hashes))
+        return np.asarray(np.append(counts > 1, False)[self.of_row])
+
 
 class Learned(NamedTuple):
     label: int

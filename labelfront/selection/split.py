@@ -106,7 +106,10 @@ def make_split(
 
 
 def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: SplitSpec) -> Split:
-    """Only ids get offsets, since a key of another kind is a feature already."""
+    """Only ids get offsets, since a key of another kind is a feature already.
+
+    A hold-out has too few of a key's rows, and its figures would be those of the lucky values.
+    """
     names = [
         name
         for name, hashes in keys.items()
@@ -114,7 +117,7 @@ def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: Sp
         and name not in (spec.time, spec.fold, GROUPS)
         and np.unique(hashes[hashes != MISSING_KEY], return_counts=True)[1].max() >= LEAST_ROWS
     ]
-    if not names:
+    if not names or split.holdout.any():
         return split
     columns = np.array([ids.index(name) for name in names])
     return replace(split, key_columns=columns, keys=np.array([keys[name] for name in names]))

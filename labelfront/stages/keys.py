@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,28 @@ from labelfront_runtime.keys import Key, KeyOffsets
 from labelfront_runtime.messages import shown
 
 
+class _Stored(NamedTuple):
+    label: int
+    key: int
+    offsets: Array  # the model's for each value, or held out for each row of a run
+    thresholds: Array
+    seen: Array  # for each row of a run, whether another row has its value
+
+
 def learn(job: Job, run: int) -> None:
     """Store what a run of labels learns, and their held-out offsets for each run of rows."""
     grid, keys = job.record.grid, KeyValues.of(job.record.setting.split)
     labels = grid.labels_of(run)
     learned = learn_keys(job.table, keys, labels.start, job.results[labels])
-    thresholds = {str(each.label): each.thresholds for each in learned}
+    thresholds = {f"thresholds.{each.label}": each.thresholds for each in learned}
     offsets = {f"offsets.{each.label}": each.offsets for each in learned}
     which = [(each.label, each.key) for each in learned]
     _output(job, run, "model").write(pack(which, thresholds | offsets))
+    seen = {f"seen.{key}": keys[key].seen for key in {each.key for each in learned}}
     for row_run in range(grid.row_runs):
         rows = grid.rows_of(row_run)
         heldout = {f"offsets.{each.label}": each.heldout[rows] for each in learned}
+        heldout |= {name: mask[rows] for name, mask in seen.items()}
         _output(job, run, row_run).write(pack(which, thresholds | heldout))
 
 
@@ -37,29 +48,37 @@ def decisions_of(job: Job) -> Decisions:
     """The model's: those of its table, with the offsets of its keys."""
     setting, learned, keys = job.record.setting, list(_learned(job, "model")), []
     for index, values in enumerate(KeyValues.of(setting.split) if learned else ()):
-        if of_key := [each for each in learned if each[1] == index]:
-            labels, _, offsets, thresholds = map(np.array, zip(*of_key, strict=True))
-            kept = ~np.isnan(offsets).all(axis=0)
+        if of_key := [each for each in learned if each.key == index]:
+            labels = np.array([each.label for each in of_key])
+            offsets = np.column_stack([each.offsets for each in of_key])
+            thresholds = np.array([each.thresholds[MODEL] for each in of_key])
+            kept = ~np.isnan(offsets).all(axis=1)
             column, hashes = setting.keys[index], values.hashes[kept]
-            keys.append(Key(column, hashes, labels, offsets.T[kept], thresholds[:, MODEL]))
+            keys.append(Key(column, hashes, labels, offsets[kept], thresholds))
     return replace(job.table.decisions(), keys=tuple(keys))
 
 
 def with_known_keys(job: Job, run: int, rows: HeldOutRows) -> HeldOutRows | None:
-    """Those of a run's rows that have a held-out offset, with it. None if no label has offsets."""
+    """Those of a run's rows whose key was seen, with their held-out offsets. None for no offsets.
+
+    A value with too few rows for an offset was seen too, and so counts in the figures.
+    """
     if not (learned := list(_learned(job, run))):
         return None
     folds = job.record.setting.split.by_part.of_row[rows.rows]
     keyed = KeyOffsets(*np.full((2, *rows.raw.shape), np.nan, np.float32))
-    for label, _, offsets, thresholds in learned:
-        keyed.offsets[:, label], keyed.thresholds[:, label] = offsets, thresholds[folds]
-    return replace(rows, keyed=keyed).take(np.flatnonzero(keyed.known.any(axis=1)))
+    seen = np.zeros(len(folds), bool)
+    for each in learned:
+        keyed.offsets[:, each.label] = each.offsets
+        keyed.thresholds[:, each.label] = each.thresholds[folds]
+        seen |= each.seen
+    return replace(rows, keyed=keyed).take(np.flatnonzero(seen))
 
 
 def key_notices(job: Job) -> dict[Notice, list[str]]:
     """The names of the labels that have learned from each key."""
     labels: dict[Notice, list[str]] = {}
-    for label, key, _, _ in _learned(job, "model"):
+    for label, key, *_ in _learned(job, "model"):
         message = (
             f"The model has learned from the key {shown(job.record.setting.keys[key])}, so give "
             "new rows that column. `validation_known_keys` has the figures for values that "
@@ -71,12 +90,15 @@ def key_notices(job: Job) -> dict[Notice, list[str]]:
     return labels
 
 
-def _learned(job: Job, part: int | str) -> Iterator[tuple[int, int, Array, Array]]:
-    """Each label that a key helps: its index, the key's, its offsets and its thresholds."""
+def _learned(job: Job, part: int | str) -> Iterator[_Stored]:
+    """Of each label that a key helps. `part` is a run of rows, or "model"."""
     for run in range(job.record.key_runs):
         which, arrays = unpack(_output(job, run, part).read())
         for label, key in which:
-            yield label, key, arrays[f"offsets.{label}"], arrays[str(label)]
+            seen = arrays.get(f"seen.{key}", np.zeros(0, bool))
+            yield _Stored(
+                label, key, arrays[f"offsets.{label}"], arrays[f"thresholds.{label}"], seen
+            )
 
 
 def _output(job: Job, run: int, part: int | str) -> Output:

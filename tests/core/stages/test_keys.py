@@ -54,6 +54,7 @@ def test_known_keys_validate_as_they_test_and_new_keys_as_validation_says(job, m
     assert known > new + 0.06
     assert metrics.test.macro_f1 == pytest.approx(known)
     assert metrics.validation_known_keys.macro_f1 == pytest.approx(known, abs=0.03)
+    assert metrics.validation_known_keys.rows == 2400  # with the four of the rare store
     assert metrics.validation.macro_f1 == pytest.approx(new, abs=0.03)
 
 
