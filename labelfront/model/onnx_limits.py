@@ -1,15 +1,26 @@
 """Which models ONNX can hold. Asking needs no import of `onnx`, which takes a second."""
 
-from labelfront_runtime.messages import listed
+import numpy as np
+
+from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.model_file import ModelFile
 
 MAX_BYTES = 2**25  # of parameters; the graph is built in memory
+MAX_CODES = 20_000  # the graph compares every row with each of a column's codes
 
 
 def obstacle(model: ModelFile) -> str | None:
     """Why the model cannot be exported, if it cannot."""
     if columns := [part.column for part in model.preprocessor.terms]:
         return f"ONNX export takes numeric features, and these are not: {listed(columns)}."
+    for part in model.preprocessor.levels:
+        codes = len(part.levels)
+        if codes > MAX_CODES or len(np.unique(part.levels.astype(np.float32))) < codes:
+            column = shown(model.preprocessor.schema.number_name(part.column))
+            return (
+                f"ONNX export takes up to {MAX_CODES:,} codes in a column, which must differ in "
+                f"single precision, and those of {column} are too many or too long."
+            )
     if (size := _size(model)) > MAX_BYTES:
         return (
             f"Its parameters would take {size / 2**20:,.0f} MiB, and the limit for ONNX "

@@ -61,7 +61,7 @@ def job(job: Resource, labels: Sequence[Resource]) -> None:
     if parts := [part for part in _PARTS if metrics.get(part)]:
         rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in _METRICS.items()]
         spans = [_interval(metrics[parts[-1]], key) for key in _METRICS]
-        header = ["", *map(_PARTS.get, parts), "95% interval"]
+        header = ["", *(_PARTS[part] for part in parts), "95% interval"]
         say_table(header, [[*row, span] for row, span in zip(rows, spans, strict=True)])
         _labels(labels, "test" if "test" in parts else "validation")
     _warnings(job["warnings"])

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 from scipy import sparse
@@ -106,3 +107,11 @@ def test_a_job_says_why_it_has_no_onnx(tmp_path, monkeypatch):
     for outcome, reason in ((text, "'colour', 'body'"), (large, "the limit")):
         assert any(n.code == "no_onnx" and reason in n.message for n in outcome.notices)
     assert not (tmp_path / "model.onnx").exists()
+
+
+def test_codes_that_single_precision_confuses_are_not_exported(tmp_path):
+    units = np.random.default_rng(0).integers(12, size=400)
+    table = pd.DataFrame({"unit": 90_000_000 + units, "is_odd": units % 2})
+    dataset = read_csv(tmp_path / "rows.csv", table)
+    outcome = run_job(tmp_path, dataset, params={"views": ["linear"]})[2]
+    assert any(n.code == "no_onnx" and "'unit'" in n.message for n in outcome.notices)
