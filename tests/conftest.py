@@ -13,8 +13,17 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    """The longest module starts first."""
-    items.sort(key=lambda item: item.path.name != "test_faults.py")
+    items.sort(key=lambda item: _turn(item.nodeid))
+
+
+def _turn(test):
+    """Long modules start first, so that both of `make test`'s processes are busy to the end.
+
+    While the fault tests compile the default learner, the other process compiles the shortlists.
+    """
+    starts = ("tests/service/test_faults", "tests/core/learners/shortlist", "tests/core/learners")
+    starts += ("tests/workers", "tests/test_docs", "tests/web", "tests/api", "tests/service")
+    return next((turn for turn, start in enumerate(starts) if test.startswith(start)), len(starts))
 
 
 @pytest.fixture(scope="session")

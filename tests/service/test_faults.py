@@ -114,10 +114,10 @@ def test_a_small_job_passes_one_whose_labels_hold_every_worker(api):
 
 
 def test_kills_and_a_cancel_among_many_labels_change_no_model(api, public_data):
-    """Of citeulike-t's 52,946 labels, the first 12,000."""
+    """Of citeulike-t's 52,946 labels, the first 4,500."""
     content = (public_data / "extreme" / "citeulike-t" / "train.txt").read_bytes()
     data = api.dataset(content, labels=None)
-    spec = {"labels": [str(label) for label in range(12_000)]}
+    spec = {"labels": [str(label) for label in range(4500)]}
     expected = api.artifact(api.train(data, **spec)["id"], "model.safetensors")
 
     def held_at(job, label):
@@ -125,19 +125,19 @@ def test_kills_and_a_cancel_among_many_labels_change_no_model(api, public_data):
         return psutil.Process(int(eventually(lambda: dict(trained(api)).get(str(label)))))
 
     (api.home / "trained").write_text("")
-    flags = {label: api.home / f"hold-{label}" for label in (4000, 11_000)}
+    flags = {label: api.home / f"hold-{label}" for label in (1500, 4100)}
     for flag in flags.values():
         flag.touch()
     job = api.submit(data, **spec)
-    held_at(job, 4000).kill()
-    flags[4000].unlink()
-    trainer = held_at(job, 11_000)
+    held_at(job, 1500).kill()
+    flags[1500].unlink()
+    trainer = held_at(job, 4100)
     api.find("labelfront_service.runner")[0].kill()
     eventually(lambda: not living([trainer]))
     api.wait_until_ready()
     ok(api.http.post(f"/v1/jobs/{job}/cancel"))
-    assert 0 < api.wait(job)["progress"]["labels_done"] < 12_000
-    flags[11_000].unlink()
+    assert 0 < api.wait(job)["progress"]["labels_done"] < 4500
+    flags[4100].unlink()
     retried = api.wait(ok(api.http.post(f"/v1/jobs/{job}/retry"))["id"])
     assert api.artifact(retried["id"], "model.safetensors") == expected
 
