@@ -91,10 +91,10 @@ def _platt(counts: Array, sums: Array) -> tuple[float, float]:
         loss = g_a * (next_a - PRIOR_SLOPE) / 2
         for side in range(2):
             target = (positives + 1) / (positives + 2) if side else 1 / (negatives + 2)
-            for place in range(BINS):
-                n = counts[side, place]
+            for bin_index in range(BINS):
+                n = counts[side, bin_index]
                 if n > 0:
-                    z = sums[side, place] / n
+                    z = sums[side, bin_index] / n
                     logit = next_a * z + next_b
                     tail = np.exp(-abs(logit))
                     p = (1 if logit > 0 else tail) / (1 + tail)

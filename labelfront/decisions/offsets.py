@@ -44,7 +44,7 @@ def fit_offsets(
     logs: Array,
     right: Array,
     counts: Array,
-    own: Mapping[int, Objective] | None = None,
+    class_objectives: Mapping[int, Objective] | None = None,
     *,
     rarities: Array,
     least: int = 1,
@@ -53,16 +53,16 @@ def fit_offsets(
 
     `candidates` are each row's likeliest classes, `logs` their log probabilities (-inf to fill a
     row), and `right` says which is the row's own. `counts` are the rows of each class.
-    Classes in `own` have an objective of their own. One with fewer than `least` rows gets only the
-    offset that `rarities` give it, unless its objective is not the usual one.
+    Classes in `class_objectives` have an objective of their own. One with fewer than `least` rows
+    gets only the offset that `rarities` give it, unless its objective is not the usual one.
     """
     if not len(candidates):
         return np.zeros(len(counts))
     chances = softmax(logs, axis=1)
     expected = np.bincount(candidates.ravel(), chances.ravel(), len(counts))
     metrics, betas = np.full(len(counts), objective.metric), np.full(len(counts), objective.beta)
-    for place, each in (own or {}).items():
-        metrics[place], betas[place] = each.metric, each.beta
+    for label, each in (class_objectives or {}).items():
+        metrics[label], betas[label] = each.metric, each.beta
     problem = _Problem(
         metrics,
         betas,
@@ -89,25 +89,25 @@ def _ascend(problem: _Problem, start: Array, cells: Array, bounds: Array) -> Arr
     """Set each class's offset in turn. `cells[bounds[c]:bounds[c + 1]]` are c's candidates."""
     offsets, counts = start.copy(), _count(problem, start)
     for _ in range(_SWEEPS):
-        for own in range(len(offsets)):
-            mine = cells[bounds[own] : bounds[own + 1]]
-            offsets[own] = _best_offset(problem, counts, offsets, mine, own, start[own])
+        for label in range(len(offsets)):
+            mine = cells[bounds[label] : bounds[label + 1]]
+            offsets[label] = _best_offset(problem, counts, offsets, mine, label, start[label])
     return offsets
 
 
 @compiled()
 def _best_offset(
-    problem: _Problem, counts: Array, offsets: Array, cells: Array, own: int, start: float
+    problem: _Problem, counts: Array, offsets: Array, cells: Array, label: int, start: float
 ) -> float:
     """Try every offset at which the class wins one more row. `counts` end as those of the best."""
-    rows, places = np.divmod(cells, problem.candidates.shape[1])
+    rows, slots = np.divmod(cells, problem.candidates.shape[1])
     rivals, needed = np.empty(len(cells), np.int64), np.empty(len(cells))
     for i, row in enumerate(rows):
-        rival = rivals[i] = _winner(problem, offsets, row, places[i])
-        lead = problem.logs[row, rival] - problem.logs[row, places[i]]
+        rival = rivals[i] = _winner(problem, offsets, row, slots[i])
+        lead = problem.logs[row, rival] - problem.logs[row, slots[i]]
         needed[i] = lead + offsets[problem.candidates[row, rival]]
-        if _winner(problem, offsets, row, -1) == places[i]:
-            _move(problem, counts, row, places[i], rival)
+        if _winner(problem, offsets, row, -1) == slots[i]:
+            _move(problem, counts, row, slots[i], rival)
     order = np.argsort(needed, kind="mergesort")
     gain, best, chosen, won, low = 0.0, -np.inf, start, 0, -np.inf
     for step in range(len(order) + 1):
@@ -115,25 +115,25 @@ def _best_offset(
         if high - low > 1e-9:
             room = min((high - low) / 2, _CLEARANCE)
             offset = min(max(start, low + room), high - room)
-            worth = gain - _PULL * (offset - start) ** 2 / (problem.positives[own] + 10)
+            worth = gain - _PULL * (offset - start) ** 2 / (problem.positives[label] + 10)
             if worth > best:
                 best, chosen, won = worth, offset, step
         if step < len(order):
             i = order[step]
-            gain += _move(problem, counts, rows[i], rivals[i], places[i])
+            gain += _move(problem, counts, rows[i], rivals[i], slots[i])
         low = high
     for i in order[won:]:
-        _move(problem, counts, rows[i], places[i], rivals[i])
+        _move(problem, counts, rows[i], slots[i], rivals[i])
     return chosen
 
 
 @compiled()
 def _winner(problem: _Problem, offsets: Array, row: int, without: int) -> int:
     best, winner = -np.inf, 0
-    for place in range(problem.candidates.shape[1]):
-        bid = problem.logs[row, place] + offsets[problem.candidates[row, place]]
-        if place != without and bid > best:
-            best, winner = bid, place
+    for slot in range(problem.candidates.shape[1]):
+        bid = problem.logs[row, slot] + offsets[problem.candidates[row, slot]]
+        if slot != without and bid > best:
+            best, winner = bid, slot
     return winner
 
 
@@ -142,9 +142,9 @@ def _count(problem: _Problem, offsets: Array) -> Array:
     """Per class, the rows that it wins rightly, and all that it wins."""
     counts = np.zeros((len(offsets), 2))
     for row in range(len(problem.candidates)):
-        place = _winner(problem, offsets, row, -1)
-        counts[problem.candidates[row, place], 0] += problem.credit[row, place]
-        counts[problem.candidates[row, place], 1] += 1
+        slot = _winner(problem, offsets, row, -1)
+        counts[problem.candidates[row, slot], 0] += problem.credit[row, slot]
+        counts[problem.candidates[row, slot], 1] += 1
     return counts
 
 
@@ -152,27 +152,27 @@ def _count(problem: _Problem, offsets: Array) -> Array:
 def _move(problem: _Problem, counts: Array, row: int, loser: int, winner: int) -> float:
     """Hand the row from one of its candidates to another, and return what that gains."""
     gain = 0.0
-    for place, sign in ((loser, -1.0), (winner, 1.0)):
-        own = problem.candidates[row, place]
-        gain -= _worth(problem, counts, own)
-        counts[own, 0] += sign * problem.credit[row, place]
-        counts[own, 1] += sign
-        gain += _worth(problem, counts, own)
+    for slot, sign in ((loser, -1.0), (winner, 1.0)):
+        label = problem.candidates[row, slot]
+        gain -= _worth(problem, counts, label)
+        counts[label, 0] += sign * problem.credit[row, slot]
+        counts[label, 1] += sign
+        gain += _worth(problem, counts, label)
     return gain
 
 
 @compiled()
 def _total(problem: _Problem, counts: Array) -> float:
     total = 0.0
-    for own in range(len(counts)):
-        total += _worth(problem, counts, own)
+    for label in range(len(counts)):
+        total += _worth(problem, counts, label)
     return total
 
 
 @compiled()
-def _worth(problem: _Problem, counts: Array, own: int) -> float:
-    tp, positives = counts[own, 0], problem.positives[own]
+def _worth(problem: _Problem, counts: Array, label: int) -> float:
+    tp, positives = counts[label, 0], problem.positives[label]
     negatives = len(problem.candidates) - positives
-    objective = Objective(problem.metrics[own], problem.betas[own], 0.0)
-    metric = value(objective, tp, counts[own, 1] - tp, positives, negatives)
+    objective = Objective(problem.metrics[label], problem.betas[label], 0.0)
+    metric = value(objective, tp, counts[label, 1] - tp, positives, negatives)
     return float(metric + problem.micro * tp)

@@ -52,9 +52,13 @@ class TrainingData:
         """Some rows, or some features of them, a block at a time. Both must ascend."""
         cuts = np.searchsorted(rows, self.starts)
         for index in np.flatnonzero(np.diff(cuts)).tolist():
-            block, own = self.blocks[index], rows[cuts[index] : cuts[index + 1]]
+            block, block_rows = self.blocks[index], rows[cuts[index] : cuts[index + 1]]
             block = block if features is None else select(block, features)
-            yield block if len(own) == block.shape[0] else block[own - self.starts[index]]
+            yield (
+                block
+                if len(block_rows) == block.shape[0]
+                else block[block_rows - self.starts[index]]
+            )
 
     def take(self, rows: Array, features: Array | None = None) -> Matrix:
         """A copy of their `pieces`, in one."""
@@ -83,9 +87,9 @@ class Label:
         return cls(name, len(y), np.flatnonzero(y == 1), np.flatnonzero(y < 0))
 
     @classmethod
-    def in_column(cls, name: str, labels: Matrix, place: int, unlabelled: int) -> Self:
+    def in_column(cls, name: str, labels: Matrix, column: int, unlabelled: int) -> Self:
         """From `TrainingData.labels`."""
-        cells = slice(labels.indptr[place], labels.indptr[place + 1])
+        cells = slice(labels.indptr[column], labels.indptr[column + 1])
         rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
         return cls(name, labels.shape[0], rows[values > 0], rows[values < 0], unlabelled)
 
@@ -136,7 +140,7 @@ class Expansion:
     """Σ coefficient · k(x, training row)."""
 
     kernel: Kernel
-    rows: Array  # int64, ascending: the support vectors' places among all training rows
+    rows: Array  # int64, ascending: the support vectors' indices among all training rows
     coefficients: Array  # float64
 
 
@@ -225,7 +229,7 @@ class LocalShards:
         self._evaluators: list[Evaluator] = []
 
     def start(self, make: Callable[..., Evaluator], arguments: Sequence[tuple[Any, ...]]) -> None:
-        self._evaluators = [make(self._data, *own) for own in arguments]
+        self._evaluators = [make(self._data, *shard_arguments) for shard_arguments in arguments]
 
     def ask(self, requests: Sequence[Any]) -> list[Any]:
         pairs = zip(self._evaluators, requests, strict=True)

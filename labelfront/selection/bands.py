@@ -127,10 +127,10 @@ class Evidence(NamedTuple):
         for run, floor in enumerate(self.floors):
             # The pooled metric stands for the mean of the labels' own, on a share of their rows.
             weighed = Goal(goal.objective, goal.micro_weights / self.shares[run])
-            own = self.run_of_row == run
-            scores, parts = self.scores[own], replace(split.by_part, of_row=self.parts[own])
+            in_run = self.run_of_row == run
+            scores, parts = self.scores[in_run], replace(split.by_part, of_row=self.parts[in_run])
             cuts = choose_thresholds(
-                weighed, scores[None, None], self.y[own], parts, signal, self.unlisted[run]
+                weighed, scores[None, None], self.y[in_run], parts, signal, self.unlisted[run]
             )
             thresholds.append(cuts.thresholds[:, 0].clip(floor))
         return Bands(self.slopes, self.intercepts, np.array(thresholds)[self.run_of_band])
@@ -172,7 +172,7 @@ def _calibrate(scores: Array, sizes: Array, y: Array, most: int) -> tuple[Array,
     Labels with more than `most` positives count as having that many.
     """
     count, sizes = len(EDGES), sizes.clip(max=np.log(most))
-    nearness = np.stack([np.interp(sizes, _LOG_EDGES, own) for own in np.eye(count)], axis=1)
+    nearness = np.stack([np.interp(sizes, _LOG_EDGES, unit) for unit in np.eye(count)], axis=1)
     terms = np.hstack([nearness * scores[:, None], nearness])
     steps = np.kron(np.eye(2), np.diff(np.eye(count), axis=0))
     penalty = _SMOOTHNESS * steps.T @ steps + _PRIOR_WEIGHT * np.eye(2 * count)

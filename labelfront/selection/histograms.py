@@ -10,15 +10,15 @@ REACH = 4.0  # even bins span this many spreads to either side of the positives'
 
 @compiled(inline="always")
 def count_row(
-    cells: Array, origin: int, bins: int, places: Array, start: int, stop: int, weight: int
+    cells: Array, origin: int, bins: int, positions: Array, start: int, stop: int, weight: int
 ) -> None:
-    """Count a row for candidates `start` to `stop`, each at its place from 0 to `bins`.
+    """Count a row for candidates `start` to `stop`, each at its position from 0 to `bins`.
 
     `cells` are the flat histograms of (classes, candidates, bins), and the row's class begins at
     `origin`.
     """
     for candidate in range(start, stop):
-        cells[np.uint64(origin + candidate * bins + int(places[np.uint64(candidate)]))] += weight
+        cells[np.uint64(origin + candidate * bins + int(positions[np.uint64(candidate)]))] += weight
 
 
 @compiled()

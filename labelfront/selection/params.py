@@ -53,9 +53,9 @@ class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     @property
     def asked(self) -> dict[str, Any]:
         """The fields that count."""
-        own = {"fbeta": "beta", "recall_at_precision": "min_precision"}.get(self.metric or "")
+        parameter = {"fbeta": "beta", "recall_at_precision": "min_precision"}.get(self.metric or "")
         return self.model_dump(
-            include={"metric", "probability", own or "metric"}, exclude_none=True
+            include={"metric", "probability", parameter or "metric"}, exclude_none=True
         )
 
     def __str__(self) -> str:

@@ -55,7 +55,9 @@ def choose_thresholds(
     for s in np.flatnonzero(np.isinf(thresholds).any(axis=1)).tolist():
         silent = np.flatnonzero(np.isinf(thresholds[s]))
         seen = scores[s % len(scores), silent][:, parts.seen_by(s)]
-        thresholds[s, silent] = [just_above(own.max()) if len(own) else 0 for own in seen]
+        thresholds[s, silent] = [
+            just_above(candidate.max()) if len(candidate) else 0 for candidate in seen
+        ]
     if goal.objective.is_f1 and unlisted is None:
         for s in np.flatnonzero(counts.sum(axis=1)).tolist():
             seen, say = parts.seen_by(s), _RATE_POSITIVES / (_RATE_POSITIVES + counts[s, 1])
@@ -73,10 +75,10 @@ def _at_own_rate(scores: Array, y: Array, signal: bool) -> Array:
     count = min(int((1 + _EAGERNESS) * positives) + 2, len(y))
     top = np.sort(np.partition(scores, len(y) - count)[:, len(y) - count :])[:, ::-1]
     missed = np.count_nonzero(scores[:, y > 0] < top[:, positives - 1, None], axis=1)
-    place = np.minimum(positives + _EAGERNESS * signal * missed - 0.5, count - 1)
-    above, below = (top[np.arange(len(top)), end(place).astype(int)] for end in (np.floor, np.ceil))
+    rank = np.minimum(positives + _EAGERNESS * signal * missed - 0.5, count - 1)
+    above, below = (top[np.arange(len(top)), end(rank).astype(int)] for end in (np.floor, np.ceil))
     # Rows that tie may be very many, and stay below.
-    between = above + place % 1 * (below - above)
+    between = above + rank % 1 * (below - above)
     return np.asarray(np.where(above > below, between, above + CLEARANCE))
 
 
@@ -104,8 +106,8 @@ def assurable_precision(scores: Array, y: Array) -> float:
 def counts_above(scores: Array, thresholds: Array, y: Array, parts: Parts) -> tuple[Array, Array]:
     """The true and false positives of (candidates, rows) scores, by choice and candidate."""
     tp, fp = np.empty((2, *thresholds.shape))
-    for s, own in enumerate(thresholds):
-        said = (scores > own[:, None]) & parts.seen_by(s)
+    for s, fit_thresholds in enumerate(thresholds):
+        said = (scores > fit_thresholds[:, None]) & parts.seen_by(s)
         tp[s] = np.count_nonzero(said & (y > 0), axis=1)
         fp[s] = np.count_nonzero(said, axis=1) - tp[s]
     return tp, fp
@@ -117,7 +119,7 @@ def _histograms(scores: Array, y: Array, of_row: Array, sees: Array) -> tuple[Ar
     choices, candidates = len(sees), scores.shape[1]
     histograms = np.zeros((2, choices, candidates, _BINS))
     centres, spreads = np.zeros((choices, candidates)), np.zeros((choices, candidates))
-    weights, place = np.empty((2, len(y)), np.float32), np.empty(1)
+    weights, position = np.empty((2, len(y)), np.float32), np.empty(1)
     cells, per_class = histograms.reshape(-1), choices * candidates * _BINS
     for s in range(choices):
         positives = 0
@@ -126,16 +128,18 @@ def _histograms(scores: Array, y: Array, of_row: Array, sees: Array) -> tuple[Ar
             weights[0, i], weights[1, i] = seen * (1 - y[i]), seen * y[i]
             positives += seen * y[i]
         for c in range(candidates):
-            own = scores[s % len(scores), c]
-            below, of_negatives = winsorised(own, weights[0])
-            centre, of_positives = winsorised(own, weights[1])
+            candidate_scores = scores[s % len(scores), c]
+            below, of_negatives = winsorised(candidate_scores, weights[0])
+            centre, of_positives = winsorised(candidate_scores, weights[1])
             spread = bin_spread(float(positives), centre - below, of_positives, of_negatives)
             centres[s, c], spreads[s, c] = centre, spread
             scale, origin = _BINS / (2 * REACH * spread), (s * candidates + c) * _BINS
             for i in range(len(y)):
-                place[0] = min(max(_BINS / 2 + scale * (own[i] - centre), 0.0), _BINS - 1.0)
+                position[0] = min(
+                    max(_BINS / 2 + scale * (candidate_scores[i] - centre), 0.0), _BINS - 1.0
+                )
                 weight = weights[0, i] + weights[1, i]
-                count_row(cells, origin + y[i] * per_class, _BINS, place, 0, 1, weight)
+                count_row(cells, origin + y[i] * per_class, _BINS, position, 0, 1, weight)
     return histograms, centres, spreads
 
 
@@ -153,13 +157,13 @@ def _assured(
     thresholds = np.full((len(sees), scores.shape[1]), np.inf)
     for s in range(len(sees)):
         for c in range(scores.shape[1]):
-            own, ranked = scores[s % len(scores), c], order[s % len(scores), c]
+            candidate_scores, ranked = scores[s % len(scores), c], order[s % len(scores), c]
             tp = fp = found = 0.0
             above = np.inf
             for k in range(len(y) + 1):
                 if k < len(y) and not sees[s, of_row[ranked[k]]]:
                     continue
-                score = np.float64(own[ranked[k]]) if k < len(y) else above - 1e-3
+                score = np.float64(candidate_scores[ranked[k]]) if k < len(y) else above - 1e-3
                 gains = score < above and tp > found
                 if gains and precision_bound(tp, fp, z) >= min_precision:
                     thresholds[s, c], found = (above + score) / 2, tp

@@ -25,7 +25,7 @@ class Batch(NamedTuple):
     indptr: Array  # uint64
     columns: Array  # uint32
     values: Array  # float32
-    rows: Array  # int64: each row's place among all training rows
+    rows: Array  # int64: each row's index among all training rows
 
 
 def count_values(data: TrainingData) -> dict[str, Array]:

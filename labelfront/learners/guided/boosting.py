@@ -123,16 +123,16 @@ def off_centre(trees: Trees, points: Matrix, features: Array) -> Trees:
     by_column = points.tocsc() if sparse.issparse(points) else points
     cuts = trees.threshold.copy()
     for column in np.flatnonzero(np.isin(features, trees.feature)):
-        own = np.flatnonzero(trees.feature == features[column])
+        nodes = np.flatnonzero(trees.feature == features[column])
         values = np.sort(dense(by_column[:, [column]]), axis=None)
-        above = values.take(np.searchsorted(values, cuts[own], "right"), mode="clip")
-        cuts[own] += _OFF_CENTRE * np.maximum(above - cuts[own], 0)
+        above = values.take(np.searchsorted(values, cuts[nodes], "right"), mode="clip")
+        cuts[nodes] += _OFF_CENTRE * np.maximum(above - cuts[nodes], 0)
     return replace(trees, threshold=cuts)
 
 
 @compiled()
 def _preorder(leaves: Array, children: Array) -> tuple[Array, Array]:
-    """Each node's place among all splits and then all leaves, and how far on its right child is.
+    """Each node's index among all splits and then all leaves, and how far on its right child is.
 
     LightGBM numbers each tree's splits from 0, and its leaves from -1 down.
     """

@@ -40,12 +40,12 @@ def fit_directions(
     if newton.affordable(data.rows, batches.features):
         trains, shares = fold_models(data.split)
         models = newton.solve(batches, y, data.split.folds, trains)
-        own = np.full(data.rows, np.nan)
+        out_of_fold = np.full(data.rows, np.nan)
         for chunk, rows in newton.dense_rows(batches):
-            own[rows] = np.einsum("ij,ij->i", chunk, models[data.split.folds[rows]])
-        own[data.split.folds < 0] = np.nan
+            out_of_fold[rows] = np.einsum("ij,ij->i", chunk, models[data.split.folds[rows]])
+        out_of_fold[data.split.folds < 0] = np.nan
         weights = np.hstack([weights, (shares @ models)[:, None]], dtype=np.float32)
-        scores = np.hstack([scores, own[:, None]], dtype=np.float32)
+        scores = np.hstack([scores, out_of_fold[:, None]], dtype=np.float32)
     return Directions(weights, scores)
 
 
@@ -72,8 +72,10 @@ def _descend_all(solver: "_Solver", split: Split) -> Directions:
         for model, share in enumerate(shares[group]):
             weights += np.float32(share) * models[:, model]
         if first < len(split.trains):
-            own = split.folds.astype(np.int64) - first
-            first_lane = np.where((own >= 0) & (own < MODELS), own * DIRECTIONS, -1)
+            row_models = split.folds.astype(np.int64) - first
+            first_lane = np.where(
+                (row_models >= 0) & (row_models < MODELS), row_models * DIRECTIONS, -1
+            )
             for batch in solver.batches:
                 score_rows(table, batch, first_lane, scores)
     return Directions(weights, scores)

@@ -85,11 +85,11 @@ def fit_families(
 def blended(fitted: Sequence[Fitted], coefficients: Array, features: int) -> Predictor:
     """The blend of all directions as one set of weights, and trees."""
     weights, trees, bias = np.zeros(features, np.float32), [], 0.0
-    for part, own in zip(fitted, by_family(fitted, coefficients), strict=True):
+    for part, family_coefficients in zip(fitted, by_family(fitted, coefficients), strict=True):
         if isinstance(part.model, Trees):
-            trees.append(part.model.times(own[0]))
+            trees.append(part.model.times(family_coefficients[0]))
         else:
-            summed = part.model @ own.astype(np.float32)
+            summed = part.model @ family_coefficients.astype(np.float32)
             weights[part.family.features] += summed[:-1]
             bias += float(summed[-1])
     return Predictor(np.array([bias]), weights[None], trees=Trees.joined(trees) if trees else None)
@@ -139,8 +139,8 @@ def _joined(data: TrainingData, family: Family, parts: list[tuple[Array | Trees,
         return Fitted(family, parts[0][1], parts[0][0])
     scores, kept = np.full((data.rows, 1), np.nan, np.float32), []
     for model, share in enumerate(fold_models(data.split)[1]):
-        trees, own = parts[model]
-        scores[data.split.folds == model, 0] = own
+        trees, fold_scores = parts[model]
+        scores[data.split.folds == model, 0] = fold_scores
         if share and isinstance(trees, Trees):
             kept.append(trees.times(share))
     return Fitted(family, scores, Trees.joined(kept))

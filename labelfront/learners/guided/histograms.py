@@ -90,18 +90,20 @@ def fill(rows: Rows, maps: Array, out: Array) -> None:
     scores, y, folds, weights = rows
     _, searches, population, bins = out.shape
     size = scores.shape[1]
-    places = np.empty(len(maps) * LANES, np.float32)
+    positions = np.empty(len(maps) * LANES, np.float32)
     cells = out.reshape(-1)
     for i in range(len(y)):
         for group in range(len(maps)):
-            place = load(maps, group * (size + 1) + size)
+            position = load(maps, group * (size + 1) + size)
             for a in range(size):
-                place = place + splat(scores[i, a]) * load(maps, group * (size + 1) + a)
-            store(places, group, minimum(maximum(place, splat(0)), splat(bins - 1)))
+                position = position + splat(scores[i, a]) * load(maps, group * (size + 1) + a)
+            store(positions, group, minimum(maximum(position, splat(0)), splat(bins - 1)))
         first, weight = y[i] * searches * population * bins, weights[i]
         for s in range(searches):
             if s != folds[i]:
-                count_row(cells, first, bins, places, s * population, (s + 1) * population, weight)
+                count_row(
+                    cells, first, bins, positions, s * population, (s + 1) * population, weight
+                )
 
 
 class Shard:

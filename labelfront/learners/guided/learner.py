@@ -90,8 +90,10 @@ def _shares(fitted: Sequence[Fitted], coefficients: Array) -> dict[str, float]:
     parts: dict[str, Array] = {}
     if len({part.family.view for part in fitted}) == 1:
         return {fitted[0].family.view: 1.0}
-    for part, own in zip(fitted, by_family(fitted, coefficients), strict=True):
-        parts[part.family.view] = part.scores @ own + parts.get(part.family.view, 0)
+    for part, values in zip(fitted, by_family(fitted, coefficients), strict=True):
+        parts[part.family.view] = part.scores @ values + parts.get(part.family.view, 0)
     scored = np.isfinite(sum(parts.values()))
-    spreads = np.array([own[scored].std() if scored.any() else 0 for own in parts.values()]) + 1e-12
+    spreads = (
+        np.array([values[scored].std() if scored.any() else 0 for values in parts.values()]) + 1e-12
+    )
     return dict(zip(parts, (spreads / spreads.sum()).round(4).tolist(), strict=True))

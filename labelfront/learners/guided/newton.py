@@ -26,12 +26,12 @@ def affordable(rows: int, features: int) -> bool:
 
 
 def dense_rows(batches: Batches) -> Iterator[tuple[Array, Array]]:
-    """Chunks of rows, each row followed by 1, with their places among all training rows."""
+    """Chunks of rows, each row followed by 1, with their indices among all training rows."""
     for indptr, columns, values, rows in batches:
         for start in range(0, len(rows), _CHUNK_ROWS):
             ends = indptr[start : start + _CHUNK_ROWS + 1].astype(np.int64)
-            own = slice(ends[0], ends[-1])
-            parts = values[own], columns[own].view(np.int32), (ends - ends[0]).astype(np.int32)
+            cells = slice(ends[0], ends[-1])
+            parts = values[cells], columns[cells].view(np.int32), (ends - ends[0]).astype(np.int32)
             chunk = sparse.csr_array(parts, (len(ends) - 1, batches.features + 1), float).toarray()
             chunk[:, -1] = 1
             yield chunk, rows[start : start + _CHUNK_ROWS]
@@ -56,8 +56,8 @@ def solve(batches: Batches, y: Array, folds: Array, trains: Array) -> Array:
             inside[:, rows] = now
             crossed += int(np.count_nonzero(change))
             targets += (change * sign) @ chunk
-            for gram, own in zip(grams, change, strict=True):
-                entered, left = chunk[own > 0], chunk[own < 0]
+            for gram, fold_change in zip(grams, change, strict=True):
+                entered, left = chunk[fold_change > 0], chunk[fold_change < 0]
                 gram += entered.T @ entered - left.T @ left
         weights[:] = np.linalg.solve(grams, targets[..., None])[..., 0]
         if crossed <= _SETTLED * np.count_nonzero(inside):

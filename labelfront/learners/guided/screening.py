@@ -30,36 +30,36 @@ class Trial:
     labels: list[Label]
 
     def gains(self, share: slice) -> dict[int, list[Array]]:
-        """Of some of the labels, by their places."""
-        places = range(len(self.labels))[share]
-        return {place: _gains(self.data, self.labels[place]) for place in places}
+        """Of some of the labels, by their indices."""
+        indices = range(len(self.labels))[share]
+        return {index: _gains(self.data, self.labels[index]) for index in indices}
 
     def unpaying_views(self, shares: Sequence[dict[int, list[Array]]]) -> list[str]:
         """The views that add nothing to the linear one. Where there is doubt, one is not listed."""
-        by_place = {place: own for share in shares for place, own in share.items()}
-        gains = np.array([by_place[place] for place in range(len(self.labels))]).swapaxes(0, 1)
+        by_label = {index: gain for share in shares for index, gain in share.items()}
+        gains = np.array([by_label[index] for index in range(len(self.labels))]).swapaxes(0, 1)
         others = [view for view in self.data.layout.views if view != "linear"]
-        return [view for view, own in zip(others, gains, strict=True) if not _pays(own)]
+        return [view for view, gain in zip(others, gains, strict=True) if not _pays(gain)]
 
 
 def trial_of(
-    survey: Survey, preprocessor: Preprocessor, places: Array, groups: Array
+    survey: Survey, preprocessor: Preprocessor, indices: Array, groups: Array
 ) -> Trial | None:
     """None where it would save too little, or tell too little.
 
-    It takes its rows from these `places` in the sample, and keeps their `groups` together.
+    It takes its rows from these `indices` in the sample, and keeps their `groups` together.
     """
     views, labels = preprocessor.views, min(survey.labels, MOST_LABELS)
     rows = min(
-        len(places), max(FEWEST_ROWS, min(survey.rows // (2 * SAVING), MOST_CELLS // labels))
+        len(indices), max(FEWEST_ROWS, min(survey.rows // (2 * SAVING), MOST_CELLS // labels))
     )
     sample = survey.summary.sample
     costly = survey.rows * survey.labels >= SAVING * rows * labels
     if len(views) == 1 or not costly or sample.block.labels is None:
         return None
     rng = np.random.default_rng(survey.seed)
-    chosen = np.sort(rng.permutation(len(places))[:rows])
-    block = sample.take(places[chosen]).block
+    chosen = np.sort(rng.permutation(len(indices))[:rows])
+    block = sample.take(indices[chosen]).block
     tried = _labels(block.labels)
     if 2 * len(tried) < labels:
         return None
@@ -92,16 +92,18 @@ def _gains(data: TrainingData, label: Label) -> list[Array]:
     y, folds = label.y[known], data.split.folds[known]
     scores = {}
     for part in fit_families(data, label, families, LocalShards(data)):
-        own = part.scores[known].mean(axis=1)
-        scores[part.family.view] = own / max(own.std(), 1e-6)
+        view_scores = part.scores[known].mean(axis=1)
+        scores[part.family.view] = view_scores / max(view_scores.std(), 1e-6)
 
-    def by_fold(own: Array) -> Array:
-        return np.array([_average_precision(own[folds == f], y[folds == f]) for f in range(FOLDS)])
+    def by_fold(view_scores: Array) -> Array:
+        return np.array(
+            [_average_precision(view_scores[folds == f], y[folds == f]) for f in range(FOLDS)]
+        )
 
     linear = scores.pop("linear")
     return [
-        max(by_fold(own), by_fold(own + linear), key=sum) - by_fold(linear)
-        for own in scores.values()
+        max(by_fold(view_scores), by_fold(view_scores + linear), key=sum) - by_fold(linear)
+        for view_scores in scores.values()
     ]
 
 

@@ -56,9 +56,11 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
     thresholds = thresholds.astype(np.float32)  # A model keeps them so.
     tp, fp = counts_above(scores, thresholds, y, parts)
     merits = values(objective, tp, fp, counts)
-    for m, own in enumerate(figures):
-        own["threshold"] = float(thresholds[-1, m]) if thresholds[-1, m] < np.inf else None
-        own |= _holdout_figures(scores[m], y, tp[-1, m], fp[-1, m], merits[-1, m])
+    for m, member_figures in enumerate(figures):
+        member_figures["threshold"] = (
+            float(thresholds[-1, m]) if thresholds[-1, m] < np.inf else None
+        )
+        member_figures |= _holdout_figures(scores[m], y, tp[-1, m], fp[-1, m], merits[-1, m])
     merits[~tuned] = estimates
     *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
 
@@ -110,12 +112,14 @@ def _boundary_will_do(
     """Where the SVM's own boundary is as good as the threshold, and does not flood."""
     counts = parts.sees @ parts.class_counts(y)
     tuned = counts_above(scores, thresholds, y, parts)
-    own = counts_above(scores, np.zeros_like(thresholds), y, parts)
-    gain = values(objective, *tuned, counts) - values(objective, *own, counts)
-    said, said_own = np.add(*tuned), np.add(*own)
+    at_boundary = counts_above(scores, np.zeros_like(thresholds), y, parts)
+    gain = values(objective, *tuned, counts) - values(objective, *at_boundary, counts)
+    said, said_at_boundary = np.add(*tuned), np.add(*at_boundary)
     if objective.metric == ACCURACY:  # the boundary aims at that: leave it on McNemar's evidence
-        gain -= 2 * np.sqrt(np.abs(said - said_own)) / np.fmax(counts.sum(axis=1), 1)[:, None]
-    return np.asarray((gain <= 0) & (said_own <= np.maximum(said, counts[:, 1:])))
+        gain -= (
+            2 * np.sqrt(np.abs(said - said_at_boundary)) / np.fmax(counts.sum(axis=1), 1)[:, None]
+        )
+    return np.asarray((gain <= 0) & (said_at_boundary <= np.maximum(said, counts[:, 1:])))
 
 
 def _leave_one_out(dual: Dual, objective: Objective, member: Candidate, scores: Array) -> float:
@@ -124,8 +128,8 @@ def _leave_one_out(dual: Dual, objective: Objective, member: Candidate, scores: 
     That is Jaakkola and Haussler's leave-one-out bound. A row on the margin counts half, since
     the others there would make up for part of it. The training metric breaks ties.
     """
-    own = np.where(np.abs(member.beta) < 1, member.beta / 2, member.beta)
-    left_out = scores - member.c * own * dual.space.diagonal[dual.rows]
+    self_weights = np.where(np.abs(member.beta) < 1, member.beta / 2, member.beta)
+    left_out = scores - member.c * self_weights * dual.space.diagonal[dual.rows]
     positives, negatives = float(dual.positives), float(len(scores) - dual.positives)
 
     def metric(said: Array) -> float:

@@ -117,8 +117,8 @@ class Dual:
 
     def _round(self, now: Candidate, slope: Array, chosen: Array) -> Candidate:
         rows, part = self.rows[chosen], now.beta[chosen]
-        gram, places = self.space.among(rows)
-        smo(gram, places, slope[chosen], part, self.low[chosen], _SHRINK, _STEPS * len(rows))
+        gram, indices = self.space.among(rows)
+        smo(gram, indices, slope[chosen], part, self.low[chosen], _SHRINK, _STEPS * len(rows))
         beta, image = now.beta.copy(), now.image.copy()
         self.space.add(image, rows, part - beta[chosen])
         beta[chosen] = part

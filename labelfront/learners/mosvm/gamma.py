@@ -27,8 +27,8 @@ def first_guess(data: TrainingData, kind: str) -> float:
     """1 / the features' total variance; for the polynomial kernel, 1 / the mean of x·x."""
     sums, square, trained = np.zeros(data.features), 0.0, ~data.split.holdout
     rows = np.count_nonzero(trained)
-    for block, own in zip(data.blocks, np.split(trained, data.starts[1:-1]), strict=True):
-        values = block[own].astype(np.float64)
+    for block, block_trained in zip(data.blocks, np.split(trained, data.starts[1:-1]), strict=True):
+        values = block[block_trained].astype(np.float64)
         sums += values.sum(axis=0)
         square += (values * values).sum() / rows
     size = square - sums @ sums / rows**2 if kind == "rbf" else square
@@ -102,9 +102,11 @@ def _correlation(gram: Array, truths: Array, folds: Array) -> float:
         inverse += np.triu(inverse, 1).T
         duals, estimates = inverse @ truths, np.empty_like(truths)
         for fold in np.unique(folds):
-            own = np.flatnonzero(folds == fold)
-            left_out = truths[own] - np.linalg.solve(inverse[np.ix_(own, own)], duals[own])
-            estimates[own] = left_out - left_out.mean(axis=0)
+            fold_rows = np.flatnonzero(folds == fold)
+            left_out = truths[fold_rows] - np.linalg.solve(
+                inverse[np.ix_(fold_rows, fold_rows)], duals[fold_rows]
+            )
+            estimates[fold_rows] = left_out - left_out.mean(axis=0)
         ranks = rankdata(estimates, axis=0) - (len(gram) + 1) / 2
         lengths = np.maximum(np.linalg.norm(ranks, axis=0), 1e-12)
         best = np.maximum(best, (ranks * truths).sum(axis=0) / lengths)

@@ -37,8 +37,10 @@ def survivors(rank: Array, log_c: Array, count: int) -> Array:
     safe, tied = np.flatnonzero(rank < last), np.flatnonzero(rank == last)
     tied = tied[np.argsort(log_c[tied], kind="stable")]
     while len(safe) + len(tied) > count:
-        place = log_c[tied]
-        leaving = 1 + int(np.argmin(place[2:] - place[:-2])) if len(tied) > 2 else len(tied) - 1
+        tied_log_c = log_c[tied]
+        leaving = (
+            1 + int(np.argmin(tied_log_c[2:] - tied_log_c[:-2])) if len(tied) > 2 else len(tied) - 1
+        )
         tied = np.concatenate([tied[:leaving], tied[leaving + 1 :]])
     return np.concatenate([safe, tied])
 

@@ -43,11 +43,11 @@ def coefficients_of(
 
 
 def pack_refit(
-    data: TrainingData, dual: Dual, member: Candidate, place: int
+    data: TrainingData, dual: Dual, member: Candidate, position: int
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     index, (coefficients,), (shift,) = coefficients_of(data, dual, [member])
     figures = {
-        "member": place,
+        "member": position,
         "C": member.c,
         "intercept": member.c * (dual.offset(member) - float(shift)),
         "support_vectors": int(np.count_nonzero(member.beta)),

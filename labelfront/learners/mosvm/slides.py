@@ -96,6 +96,6 @@ def _vary(alphas: Array, parents: Array, rng: np.random.Generator) -> Array:
     offspring: Array = np.where(
         rng.integers(2, size=alphas.shape, dtype=bool), alphas[mothers], alphas[fathers]
     )
-    places = rng.integers(offspring.size, size=len(offspring))
-    offspring.flat[places] = np.clip(rng.uniform(-1, 2, len(places)), 0, 1)
+    indices = rng.integers(offspring.size, size=len(offspring))
+    offspring.flat[indices] = np.clip(rng.uniform(-1, 2, len(indices)), 0, 1)
     return offspring

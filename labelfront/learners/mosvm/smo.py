@@ -11,7 +11,7 @@ from labelfront.compiled import compiled
 from labelfront_runtime.arrays import Array
 
 MAX_WORKING_SET = 2048
-_PLACE = MAX_WORKING_SET - 1  # the low bits of a key, which hold a row's place
+_INDEX_BITS = MAX_WORKING_SET - 1  # the low bits of a key, which hold a row's index
 _BARRED = np.float32(1e9)
 _FAST = {"nsz", "arcp", "contract", "reassoc", "nnan", "ninf"}
 
@@ -32,11 +32,11 @@ def violations(slope: Array, beta: Array, low: Array, rising: Array, falling: Ar
 
 
 @compiled(inline="always")
-def _key(value: np.float32, place: int) -> np.int32:
+def _key(value: np.float32, index: int) -> np.int32:
     """An integer that orders as `value` does. Its maximum vectorises, and an argmax does not."""
     bits = np.float32(value).view(np.int32)
     ordered = np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
-    return np.int32((ordered & ~_PLACE) | np.int32(place))
+    return np.int32((ordered & ~_INDEX_BITS) | np.int32(index))
 
 
 @compiled(fastmath=_FAST)
@@ -46,20 +46,20 @@ def _steepest(slope: Array, bar: Array, first: Array, second: Array, step: np.fl
     for k in range(len(slope)):
         slope[k] -= step * (first[k] - second[k])
         best = max(best, _key(slope[k] - bar[k], k))
-    return int(best & _PLACE)
+    return int(best & _INDEX_BITS)
 
 
 @compiled(fastmath=_FAST)
 def _partner(slope: Array, bar: Array, diagonal: Array, row: Array, i: int) -> tuple[int, float]:
     """The row to lower against i, by Fan, Chen and Lin's second-order rule, and the violation."""
     best, widest = np.int32(0), np.int32(0)
-    top, own = slope[i], diagonal[i]
+    top, diagonal_i = slope[i], diagonal[i]
     for k in range(len(slope)):
         rise = max(top - slope[k] - bar[k], np.float32(0))
-        curvature = max(own + diagonal[k] - row[k] - row[k], np.float32(1e-7))
+        curvature = max(diagonal_i + diagonal[k] - row[k] - row[k], np.float32(1e-7))
         best = max(best, _key(rise * rise / curvature, k))
         widest = max(widest, np.float32(rise).view(np.int32))
-    return int(best & _PLACE), float(np.int32(widest).view(np.float32))
+    return int(best & _INDEX_BITS), float(np.int32(widest).view(np.float32))
 
 
 @compiled()

@@ -28,7 +28,7 @@ class GramSpace:
         self.diagonal = gram.diagonal().astype(np.float64)
 
     def among(self, rows: Array) -> tuple[Array, Array]:
-        """A matrix that holds the kernel among `rows`, and their places in it."""
+        """A matrix that holds the kernel among `rows`, and their indices in it."""
         return self._gram, rows
 
     def add(self, image: Array, rows: Array, amounts: Array) -> None:

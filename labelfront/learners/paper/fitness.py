@@ -15,9 +15,9 @@ TIE_BREAK = 1e-9
 @compiled()
 def _rows_below(below: Array, u: float) -> float:
     """How many rows lie below u, taking them as evenly spread within a bin."""
-    place = position(u)
-    k = min(int(place), BINS - 1)
-    return float(below[k] + (place - k) * (below[k + 1] - below[k]))
+    bin_position = position(u)
+    k = min(int(bin_position), BINS - 1)
+    return float(below[k] + (bin_position - k) * (below[k + 1] - below[k]))
 
 
 @compiled()

@@ -60,9 +60,9 @@ def position(u: float) -> float:
 
 
 @compiled()
-def offset(place: float) -> float:
-    """The u that lies at `place`: the inverse of `position`."""
-    return (place - _HALF) / (_HALF - abs(place - _HALF))
+def offset(bin_position: float) -> float:
+    """The u that lies at `bin_position`: the inverse of `position`."""
+    return (bin_position - _HALF) / (_HALF - abs(bin_position - _HALF))
 
 
 @compiled()
@@ -71,8 +71,8 @@ def _count(projections: Array, classes: Array, bins: Array, tile: int, counts: A
     centre, scale = load(bins[0], tile), load(bins[1], tile)
     for i in range(len(classes)):
         u = (load(projections, i) - centre) / scale
-        place = half + half * u / (one + maximum(u, zero - u))
-        store(projections, i, minimum(maximum(place, zero), last))
+        bin_position = half + half * u / (one + maximum(u, zero - u))
+        store(projections, i, minimum(maximum(bin_position, zero), last))
     cells, candidates = counts.reshape(-1), counts.shape[1]
     lanes = min(LANES, candidates - tile * LANES)
     for i in range(len(classes)):

@@ -66,9 +66,9 @@ def csr_arrays(block: Matrix) -> tuple[Array, Array, Array]:
 def project(block: Matrix, rows: Array, tiles: Array) -> Array:
     """float32 (tiles, rows, LANES)."""
     out = np.empty((len(tiles), len(rows), LANES), np.float32)
-    for tile, own in zip(frozen(tiles), out, strict=True):
+    for tile, tile_out in zip(frozen(tiles), out, strict=True):
         if isinstance(block, np.ndarray):
-            project_dense(frozen(block), rows, tile, own)
+            project_dense(frozen(block), rows, tile, tile_out)
         else:
-            project_csr(csr_arrays(block), rows, tile, own)
+            project_csr(csr_arrays(block), rows, tile, tile_out)
     return out

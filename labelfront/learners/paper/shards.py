@@ -88,7 +88,7 @@ class Judge:
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _BlockRows:
     training: Array
     classes: Array
     validation: Array
@@ -98,9 +98,11 @@ class Shard:
     def __init__(self, data: TrainingData, roles: dict[int, Array], judge: Judge) -> None:
         self._blocks, self._judge = data.blocks, judge
         self._rows = {}
-        for block, own in roles.items():
-            training = np.flatnonzero((own == 0) | (own == 1))
-            self._rows[block] = _Rows(training, own[training], np.flatnonzero(own == VALIDATES))
+        for block, block_roles in roles.items():
+            training = np.flatnonzero((block_roles == 0) | (block_roles == 1))
+            self._rows[block] = _BlockRows(
+                training, block_roles[training], np.flatnonzero(block_roles == VALIDATES)
+            )
 
     def __call__(self, request: Draw | Count | Validate) -> Any:
         if isinstance(request, Draw):
@@ -177,7 +179,7 @@ class ShardedRows:
 
 def deal(roles: list[Array], shards: int) -> list[dict[int, Array]]:
     """Share out the blocks, fullest first, each to the shard with the fewest training rows."""
-    costs = [np.count_nonzero((own == 0) | (own == 1)) for own in roles]
+    costs = [np.count_nonzero((block_roles == 0) | (block_roles == 1)) for block_roles in roles]
     shares: list[list[int]] = [[] for _ in range(shards)]
     loads = np.zeros(shards, np.int64)
     for block in sorted(range(len(roles)), key=lambda block: -costs[block]):

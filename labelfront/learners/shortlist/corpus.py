@@ -32,7 +32,7 @@ class Corpus(NamedTuple):
     holdout: Array  # bool per row
     held: Array  # int64, ascending
     held_starts: Array  # uint64
-    held_places: Array  # uint32, in `held`
+    held_indices: Array  # uint32, in `held`
     held_values: Array  # float32
 
     @classmethod
@@ -44,11 +44,11 @@ class Corpus(NamedTuple):
         held = np.flatnonzero(holdout)
         rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
         by_feature = _as_new_rows(rows[held].tocsc(), occurrences, data)
-        own = starts.astype(np.uint64), columns.view(np.uint32), values
+        by_row = starts.astype(np.uint64), columns.view(np.uint32), values
         arrays = (
             labelled,
-            *own,
-            *_index(*own, data.features, len(labelled)),
+            *by_row,
+            *_index(*by_row, data.features, len(labelled)),
             holdout,
             held,
             by_feature.indptr.astype(np.uint64),

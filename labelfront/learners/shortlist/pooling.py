@@ -26,8 +26,8 @@ def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
     members = members[np.lexsort((ties[members], keys[members]))]
     affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
     members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-    own = (Label.in_column("", labels, at, len(data.unlabelled)) for at in members.tolist())
-    return list(zip(own, keys[members].tolist(), strict=True))
+    sampled = (Label.in_column("", labels, at, len(data.unlabelled)) for at in members.tolist())
+    return list(zip(sampled, keys[members].tolist(), strict=True))
 
 
 def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:

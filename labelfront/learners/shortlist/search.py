@@ -16,7 +16,7 @@ class Scratch(NamedTuple):
     """Arrays as long as the rows or the features. Whoever uses one leaves it all 0 again, so that
     a label costs what it touches."""
 
-    places: Array  # uint32 per feature: its place among the label's features, from 1
+    slots: Array  # uint32 per feature: its index among the label's features, from 1
     taken: Array  # bool per row: on the shortlist, or without a value for the label
     sums: Array  # float32 per row
     touched: Array  # uint32 per row, and one more. Need not be left 0
@@ -29,7 +29,7 @@ def scratch_for(corpus: Corpus) -> Scratch:
     """The calling thread's own."""
     rows, features = len(corpus.row_starts) - 1, len(corpus.steps)
     scratch: Scratch | None = getattr(_local, "scratch", None)
-    if scratch is None or (len(scratch.taken), len(scratch.places)) != (rows, features):
+    if scratch is None or (len(scratch.taken), len(scratch.slots)) != (rows, features):
         scratch = _local.scratch = Scratch(
             np.zeros(features, np.uint32),
             np.zeros(rows, bool),
@@ -81,11 +81,11 @@ def highest_rows(
         scores[i] = sums[row] * np.float32(not (taken[row] | (len(barred) > 0 and barred[row])))
         sums[row] = 0
     rows = np.empty(min(count, found), np.int64)
-    places = _highest(scores, count)
-    for i in range(len(places)):
-        rows[i] = touched[places[i]]
+    indices = _highest(scores, count)
+    for i in range(len(indices)):
+        rows[i] = touched[indices[i]]
         taken[rows[i]] = True
-    return rows[: len(places)]
+    return rows[: len(indices)]
 
 
 @compiled()
@@ -100,12 +100,12 @@ def highest_held(
 ) -> tuple[Array, Array]:
     """The `count` held-out rows that are not taken and score highest above `floor`, ascending, and
     their exact scores."""
-    starts, held_places, values = corpus.held_starts, corpus.held_places, corpus.held_values
+    starts, held_indices, values = corpus.held_starts, corpus.held_indices, corpus.held_values
     sums = scratch.sums[: len(corpus.held)]
     for a in range(len(features)):
         weight = weights[a]
         for k in range(starts[features[a]], starts[features[a] + 1]):
-            sums[held_places[k]] += weight * values[k]
+            sums[held_indices[k]] += weight * values[k]
     above = np.flatnonzero(sums > np.float32(floor - bias))
     above = above[~scratch.taken[corpus.held[above]]]
     above = above[_highest(sums[above] - np.float32(floor - bias), count)]
@@ -116,7 +116,7 @@ def highest_held(
 
 @compiled()
 def _highest(scores: Array, count: int) -> Array:
-    """The places of the `count` highest positive scores, ascending. Earlier ones win ties.
+    """The indices of the `count` highest positive scores, ascending. Earlier ones win ties.
 
     A histogram finds the few that need sorting.
     """
@@ -128,14 +128,14 @@ def _highest(scores: Array, count: int) -> Array:
     while last > 0 and above + counts[last] < count:
         above += counts[last]
         last -= 1
-    places, found = np.empty(above + counts[last] + 1, np.int64), 0
+    indices, found = np.empty(above + counts[last] + 1, np.int64), 0
     for i in range(len(scores)):
-        places[found] = i
+        indices[found] = i
         found += (np.uint32(scores[i] * scale) >= last) & (scores[i] > 0)
-    places = places[:found]
+    indices = indices[:found]
     if found <= count:
-        return places
-    edge = np.flatnonzero((scores[places] * scale).astype(np.uint32) == last)
+        return indices
+    edge = np.flatnonzero((scores[indices] * scale).astype(np.uint32) == last)
     kept = np.ones(found, np.bool_)
-    kept[edge[np.argsort(-scores[places[edge]], kind="mergesort")[count - above :]]] = False
-    return places[kept]
+    kept[edge[np.argsort(-scores[indices[edge]], kind="mergesort")[count - above :]]] = False
+    return indices[kept]

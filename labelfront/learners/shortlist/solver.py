@@ -32,12 +32,12 @@ class Linear(NamedTuple):
     support: Array  # the negatives that shaped it
 
 
-class _Rows(NamedTuple):
+class _Shortlist(NamedTuple):
     """The shortlist, positives first, as CSR over the label's own scaled features."""
 
     rows: Array
     starts: Array
-    places: Array
+    slots: Array
     values: Array
     norms: Array
     alpha: Array
@@ -105,7 +105,7 @@ def _fit(
     if not count:
         return Linear(np.zeros(0, np.uint32), np.zeros(0, np.float32), -1.0, negatives.copy())
     state = np.full(1, seed | 1, np.uint64)
-    features, scales, centroid = _features(corpus, scratch.places, positives)
+    features, scales, centroid = _features(corpus, scratch.slots, positives)
     visits, hard = _VISITS[0] + _VISITS[1] * count, _HARD[0] + _HARD[1] * count
     taken[positives] = True
     negatives = negatives[~taken[negatives]]
@@ -115,20 +115,18 @@ def _fit(
         drawn = _drawn(corpus.labelled, taken, barred, _RANDOM[0] + _RANDOM[1] * count, state)
         negatives = np.concatenate((near, drawn))
     none = np.zeros(0, np.float32)
-    empty = _Rows(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
-    listed = _extended(
-        corpus, scratch.places, scales, empty, np.concatenate((positives, negatives))
-    )
+    empty = _Shortlist(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
+    listed = _extended(corpus, scratch.slots, scales, empty, np.concatenate((positives, negatives)))
 
     softness = 0.5 * count**COST_DECAY / COST
     weights, bias = np.zeros(len(features), np.float32), -1.0
     for _ in range(rounds):
         bias = _descend(listed, count, softness, weights, bias, EPOCHS, state)
         more = highest_rows(corpus, scratch, barred, features, weights * scales, visits, hard)
-        listed = _extended(corpus, scratch.places, scales, listed, more)
+        listed = _extended(corpus, scratch.slots, scales, listed, more)
     bias = _descend(listed, count, softness, weights, bias, EPOCHS + 1 + (rounds == 0), state)
 
-    scratch.places[features], taken[listed.rows] = 0, False
+    scratch.slots[features], taken[listed.rows] = 0, False
     weights *= scales
     kept = np.flatnonzero(np.abs(weights) >= LEAST_WEIGHT)
     kept = kept[np.argsort(features[kept])]
@@ -137,25 +135,25 @@ def _fit(
 
 
 @compiled()
-def _features(corpus: Corpus, places: Array, positives: Array) -> tuple[Array, Array, Array]:
-    """The positives' features, which get their `places`; the scale s of each; and how far the
+def _features(corpus: Corpus, slots: Array, positives: Array) -> tuple[Array, Array, Array]:
+    """The positives' features, which get their `slots`; the scale s of each; and how far the
     positives' mean lies from 0, beyond the feature's usual size.
 
     s² follows the log of how much larger a feature is among the positives than among all rows.
     """
     starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
-    room = min(len(places), int(np.int64((starts[positives + 1] - starts[positives]).sum())))
+    room = min(len(slots), int(np.int64((starts[positives + 1] - starts[positives]).sum())))
     features, found = np.empty(room, np.uint32), 0
     sums, sizes = np.zeros(room, np.float32), np.zeros(room, np.float32)
     for row in positives:
         for k in range(starts[row], starts[row + 1]):
-            if not places[columns[k]]:
+            if not slots[columns[k]]:
                 features[found] = columns[k]
                 found += 1
-                places[columns[k]] = found
-            place = places[columns[k]] - 1
-            sums[place] += values[k]
-            sizes[place] += abs(values[k])
+                slots[columns[k]] = found
+            slot = slots[columns[k]] - 1
+            sums[slot] += values[k]
+            sizes[slot] += abs(values[k])
     features, sums, sizes = features[:found], sums[:found], sizes[:found]
     usual = corpus.sizes[features] * np.float32(len(positives))
     variances = np.log1p(sizes / (usual + np.float32(_COMMON)))
@@ -165,13 +163,15 @@ def _features(corpus: Corpus, places: Array, positives: Array) -> tuple[Array, A
 
 
 @compiled()
-def _extended(corpus: Corpus, places: Array, scales: Array, old: _Rows, rows: Array) -> _Rows:
+def _extended(
+    corpus: Corpus, slots: Array, scales: Array, old: _Shortlist, rows: Array
+) -> _Shortlist:
     """The shortlist with further rows."""
     row_starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
     first, at = len(old.rows), old.starts[-1]
     room = np.int64(at + (row_starts[rows + 1] - row_starts[rows]).sum()) + 1
     zeros = np.zeros(len(rows), np.float32)
-    new = _Rows(
+    new = _Shortlist(
         np.concatenate((old.rows, rows)),
         np.concatenate((old.starts, np.zeros(len(rows), np.uint64))),
         np.empty(room, np.uint32),
@@ -179,26 +179,26 @@ def _extended(corpus: Corpus, places: Array, scales: Array, old: _Rows, rows: Ar
         np.concatenate((old.norms, zeros)),
         np.concatenate((old.alpha, zeros)),
     )
-    own_places, own_values = new.places, new.values
+    new_slots, new_values = new.slots, new.values
     for k in range(at):
-        own_places[k], own_values[k] = old.places[k], old.values[k]
+        new_slots[k], new_values[k] = old.slots[k], old.values[k]
     for i in range(len(rows)):
         start = at
         for k in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
-            place = places[columns[k]]
-            own_places[at], own_values[at] = place - np.uint32(1), values[k]
-            at += np.uint64(place != 0)
+            slot = slots[columns[k]]
+            new_slots[at], new_values[at] = slot - np.uint32(1), values[k]
+            at += np.uint64(slot != 0)
         norm = np.float32(0)
         for k in range(start, at):
-            own_values[k] *= scales[own_places[k]]
-            norm += own_values[k] * own_values[k]
+            new_values[k] *= scales[new_slots[k]]
+            norm += new_values[k] * new_values[k]
         new.starts[first + i + 1], new.norms[first + i] = at, norm
     return new
 
 
 @compiled(fastmath={"reassoc", "contract"})
 def _descend(
-    listed: _Rows,
+    listed: _Shortlist,
     positives: int,
     softness: float,
     weights: Array,
@@ -207,7 +207,7 @@ def _descend(
     state: Array,
 ) -> float:
     """Improve `weights` and the rows' α in place, and return the bias."""
-    _, starts, places, values, norms, alpha = listed
+    _, starts, slots, values, norms, alpha = listed
     order = np.arange(len(alpha))
     for _ in range(epochs):
         for turn in range(len(order)):
@@ -216,7 +216,7 @@ def _descend(
             order[other], order[turn] = order[turn], i
             score = np.float32(0)
             for k in range(starts[i], starts[i + 1]):
-                score += weights[places[k]] * values[k]
+                score += weights[slots[k]] * values[k]
             sign = 1.0 if i < positives else -1.0
             gradient = sign * (score + bias) - 1 + softness * alpha[i]
             after = np.float32(max(alpha[i] - gradient / (norms[i] + _BIAS_VARIANCE + softness), 0))
@@ -225,7 +225,7 @@ def _descend(
                 alpha[i] = after
                 bias += float(step) * _BIAS_VARIANCE
                 for k in range(starts[i], starts[i + 1]):
-                    weights[places[k]] += step * values[k]
+                    weights[slots[k]] += step * values[k]
     return bias
 
 

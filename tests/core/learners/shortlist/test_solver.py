@@ -34,7 +34,7 @@ def corpus_of(X):
 
 
 def is_clean(scratch):
-    return not (scratch.places.any() or scratch.taken.any() or scratch.sums.any())
+    return not (scratch.slots.any() or scratch.taken.any() or scratch.sums.any())
 
 
 @given(st.integers(0, 1000), st.integers(1, 30))
