@@ -16,7 +16,6 @@ from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, Summary
 from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.arrays import Array, Matrix, freeze
-from labelfront_runtime.errors import Notice
 
 STORE_BYTES_PER_SECOND = 10e6  # of CPU time: shared work that comes faster is not worth storing
 _SHARING = "The work that all labels share"
@@ -37,26 +36,13 @@ class Loaded:
         return self.preparation.data(_Blocks(self), frozen)
 
 
-@dataclass(frozen=True)
-class Outlook:
-    """What the learner expects of the data, from its shape."""
-
-    notices: list[Notice]
-    round_seconds: float
-    views: Sequence[str]
-
-
-def outlook(executor: Executor, preparation: Preparation, learner: Learner) -> Outlook:
-    return executor.run(Task("Looking at the features", partial(_outlook, preparation, learner)))
-
-
 def load(
     executor: Executor, preparation: Preparation, summary: Summary, learner: Learner
 ) -> Held[Loaded]:
     """Each block stays on the node that read it or, if they are too many, in storage."""
     blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]
     if summary.bytes < executor.capacity:
-        blocks = executor.hold(Task(f"Loading block {i}", own.get) for i, own in enumerate(blocks))
+        blocks = executor.hold(Task(f"Loading block {i}", b.get) for i, b in enumerate(blocks))
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
     sharing = partial(_share, loaded, _output("shared", preparation, learner))
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
@@ -99,11 +85,6 @@ def opened(held: Held[Loaded]) -> tuple[Loaded, TrainingData]:
         return loaded, loaded.data()
 
     return cached(held, open_now)
-
-
-def _outlook(preparation: Preparation, learner: Learner) -> Outlook:
-    data = preparation.data((), {})
-    return Outlook(learner.notices(data), learner.round_seconds(data), data.layout.views)
 
 
 def _share(loaded: Loaded, output: Output) -> dict[str, Array]:

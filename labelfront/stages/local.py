@@ -4,13 +4,11 @@ from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.params import SplitSpec
+from labelfront.stages.begin import Prepared, begin
 from labelfront.stages.encoders import local_encoder
-from labelfront.stages.load import Loaded, load, outlook
 from labelfront.stages.parts import Results
 from labelfront.stages.preparation import Preparation
-from labelfront.stages.prepare import prepare
-from labelfront.stages.tasks import Executor, Held, LocalExecutor
-from labelfront.stages.train import Training, train
+from labelfront.stages.tasks import Executor, LocalExecutor
 from labelfront_runtime.errors import Notice
 
 
@@ -18,7 +16,7 @@ def in_memory(
     dataset: StoredDataset, learner: Learner, *, split: SplitSpec | None = None, seed: int = 0
 ) -> tuple[Preparation, TrainingData]:
     """All that `train_label` needs."""
-    loaded = _loaded(LocalExecutor(), dataset, learner, split, seed).get()
+    loaded = _begin(LocalExecutor(), dataset, learner, split, seed).load().get()
     return loaded.preparation, loaded.data()
 
 
@@ -31,20 +29,14 @@ def train_all(
     seed: int = 0,
 ) -> tuple[Preparation, Results, list[Notice]]:
     """Every label's result, and the warnings about the data."""
-    loaded, store = _loaded(executor, dataset, learner, split, seed), MemoryStore()
-    preparation = loaded.get().preparation
-    batches = train(
-        executor, Training(loaded, 1, store, "parts"), enumerate(dataset.info.labels), 0
-    )
+    prepared, store = _begin(executor, dataset, learner, split, seed), MemoryStore()
+    batches = prepared.train(enumerate(dataset.info.labels), store, "parts")
     places = [trained.place for trained in sorted(label for batch in batches for label in batch)]
-    notices = [*preparation.summary.notices, *outlook(executor, preparation, learner).notices]
-    return preparation, Results.at(store, places), notices
+    return prepared.preparation, Results.at(store, places), prepared.notices
 
 
-def _loaded(
+def _begin(
     executor: Executor, dataset: StoredDataset, learner: Learner, split: SplitSpec | None, seed: int
-) -> Held[Loaded]:
-    preparation = Preparation(dataset, MemoryStore(), seed)
+) -> Prepared:
     encoder = local_encoder(name) if (name := learner.features.encoder) else None
-    summary = prepare(executor, preparation, learner, split, encoder=encoder)
-    return load(executor, preparation, summary, learner)
+    return begin(executor, Preparation(dataset, MemoryStore(), seed), learner, split, encoder)

@@ -88,6 +88,12 @@ class MadeUp:
     def __init__(self, forms=FORMS):
         self.forms = cycle(forms)
 
+    def notices(self, data):
+        return []
+
+    def round_seconds(self, data):
+        return 0
+
     def share(self, data):
         return {}
 

@@ -12,16 +12,14 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.decisions.classes import opposites
 from labelfront.learners.choose import make_learner
 from labelfront.spec import JobSpec
+from labelfront.stages.begin import Prepared, begin
 from labelfront.stages.encoders import StoredEncoder, fetch
 from labelfront.stages.finish import finish
-from labelfront.stages.load import load, outlook
 from labelfront.stages.parts import find_damaged
-from labelfront.stages.preparation import Summary
-from labelfront.stages.prepare import preparation_name, prepare
+from labelfront.stages.prepare import preparation_name
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import TasksFailed
-from labelfront.stages.train import Batch, Training, train
-from labelfront_runtime.errors import Notice
+from labelfront.stages.train import Batch
 from labelfront_service import artifacts, jobs, labels, runs, trash
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError
@@ -48,13 +46,15 @@ class _Job:
         self._scratch = artifacts.scratch_of(self._folder)
         self._verify = False
         spec, self._rows = attempt.outlasting(self._look_up)
-        self._learner = make_learner(spec.params, DatasetInfo.model_validate(self._rows[0].info))
+        info = DatasetInfo.model_validate(self._rows[0].info)
+        self._learner = make_learner(spec.params, info)
         self._version = runs.version_of(self._learner)
         self._encoder = self._fetch_encoder()
         name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
         attempt.written.append(self._preparation)
         names = jobs.label_names(spec, *self._rows)
+        self._pair = opposites(info, names, spec.params)
         self._plan(spec, names)
         self._spec, self._names = spec.model_copy(update={"labels": names}), names
 
@@ -70,19 +70,20 @@ class _Job:
             scratch=self._scratch,
         )
         try:
-            summary = prepare(
+            prepared = begin(
                 self._executor,
                 run.preparation,
                 self._learner,
                 run.spec.split,
+                self._encoder,
                 verify=self._verify,
-                encoder=self._encoder,
             )
             self._verify = False
-            notices = self._train(run, summary)
+            run = replace(run, notices=[*run.notices, *prepared.notices])
+            self._train(run, prepared)
         except TasksFailed as error:  # of the work that is done once for all labels
             raise ServiceError("preparation_failed", error.message) from None
-        self._publish(replace(run, notices=notices))
+        self._publish(run)
 
     def forget(self, damaged: Damaged) -> None:
         """Have the stages make this file again."""
@@ -123,26 +124,19 @@ class _Job:
 
         self._attempt.commit(record)
 
-    def _train(self, run: Run, summary: Summary) -> list[Notice]:
-        """Returns the warnings about the data."""
-        expected = outlook(self._executor, run.preparation, self._learner)
-        notices = [*run.notices, *summary.notices, *expected.notices]
-        known = [notice.model_dump() for notice in notices]
-        views = dict.fromkeys(expected.views) if hasattr(run.spec.params, "views") else None
+    def _train(self, run: Run, prepared: Prepared) -> None:
+        known = [notice.model_dump() for notice in run.notices]
+        views = dict.fromkeys(prepared.views) if hasattr(run.spec.params, "views") else None
         self._enter("train", data_warnings=known, warnings=known, views=views)
         missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
         if not missing:
-            return notices
-        loaded = load(self._executor, run.preparation, summary, self._learner)
+            return
         storage, folder = self._service.storage, labels.folder_of(self._id)
         done, mirror = len(self._names) - len(missing), None
-        if pair := opposites(
-            DatasetInfo.model_validate(self._rows[0].info), self._names, run.spec.params
-        ):
-            trained, mirror = ((self._names.index(name), name) for name in pair)
+        if self._pair:
+            trained, mirror = ((self._names.index(name), name) for name in self._pair)
             done, missing = 0, [trained]
-        training = Training(loaded, run.spec.fitness_shards, storage, folder, mirror)
-        batches = train(self._executor, training, missing, expected.round_seconds)
+        batches = prepared.train(missing, storage, folder, run.spec.fitness_shards, mirror)
         try:
             with Recorder(self._attempt, done) as recorder, closing(batches):
                 for batch in batches:
@@ -150,7 +144,6 @@ class _Job:
                     self._attempt.progress += len(batch)
         except TasksFailed as error:
             raise self._name_failures(error) from None
-        return notices
 
     def _name_failures(self, error: TasksFailed) -> ServiceError:
         failed = sorted(

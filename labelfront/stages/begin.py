@@ -1,0 +1,66 @@
+"""The stages `prepare` and `train`, as the runner and the estimators run them. `finish` follows."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from labelfront.dataset.store import Store
+from labelfront.learners.base import Learner
+from labelfront.selection.params import SplitSpec
+from labelfront.stages.encoders import StoredEncoder
+from labelfront.stages.load import Loaded, load
+from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.prepare import prepare
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.train import Trained, Training, Wanted, train
+from labelfront_runtime.errors import Notice
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A job whose labels can now be trained."""
+
+    executor: Executor
+    preparation: Preparation
+    learner: Learner
+    summary: Summary
+    notices: list[Notice]  # about the split, the features, and what the learner can do with them
+    views: Sequence[str]
+    round_seconds: float  # the learner's estimate, by which a label is sharded or not
+
+    def load(self) -> Held[Loaded]:
+        return load(self.executor, self.preparation, self.summary, self.learner)
+
+    def train(
+        self,
+        labels: Iterable[Wanted],
+        store: Store,
+        folder: str,
+        shards: int | Literal["auto"] = 1,
+        mirror: Wanted | None = None,
+    ) -> Generator[list[Trained]]:
+        """The work that all labels share is done at once, and the batches as they are drawn."""
+        training = Training(self.load(), shards, store, folder, mirror)
+        return train(self.executor, training, labels, self.round_seconds)
+
+
+def begin(
+    executor: Executor,
+    preparation: Preparation,
+    learner: Learner,
+    split: SplitSpec | None,
+    encoder: StoredEncoder | None,
+    *,
+    verify: bool = False,
+) -> Prepared:
+    summary = prepare(executor, preparation, learner, split, verify=verify, encoder=encoder)
+    looking = Task("Looking at the features", partial(_look, preparation, learner))
+    notices, views, seconds = executor.run(looking)
+    notices = [*summary.notices, *notices]
+    return Prepared(executor, preparation, learner, summary, notices, views, seconds)
+
+
+def _look(preparation: Preparation, learner: Learner) -> tuple[list[Notice], Sequence[str], float]:
+    data = preparation.data((), {})
+    return learner.notices(data), data.layout.views, learner.round_seconds(data)
