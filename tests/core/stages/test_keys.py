@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -128,6 +130,16 @@ def test_a_promised_precision_holds_for_known_keys(tmp_path, split):
     assert predicted.sum() > 100
     assert precision_score(test.is_returned, predicted) > 0.75
     assert {"learned_key", "onnx_without_keys"} <= {notice.code for notice in outcome.notices}
+
+
+def test_the_model_and_figures_do_not_depend_on_how_tasks_are_cut(job, tmp_path, monkeypatch):
+    monkeypatch.setattr("labelfront.stages.grid.TASK_SCORES", 3000)
+    out = job[0]
+    dataset = read_csv(tmp_path / "train.csv", pd.read_csv(out / "train.csv"))
+    outcome = run_job(tmp_path, dataset, params=LINEAR)[2]
+    assert (tmp_path / "model.safetensors").read_bytes() == (out / "model.safetensors").read_bytes()
+    whole = json.loads((out / "metrics.json").read_text())["validation_known_keys"]
+    assert outcome.metrics["validation_known_keys"] == pytest.approx(whole)
 
 
 def test_a_key_that_helps_no_label_leaves_no_trace(tmp_path):
