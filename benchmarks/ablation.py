@@ -42,8 +42,8 @@ def cma_search(fitness: Fitness, rng: np.random.Generator) -> tuple[Array, list[
     ]
     for _ in range(LEARNER.params.generations):
         points = np.array([[search.ask() for _ in range(population)] for search in searches])
-        for search, own, values in zip(searches, points, fitness(unit(points)), strict=True):
-            search.tell(list(zip(own, -values, strict=True)))
+        for search, candidates, values in zip(searches, points, fitness(unit(points)), strict=True):
+            search.tell(list(zip(candidates, -values, strict=True)))
     return unit(np.array([search.mean for search in searches])), []
 
 
@@ -80,7 +80,7 @@ def f1_by_search(train: StoredDataset, test: StoredDataset) -> list[tuple[float,
         label = preparation.label(name)
         if not label.constant:
             predicted[:, :, index] = list(predictions(data, label, X_test))
-    return [f1_scores(truth == 1, own) for own in predicted]
+    return [f1_scores(truth == 1, said) for said in predicted]
 
 
 def main() -> None:

@@ -96,8 +96,8 @@ def mistakes(texts: Array, truth: Array) -> None:
         by_group = (file.matrices(g, ["probability"], range(LABELS))[0] for g in file.groups)
         chances = np.vstack(list(by_group))
         ours = np.zeros(given.shape)
-        for place, found in enumerate(suspects(file, None, slice(given.size))):
-            ours[found["row"], file.labels.index(found["label"])] = 1 / (place + 1)
+        for index, found in enumerate(suspects(file, None, slice(given.size))):
+            ours[found["row"], file.labels.index(found["label"])] = 1 / (index + 1)
         lists = [np.flatnonzero(row).tolist() for row in given]
         theirs = 1 - rank.get_label_quality_scores_per_class(lists, chances)
         flagged = np.zeros(given.shape)

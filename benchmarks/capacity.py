@@ -114,9 +114,9 @@ def main() -> None:
         "Runner": [job["runner"] + job["waits"] for job in jobs.values()],
         "PostgreSQL": [job["PostgreSQL"] for job in jobs.values()],
     }
-    costs = {name: np.linalg.solve(shape, own).clip(0) for name, own in spent.items()}
+    costs = {name: np.linalg.solve(shape, values).clip(0) for name, values in spent.items()}
     title = f"Measured, in ms, with {1000 * LATENCY:.0f} ms added to every storage call"
-    rows = [[name, *(1000 * own)] for name, own in costs.items()]
+    rows = [[name, *(1000 * values)] for name, values in costs.items()]
     print_table(title, ["", "a job", "a task", "a label"], rows)
     print_table(
         f"Projected: cores needed to feed {WORKERS:,} workers, beside {1 / PAUSE_SECONDS:.0f} "

@@ -65,21 +65,21 @@ def stored_mulan(name: str) -> Iterator[tuple["StoredDataset", "StoredDataset"]]
     yield StoredDataset(train), StoredDataset(test)
 
 
-class Rows(NamedTuple):
+class LabelledRows(NamedTuple):
     X: Any  # float64: a CSR matrix where under a third of the values are not 0, else an array
     Y: Array  # int8, rows × labels
     labels: list[str]
 
 
-def as_arrays(dataset: "StoredDataset") -> Rows:
+def as_arrays(dataset: "StoredDataset") -> LabelledRows:
     X = sparse.vstack([sparse.csr_array(block.numbers) for block in dataset.blocks], format="csr")
     X.indices, X.indptr = sparse.safely_cast_index_arrays(X, np.int32)
     if 3 * X.nnz > X.shape[0] * X.shape[1]:
         X = X.toarray()
-    return Rows(X, dataset.label_matrix().toarray(), list(dataset.info.labels))
+    return LabelledRows(X, dataset.label_matrix().toarray(), list(dataset.info.labels))
 
 
-def load_mulan(name: str) -> tuple[Rows, Rows]:
+def load_mulan(name: str) -> tuple[LabelledRows, LabelledRows]:
     """A Mulan set's standard training and test rows, as arrays for other libraries."""
     with stored_mulan(name) as (train, test):
         return as_arrays(train), as_arrays(test)

@@ -79,7 +79,10 @@ def peer_seconds(name: str, samples: tuple[int, int]) -> list[tuple[float, str]]
     svc, library = (problem._replace(Y=problem.Y[:, order[:count]]) for count in samples)
     results = peers.linear_svc(svc, CORES, tuned=True), peers.libmultilabel(library, CORES)
     return [
-        (result.seconds * labels / count, f" (from {count} of {labels} labels)" * (count < labels))
+        (
+            result.seconds * labels / count,
+            f" (from {count} of {labels} labels)" if count < labels else "",
+        )
         for result, count in zip(results, samples, strict=True)
     ]
 

@@ -53,14 +53,14 @@ def taken(blocks: list[RawBlock], rows: Array) -> RawBlock:
     return RawBlock(numbers[rows], {n: column(n) for n in blocks[0].strings}, {}, labels[rows])
 
 
-def emptied(block: RawBlock, place: int | None, name: str) -> RawBlock:
+def emptied(block: RawBlock, index: int | None, name: str) -> RawBlock:
     gone = np.arange(block.rows) % 5 == 0
-    if place is None:
+    if index is None:
         return replace(
             block, strings=block.strings | {name: pc.if_else(gone, None, block.strings[name])}
         )
     numbers = block.numbers.toarray()
-    numbers[gone, place] = np.nan
+    numbers[gone, index] = np.nan
     return replace(block, numbers=numbers)
 
 

@@ -28,8 +28,8 @@ def main() -> None:
         f"A whole job on {rows:,} rows and one label",
         ["workers", "seconds", "speed-up", "views", "scores as on one worker"],
         [
-            [workers, f"{own:.1f}", f"{seconds[0] / own:.2f}×", views, scored == scores[0]]
-            for workers, own, views, scored in zip((1, 2), seconds, shares, scores, strict=True)
+            [workers, f"{taken:.1f}", f"{seconds[0] / taken:.2f}×", views, scored == scores[0]]
+            for workers, taken, views, scored in zip((1, 2), seconds, shares, scores, strict=True)
         ],
     )
 

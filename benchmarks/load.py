@@ -36,18 +36,24 @@ def crowd(api: Serve, jobs: int) -> list[object]:
     together = threading.Barrier(CLIENTS)
 
     def client(_: int) -> list[tuple[str, int]]:
-        with Api(api.url) as own:
-            own.http.event_hooks["response"] = [lambda answer: statuses.append(answer.status_code)]
+        with Api(api.url) as session:
+            session.http.event_hooks["response"] = [
+                lambda answer: statuses.append(answer.status_code)
+            ]
             together.wait()
-            ids = [own.submit(dataset) for _ in range(jobs // CLIENTS)]
+            ids = [session.submit(dataset) for _ in range(jobs // CLIENTS)]
             for id in ids:
-                eventually(lambda id=id: own.job(id)["state"] in FINAL, 1800, pause=1)
-            stories = [own.http.get(f"/v1/jobs/{id}/events").text for id in ids]
-            return [(own.job(id)["state"], starts(s)) for id, s in zip(ids, stories, strict=True)]
+                eventually(lambda id=id: session.job(id)["state"] in FINAL, 1800, pause=1)
+            stories = [session.http.get(f"/v1/jobs/{id}/events").text for id in ids]
+            return [
+                (session.job(id)["state"], starts(s)) for id, s in zip(ids, stories, strict=True)
+            ]
 
     began = time.perf_counter()
     with ThreadPoolExecutor(CLIENTS) as pool:
-        endings = Counter(ending for own in pool.map(client, range(CLIENTS)) for ending in own)
+        endings = Counter(
+            ending for session in pool.map(client, range(CLIENTS)) for ending in session
+        )
     errors = sum(status >= 500 for status in statuses)
     seconds = f"{time.perf_counter() - began:.0f} s"
     return [endings.total(), endings["succeeded", 1], len(statuses), errors, seconds]

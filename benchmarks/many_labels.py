@@ -115,7 +115,7 @@ def compare(service: Serve, name: str, peers: list[str]) -> None:
     print_table(name, header, rows)
     by_role = ", ".join(f"{role} {seconds:.1f}" for role, seconds in job["cpu"].most_common())
     print(f"\nCPU s: {by_role}. Peak {job['memory'] / MB:.0f} MB.")
-    by_kind = ", ".join(f"{kind} {own / MB:.1f}" for kind, own in job["disk"].most_common())
+    by_kind = ", ".join(f"{kind} {size / MB:.1f}" for kind, size in job["disk"].most_common())
     print(f"Disk, MB: {job['disk'].total() / MB:.0f}, of which {by_kind}.")
 
 
@@ -123,13 +123,15 @@ def generated(path: Path, labels: int) -> Path:
     """Each label has five rows, which share some of its four words among twenty common ones."""
     rng, rows, words = np.random.default_rng(0), 5 * labels // 2, 100_000
     tags = rng.permutation(np.repeat(np.arange(labels), 5)).reshape(rows, 2)
-    own = rng.integers(words, size=(labels, 4))[tags].reshape(rows, 8)
-    own = np.where(rng.random(own.shape) < 0.6, own, rng.integers(words, size=own.shape))
-    cells = np.hstack([own, np.minimum(rng.zipf(1.2, (rows, 20)), words - 1)])
+    topical = rng.integers(words, size=(labels, 4))[tags].reshape(rows, 8)
+    topical = np.where(
+        rng.random(topical.shape) < 0.6, topical, rng.integers(words, size=topical.shape)
+    )
+    cells = np.hstack([topical, np.minimum(rng.zipf(1.2, (rows, 20)), words - 1)])
 
     def ones(columns: Any, width: int) -> Any:
-        places = np.repeat(np.arange(rows), columns.shape[1]), columns.ravel()
-        return sparse.csr_matrix((np.ones(columns.size), places), (rows, width)).sign()
+        indices = np.repeat(np.arange(rows), columns.shape[1]), columns.ravel()
+        return sparse.csr_matrix((np.ones(columns.size), indices), (rows, width)).sign()
 
     dump_svmlight_file(ones(cells, words), ones(tags, labels), str(path), multilabel=True)
     return path
@@ -141,11 +143,11 @@ def growth(service: Serve, counts: list[int]) -> None:
     seconds = [job["cpu"].total() for job in jobs]
     rows = [
         [
-            *(f"{n:,}", f"{own:.1f}", f"{own / before:.1f}"),
+            *(f"{n:,}", f"{taken:.1f}", f"{taken / before:.1f}"),
             job["metrics"]["validation"]["micro_f1"],
             *(job["peaks"][role] // MIB for role in ("runner", "API")),
         ]
-        for n, own, before, job in zip(counts, seconds, seconds[:1] + seconds, jobs, strict=False)
+        for n, taken, before, job in zip(counts, seconds, seconds[:1] + seconds, jobs, strict=False)
     ]
     header = ["labels", "CPU s", "times the line above", "micro-F1", "runner, MiB", "API, MiB"]
     print_table("Generated data", header, rows)

@@ -62,11 +62,11 @@ def exactness(problem: Problem, per_decade: int) -> list[str]:
     """For each search, its worst label's dual value and hypervolume as shares of libsvm's."""
     gram = rbf_kernel(problem.rows[~problem.held], gamma=problem.gamma)
     shares: dict[str, list[tuple[float, float]]] = {name: [] for name in searches()}
-    for place, label in enumerate(problem.labels):
+    for index, label in enumerate(problem.labels):
         fits = {
             name: problem.fit(learner, label)
             for name, learner in searches().items()
-            if name != "slides" or place < SLIDES_LABELS
+            if name != "slides" or index < SLIDES_LABELS
         }
         ends = np.log10(column(fits["memetic"], "C")[[0, -1], 0]) * per_decade
         steps = np.arange(min(np.floor(ends[0]), -per_decade), max(ends[1], 2 * per_decade) + 0.5)
@@ -108,7 +108,9 @@ def svc_fits(problem: Problem, fits: list[LabelFit]) -> None:
     for label, fit in zip(problem.labels, fits, strict=True):
         values_of_c = np.geomspace(*column(fit, "C")[[0, -1], 0], TIMED_C)
         coefficients, intercepts = libsvm(among, label.y[~held], values_of_c)
-        f1 = [best_f1(label.y[held], own)[0] for own in (across @ coefficients.T + intercepts).T]
+        f1 = [
+            best_f1(label.y[held], scores)[0] for scores in (across @ coefficients.T + intercepts).T
+        ]
         libsvm(gram, label.y, values_of_c[[np.argmax(f1)]])
 
 

@@ -21,7 +21,7 @@ from benchmarks.mosvm_sets import (
     searches,
 )
 from labelfront.learners.base import Label
-from labelfront.learners.mosvm.dual import Front
+from labelfront.learners.mosvm.dual import ParetoFront
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront_runtime.arrays import Array
 
@@ -32,11 +32,11 @@ METRICS = ("accuracy", "f1")
 class SharedFront(MoSvmLearner):
     """A search does not depend on the metric, so both metrics choose from one front."""
 
-    def __init__(self, learner: MoSvmLearner, found: dict[str, Front], name: str) -> None:
+    def __init__(self, learner: MoSvmLearner, found: dict[str, ParetoFront], name: str) -> None:
         super().__init__(learner.params)
         self._search, self._found, self._name = learner.search, found, name
 
-    def search(self, *arguments: Any) -> Front:
+    def search(self, *arguments: Any) -> ParetoFront:
         if self._name not in self._found:
             self._found[self._name] = self._search(*arguments)
         return self._found[self._name]
@@ -62,7 +62,7 @@ def one_split(problem: Problem, X: Array, Y: Array, slides: bool) -> dict[tuple[
     gram, test = rbf_kernel(problem.rows, gamma=problem.gamma), problem.kernel_with(X)
     predicted = defaultdict(list)
     for label in problem.labels:
-        found: dict[str, Front] = {}
+        found: dict[str, ParetoFront] = {}
         for metric, yes in tuned_svc(problem, label, gram, test).items():
             predicted[metric, "SVC"].append(yes)
             for name, learner in searches(metric=metric).items():
@@ -100,7 +100,9 @@ def main() -> None:
     results = [(name, means(name, splits)) for name in names]
     methods = ["SVC", *searches()]
     for metric, title in zip(METRICS, ("Test error", "Test macro-F1"), strict=True):
-        rows = [[name, *(own[metric, method] for method in methods)] for name, own in results]
+        rows = [
+            [name, *(figures[metric, method] for method in methods)] for name, figures in results
+        ]
         print_table(f"{title}, with metric {metric}", ["set", *methods], rows)
 
 

@@ -13,7 +13,7 @@ from benchmarks.common import data_folder, load_mulan
 from labelfront import synthetic
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import Label, LabelFit, LocalShards, Predictor, Shards, TrainingData
-from labelfront.learners.mosvm.dual import Dual, Front
+from labelfront.learners.mosvm.dual import Dual, ParetoFront
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.params import MoSvmParams
@@ -44,12 +44,12 @@ class PlainSweep(MoSvmLearner):
 
     def search(
         self, data: TrainingData, dual: Dual, shards: Shards, rng: np.random.Generator
-    ) -> Front:
+    ) -> ParetoFront:
         search = MemeticSearch(dual, shards)
         members = [search.widest(rng)]
         for c in np.geomspace(members[0].c, max(self.params.max_c, 2 * members[0].c), 50)[1:]:
             members.append(dual.improve(replace(members[-1], c=float(c), offset=None), 100))
-        return Front(members, [])
+        return ParetoFront(members, [])
 
 
 def searches(**params: Any) -> dict[str, MoSvmLearner]:

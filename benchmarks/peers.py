@@ -38,7 +38,7 @@ class Problem(NamedTuple):
     X_test: Any
 
 
-class Trained(NamedTuple):
+class PeerResult(NamedTuple):
     predictions: Array  # bool, test rows × labels
     seconds: float
 
@@ -84,7 +84,7 @@ def _svc_label(X: Any, y: Array, X_test: Any, tuned: bool) -> Array:
         return _fit(X, y, setting)(X_test) > threshold
 
 
-def linear_svc(problem: Problem, cores: int, *, tuned: bool) -> Trained:
+def linear_svc(problem: Problem, cores: int, *, tuned: bool) -> PeerResult:
     """Per label, the C with the best five-fold F1; if `tuned`, class weights and threshold too."""
     X, Y, X_test = problem
     with Parallel(n_jobs=cores) as parallel:
@@ -92,7 +92,7 @@ def linear_svc(problem: Problem, cores: int, *, tuned: bool) -> Trained:
         parallel(delayed(_svc_label)(start_up, np.arange(10) % 2, start_up, True) for _ in Y[:8])
         began = time.perf_counter()
         columns = parallel(delayed(_svc_label)(X, y.copy(), X_test, tuned) for y in Y.T)
-        return Trained(np.column_stack(columns), time.perf_counter() - began)
+        return PeerResult(np.column_stack(columns), time.perf_counter() - began)
 
 
 def install_libmultilabel() -> Path:
@@ -107,7 +107,7 @@ def install_libmultilabel() -> Path:
     return python
 
 
-def libmultilabel(problem: Problem, cores: int) -> Trained:
+def libmultilabel(problem: Problem, cores: int) -> PeerResult:
     """Its thresholding, with the labels shared out among the cores.
 
     A threshold depends on the labels trained before it, so only one core gives its own quality.
@@ -118,4 +118,4 @@ def libmultilabel(problem: Problem, cores: int) -> Trained:
             sparse.save_npz(Path(folder, name), sparse.csr_matrix(matrix), compressed=False)
         subprocess.run([install_libmultilabel(), "-P", script, folder, str(cores)], check=True)
         with np.load(Path(folder, "trained.npz")) as trained:
-            return Trained(trained["predictions"], float(trained["seconds"]))
+            return PeerResult(trained["predictions"], float(trained["seconds"]))

@@ -70,11 +70,11 @@ def measure(name: str) -> list[Any]:
         model = load_model(VMFClassifier().fit(X, Y).save(folder))
     records = test.to_dict("records")
     singly = np.vstack([model.decision_function([row]) for row in records])
-    own, other = milliseconds(model.predict_labels, [[row] for row in records]), peer(X, Y, test)
+    ours, other = milliseconds(model.predict_labels, [[row] for row in records]), peer(X, Y, test)
     return [
         name.split("/")[1],
         ", ".join(model.preprocessor.views),
-        f"{own:.2f}",
+        f"{ours:.2f}",
         f"{other:.2f}",
         f"{milliseconds(model.predict_labels, [test] * 3) / len(test):.3f}",
         f"{milliseconds(lambda row: model.answer([row], top_k=1, explain=5), records[:50]):.1f}",

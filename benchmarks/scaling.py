@@ -65,7 +65,9 @@ class Bench:
 def describe(work: tuple[Any, ...]) -> str:
     name, labels, population, generations = work
     population = f", population {population}" if population else ""
-    return f"{name}, {labels} label{'s' * (labels > 1)}{population}, {generations} generations"
+    return (
+        f"{name}, {labels} label{'s' if labels > 1 else ''}{population}, {generations} generations"
+    )
 
 
 def shard_row(bench: Bench, work: tuple[Any, ...], repeats: int) -> list[str]:

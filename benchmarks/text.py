@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.common import Rows, data_folder, load_mulan, mulan_files, parser, print_table
+from benchmarks.common import (
+    LabelledRows,
+    data_folder,
+    load_mulan,
+    mulan_files,
+    parser,
+    print_table,
+)
 from labelfront_api.local import local_service
 
 TARGETS = {"macro_f1": 0.48, "micro_f1": 0.55}
@@ -38,7 +45,7 @@ def goemotions(url: str, scratch: Path, quick: bool) -> None:
     print_table(title, ["metric", "validation", "test", "target"], rows)
 
 
-def write(rows: Rows, path: Path) -> Path:
+def write(rows: LabelledRows, path: Path) -> Path:
     """With pandas and scikit-learn, as a user would."""
     if path.suffix == ".libsvm":
         dump_svmlight_file(rows.X, rows.Y, str(path), multilabel=True)

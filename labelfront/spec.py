@@ -10,7 +10,7 @@ from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.mosvm.params import MoSvmParams
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.params import Params as Params
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 
 Method = Literal["vmf-eda", "mo-svm", "auto"]
 # PostgreSQL cannot store NUL in text, so no name or id holds a control character.

@@ -112,13 +112,13 @@ def update(
     `weights` are the `selection_weights`. Of two equally fit points, the earlier ranks first.
     """
     count = len(fitness)
-    own = np.empty(count)
+    point_weights = np.empty(count)
     for i in range(count):
         rank = 0
         for k in range(count):
             rank += fitness[k] > fitness[i] or (fitness[k] == fitness[i] and k < i)
-        own[i] = weights[rank]
-    return (1 - eta) * kappa + eta * estimate_into(points, own, mean)
+        point_weights[i] = weights[rank]
+    return (1 - eta) * kappa + eta * estimate_into(points, point_weights, mean)
 
 
 def _unit(mean: ArrayLike) -> Array:

@@ -98,7 +98,9 @@ def _check_project(request: Request, project: str) -> None:
 
 
 def _way_back(request: Request) -> str:
-    page = quote(request.scope["path"]) + "?" * bool(request.url.query) + request.url.query
+    page = quote(request.scope["path"])
+    if request.url.query:
+        page += "?" + request.url.query
     return "" if page == "/" else "?" + urlencode({"next": page})
 
 
@@ -115,12 +117,12 @@ def _check_origin(request: Request) -> None:
         return
     # A proxy may have changed Host. Over TLS, the browser itself says whose page is asking.
     if site := request.headers.get("sec-fetch-site"):
-        own = site == "same-origin"
+        same_origin = site == "same-origin"
     else:
         # Host has lost its port. A page on another port of this host is sent our cookie anyway.
         name = _split(origin or "").hostname or ""
-        own = bool(name) and name == host.strip("[]").lower() and not is_loopback(name)
-    if not own:
+        same_origin = bool(name) and name == host.strip("[]").lower() and not is_loopback(name)
+    if not same_origin:
         raise Refusal(403, "foreign_origin", "Pages of other sites cannot use this service.")
 
 

@@ -42,9 +42,9 @@ class _App(FastAPI):
         for model in (problems.Problem, ReadOptions, Rows):
             components["schemas"][model.__name__] = model.model_json_schema()
         components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-        description["security"] = [{"token": []}] + [{}] * (
-            not self.state.service.settings.all_tokens
-        )
+        description["security"] = [{"token": []}]
+        if not self.state.service.settings.all_tokens:
+            description["security"].append({})  # OpenAPI's way to say that a token is optional
         return description
 
 

@@ -40,7 +40,7 @@ class SentRows:
 
 def answer(
     service: Service,
-    stored: models.StoredModel,
+    stored: models.ModelArtifact,
     rows: SentRows,
     query: PredictionQuery,
     head: dict[str, str],
@@ -58,7 +58,7 @@ def answer(
         def new_list() -> IO[bytes]:
             return stack.enter_context(SpooledTemporaryFile(SMALL_BYTES))
 
-        for name in _LISTS + _EXPLANATIONS * bool(query.explain):
+        for name in (_LISTS + _EXPLANATIONS) if query.explain else _LISTS:
             lists[name] = new_list()
         count = size = 0
         for part in model.answers(_blocks(model, rows, settings), **asked):
@@ -68,13 +68,15 @@ def answer(
             for name, entries in part.items():
                 file = lists[name] = lists.get(name) or new_list()
                 text = to_json(entries, inf_nan_mode="null")[1:-1]
-                size += file.write(b"," * bool(file.tell()) + text)
+                size += file.write(b"," + text if file.tell() else text)
             _check_size(size, settings)
         whole = new_list() if size <= SMALL_BYTES else stack.enter_context(out.open("wb"))
         start = to_json(head | ({"labels": model.labels} if every_label else {}))[:-1]
         whole.write(start)
         for name, file in lists.items():
-            whole.write(b"," * (whole.tell() > 1) + f'"{name}":['.encode())
+            if whole.tell() > 1:
+                whole.write(b",")
+            whole.write(f'"{name}":['.encode())
             file.seek(0)
             shutil.copyfileobj(file, whole)
             whole.write(b"]")

@@ -83,11 +83,11 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def explain(failures: Sequence[Any], within: str = "") -> str:
     """Pydantic's errors in one line, without the input, which may be long."""
 
-    def place(failure: Any) -> str:
+    def path_of(failure: Any) -> str:
         steps = [str(step) for step in failure["loc"] if step != "body"]
         return ".".join(filter(None, [within, *steps])) or "body"
 
-    said = ((place(each), each["msg"].removeprefix("Value error, ")) for each in failures[:5])
+    said = ((path_of(each), each["msg"].removeprefix("Value error, ")) for each in failures[:5])
     return "; ".join(map(": ".join, said))
 
 

@@ -117,11 +117,11 @@ class Job(BaseModel):
         fields, stage = row._asdict(), row.stage if row.state == "running" else None
         scoring = row.model and fields | {"dataset": row.test_dataset}
         progress = (RowProgress if scoring else Progress).model_validate(fields)
-        own = {"progress": progress, "stage": stage, "scoring": scoring}
+        computed = {"progress": progress, "stage": stage, "scoring": scoring}
         if row.views and not row.spec["params"].get("views"):
             chosen = [view for view in row.views if view != "encoder"]
-            own["spec"] = row.spec | {"params": row.spec["params"] | {"views": chosen}}
-        return cls.model_validate(fields | own)
+            computed["spec"] = row.spec | {"params": row.spec["params"] | {"views": chosen}}
+        return cls.model_validate(fields | computed)
 
 
 class Label(BaseModel):

@@ -283,8 +283,8 @@ def _id(resource: Ref) -> str:
 
 def _path(kind: str, resource: Ref, *rest: object) -> str:
     # Dots are escaped too, or an id of ".." would lead to another route.
-    own = quote(_id(resource) or " ", safe="").replace(".", "%2E")
-    return "/".join(["/v1", kind, own, *(quote(str(step), safe="") for step in rest)])
+    segment = quote(_id(resource) or " ", safe="").replace(".", "%2E")
+    return "/".join(["/v1", kind, segment, *(quote(str(step), safe="") for step in rest)])
 
 
 def _pauses() -> Iterator[float]:

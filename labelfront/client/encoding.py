@@ -73,29 +73,29 @@ def _with_column(table: Any, name: str, column: Any) -> Any:
 
 
 def _label_columns(y: Any, names: Sequence[str] | None) -> dict[str, Any]:
-    own, y = _plain(y)
+    y_names, y = _plain(y)
     if y.ndim == 1:
-        return {(names or own or ["label"])[0]: y}
-    names = names or own or [f"label{place}" for place in range(y.shape[1])]
+        return {(names or y_names or ["label"])[0]: y}
+    names = names or y_names or [f"label{index}" for index in range(y.shape[1])]
     if len(names) != y.shape[1]:
         raise InputError("bad_shape", f"y has {y.shape[1]} columns, for {len(names)} label names.")
     if sparse.issparse(y):
         y = y.tocsc()
-        return {name: y[:, [place]].toarray().ravel() for place, name in enumerate(names)}
+        return {name: y[:, [index]].toarray().ravel() for index, name in enumerate(names)}
     return dict(zip(names, y.T, strict=True))
 
 
 def _label_arrays(y: Any, names: Sequence[str] | None) -> dict[str, Array]:
     if y is None:
         return {}
-    own, y = _plain(y)
+    y_names, y = _plain(y)
     if y.ndim == 1 and y.dtype == object and (names or _are_tag_lists(y)):
-        own, y = _indicators(y, names)
+        y_names, y = _indicators(y, names)
     elif y.dtype == object:
-        own, y = None if y.ndim == 1 else own, _spelled(y)
+        y_names, y = None if y.ndim == 1 else y_names, _spelled(y)
     elif y.ndim == 1 and (y.dtype.kind in "US" or (y > 1).any() or (y < 0).any()):
-        own = None  # the classes are the labels, not the Series
-    names = names or own
+        y_names = None  # the classes are the labels, not the Series
+    names = names or y_names
     return _parts("Y", y) | ({"label_names": np.array(names, dtype=str)} if names else {})
 
 
@@ -106,10 +106,10 @@ def _plain(y: Any) -> tuple[list[str] | None, Any]:
     if hasattr(y, "columns"):
         table = _table(y.reset_index(drop=True) if hasattr(y, "iloc") else y)
         return table.column_names, np.column_stack([c.to_numpy() for c in table.columns])
-    own = [str(y.name)] if getattr(y, "name", None) is not None else None
+    y_names = [str(y.name)] if getattr(y, "name", None) is not None else None
     if not (isinstance(y, np.ndarray) and y.dtype != object) and any(map(_is_tags, y)):
-        return own, np.fromiter((list(row) if _is_list(row) else None for row in y), object)
-    return own, np.asarray(y)
+        return y_names, np.fromiter((list(row) if _is_list(row) else None for row in y), object)
+    return y_names, np.asarray(y)
 
 
 def _is_list(cell: Any) -> bool:

@@ -24,8 +24,8 @@ def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO
     if is_path and y is not None:
         raise InputError("bad_shape", "A file holds its own labels: name them with `labels`.")
     if is_path and Path(data).is_file():
-        with open(data, "rb") as own:
-            yield own, labels
+        with open(data, "rb") as opened:
+            yield opened, labels
         return
     with TemporaryFile() as file:
         if is_path:  # a pipe

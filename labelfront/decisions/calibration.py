@@ -4,7 +4,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.result import LabelResult
-from labelfront.selection.crossfit import Parts
+from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
 BINS = 256
@@ -18,7 +18,7 @@ LEAST_SPREAD = 0.2
 UNCALIBRATED = (2.0, 0.0)
 
 
-def sigmoids(result: LabelResult, y: Array, folds: Parts | None) -> list[tuple[float, float]]:
+def sigmoids(result: LabelResult, y: Array, folds: Folds | None) -> list[tuple[float, float]]:
     """A slope and an intercept for each of the folds, if any are given, and last the model's.
 
     `y` is the truth of the rows that the label's held-out scores list.
@@ -36,7 +36,7 @@ def sigmoids(result: LabelResult, y: Array, folds: Parts | None) -> list[tuple[f
     if folds is None:
         return [model]
     if not (len(y) and heldout.lists_all):
-        return [model] * folds.choices
+        return [model] * folds.fits
     seen = map(folds.take(heldout.rows).seen_by, range(folds.count))
     by_fold = [calibrate(heldout.scores[s], y[s]) if s.any() else UNCALIBRATED for s in seen]
     return [*by_fold, model]

@@ -40,7 +40,7 @@ def opposites(
 
 def fit_fold(table: Table, fold: int, rows: HeldOutRows) -> tuple[Sequence[float], Array]:
     """The fold's temperature and offsets, fitted on those of the rows that it may see."""
-    seen = table.setting.split.by_part.take(rows.rows).seen_by(fold)
+    seen = table.setting.split.heldout_folds.take(rows.rows).seen_by(fold)
     rows = rows.take(np.flatnonzero(seen | ~rows.scored))
     table = replace(table, temperature=[(1.0, 0.0)])
     if not rows.is_dense and table.setting.complete:

@@ -15,29 +15,29 @@ from labelfront.learners.base import HeldOutScores
 from labelfront.learners.opposites import mirrored
 from labelfront.learners.result import LabelResult
 from labelfront.selection.key_offsets import fit_key
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.keys import MISSING_KEY
 
 
 class KeyValues(NamedTuple):
     hashes: Array  # of the different values, ascending
-    of_row: Array  # each training row's index among them, or -1
+    row_values: Array  # each training row's index among them, or -1
 
     @classmethod
     def of(cls, split: Split) -> "list[KeyValues]":
         """For each of the split's keys."""
         values = []
         for hashes in split.keys:
-            distinct, of_row = np.unique(hashes, return_inverse=True)
-            values.append(cls(distinct, np.where(hashes == MISSING_KEY, -1, of_row)))
+            distinct, row_values = np.unique(hashes, return_inverse=True)
+            values.append(cls(distinct, np.where(hashes == MISSING_KEY, -1, row_values)))
         return values
 
     @property
     def seen(self) -> Array:
         """For each training row, whether another has its value."""
-        counts = np.bincount(self.of_row[self.of_row >= 0], minlength=len(self.hashes))
-        return np.asarray(np.append(counts > 1, False)[self.of_row])
+        counts = np.bincount(self.row_values[self.row_values >= 0], minlength=len(self.hashes))
+        return np.asarray(np.append(counts > 1, False)[self.row_values])
 
 
 class Learned(NamedTuple):
@@ -66,13 +66,13 @@ def _learn(
     split, heldout = table.setting.split, result.fit.heldout
     if not (len(heldout.rows) and heldout.lists_all):
         return
-    y, folds = result.label.truth(heldout.rows), split.by_part.take(heldout.rows)
+    y, folds = result.label.truth(heldout.rows), split.heldout_folds.take(heldout.rows)
     slope, intercept = table.calibration[label, MODEL]
     logits = slope * heldout.scores.astype(np.float64) + intercept
     fits = {
         index: fit
         for index, key in enumerate(keys)
-        if (fit := fit_key(key.of_row[heldout.rows], len(key.hashes), logits, y, folds))
+        if (fit := fit_key(key.row_values[heldout.rows], len(key.hashes), logits, y, folds))
     }
     if not fits:
         return
@@ -80,7 +80,7 @@ def _learn(
     by_row = np.full(result.label.rows, np.nan, np.float32)
     by_row[heldout.rows] = fits[best].heldout
     # Each row is judged as validation judges it: by its fold's sigmoid, if the fold has one.
-    slopes, intercepts = table.calibration[label, folds.of_row % table.calibration.shape[1]].T
+    slopes, intercepts = table.calibration[label, folds.ids % table.calibration.shape[1]].T
     odds = slopes * heldout.scores + intercepts + by_row[heldout.rows]
     known = ~np.isnan(odds)
     if not known.any():

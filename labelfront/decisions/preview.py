@@ -21,7 +21,7 @@ def by_probability(table: Table, results: Sequence[LabelResult], label: int) -> 
     result, calibration = results[label], table.calibration[label]
     implied = implied_rows(table, results, label)
     heldout = with_implied(result.label, result.fit.heldout, implied)
-    folds = table.setting.split.by_part.of_row[heldout.rows]
+    folds = table.setting.split.heldout_folds.ids[heldout.rows]
     slopes, intercepts = calibration[folds % len(calibration)].T
     # Each row is predicted for as long as the target's log odds are below these.
     odds = np.where(slopes > 0, slopes * heldout.scores + intercepts, -np.inf)

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from labelfront.selection.bands import Evidence
 from labelfront.selection.params import MetricParams
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import ancestry
 from labelfront_runtime.schema import Schema
@@ -56,7 +56,7 @@ class Setting:
     def known_folds(self) -> Array | None:
         """Each row's fold. An early job whose data was deleted has lost those of its hold-out."""
         lost = self.split.holdout.any() and not len(self.split.parts)
-        return None if lost else self.split.by_part.of_row
+        return None if lost else self.split.heldout_folds.ids
 
     def descendants(self, label: int) -> list[int]:
         return list(self.ancestors[self.ancestors[:, 1] == label, 0].tolist())

@@ -69,7 +69,7 @@ class Table:
             target and Target(**target),
             False,
             thresholds,
-            sigmoids(result, y, setting.split.by_part if setting.calibrates_folds else None),
+            sigmoids(result, y, setting.split.heldout_folds if setting.calibrates_folds else None),
             (0.0,),
         )
 
@@ -146,14 +146,14 @@ class Table:
 
     def by_fold(self, rows: HeldOutRows) -> Iterator[tuple[Array, Decisions]]:
         """The indices of the scored rows in each fold, and the decisions that judge them."""
-        folds = self.setting.split.by_part.of_row[rows.rows]
+        folds = self.setting.split.heldout_folds.ids[rows.rows]
         for fold in np.unique(folds[rows.scored]).tolist():
             yield np.flatnonzero(rows.scored & (folds == fold)), self.decisions(fold)
 
     def passes(self, label: int, result: LabelResult) -> Array:
         """The held-out rows on which the label's raw score passes its fold's threshold."""
         rows, scores = result.fit.heldout.rows, result.fit.heldout.scores
-        folds = self.setting.split.by_part.of_row[rows]
+        folds = self.setting.split.heldout_folds.ids[rows]
         return np.asarray(rows[scores > self.thresholds[label, folds]])
 
     def to_bytes(self) -> bytes:

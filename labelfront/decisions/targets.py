@@ -110,8 +110,8 @@ def _give(
             raise TargetUnmet.of(result.name, target, "its held-out scores have no positive")
         thresholds, table.signal[label] = for_metric(result.label, heldout, split, target.params)
         # A fold that may see no other keeps the threshold that it had.
-        folds = split.by_part.take(heldout.rows)
-        alone = (folds.sees @ np.bincount(folds.of_row, minlength=folds.count) == 0) & (
+        folds = split.heldout_folds.take(heldout.rows)
+        alone = (folds.sees @ np.bincount(folds.ids, minlength=folds.count) == 0) & (
             np.isfinite(thresholds) & np.isfinite(table.thresholds[label])
         )
         thresholds[alone] = table.thresholds[label, alone]

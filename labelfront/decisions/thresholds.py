@@ -7,12 +7,16 @@ from scipy.special import logit
 
 from labelfront.learners.base import HeldOutScores, Label
 from labelfront.learners.result import LabelResult
-from labelfront.selection.crossfit import CLEARANCE
 from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import MetricParams
 from labelfront.selection.signal import has_signal
-from labelfront.selection.split import Split
-from labelfront.selection.thresholds import assurable_precision, choose_thresholds, rows_to_promise
+from labelfront.selection.thresholds import (
+    CLEARANCE,
+    assurable_precision,
+    choose_thresholds,
+    rows_to_promise,
+)
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 
@@ -34,7 +38,7 @@ def settled(thresholds: Array, split: Split) -> Array:
 
     Periods of time keep their own thresholds, on which later rows have no say.
     """
-    every = np.empty((*thresholds.shape[:-1], split.by_part.choices), np.float32)
+    every = np.empty((*thresholds.shape[:-1], split.heldout_folds.fits), np.float32)
     every[:] = thresholds
     if not split.forward:
         every[np.isinf(every[..., -1])] = np.inf
@@ -45,7 +49,11 @@ def for_metric(
     label: Label, heldout: HeldOutScores, split: Split, params: MetricParams
 ) -> tuple[Array, bool]:
     """The thresholds that serve the metric best, and whether the scores show a signal."""
-    y, folds, scores = label.truth(heldout.rows), split.by_part.take(heldout.rows), heldout.scores
+    y, folds, scores = (
+        label.truth(heldout.rows),
+        split.heldout_folds.take(heldout.rows),
+        heldout.scores,
+    )
     goal = Goal.plain(params) if split.holdout.any() else goal_of(params, split)
     if goal.objective.is_promise and y.sum() < rows_to_promise(params.min_precision):
         return settled(np.full(1, np.inf), split), True
@@ -54,11 +62,11 @@ def for_metric(
         cuts = choose_thresholds(goal, scores[None, None], y, folds, signal)
         return settled(cuts.thresholds[:, 0], split), bool(signal[-1])
     held = label.positives[split.holdout[label.positives]]
-    missed = np.bincount(split.by_part.of_row[held], minlength=folds.count)
+    missed = np.bincount(split.heldout_folds.ids[held], minlength=folds.count)
     missed = missed - folds.class_counts(y)[:, 1]
     # The folds are about equal, so they share the unlisted negatives evenly.
     unlisted = np.c_[np.full(folds.count, heldout.unlisted_negatives / folds.count), missed]
-    signal = np.ones(folds.choices, bool)
+    signal = np.ones(folds.fits, bool)
     cuts = choose_thresholds(goal, scores[None, None], y, folds, signal, unlisted)
     # Nothing is known of the rows that score below the list.
     return settled(np.maximum(cuts.thresholds[:, 0], scores.min() - CLEARANCE), split), True

@@ -16,8 +16,8 @@ from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
 from labelfront.readers.tables.column_names import has_key_name
-from labelfront.selection.params import SplitSpec
-from labelfront.selection.split import GROUPS
+from labelfront.splits.spec import SplitSpec
+from labelfront.splits.split import GROUPS
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.names import tidy

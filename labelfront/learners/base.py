@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from scipy import sparse
 
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront.views.base import Layout
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array, Matrix

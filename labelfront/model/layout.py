@@ -30,16 +30,16 @@ def tables(pieces: Sequence[TensorFile], features: int) -> Iterator[dict[str, Ar
     voters = np.flatnonzero(every == DENSE).astype(np.int32)
     step = max(1, DENSE_WEIGHTS // max(features, 1))
     for first in range(0, len(voters), step):
-        own = voters[first : first + step]
-        yield {"voters": own, "dense": dense.part(first, first + len(own)).T}
+        table_voters = voters[first : first + step]
+        yield {"voters": table_voters, "dense": dense.part(first, first + len(table_voters)).T}
 
     voters = np.flatnonzero(every != DENSE).astype(np.int32)
     starts = np.concatenate([[0], np.cumsum(every[voters], dtype=np.int64)])
     for first, stop in _runs(starts, SPARSE_WEIGHTS, SPARSE_VOTERS):
-        own = voters[first:stop]
-        kind = _VALUES[sizes.whole()[own].max()]
+        table_voters = voters[first:stop]
+        kind = _VALUES[sizes.whole()[table_voters].max()]
         table = _turned(starts[first : stop + 1], indices, values, kind, features)
-        yield table | {"voters": own, "steps": steps.whole()[own]}
+        yield table | {"voters": table_voters, "steps": steps.whole()[table_voters]}
 
 
 def _turned(
@@ -51,17 +51,21 @@ def _turned(
     for first, stop in batches:
         counts += np.bincount(indices.part(starts[first], starts[stop]), minlength=features)
     bounds = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-    places, turned = np.empty(bounds[-1], np.uint16), np.empty(bounds[-1], kind)
+    table_voters, turned = np.empty(bounds[-1], np.uint16), np.empty(bounds[-1], kind)
     free = bounds[:-1].copy()
     for first, stop in batches:
-        own = starts[first : stop + 1]
-        parts = (values.part(own[0], own[-1]), indices.part(own[0], own[-1]), own - own[0])
+        batch_starts = starts[first : stop + 1]
+        parts = (
+            values.part(batch_starts[0], batch_starts[-1]),
+            indices.part(batch_starts[0], batch_starts[-1]),
+            batch_starts - batch_starts[0],
+        )
         batch = sparse.csr_array(parts, (stop - first, features)).tocsc()
         lengths = np.diff(batch.indptr)
         targets = np.repeat(free - batch.indptr[:-1], lengths) + np.arange(batch.nnz)
-        places[targets], turned[targets] = batch.indices + first, batch.data
+        table_voters[targets], turned[targets] = batch.indices + first, batch.data
         free += lengths
-    return {"starts": bounds, "places": places, "values": turned}
+    return {"starts": bounds, "places": table_voters, "values": turned}
 
 
 def _runs(starts: Array, entries: int, voters: int) -> Iterator[tuple[int, int]]:

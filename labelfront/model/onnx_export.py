@@ -35,9 +35,12 @@ def to_onnx(model: ModelFile) -> bytes:
         outputs.append(helper.make_tensor_value_info(name, kind, ["rows", len(model.labels)]))
 
     inputs = helper.make_tensor_value_info("X", TensorProto.FLOAT, ["rows", schema.number_count])
+    opsets = [helper.make_opsetid("", OPSET)]
+    if model.scorer.forest:
+        opsets.append(_TREE_OPSET)
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "labelfront", [inputs], outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", OPSET), *[_TREE_OPSET] * bool(model.scorer.forest)],
+        opset_imports=opsets,
         ir_version=IR_VERSION,
         producer_name="labelfront",
         model_version=FORMAT_VERSION,
@@ -90,8 +93,8 @@ def _expansion(graph: Graph, rows: str, part: Expansions) -> str:
         scaled = graph.op("Mul", products, np.full(len(vectors), kernel.gamma))
         values = graph.op("Pow", graph.op("Add", scaled, float(kernel.coef0)), float(kernel.degree))
     else:
-        own = graph.op("ReduceSum", graph.op("Mul", rows, rows), [1])
-        squares = graph.op("Add", own, np.square(vectors, dtype=np.float64).sum(axis=1))
+        row_squares = graph.op("ReduceSum", graph.op("Mul", rows, rows), [1])
+        squares = graph.op("Add", row_squares, np.square(vectors, dtype=np.float64).sum(axis=1))
         closeness = graph.op("Sub", graph.op("Add", products, products), squares)
         values = graph.op("Exp", graph.op("Mul", closeness, np.full(len(vectors), kernel.gamma)))
     return graph.op("MatMul", values, _dense(part.coefficients))

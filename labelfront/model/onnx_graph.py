@@ -27,15 +27,15 @@ class Graph:
     def single(self, value: Any) -> str:
         return self.op("Cast", value, to=TensorProto.FLOAT)
 
-    def columns(self, matrix: str, places: Any) -> str:
-        return self.op("Gather", matrix, places, axis=1)
+    def columns(self, matrix: str, indices: Any) -> str:
+        return self.op("Gather", matrix, indices, axis=1)
 
     def replaced(self, matrix: str, width: int, parts: list[tuple[Array, str]]) -> str:
         """The matrix with these columns taken from these parts instead."""
         sources, first = np.arange(width), width
-        for places, _ in parts:
-            sources[places] = first + np.arange(len(places))
-            first += len(places)
+        for indices, _ in parts:
+            sources[indices] = first + np.arange(len(indices))
+            first += len(indices)
         return self.columns(
             self.op("Concat", matrix, *(name for _, name in parts), axis=1), sources
         )

@@ -108,6 +108,6 @@ def _entries(weights: Matrix, voter: int) -> tuple[Array, Array]:
     if isinstance(weights, np.ndarray):
         features = np.flatnonzero(weights[voter])
         return features, np.asarray(weights[voter, features], np.float32)
-    own = slice(*weights.indptr[voter : voter + 2])
-    kept = weights.data[own] != 0
-    return weights.indices[own][kept], np.asarray(weights.data[own][kept], np.float32)
+    cells = slice(*weights.indptr[voter : voter + 2])
+    kept = weights.data[cells] != 0
+    return weights.indices[cells][kept], np.asarray(weights.data[cells][kept], np.float32)

@@ -82,8 +82,8 @@ def _join_labels(tensors: TensorWriter, parts: Sequence[TensorFile]) -> dict[str
         labels += document["labels"]
         if document["opposite"] is not None:
             opposite = labels.index(document["opposite"])
-        places = [kernels.setdefault(Kernel(**each), len(kernels)) for each in document["kernels"]]
-        tensors.append("labels.kernel", np.array([*places, -1], np.int32)[part["labels.kernel"]])
+        indices = [kernels.setdefault(Kernel(**each), len(kernels)) for each in document["kernels"]]
+        tensors.append("labels.kernel", np.array([*indices, -1], np.int32)[part["labels.kernel"]])
         for name in _COPIED:
             tensors.append(name, part[name])
     return {"labels": labels, "kernels": list(map(asdict, kernels)), "opposite": opposite}

@@ -47,8 +47,8 @@ def drift_columns(
     schema, parts = preprocessor.schema, preprocessor.terms
     count, dates = len(preprocessor.numbers.columns), set(schema.names("date"))
 
-    def named(place: int) -> Entry:
-        name = schema.number_name(int(preprocessor.numbers.columns[place]))
+    def named(position: int) -> Entry:
+        name = schema.number_name(int(preprocessor.numbers.columns[position]))
         return {"name": name, "kind": "date" if name in dates else "number"}
 
     if training is None:
@@ -60,11 +60,12 @@ def drift_columns(
     drifted = np.flatnonzero(np.any(list(numbers.reasons.values()), axis=0)[:count])
     centre = centres(preprocessor)
     listed = range(count) if count <= LISTED else drifted[:LISTED].tolist()
-    entries = [named(place) | numbers.entry(place, centre[place]) for place in listed]
+    entries = [named(position) | numbers.entry(position, centre[position]) for position in listed]
     for index, part in enumerate(parts):
         sums = (_entries(each.terms, index, len(part.terms)) for each in (training, new))
         entry = _compared_terms(part, *sums, surprise=surprise)
-        entry["reasons"] += ["length"] * bool(numbers.reasons["values"][count + index])
+        if numbers.reasons["values"][count + index]:
+            entry["reasons"].append("length")
         entries.append({"name": part.column, "kind": part.kind} | entry)
     return [entry | {"drifted": bool(entry["reasons"])} for entry in entries]
 
@@ -124,13 +125,13 @@ class _Numbers:
         }
         return cls(distance, missing, outside, median, reasons)
 
-    def entry(self, place: int, centre: float) -> Entry:
+    def entry(self, index: int, centre: float) -> Entry:
         return {
-            "reasons": [reason for reason, found in self.reasons.items() if found[place]],
-            "distance": round(float(self.distance[place]), 4),
-            "missing": _pair(*self.missing[:, place]),
-            "outside": round(float(self.outside[place]), 4),
-            "median": _pair(*(centre + self.median[:, place])),
+            "reasons": [reason for reason, found in self.reasons.items() if found[index]],
+            "distance": round(float(self.distance[index]), 4),
+            "missing": _pair(*self.missing[:, index]),
+            "outside": round(float(self.outside[index]), 4),
+            "median": _pair(*(centre + self.median[:, index])),
         }
 
 
@@ -162,7 +163,7 @@ def _compared_terms(part: TermMap, training: Array, new: Array, *, surprise: flo
         and _moved(expected, filled[0], unseen[1], filled[1], surprise),
         "missing": _moved(missing[0], rows[0], missing[1], rows[1], surprise),
     }
-    most = np.argsort(-np.abs(changes), kind="stable")[: _EXAMPLES * bool(reasons["values"])]
+    most = np.argsort(-np.abs(changes), kind="stable")[: _EXAMPLES if reasons["values"] else 0]
     return {
         "reasons": [reason for reason, found in reasons.items() if found],
         "distance": round(float(distance), 4),

@@ -18,12 +18,12 @@ class Estimates:
     values: Array
     low: Array
     high: Array
-    places: Array  # ascending: figure × BUCKETS + bucket. Other buckets do not move the figure
+    cells: Array  # ascending: figure × BUCKETS + bucket. Other buckets do not move the figure
     moves: Array
     buckets: int  # that hold a row
 
     def variance(self) -> Array:
-        figures = self.places // BUCKETS
+        figures = self.cells // BUCKETS
         return jackknife_variance(figures, self.moves, len(self.values), self.buckets)
 
 
@@ -53,9 +53,9 @@ def difference(first: Estimates, second: Estimates) -> tuple[Array, Array, Array
 
     What both owe to the rows that happened to be drawn cancels, as far as they move together.
     """
-    places, inverse = np.unique(np.concatenate([first.places, second.places]), return_inverse=True)
-    moves = np.bincount(inverse, np.concatenate([-first.moves, second.moves]), len(places))
-    apart = jackknife_variance(places // BUCKETS, moves, len(first.values), first.buckets)
+    indices, inverse = np.unique(np.concatenate([first.cells, second.cells]), return_inverse=True)
+    moves = np.bincount(inverse, np.concatenate([-first.moves, second.moves]), len(indices))
+    apart = jackknife_variance(indices // BUCKETS, moves, len(first.values), first.buckets)
     one, other = first.variance(), second.variance()
     known = np.minimum(one, other) > _NO_VARIANCE
     correlation = np.divide(

@@ -16,7 +16,7 @@ from labelfront.reports import ranking
 from labelfront.reports.duplicates import are_duplicates
 from labelfront.reports.evaluation import Evaluation, buckets_of, depth_for
 from labelfront.reports.label_table import LabelCounts
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 from labelfront_runtime import Model
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.block import RawBlock
@@ -28,7 +28,7 @@ RUN_SCORES, RUN_ROWS = 2**19, 1024  # at a time, where all scores are kept and w
 
 
 @dataclass(frozen=True)
-class Layout:
+class PredictionColumns:
     """What a table of predictions holds beside ids and `labels`."""
 
     full: bool  # every score, or else each row's best labels and its true ones
@@ -57,7 +57,7 @@ class BlockScorer:
         self,
         model: Model,
         dataset: StoredDataset,
-        layout: Layout,
+        layout: PredictionColumns,
         labels: LabelCounts,
         group: str | None,
         training: Array,

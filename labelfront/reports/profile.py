@@ -35,8 +35,8 @@ class Sums:
 
     @classmethod
     def of(cls, keys: Array, values: Array) -> "Sums":
-        distinct, places = np.unique(keys, return_inverse=True)
-        totals = [np.bincount(places, column, len(distinct)) for column in values.T]
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        totals = [np.bincount(inverse, column, len(distinct)) for column in values.T]
         return cls(distinct.astype(np.int64), np.column_stack(totals))
 
     @classmethod
@@ -130,14 +130,14 @@ def _number_counts(preprocessor: Preprocessor, block: RawBlock) -> Sums:
         values = block.numbers[rows][:, columns]
         keys, counts = np.unique(starts + _bins(values - centre), return_counts=True)
         return Sums(keys, counts[:, None].astype(np.float64))
-    places = np.searchsorted(columns, block.numbers.indices)
-    used = np.append(columns, -1)[places] == block.numbers.indices
-    places, values = places[used], block.numbers.data[used]
-    zeros = block.rows - np.bincount(places, minlength=len(columns))
+    indices = np.searchsorted(columns, block.numbers.indices)
+    used = np.append(columns, -1)[indices] == block.numbers.indices
+    indices, values = indices[used], block.numbers.data[used]
+    zeros = block.rows - np.bincount(indices, minlength=len(columns))
     keys = np.concatenate(
-        [starts[places] + _bins(values - centre[places]), starts + _bins(-centre)]
+        [starts[indices] + _bins(values - centre[indices]), starts + _bins(-centre)]
     )
-    counts = np.concatenate([np.ones(len(places)), zeros])
+    counts = np.concatenate([np.ones(len(indices)), zeros])
     return Sums.of(keys[counts > 0], counts[counts > 0, None])
 
 
@@ -152,8 +152,8 @@ def _occurrences(part: TermMap, cells: Any) -> tuple[Array, Array]:
         rows = np.flatnonzero(np.asarray(cells.is_valid()))
         return rows, part.categories(cells)[rows]
     counts = count_terms("text", cells)
-    is_word = (counts.terms.firsts == 0)[counts.places]
-    return counts.rows[is_word], part.features_of(counts)[counts.places[is_word]]
+    is_word = (counts.terms.firsts == 0)[counts.indices]
+    return counts.rows[is_word], part.features_of(counts)[counts.indices[is_word]]
 
 
 def _term_sums(index: int, rows: Array, features: Array, sizes: Array) -> Sums:

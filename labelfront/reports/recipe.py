@@ -26,7 +26,7 @@ class Upload:
     like: "Upload | str | None" = None  # another upload, or the id of a job
 
 
-class Recipe:
+class ReproductionScript:
     """Users' text stands in it only as Python literals."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Recipe:
         return variable
 
     def train(self, spec: JobSpec, train: Sequence[Upload], test: Upload | None) -> None:
-        names = [self.upload(each, f"train{place or ''}") for place, each in enumerate(train)]
+        names = [self.upload(each, f"train{index or ''}") for index, each in enumerate(train)]
         datasets = [names[0] if len(names) == 1 else f"[{', '.join(names)}]"]
         datasets += [self.upload(test, "test")] if test else []
         left_out = {"dataset", "test_dataset", "fitness_shards"}

@@ -60,8 +60,8 @@ class Candidates:
         doubts = variances[best]
         if len(counts.names) > 1 and counts.per_row >= _USUALLY_LABELLED:
             doubts = doubts * (1 - ranked.probabilities[ranked.starts[:-1]]) ** _PUZZLE_POWER
-        own = {**block.ids, **block.strings}
-        cells = pa.table([pa.nulls(block.rows), *own.values()], names=["", *own])
+        columns = {**block.ids, **block.strings}
+        cells = pa.table([pa.nulls(block.rows), *columns.values()], names=["", *columns])
         features = scored.features
         features = features if features.shape[1] == linear.stop else features[:, linear]
         rows = np.arange(scored.start, scored.start + block.rows)
@@ -91,14 +91,14 @@ class Candidates:
             held.append(part)
         return cls.joined(held).best(positives)
 
-    def take(self, places: Array) -> Self:
+    def take(self, indices: Array) -> Self:
         return type(self)(
-            self.rows[places],
-            self.labels[places],
-            self.probabilities[places],
-            self.doubts[places],
-            self.features[places],
-            self.cells.take(places),
+            self.rows[indices],
+            self.labels[indices],
+            self.probabilities[indices],
+            self.doubts[indices],
+            self.features[indices],
+            self.cells.take(indices),
         )
 
     def best(self, positives: Array) -> Self:
@@ -111,9 +111,9 @@ class Candidates:
                 _near(self.features[batch], self.features[batch]),
                 np.ones(len(batch), bool),
             )
-            for place in np.flatnonzero(np.triu(near, 1).any(axis=1)):
-                if free[place]:
-                    free[place + 1 :] &= ~near[place, place + 1 :]
+            for index in np.flatnonzero(np.triu(near, 1).any(axis=1)):
+                if free[index]:
+                    free[index + 1 :] &= ~near[index, index + 1 :]
             kept = np.concatenate([kept, batch[free]])
             if len(kept) >= ROWS:
                 break
@@ -129,8 +129,8 @@ class Candidates:
         return np.asarray(order[np.argsort(-worth, kind="stable")])
 
     def write_csv(self, path: Path, names: Sequence[str]) -> None:
-        own = [self.rows, [names[label] for label in self.labels], self.probabilities]
-        columns = [*map(pa.array, own), *self.cells.columns[1:]]
+        leading = [self.rows, [names[label] for label in self.labels], self.probabilities]
+        columns = [*map(pa.array, leading), *self.cells.columns[1:]]
         header = [*_OWN, *id_names(self.cells.column_names[1:], _OWN)]
         cells = [csv_cells(column).to_pylist() for column in columns]
         lines = [csv_cells(header).to_pylist(), *zip(*cells, strict=True)]

@@ -1,1 +1,1 @@
-"""Folds, cross-fitting, thresholds and calibration, for all learners."""
+"""How learners choose between candidates: metrics, thresholds and tests for a signal."""

@@ -14,8 +14,8 @@ from scipy.special import expit
 from labelfront.compiled import compiled
 from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import MetricParams
-from labelfront.selection.split import Split
 from labelfront.selection.thresholds import choose_thresholds
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
@@ -32,7 +32,7 @@ class Bands(NamedTuple):
 
     slopes: Array  # by the number of positives, up to the last edge
     intercepts: Array
-    # (bands, choices): each part's, chosen without its rows, and last the model's own.
+    # (bands, fits): each fold's, chosen without its rows, and last the model's own.
     # Infinite where a promised precision cannot be assured.
     thresholds: Array
 
@@ -73,7 +73,7 @@ class Pooled(NamedTuple):
     y: Array
     sizes: Array  # per row: the log of the positives that its model learned from
     ends: Array  # per label: the lowest score on its list
-    unlisted: Array  # (parts, 2): the negatives and positives among the other held-out rows
+    unlisted: Array  # (folds, 2): the negatives and positives among the other held-out rows
 
 
 class Evidence(NamedTuple):
@@ -84,7 +84,7 @@ class Evidence(NamedTuple):
     run_of_band: Array
     # The listed held-out rows of all runs.
     run_of_row: Array
-    parts: Array
+    parts: Array  # each row's fold, under the name that stored evidence has
     scores: Array
     y: Array
     # By run.
@@ -110,7 +110,7 @@ class Evidence(NamedTuple):
             *_calibrate(rows.scores, rows.sizes, rows.y, most),
             run_of_band=numbers.repeat(list(map(len, members))),
             run_of_row=numbers.repeat([len(run.rows) for run in runs]),
-            parts=split.by_part.of_row[rows.rows],
+            parts=split.heldout_folds.ids[rows.rows],
             scores=rows.scores.astype(np.float32),
             y=rows.y.astype(np.int8),
             unlisted=np.array([run.unlisted for run in runs]),
@@ -123,14 +123,21 @@ class Evidence(NamedTuple):
         return cls._make(map(shared.__getitem__, cls._fields))
 
     def bands(self, params: MetricParams, split: Split) -> Bands:
-        goal, signal, thresholds = goal_of(params, split), np.ones(split.by_part.choices, bool), []
+        goal, signal, thresholds = (
+            goal_of(params, split),
+            np.ones(split.heldout_folds.fits, bool),
+            [],
+        )
         for run, floor in enumerate(self.floors):
             # The pooled metric stands for the mean of the labels' own, on a share of their rows.
             weighed = Goal(goal.objective, goal.micro_weights / self.shares[run])
             in_run = self.run_of_row == run
-            scores, parts = self.scores[in_run], replace(split.by_part, of_row=self.parts[in_run])
+            scores, folds = (
+                self.scores[in_run],
+                replace(split.heldout_folds, ids=self.parts[in_run]),
+            )
             cuts = choose_thresholds(
-                weighed, scores[None, None], self.y[in_run], parts, signal, self.unlisted[run]
+                weighed, scores[None, None], self.y[in_run], folds, signal, self.unlisted[run]
             )
             thresholds.append(cuts.thresholds[:, 0].clip(floor))
         return Bands(self.slopes, self.intercepts, np.array(thresholds)[self.run_of_band])

@@ -60,16 +60,16 @@ def best_cuts(
 ) -> tuple[Array, Array]:
     """Each candidate's best fitness, and its threshold in spreads above the centre of its bins.
 
-    `histograms` are (2, choices, candidates, bins), and `counts` and `signal` go by choice. The
+    `histograms` are (2, fits, candidates, bins), and `counts` and `signal` go by fit. The
     scores are first blurred by a Gaussian of smoothing · positives^-0.2 spreads, so that no single
     row decides. The threshold is infinite where predicting nothing is best, lies in the middle of
     a level stretch, and never floods.
     """
     objective = goal.objective
-    _, choices, candidates, bins = histograms.shape
-    fitness, cuts = np.zeros((choices, candidates)), np.zeros((choices, candidates))
+    _, fits, candidates, bins = histograms.shape
+    fitness, cuts = np.zeros((fits, candidates)), np.zeros((fits, candidates))
     above, tp, fp, room = np.zeros(3 * bins), np.zeros(bins), np.zeros(bins), np.zeros(2 * bins)
-    for s in range(choices):
+    for s in range(fits):
         micro = goal.micro_weights[s % len(goal.micro_weights)]
         width = smoothing * max(counts[s, 1], 1.0) ** -0.2 * bins / (2 * REACH)
         radius = min(int(3 * width) + 1, bins - 1)
@@ -105,8 +105,8 @@ def steady(histograms: Array, counts: Array) -> Array:
     further off have a say. The lowest bin holds scores from far and wide, and is left out.
     """
     steadied = histograms.copy()
-    _, choices, candidates, bins = histograms.shape
-    for s in range(choices):
+    _, fits, candidates, bins = histograms.shape
+    for s in range(fits):
         if counts[s, 1] < FEW_POSITIVES:
             continue
         say = _CURVE_SAY * _CURVE_POSITIVES / (_CURVE_POSITIVES + counts[s, 1])

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_expit, logsumexp
 
-from labelfront.selection.crossfit import Parts
+from labelfront.splits.folds import Folds
+from labelfront.splits.split import LEAST_KEY_ROWS
 from labelfront_runtime.arrays import Array
 
-LEAST_ROWS = 5  # a model keeps nothing about a value with fewer, since people pass models on
 LEAST_EVIDENCE = 5.0  # chance reaches it for at most one label in exp(5), about 150
 _SPREADS = np.array([0.25, 0.5, 1.0, 2.0, 4.0])
 # The offsets at which posteriors are evaluated. They lie closest where most offsets are.
@@ -26,13 +26,13 @@ class KeyFit(NamedTuple):
     evidence: float  # the log of how much likelier the labels are with offsets than without
 
 
-def fit_key(values: Array, count: int, logits: Array, y: Array, parts: Parts) -> KeyFit | None:
+def fit_key(values: Array, count: int, logits: Array, y: Array, folds: Folds) -> KeyFit | None:
     """None where the key does not help. The arguments are of rows with held-out log odds.
 
-    `values` number each row's value from 0 to below `count`, or are -1. Where `parts` go forward
-    in time, a row's held-out offset comes from earlier parts alone.
+    `values` number each row's value from 0 to below `count`, or are -1. Where `folds` go forward
+    in time, a row's held-out offset comes from earlier folds alone.
     """
-    kept = np.bincount(values[values >= 0], minlength=count) >= LEAST_ROWS
+    kept = np.bincount(values[values >= 0], minlength=count) >= LEAST_KEY_ROWS
     rows = np.flatnonzero(np.append(kept, False)[values])
     heldout = np.full(len(values), np.nan)
     likelihood = _Likelihood(values[rows], logits[rows].clip(-_SUREST, _SUREST), 2.0 * y[rows] - 1)
@@ -43,9 +43,9 @@ def fit_key(values: Array, count: int, logits: Array, y: Array, parts: Parts) ->
         return None
     prior = priors[evidence.argmax()]
     weights = _weights(by_value + prior)
-    if parts.forward:
-        for part in range(1, parts.count):
-            earlier, current = parts.of_row[rows] < part, parts.of_row[rows] == part
+    if folds.forward:
+        for fold in range(1, folds.count):
+            earlier, current = folds.ids[rows] < fold, folds.ids[rows] == fold
             offsets = _means(_weights(likelihood.take(earlier).by_value(count) + prior))
             heldout[rows[current]] = offsets[likelihood.values[current]]
     else:
@@ -62,7 +62,7 @@ class _Likelihood(NamedTuple):
     signs: Array  # 1 for a positive, and -1 for a negative
 
     def take(self, rows: Array) -> "_Likelihood":
-        return _Likelihood(*(part[rows] for part in self))
+        return _Likelihood(*(array[rows] for array in self))
 
     def by_row(self, offset: float) -> Array:
         return np.asarray(log_expit(self.signs * (self.logits + offset)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.selection.params import Metric, MetricParams
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 F1, FBETA, MCC, ACCURACY, BALANCED_ACCURACY, RECALL_AT_PRECISION = range(6)
@@ -44,14 +44,14 @@ class Goal(NamedTuple):
     """The user's metric, and what a prediction adds to it beyond its own label."""
 
     objective: Objective
-    micro_weights: Array  # for each choice, or one for all
+    micro_weights: Array  # for each fit, or one for all
 
     @classmethod
     def plain(cls, params: MetricParams) -> Self:
         return cls(Objective.of(params), np.zeros(1))
 
-    def of_choice(self, choice: int) -> "Goal":
-        return Goal(self.objective, self.micro_weights[[choice % len(self.micro_weights)]])
+    def of_fit(self, fit: int) -> "Goal":
+        return Goal(self.objective, self.micro_weights[[fit % len(self.micro_weights)]])
 
 
 def goal_of(params: MetricParams, split: Split) -> Goal:
@@ -62,7 +62,7 @@ def goal_of(params: MetricParams, split: Split) -> Goal:
     if params.metric != "f1" or not len(split.positives):
         return Goal.plain(params)
     if split.forward:
-        positives = split.by_fold.sees @ split.positives[:-1]
+        positives = split.cv_folds.sees @ split.positives[:-1]
     else:
         positives = split.positives.sum(keepdims=True)
     return Goal(Objective.of(params), MICRO_WEIGHT / (2 * np.maximum(positives, 1.0)))
@@ -99,7 +99,7 @@ def value(objective: Objective, tp: float, fp: float, positives: float, negative
 
 @compiled()
 def values(objective: Objective, tp: Array, fp: Array, counts: Array) -> Array:
-    """The metric for counts of (choices, candidates), given each choice's rows by class."""
+    """The metric for counts of (fits, candidates), given each fit's rows by class."""
     out = np.empty(tp.shape)
     for s in range(len(tp)):
         for c in range(tp.shape[1]):

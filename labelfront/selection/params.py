@@ -1,4 +1,4 @@
-"""What a user may say about the metric and the split."""
+"""What a user may say about the metric and the thresholds."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -64,22 +64,3 @@ class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         if self.is_promise:
             return f"a promised precision of {self.min_precision:g}"
         return f"the best threshold for {self.metric}"
-
-
-class SplitSpec(BaseModel, extra="forbid", frozen=True):
-    """The one column that governs every fold and hold-out. It is no feature."""
-
-    group: str | None = Field(None, description="Rows with one value here stay together.")
-    time: str | None = Field(None, description="Models are validated on later rows only.")
-    fold: str | None = Field(None, description="Each value here is a fold.")
-
-    @model_validator(mode="after")
-    def _at_most_one(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) > 1:
-            raise ValueError("give only one of group, time and fold")
-        return self
-
-    @property
-    def column(self) -> str | None:
-        """None where rows are split at random, stratified by the labels."""
-        return next((c for c in (self.group, self.time, self.fold) if c is not None), None)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from labelfront.compiled import compiled
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.moments import FAR, winsorised
+from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
 DEVIATIONS = 2.5  # of chance
@@ -12,22 +12,22 @@ DEVIATIONS = 2.5  # of chance
 CORRELATION = 0.6
 
 
-def has_signal(scores: Array, y: Array, parts: Parts) -> Array:
-    """For each choice, whether the rows that it sees show a signal in (candidates, rows) scores.
+def has_signal(scores: Array, y: Array, folds: Folds) -> Array:
+    """For each fit, whether the rows that it sees show a signal in (candidates, rows) scores.
 
-    Positives are compared with the rows of their own part, whose scores come from one model. The
+    Positives are compared with the rows of their own fold, whose scores come from one model. The
     candidates are averaged, since the best of many passes by luck.
     """
     scores = np.ascontiguousarray(scores, np.float32)
-    lifts = _lifts(scores, y.astype(np.int8), parts.of_row.astype(np.int8), parts.count)
-    negatives, positives = parts.class_counts(y).T
+    lifts = _lifts(scores, y.astype(np.int8), folds.ids.astype(np.int8), folds.count)
+    negatives, positives = folds.class_counts(y).T
     rows = negatives + positives
-    by_chance = np.sqrt(parts.sees @ (negatives * positives / np.maximum(rows - 1, 1)))
-    if parts.groups is not None:
-        by_chance *= np.sqrt(_design_effect(scores.mean(axis=0), y, parts.groups))
-    at_best = parts.sees @ np.sqrt(negatives * positives)
+    by_chance = np.sqrt(folds.sees @ (negatives * positives / np.maximum(rows - 1, 1)))
+    if folds.groups is not None:
+        by_chance *= np.sqrt(_design_effect(scores.mean(axis=0), y, folds.groups))
+    at_best = folds.sees @ np.sqrt(negatives * positives)
     needed = np.minimum(DEVIATIONS * by_chance, CORRELATION * at_best)
-    return np.asarray(parts.sees @ lifts > needed)
+    return np.asarray(folds.sees @ lifts > needed)
 
 
 def _design_effect(scores: Array, y: Array, groups: Array) -> float:
@@ -41,17 +41,17 @@ def _design_effect(scores: Array, y: Array, groups: Array) -> float:
 
 
 @compiled()
-def _lifts(scores: Array, y: Array, of_row: Array, count: int) -> Array:
-    """By part, the sum of its positives' standardised scores, as a mean over the candidates."""
+def _lifts(scores: Array, y: Array, fold_ids: Array, count: int) -> Array:
+    """By fold, the sum of its positives' standardised scores, as a mean over the candidates."""
     lifts, weights = np.zeros(count), np.empty(len(y), np.float32)
     positives = np.flatnonzero(y)
-    for part in range(count):
+    for fold in range(count):
         for i in range(len(y)):
-            weights[i] = of_row[i] == part
+            weights[i] = fold_ids[i] == fold
         for c in range(len(scores)):
             mean, variance = winsorised(scores[c], weights)
             for row in positives:
                 if weights[row] and variance > 0:
                     lift = (scores[c, row] - mean) / np.sqrt(variance)
-                    lifts[part] += min(max(lift, -FAR), FAR) / len(scores)
+                    lifts[fold] += min(max(lift, -FAR), FAR) / len(scores)
     return lifts

@@ -1,20 +1,21 @@
-"""Thresholds from held-out scores, for every learner: one for each choice and candidate."""
+"""Thresholds from held-out scores, for every learner: one for each fit and candidate."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from labelfront.compiled import compiled
-from labelfront.selection.crossfit import CLEARANCE, Parts, just_above
 from labelfront.selection.curves import best_cuts, steady
 from labelfront.selection.histograms import REACH, bin_spread, count_row
 from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal, precision_bound
+from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
 # The lowest of many thresholds passes a 95% bound by luck more often than one time in twenty, so a
 # promise asks for 97.5%, and for 99% where the best of several candidates will be taken.
 Z_PROMISE, Z_AMONG_SEVERAL = 1.959963984540054, 2.3263478740408408
+CLEARANCE = 1e-3  # above the highest score, for a threshold that no row is to pass
 _BINS = 256
 _SMOOTHING = 0.35
 _SHARP = 0.05
@@ -23,26 +24,30 @@ _EAGERNESS = 0.3  # the further rows that F1 wants, for each positive that the t
 
 
 class Cuts(NamedTuple):
-    """Both are (choices, candidates)."""
+    """Both are (fits, candidates)."""
 
     thresholds: Array  # infinite where a promised precision cannot be assured, and only there
     fitness: Array
 
 
-def choose_thresholds(
-    goal: Goal, scores: Array, y: Array, parts: Parts, signal: Array, unlisted: Array | None = None
-) -> Cuts:
-    """The best thresholds for finite scores of (choices, candidates, rows), and 0/1 truths.
+def just_above(score: float) -> float:
+    return float(score) + CLEARANCE * max(1.0, abs(float(score)))
 
-    Where all choices share their candidates, the first axis has length 1. `signal` comes from
-    `has_signal`. `unlisted` counts, as (parts, 2), further rows that lie below any threshold.
-    A choice that sees no row leaves the model's own boundary, 0.
+
+def choose_thresholds(
+    goal: Goal, scores: Array, y: Array, folds: Folds, signal: Array, unlisted: Array | None = None
+) -> Cuts:
+    """The best thresholds for finite scores of (fits, candidates, rows), and 0/1 truths.
+
+    Where all fits share their candidates, the first axis has length 1. `signal` comes from
+    `has_signal`. `unlisted` counts, as (folds, 2), further rows that lie below any threshold.
+    A fit that sees no row leaves the model's own boundary, 0.
     """
     scores, y = np.ascontiguousarray(scores, np.float32), y.astype(np.int8)
-    rows = y, parts.of_row.astype(np.int8), parts.sees
+    rows = y, folds.ids.astype(np.int8), folds.sees
     histograms, centres, spreads = _histograms(scores, *rows)
     if unlisted is not None:
-        histograms[..., 0] += (parts.sees @ unlisted).T[..., None]
+        histograms[..., 0] += (folds.sees @ unlisted).T[..., None]
     counts = np.ascontiguousarray(histograms[:, :, 0].sum(axis=-1).T)
     # Blur would favour a model that squeezes its positives together, as a kernel does.
     fitness, _ = best_cuts(goal, histograms, counts, signal, _SHARP)
@@ -54,19 +59,21 @@ def choose_thresholds(
     thresholds = centres + cuts * spreads
     for s in np.flatnonzero(np.isinf(thresholds).any(axis=1)).tolist():
         silent = np.flatnonzero(np.isinf(thresholds[s]))
-        seen = scores[s % len(scores), silent][:, parts.seen_by(s)]
+        seen = scores[s % len(scores), silent][:, folds.seen_by(s)]
         thresholds[s, silent] = [
             just_above(candidate.max()) if len(candidate) else 0 for candidate in seen
         ]
     if goal.objective.is_f1 and unlisted is None:
         for s in np.flatnonzero(counts.sum(axis=1)).tolist():
-            seen, say = parts.seen_by(s), _RATE_POSITIVES / (_RATE_POSITIVES + counts[s, 1])
-            at_rate = _at_own_rate(scores[s % len(scores)].compress(seen, 1), y[seen], signal[s])
+            seen, say = folds.seen_by(s), _RATE_POSITIVES / (_RATE_POSITIVES + counts[s, 1])
+            at_rate = _at_positive_rate(
+                scores[s % len(scores)].compress(seen, 1), y[seen], signal[s]
+            )
             thresholds[s] += say * (at_rate - thresholds[s])
     return Cuts(thresholds, fitness)
 
 
-def _at_own_rate(scores: Array, y: Array, signal: bool) -> Array:
+def _at_positive_rate(scores: Array, y: Array, signal: bool) -> Array:
     """Each candidate's threshold that predicts the label about as often as it occurs.
 
     It is steadier than the best cut among a few positives, as it rests on the ranks of all rows.
@@ -103,28 +110,30 @@ def assurable_precision(scores: Array, y: Array) -> float:
     return max((precision_bound(tp[k], k + 1 - tp[k], Z_PROMISE) for k in ends), default=0.0)
 
 
-def counts_above(scores: Array, thresholds: Array, y: Array, parts: Parts) -> tuple[Array, Array]:
-    """The true and false positives of (candidates, rows) scores, by choice and candidate."""
+def counts_above(scores: Array, thresholds: Array, y: Array, folds: Folds) -> tuple[Array, Array]:
+    """The true and false positives of (candidates, rows) scores, by fit and candidate."""
     tp, fp = np.empty((2, *thresholds.shape))
     for s, fit_thresholds in enumerate(thresholds):
-        said = (scores > fit_thresholds[:, None]) & parts.seen_by(s)
+        said = (scores > fit_thresholds[:, None]) & folds.seen_by(s)
         tp[s] = np.count_nonzero(said & (y > 0), axis=1)
         fp[s] = np.count_nonzero(said, axis=1) - tp[s]
     return tp, fp
 
 
 @compiled()
-def _histograms(scores: Array, y: Array, of_row: Array, sees: Array) -> tuple[Array, Array, Array]:
-    """(2, choices, candidates, bins) counts, and the centre and spread of each one's bins."""
-    choices, candidates = len(sees), scores.shape[1]
-    histograms = np.zeros((2, choices, candidates, _BINS))
-    centres, spreads = np.zeros((choices, candidates)), np.zeros((choices, candidates))
+def _histograms(
+    scores: Array, y: Array, fold_ids: Array, sees: Array
+) -> tuple[Array, Array, Array]:
+    """(2, fits, candidates, bins) counts, and the centre and spread of each one's bins."""
+    fits, candidates = len(sees), scores.shape[1]
+    histograms = np.zeros((2, fits, candidates, _BINS))
+    centres, spreads = np.zeros((fits, candidates)), np.zeros((fits, candidates))
     weights, position = np.empty((2, len(y)), np.float32), np.empty(1)
-    cells, per_class = histograms.reshape(-1), choices * candidates * _BINS
-    for s in range(choices):
+    cells, per_class = histograms.reshape(-1), fits * candidates * _BINS
+    for s in range(fits):
         positives = 0
         for i in range(len(y)):
-            seen = np.int8(sees[s, np.uint8(of_row[i])])
+            seen = np.int8(sees[s, np.uint8(fold_ids[i])])
             weights[0, i], weights[1, i] = seen * (1 - y[i]), seen * y[i]
             positives += seen * y[i]
         for c in range(candidates):
@@ -150,7 +159,7 @@ def _assured(
     scores: Array,
     order: Array,
     y: Array,
-    of_row: Array,
+    fold_ids: Array,
     sees: Array,
 ) -> Array:
     """Counts every row exactly, from the highest score down: a promise bears no blur."""
@@ -161,7 +170,7 @@ def _assured(
             tp = fp = found = 0.0
             above = np.inf
             for k in range(len(y) + 1):
-                if k < len(y) and not sees[s, of_row[ranked[k]]]:
+                if k < len(y) and not sees[s, fold_ids[ranked[k]]]:
                     continue
                 score = np.float64(candidate_scores[ranked[k]]) if k < len(y) else above - 1e-3
                 gains = score < above and tp > found

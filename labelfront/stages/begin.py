@@ -7,10 +7,10 @@ from typing import Literal
 
 from labelfront.dataset.store import Store
 from labelfront.learners.base import Learner
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.load import Loaded, load
-from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.prepare import prepare
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.stages.train import Trained, Training, Wanted, train
@@ -24,7 +24,7 @@ class Prepared:
     executor: Executor
     preparation: Preparation
     learner: Learner
-    summary: Summary
+    summary: PreparationSummary
     notices: list[Notice]  # about the split, the features, and what the learner can do with them
     views: Sequence[str]
     round_seconds: float  # the learner's estimate, by which a label is sharded or not

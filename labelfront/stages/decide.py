@@ -10,7 +10,7 @@ from labelfront.decisions.classes import fit_fold
 from labelfront.decisions.table import Table
 from labelfront.stages import keys
 from labelfront.stages.gather import gather, trained_table, write_remarks
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.record import Record
 from labelfront.stages.tasks import Executor, Held
 from labelfront_runtime.arrays import Array
@@ -33,18 +33,18 @@ class Plan(NamedTuple):
     @classmethod
     def of(cls, record: Record, features: int) -> Self:
         grid, setting = record.grid, record.setting
-        weighed = setting.split.by_part.choices if setting.exclusive else 0
+        weighed = setting.split.heldout_folds.fits if setting.exclusive else 0
         scores = grid.labels * len(grid.rows_of(0)) if grid.dense else 0
         memory = _BYTES_PER_SCORE * scores * (2 if record.key_runs else 1)
         return cls(grid.label_runs, grid.row_runs, weighed, record.key_runs, features, memory)
 
 
-def gather_all(executor: Executor, job: Job, plan: Plan) -> None:
+def gather_all(executor: Executor, job: StoredJob, plan: Plan) -> None:
     task, runs = job.tasks(executor, plan.memory), range(plan.label_runs)
     executor.map(task("Gathering labels", gather, run, plan.features) for run in runs)
 
 
-def decide(executor: Executor, job: Job, plan: Plan, table: Table | None = None) -> None:
+def decide(executor: Executor, job: StoredJob, plan: Plan, table: Table | None = None) -> None:
     """Store the job's table. It is the one that training leaves, unless another is given."""
     task = job.tasks(executor, plan.memory)
     if table is None:
@@ -58,16 +58,16 @@ def decide(executor: Executor, job: Job, plan: Plan, table: Table | None = None)
     executor.map(task("Learning from keys", keys.learn, run) for run in range(plan.key_runs))
 
 
-def _draft(job: Job) -> Table:
+def _draft(job: StoredJob) -> Table:
     write_remarks(job)
     return trained_table(job)
 
 
-def _weigh(job: Job, draft: Held[Table], fold: int) -> Weighed:
+def _weigh(job: StoredJob, draft: Held[Table], fold: int) -> Weighed:
     return fit_fold(draft.get(), fold, job.held_out(None))
 
 
-def _store(job: Job, draft: Held[Table], fitted: Sequence[Held[Weighed]]) -> None:
+def _store(job: StoredJob, draft: Held[Table], fitted: Sequence[Held[Weighed]]) -> None:
     table = draft.get()
     if fitted:
         temperature, offsets = zip(*(fold.get() for fold in fitted), strict=True)

@@ -16,7 +16,7 @@ from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.params import Target
 from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.gather import trained_table
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import decisions_of
 from labelfront.stages.profile import profile_in
 from labelfront.stages.publish import Inputs, join_model, publish, scorer_of
@@ -49,14 +49,14 @@ class Change:
 
 @dataclass(frozen=True)
 class Parent:
-    job: Job
+    job: StoredJob
     model: ModelFile
     validation: ValidationScores
     rows: Iterable[RawBlock]  # the training data, which only new support vectors need
     test: Callable[[], StoredDataset | None] | None  # It gives None once the data is deleted.
 
 
-def derive(parent: Parent, job: Job, change: Change) -> Published:
+def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     """In this process. The job's `results` have the members that it is to use."""
     executor, table = LocalExecutor(), parent.job.table
     if change.targets:  # First, since it may be refused.
@@ -76,7 +76,7 @@ def derive(parent: Parent, job: Job, change: Change) -> Published:
         table = replace(table, members={**table.members, **change.members})
     decide(executor, job, plan, table)
 
-    def write_model(job: Job, path: Path) -> None:
+    def write_model(job: StoredJob, path: Path) -> None:
         if same_scorers:
             with_decisions(path, parent.model, decisions_of(job))
         else:
@@ -88,7 +88,7 @@ def derive(parent: Parent, job: Job, change: Change) -> Published:
     return publish(executor, job, plan, Inputs(write_model, ids, scorer, job.scratch, notices))
 
 
-def _inherit(parent: Job, job: Job) -> None:
+def _inherit(parent: StoredJob, job: StoredJob) -> None:
     job.file("remarks").write(parent.file("remarks").read())
     for output in (profile_in, hashes_in):
         with suppress(Damaged):  # An earlier release kept none.

@@ -10,7 +10,7 @@ import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.guided.screening import MOST_LABELS, Trial, trial_of
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.tasks import Executor, Held, Task
@@ -141,7 +141,7 @@ def _fit(
     encoder: StoredEncoder | None,
 ) -> _Candidates:
     summary = _merge(parts).summary
-    labelled = _open_to_choices(split.get(), summary.sample)
+    labelled = _rows_safe_to_tune_on(split.get(), summary.sample)
     schema = dataset.info.reading
     numbers = (dataset.block(index, labels=False).numbers for index in range(len(dataset.blocks)))
     linear = fit_linear(schema, summary, labelled, numbers, scale=settings.scale, without=without)
@@ -182,11 +182,11 @@ def _kept(held: Held[_Candidates], gains: list[dict[int, list[Array]]]) -> Prepr
     return with_views(candidates.linear, views)
 
 
-def _open_to_choices(split: Split, sample: Sample) -> Array:
+def _rows_safe_to_tune_on(split: Split, sample: Sample) -> Array:
     """The rows whose labels may shape the features: none held out, and no later period's."""
     rows, unknown = sample.rows, sample.block.unknown
-    own = np.eye(len(split.trains), len(split.trains) + 1, dtype=bool)
-    common = np.asarray((split.trains | own).all(axis=0))
+    validated = np.eye(len(split.trains), len(split.trains) + 1, dtype=bool)
+    common = np.asarray((split.trains | validated).all(axis=0))
     allowed = common[split.folds[rows]] & ~split.holdout[rows]
     return np.flatnonzero(allowed if unknown is None else allowed & ~unknown)
 

@@ -17,7 +17,7 @@ from labelfront.model import Model, load_model
 from labelfront.reports.label_table import LabelTable
 from labelfront.reports.validation import Ids
 from labelfront.stages.decide import Plan, decide
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import key_notices
 from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.publish import (
@@ -41,7 +41,7 @@ SMALL_SCORES = 2**21  # of the training and the test rows together, up to which 
 
 @dataclass(frozen=True)
 class _Begun:
-    job: Job
+    job: StoredJob
     plan: Plan
     test: DatasetScorer | None
     unprofiled: Sequence[range]  # runs of the training blocks
@@ -51,7 +51,7 @@ def finish(
     executor: Executor, run: Run, results: Sequence[LabelResult], out: Store, scratch: Store
 ) -> Published:
     """The caller removes `scratch`, once it has read the summaries there."""
-    job = Job(run.job_id, InUse(results), out, scratch)
+    job = StoredJob(run.job_id, InUse(results), out, scratch)
     begun = executor.run(Task("Publishing", partial(_begin, run, job)))
     return begun if isinstance(begun, Published) else _finish(executor, run, begun, scratch)
 
@@ -60,7 +60,7 @@ def model_alone(
     executor: Executor, run: Run, results: Sequence[LabelResult]
 ) -> tuple[Model, list[dict[str, Any]], dict[Notice, list[str]]]:
     """The model, each label's summary and the labels' warnings, with no other artifact."""
-    job = Job(run.job_id, InUse(results), MemoryStore(), MemoryStore())
+    job = StoredJob(run.job_id, InUse(results), MemoryStore(), MemoryStore())
     plan = _record(run, job)
     decide(executor, job, plan)
     task = job.tasks(executor)
@@ -72,13 +72,13 @@ def model_alone(
         return load_model(folder), list(map(json.loads, summaries)), notices
 
 
-def _record(run: Run, job: Job) -> Plan:
+def _record(run: Run, job: StoredJob) -> Plan:
     record = Record.of(run, job.results)
     job.file("record").write(record.to_bytes())
     return Plan.of(record, run.preparation.preprocessor.features)
 
 
-def _begin(run: Run, job: Job) -> Published | _Begun:
+def _begin(run: Run, job: StoredJob) -> Published | _Begun:
     plan, unprofiled = _record(run, job), _profiling(run, job).runs()
     test = scorer_of(job, run.test) if run.test else None
     rows = run.dataset.info.rows + (run.test.info.rows if run.test else 0)
@@ -102,7 +102,7 @@ def _finish(executor: Executor, run: Run, begun: _Begun, summaries: Store) -> Pu
     return published
 
 
-def _write_model(run: Run, job: Job, path: Path) -> None:
+def _write_model(run: Run, job: StoredJob, path: Path) -> None:
     join_model(job, path, run.preparation.preprocessor, run.dataset.blocks)
 
 
@@ -113,20 +113,20 @@ def _ids(run: Run) -> Ids:
         yield {name: pa.concat_arrays([block.ids[name]]) for name in names}
 
 
-def _profiling(run: Run, job: Job) -> Profiling:
+def _profiling(run: Run, job: StoredJob) -> Profiling:
     """Jobs that share a preparation share the profile."""
     return Profiling(run.dataset, profile_in(run.preparation.store), job.scratch)
 
 
-def _profile(job: Job, run: Held[Run], blocks: range) -> None:
+def _profile(job: StoredJob, run: Held[Run], blocks: range) -> None:
     _profiling(run.get(), job).count(run.get().preparation.preprocessor, blocks)
 
 
-def _write_hashes(job: Job, run: Held[Run]) -> None:
+def _write_hashes(job: StoredJob, run: Held[Run]) -> None:
     write_hashes(job.folder, run.get().dataset, run.get().preparation.preprocessor.input_schema)
 
 
-def _write_profile(job: Job, run: Held[Run], unprofiled: Sequence[range]) -> None:
+def _write_profile(job: StoredJob, run: Held[Run], unprofiled: Sequence[range]) -> None:
     profiling = _profiling(run.get(), job)
     profiling.join(unprofiled)
     profile_in(job.folder).write(profiling.kept.read())

@@ -12,11 +12,11 @@ from labelfront.learners.opposites import is_opposite
 from labelfront.model.pieces import write_piece
 from labelfront.reports.artifacts import front_entry
 from labelfront.stages import files
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.outputs import Output
 
 
-def gather(job: Job, run: int, features: int) -> None:
+def gather(job: StoredJob, run: int, features: int) -> None:
     """Store a run of labels as a piece of the model, tiles, rows of the table, and remarks."""
     setting, grid = job.record.setting, job.record.grid
     columns = Columns(setting.held_out, dense=grid.dense)
@@ -45,24 +45,24 @@ def gather(job: Job, run: int, features: int) -> None:
     _output(job, run).write(pack(found, {}))
 
 
-def gathered(job: Job, field: str) -> Iterator[Any]:
+def gathered(job: StoredJob, field: str) -> Iterator[Any]:
     """One field of what each run of labels left."""
     runs = range(job.record.grid.label_runs)
     return (unpack(_output(job, run).read())[0][field] for run in runs)
 
 
-def trained_table(job: Job) -> Table:
+def trained_table(job: StoredJob) -> Table:
     """The table as training leaves it, before any classes are weighed."""
     return Table.joined(
         [Table.from_bytes(each, job.record.setting) for each in gathered(job, "table")]
     )
 
 
-def write_remarks(job: Job) -> None:
+def write_remarks(job: StoredJob) -> None:
     views = {name: shares for part in gathered(job, "views") for name, shares in part.items()}
     notices = [notice for part in gathered(job, "notices") for notice in part]
     job.file("remarks").write(pack({"views": views, "notices": notices}, {}))
 
 
-def _output(job: Job, run: int) -> Output:
+def _output(job: StoredJob, run: int) -> Output:
     return Output(job.scratch, f"gathered-{run}")

@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Job:
+class StoredJob:
     """It is small, and reads its files within tasks, once they have been written."""
 
     id: str
@@ -40,7 +40,7 @@ class Job:
     folder: Store
     scratch: Store
 
-    def with_results(self, results: InUse) -> "Job":
+    def with_results(self, results: InUse) -> "StoredJob":
         """A copy that keeps what has been read."""
         job = copy(self)
         vars(job)["results"] = results
@@ -101,12 +101,12 @@ class Job:
 class Tasks:
     """Makes tasks of functions that take the job first. A worker opens it once for them all."""
 
-    job: Held[Job]
+    job: Held[StoredJob]
     memory: int
 
     def __call__(self, title: str, function: Callable[..., T], *arguments: Any) -> Task[T]:
         return Task(title, partial(_call, function, self.job, *arguments), self.memory)
 
 
-def _call(function: Callable[..., T], job: Held[Job], *arguments: Any) -> T:
+def _call(function: Callable[..., T], job: Held[StoredJob], *arguments: Any) -> T:
     return function(job.get(), *arguments)

@@ -10,7 +10,7 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.decisions.keys import KeyValues, learn_keys
 from labelfront.decisions.rows import HeldOutRows
 from labelfront.decisions.table import MODEL
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.outputs import Output
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
@@ -27,7 +27,7 @@ class _Stored(NamedTuple):
     seen: Array  # for each row of a run, whether another row has its value
 
 
-def learn(job: Job, run: int) -> None:
+def learn(job: StoredJob, run: int) -> None:
     """Store what a run of labels learns, and their held-out offsets for each run of rows."""
     grid, keys = job.record.grid, KeyValues.of(job.record.setting.split)
     labels = grid.labels_of(run)
@@ -44,7 +44,7 @@ def learn(job: Job, run: int) -> None:
         _output(job, run, row_run).write(pack(which, thresholds | heldout))
 
 
-def decisions_of(job: Job) -> Decisions:
+def decisions_of(job: StoredJob) -> Decisions:
     """The model's: those of its table, with the offsets of its keys."""
     setting, learned, keys = job.record.setting, list(_learned(job, "model")), []
     for index, values in enumerate(KeyValues.of(setting.split) if learned else ()):
@@ -58,14 +58,14 @@ def decisions_of(job: Job) -> Decisions:
     return replace(job.table.decisions(), keys=tuple(keys))
 
 
-def with_known_keys(job: Job, run: int, rows: HeldOutRows) -> HeldOutRows | None:
+def with_known_keys(job: StoredJob, run: int, rows: HeldOutRows) -> HeldOutRows | None:
     """Those of a run's rows whose key was seen, with their held-out offsets. None for no offsets.
 
     A value with too few rows for an offset was seen too, and so counts in the figures.
     """
     if not (learned := list(_learned(job, run))):
         return None
-    folds = job.record.setting.split.by_part.of_row[rows.rows]
+    folds = job.record.setting.split.heldout_folds.ids[rows.rows]
     keyed = KeyOffsets(*np.full((2, *rows.raw.shape), np.nan, np.float32))
     seen = np.zeros(len(folds), bool)
     for each in learned:
@@ -75,7 +75,7 @@ def with_known_keys(job: Job, run: int, rows: HeldOutRows) -> HeldOutRows | None
     return replace(rows, keyed=keyed).take(np.flatnonzero(seen))
 
 
-def key_notices(job: Job) -> dict[Notice, list[str]]:
+def key_notices(job: StoredJob) -> dict[Notice, list[str]]:
     """The names of the labels that have learned from each key."""
     labels: dict[Notice, list[str]] = {}
     for label, key, *_ in _learned(job, "model"):
@@ -90,7 +90,7 @@ def key_notices(job: Job) -> dict[Notice, list[str]]:
     return labels
 
 
-def _learned(job: Job, part: int | str) -> Iterator[_Stored]:
+def _learned(job: StoredJob, part: int | str) -> Iterator[_Stored]:
     """Of each label that a key helps. `part` is a run of rows, or "model"."""
     for run in range(job.record.key_runs):
         which, arrays = unpack(_output(job, run, part).read())
@@ -101,5 +101,5 @@ def _learned(job: Job, part: int | str) -> Iterator[_Stored]:
             )
 
 
-def _output(job: Job, run: int, part: int | str) -> Output:
+def _output(job: StoredJob, run: int, part: int | str) -> Output:
     return Output(job.scratch, f"keys-{run}-{part}")

@@ -13,7 +13,7 @@ from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
 from labelfront.learners.base import Learner, SharesInPieces, TrainingData
 from labelfront.selection.bands import Evidence
 from labelfront.stages.outputs import Output, name_after
-from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
@@ -37,7 +37,7 @@ class Loaded:
 
 
 def load(
-    executor: Executor, preparation: Preparation, summary: Summary, learner: Learner
+    executor: Executor, preparation: Preparation, summary: PreparationSummary, learner: Learner
 ) -> Held[Loaded]:
     """Each block stays on the node that read it or, if they are too many, in storage."""
     blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]

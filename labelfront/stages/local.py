@@ -3,7 +3,7 @@
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.begin import Prepared, begin
 from labelfront.stages.encoders import local_encoder
 from labelfront.stages.parts import Results
@@ -31,8 +31,10 @@ def train_all(
     """Every label's result, and the warnings about the data."""
     prepared, store = _begin(executor, dataset, learner, split, seed), MemoryStore()
     batches = prepared.train(enumerate(dataset.info.labels), store, "parts")
-    places = [trained.place for trained in sorted(label for batch in batches for label in batch)]
-    return prepared.preparation, Results.at(store, places), prepared.notices
+    locations = [
+        trained.location for trained in sorted(label for batch in batches for label in batch)
+    ]
+    return prepared.preparation, Results.at(store, locations), prepared.notices
 
 
 def _begin(

@@ -20,7 +20,7 @@ CHECKED_LABELS = 1024  # by one task
 READ_BYTES = 8 * 2**20  # neighbours in a part share a request up to this size
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     part: str
     start: int
     size: int
@@ -30,15 +30,15 @@ def record_of(result: LabelResult) -> bytes:
     return with_checksum(result.to_bytes())
 
 
-def write_part(store: Store, folder: str, records: Sequence[bytes]) -> list[Place]:
+def write_part(store: Store, folder: str, records: Sequence[bytes]) -> list[Location]:
     """The part is named after its content, so a task that runs twice leaves one file."""
     name = f"{folder}/{name_after([[len(record), record[:8].hex()] for record in records])}"
     store.write(name, b"".join(records))
-    places, start = [], 0
+    locations, start = [], 0
     for record in records:
-        places.append(Place(name, start, len(record)))
+        locations.append(Location(name, start, len(record)))
         start += len(record)
-    return places
+    return locations
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,31 +47,31 @@ class Results(Sequence[LabelResult]):
 
     store: Store
     parts: Sequence[str]
-    places: Array  # a row for each label: its part's number, its start and its size
+    locations: Array  # a row for each label: its part's number, its start and its size
     folds: Array | None = None  # of each row, which results of earlier formats need
 
     @classmethod
-    def at(cls, store: Store, places: Iterable[tuple[str, int, int]]) -> "Results":
+    def at(cls, store: Store, locations: Iterable[tuple[str, int, int]]) -> "Results":
         numbers: dict[str, int] = {}
-        rows = ((numbers.setdefault(part, len(numbers)), *rest) for part, *rest in places)
+        rows = ((numbers.setdefault(part, len(numbers)), *rest) for part, *rest in locations)
         table = np.fromiter(rows, np.dtype((np.int64, 3)))
         return cls(store, list(numbers), table)
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.locations)
 
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
-            return next(iter(Results(self.store, self.parts, self.places[[index]], self.folds)))
-        places = self.places[index].copy()
-        used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)
-        return Results(self.store, [self.parts[number] for number in used], places, self.folds)
+            return next(iter(Results(self.store, self.parts, self.locations[[index]], self.folds)))
+        locations = self.locations[index].copy()
+        used, locations[:, 0] = np.unique(locations[:, 0], return_inverse=True)
+        return Results(self.store, [self.parts[number] for number in used], locations, self.folds)
 
     def __iter__(self) -> Iterator[LabelResult]:
         return (self._parse(part, record) for part, record in self._records())
 
     def damaged(self) -> list[int]:
-        """The places of the results that cannot be read."""
+        """The indices of the results that cannot be read."""
         found = []
         for index, (part, record) in enumerate(self._records()):
             try:
@@ -81,21 +81,21 @@ class Results(Sequence[LabelResult]):
         return found
 
     def _records(self) -> Iterator[tuple[str, bytes]]:
-        places, first = self.places.tolist(), 0
-        while first < len(places):
+        locations, first = self.locations.tolist(), 0
+        while first < len(locations):
             checkpoint()
-            number, start, size = places[first]
+            number, start, size = locations[first]
             last, end = first + 1, start + size
-            while last < len(places) and places[last][:2] == [number, end]:
-                if end + places[last][2] - start > READ_BYTES:
+            while last < len(locations) and locations[last][:2] == [number, end]:
+                if end + locations[last][2] - start > READ_BYTES:
                     break
-                last, end = last + 1, end + places[last][2]
+                last, end = last + 1, end + locations[last][2]
             try:
                 content = self.store.read(self.parts[number], start, end)
             except FileNotFoundError:
                 content = b""
-            for _, own, size in places[first:last]:
-                yield self.parts[number], content[own - start : own - start + size]
+            for _, offset, size in locations[first:last]:
+                yield self.parts[number], content[offset - start : offset - start + size]
             first = last
 
     def _parse(self, part: str, record: bytes) -> LabelResult:

@@ -17,7 +17,7 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, TrainingData
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import cached
 from labelfront.views.base import Layout
@@ -30,7 +30,7 @@ T = TypeVar("T")
 _CSR = ("data", "indices", "indptr")
 
 
-class Summary(BaseModel, frozen=True):
+class PreparationSummary(BaseModel, frozen=True):
     """All that the runner knows of a preparation."""
 
     blocks: int
@@ -48,7 +48,7 @@ class Preparation:
     seed: int
 
     @property
-    def summary(self) -> Summary:
+    def summary(self) -> PreparationSummary:
         return self._once("summary", self._read_summary)
 
     @property
@@ -77,13 +77,15 @@ class Preparation:
         return self._once("labels", lambda: _labels(self._output("labels").read()))
 
     @property
-    def places(self) -> Mapping[str, int]:
+    def label_indices(self) -> Mapping[str, int]:
         """Each label's column in `labels`."""
-        return self._once("places", lambda: {name: i for i, name in enumerate(self.info.labels)})
+        return self._once(
+            "label_indices", lambda: {name: i for i, name in enumerate(self.info.labels)}
+        )
 
     def label(self, name: str, *, shortlists: bool = False) -> Label:
         labels, unlabelled = self.labels
-        label = Label.in_column(name, labels, self.places[name], len(unlabelled))
+        label = Label.in_column(name, labels, self.label_indices[name], len(unlabelled))
         return label if shortlists else label.listing(unlabelled)
 
     def block(self, index: int) -> Matrix:
@@ -119,7 +121,7 @@ class Preparation:
     def write_block(self, index: int, block: Matrix) -> None:
         self._output(_block_name(index)).write(_content(block))
 
-    def write_summary(self, summary: Summary) -> None:
+    def write_summary(self, summary: PreparationSummary) -> None:
         self._output("summary").write(summary.model_dump_json().encode())
 
     def write_views(self, preprocessor: Preprocessor) -> None:
@@ -134,8 +136,8 @@ class Preparation:
     def _unpack(self, name: str) -> tuple[Any, dict[str, Array]]:
         return unpack(self._output(name).read())
 
-    def _read_summary(self) -> Summary:
-        return Summary.model_validate_json(self._output("summary").read())
+    def _read_summary(self) -> PreparationSummary:
+        return PreparationSummary.model_validate_json(self._output("summary").read())
 
     def _once(self, name: str, load: Callable[[], T]) -> T:
         if name not in self._loaded:

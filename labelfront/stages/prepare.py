@@ -14,12 +14,12 @@ from scipy import sparse
 from labelfront.checksums import Damaged
 from labelfront.learners.base import Learner
 from labelfront.selection.leaks import leak_notices
-from labelfront.selection.params import SplitSpec
-from labelfront.selection.split import Split, make_split
+from labelfront.splits.spec import SplitSpec
+from labelfront.splits.split import Split, make_split
 from labelfront.stages.encoders import StoredEncoder, unknown_tokens
 from labelfront.stages.features import block_features, fit_features
 from labelfront.stages.outputs import name_after
-from labelfront.stages.preparation import Preparation, Summary
+from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.arrays import Matrix
 from labelfront_runtime.errors import Notice
@@ -50,7 +50,7 @@ def prepare(
     *,
     verify: bool = False,
     encoder: StoredEncoder | None = None,
-) -> Summary:
+) -> PreparationSummary:
     """Make the parts that are missing. With `verify`, also those that are damaged."""
     if not verify:
         with suppress(Damaged):
@@ -84,7 +84,7 @@ def prepare(
         counting = partial(unknown_tokens, preparation.dataset, encoder)
         notices += executor.run(Task("Counting unknown tokens", counting))
     values, size = map(sum, zip(*sizes, strict=True))
-    summary = Summary(blocks=len(blocks), values=values, bytes=size, notices=notices)
+    summary = PreparationSummary(blocks=len(blocks), values=values, bytes=size, notices=notices)
     preparation.write_summary(summary)
     return summary
 

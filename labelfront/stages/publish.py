@@ -20,15 +20,15 @@ from labelfront.model.writing import join
 from labelfront.reports import artifacts, validation
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.notices import grouped
-from labelfront.reports.predictions import Layout
+from labelfront.reports.predictions import PredictionColumns
 from labelfront.reports.ranking import keeps_all_scores
-from labelfront.reports.report import Trained
+from labelfront.reports.report import PlotInputs
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.stages import files
 from labelfront.stages.decide import Plan
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import gathered
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import decisions_of, key_notices, with_known_keys
 from labelfront.stages.outputs import Output
 from labelfront.stages.score import DatasetScorer, StoredModel, block_runs
@@ -44,7 +44,7 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 class Inputs:
     """What the artifacts need beside the job. A derived job takes some from its parent's."""
 
-    write_model: Callable[[Job, Path], None]
+    write_model: Callable[[StoredJob, Path], None]
     ids: Callable[[], validation.Ids]
     test: DatasetScorer | None
     summaries: Store  # where the labels' summaries are left for the caller
@@ -58,21 +58,29 @@ class _Made(NamedTuple):
     notices: Sequence[Notice] = ()
 
 
-def scorer_of(job: Job, test: StoredDataset) -> DatasetScorer:
+def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
     grid, info = job.record.grid, test.info
-    layout = Layout(keeps_all_scores(info.rows, grid.labels, sparse_scores=not grid.dense))
+    layout = PredictionColumns(
+        keeps_all_scores(info.rows, grid.labels, sparse_scores=not grid.dense)
+    )
     runs = block_runs(len(info.block_rows))
     return DatasetScorer(test, runs, layout, job.record.group, job.scratch)
 
 
-def join_model(job: Job, path: Path, preprocessor: Preprocessor, rows: Iterable[RawBlock]) -> None:
+def join_model(
+    job: StoredJob, path: Path, preprocessor: Preprocessor, rows: Iterable[RawBlock]
+) -> None:
     """From the pieces that were gathered. The training rows are read only for support vectors."""
     pieces = [Stored(*piece).fetch(job.scratch, path.parent) for piece in gathered(job, "piece")]
     join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance)
 
 
 def publish(
-    executor: Executor, job: Job, plan: Plan, inputs: Inputs, beside: Sequence[Task[None]] = ()
+    executor: Executor,
+    job: StoredJob,
+    plan: Plan,
+    inputs: Inputs,
+    beside: Sequence[Task[None]] = (),
 ) -> Published:
     """The tasks `beside` run with the first column's."""
     task, test = job.tasks(executor, plan.memory), inputs.test
@@ -94,7 +102,7 @@ def publish(
     return cast(Published, published).adding([*more, *(f for each in made for f in each.files)])
 
 
-def validate(job: Job, run: int) -> None:
+def validate(job: StoredJob, run: int) -> None:
     rows, weights = job.held_out(run), job.counts.weights
     _counts(job, run, "validation").write(validation.evaluate(rows, job.table, weights).to_bytes())
     if (known := with_known_keys(job, run, rows)) is not None:
@@ -102,21 +110,21 @@ def validate(job: Job, run: int) -> None:
         _counts(job, run, KNOWN_KEYS).write(evaluation.to_bytes())
 
 
-def validation_of(job: Job, rows: str = "validation") -> Evaluation:
+def validation_of(job: StoredJob, rows: str = "validation") -> Evaluation:
     """Once every run of rows has been validated."""
     parts = (_counts(job, run, rows).read() for run in range(job.record.grid.row_runs))
     return Evaluation.merged(map(Evaluation.from_bytes, parts))
 
 
-def score(job: Job, test: DatasetScorer, model: StoredModel, blocks: range) -> None:
+def score(job: StoredJob, test: DatasetScorer, model: StoredModel, blocks: range) -> None:
     test.score(model, job.counts, blocks)
 
 
-def _counts(job: Job, run: int, rows: str) -> Output:
+def _counts(job: StoredJob, run: int, rows: str) -> Output:
     return Output(job.scratch, f"{rows}-counts-{run}")
 
 
-def _write_model(job: Job, write: Callable[[Job, Path], None]) -> _Made:
+def _write_model(job: StoredJob, write: Callable[[StoredJob, Path], None]) -> _Made:
     with TemporaryDirectory() as folder:
         model, onnx = Path(folder, FILE_NAME), Path(folder, "model.onnx")
         write(job, model)
@@ -125,7 +133,7 @@ def _write_model(job: Job, write: Callable[[Job, Path], None]) -> _Made:
     return _Made(stored, notices)
 
 
-def _write_validation(job: Job, ids: Callable[[], validation.Ids]) -> _Made:
+def _write_validation(job: StoredJob, ids: Callable[[], validation.Ids]) -> _Made:
     grid = job.record.grid
     full = keeps_all_scores(grid.rows, grid.labels, sparse_scores=not grid.dense)
     runs = map(job.held_out, range(grid.row_runs))
@@ -133,7 +141,7 @@ def _write_validation(job: Job, ids: Callable[[], validation.Ids]) -> _Made:
     return _Made([files.make(job.folder, "validation.parquet", write)])
 
 
-def _write_fronts(job: Job) -> _Made:
+def _write_fronts(job: StoredJob) -> _Made:
     if not job.table.has_front.any():
         return _Made()
     entries = (entry for part in gathered(job, "fronts") for entry in part)
@@ -142,7 +150,7 @@ def _write_fronts(job: Job) -> _Made:
 
 
 def _summarise(
-    job: Job,
+    job: StoredJob,
     test: DatasetScorer | None,
     held_out: Stored,
     notices: Sequence[Notice],
@@ -156,6 +164,6 @@ def _summarise(
         evaluations["test"] = test.evaluation()
         notices += test.notices()
     scores = ValidationScores(partial(job.folder.read, held_out.name), held_out.size)
-    subject, trained = job.record.subject(job.id), Trained(job.results, scores)
+    subject, trained = job.record.subject(job.id), PlotInputs(job.results, scores)
     distinct = list(dict.fromkeys(notices))
     return summarise(subject, job.counts, evaluations, distinct, job.folder, summaries, trained)

@@ -9,7 +9,7 @@ from labelfront.decisions.setting import Setting
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
 from labelfront.reports.predictions import group_column
-from labelfront.reports.recipe import Recipe, Upload
+from labelfront.reports.recipe import ReproductionScript, Upload
 from labelfront.reports.report import Subject
 from labelfront.stages.grid import Grid
 from labelfront.stages.load import evidence_of
@@ -38,7 +38,7 @@ class Record:
         evidence = evidence_of(preparation, make_learner(spec.params, info))
         provenance = spec.model_dump(mode="json", include={"method", "params", "split", "seed"})
         provenance |= {"learner_version": run.learner_version, "dataset_sha256": run.dataset_sha256}
-        recipe = Recipe()
+        recipe = ReproductionScript()
         recipe.train(
             spec.model_copy(update={"labels": None}) if labels == info.labels else spec,
             run.uploads or [Upload(None, run.dataset_sha256)],

@@ -20,7 +20,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.duplicates import duplicate_notices, training_hashes
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.label_table import LabelCounts
-from labelfront.reports.predictions import BlockScorer, Layout, Scored
+from labelfront.reports.predictions import BlockScorer, PredictionColumns, Scored
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
@@ -86,7 +86,7 @@ class DatasetScorer:
 
     dataset: StoredDataset
     runs: Sequence[range]
-    layout: Layout
+    layout: PredictionColumns
     group: str | None
     scratch: Store
     format: Literal["csv", "parquet"] = "csv"

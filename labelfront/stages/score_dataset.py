@@ -19,13 +19,13 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports import drift
 from labelfront.reports.label_table import LabelCounts, read_labels
-from labelfront.reports.predictions import Layout, Scored, group_column
+from labelfront.reports.predictions import PredictionColumns, Scored, group_column
 from labelfront.reports.ranking import keeps_all_scores
-from labelfront.reports.recipe import Recipe, Upload
+from labelfront.reports.recipe import ReproductionScript, Upload
 from labelfront.reports.report import Subject
 from labelfront.reports.review import Candidates
 from labelfront.reports.validation import WIDE_LABELS
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages import files
 from labelfront.stages.files import Stored
 from labelfront.stages.profile import Profiling, profile_in
@@ -90,7 +90,7 @@ def _plan(scoring: Scoring, out: Store, scratch: Store) -> "_Job":
             write_hashes(folder, scoring.training, model.preprocessor.input_schema)
     count, runs = len(model.labels), block_runs(len(info.block_rows))
     full = keeps_all_scores(info.rows, count) and count <= WIDE_LABELS
-    layout = Layout(full, probabilities=True, top_k=scoring.top_k)
+    layout = PredictionColumns(full, probabilities=True, top_k=scoring.top_k)
     group = group_column(model.schema, scoring.split)
     scorer = DatasetScorer(scoring.dataset, runs, layout, group, scoring.kept, "parquet")
     rows = [sum(info.block_rows[blocks.start : blocks.stop]) for blocks in runs]
@@ -159,7 +159,7 @@ class _Job:
         return files.make(self.out, "drift.json", lambda path: path.write_text(text))
 
     def summarise(self) -> Published:
-        scoring, labels, recipe = self.scoring, self._labels[0], Recipe()
+        scoring, labels, recipe = self.scoring, self._labels[0], ReproductionScript()
         notices = [*scoring.notices, *self.scorer.notices()]
         if not scoring.dataset.has_labels:
             return Published([], {"test": None}, notices, [])

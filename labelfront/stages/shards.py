@@ -17,28 +17,28 @@ class SpreadShards:
         self._open_data = open_data
         self._helpers = helpers()
         self.size = size or len(self._helpers) + 1
-        self._own = LocalShards(open_data())
+        self._local = LocalShards(open_data())
 
     def start(self, make: Callable[..., Evaluator], arguments: Sequence[tuple[Any, ...]]) -> None:
-        own, *theirs = self._shares(arguments)
+        local, *theirs = self._shares(arguments)
         calls = [
             helper.submit(partial(_start, self._open_data, make, share))
             for helper, share in zip(self._helpers, theirs, strict=True)
         ]
-        self._own.start(make, own)
+        self._local.start(make, local)
         for call in calls:
             call.get()
 
     def ask(self, requests: Sequence[Any]) -> list[Any]:
         checkpoint()
         if not self._helpers:
-            return self._own.ask(requests)
-        own, *theirs = self._shares(requests)
+            return self._local.ask(requests)
+        local, *theirs = self._shares(requests)
         calls = [
             helper.submit(partial(_evaluate, share))
             for helper, share in zip(self._helpers, theirs, strict=True)
         ]
-        shares = [self._own.ask(own), *(call.get() for call in calls)]
+        shares = [self._local.ask(local), *(call.get() for call in calls)]
         return [shares[i % len(shares)][i // len(shares)] for i in range(len(requests))]
 
     def _shares(self, items: Sequence[Any]) -> list[Sequence[Any]]:

@@ -12,7 +12,7 @@ from labelfront.reports.artifacts import write_metrics
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelCounts, LabelTable
 from labelfront.reports.metrics import metrics_of
-from labelfront.reports.report import Subject, Trained, write_report
+from labelfront.reports.report import PlotInputs, Subject, write_report
 from labelfront.stages import files
 from labelfront.stages.files import Stored
 from labelfront.stages.outputs import Output
@@ -47,7 +47,7 @@ def summarise(
     notices: list[Notice],
     out: Store,
     scratch: Store,
-    trained: Trained | None = None,
+    trained: PlotInputs | None = None,
 ) -> Published:
     metrics = {rows: metrics_of(evaluation) for rows, evaluation in evaluations.items()}
     evaluations = {rows: each for rows, each in evaluations.items() if rows != KNOWN_KEYS}

@@ -19,7 +19,7 @@ from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.confusion import Confusion
 from labelfront.stages.load import Loaded, opened
-from labelfront.stages.parts import Place, record_of, write_part
+from labelfront.stages.parts import Location, record_of, write_part
 from labelfront.stages.shards import SpreadShards
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.messages import shown
@@ -39,7 +39,7 @@ class Trained(NamedTuple):
     """A finished label, as the runner records it."""
 
     label: int
-    place: Place
+    location: Location
     summary: str  # JSON
 
 
@@ -126,28 +126,28 @@ class _Batches(Iterator[Batch]):
 def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:
     """Also the seconds that the labels took."""
     _, data = opened(training.loaded)
-    places: list[Place] = []
+    locations: list[Location] = []
     records: list[bytes] = []
     indices, summaries, held = [], [], 0
     began = time.perf_counter()
     for index, result in _results(training, labels):
         if held >= PART_BYTES:
-            places += write_part(training.store, training.folder, records)
+            locations += write_part(training.store, training.folder, records)
             records, held = [], 0
         indices.append(index)
         summaries.append(json.dumps(_summary(result, data)))
         records.append(record_of(result))
         held += len(records[-1])
     seconds = time.perf_counter() - began
-    places += write_part(training.store, training.folder, records)
-    return list(map(Trained, indices, places, summaries)), seconds
+    locations += write_part(training.store, training.folder, records)
+    return list(map(Trained, indices, locations, summaries)), seconds
 
 
 def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
     """What a running job shows of a label: the figures at the thresholds that its search found."""
     label, heldout, counts = result.label, result.fit.heldout, Confusion(0, 0, 0, 0)
     if (thresholds := result.fit.thresholds) is not None:
-        folds = data.split.by_part.of_row[heldout.rows]
+        folds = data.split.heldout_folds.ids[heldout.rows]
         said = heldout.scores > thresholds.take(folds, mode="clip").astype("f4")
         y = label.truth(heldout.rows)
         tp, positives, predicted = (int(np.count_nonzero(each)) for each in (y[said], y, said))

@@ -49,8 +49,8 @@ def _knots(survey: Survey) -> list[tuple[int, Array, Array]]:
     features = np.sort(np.argsort(-density, kind="stable")[:MOST_COLUMNS])
     step = 1 + survey.sample.shape[0] * len(features) // _MOST_CELLS
     columns, found = dense(select(survey.sample[::step], features)), []
-    for place, feature in enumerate(features):
-        values = columns[:, place].astype(np.float64)
+    for index, feature in enumerate(features):
+        values = columns[:, index].astype(np.float64)
         levels, counts = np.unique(values, return_counts=True)
         if len(levels) > 2:
             # A value that many rows share, such as 0, must not take all the knots.

@@ -28,7 +28,7 @@ class Characters(View):
         most = MOST_NGRAMS // len(survey.texts)
         found = [_commonest(survey.summary.terms[name], survey.rows, most) for name in survey.texts]
         hashes, weights = map(np.concatenate, zip(*found, strict=True))
-        starts = np.cumsum([0, *(len(own) for own, _ in found)]).tolist()
+        starts = np.cumsum([0, *(len(grams) for grams, _ in found)]).tolist()
         return [CharacterMap(survey.texts, starts, hashes, weights)] if len(hashes) else None
 
     def families(self, layout: Layout, thorough: bool) -> list[Family]:
@@ -47,8 +47,8 @@ def _commonest(found: Frequencies, rows: int, most: int) -> tuple[Array, Array]:
     single = np.flatnonzero(found.terms.firsts == 0)
     words = Frequencies(found.terms.take(single), found.rows[single]).commonest(MAX_TERMS)
     owners, hashes = map(np.concatenate, zip(*ngrams(words.terms.words), strict=True))
-    hashes, places = np.unique(hashes, return_inverse=True)
-    absent = np.bincount(places, np.log1p(-words.rows / (rows + 1))[owners])
+    hashes, inverse = np.unique(hashes, return_inverse=True)
+    absent = np.bincount(inverse, np.log1p(-words.rows / (rows + 1))[owners])
     counts = -np.expm1(absent) * (rows + 1)
     kept = np.argsort(-counts, kind="stable")[:most]
     kept = np.sort(kept[counts[kept] > min(1.5, counts.max(initial=0) / 2)])

@@ -9,7 +9,7 @@ from scipy import sparse
 from labelfront.views.moments import Moments, MomentSums
 from labelfront.views.scaling import thin_columns
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.numbers import UNBOUNDED, bent, select
+from labelfront_runtime.views.numbers import UNBOUNDED, scaled_asinh, select
 
 # A column's span is the range of its non-zero values, less the outer 1% at each end.
 HEAVY_TAIL = 20  # the span of a heavy tail, in interquartile ranges: a normal one has 3.4
@@ -18,10 +18,10 @@ MARGIN = 0.1  # of the training range: how far outside it a new value still coun
 BAG_MARGIN = 2  # the same for a word or count, whose range rests on few rows
 _BAG_WILD = 50  # in a bag, only columns that reach this many times the usual size are looked at
 _LEAST_VALUES = 10
-_MOST_BENT = 15  # past the quartiles, in natural logarithms
+_MOST_ASINH = 15  # past the quartiles, in natural logarithms
 
 
-class Shape(NamedTuple):
+class ColumnTransform(NamedTuple):
     """As in `NumberMap`, for one column or for each."""
 
     low: Array
@@ -31,25 +31,27 @@ class Shape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tamed:
-    shape: Shape
-    moments: Moments  # of the clipped and bent values
+class Winsorised:
+    shape: ColumnTransform
+    moments: Moments  # of the values after clipping and asinh
     fill: Array  # in the file's units
 
 
-def untamed(moments: Moments) -> Tamed:
+def unchanged(moments: Moments) -> Winsorised:
     width = len(moments.columns)
-    shape = Shape(*(np.full(width, value) for value in (-UNBOUNDED, UNBOUNDED, 0.0, 0.0)))
-    return Tamed(shape, moments, moments.fill)
+    shape = ColumnTransform(*(np.full(width, value) for value in (-UNBOUNDED, UNBOUNDED, 0.0, 0.0)))
+    return Winsorised(shape, moments, moments.fill)
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def tame(moments: Moments, sample: Matrix) -> Tamed:
-    """A column that is clipped or bent gets its moments anew, from the sample's rows."""
+def winsorise(moments: Moments, sample: Matrix) -> Winsorised:
+    """A column that is clipped or put through asinh gets new moments, from the sample's rows."""
     thin = thin_columns(moments)
     margin = np.where(thin, 2 * BAG_MARGIN, 2 * MARGIN) * (moments.high / 2 - moments.low / 2)
     low = np.where(thin & (moments.low == 0), 0, np.maximum(moments.low - margin, -UNBOUNDED))
-    shape = Shape(low, np.minimum(moments.high + margin, UNBOUNDED), *np.zeros((2, len(low))))
+    shape = ColumnTransform(
+        low, np.minimum(moments.high + margin, UNBOUNDED), *np.zeros((2, len(low)))
+    )
     moments = Moments(*(getattr(moments, field.name).copy() for field in fields(Moments)))
     fill = moments.fill.copy()
 
@@ -57,27 +59,34 @@ def tame(moments: Moments, sample: Matrix) -> Tamed:
     if thin.any():
         reach = np.maximum(moments.high, -moments.low)
         suspect &= ~thin | (reach > _BAG_WILD * np.median(moments.size[thin]))
-    places = np.flatnonzero(suspect)
-    cells = sparse.csc_array(select(sample, moments.columns[places]))
-    for place, start, stop in zip(places, cells.indptr, cells.indptr[1:], strict=False):
+    suspects = np.flatnonzero(suspect)
+    cells = sparse.csc_array(select(sample, moments.columns[suspects]))
+    for column, start, stop in zip(suspects, cells.indptr, cells.indptr[1:], strict=False):
         values = np.append(cells.data[start:stop], np.zeros(sample.shape[0] - (stop - start)))
-        own = _shape(values[~np.isnan(values)], moments.low[place], moments.high[place])
-        if own is None:
+        column_shape = _shape(values[~np.isnan(values)], moments.low[column], moments.high[column])
+        if column_shape is None:
             continue
-        low, high = max(own.low, shape.low[place]), min(own.high, shape.high[place])
-        for part, value in zip(shape, own._replace(low=low, high=high), strict=True):
-            part[place] = value
+        low, high = (
+            max(column_shape.low, shape.low[column]),
+            min(column_shape.high, shape.high[column]),
+        )
+        for part, value in zip(shape, column_shape._replace(low=low, high=high), strict=True):
+            part[column] = value
         values = np.clip(values, low, high)
-        if own.bend:
-            values = bent(values, own.pivot, own.bend)
-        anew = replace(MomentSums.of(values[:, None]).finish(), columns=moments.columns[[place]])
+        if column_shape.bend:
+            values = scaled_asinh(values, column_shape.pivot, column_shape.bend)
+        anew = replace(MomentSums.of(values[:, None]).finish(), columns=moments.columns[[column]])
         for field in fields(Moments):
-            getattr(moments, field.name)[place] = getattr(anew, field.name)[0]
-        fill[place] = own.pivot + own.bend * np.sinh(anew.fill[0]) if own.bend else anew.fill[0]
-    return Tamed(shape, moments, fill)
+            getattr(moments, field.name)[column] = getattr(anew, field.name)[0]
+        fill[column] = (
+            column_shape.pivot + column_shape.bend * np.sinh(anew.fill[0])
+            if column_shape.bend
+            else anew.fill[0]
+        )
+    return Winsorised(shape, moments, fill)
 
 
-def _shape(values: Array, least: float, most: float) -> Shape | None:
+def _shape(values: Array, least: float, most: float) -> ColumnTransform | None:
     """None where the column, whose values reach from `least` to `most`, can stay as it is."""
     zeros = not values.all()
     values = np.sort(values[values != 0])
@@ -95,12 +104,12 @@ def _shape(values: Array, least: float, most: float) -> Shape | None:
 
     if span <= HEAVY_TAIL * middle:
         low, high = ends[0] - FENCE * span, ends[1] + FENCE * span
-        return Shape(low, high, *np.zeros(2)) if least < low or most > high else None
+        return ColumnTransform(low, high, *np.zeros(2)) if least < low or most > high else None
     tails = np.abs(ends - median) > HEAVY_TAIL * middle / 8
     pivot: Any = 0.0 if zeros else median if tails.all() else ends[0 if tails[1] else 1]
     apart = np.sort(np.abs(values[values != pivot] - pivot))
     bend = min(apart[min(tenth, len(apart) - 1)], middle)
-    ends, quartiles = bent(ends, pivot, bend), bent(quartiles, pivot, bend)
-    low = max(ends[0] - np.ptp(ends) / 2, quartiles[0] - _MOST_BENT)
-    high = min(ends[1] + np.ptp(ends) / 2, quartiles[1] + _MOST_BENT)
-    return Shape(pivot + bend * np.sinh(low), pivot + bend * np.sinh(high), pivot, bend)
+    ends, quartiles = scaled_asinh(ends, pivot, bend), scaled_asinh(quartiles, pivot, bend)
+    low = max(ends[0] - np.ptp(ends) / 2, quartiles[0] - _MOST_ASINH)
+    high = min(ends[1] + np.ptp(ends) / 2, quartiles[1] + _MOST_ASINH)
+    return ColumnTransform(pivot + bend * np.sinh(low), pivot + bend * np.sinh(high), pivot, bend)

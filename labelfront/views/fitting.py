@@ -34,6 +34,6 @@ def lacking(names: Collection[str]) -> str:
 
 
 def with_views(linear: Preprocessor, fitted: Fitted) -> Preprocessor:
-    maps = tuple(part for own in fitted.values() for part in own)
+    maps = tuple(part for view_maps in fitted.values() for part in view_maps)
     is_sparse = linear.sparse or any(part.sparse for part in maps)
     return replace(linear, maps=maps, views=tuple(fitted), sparse=is_sparse)

@@ -24,7 +24,7 @@ _NEAR = 0.03  # the share of pairs that count as near each other
 _LEAST_EIGENVALUE = 1e-3  # weaker components add little but large, cancelling coefficients
 
 
-class Kernel(View):
+class KernelView(View):
     name = "kernel"
     needs = f"{2 * ROWS_PER_LANDMARK} rows that differ"
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
-from labelfront.views.extremes import tame, untamed
+from labelfront.views.extremes import unchanged, winsorise
 from labelfront.views.levels import fit_levels
 from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
 from labelfront.views.scaling import Strings, scaled, unscaled
@@ -49,7 +49,7 @@ def fit_linear(
     # Of a column and its second reading, at most one holds numbers.
     indices = map(schema.number_index, schema.readings_of(without))
     moments = summary.sums.without(next((i for i in indices if i is not None), None)).finish()
-    tamed = tame(moments, sample.numbers) if scale else untamed(moments)
+    winsorised = winsorise(moments, sample.numbers) if scale else unchanged(moments)
     levels = list(fit_levels(schema, moments, sample, labelled if scale else labelled[:0], numbers))
     terms = [
         fit_terms(name, kind, summary.terms[name], summary.rows)
@@ -58,8 +58,8 @@ def fit_linear(
     terms = [(part, shares) for part, shares in terms if len(shares)]
     categories = [s for _, s in levels] + [s for part, s in terms if part.kind == "category"]
     strings = _strings(categories, [shares for part, shares in terms if part.kind == "text"])
-    scaling = (scaled if scale else unscaled)(tamed.moments, strings)
-    parts = (moments.columns, tamed.fill, scaling.offset, scaling.factor, *tamed.shape)
+    scaling = (scaled if scale else unscaled)(winsorised.moments, strings)
+    parts = (moments.columns, winsorised.fill, scaling.offset, scaling.factor, *winsorised.shape)
     factors = {"category": scaling.category_factor, "text": scaling.text_factor}
     preprocessor = Preprocessor(
         schema,

@@ -43,11 +43,11 @@ class MomentSums:
             columns, sums = np.arange(numbers.shape[1]), np.zeros((numbers.shape[1], 7))
             _add_dense(sums, _readonly(numbers, np.float64))
         else:
-            columns, places = np.arange(min(numbers.shape[1], numbers.nnz)), numbers.indices
+            columns, indices = np.arange(min(numbers.shape[1], numbers.nnz)), numbers.indices
             if len(columns) < numbers.shape[1]:
-                columns, _, places = distinct(places.astype(np.int64))
+                columns, _, indices = distinct(indices.astype(np.int64))
             sums = np.zeros((len(columns), 7))
-            _add_cells(sums, _readonly(places, np.int32), _readonly(numbers.data, np.float64))
+            _add_cells(sums, _readonly(indices, np.int32), _readonly(numbers.data, np.float64))
         used = sums[:, [COUNT, MISSING]].any(axis=1)
         return cls(numbers.shape[0], columns[used], sums[used])
 
@@ -60,16 +60,19 @@ class MomentSums:
         for part in parts:
             sums[np.searchsorted(columns, part.columns), MISSING] += part.sums[:, MISSING]
             valued = part.sums[:, COUNT] > 0
-            places = np.searchsorted(columns, part.columns[valued])
+            indices = np.searchsorted(columns, part.columns[valued])
             count, _, first, total, squares, low, high = part.sums[valued].T
-            own = sums[places]
-            own[:, FIRST] = np.where(own[:, COUNT] > 0, own[:, FIRST], first)
-            shift = first - own[:, FIRST]
-            own[:, COUNT] += count
-            own[:, SUM] += total + count * shift
-            own[:, SQUARES] += squares + shift * (2 * total + count * shift)
-            own[:, LOW], own[:, HIGH] = np.fmin(own[:, LOW], low), np.fmax(own[:, HIGH], high)
-            sums[places] = own
+            running = sums[indices]
+            running[:, FIRST] = np.where(running[:, COUNT] > 0, running[:, FIRST], first)
+            shift = first - running[:, FIRST]
+            running[:, COUNT] += count
+            running[:, SUM] += total + count * shift
+            running[:, SQUARES] += squares + shift * (2 * total + count * shift)
+            running[:, LOW], running[:, HIGH] = (
+                np.fmin(running[:, LOW], low),
+                np.fmax(running[:, HIGH], high),
+            )
+            sums[indices] = running
         return cls(sum(part.rows for part in parts), columns, sums)
 
     def without(self, column: int | None) -> "MomentSums":

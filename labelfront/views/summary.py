@@ -28,8 +28,8 @@ class Sample:
     block: RawBlock
     rows: Array  # their places among all rows
 
-    def take(self, places: Array) -> "Sample":
-        return Sample(_take(self.block, places), self.rows[places])
+    def take(self, indices: Array) -> "Sample":
+        return Sample(_take(self.block, indices), self.rows[indices])
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def summarise(
     }
     short = RawBlock(block.numbers, strings, labels=block.labels, unknown=block.unknown)
     share = min(SAMPLE_ROWS, SAMPLE_CELLS / max(short.cells().mean(), 1)) / all_rows
-    places = np.flatnonzero(np.random.default_rng(first_row).random(block.rows) < share)
-    sample = Sample(_take(short, places), first_row + places)
+    indices = np.flatnonzero(np.random.default_rng(first_row).random(block.rows) < share)
+    sample = Sample(_take(short, indices), first_row + indices)
     terms = {name: Frequencies.of(found) for name, found in counts.items()}
     return Summary(MomentSums.of(block.numbers), terms, sample), counts
 
@@ -90,12 +90,12 @@ def merge(parts: Sequence[Summary]) -> Summary:
     )
 
 
-def _take(block: RawBlock, places: Array) -> RawBlock:
-    strings = {name: cells.take(places) for name, cells in block.strings.items()}
+def _take(block: RawBlock, indices: Array) -> RawBlock:
+    strings = {name: cells.take(indices) for name, cells in block.strings.items()}
     labels, unknown = (
-        None if own is None else own[places] for own in (block.labels, block.unknown)
+        None if matrix is None else matrix[indices] for matrix in (block.labels, block.unknown)
     )
-    return RawBlock(block.numbers[places], strings, labels=labels, unknown=unknown)
+    return RawBlock(block.numbers[indices], strings, labels=labels, unknown=unknown)
 
 
 def _stack(parts: list[Any]) -> Any:

@@ -25,13 +25,13 @@ class Frequencies:
 
     @classmethod
     def of(cls, counts: Counts) -> "Frequencies":
-        rows = np.bincount(counts.places, minlength=len(counts.terms.hashes)).astype(np.int32)
+        rows = np.bincount(counts.indices, minlength=len(counts.terms.hashes)).astype(np.int32)
         return cls(counts.terms, rows).commonest(MAX_CANDIDATES)
 
     @classmethod
     def merged(cls, parts: Sequence["Frequencies"]) -> "Frequencies":
-        terms, places = Terms.union([part.terms for part in parts])
-        rows = np.bincount(places, np.concatenate([part.rows for part in parts])).astype(np.int32)
+        terms, indices = Terms.union([part.terms for part in parts])
+        rows = np.bincount(indices, np.concatenate([part.rows for part in parts])).astype(np.int32)
         return cls(terms, rows).commonest(MAX_CANDIDATES)
 
     def commonest(self, most: int, least_rows: int = 1) -> "Frequencies":

@@ -34,15 +34,15 @@ _TENSORS = {
 
 def ancestry(labels: Sequence[str], parents: Mapping[str, Sequence[str]]) -> Array:
     """Pairs of places (label, one of its ancestors), also by way of labels that are left out."""
-    places = {name: place for place, name in enumerate(labels)}
+    indices = {name: index for index, name in enumerate(labels)}
     pairs = []
-    for place, name in enumerate(labels if parents else ()):
+    for index, name in enumerate(labels if parents else ()):
         found, waiting = {name}, [name]
         while waiting:
             new = set(parents.get(waiting.pop(), ())) - found
             found |= new
             waiting += new
-        pairs += sorted((place, places[each]) for each in found - {name} if each in places)
+        pairs += sorted((index, indices[each]) for each in found - {name} if each in indices)
     return np.array(pairs, np.int32).reshape(-1, 2)
 
 
@@ -237,7 +237,7 @@ class Decided:
     @cached_property
     def scores(self) -> Array:
         """float32, rows × labels."""
-        return self.decisions.lift(self.own_scores)
+        return self.decisions.lift(self.unlifted_scores)
 
     @cached_property
     def probabilities(self) -> Array:
@@ -257,7 +257,7 @@ class Decided:
         return self.decisions.lift(shares)
 
     @cached_property
-    def own_scores(self) -> Array:
+    def unlifted_scores(self) -> Array:
         """The scores before any is lifted to a descendant's."""
         rule = self.decisions
         if not rule.exclusive:

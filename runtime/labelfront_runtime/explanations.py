@@ -15,7 +15,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import NEVER, Decided
 from labelfront_runtime.scorer import Expansions, Scorer
-from labelfront_runtime.views.base import Source, dense
+from labelfront_runtime.views.base import Contributor, dense
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 _SHORT_CHORD = 1e-6  # below this length, the tangent stands for it
@@ -24,7 +24,7 @@ _SHORT_CHORD = 1e-6  # below this length, the tangent stands for it
 @dataclass(frozen=True)
 class Explanation:
     base: float
-    contributions: dict[Source, float]
+    contributions: dict[Contributor, float]
 
     def largest(self, count: int) -> list[dict[str, Any]]:
         """What speaks most for the label first, and what speaks most against it last."""
@@ -42,7 +42,7 @@ class Explanation:
 
 
 def _combined(base: float, *parts: tuple[float, Explanation]) -> Explanation:
-    contributions: dict[Source, float] = {}
+    contributions: dict[Contributor, float] = {}
     for factor, part in parts:
         for source, amount in part.contributions.items():
             contributions[source] = contributions.get(source, 0.0) + float(factor) * amount
@@ -70,14 +70,14 @@ class Explainer:
         decided, rule = self._decided, self._decided.decisions
         if rule.hierarchical:
             family = np.append(label, rule.below[[label]].indices)
-            label = int(family[decided.own_scores[0, family].argmax()])
+            label = int(family[decided.unlifted_scores[0, family].argmax()])
         classes = decided.class_scores[0].copy() if rule.exclusive else np.zeros(0)
-        limited = rule.abstains and decided.own_scores[0, label] == decided.margins[0, label]
+        limited = rule.abstains and decided.unlifted_scores[0, label] == decided.margins[0, label]
         if len(classes) < 2 or limited:
             return self._margin(label)
         classes[label] = -np.inf
-        own, rival = self._class_score(label), self._class_score(int(classes.argmax()))
-        return _combined(own.base - rival.base, (1, own), (-1, rival))
+        label_score, rival = self._class_score(label), self._class_score(int(classes.argmax()))
+        return _combined(label_score.base - rival.base, (1, label_score), (-1, rival))
 
     def _margin(self, label: int) -> Explanation:
         keyed = self._decided.keyed
@@ -102,7 +102,7 @@ class Explainer:
         odds = _combined(slope * raw.base + intercept, (slope, raw))
         if keyed and keyed.known[0, label]:
             column = next(key.column for key in rule.keys if label in key.labels)
-            odds.contributions[Source(column)] = float(keyed.offsets[0, label])
+            odds.contributions[Contributor(column)] = float(keyed.offsets[0, label])
         return odds
 
     def _raw(self, label: int) -> Explanation:
@@ -111,17 +111,17 @@ class Explainer:
             return _combined(-other.base, (-1, other))
         base, weights = self._linear(label)
         for part in self._scorer.expansions:
-            if len(place := np.flatnonzero(part.labels == label)):
-                own_base, own_weights = self._kernel(part, place)
-                base, weights = base + own_base, weights + own_weights
+            if len(index := np.flatnonzero(part.labels == label)):
+                added_base, kernel_weights = self._kernel(part, index)
+                base, weights = base + added_base, weights + kernel_weights
         contributions = dict(zip(self._sources, (self._amounts @ weights).tolist(), strict=True))
         base += contributions.pop(None, 0.0)
         if self._scorer.forest:
-            features, amounts, own_base = self._scorer.forest.of(label).contributions(self._row)
+            features, amounts, added_base = self._scorer.forest.of(label).contributions(self._row)
             for feature, amount in zip(features.tolist(), amounts.tolist(), strict=True):
                 source = self._source(feature)
                 contributions[source] = contributions.get(source, 0.0) + amount
-            base += own_base
+            base += added_base
         return Explanation(base, {key: value for key, value in contributions.items() if key})
 
     def _linear(self, label: int) -> tuple[float, Array]:
@@ -132,17 +132,17 @@ class Explainer:
         first = int(self._scorer.voters[:label].sum())
         biases, columns = [], []
         for table, weights in zip(self._scorer.tables, self._weights, strict=True):
-            own = np.flatnonzero((table.voters >= first) & (table.voters < first + count))
-            if len(own):
-                biases.append(table.bias[own])
-                columns.append(dense(weights[:, own]))
+            in_table = np.flatnonzero((table.voters >= first) & (table.voters < first + count))
+            if len(in_table):
+                biases.append(table.bias[in_table])
+                columns.append(dense(weights[:, in_table]))
         bias, voters = np.concatenate(biases), np.hstack(columns, dtype=np.float64)
         middle = np.argsort(self._values @ voters + bias)[[(count - 1) // 2, count // 2]]
         return float(bias[middle].mean()), voters[:, middle].mean(axis=1)
 
-    def _kernel(self, part: Expansions, place: Array) -> tuple[float, Array]:
+    def _kernel(self, part: Expansions, index: Array) -> tuple[float, Array]:
         """An expansion's value with no features, and the weights that carry it to this row's."""
-        coefficients = dense(part.coefficients[:, place])[:, 0]
+        coefficients = dense(part.coefficients[:, index])[:, 0]
         kernel, row, used = part.kernel, self._values, np.flatnonzero(coefficients)
         coefficients, vectors = coefficients[used], part.support[part.used[used]].astype(np.float64)
         shared = vectors[:, self._features]

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import require
-from labelfront_runtime.views.counts import hash_terms, places_in
+from labelfront_runtime.views.counts import hash_terms, indices_in
 
 MISSING_KEY = 0
 _TENSORS = {"hashes": "u8", "labels": "i4", "offsets": "f4", "thresholds": "f4"}
@@ -63,7 +63,7 @@ class KeyOffsets(NamedTuple):
             return None
         offsets, thresholds = np.full(shape, np.nan, np.float32), np.zeros(shape[1], np.float32)
         for key in given:
-            values = places_in(key.hashes, key_hashes(ids[key.column]))
+            values = indices_in(key.hashes, key_hashes(ids[key.column]))
             rows = np.flatnonzero(values >= 0)
             offsets[np.ix_(rows, key.labels)] = key.offsets[values[rows]]
             thresholds[key.labels] = key.thresholds

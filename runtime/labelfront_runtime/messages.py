@@ -20,7 +20,8 @@ def shown(value: object) -> str:
 
 def listed(names: Sequence[str]) -> str:
     more = len(names) - _SHOWN_NAMES
-    return ", ".join(map(shown, names[:_SHOWN_NAMES])) + (f" and {more:,} more" * (more > 0))
+    first = ", ".join(map(shown, names[:_SHOWN_NAMES]))
+    return f"{first} and {more:,} more" if more > 0 else first
 
 
 def counted(count: int, noun: str) -> str:

@@ -251,8 +251,8 @@ class Model:
         for row, labels in enumerate(_split(best.starts, best.labels.tolist())):
             found = {}
             if labels:
-                own = block.slice(row, row + 1), decided.row(row)
-                explainer = Explainer(self.preprocessor, self.scorer, *own)
+                one_row = block.slice(row, row + 1), decided.row(row)
+                explainer = Explainer(self.preprocessor, self.scorer, *one_row)
                 found = {self.labels[label]: explainer.explain(label) for label in labels}
             answer["explanations"].append({name: e.largest(count) for name, e in found.items()})
             answer["base_values"].append({name: e.base for name, e in found.items()})
@@ -265,7 +265,7 @@ class Model:
         return self._by_row(np.searchsorted(rows, np.arange(len(decided.raw) + 1)), labels)
 
     def _by_row(self, starts: Array, labels: Array) -> list[list[str]]:
-        return _split(starts, [self.labels[place] for place in labels.tolist()])
+        return _split(starts, [self.labels[index] for index in labels.tolist()])
 
     @cached_property
     def _names(self) -> Any:

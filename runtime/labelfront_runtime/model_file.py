@@ -170,18 +170,18 @@ def _expansions(
 ) -> Iterator[Expansions]:
     kernel_of, terms = arrays["labels.kernel"], arrays["labels.terms"]
     rows, support_rows = arrays["expansions.rows"], arrays["support.rows"]
-    places = np.searchsorted(support_rows, rows)
-    _require(np.array_equal(support_rows[places], rows), "a support vector is missing")
-    parts = (arrays["expansions.coefficients"], places, np.concatenate([[0], np.cumsum(terms)]))
+    indices = np.searchsorted(support_rows, rows)
+    _require(np.array_equal(support_rows[indices], rows), "a support vector is missing")
+    parts = (arrays["expansions.coefficients"], indices, np.concatenate([[0], np.cumsum(terms)]))
     table = sparse.csr_array(parts, (len(terms), len(support_rows)))
     for kernel in np.unique(kernel_of[terms > 0]):
         _require(0 <= kernel < len(kernels), "a kernel is missing")
         labels = np.flatnonzero((kernel_of == kernel) & (terms > 0))
-        own = table[labels]
-        used = np.flatnonzero(np.bincount(own.indices))
-        own = own[:, used].T
-        dense = own.nnz >= _DENSE_FROM * len(used) * len(labels)
-        coefficients = own.toarray(order="C") if dense else own.tocsr()
+        of_labels = table[labels]
+        used = np.flatnonzero(np.bincount(of_labels.indices))
+        of_labels = of_labels[:, used].T
+        dense = of_labels.nnz >= _DENSE_FROM * len(used) * len(labels)
+        coefficients = of_labels.toarray(order="C") if dense else of_labels.tocsr()
         yield Expansions(kernels[kernel], labels, support, used, coefficients)
 
 

@@ -60,7 +60,7 @@ class Names:
     """A file's columns, to look names and patterns up in."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.places = {name: place for place, name in enumerate(names)}
+        self.places = {name: index for index, name in enumerate(names)}
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:

@@ -31,10 +31,10 @@ class Predictions:
     texts: Mapping[str, Any] = field(default_factory=dict)  # more Arrow strings
 
     def header(self, labels: Sequence[str]) -> list[str]:
-        own = ["labels", *self.lists, *self.texts]
+        outputs = ["labels", *self.lists, *self.texts]
         for kind, values in (("score", self.scores), ("probability", self.probabilities)):
-            own += [] if values is None else [f"{kind}:{label}" for label in labels]
-        return [*id_names(self.ids, own), *own]
+            outputs += [] if values is None else [f"{kind}:{label}" for label in labels]
+        return [*id_names(self.ids, outputs), *outputs]
 
     def table(self, labels: Sequence[str]) -> Any:
         columns = [cells.cast(pa.string()) for cells in self.ids.values()]
@@ -64,8 +64,8 @@ def above_zero(scores: Array, names: Any) -> Any:
 
 def id_names(ids: Iterable[str], taken: Iterable[str]) -> list[str]:
     """The id columns keep their names, except where one of our own columns has it."""
-    own, used, names = list(ids), set(taken), []
-    for name in own:
+    given, used, names = list(ids), set(taken), []
+    for name in given:
         while name in used:
             name = f"id:{name}"
         used.add(name)

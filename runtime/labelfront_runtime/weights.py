@@ -105,16 +105,16 @@ class SparseTable:
         np.cumsum(lengths, out=starts[1:])
         if starts[-1] <= _SHORT_RUN * len(features):
             entries = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
-            places, values = self.places[entries], self.values[entries]
+            indices, values = self.places[entries], self.values[entries]
         else:
             runs = list(map(slice, firsts.tolist(), (firsts + lengths).tolist()))
-            places, values = (
+            indices, values = (
                 np.frombuffer(b"".join(map(array.data.__getitem__, runs)), array.dtype)
                 for array in (self.places, self.values)
             )
-        if places.max(initial=0) >= len(self.voters):  # SciPy would write out of bounds
+        if indices.max(initial=0) >= len(self.voters):  # SciPy would write out of bounds
             raise InputError("bad_model", "The model is damaged: a weight belongs to no label.")
-        return csc(values.astype(np.float32), places, starts, len(self.voters))
+        return csc(values.astype(np.float32), indices, starts, len(self.voters))
 
     @cached_property
     def _narrow_bias(self) -> Array:

@@ -12,7 +12,7 @@ from labelfront.readers.compare import same_reading
 from labelfront.reports import comparison
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.label_table import LabelCounts
-from labelfront.reports.predictions import Layout, group_column
+from labelfront.reports.predictions import PredictionColumns, group_column
 from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
 from labelfront.stages.score import DatasetScorer, StoredModel
@@ -86,6 +86,8 @@ def _scored_again(service: Service, job: Row) -> Evaluation:
     names, ones = model.load().labels, np.ones(job.labels_total)
     blocks, group = range(len(dataset.blocks)), group_column(schema, JobSpec(**job.spec).split)
     with TemporaryDirectory() as folder:
-        scorer = DatasetScorer(dataset, [blocks], Layout(False), group, LocalStore(Path(folder)))
+        scorer = DatasetScorer(
+            dataset, [blocks], PredictionColumns(False), group, LocalStore(Path(folder))
+        )
         scorer.score(model, LabelCounts(names, ones, ones), blocks)
         return scorer.evaluation()

@@ -11,7 +11,7 @@ from typing import Any
 from labelfront.dataset.stored import StoredDataset
 from labelfront.spec import JobSpec
 from labelfront.stages.derive import Change, Parent, derive
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.block import RawBlock
 from labelfront_service import (
@@ -51,7 +51,7 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
     results = replace(parent.results, members={**parent.results.members, **members})
     folder = f"jobs/{child}/derived"
     scratch = artifacts.scratch_of(folder)
-    job = Job(child, results, service.storage / folder, service.storage / scratch)
+    job = StoredJob(child, results, service.storage / folder, service.storage / scratch)
     with trash.unless_created(service, child):
         model, rows = models.of(service, row).file, _training_rows(service, row)
         test = partial(_test, service, row, scratch) if row.test_dataset else None

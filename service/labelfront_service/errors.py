@@ -34,6 +34,6 @@ class FileMissing(ServiceError, FileNotFoundError):
 class DiskFull(ServiceError):
     """There is no room to write."""
 
-    def __init__(self, place: str) -> None:
-        super().__init__("disk_full", f"The disk that holds {place} is full. Free some space.")
-        self.args = (place,)  # which lets it be pickled
+    def __init__(self, what: str) -> None:
+        super().__init__("disk_full", f"The disk that holds {what} is full. Free some space.")
+        self.args = (what,)  # which lets it be pickled

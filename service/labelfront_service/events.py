@@ -18,7 +18,9 @@ def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> 
         values["finished_at"] = now()
     update = jobs.update().where(jobs.c.id == id).values(**values, last_event=jobs.c.last_event + 1)
     job = connection.execute(update.returning(jobs)).one()
-    told = ["state", "labels_done", "labels_total", *["rows_done", "rows_total"] * bool(job.model)]
+    told = ["state", "labels_done", "labels_total"]
+    if job.model:
+        told += ["rows_done", "rows_total"]
     data = {name: getattr(job, name) for name in told}
     connection.execute(events.insert().values(job=id, number=job.last_event, kind=kind, data=data))
     return job

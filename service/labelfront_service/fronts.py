@@ -6,7 +6,7 @@ from typing import Any
 from labelfront.decisions.targets import indices_of
 from labelfront.learners.in_use import InUse
 from labelfront.learners.result import LabelResult
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront_runtime.errors import InputError
 from labelfront_service.errors import Conflict, NotFound
 
@@ -28,7 +28,7 @@ def front_of(result: LabelResult) -> dict[str, Any]:
     return dict(result.fit.details["front"], label=result.name)
 
 
-def chosen_members(job: Job, asked: Mapping[str, int]) -> dict[str, int]:
+def chosen_members(job: StoredJob, asked: Mapping[str, int]) -> dict[str, int]:
     """The members, by the label that has the front."""
     if asked and (method := job.record.provenance["method"]) != "mo-svm":
         raise Conflict("no_front", f"Only mo-svm jobs have fronts. This one used {method}.")

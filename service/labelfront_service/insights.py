@@ -118,8 +118,8 @@ def row_cells(dataset: StoredDataset, rows: Iterable[int]) -> dict[int, dict[str
         index = int(np.searchsorted(starts, row, side="right")) - 1
         if block is None or index != held:
             held, block = index, dataset.block(index)
-        place = row - int(starts[index])
-        found[row] = _cells(block.slice(place, place + 1), dataset.info.reading)
+        offset = row - int(starts[index])
+        found[row] = _cells(block.slice(offset, offset + 1), dataset.info.reading)
     return found
 
 
@@ -145,10 +145,10 @@ def regions(service: Service, job: Row, result: LabelResult) -> Regions:
 
 def _largest(values: Array, count: int) -> list[int]:
     """The places of the largest values above 0, largest first."""
-    places = np.flatnonzero(values > 0)
-    if len(places) > count:
-        places = np.sort(places[np.argpartition(values[places], -count)[-count:]])
-    return [int(place) for place in places[np.argsort(-values[places], kind="stable")]]
+    indices = np.flatnonzero(values > 0)
+    if len(indices) > count:
+        indices = np.sort(indices[np.argpartition(values[indices], -count)[-count:]])
+    return [int(index) for index in indices[np.argsort(-values[indices], kind="stable")]]
 
 
 def _cells(row: RawBlock, schema: Schema) -> dict[str, Any]:

@@ -22,7 +22,7 @@ from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.tables import labels
 
-_PLACE = ("origin", "part", "start", "size")
+_LOCATION = ("origin", "part", "start", "size")
 _INSERTED_AT_ONCE = 2000  # each takes a kilobyte until then
 MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
@@ -33,8 +33,8 @@ def plan(connection: sa.Connection, job: str, spec: JobSpec, names: list[str]) -
         return {}
     connection.execute(labels.delete().where(labels.c.job == job))
     for first in range(0, len(names), _INSERTED_AT_ONCE):
-        own = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
-        connection.execute(labels.insert(), [{"job": job, "index": i, "name": n} for i, n in own])
+        batch = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
+        connection.execute(labels.insert(), [{"job": job, "index": i, "name": n} for i, n in batch])
     filled = spec.model_dump() | {"labels": names if len(names) <= MOST_NAMES_IN_SPEC else None}
     return {"labels_total": len(names), "labels_done": 0, "spec": filled}
 
@@ -162,8 +162,8 @@ class StoredResults(Sequence[LabelResult]):
             raise NotFound("label_not_found", f"The job has no label {index}.")
         if rows[0]["state"] != "succeeded":
             raise Conflict("label_not_trained", f"Label {index} has not been trained.")
-        place = _place(*(rows[0][name] for name in _PLACE))
-        return replace(Results.at(self.service.storage, [place]), folds=self.folds)[0]
+        location = _location(*(rows[0][name] for name in _LOCATION))
+        return replace(Results.at(self.service.storage, [location]), folds=self.folds)[0]
 
     def __iter__(self) -> Iterator[LabelResult]:
         return iter(self._all)
@@ -175,10 +175,10 @@ class StoredResults(Sequence[LabelResult]):
 
 def results(service: Service, job: str) -> Results:
     """Those of a job whose labels have all been trained, in its order."""
-    query = sa.select(*labels.c[_PLACE]).where(labels.c.job == job).order_by(labels.c.index)
+    query = sa.select(*labels.c[_LOCATION]).where(labels.c.job == job).order_by(labels.c.index)
     with service.database.read() as connection:
-        return Results.at(service.storage, (_place(*row) for row in connection.execute(query)))
+        return Results.at(service.storage, (_location(*row) for row in connection.execute(query)))
 
 
-def _place(origin: str, part: str, start: int, size: int) -> tuple[str, int, int]:
+def _location(origin: str, part: str, start: int, size: int) -> tuple[str, int, int]:
     return f"parts/{origin}/{part}", start, size

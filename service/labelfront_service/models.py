@@ -21,22 +21,22 @@ _LEAST_COST = 16 * 2**20  # a loaded model is larger than a small file
 
 
 @dataclass(frozen=True)
-class StoredModel:
+class ModelArtifact:
     folder: str
     size: int
     sha256: str
 
     @classmethod
-    def of(cls, job: Row) -> "StoredModel":
+    def of(cls, job: Row) -> "ModelArtifact":
         artifact = artifacts.find(job, NAME)
         return cls(job.folder, artifact["size"], artifact["sha256"])
 
 
-_cache: dict[StoredModel, Model] = {}  # the one used longest ago comes first
+_cache: dict[ModelArtifact, Model] = {}  # the one used longest ago comes first
 
 
 def of(service: Service, job: Row) -> Model:
-    return load(service, StoredModel.of(job))
+    return load(service, ModelArtifact.of(job))
 
 
 def schema_of(service: Service, job: Row) -> Schema:
@@ -45,7 +45,7 @@ def schema_of(service: Service, job: Row) -> Schema:
         return stored_schema(read)
 
 
-def load(service: Service, stored: StoredModel) -> Model:
+def load(service: Service, stored: ModelArtifact) -> Model:
     """The cache holds `model_cache_bytes` of model files, or this one alone."""
     model = _cache.pop(stored, None)
     room = service.settings.model_cache_bytes - _cost(stored)
@@ -55,11 +55,11 @@ def load(service: Service, stored: StoredModel) -> Model:
     return _cache[stored]
 
 
-def _cost(stored: StoredModel) -> int:
+def _cost(stored: ModelArtifact) -> int:
     return max(stored.size, _LEAST_COST)
 
 
-def _read(service: Service, stored: StoredModel) -> Model:
+def _read(service: Service, stored: ModelArtifact) -> Model:
     """A large model is mapped, so that the system can drop its pages. What is mapped is a copy,
     which no change in storage reaches."""
     folder, large = service.storage / stored.folder, stored.size > _LEAST_COST

@@ -52,10 +52,10 @@ def check_allowed(service: Files, project: str, url: str) -> str:
     A prefix that is given to some projects is theirs alone, even inside one that all may read.
     """
     plain = _plain(url)
-    own = (service.storage.url, str(service.settings.home))
+    reserved = (service.storage.url, str(service.settings.home))
     readers = {s.project for s in service.settings.allowed_sources if _within(plain, s.prefix)}
     allowed = project in readers or readers == {None}
-    if not allowed or any(_within(plain, prefix) for prefix in own):
+    if not allowed or any(_within(plain, prefix) for prefix in reserved):
         raise InputError(
             "source_not_allowed",
             f"This service does not read from {url!r}. Upload the file, or ask the operator to "
@@ -67,9 +67,9 @@ def check_allowed(service: Files, project: str, url: str) -> str:
 def find_parts(service: Files, project: str, url: str) -> list[Part]:
     """The file at `url`, or a folder's parts in the order of their names."""
     url = check_allowed(service, project, url)
-    place = Storage(url, service.storage.outage_seconds)
+    storage = Storage(url, service.storage.outage_seconds)
     with blaming(url):
-        sizes = place.sizes()
+        sizes = storage.sizes()
         check_whole_table(url, _has_files)
         data = set(data_names(sizes))
         files: dict[str, File] = {}
@@ -81,7 +81,7 @@ def find_parts(service: Files, project: str, url: str) -> list[Part]:
                     raise
                 continue
             local = url.startswith("/")
-            files[name] = LocalFile(Path(plain)) if local else StoredFile(place, name, size)
+            files[name] = LocalFile(Path(plain)) if local else StoredFile(storage, name, size)
         parts = folder_parts(files)
     if not parts:
         raise InputError("source_not_found", f"There is no file at {url!r}.")

@@ -2,17 +2,17 @@
 
 from labelfront.checksums import Damaged
 from labelfront.learners.in_use import InUse
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront_runtime.model_file import FORMAT_VERSION
 from labelfront_service import labels, models, upgrades
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
 
-def open_job(service: Service, row: Row) -> Job:
+def open_job(service: Service, row: Row) -> StoredJob:
     """A succeeded job that has a model."""
     folder = service.storage / row.folder
-    job = Job(row.id, InUse(()), folder, folder)
+    job = StoredJob(row.id, InUse(()), folder, folder)
     try:
         members = job.table.members
     except Damaged:

@@ -19,14 +19,14 @@ from labelfront.decisions.setting import Setting
 from labelfront.learners.in_use import InUse
 from labelfront.learners.mosvm.members import is_reselected
 from labelfront.reports.predictions import group_column
-from labelfront.reports.recipe import Recipe, Upload, with_step
+from labelfront.reports.recipe import ReproductionScript, Upload, with_step
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.bands import Evidence
-from labelfront.selection.split import Split
 from labelfront.spec import JobSpec
+from labelfront.splits.split import Split
 from labelfront.stages.decide import Plan, decide
 from labelfront.stages.grid import Grid
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.record import Record
 from labelfront.stages.tasks import LocalExecutor
@@ -64,7 +64,7 @@ def upgrade(service: Service, row: Row, model: ModelFile) -> None:
     )
     # If the job is deleted meanwhile, the trash takes what was written after that.
     with trash.unless_created(service, row.id), TemporaryDirectory() as scratch:
-        job = Job(row.id, results, service.storage / row.folder, LocalStore(Path(scratch)))
+        job = StoredJob(row.id, results, service.storage / row.folder, LocalStore(Path(scratch)))
         job.file("record").write(record.to_bytes())
         decide(LocalExecutor(), job, Plan.of(record, model.preprocessor.features))
 
@@ -99,7 +99,7 @@ def _recipe(service: Service, row: Row, spec: JobSpec, model: ModelFile) -> str:
     report = service.storage.read(f"{row.folder}/report.html").decode()
     if found := re.search(r'<pre aria-label="Recipe">(.*?)</pre>', report, re.DOTALL):
         return html.unescape(found[1])
-    recipe, results = Recipe(), labels.results(service, row.id)
+    recipe, results = ReproductionScript(), labels.results(service, row.id)
     recipe.train(spec, [Upload(None, model.job["dataset_sha256"])], None)
     members = {r.name: r.fit.details["front"]["selected"] for r in results if is_reselected(r.fit)}
     return with_step(recipe.text(), ("reselect", members)) if members else recipe.text()

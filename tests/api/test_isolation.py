@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from labelfront_api.processes.pool import PROJECT_PLACES
+from labelfront_api.processes.pool import PROJECT_SLOTS
 from tests.api.test_access import BLUE, RED
 from tests.released import Released
 from tests.services import Api, eventually, free_port, living, ok, sampling, table
@@ -78,7 +78,7 @@ class ApiAlone(Api):
                 with suppress(psutil.Error):
                     if any("labelfront-api-" in file.path for file in process.open_files()):
                         found.append(process)
-            return len(found) == PROJECT_PLACES and found
+            return len(found) == PROJECT_SLOTS and found
 
         return eventually(readers)
 

@@ -120,7 +120,7 @@ def test_the_page_the_artifacts_and_the_model_agree(service, tmp_path, name):
     gaps = np.hypot(precision - label.metrics["precision"], recall - label.metrics["recall"])
     assert gaps.min() < 1e-9
     stop = label.stops[len(label.stops) // 2]
-    x, y = precision_recall_plot().place(stop["recall"], stop["precision"])
+    x, y = precision_recall_plot().pixels(stop["recall"], stop["precision"])
     assert (stop["x"], stop["y"]) == pytest.approx((x, y))
 
     saved = moved(service, job, a={"probability": stop["probability"]})

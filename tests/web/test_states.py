@@ -6,7 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from labelfront.selection.confusion import Confusion
-from labelfront.stages.parts import Place
+from labelfront.stages.parts import Location
 from labelfront.stages.train import Trained
 from labelfront_service import labels
 from labelfront_service.events import change_job
@@ -19,7 +19,7 @@ def advance(backend, job, trained, **values):
         index: {"positives": 1000, "validation": Confusion(tp, 5, 1000 - tp, 5).metrics()}
         for index, tp in trained.items()
     }
-    nowhere = Place(f"parts/{job}/none", 0, 0)
+    nowhere = Location(f"parts/{job}/none", 0, 0)
     changes = [Trained(index, nowhere, json.dumps(s)) for index, s in summaries.items()]
     with backend.database.write() as connection:
         labels.record(connection, job, changes)

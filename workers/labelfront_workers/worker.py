@@ -64,7 +64,7 @@ class Worker:
         self._gc_thresholds = gc.get_threshold()
         gc.set_threshold(50_000)
         restore_home()
-        _own_temporary_folder()
+        _use_private_temporary_folder()
         self._heap, self._job = Heap(), 0
         self._cache: dict[object, Any] = {}
         self._lock = threading.Lock()
@@ -133,7 +133,7 @@ class Worker:
         os._exit(0)
 
 
-def _own_temporary_folder() -> None:
+def _use_private_temporary_folder() -> None:
     """A worker that is killed cannot remove its temporary files, so the next one to start does.
 
     A folder is locked for as long as its worker lives.

@@ -130,9 +130,9 @@ def checked(subject: str = "") -> Iterator[None]:
     except ValidationError as error:
         causes = []
         for failure in error.errors():
-            place = ".".join(filter(None, [subject, *map(str, failure["loc"])]))
+            path = ".".join(filter(None, [subject, *map(str, failure["loc"])]))
             unknown = failure["type"] == "extra_forbidden"
-            causes.append(f"{place}: {'there is no such setting' if unknown else failure['msg']}")
+            causes.append(f"{path}: {'there is no such setting' if unknown else failure['msg']}")
         raise InputError("invalid_request", "; ".join(causes)) from None
 
 

@@ -42,7 +42,7 @@ def demo(
     ResultsFolder(out).check(TRAINED)
     header, rows = _spiral() if method == "mo-svm" else _digits()
     train, test = out / "data" / "demo-train.csv", out / "data" / "demo-test.csv"
-    _write(train, header, [row for place, row in enumerate(rows) if place % 4])
+    _write(train, header, [row for index, row in enumerate(rows) if index % 4])
     _write(test, header, rows[::4])
     spec, label = {"method": method, "name": "demo"}, header[-1]
     drawn = label if method == "mo-svm" else None

@@ -73,7 +73,11 @@ class ResultsFolder:
                 with path.open("rb") as file:
                     found[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
         # Release 0.1.0 recorded no checksums.
-        return {name: own for name, own in found.items() if own in record.get("sha256", [own])}
+        return {
+            name: digest
+            for name, digest in found.items()
+            if digest in record.get("sha256", [digest])
+        }
 
     def _recorded(self) -> dict[str, Any]:
         try:
@@ -85,5 +89,5 @@ class ResultsFolder:
 
     def _record(self, job: dict[str, Any], files: list[tuple[str, str]]) -> None:
         self._path.mkdir(parents=True, exist_ok=True)
-        listed = {"artifacts": list(dict(files)), "sha256": [own for _, own in files]}
+        listed = {"artifacts": list(dict(files)), "sha256": [digest for _, digest in files]}
         (self._path / RECORD).write_text(json.dumps(job | listed, indent=2))

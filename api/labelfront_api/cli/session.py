@@ -28,7 +28,7 @@ class Order:
 
 def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_json: bool) -> None:
     folder = ResultsFolder(out)
-    folder.check([*TRAINED, *["predictions.csv"] * (order.test is not None)])
+    folder.check(TRAINED if order.test is None else [*TRAINED, "predictions.csv"])
     with _connect(url, workers) as client:
         how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
         train = [_upload(client, file, how) for file in order.files]
@@ -68,8 +68,8 @@ def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
     token = secrets.token_hex()  # other users of this machine can reach its port
     with (
         TemporaryDirectory(prefix="labelfront-") as home,
-        local_service(Path(home), workers, settings={"token": token}) as own,
-        Client(own, token, retry_seconds=10) as client,
+        local_service(Path(home), workers, settings={"token": token}) as local_url,
+        Client(local_url, token, retry_seconds=10) as client,
     ):
         yield client
 

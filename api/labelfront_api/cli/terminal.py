@@ -33,8 +33,8 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
     rows = list(rows)
     table = Table(box=None, pad_edge=False)
-    for place, title in enumerate(header):
-        numbers = any(isinstance(row[place], int | float) for row in rows)
+    for index, title in enumerate(header):
+        numbers = any(isinstance(row[index], int | float) for row in rows)
         table.add_column(title, justify="right" if numbers else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row))

@@ -34,7 +34,7 @@ def thresholds(
     """
     from labelfront.selection.params import Target
 
-    wishes: dict[str, dict[str, Any]] = {}
+    targets: dict[str, dict[str, Any]] = {}
     for flag, pairs, key, implied in (
         ("--metric", metric, "metric", {}),
         ("--beta", beta, "beta", {"metric": "fbeta"}),
@@ -45,16 +45,16 @@ def thresholds(
             label, equals, value = pair.rpartition("=")  # a label's name may hold "="
             if not equals:
                 raise typer.BadParameter(f"write LABEL={pair}, or '*={pair}'", param_hint=flag)
-            if label in wishes:
+            if label in targets:
                 raise typer.BadParameter(f"{label!r} is named twice", param_hint=flag)
             with checked(label):
-                wishes[label] = Target.model_validate(implied | {key: value}).asked
-    if not wishes:
+                targets[label] = Target.model_validate(implied | {key: value}).asked
+    if not targets:
         raise typer.BadParameter("give --metric, --beta, --precision or --probability")
     with client_of(url) as client:
-        job = client.thresholds(id, wishes)
+        job = client.thresholds(id, targets)
         if as_json:
             say_json(job)
         else:
-            named = [label for label in client.labels(job) if {"*", label["name"]} & wishes.keys()]
+            named = [label for label in client.labels(job) if {"*", label["name"]} & targets.keys()]
             summary.job(job, named)

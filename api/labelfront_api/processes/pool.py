@@ -21,22 +21,24 @@ from labelfront_runtime.errors import LimitError
 from labelfront_service.errors import ServiceError
 from labelfront_service.settings import Settings
 
-LANE_PLACES, PROJECT_PLACES = 3, 2
+LANE_SLOTS, PROJECT_SLOTS = 3, 2
 QUICK_CPU_SECONDS = 2.0
 WATCH_SECONDS = 0.02
 
 
 class _Lane:
     def __init__(self) -> None:
-        self._all = asyncio.Semaphore(LANE_PLACES)
-        self._own = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(PROJECT_PLACES))
+        self._all = asyncio.Semaphore(LANE_SLOTS)
+        self._by_project = defaultdict[str, asyncio.Semaphore](
+            lambda: asyncio.Semaphore(PROJECT_SLOTS)
+        )
 
     def has_room(self, project: str) -> bool:
-        return not (self._own[project].locked() or self._all.locked())
+        return not (self._by_project[project].locked() or self._all.locked())
 
     @asynccontextmanager
-    async def place(self, project: str) -> AsyncIterator[None]:
-        async with self._own[project], self._all:
+    async def slot(self, project: str) -> AsyncIterator[None]:
+        async with self._by_project[project], self._all:
             yield
 
 
@@ -136,17 +138,17 @@ class ProcessPool:
         message, child = framed(call), None
         async with AsyncExitStack() as working:
             if small:
-                async with self._quick.place(project), AsyncExitStack() as attempt:
+                async with self._quick.slot(project), AsyncExitStack() as attempt:
                     child = await attempt.enter_async_context(self._calling(message, job))
                     if await child.finished(QUICK_CPU_SECONDS):
                         return child.result()
                     if self._slow.has_room(project):
-                        await working.enter_async_context(self._slow.place(project))
+                        await working.enter_async_context(self._slow.slot(project))
                         working.push_async_exit(attempt.pop_all())
                     else:
                         child = None
             if child is None:
-                await working.enter_async_context(self._slow.place(project))
+                await working.enter_async_context(self._slow.slot(project))
                 child = await working.enter_async_context(self._calling(message, job))
             await child.finished()
             return child.result()

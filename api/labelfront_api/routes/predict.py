@@ -21,7 +21,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_service import jobs, model_names
 from labelfront_service.database import Row
 from labelfront_service.errors import FileMissing
-from labelfront_service.models import StoredModel
+from labelfront_service.models import ModelArtifact
 from labelfront_service.repeats import check_once
 
 router = APIRouter(tags=["prediction"], responses=documented(404, 409, 410, 413, 507))
@@ -84,7 +84,7 @@ async def _answer(
     work: RequestWork, job: Row, rows: SentRows, query: PredictionQuery, head: dict[str, str]
 ) -> Response:
     most = min(SMALL_BYTES, max(ROW_BYTES, SMALL_BYTES_TIMES_LABELS // job.labels_total))
-    arguments = StoredModel.of(job), rows, query, head, (out := work.new_file())
+    arguments = ModelArtifact.of(job), rows, query, head, (out := work.new_file())
     content = await work.run(predictions.answer, *arguments, small=rows.size <= most, job=job.id)
     if content is not None:
         return Response(content, media_type="application/json")

@@ -24,7 +24,7 @@ router = page_router()
 PAGE_ROWS = 25
 
 
-class View(BaseModel, frozen=True):
+class CompareQuery(BaseModel, frozen=True):
     """The page's address."""
 
     job: list[Name] = []
@@ -37,7 +37,7 @@ class View(BaseModel, frozen=True):
 
 @router.get("/compare")
 async def show_comparison(
-    request: Request, service: Backend, project: Project, view: Annotated[View, Query()]
+    request: Request, service: Backend, project: Project, view: Annotated[CompareQuery, Query()]
 ) -> Response:
     """The older job is A."""
     if len(view.job) != 2:
@@ -51,7 +51,7 @@ async def show_comparison(
     return await render_in_child(request, "compare.html", _values, *pair, view)
 
 
-def _values(service: Service, first: Row, second: Row, view: View) -> dict[str, Any]:
+def _values(service: Service, first: Row, second: Row, view: CompareQuery) -> dict[str, Any]:
     pair = first, second
     rows: comparison.Rows = "test" if all(j.metrics.get("test") for j in pair) else "validation"
     wanted, limit = view.search.strip(), view.page * PAGE_ROWS

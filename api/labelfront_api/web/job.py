@@ -10,7 +10,7 @@ from labelfront.reports.charts.labels import f1_overview
 from labelfront_api.dependencies import Backend
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.job_data import scored_datasets, training_datasets
-from labelfront_api.web.label_table import View, table
+from labelfront_api.web.label_table import TableQuery, table
 from labelfront_api.web.pages import page_router, render
 from labelfront_api.web.score import drift_of
 from labelfront_service import label_figures, lineage
@@ -43,7 +43,7 @@ REMEDIES = {
 
 @router.get("/jobs/{id}")
 def show_job(
-    request: Request, service: Backend, job: OwnJob, view: Annotated[View, Query()]
+    request: Request, service: Backend, job: OwnJob, view: Annotated[TableQuery, Query()]
 ) -> Response:
     if job.model and view.sort in ("precision", "recall", "f1"):  # it has test figures only
         view = view.model_copy(update={"sort": "test_f1"})

@@ -15,7 +15,7 @@ from labelfront.learners.mosvm.members import local_rows
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
 from labelfront.reports.suspects import suspects
-from labelfront.stages.job import Job
+from labelfront.stages.job import StoredJob
 from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
@@ -55,7 +55,7 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
 
 
 def _decided(
-    service: Service, row: Row, job: Job, index: int, metrics: dict[str, Any] | None
+    service: Service, row: Row, job: StoredJob, index: int, metrics: dict[str, Any] | None
 ) -> dict[str, Any]:
     """What follows from the finished model. Every held-out figure is `validation.parquet`'s."""
     result, preprocessor = job.results[index], models.of(service, row).preprocessor
@@ -81,12 +81,12 @@ def _decided(
 
 def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
     """The slider's thresholds from the strictest on, each with its position in the plot."""
-    x, y = charts.precision_recall_plot().place(points["recall"], points["precision"])
+    x, y = charts.precision_recall_plot().pixels(points["recall"], points["precision"])
     columns = points | {"x": x, "y": y}
     return [{name: column[at].item() for name, column in columns.items()} for at in range(len(x))]
 
 
-def _least_probability(job: Job, index: int) -> float | None:
+def _least_probability(job: StoredJob, index: int) -> float | None:
     """None where no threshold of the label's own decides."""
     rule, threshold = job.table.rule, job.table.thresholds[index, MODEL]
     competes_always = not rule.abstains or (rule.exempt is not None and rule.exempt[index])

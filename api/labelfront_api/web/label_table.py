@@ -16,7 +16,7 @@ PAGE_ROWS = 30
 Sort = Literal["name", "positives", "precision", "recall", "f1", "test_f1"]
 
 
-class View(BaseModel, frozen=True):
+class TableQuery(BaseModel, frozen=True):
     """The table's part of the address. By default the weakest labels come first."""
 
     search: str = Field("", max_length=1000)
@@ -40,8 +40,8 @@ class View(BaseModel, frozen=True):
 
 
 @dataclass(frozen=True)
-class Table:
-    view: View
+class TablePage:
+    view: TableQuery
     rows: list[dict[str, Any]]
     matches: int
     page: int
@@ -57,7 +57,7 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def table(service: Service, job: str, columns: Columns, view: View) -> Table:
+def table(service: Service, job: str, columns: Columns, view: TableQuery) -> TablePage:
     """Failed labels lead, and those that lack the sorted figure come last in either direction.
 
     Among equals, the label with more examples goes first. `columns` holds `view.figures`, and
@@ -76,4 +76,4 @@ def table(service: Service, job: str, columns: Columns, view: View) -> Table:
     pages = max(1, -(-len(order) // PAGE_ROWS))
     page = min(view.page, pages)
     rows = label_figures.whole(service, job, order[(page - 1) * PAGE_ROWS : page * PAGE_ROWS])
-    return Table(view, [flat(row) for row in rows], len(order), page, pages)
+    return TablePage(view, [flat(row) for row in rows], len(order), page, pages)

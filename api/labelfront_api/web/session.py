@@ -27,7 +27,7 @@ class SignIn(BaseModel, extra="forbid"):
 @router.get(access.SIGN_IN_PATH)
 def show_sign_in(request: Request, service: Backend, next: Next = "/") -> Response:
     if not service.settings.all_tokens:
-        return RedirectResponse(_own_page(next), 303)
+        return RedirectResponse(_local_path(next), 303)
     return _form(request, refused=False)
 
 
@@ -39,7 +39,7 @@ def sign_in(
     if found is None:
         return _form(request, refused=True)
     sessions.end(service, request.cookies.get(access.SESSION_COOKIE, ""))  # which this replaces
-    response = RedirectResponse(_own_page(next), 303)
+    response = RedirectResponse(_local_path(next), 303)
     response.set_cookie(
         access.SESSION_COOKIE,
         sessions.begin(found),
@@ -60,7 +60,7 @@ def sign_out(request: Request, service: Backend) -> Response:
     return response
 
 
-def _own_page(path: str) -> str:
+def _local_path(path: str) -> str:
     """A relative address, which leads to no other site and to nothing above this service."""
     return f".{path}" if re.fullmatch(r"(/[\w-]+)+(\?[!-~]*)?", path, re.ASCII) else "./"
 

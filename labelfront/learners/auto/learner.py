@@ -19,5 +19,6 @@ class AutoLearner(GuidedLearner):
         super().__init__(GuidedParams(**params.model_dump()))
 
     def notices(self, data: TrainingData) -> list[Notice]:
-        left_out = self.params.views is None and "kernel" not in data.layout.views
-        return [*super().notices(data), *[KERNELS_LEFT_OUT] * left_out]
+        if self.params.views is None and "kernel" not in data.layout.views:
+            return [*super().notices(data), KERNELS_LEFT_OUT]
+        return super().notices(data)

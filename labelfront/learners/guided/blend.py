@@ -7,14 +7,14 @@ from itertools import pairwise
 import numpy as np
 
 from labelfront.learners.base import Shards, TrainingData
-from labelfront.learners.guided.histograms import Moments, Rows
+from labelfront.learners.guided.histograms import ScoredRows, ScoreMoments
 from labelfront.learners.guided.search import Fitness, thin
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal
 from labelfront.selection.signal import has_signal
-from labelfront.selection.split import Split
 from labelfront.selection.thresholds import assured_threshold, choose_thresholds
+from labelfront.splits.folds import Folds
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 Search = Callable[[Fitness, np.random.Generator], tuple[Array, list[float]]]
@@ -38,8 +38,8 @@ class Blends:
 
     def project(self, scores: Array, folds: Array) -> Array:
         """Each row's score under its own fold's blend."""
-        own = np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0))
-        return np.asarray(own + self.shifts.take(folds))
+        blended = np.einsum("ij,ij->i", scores, self.coefficients.take(folds, axis=0))
+        return np.asarray(blended + self.shifts.take(folds))
 
 
 def informative_rows(split: Split, y: Array) -> Array:
@@ -54,8 +54,8 @@ class Blender:
     """Blends directions for one label."""
 
     def __init__(self, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> None:
-        self._places = informative_rows(data.split, y)
-        self._y, self._parts = y[self._places], data.split.by_fold.take(self._places)
+        self._informative = informative_rows(data.split, y)
+        self._y, self._folds = y[self._informative], data.split.cv_folds.take(self._informative)
         self._goal, self._shards = goal, shards
         blocks = np.arange(shards.size + 1) * len(data.blocks) // shards.size
         self._shard_starts = data.starts[blocks]
@@ -63,23 +63,23 @@ class Blender:
 
     def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
         """Search the sphere of the standardised directions, and set the thresholds."""
-        scores, parts = scores.take(self._places, axis=0), self._parts
+        scores, folds = scores.take(self._informative, axis=0), self._folds
         _draw_in_outliers(scores)
-        rows = Rows(scores, self._y, parts.of_row, np.ones(len(scores), np.int32))
-        if parts.forward:
+        rows = ScoredRows(scores, self._y, folds.ids, np.ones(len(scores), np.int32))
+        if folds.forward:
             coefficients, convergence = self._search_in_turn(rows, search, rng)
         else:
-            fitness, spread = self._fitness(rows, self._places, self._goal, parts.choices)
+            fitness, spread = self._fitness(rows, self._informative, self._goal, folds.fits)
             units, convergence = search(fitness, rng)
             coefficients = units / spread
         # Each fold's model has seen the other folds, so they share their luck, and a search among
         # directions that are all noise would flatter the held-out scores.
-        coefficients[~_any_signal(scores, self._y, parts)] = 1
+        coefficients[~_any_signal(scores, self._y, folds)] = 1
         # On the directions' own scale, the classes lie near -1 and 1.
         coefficients /= np.abs(coefficients).sum(axis=1, keepdims=True)
         blended = coefficients.astype(np.float32) @ scores.T
-        signal = has_signal(parts.own(blended)[None], self._y, parts)
-        cuts = choose_thresholds(self._goal, blended[:, None], self._y, parts, signal)
+        signal = has_signal(folds.out_of_fold(blended)[None], self._y, folds)
+        cuts = choose_thresholds(self._goal, blended[:, None], self._y, folds, signal)
         factors, shifts = _like_the_last(blended)
         return Blends(
             factors[:, None] * coefficients,
@@ -99,44 +99,46 @@ class Blender:
         objective = self._goal.objective
         if not objective.is_promise:
             return blends
-        unseen = blends.project(scores.take(self._places, axis=0), self._parts.of_row)
+        unseen = blends.project(scores.take(self._informative, axis=0), self._folds.ids)
         passed = unseen > blends.thresholds[-1]
         assured = assured_threshold(objective.min_precision, unseen[passed], self._y[passed])
         return replace(blends, thresholds=np.append(blends.thresholds[:-1], assured))
 
     def _search_in_turn(
-        self, rows: Rows, search: Search, rng: np.random.Generator
+        self, rows: ScoredRows, search: Search, rng: np.random.Generator
     ) -> tuple[Array, list[float]]:
         """Periods of time share nothing that later rows shape: no scale, sample or random draw."""
         coefficients = []
-        for choice, own_rng in enumerate(rng.spawn(self._parts.choices)):
-            seen = np.flatnonzero(self._parts.seen_by(choice))
-            own = rows.take(seen)._replace(folds=np.ones(len(seen), np.int8))
+        for fit, fold_rng in enumerate(rng.spawn(self._folds.fits)):
+            seen = np.flatnonzero(self._folds.seen_by(fit))
+            seen_rows = rows.take(seen)._replace(folds=np.ones(len(seen), np.int8))
             fitness, spread = self._fitness(
-                own, self._places[seen], self._goal.of_choice(choice), 1
+                seen_rows, self._informative[seen], self._goal.of_fit(fit), 1
             )
-            units, convergence = search(fitness, own_rng)
+            units, convergence = search(fitness, fold_rng)
             coefficients.append(units[0] / spread)
         return np.array(coefficients), convergence
 
     def _fitness(
-        self, rows: Rows, places: Array, goal: Goal, searches: int
+        self, rows: ScoredRows, indices: Array, goal: Goal, searches: int
     ) -> tuple[Fitness, Array]:
         """The fitness of blends of the standardised directions, and the directions' spreads."""
         standardised, spread = _standardise(rows.scores)
         rows = rows._replace(scores=standardised)
         kept, weights = thin(rows)
         counted = rows.take(kept)._replace(weights=weights)
-        cuts = np.searchsorted(places[kept], self._shard_starts)
+        cuts = np.searchsorted(indices[kept], self._shard_starts)
         shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
-        return Fitness(goal, Moments.of(rows, searches), shares, self._shards, self._views), spread
+        return Fitness(
+            goal, ScoreMoments.of(rows, searches), shares, self._shards, self._views
+        ), spread
 
 
-def _any_signal(scores: Array, y: Array, parts: Parts) -> Array:
-    """For each choice, whether some direction shows a signal by itself."""
-    signal = np.zeros(parts.choices, bool)
+def _any_signal(scores: Array, y: Array, folds: Folds) -> Array:
+    """For each fit, whether some direction shows a signal by itself."""
+    signal = np.zeros(folds.fits, bool)
     for direction in scores.T:
-        signal |= has_signal(direction[None], y, parts)
+        signal |= has_signal(direction[None], y, folds)
         if signal.all():
             break
     return signal
@@ -148,7 +150,7 @@ def _like_the_last(blended: Array) -> tuple[Array, Array]:
     Negative weights move a blend's origin, by more than the distance between the classes.
     """
     weights = np.ones(blended.shape[1], np.float32)
-    means, variances = np.array([winsorised(own, weights) for own in blended]).T
+    means, variances = np.array([winsorised(scores, weights) for scores in blended]).T
     factors = np.sqrt((variances[-1] + 1e-12) / (variances + 1e-12)).clip(0.1, 10)
     return factors, means[-1] - factors * means
 

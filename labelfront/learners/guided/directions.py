@@ -10,7 +10,7 @@ from labelfront.learners.guided import newton
 from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import LANES, aligned_zeros
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront.views.recipes import Recipe
 from labelfront_runtime.arrays import Array, freeze
 

@@ -11,7 +11,7 @@ from labelfront.selection.histograms import REACH, bin_spread, count_row
 from labelfront_runtime.arrays import Array, freeze
 
 
-class Rows(NamedTuple):
+class ScoredRows(NamedTuple):
     """Rows with their directions' out-of-fold scores."""
 
     scores: Array  # float32 (rows, directions)
@@ -19,11 +19,11 @@ class Rows(NamedTuple):
     folds: Array  # int8
     weights: Array  # int32: how many rows each stands for
 
-    def take(self, index: Array | slice) -> "Rows":
-        return Rows(*(part[index] for part in self))
+    def take(self, index: Array | slice) -> "ScoredRows":
+        return ScoredRows(*(part[index] for part in self))
 
 
-class Moments(NamedTuple):
+class ScoreMoments(NamedTuple):
     """Of the directions' scores, by search and class. Search s leaves out the rows of fold s."""
 
     counts: Array  # (searches, 2)
@@ -31,7 +31,7 @@ class Moments(NamedTuple):
     covariances: Array  # (searches, 2, directions, directions)
 
     @classmethod
-    def of(cls, rows: Rows, searches: int) -> "Moments":
+    def of(cls, rows: ScoredRows, searches: int) -> "ScoreMoments":
         size = rows.scores.shape[1] + 1
         sums = np.zeros((searches + 1, 2, size, size))
         _add_products(rows.scores, rows.y, rows.folds, sums)
@@ -56,7 +56,7 @@ def _add_products(scores: Array, y: Array, folds: Array, sums: Array) -> None:
 
 
 @compiled()
-def place_bins(blends: Array, moments: Moments, bins: int) -> tuple[Array, Array, Array]:
+def place_bins(blends: Array, moments: ScoreMoments, bins: int) -> tuple[Array, Array, Array]:
     """For (searches, population, directions) blends: the affine maps from scores to bins, laid out
     in lanes, and the centre and the spread that place each blend's bins.
     """
@@ -85,7 +85,7 @@ def place_bins(blends: Array, moments: Moments, bins: int) -> tuple[Array, Array
 
 
 @compiled()
-def fill(rows: Rows, maps: Array, out: Array) -> None:
+def fill(rows: ScoredRows, maps: Array, out: Array) -> None:
     """Add the rows to the (2, searches, population, bins) histograms. Outliers go in the ends."""
     scores, y, folds, weights = rows
     _, searches, population, bins = out.shape
@@ -109,8 +109,8 @@ def fill(rows: Rows, maps: Array, out: Array) -> None:
 class Shard:
     """Holds some rows, and answers (maps, the histograms' shape) with their histograms."""
 
-    def __init__(self, _: TrainingData | None, rows: Rows) -> None:
-        self._rows = Rows(*(freeze(part.view()) for part in rows))
+    def __init__(self, _: TrainingData | None, rows: ScoredRows) -> None:
+        self._rows = ScoredRows(*(freeze(part.view()) for part in rows))
 
     def __call__(self, request: tuple[Array, tuple[int, ...]]) -> Array:
         maps, shape = request

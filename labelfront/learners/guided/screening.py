@@ -9,7 +9,7 @@ import numpy as np
 from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.families import fit_families
-from labelfront.selection.split import FOLDS, Split
+from labelfront.splits.split import FOLDS, Split
 from labelfront.views.base import Layout, Survey
 from labelfront.views.registry import VIEWS
 from labelfront_runtime.arrays import Array

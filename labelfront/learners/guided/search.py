@@ -9,7 +9,7 @@ from scipy.optimize import nnls
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import Shards
-from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
+from labelfront.learners.guided.histograms import ScoredRows, ScoreMoments, Shard, place_bins
 from labelfront.selection.curves import best_cuts
 from labelfront.selection.objective import Goal
 from labelfront.sphere import sample_into, selection_weights, update
@@ -25,7 +25,7 @@ _ETA = 0.1
 _CONVERGENCE_POINTS = 50
 
 
-def thin(rows: Rows) -> tuple[Array, Array]:
+def thin(rows: ScoredRows) -> tuple[Array, Array]:
     """The rows that a search counts, and their weights.
 
     Those are the positives, the negatives that the equal blend ranks highest, and every k-th of
@@ -45,7 +45,7 @@ def thin(rows: Rows) -> tuple[Array, Array]:
     return kept, weights[kept]
 
 
-def discriminants(moments: Moments) -> Array:
+def discriminants(moments: ScoreMoments) -> Array:
     """Each search's centre: Fisher's discriminant of the directions, with no negative weight.
 
     It rests on all rows, where a metric rests on the few near its threshold. Ridge regression
@@ -68,7 +68,12 @@ class Fitness:
     """The fitness of (searches, population, directions) unit vectors, counted by the shards."""
 
     def __init__(
-        self, goal: Goal, moments: Moments, shares: list[Rows], shards: Shards, views: bool = False
+        self,
+        goal: Goal,
+        moments: ScoreMoments,
+        shares: list[ScoredRows],
+        shards: Shards,
+        views: bool = False,
     ) -> None:
         """`views` says whether the directions come from several views, and so differ in merit."""
         self.searches, _, self.directions = moments.means.shape

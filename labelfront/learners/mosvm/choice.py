@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from labelfront.cancel import checkpoint
-from labelfront.learners.mosvm.dual import Candidate, Dual, Front
-from labelfront.selection.crossfit import Parts
+from labelfront.learners.mosvm.dual import Candidate, Dual, ParetoFront
 from labelfront.selection.objective import ACCURACY, Goal, Objective, value, values
 from labelfront.selection.signal import has_signal
 from labelfront.selection.thresholds import choose_thresholds, counts_above
+from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
 
 @dataclass(frozen=True)
-class Choice:
+class MemberChoice:
     """How the members do, and which is best."""
 
     figures: list[dict[str, Any]]
@@ -30,8 +30,10 @@ class Choice:
     signal: bool
 
 
-def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: Parts) -> Choice:
-    """`y` and `parts` are those of the rows `held`."""
+def choose(
+    dual: Dual, front: ParetoFront, goal: Goal, held: Array, y: Array, folds: Folds
+) -> MemberChoice:
+    """`y` and `folds` are those of the rows `held`."""
     objective, members = goal.objective, front.members
     scores = np.empty((len(members), len(held)), np.float32)
     offsets, estimates = np.empty((2, len(members)))
@@ -47,14 +49,14 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
         estimates[m] = _leave_one_out(dual, objective, member, trained)
         figures.append(_training_figures(member, right))
 
-    counts = parts.sees @ parts.class_counts(y)
+    counts = folds.sees @ folds.class_counts(y)
     tuned = counts.min(axis=1) > 0
-    signal = has_signal(scores[: front.distinct], y, parts)
-    thresholds = choose_thresholds(goal, scores[None], y, parts, signal).thresholds
+    signal = has_signal(scores[: front.distinct], y, folds)
+    thresholds = choose_thresholds(goal, scores[None], y, folds, signal).thresholds
     if not objective.is_promise:
-        thresholds[~tuned[:, None] | _boundary_will_do(objective, scores, thresholds, y, parts)] = 0
+        thresholds[~tuned[:, None] | _boundary_will_do(objective, scores, thresholds, y, folds)] = 0
     thresholds = thresholds.astype(np.float32)  # A model keeps them so.
-    tp, fp = counts_above(scores, thresholds, y, parts)
+    tp, fp = counts_above(scores, thresholds, y, folds)
     merits = values(objective, tp, fp, counts)
     for m, member_figures in enumerate(figures):
         member_figures["threshold"] = (
@@ -62,20 +64,20 @@ def choose(dual: Dual, front: Front, goal: Goal, held: Array, y: Array, parts: P
         )
         member_figures |= _holdout_figures(scores[m], y, tp[-1, m], fp[-1, m], merits[-1, m])
     merits[~tuned] = estimates
-    *by_part, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
+    *fold_members, selected = (_middle_best(merit[: front.distinct]) for merit in merits)
 
     # Each fold's member is given the mean and spread of the selected one, and predicts as before.
-    factors = np.array([_factor(scores[member], scores[selected]) for member in by_part])
+    factors = np.array([_factor(scores[member], scores[selected]) for member in fold_members])
     means = scores.sum(axis=1, dtype=np.float64) / max(len(held), 1)
-    shifts = means[selected] - factors * means[by_part]
-    by_fold = factors * thresholds[range(parts.count), by_part] + shifts
-    return Choice(
+    shifts = means[selected] - factors * means[fold_members]
+    by_fold = factors * thresholds[range(folds.count), fold_members] + shifts
+    return MemberChoice(
         figures=figures,
         offsets=offsets,
         gained=gained,
         by_member=scores,
         selected=selected,
-        heldout=parts.own(factors[:, None] * scores[by_part] + shifts[:, None]),
+        heldout=folds.out_of_fold(factors[:, None] * scores[fold_members] + shifts[:, None]),
         thresholds=np.append(by_fold, thresholds[-1, selected]),
         tuned=bool(tuned[-1]),
         signal=bool(signal[-1]),
@@ -107,12 +109,12 @@ def _holdout_figures(
 
 
 def _boundary_will_do(
-    objective: Objective, scores: Array, thresholds: Array, y: Array, parts: Parts
+    objective: Objective, scores: Array, thresholds: Array, y: Array, folds: Folds
 ) -> Array:
     """Where the SVM's own boundary is as good as the threshold, and does not flood."""
-    counts = parts.sees @ parts.class_counts(y)
-    tuned = counts_above(scores, thresholds, y, parts)
-    at_boundary = counts_above(scores, np.zeros_like(thresholds), y, parts)
+    counts = folds.sees @ folds.class_counts(y)
+    tuned = counts_above(scores, thresholds, y, folds)
+    at_boundary = counts_above(scores, np.zeros_like(thresholds), y, folds)
     gain = values(objective, *tuned, counts) - values(objective, *at_boundary, counts)
     said, said_at_boundary = np.add(*tuned), np.add(*at_boundary)
     if objective.metric == ACCURACY:  # the boundary aims at that: leave it on McNemar's evidence

@@ -126,7 +126,7 @@ class Dual:
 
 
 @dataclass(frozen=True)
-class Front:
+class ParetoFront:
     """What a search ends with."""
 
     members: list[Candidate]  # non-dominated, from the widest margin on

@@ -7,8 +7,8 @@ import numpy as np
 
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, Shards, TrainingData
 from labelfront.learners.mosvm import shared
-from labelfront.learners.mosvm.choice import Choice, choose
-from labelfront.learners.mosvm.dual import Dual, Front
+from labelfront.learners.mosvm.choice import MemberChoice, choose
+from labelfront.learners.mosvm.dual import Dual, ParetoFront
 from labelfront.learners.mosvm.members import select
 from labelfront.learners.mosvm.memetic import MemeticSearch
 from labelfront.learners.mosvm.packing import (
@@ -96,8 +96,8 @@ class MoSvmLearner:
         shards.start(Shard, [(signs,)] * shards.size)
         front = self.search(data, dual, shards, label.rng(data.seed))
 
-        parts = data.split.by_part.take(held)
-        choice = choose(dual, front, Goal.plain(self.params), held, label.y[held], parts)
+        folds = data.split.heldout_folds.take(held)
+        choice = choose(dual, front, Goal.plain(self.params), held, label.y[held], folds)
 
         index, table, shifts = coefficients_of(data, dual, front.members)
         members = [
@@ -128,7 +128,7 @@ class MoSvmLearner:
         fit = LabelFit(*nothing, signal=signal, details=details, arrays=arrays, notices=notices)
         return select(fit, choice.selected)
 
-    def _refits(self, choice: Choice) -> bool:
+    def _refits(self, choice: MemberChoice) -> bool:
         """A promise is about the very model that was validated, and the slides have no solver."""
         exempt = self.params.search == "paper" or self.params.metric == "recall_at_precision"
         return choice.tuned and choice.signal and not exempt
@@ -140,7 +140,7 @@ class MoSvmLearner:
 
     def search(
         self, data: TrainingData, dual: Dual, shards: Shards, rng: np.random.Generator
-    ) -> Front:
+    ) -> ParetoFront:
         size, generations = self._population(data), self.params.generations
         if self.params.search == "paper":
             return SlidesSearch(dual, shards).run(size, generations, rng)

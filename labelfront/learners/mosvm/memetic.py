@@ -7,7 +7,7 @@ import numpy as np
 
 from labelfront.learners.base import Shards
 from labelfront.learners.mosvm import nsga
-from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
+from labelfront.learners.mosvm.dual import Candidate, Dual, ParetoFront, objectives
 from labelfront.learners.mosvm.shards import spread
 from labelfront.learners.mosvm.spaces import GramSpace
 from labelfront_runtime.arrays import Array
@@ -26,7 +26,9 @@ class MemeticSearch:
         # The bound on the solver's work for one seed. An offspring starts far closer.
         self._asks = dual.work_bound
 
-    def run(self, size: int, generations: int, max_c: float, rng: np.random.Generator) -> Front:
+    def run(
+        self, size: int, generations: int, max_c: float, rng: np.random.Generator
+    ) -> ParetoFront:
         seeds, complete = self._sweep(max_c, rng)
         population = _select(seeds, size)
         slots = _slots(population, size)
@@ -37,7 +39,9 @@ class MemeticSearch:
                 break
             population = _select(population + self._breed(pairs, targets), size)
             history.append(objectives(population))
-        return Front(population, [nsga.hypervolume(h, history[-1]) for h in history], complete)
+        return ParetoFront(
+            population, [nsga.hypervolume(h, history[-1]) for h in history], complete
+        )
 
     def _last_c(self, max_c: float) -> float:
         """`max_c` over the kernel's variance, and a tenth of it at least where float32 allows."""

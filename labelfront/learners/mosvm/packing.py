@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from labelfront.learners.base import TrainingData
-from labelfront.learners.mosvm.choice import Choice
+from labelfront.learners.mosvm.choice import MemberChoice
 from labelfront.learners.mosvm.dual import Candidate, Dual
 from labelfront.learners.mosvm.spaces import BlockSpace
 from labelfront_runtime.arrays import Array
@@ -56,7 +56,7 @@ def pack_refit(
     return figures, {"refit_index": index[used], "refit_values": coefficients[used]}
 
 
-def pack_choice(choice: Choice, held: Array) -> dict[str, Array]:
+def pack_choice(choice: MemberChoice, held: Array) -> dict[str, Array]:
     return {
         "held": held.astype(np.int32),
         "heldout": choice.by_member,

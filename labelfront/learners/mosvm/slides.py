@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 
 from labelfront.learners.base import Shards
 from labelfront.learners.mosvm import nsga
-from labelfront.learners.mosvm.dual import Candidate, Dual, Front, objectives
+from labelfront.learners.mosvm.dual import Candidate, Dual, ParetoFront, objectives
 from labelfront.learners.mosvm.shards import spread
 from labelfront_runtime.arrays import Array
 
@@ -22,7 +22,7 @@ class SlidesSearch:
         self._dual = dual
         self._shards = shards
 
-    def run(self, size: int, generations: int, rng: np.random.Generator) -> Front:
+    def run(self, size: int, generations: int, rng: np.random.Generator) -> ParetoFront:
         shape = (size, len(self._dual.y))
         density = np.linspace(0, 1, size + 1, dtype=np.float32)[1:, None]
         alphas = rng.random(shape, np.float32) * (rng.random(shape, np.float32) < density)
@@ -37,7 +37,7 @@ class SlidesSearch:
             if (generations - 1 - generation) % -(-generations // _RECORDED) == 0:
                 history.append(points)
         members = self._members(alphas[nsga.ranks(*points.T) == 0])
-        return Front(members, [nsga.hypervolume(past, points) for past in history])
+        return ParetoFront(members, [nsga.hypervolume(past, points) for past in history])
 
     def _repair(self, alphas: Array) -> Array:
         """Restore Σαy = 0 in place, by scaling down the class whose α add up to more."""

@@ -57,8 +57,8 @@ class PaperLearner:
         y = label.y[validation]
         params, population = self.params, self.population(data)
         rows = ShardedRows(data, roles, shards, params, population, rng)
-        parts = data.split.by_part
-        election = Election(Goal.plain(params), params.voters, y, parts.take(validation))
+        folds = data.split.heldout_folds
+        election = Election(Goal.plain(params), params.voters, y, folds.take(validation))
         optimizer = SphereOptimizer(
             data.features, population=population, eta=params.eta, eta_growth=params.eta_growth
         )

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.objective import Goal, values
 from labelfront.selection.signal import has_signal
 from labelfront.selection.thresholds import choose_thresholds, counts_above
+from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
 # With fewer rows of a class, validation would favour whichever candidate floods.
@@ -24,12 +24,12 @@ class Voter:
 
 
 class Election:
-    """Keeps the best voters for each choice: those of the model, and those that score a part."""
+    """Keeps the best voters for each fit: those of the model, and those that score a fold."""
 
-    def __init__(self, goal: Goal, size: int, y: Array, parts: Parts) -> None:
-        self._goal, self._size, self._y, self._parts = goal, size, y, parts
-        self._counts = parts.sees @ parts.class_counts(y)
-        self._best: list[list[tuple[float, Voter]]] = [[] for _ in range(parts.choices)]
+    def __init__(self, goal: Goal, size: int, y: Array, folds: Folds) -> None:
+        self._goal, self._size, self._y, self._folds = goal, size, y, folds
+        self._counts = folds.sees @ folds.class_counts(y)
+        self._best: list[list[tuple[float, Voter]]] = [[] for _ in range(folds.fits)]
 
     def offer(self, voter: Voter) -> None:
         for best, metric in zip(self._best, self._metrics(voter.scores), strict=True):
@@ -37,33 +37,33 @@ class Election:
             best.sort(key=lambda entry: (entry[0], entry[1].fitness), reverse=True)
             del best[self._size :]
 
-    def voters(self, choice: int = -1) -> list[Voter]:
+    def voters(self, fit: int = -1) -> list[Voter]:
         """An odd number, so that the sign of their median is their majority."""
-        best = self._best[choice]
+        best = self._best[fit]
         return [voter for _, voter in best[: len(best) - 1 + len(best) % 2]]
 
     def count(self) -> tuple[Array, Array, bool]:
-        """Cross-fitted votes on the rows, each choice's threshold, and whether there is a signal.
+        """Cross-fitted votes on the rows, each fit's threshold, and whether there is a signal.
 
         The voters have set their own intercepts. Only a promise moves the vote's threshold from 0,
         or the lack of a signal, which raises it.
         """
-        y, parts = self._y, self._parts
+        y, folds = self._y, self._folds
         votes = np.array(
-            [np.median([v.scores for v in self.voters(c)], axis=0) for c in range(parts.choices)]
+            [np.median([v.scores for v in self.voters(c)], axis=0) for c in range(folds.fits)]
         )
-        unseen = votes[-1] = parts.own(votes)
-        signal = has_signal(unseen[None], y, parts)
-        thresholds = choose_thresholds(self._goal, votes[:, None], y, parts, signal).thresholds
+        unseen = votes[-1] = folds.out_of_fold(votes)
+        signal = has_signal(unseen[None], y, folds)
+        thresholds = choose_thresholds(self._goal, votes[:, None], y, folds, signal).thresholds
         if not self._goal.objective.is_promise:
             thresholds = np.where(signal[:, None], 0, np.maximum(thresholds, 0))
         return unseen, thresholds[:, 0], bool(signal[-1]) or not len(y)
 
     def _metrics(self, scores: Array) -> Array:
-        rows, choices = (self._y, self._parts), self._parts.choices
-        thresholds = np.zeros((choices, 1))
+        rows, fits = (self._y, self._folds), self._folds.fits
+        thresholds = np.zeros((fits, 1))
         if self._goal.objective.is_promise:  # its threshold is set afterwards
-            signal = np.ones(choices, bool)
+            signal = np.ones(fits, bool)
             thresholds = choose_thresholds(self._goal, scores[None, None], *rows, signal).thresholds
         tp, fp = counts_above(scores[None], thresholds, *rows)
         metrics = values(self._goal.objective, tp, fp, self._counts)[:, 0]

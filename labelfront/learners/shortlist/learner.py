@@ -70,9 +70,9 @@ class ShortlistLearner:
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         corpus, bands = Corpus.from_shared(data.shared), Bands.from_shared(data.shared)
-        seed, parts = label.seed(data.seed), data.split.by_part.of_row
+        seed, folds = label.seed(data.seed), data.split.heldout_folds.ids
         features, weights, bias, thresholds, calibration, listed = _train(
-            corpus, scratch_for(corpus), bands, parts, label.positives, label.missing, seed
+            corpus, scratch_for(corpus), bands, folds, label.positives, label.missing, seed
         )
         cells = rounded(weights, 8), features, np.array([0, len(weights)], np.int32)
         predictor = Predictor(np.array([bias]), sparse.csr_array(cells, shape=(1, data.features)))
@@ -84,7 +84,7 @@ def _train(
     corpus: Corpus,
     scratch: Scratch,
     bands: Bands,
-    parts: Array,
+    folds: Array,
     positives: Array,
     missing: Array,
     seed: int,
@@ -102,7 +102,7 @@ def _train(
     factor, shift, thresholds = of_label(bands, len(positives), held)
     size = min(len(positives), EDGES[-1])
     slope, intercept, raw = bands.slopes[size], bands.intercepts[size], factor * scores + shift
-    kept = (raw > thresholds[parts[rows]]) | (slope * raw + intercept > LEAST_LOG_ODDS)
+    kept = (raw > thresholds[folds[rows]]) | (slope * raw + intercept > LEAST_LOG_ODDS)
     rows = rows[kept]
     found = (np.searchsorted(positives, rows, "right") - np.searchsorted(positives, rows)).sum()
     known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))

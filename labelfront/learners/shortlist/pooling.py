@@ -31,21 +31,21 @@ def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
 
 
 def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
-    holdout, parts, scratch = corpus.holdout, data.split.by_part, scratch_for(corpus)
+    holdout, folds, scratch = corpus.holdout, data.split.heldout_folds, scratch_for(corpus)
 
-    def by_part(rows: Array) -> Array:
-        return np.bincount(parts.of_row[rows[holdout[rows]]], minlength=parts.count)
+    def per_fold(rows: Array) -> Array:
+        return np.bincount(folds.ids[rows[holdout[rows]]], minlength=folds.count)
 
-    held = by_part(corpus.held)
+    held = per_fold(corpus.held)
     none = np.zeros(0, np.int64)
-    pooled = [Pooled(0, 0, none, none, none, none, none, np.zeros((parts.count, 2)))]
+    pooled = [Pooled(0, 0, none, none, none, none, none, np.zeros((folds.count, 2)))]
     for label, seed in _sample(data, band):
         checkpoint()
         learned = label.positives[~holdout[label.positives]]
         _, rows, scores = validate(corpus, scratch, learned, label.missing, seed, FLOOR)
         y = np.isin(rows, label.positives, kind="sort")
-        missed = by_part(label.positives) - by_part(rows[y])
-        negatives = held - by_part(label.missing) - by_part(rows) - missed
+        missed = per_fold(label.positives) - per_fold(rows[y])
+        negatives = held - per_fold(label.missing) - per_fold(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
         end = np.array([scores.min() if len(rows) == most_listed(len(learned)) else FLOOR])

@@ -25,7 +25,7 @@ _HARD = (40, 3)  # negatives from a round
 _RANDOM = (30, 1)  # negatives at random
 
 
-class Linear(NamedTuple):
+class SparseWeights(NamedTuple):
     features: Array  # uint32, ascending
     weights: Array  # float32
     bias: float
@@ -58,7 +58,7 @@ def most_listed(positives: int) -> int:
 @compiled()
 def validate(
     corpus: Corpus, scratch: Scratch, positives: Array, missing: Array, seed: int, floor: float
-) -> tuple[Linear, Array, Array]:
+) -> tuple[SparseWeights, Array, Array]:
     """The model of the rows that are not held out, and the held-out rows that it scores highest
     above `floor`, with their scores. `positives` has no held-out row."""
     scratch.taken[missing] = True
@@ -82,7 +82,7 @@ def refit(
     negatives: Array,
     rounds: int,
     seed: int,
-) -> Linear:
+) -> SparseWeights:
     """The model of all rows, from a shortlist that starts with `negatives` where there are any."""
     scratch.taken[missing] = True
     model = _fit(corpus, scratch, corpus.holdout[:0], positives, negatives, rounds, seed)
@@ -99,11 +99,13 @@ def _fit(
     negatives: Array,
     rounds: int,
     seed: int,
-) -> Linear:
+) -> SparseWeights:
     """`barred` is a mask over the rows, or empty."""
     count, taken = len(positives), scratch.taken
     if not count:
-        return Linear(np.zeros(0, np.uint32), np.zeros(0, np.float32), -1.0, negatives.copy())
+        return SparseWeights(
+            np.zeros(0, np.uint32), np.zeros(0, np.float32), -1.0, negatives.copy()
+        )
     state = np.full(1, seed | 1, np.uint64)
     features, scales, centroid = _features(corpus, scratch.slots, positives)
     visits, hard = _VISITS[0] + _VISITS[1] * count, _HARD[0] + _HARD[1] * count
@@ -131,7 +133,7 @@ def _fit(
     kept = np.flatnonzero(np.abs(weights) >= LEAST_WEIGHT)
     kept = kept[np.argsort(features[kept])]
     support = listed.rows[count:][listed.alpha[count:] > 0]
-    return Linear(features[kept], weights[kept], bias, support)
+    return SparseWeights(features[kept], weights[kept], bias, support)
 
 
 @compiled()

@@ -91,7 +91,8 @@ def _multiples(step: float, first: int, last: int) -> dict[float, str]:
 def _round_number(digit: int, power: int) -> str:
     if -3 <= power <= 4:
         return f"{digit * 10.0**power:,.{max(-power, 0)}f}"
-    return f"{digit}·" * (digit > 1) + "10" + str(power).translate(_SUPERSCRIPTS)
+    power_of_ten = "10" + str(power).translate(_SUPERSCRIPTS)
+    return f"{digit}·{power_of_ten}" if digit > 1 else power_of_ten
 
 
 def figure(value: float) -> str:

@@ -71,8 +71,8 @@ class FrontCharts:
 
     def _targets(self) -> dict[str, str]:
         return {
-            f"?member={place}#front": f"Member {place}: C = {figure(member['C'])}"
-            for place, member in enumerate(self.front["members"])
+            f"?member={index}#front": f"Member {index}: C = {figure(member['C'])}"
+            for index, member in enumerate(self.front["members"])
         }
 
 

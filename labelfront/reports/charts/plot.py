@@ -48,11 +48,11 @@ class Plot:
         self._stroke(path, colour, radius / 3)
 
     def rule(self, x: float, colour: str) -> None:
-        path = f"M{self.place(x, 0)[0]:.1f},{_TOP}V{self._bottom}"
+        path = f"M{self.pixels(x, 0)[0]:.1f},{_TOP}V{self._bottom}"
         self._stroke(path, colour, 1.5, stroke_dasharray="4 3")
 
     def bars(self, edges: Array, heights: Array, colour: str = BLUE) -> None:
-        xs, tops = self.place(edges, heights)
+        xs, tops = self.pixels(edges, heights)
         path = "".join(
             f"M{left + 1:.1f},{self._bottom}V{top:.1f}H{right - 1:.1f}V{self._bottom}z"
             for (left, right), top in zip(pairwise(xs), tops, strict=True)
@@ -67,7 +67,7 @@ class Plot:
 
     def note(self, words: str, x: float, y: float) -> None:
         """Beside a point, on the side where there is room."""
-        across, down = map(float, self.place(x, y))
+        across, down = map(float, self.pixels(x, y))
         if across > (self._left + self._right) / 2:
             self._marks.append(text(words, across - 14, down + 4, "end"))
         else:
@@ -75,7 +75,7 @@ class Plot:
 
     def links(self, xs: ArrayLike, ys: ArrayLike | None, targets: Mapping[str, str]) -> None:
         """One address and its tooltip for each point or, without `ys`, for the strip around x."""
-        across, down = self.place(xs, 0 if ys is None else ys)
+        across, down = self.pixels(xs, 0 if ys is None else ys)
         if ys is None:
             edges = [self._left, *(across[1:] + across[:-1]) / 2, self._right]
             tall = self._bottom - _TOP
@@ -106,7 +106,7 @@ class Plot:
 
     def _frame(self) -> list[Markup]:
         x, y, left, right, bottom = self._x, self._y, self._left, self._right, self._bottom
-        across, down = self.place(list(x.ticks), list(y.ticks))
+        across, down = self.pixels(list(x.ticks), list(y.ticks))
         grid = [f"M{at:.1f},{_TOP}V{bottom}" for at in across]
         grid += [f"M{left:.1f},{at:.1f}H{right}" for at in down]
         needed = sum(LETTER_WIDTH * (len(name) + 2) for name in x.ticks.values())
@@ -126,7 +126,7 @@ class Plot:
             element("g", *words, element("g", upright, transform="rotate(-90)"), opacity=0.75),
         ]
 
-    def place(self, xs: ArrayLike, ys: ArrayLike) -> tuple[Array, Array]:
+    def pixels(self, xs: ArrayLike, ys: ArrayLike) -> tuple[Array, Array]:
         """Where these values are in the picture."""
         return (
             self._left + self._x.share(xs) * (self._right - self._left),
@@ -134,7 +134,7 @@ class Plot:
         )
 
     def _points(self, xs: ArrayLike, ys: ArrayLike) -> list[str]:
-        points = np.column_stack(self.place(xs, ys))
+        points = np.column_stack(self.pixels(xs, ys))
         return [f"{x:.1f},{y:.1f}" for x, y in points[~np.isnan(points).any(axis=1)].tolist()]
 
     def _stroke(self, path: str, colour: str, width: float, **style: str | float) -> None:

@@ -45,8 +45,8 @@ class Regions:
             "a member has put right since the panel before."
         )
         parts = [text(title, 12, 22, font_size=16, font_weight=600), text(legend, 12, 42)]
-        for place, (before, member) in enumerate(zip([-1, *members], members, strict=False)):
-            row, column = divmod(place, PER_ROW)
+        for index, (before, member) in enumerate(zip([-1, *members], members, strict=False)):
+            row, column = divmod(index, PER_ROW)
             panel = self._panel(member, range(before + 1, member + 1), _PANEL)
             corner = f"translate({column * width},{_HEADING + row * height})"
             parts.append(element("g", *panel.parts(), transform=corner))
@@ -110,10 +110,10 @@ def _spread(fit: LabelFit) -> list[int]:
     """The front's ends, the selected member, and others at even steps of training error."""
     front = fit.details["front"]
     errors = np.array([member["train_error"] for member in front["members"]])
-    places = np.column_stack([errors / max(np.ptp(errors), 1e-9), np.linspace(0, 0.5, len(errors))])
+    points = np.column_stack([errors / max(np.ptp(errors), 1e-9), np.linspace(0, 0.5, len(errors))])
     chosen = {0, front["selected"], len(errors) - 1}
     while len(chosen) < min(PANELS, len(errors)):
-        gaps = np.abs(places[:, None] - places[sorted(chosen)]).sum(axis=2).min(axis=1)
+        gaps = np.abs(points[:, None] - points[sorted(chosen)]).sum(axis=2).min(axis=1)
         chosen.add(int(gaps.argmax()))
     return sorted(chosen)
 

@@ -36,7 +36,7 @@ class Subject:
     recipe: str
 
 
-class Trained(NamedTuple):
+class PlotInputs(NamedTuple):
     """What labels are plotted from. Only the few results that are plotted are read."""
 
     results: Sequence[LabelResult]
@@ -49,7 +49,7 @@ def write_report(
     table: LabelTable,
     metrics: Mapping[str, Any],
     notices: Sequence[Notice],
-    trained: Trained | None = None,
+    trained: PlotInputs | None = None,
 ) -> None:
     judged = next((rows for rows in ("test", "validation") if metrics.get(rows)), None)
     overview, frequencies = [], []
@@ -83,7 +83,7 @@ def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
     return list(order[:LISTED_LABELS].tolist())
 
 
-def _plots(trained: Trained, labels: Mapping[int, Mapping[str, Any]]) -> dict[str, list[Markup]]:
+def _plots(trained: PlotInputs, labels: Mapping[int, Mapping[str, Any]]) -> dict[str, list[Markup]]:
     """By name, given the labels' summaries by index."""
     cells, found = trained.validation.of_labels(list(labels)), {}
     for index, summary in labels.items():

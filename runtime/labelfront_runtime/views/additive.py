@@ -9,7 +9,7 @@ from labelfront_runtime.views.base import (
     Attribution,
     FeatureMap,
     Graph,
-    Rows,
+    ViewInput,
     dense,
     require,
     whole,
@@ -34,13 +34,13 @@ class AdditiveMap(FeatureMap):
     def features(self) -> int:
         return len(self.inputs)
 
-    def transform(self, rows: Rows) -> Array:
-        used, places = np.unique(self.inputs, return_inverse=True)
-        values = dense(select(rows.linear, used)).take(places, axis=1)
+    def transform(self, rows: ViewInput) -> Array:
+        used, indices = np.unique(self.inputs, return_inverse=True)
+        values = dense(select(rows.linear, used)).take(indices, axis=1)
         ramps = np.clip((values - self.starts) / (self.stops - self.starts), 0, 1)
         return np.asarray((ramps - self.means) * self.factor, np.float32)
 
-    def attribute(self, row: Rows) -> Attribution:
+    def attribute(self, row: ViewInput) -> Attribution:
         return whole(self.transform(row), lambda feature: row.source(int(self.inputs[feature])))
 
     def check(self, linear_features: int, texts: list[str]) -> None:

@@ -14,7 +14,7 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.views.counts import Counts
 
 
-class Source(NamedTuple):
+class Contributor(NamedTuple):
     """What a part of a score is put down to: one of the user's columns, or a word in it."""
 
     column: str
@@ -24,7 +24,7 @@ class Source(NamedTuple):
 class Attribution(NamedTuple):
     """One row's features, each split among its sources. The source None is the base value."""
 
-    sources: list[Source | None]
+    sources: list[Contributor | None]
     amounts: Matrix  # CSR, sources × features: its columns add up to the row's features
 
 
@@ -39,13 +39,13 @@ class Graph(Protocol):
 
 
 @dataclass(frozen=True)
-class Rows:
+class ViewInput:
     """A block of rows, with what the linear view has made of them."""
 
     block: RawBlock
     counts: Mapping[str, Counts]  # by category or text column
     linear: Matrix
-    source: Callable[[int], Source]  # of a linear feature
+    source: Callable[[int], Contributor]  # of a linear feature
     vectors: Mapping[str, Array]  # by text column: the encoder's, where they are already known
 
 
@@ -60,11 +60,11 @@ class FeatureMap(ABC):
     def features(self) -> int: ...
 
     @abstractmethod
-    def transform(self, rows: Rows) -> Matrix:
+    def transform(self, rows: ViewInput) -> Matrix:
         """float32, dense or CSR. No row depends on any other."""
 
     @abstractmethod
-    def attribute(self, row: Rows) -> Attribution: ...
+    def attribute(self, row: ViewInput) -> Attribution: ...
 
     @abstractmethod
     def check(self, linear_features: int, texts: list[str]) -> None:
@@ -109,19 +109,19 @@ def side_by_side(parts: list[Matrix], as_sparse: bool) -> Matrix:
     return csr(values, indices, np.array([0, len(values)]), firsts[-1])
 
 
-def whole(row: Matrix, source: Callable[[int], Source]) -> Attribution:
+def whole(row: Matrix, source: Callable[[int], Contributor]) -> Attribution:
     """The attribution of a row in which each feature has one source."""
     cells = sparse.csr_array(row)
     amounts = (cells.data.astype(np.float64), cells.indices, np.arange(cells.nnz + 1))
-    sources: list[Source | None] = [source(int(feature)) for feature in cells.indices]
+    sources: list[Contributor | None] = [source(int(feature)) for feature in cells.indices]
     return Attribution(sources, sparse.csr_array(amounts, (cells.nnz, row.shape[1])))
 
 
 def joined(parts: list[Attribution]) -> Attribution:
     """The attribution of features side by side, with each source once."""
-    places: dict[Source | None, int] = {}
-    rows = [places.setdefault(source, len(places)) for part in parts for source in part.sources]
+    indices: dict[Contributor | None, int] = {}
+    rows = [indices.setdefault(source, len(indices)) for part in parts for source in part.sources]
     cells = sparse.block_diag([part.amounts for part in parts], format="coo")
     coordinates = np.array(rows, np.int64)[cells.row], cells.col
-    shape = len(places), cells.shape[1]
-    return Attribution(list(places), sparse.csr_array((cells.data, coordinates), shape))
+    shape = len(indices), cells.shape[1]
+    return Attribution(list(indices), sparse.csr_array((cells.data, coordinates), shape))

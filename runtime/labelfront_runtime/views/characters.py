@@ -11,14 +11,14 @@ from scipy import sparse
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import (
     Attribution,
+    Contributor,
     FeatureMap,
-    Rows,
-    Source,
+    ViewInput,
     joined,
     require,
     side_by_side,
 )
-from labelfront_runtime.views.counts import count_matrix, places_in
+from labelfront_runtime.views.counts import count_matrix, indices_in
 from labelfront_runtime.views.terms import tf_idf
 from labelfront_runtime.views.tokens import MULTIPLIERS, code_points
 
@@ -58,12 +58,12 @@ class CharacterMap(FeatureMap):
     def features(self) -> int:
         return len(self.hashes)
 
-    def transform(self, rows: Rows) -> Matrix:
+    def transform(self, rows: ViewInput) -> Matrix:
         if rows.block.rows == 1:
             return side_by_side(list(self._one_row(rows)), True)
         return side_by_side([features for _, _, features in self._columns(rows)], True)
 
-    def attribute(self, row: Rows) -> Attribution:
+    def attribute(self, row: ViewInput) -> Attribution:
         """An n-gram is split among the words that it occurs in."""
         parts = []
         for column, (words, grams, features) in zip(self.columns, self._columns(row), strict=True):
@@ -71,16 +71,16 @@ class CharacterMap(FeatureMap):
             totals = held.sum(axis=0)
             held.data *= features.toarray()[0, held.indices] / totals[held.indices]
             spelled = row.counts[column].terms.words.to_pylist()
-            parts.append(Attribution([Source(column, word) for word in spelled], held))
+            parts.append(Attribution([Contributor(column, word) for word in spelled], held))
         return joined(parts)
 
     def of_words(self, column: str, words: Any) -> Matrix:
         """The features of rows that each have one of these words in the column, and no other."""
-        place = self.columns.index(column)
-        start, stop = self.starts[place : place + 2]
+        index = self.columns.index(column)
+        start, stop = self.starts[index : index + 2]
         grams = word_grams(words, self.hashes[start:stop])
-        own = tf_idf(grams, self.weights[start:stop], len(self.columns) ** -0.5)
-        return csr(own.data, own.indices + start, own.indptr, self.features)
+        weighted = tf_idf(grams, self.weights[start:stop], len(self.columns) ** -0.5)
+        return csr(weighted.data, weighted.indices + start, weighted.indptr, self.features)
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(set(self.columns) <= set(texts), "n-grams belong to no text column")
@@ -88,16 +88,16 @@ class CharacterMap(FeatureMap):
         expected = 0, self.features, len(self.columns), self.hashes.shape
         require(ends == expected and self.starts == sorted(self.starts), "n-grams are missing")
 
-    def _one_row(self, row: Rows) -> Iterator[Matrix]:
+    def _one_row(self, row: ViewInput) -> Iterator[Matrix]:
         """The same features as `_columns` gives, without its three matrices."""
         for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
             counts = row.counts[column]
-            times = np.bincount(counts.places, counts.counts)[counts.terms.firsts == 0]
-            words, places = _known_grams(counts.terms.words, self.hashes[start:stop])
-            found = count_matrix(np.zeros_like(words), places, times[words], (1, stop - start))
+            times = np.bincount(counts.indices, counts.counts)[counts.terms.firsts == 0]
+            words, indices = _known_grams(counts.terms.words, self.hashes[start:stop])
+            found = count_matrix(np.zeros_like(words), indices, times[words], (1, stop - start))
             yield tf_idf(found, self.weights[start:stop], len(self.columns) ** -0.5)
 
-    def _columns(self, rows: Rows) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
+    def _columns(self, rows: ViewInput) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
         """Each column's rows × words, words × n-grams, and features."""
         for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
             counts = rows.counts[column]
@@ -111,15 +111,15 @@ class CharacterMap(FeatureMap):
 
 def word_grams(words: Any, known: Array) -> Matrix:
     """How often each word holds each of the n-grams with these ascending hashes."""
-    rows, places = _known_grams(words, known)
-    return count_matrix(rows, places, np.ones(len(rows), np.int8), (len(words), len(known)))
+    rows, indices = _known_grams(words, known)
+    return count_matrix(rows, indices, np.ones(len(rows), np.int8), (len(words), len(known)))
 
 
 def _known_grams(words: Any, known: Array) -> tuple[Array, Array]:
     """Each occurrence's word, and its place in `known`."""
-    owners, places = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
+    owners, indices = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
     for found, hashes in ngrams(words):
-        at = places_in(known, hashes)
+        at = indices_in(known, hashes)
         owners.append(found[at >= 0].astype(np.int32))
-        places.append(at[at >= 0].astype(np.int32))
-    return np.concatenate(owners), np.concatenate(places)
+        indices.append(at[at >= 0].astype(np.int32))
+    return np.concatenate(owners), np.concatenate(indices)

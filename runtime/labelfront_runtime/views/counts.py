@@ -26,14 +26,14 @@ class Terms:
     @classmethod
     def union(cls, parts: list["Terms"]) -> tuple["Terms", Array]:
         """The terms of all parts, and the place among them of each part's terms, in turn."""
-        hashes, origins, places = distinct(np.concatenate([part.hashes for part in parts]))
+        hashes, origins, indices = distinct(np.concatenate([part.hashes for part in parts]))
         firsts = np.concatenate([part.firsts for part in parts])
         joined = cls(hashes, firsts, pa.concat_arrays([part.words for part in parts]))
-        return cls(hashes, firsts[origins], joined._words_at(origins)), places
+        return cls(hashes, firsts[origins], joined._words_at(origins)), indices
 
-    def take(self, places: Array) -> "Terms":
-        """`places` must ascend."""
-        return Terms(self.hashes[places], self.firsts[places], self._words_at(places))
+    def take(self, indices: Array) -> "Terms":
+        """`indices` must ascend."""
+        return Terms(self.hashes[indices], self.firsts[indices], self._words_at(indices))
 
     def halves(self) -> tuple[Array, Array]:
         """The places in `words` of each term's first and last word."""
@@ -43,24 +43,24 @@ class Terms:
         words = self.hashes[single]
         return np.searchsorted(words, firsts), np.searchsorted(words, lasts)
 
-    def _words_at(self, places: Array) -> Any:
+    def _words_at(self, indices: Array) -> Any:
         single = self.firsts == 0
-        return self.words.take((np.cumsum(single) - 1)[places[single[places]]])
+        return self.words.take((np.cumsum(single) - 1)[indices[single[indices]]])
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Row `rows[i]` has term `places[i]`, `counts[i]` times. A long text may list a term twice."""
+    """Row `rows[i]` has term `indices[i]`, `counts[i]` times. A long text may list a term twice."""
 
     terms: Terms
     row_count: int
     rows: Array
-    places: Array
+    indices: Array
     counts: Array
 
     def matrix(self, features: Array, width: int) -> Matrix:
         """Canonical CSR of the counts, given each term's feature, or -1 where it has none."""
-        columns = features[self.places]
+        columns = features[self.indices]
         known = columns >= 0
         return count_matrix(
             self.rows[known], columns[known], self.counts[known], (self.row_count, width)
@@ -82,13 +82,13 @@ def count_terms(kind: Kind, values: Any) -> Counts:
     if not pieces:
         hashes, none = np.zeros(0, np.uint64), np.zeros(0, np.int32)
         return Counts(Terms(hashes, hashes, _strings([])), len(values), none, none, none)
-    terms, places = Terms.union([piece.terms for piece in pieces])
+    terms, indices = Terms.union([piece.terms for piece in pieces])
     starts = np.cumsum([0, *(len(piece.terms.hashes) for piece in pieces)])
     return Counts(
         terms,
         len(values),
         np.concatenate([piece.rows for piece in pieces]),
-        np.concatenate([places[at:][p.places] for at, p in zip(starts, pieces, strict=False)]),
+        np.concatenate([indices[at:][p.indices] for at, p in zip(starts, pieces, strict=False)]),
         np.concatenate([piece.counts for piece in pieces]),
     )
 
@@ -104,15 +104,15 @@ def hash_terms(kind: Kind, terms: Any) -> Array:
     return np.asarray(hashes[ends[1:] - 1] + mix(hashes[ends[:-1]]) * (np.diff(ends) > 1))
 
 
-def count_matrix(rows: Array, places: Array, counts: Array, shape: tuple[int, int]) -> Matrix:
+def count_matrix(rows: Array, indices: Array, counts: Array, shape: tuple[int, int]) -> Matrix:
     """Canonical float64 CSR, in which the counts of one (row, place) are added up."""
-    keys = rows.astype(np.int64) * shape[1] + places
+    keys = rows.astype(np.int64) * shape[1] + indices
     order = keys.argsort()
     firsts = np.flatnonzero(_changes(keys[order]))
     sums = np.add.reduceat(counts[order], firsts, dtype=np.float64)
     kept = order[firsts]
     indptr = np.searchsorted(rows[kept], np.arange(shape[0] + 1))
-    return csr(sums, places[kept], indptr, shape[1])
+    return csr(sums, indices[kept], indptr, shape[1])
 
 
 def distinct(values: Array) -> tuple[Array, Array, Array]:
@@ -125,12 +125,12 @@ def distinct(values: Array) -> tuple[Array, Array, Array]:
     return ordered[changes], order[changes], ranks
 
 
-def places_in(known: Array, values: Array) -> Array:
+def indices_in(known: Array, values: Array) -> Array:
     """Each value's place in the ascending `known`, or -1."""
     if not len(known):
         return np.full(len(values), -1)
-    places = np.searchsorted(known, values)
-    return np.where(known.take(places, mode="clip") == values, places, -1)
+    indices = np.searchsorted(known, values)
+    return np.where(known.take(indices, mode="clip") == values, indices, -1)
 
 
 def _changes(ordered: Array) -> Array:
@@ -145,10 +145,10 @@ def _strings(words: list[str]) -> Any:
 
 def _count_categories(values: Any) -> Counts:
     coded = values.cast(pa.large_string()).fill_null("").dictionary_encode()
-    hashes, origins, places = distinct(hash_terms("category", coded.dictionary))
+    hashes, origins, indices = distinct(hash_terms("category", coded.dictionary))
     terms = Terms(hashes, np.zeros_like(hashes), coded.dictionary.take(origins))
     rows = np.arange(len(values), dtype=np.int32)
-    return Counts(terms, len(values), rows, places[coded.indices.to_numpy()], np.ones_like(rows))
+    return Counts(terms, len(values), rows, indices[coded.indices.to_numpy()], np.ones_like(rows))
 
 
 def _count_pieces(values: Any) -> Iterator[Counts]:
@@ -159,12 +159,12 @@ def _count_pieces(values: Any) -> Iterator[Counts]:
         paired = np.concatenate([last_row, rows[:-1]]) == rows
         before = np.concatenate([last_hash, words[:-1]])[paired]
         last_hash, last_row = words[-1:], rows[-1:]
-        hashes, origins, places = distinct(np.concatenate([words, mix(before) + words[paired]]))
+        hashes, origins, indices = distinct(np.concatenate([words, mix(before) + words[paired]]))
         spelled = origins[origins < len(words)]
         spans = zip(starts[spelled].tolist(), stops[spelled].tolist(), strict=True)
         firsts = np.concatenate([np.zeros_like(words), before])[origins]
         terms = Terms(hashes, firsts, _strings([text[start:stop] for start, stop in spans]))
-        keys = np.concatenate([rows, rows[paired]]).astype(np.int64) << 32 | places
+        keys = np.concatenate([rows, rows[paired]]).astype(np.int64) << 32 | indices
         keys, counts = np.unique(keys, return_counts=True)
         parts = (part.astype(np.int32) for part in (keys >> 32, keys, counts))
         yield Counts(terms, len(values), *parts)

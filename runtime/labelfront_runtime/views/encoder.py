@@ -14,7 +14,14 @@ from pydantic import BaseModel
 from labelfront_runtime import telemetry
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.views.base import Attribution, FeatureMap, Rows, Source, require, whole
+from labelfront_runtime.views.base import (
+    Attribution,
+    Contributor,
+    FeatureMap,
+    ViewInput,
+    require,
+    whole,
+)
 
 WINDOW_TOKENS = 128
 MOST_WINDOWS = 8  # of one text, spread evenly over it
@@ -167,15 +174,17 @@ class EncoderMap(FeatureMap):
     def features(self) -> int:
         return len(self.centre)
 
-    def transform(self, rows: Rows) -> Array:
+    def transform(self, rows: ViewInput) -> Array:
         known, texts = rows.vectors, rows.block.strings
         parts = [known[c] if c in known else self.encoder.encode(texts[c]) for c in self.columns]
         return np.asarray((np.hstack(parts) - self.centre) * self.factor, np.float32)
 
-    def attribute(self, row: Rows) -> Attribution:
+    def attribute(self, row: ViewInput) -> Attribution:
         """A vector cannot be split by word, so its column stands for it."""
         width = self.features // len(self.columns)
-        return whole(self.transform(row), lambda feature: Source(self.columns[feature // width]))
+        return whole(
+            self.transform(row), lambda feature: Contributor(self.columns[feature // width])
+        )
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import exprel
 
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.base import Attribution, FeatureMap, Graph, Rows, dense, require
+from labelfront_runtime.views.base import Attribution, FeatureMap, Graph, ViewInput, dense, require
 from labelfront_runtime.views.numbers import select
 
 
@@ -28,7 +28,7 @@ class KernelMap(FeatureMap):
     def features(self) -> int:
         return len(self.centre)
 
-    def transform(self, rows: Rows) -> Array:
+    def transform(self, rows: ViewInput) -> Array:
         return self.of(select(rows.linear, self.inputs))
 
     def of(self, points: Matrix) -> Array:
@@ -44,7 +44,7 @@ class KernelMap(FeatureMap):
         values *= self.gamma
         return np.asarray(np.exp(np.minimum(values, 0, out=values), out=values))
 
-    def attribute(self, row: Rows) -> Attribution:
+    def attribute(self, row: ViewInput) -> Attribution:
         """Integrated gradients from the row of zeros, along which each exponent moves evenly."""
         point = dense(select(row.linear, self.inputs))[0].astype(np.float64)
         used = np.flatnonzero(point)
@@ -66,9 +66,11 @@ class KernelMap(FeatureMap):
     def to_onnx(self, graph: Graph, linear: str) -> str:
         points = graph.op("Gather", linear, self.inputs, axis=1)
         products = graph.op("MatMul", points, graph.double(self.landmarks.T))
-        own = graph.op("ReduceSum", graph.op("Mul", points, points), [1])
+        point_squares = graph.op("ReduceSum", graph.op("Mul", points, points), [1])
         apart = graph.op(
-            "Sub", graph.op("Add", products, products), graph.op("Add", own, self._squares)
+            "Sub",
+            graph.op("Add", products, products),
+            graph.op("Add", point_squares, self._squares),
         )
         # A vector: ONNX Runtime would fold a scalar into the product, in single precision.
         values = graph.op("Exp", graph.op("Mul", apart, np.full(len(self.landmarks), self.gamma)))

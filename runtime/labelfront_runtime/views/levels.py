@@ -9,7 +9,7 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.base import Graph, dense
-from labelfront_runtime.views.counts import places_in
+from labelfront_runtime.views.counts import indices_in
 from labelfront_runtime.views.numbers import select
 
 Part = Literal["value", "weekday", "hour", "month"]
@@ -69,15 +69,15 @@ class LevelMap:
 
     def sparse(self, numbers: Matrix) -> Matrix:
         values = dense(select(numbers, np.array([self.column])))[:, 0]
-        places = places_in(self.levels, level_of(self.part, values))
-        known = places >= 0
+        indices = indices_in(self.levels, level_of(self.part, values))
+        known = indices >= 0
         cells = np.full(known.sum(), self.factor, np.float32)
         indptr = np.append(0, np.cumsum(known)).astype(np.int32)
         shape = len(values), len(self.levels)
-        return sparse.csr_array((cells, places[known].astype(np.int32), indptr), shape)
+        return sparse.csr_array((cells, indices[known].astype(np.int32), indptr), shape)
 
-    def name(self, column: str, place: int) -> str:
-        level = int(self.levels[place])
+    def name(self, column: str, index: int) -> str:
+        level = int(self.levels[index])
         if self.part == "value":
             return f"{column} = {level}"
         if self.part == "hour":

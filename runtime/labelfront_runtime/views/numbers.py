@@ -8,7 +8,7 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import Graph, dense
-from labelfront_runtime.views.counts import places_in
+from labelfront_runtime.views.counts import indices_in
 
 LARGEST = 1e12  # features are clipped here, so that their squares stay finite in float32
 UNBOUNDED = float(np.finfo(np.float64).max)
@@ -26,12 +26,12 @@ def select(numbers: Matrix, columns: Array) -> Matrix:
     if numbers.shape[1] <= min(_SMALL_TABLE, 16 * numbers.nnz):
         table = np.full(numbers.shape[1], -1, np.int32)
         table[columns] = np.arange(len(columns))
-        places = table[numbers.indices]
+        indices = table[numbers.indices]
     else:
-        places = places_in(columns, numbers.indices)
-    kept = np.flatnonzero(places >= 0)
+        indices = indices_in(columns, numbers.indices)
+    kept = np.flatnonzero(indices >= 0)
     indptr = np.searchsorted(kept, numbers.indptr)
-    return csr(numbers.data[kept], places[kept], indptr, len(columns))
+    return csr(numbers.data[kept], indices[kept], indptr, len(columns))
 
 
 def unit_rows(cells: Matrix) -> Matrix:
@@ -43,7 +43,7 @@ def unit_rows(cells: Matrix) -> Matrix:
 
 
 @np.errstate(over="ignore")
-def bent(values: Array, pivot: Array | float, bend: Array | float) -> Array:
+def scaled_asinh(values: Array, pivot: Array | float, bend: Array | float) -> Array:
     """Linear within `bend` of the pivot, and logarithmic beyond."""
     return np.arcsinh(np.clip((values - pivot) / bend, -UNBOUNDED, UNBOUNDED))
 
@@ -51,7 +51,7 @@ def bent(values: Array, pivot: Array | float, bend: Array | float) -> Array:
 @dataclass(frozen=True)
 class NumberMap:
     """Feature j is column `columns[j]`, or `fill[j]` where it is missing. That is clipped to
-    [low, high], `bent` where `bend` is not 0, less `offset`, and times `factor`.
+    [low, high], given `scaled_asinh` where `bend` is not 0, less `offset`, and times `factor`.
 
     Dense and CSR input go through the same arithmetic, and give the same bits.
     """
@@ -121,18 +121,18 @@ class NumberMap:
         return bool(self.bend.any())
 
     @np.errstate(over="ignore")
-    def _apply(self, values: Array, places: Array | slice) -> Array:
-        """`places` are the features along the last axis."""
+    def _apply(self, values: Array, indices: Array | slice) -> Array:
+        """`indices` are the features along the last axis."""
         missing = np.isnan(values)
         if missing.any():
-            values = np.where(missing, self.fill[places], values)
-        values = np.minimum(np.maximum(values, self.low[places]), self.high[places])
+            values = np.where(missing, self.fill[indices], values)
+        values = np.minimum(np.maximum(values, self.low[indices]), self.high[indices])
         if self._bends:
-            pivot, bend = self.pivot[places], self.bend[places]
+            pivot, bend = self.pivot[indices], self.bend[indices]
             curved = np.flatnonzero(bend)
-            values[..., curved] = bent(values[..., curved], pivot[curved], bend[curved])
-        values -= self.offset[places]
-        features = (values * self.factor[places]).astype(np.float32, order="C")
+            values[..., curved] = scaled_asinh(values[..., curved], pivot[curved], bend[curved])
+        values -= self.offset[indices]
+        features = (values * self.factor[indices]).astype(np.float32, order="C")
         np.clip(features, -LARGEST, LARGEST, out=features)
         features += np.float32(0)  # -0.0, which CSR cannot hold, becomes 0.0
         return features

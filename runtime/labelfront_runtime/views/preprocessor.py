@@ -14,10 +14,10 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Column, Schema
 from labelfront_runtime.views.base import (
     Attribution,
+    Contributor,
     FeatureMap,
     Graph,
-    Rows,
-    Source,
+    ViewInput,
     joined,
     require,
     side_by_side,
@@ -93,7 +93,7 @@ class Preprocessor:
         block: RawBlock,
         counts: Mapping[str, Counts] | None = None,
         vectors: Mapping[str, Array] | None = None,
-    ) -> Rows:
+    ) -> ViewInput:
         """The block in the linear view, from which the other views start."""
         if counts is None:
             texts = (part.column for part in self.terms if part.kind == "text")
@@ -107,9 +107,11 @@ class Preprocessor:
             else:
                 parts.append(one_hot(list(run), block.strings))
         if len(numbers.columns):
-            own = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
-            parts.insert(0, unit_rows(own) if self.unit_numbers else own)
-        return Rows(block, counts, side_by_side(parts, self.sparse), self.source, vectors or {})
+            scaled = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
+            parts.insert(0, unit_rows(scaled) if self.unit_numbers else scaled)
+        return ViewInput(
+            block, counts, side_by_side(parts, self.sparse), self.source, vectors or {}
+        )
 
     def attribute(self, block: RawBlock, vectors: Mapping[str, Array] | None = None) -> Attribution:
         """The features of a block of one row, each split among the row's columns and words."""
@@ -118,21 +120,21 @@ class Preprocessor:
         parts += [part.attribute(row) for part in self.terms]
         return joined([*parts, *(part.attribute(row) for part in self.maps)])
 
-    def source(self, feature: int) -> Source:
+    def source(self, feature: int) -> Contributor:
         """The column that a linear feature comes from."""
-        part, place = self._locate(feature)
+        part, index = self._locate(feature)
         if isinstance(part, TermMap):
-            return Source(part.column)
-        column = part.column if isinstance(part, LevelMap) else part.columns[place]
-        return Source(self.schema.number_name(int(column)))
+            return Contributor(part.column)
+        column = part.column if isinstance(part, LevelMap) else part.columns[index]
+        return Contributor(self.schema.number_name(int(column)))
 
     def feature_name(self, feature: int) -> str:
         """Of a linear feature, for display: `age`, `colour = red` or `body: thank you`."""
-        part, place = self._locate(feature)
+        part, index = self._locate(feature)
         if isinstance(part, TermMap):
-            return part.name(place)
+            return part.name(index)
         column = self.source(feature).column
-        return part.name(column, place) if isinstance(part, LevelMap) else column
+        return part.name(column, index) if isinstance(part, LevelMap) else column
 
     def to_onnx(self, graph: Graph, numbers: str) -> str:
         """All features as doubles, from the float32 number columns of `input_schema`."""
@@ -155,9 +157,9 @@ class Preprocessor:
             arrays[f"terms.{index}.weights"] = part.weights
         maps = []
         for each in self.maps:
-            plain, own = each.state(f"{each.view}.")
+            plain, view_arrays = each.state(f"{each.view}.")
             maps.append({"view": each.view, **plain})
-            arrays |= own
+            arrays |= view_arrays
         document = {
             "schema": self.schema.model_dump(mode="json"),
             "sparse": self.sparse,

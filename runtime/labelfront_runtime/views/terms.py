@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
-from labelfront_runtime.views.base import Attribution, Rows, Source, whole
-from labelfront_runtime.views.counts import Counts, Kind, hash_terms, places_in
+from labelfront_runtime.views.base import Attribution, Contributor, ViewInput, whole
+from labelfront_runtime.views.counts import Counts, Kind, hash_terms, indices_in
 
 _FEW_ROWS = 256  # for these, a kept dictionary is quicker than a new hash table
 
@@ -45,13 +45,13 @@ class TermMap:
             found = pc.index_in(values.cast(self.terms.type).fill_null(""), self.terms)
             return np.asarray(found.fill_null(-1).to_numpy())
         return np.array(
-            [self._places.get(value or "", -1) for value in values.to_pylist()], np.int32
+            [self._indices.get(value or "", -1) for value in values.to_pylist()], np.int32
         )
 
-    def attribute(self, rows: Rows) -> Attribution:
+    def attribute(self, rows: ViewInput) -> Attribution:
         """Of one row. Each word of a pair gets half of it."""
         if self.kind == "category":
-            return whole(one_hot([self], rows.block.strings), lambda _: Source(self.column))
+            return whole(one_hot([self], rows.block.strings), lambda _: Contributor(self.column))
         counts = rows.counts[self.column]
         row = self.sparse(counts)
         features = self.features_of(counts)
@@ -61,21 +61,21 @@ class TermMap:
         cells = np.tile(halves, 2), (words, np.tile(features[known], 2))
         spelled = counts.terms.words.to_pylist()
         amounts = sparse.csr_array(cells, (len(spelled), len(self.terms)))
-        return Attribution([Source(self.column, word) for word in spelled], amounts)
+        return Attribution([Contributor(self.column, word) for word in spelled], amounts)
 
-    def name(self, place: int) -> str:
-        term = self.terms[place].as_py()
+    def name(self, index: int) -> str:
+        term = self.terms[index].as_py()
         if self.kind == "text":
             return f"{self.column}: {term}"
         return f"{self.column} = {term}" if term else f"{self.column} is missing"
 
     def features_of(self, counts: Counts) -> Array:
         hashes, features = self._index
-        return np.asarray(features[places_in(hashes, counts.terms.hashes)])
+        return np.asarray(features[indices_in(hashes, counts.terms.hashes)])
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {term: place for place, term in enumerate(self.terms.to_pylist())}
+    def _indices(self) -> dict[str, int]:
+        return {term: index for index, term in enumerate(self.terms.to_pylist())}
 
     @cached_property
     def _index(self) -> tuple[Array, Array]:
@@ -87,10 +87,10 @@ class TermMap:
 
 def one_hot(parts: Sequence[TermMap], strings: Mapping[str, Any]) -> Matrix:
     """Category columns side by side, in one step: one row would mostly pay for each step."""
-    places = np.column_stack([part.categories(strings[part.column]) for part in parts])
+    positions = np.column_stack([part.categories(strings[part.column]) for part in parts])
     firsts = np.cumsum([0, *(len(part.terms) for part in parts)], dtype=np.int32)
-    rows, columns = np.nonzero(places >= 0)
+    rows, columns = np.nonzero(positions >= 0)
     cells = np.array([part.factor for part in parts], np.float32)[columns]
-    indptr = np.searchsorted(rows, np.arange(len(places) + 1))
-    indices = places[rows, columns] + firsts[columns]
+    indptr = np.searchsorted(rows, np.arange(len(positions) + 1))
+    indices = positions[rows, columns] + firsts[columns]
     return csr(cells, indices, indptr, int(firsts[-1]))

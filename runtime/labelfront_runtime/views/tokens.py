@@ -75,8 +75,8 @@ def code_points(text: str) -> Array:
 def hash_words(points: Array, lengths: Array) -> Array:
     """The hashes of words whose code points follow one another. None is empty."""
     firsts = np.cumsum(lengths) - lengths
-    places = np.arange(len(points)) - np.repeat(firsts, lengths)
-    return np.add.reduceat(points * MULTIPLIERS.take(places, mode="clip"), firsts)
+    positions = np.arange(len(points)) - np.repeat(firsts, lengths)
+    return np.add.reduceat(points * MULTIPLIERS.take(positions, mode="clip"), firsts)
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -121,13 +121,13 @@ def _invisible(kinds: Array) -> Array:
 
 def _inner_apostrophes(kinds: Array) -> Array:
     """Those between two letters. A letter serves one of them: rock'n'roll keeps its second."""
-    places = np.flatnonzero(kinds & _APOSTROPHE != 0)
-    places = places[kinds[places - 1] & kinds[places + 1] & _LETTER != 0]
-    if len(places) < 2:
-        return np.asarray(places)
-    order = np.arange(len(places))
-    run_starts = np.maximum.accumulate(order * (np.diff(places, prepend=-2) != 2))
-    return np.asarray(places[(order - run_starts) % 2 == 0])
+    positions = np.flatnonzero(kinds & _APOSTROPHE != 0)
+    positions = positions[kinds[positions - 1] & kinds[positions + 1] & _LETTER != 0]
+    if len(positions) < 2:
+        return np.asarray(positions)
+    order = np.arange(len(positions))
+    run_starts = np.maximum.accumulate(order * (np.diff(positions, prepend=-2) != 2))
+    return np.asarray(positions[(order - run_starts) % 2 == 0])
 
 
 def _learn(pages: Array) -> None:

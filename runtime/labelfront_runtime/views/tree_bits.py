@@ -43,10 +43,10 @@ class TreeBits(NamedTuple):
         while (splits := ~leaf[nodes]).any():
             nodes, lefts, rights = nodes[splits], lefts[splits], rights[splits]
             levels.append(_Level(tests[nodes], lefts, rights))
-            own = np.arange(taken, taken := taken + len(nodes))
-            between[first_leaf[nodes + right[nodes]] - 1, tree[nodes]] = own
+            node_rows = np.arange(taken, taken := taken + len(nodes))
+            between[first_leaf[nodes + right[nodes]] - 1, tree[nodes]] = node_rows
             nodes = np.append(nodes + 1, nodes + right[nodes])
-            lefts, rights = np.append(lefts, own), np.append(own, rights)
+            lefts, rights = np.append(lefts, node_rows), np.append(node_rows, rights)
         return cls(levels, between, values)
 
     def scores(self, passed: Array) -> Array:
@@ -55,13 +55,13 @@ class TreeBits(NamedTuple):
         past, taken = np.empty((count + _ALL + 1, passed.shape[1]), np.uint64), _ALL + 1
         past[_NONE], past[_ALL] = 0, ~np.uint64(0)
         for tests, lefts, rights in self.levels:
-            own = past[taken : (taken := taken + len(tests))]
-            np.bitwise_and(passed.take(tests, axis=0), past.take(lefts, axis=0), out=own)
-            own |= past.take(rights, axis=0)
+            level_bits = past[taken : (taken := taken + len(tests))]
+            np.bitwise_and(passed.take(tests, axis=0), past.take(lefts, axis=0), out=level_bits)
+            level_bits |= past.take(rights, axis=0)
         past, (trees, width) = past.take(self.between, axis=0), self.values.shape
         leaves = np.zeros((trees, passed.shape[1] * WORD_ROWS // 8), np.uint64)  # a byte a row
         for bit in range(len(past).bit_length()):  # it flips at every 2ᵇ-th split
             flips = np.bitwise_xor.reduce(past[2**bit - 1 :: 2**bit], axis=0)
             leaves |= np.unpackbits(flips.view(np.uint8), axis=1).view(np.uint64) << np.uint64(bit)
-        places = leaves.view(np.uint8) + np.arange(0, trees * width, width)[:, None]
-        return np.asarray(self.values.take(places).sum(axis=0, dtype=np.float64))
+        indices = leaves.view(np.uint8) + np.arange(0, trees * width, width)[:, None]
+        return np.asarray(self.values.take(indices).sum(axis=0, dtype=np.float64))

@@ -32,30 +32,30 @@ class TreeMasks(NamedTuple):
         tree, first_leaf = leaf_numbers(starts, leaf)
         widths = 4 * -(-(sizes + 1) // 8)  # leaves, rounded up
         for width in np.unique(widths).tolist():
-            own, inside = np.flatnonzero(widths == width), widths[tree] == width
+            trees, inside = np.flatnonzero(widths == width), widths[tree] == width
             splits, leaves = np.flatnonzero(inside & ~leaf), np.flatnonzero(inside & leaf)
             kind = np.min_scalar_type(2**width - 1)
-            parts = (np.zeros((width - 1, len(own)), t) for t in (np.intp, np.float32, kind))
+            parts = (np.zeros((width - 1, len(trees)), t) for t in (np.intp, np.float32, kind))
             features, thresholds, masks = parts
             low, middle = first_leaf[splits], first_leaf[splits + right[splits]]
-            at = middle - 1, np.searchsorted(own, tree[splits])
+            at = middle - 1, np.searchsorted(trees, tree[splits])
             features[at], thresholds[at] = inputs[splits], threshold[splits]
             masks[at] = (1 << middle) - (1 << low)
-            values = np.zeros((len(own), width), np.float32)
-            values[np.searchsorted(own, tree[leaves]), first_leaf[leaves]] = value[leaves]
-            yield cls(own, features, thresholds[..., None], masks[..., None], values)
+            values = np.zeros((len(trees), width), np.float32)
+            values[np.searchsorted(trees, tree[leaves]), first_leaf[leaves]] = value[leaves]
+            yield cls(trees, features, thresholds[..., None], masks[..., None], values)
 
     def fill(self, columns: Array, reached: Array) -> None:
         """Write the leaves' values into trees × rows. `columns` is features × rows."""
         splits, count = self.inputs.shape
         step = max(1, _CELLS // (splits * columns.shape[1]))
         for first in range(0, count, step):
-            own = slice(first, min(first + step, count))
-            right = columns.take(self.inputs[:, own], axis=0) > self.thresholds[:, own]
-            out = np.bitwise_or.reduce(right * self.masks[:, own], axis=0)
+            batch = slice(first, min(first + step, count))
+            right = columns.take(self.inputs[:, batch], axis=0) > self.thresholds[:, batch]
+            out = np.bitwise_or.reduce(right * self.masks[:, batch], axis=0)
             leaves = np.bitwise_count(out & ~(out + 1))
-            places = leaves + (splits + 1) * np.arange(own.start, own.stop)[:, None]
-            reached[self.trees[own]] = self.values.take(places)
+            indices = leaves + (splits + 1) * np.arange(batch.start, batch.stop)[:, None]
+            reached[self.trees[batch]] = self.values.take(indices)
 
 
 def leaf_numbers(starts: Array, leaf: Array) -> tuple[Array, Array]:

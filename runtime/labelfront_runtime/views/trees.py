@@ -41,8 +41,8 @@ class Trees:
 
     @classmethod
     def joined(cls, parts: Sequence["Trees"]) -> "Trees":
-        own = [part.arrays().values() for part in (cls.none(), *parts)]
-        return cls(*map(np.concatenate, zip(*own, strict=True)))
+        arrays = [part.arrays().values() for part in (cls.none(), *parts)]
+        return cls(*map(np.concatenate, zip(*arrays, strict=True)))
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "Trees":
@@ -71,10 +71,10 @@ class Trees:
         used = np.unique(self.feature[self.feature != LEAF])
         values, amounts = dense(select(row, used))[0], np.zeros(len(used))
         while len(nodes := nodes[self.feature[nodes] != LEAF]):
-            places = np.searchsorted(used, self.feature[nodes])
-            after = nodes + np.where(values[places] > self.threshold[nodes], self.right[nodes], 1)
+            indices = np.searchsorted(used, self.feature[nodes])
+            after = nodes + np.where(values[indices] > self.threshold[nodes], self.right[nodes], 1)
             steps = self.value[after].astype(np.float64) - self.value[nodes]
-            amounts += np.bincount(places, steps, len(used))
+            amounts += np.bincount(indices, steps, len(used))
             nodes = after
         return used, amounts, base
 
@@ -195,9 +195,9 @@ class Forest:
         """The distinct tests' thresholds, where each feature's begin, and each node's test."""
         splits = self.trees.feature != LEAF
         keys = self._inputs()[splits] << 32 | self.trees.threshold[splits].view(np.uint32)
-        distinct, places = np.unique(keys, return_inverse=True)
+        distinct, indices = np.unique(keys, return_inverse=True)
         tests = np.full(len(splits), -1)
-        tests[splits] = places
+        tests[splits] = indices
         cuts = np.searchsorted(distinct >> 32, np.arange(len(self._used) + 1))
         return distinct.astype(np.uint32).view(np.float32), cuts.tolist(), tests
 
@@ -208,8 +208,8 @@ class Forest:
         for label, (first, end) in enumerate(pairwise([*self._firsts, len(self._owners)])):
             for top in range(first, end, _RUN_TREES):
                 starts = trees.starts[top : min(top + _RUN_TREES, end) + 1]
-                own = (
+                run_arrays = (
                     a[starts[0] : starts[-1]] for a in (self._tests[2], trees.right, trees.value)
                 )
-                runs.append((label, TreeBits.of(starts - starts[0], *own)))
+                runs.append((label, TreeBits.of(starts - starts[0], *run_arrays)))
         return runs

@@ -45,7 +45,7 @@ class Decided:
     def heldout(self):
         """Each row's held-out score less its fold's threshold, or NaN."""
         heldout, scores = self.result.fit.heldout, np.full(self.result.label.rows, np.nan, "f")
-        folds = self.table.setting.split.by_part.of_row[heldout.rows]
+        folds = self.table.setting.split.heldout_folds.ids[heldout.rows]
         margins = heldout.scores - self.table.thresholds[self.index, folds]
         scores[heldout.rows] = np.where(np.isinf(margins), -1, margins)
         return scores

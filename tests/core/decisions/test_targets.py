@@ -12,7 +12,7 @@ from labelfront.decisions.preview import by_probability
 from labelfront.decisions.targets import TargetUnmet
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
 from labelfront.selection.params import Target
-from labelfront.selection.split import by_group
+from labelfront.splits.split import by_group
 from tests.core.decisions.decided import decide, retargeted
 from tests.core.learners.trained import METHODS, train
 

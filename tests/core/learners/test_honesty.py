@@ -55,10 +55,10 @@ def test_no_period_is_scored_by_the_labels_of_later_rows(method, metric):
     X = np.c_[np.arange(900), X]
     params = {"metric": metric, "min_precision": 0.6}
     split, steady = train(method, X, Y, {"time": "0"}, **params)
-    parts = split.by_part if split.holdout.any() else split.by_fold
-    later = parts.of_row >= 3
+    parts = split.heldout_folds if split.holdout.any() else split.cv_folds
+    later = parts.ids >= 3
     _, flipped = train(method, X, Y ^ later[:, None], {"time": "0"}, **params)
-    early = ~later & (parts.of_row >= 0)
+    early = ~later & (parts.ids >= 0)
     for first, second in zip(steady, flipped, strict=True):
         np.testing.assert_array_equal(first.heldout[early] > 0, second.heldout[early] > 0)
     assert (steady[0].heldout[early] > 0).any()

@@ -4,8 +4,8 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.selection.params import SplitSpec
 from labelfront.spec import parse_params
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.local import in_memory
 from tests.core.decisions.decided import decide_all
 

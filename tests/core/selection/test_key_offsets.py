@@ -3,8 +3,8 @@ import pytest
 from scipy import integrate, stats
 from scipy.special import expit
 
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.key_offsets import fit_key
+from labelfront.splits.folds import Folds
 
 STORES, ROWS = 200, 3000
 
@@ -18,7 +18,7 @@ def problem(spread, seed=0):
 
 def fit(stores, logits, y, forward=False):
     periods = (5 * np.arange(ROWS) // ROWS).astype(np.int8)
-    return fit_key(stores, STORES + 1, logits, y, Parts(periods, 5, forward))
+    return fit_key(stores, STORES + 1, logits, y, Folds(periods, 5, forward))
 
 
 def test_an_offset_is_the_posterior_mean_under_the_spread_that_made_the_data():

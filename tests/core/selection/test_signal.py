@@ -2,20 +2,20 @@ import numpy as np
 import pandas as pd
 
 from labelfront import VMFClassifier
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.signal import has_signal
-from tests.core.selection.test_related import moments, sentences
+from labelfront.splits.folds import Folds
+from tests.core.splits.test_related import moments, sentences
 
 
 def test_copies_are_no_further_evidence_of_a_signal():
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(100), 8)
-    parts = Parts((groups % 5).astype(np.int8), 5, groups=groups)
+    folds = Folds((groups % 5).astype(np.int8), 5, groups=groups)
 
     def share_with_signal(lift):
         labels = rng.random((100, 100)) < 0.3
         scores = rng.normal(lift * labels)
         pairs = zip(scores[:, None, groups], labels[:, groups].astype(np.int8), strict=True)
-        return np.mean([has_signal(each, y, parts)[-1] for each, y in pairs])
+        return np.mean([has_signal(each, y, folds)[-1] for each, y in pairs])
 
     assert share_with_signal(0) <= 0.03
     assert share_with_signal(1.5) >= 0.95

@@ -4,53 +4,53 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, norm
 
-from labelfront.selection.crossfit import Parts
 from labelfront.selection.objective import Goal
 from labelfront.selection.params import MetricParams
 from labelfront.selection.signal import has_signal
 from labelfront.selection.thresholds import assured_threshold, choose_thresholds
+from labelfront.splits.folds import Folds
 
 
 def gaussians(rows, rate, apart, seed=0):
     rng = np.random.default_rng(seed)
     y = (rng.random(rows) < rate).astype(np.int8)
-    return rng.normal(size=rows) + apart * y, y, Parts((np.arange(rows) % 5).astype(np.int8), 5)
+    return rng.normal(size=rows) + apart * y, y, Folds((np.arange(rows) % 5).astype(np.int8), 5)
 
 
-def thresholds(metric, scores, y, parts):
-    goal, signal = Goal.plain(MetricParams(metric=metric)), has_signal(scores[None], y, parts)
-    return choose_thresholds(goal, scores[None, None], y, parts, signal).thresholds[:, 0]
+def thresholds(metric, scores, y, folds):
+    goal, signal = Goal.plain(MetricParams(metric=metric)), has_signal(scores[None], y, folds)
+    return choose_thresholds(goal, scores[None, None], y, folds, signal).thresholds[:, 0]
 
 
 def test_thresholds_come_close_to_bayes_rule_whatever_a_few_wild_rows_do():
-    scores, y, parts = gaussians(20_000, 0.2, 2)
+    scores, y, folds = gaussians(20_000, 0.2, 2)
     scores[:40] *= 1e6
-    assert thresholds("balanced_accuracy", scores, y, parts) == pytest.approx([1] * 6, abs=0.1)
-    assert thresholds("accuracy", scores, y, parts)[-1] == pytest.approx(1 + np.log(4) / 2, abs=0.1)
+    assert thresholds("balanced_accuracy", scores, y, folds) == pytest.approx([1] * 6, abs=0.1)
+    assert thresholds("accuracy", scores, y, folds)[-1] == pytest.approx(1 + np.log(4) / 2, abs=0.1)
 
 
 def test_only_a_clear_signal_takes_a_rare_label_past_six_times_its_rate():
     for apart, expected in ((0.5, (0.002, 0.015)), (2, (0.06, 0.2))):
-        scores, y, parts = gaussians(100_000, 0.002, apart)
-        said = np.mean(scores > thresholds("balanced_accuracy", scores, y, parts)[-1])
+        scores, y, folds = gaussians(100_000, 0.002, apart)
+        said = np.mean(scores > thresholds("balanced_accuracy", scores, y, folds)[-1])
         assert expected[0] < said < expected[1]
 
 
 @given(st.integers(0, 1000), st.booleans())
 def test_a_choice_takes_nothing_from_rows_that_it_does_not_see(seed, forward):
-    scores, y, parts = gaussians(200, 0.3, 1, seed)
-    parts = Parts(parts.of_row, 5, forward)
-    unseen = ~parts.seen_by(2)
+    scores, y, folds = gaussians(200, 0.3, 1, seed)
+    folds = Folds(folds.ids, 5, forward)
+    unseen = ~folds.seen_by(2)
     changed = np.where(unseen, 9 - 5 * scores, scores), np.where(unseen, 1 - y, y)
-    assert thresholds("mcc", scores, y, parts)[2] == thresholds("mcc", *changed, parts)[2]
+    assert thresholds("mcc", scores, y, folds)[2] == thresholds("mcc", *changed, folds)[2]
 
 
 def test_chance_seldom_passes_for_a_signal_and_a_trend_never_does():
     found = []
     for seed in range(300):
-        scores, _, parts = gaussians(500, 0.1, 0, seed)
-        y = np.random.default_rng([seed, 1]).random(500) < 0.05 * (1 + parts.of_row)
-        found.append(has_signal((scores + parts.of_row)[None], y, parts)[-1])
+        scores, _, folds = gaussians(500, 0.1, 0, seed)
+        y = np.random.default_rng([seed, 1]).random(500) < 0.05 * (1 + folds.ids)
+        found.append(has_signal((scores + folds.ids)[None], y, folds)[-1])
     assert np.mean(found) < 3 * norm.sf(2.5)
 
 

@@ -7,8 +7,8 @@ import pytest
 from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.selection.params import SplitSpec
 from labelfront.spec import JobSpec, parse_params
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.local import in_memory, train_all
 from labelfront.stages.tasks import LocalExecutor

@@ -67,7 +67,7 @@ def test_counts_do_not_depend_on_where_texts_are_cut(piece, monkeypatch):
         hashes = hash_terms("text", pa.array(list(expected), pa.large_string()))
         found = Counter()
         for place, count in zip(
-            counts.places[counts.rows == row], counts.counts[counts.rows == row], strict=True
+            counts.indices[counts.rows == row], counts.counts[counts.rows == row], strict=True
         ):
             found[counts.terms.hashes[place]] += count
         assert found == dict(zip(hashes, expected.values(), strict=True))

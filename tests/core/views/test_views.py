@@ -16,7 +16,7 @@ from labelfront.learners.guided import batches, boosting, screening
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.result import train_label
-from labelfront.selection.params import SplitSpec
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.local import in_memory
 from labelfront.views.kernel import fit_kernel
 from labelfront_runtime.errors import InputError

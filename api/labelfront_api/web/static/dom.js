@@ -15,7 +15,7 @@ export const button = (text, onclick, properties) => make("button", { type: "but
 // A message of the service, with a field's title in place of its name in the API.
 export function worded(message) {
   const name = (text) => (Object.hasOwn(TITLES, text) ? `“${TITLES[text]}”` : make("code", {}, text));
-  return message.split(/`([^`]+)`/).map((text, place) => (place % 2 ? name(text) : text));
+  return message.split(/`([^`]+)`/).map((text, index) => (index % 2 ? name(text) : text));
 }
 
 // The names that a message quotes, as Python does.

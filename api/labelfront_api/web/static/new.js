@@ -41,9 +41,9 @@ function fill(field, value = "") {
   if (field.value !== value) field.value = value;
 }
 
-function showFile(place, file) {
-  $(`${place} .chosen`).hidden = !file;
-  $(`${place} .chosen span`).textContent = file?.name ?? "The one that it was read with";
+function showFile(selector, file) {
+  $(`${selector} .chosen`).hidden = !file;
+  $(`${selector} .chosen span`).textContent = file?.name ?? "The one that it was read with";
 }
 
 async function showReading(dataset) {
@@ -88,15 +88,15 @@ function chooseTestReading(added) {
 
 // The buttons stay after a good reading, since labels may be several columns.
 function showLikely(named) {
-  const place = $("#likely span + span");
-  if (place.children.length !== likely.length) {
+  const holder = $("#likely span + span");
+  if (holder.children.length !== likely.length) {
     const toggle = (name) => () => {
       const others = splitNames(draft.train.asked.labels).filter((each) => likely.includes(each));
       reread({ labels: joinNames(others.includes(name) ? others.filter((each) => each !== name) : [...others, name]) });
     };
-    place.replaceChildren(...likely.map((name) => button(name, toggle(name))));
+    holder.replaceChildren(...likely.map((name) => button(name, toggle(name))));
   }
-  for (const each of place.children) each.ariaPressed = named.includes(each.textContent);
+  for (const each of holder.children) each.ariaPressed = named.includes(each.textContent);
   $("#likely").hidden = !likely.length;
 }
 

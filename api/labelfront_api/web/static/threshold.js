@@ -15,8 +15,8 @@ function nearest(distance) {
   return distances.indexOf(Math.min(...distances));
 }
 
-function move(place) {
-  const stop = stops[(form.stop.value = place)];
+function move(index) {
+  const stop = stops[(form.stop.value = index)];
   for (const [name, value] of Object.entries({ cx: stop.x, cy: stop.y, r: 8, class: "marker" })) marker.setAttribute(name, value);
   curve.append(marker);
   for (const cell of form.querySelectorAll("[data-figure]")) {

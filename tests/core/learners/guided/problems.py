@@ -9,7 +9,7 @@ from scipy import sparse
 from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import freeze
 from tests.core.decisions.decided import decide
 

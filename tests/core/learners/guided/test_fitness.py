@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelfront.learners.guided.histograms import Moments, Rows, Shard, place_bins
+from labelfront.learners.guided.histograms import ScoredRows, ScoreMoments, Shard, place_bins
 from labelfront.learners.guided.search import thin
 from labelfront.selection.histograms import REACH
 
@@ -11,12 +11,14 @@ def random_rows(count, directions=8, seed=0, share=0.3):
     rng = np.random.default_rng(seed)
     y = (rng.random(count) < share).astype(np.int8)
     scores = (rng.normal(size=(count, directions)) + y[:, None] / 2).astype(np.float32)
-    return Rows(scores, y, rng.integers(0, 3, count, np.int8), rng.integers(1, 4, count, np.int32))
+    return ScoredRows(
+        scores, y, rng.integers(0, 3, count, np.int8), rng.integers(1, 4, count, np.int32)
+    )
 
 
 def test_a_searchs_moments_leave_out_its_fold():
     rows = random_rows(200)
-    moments = Moments.of(rows, 4)
+    moments = ScoreMoments.of(rows, 4)
     for search, kind in np.ndindex(4, 2):
         own = rows.scores[(rows.folds != search) & (rows.y == kind)].astype(float)
         assert moments.counts[search, kind] == len(own)
@@ -28,7 +30,7 @@ def test_a_searchs_moments_leave_out_its_fold():
 def test_histograms_equal_numpys_and_add_up_across_shards(directions, population, cut):
     rows = random_rows(300, directions, seed=cut)
     blends = np.random.default_rng(cut).normal(size=(4, population, directions))
-    maps, centres, spreads = place_bins(blends, Moments.of(rows, 4), 32)
+    maps, centres, spreads = place_bins(blends, ScoreMoments.of(rows, 4), 32)
     request = maps, (2, 4, population, 32)
     whole = Shard(None, rows)(request)
     parts = [Shard(None, rows.take(part))(request) for part in (slice(cut), slice(cut, None))]

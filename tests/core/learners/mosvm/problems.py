@@ -10,7 +10,7 @@ from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.mosvm.learner import MoSvmLearner
 from labelfront.learners.mosvm.members import member_predictor, select
 from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import freeze
 from tests.core.decisions.decided import Decided, decide
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.learners.base import TrainingData
-from labelfront.selection.split import Split
+from labelfront.splits.split import Split
 from labelfront_runtime.arrays import freeze
 
 

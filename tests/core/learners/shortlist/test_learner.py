@@ -17,8 +17,9 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.decisions.targets import TargetUnmet
 from labelfront.learners.choose import takes_shortlists
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.selection.params import SplitSpec, Target
+from labelfront.selection.params import Target
 from labelfront.spec import JobSpec, parse_params
+from labelfront.splits.spec import SplitSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.load import evidence_of
 from labelfront_runtime.errors import LimitError

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from labelfront.selection.objective import goal_of
-from labelfront.selection.params import MetricParams, SplitSpec
-from labelfront.selection.split import make_split
+from labelfront.selection.params import MetricParams
+from labelfront.splits.spec import SplitSpec
+from labelfront.splits.split import make_split
 from tests.core.jobs import read_csv
 
 ROWS = 600

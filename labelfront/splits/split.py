@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.selection.crossfit import Parts
-from labelfront.selection.groups import groups_of
-from labelfront.selection.key_offsets import LEAST_ROWS
-from labelfront.selection.params import SplitSpec
-from labelfront.selection.related import related_rows, repeating_keys, with_copies
-from labelfront.selection.stratify import Stratifier
+from labelfront.splits.folds import Folds
+from labelfront.splits.groups import groups_of
+from labelfront.splits.related import related_rows, repeating_keys, with_copies
+from labelfront.splits.spec import SplitSpec
+from labelfront.splits.stratify import Stratifier
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.keys import MISSING_KEY
@@ -22,6 +21,8 @@ from labelfront_runtime.messages import counted, shown
 
 FOLDS = 5
 MAX_FOLDS = 20
+# People pass models on, so a model keeps nothing about a key's value that has fewer rows.
+LEAST_KEY_ROWS = 5
 GROUPS = "labelfront groups"  # the id column for an estimator's `groups`, which new rows lack
 WARM_UP = 1 / 3  # the earliest share of a time split, which is only ever trained on
 
@@ -32,7 +33,10 @@ def _empty() -> Array:
 
 @dataclass(frozen=True)
 class Split:
-    """The job's folds and hold-out. All labels share them. Every field is an array."""
+    """The job's folds and hold-out. All labels share them.
+
+    Every field is an array, and is stored under its name.
+    """
 
     # int8 per row: the fold that validates it, from 0. A row of fold -1 is only ever trained on.
     folds: Array
@@ -41,7 +45,7 @@ class Split:
     trains: Array
     # bool per row: held out, for the learners that validate once.
     holdout: Array
-    # int8 per row: a held-out row's part, for cross-fitting. Empty where the folds serve as parts.
+    # int8 per row: a held-out row's fold within the hold-out. Where it is empty, `folds` serve.
     parts: Array = field(default_factory=_empty)
     # int32 per row: the group that it stays with, from 0. Empty where no rows are related.
     groups: Array = field(default_factory=_empty)
@@ -58,19 +62,17 @@ class Split:
         return not self.trains[0, :-1].any()
 
     @property
-    def by_fold(self) -> Parts:
+    def cv_folds(self) -> Folds:
         """All rows, for cross-fitting scores from the folds. `take` those that have a score."""
         groups = self.groups if len(self.groups) else None
-        return Parts(self.folds, len(self.trains), self.forward, groups)
+        return Folds(self.folds, len(self.trains), self.forward, groups)
 
     @property
-    def by_part(self) -> Parts:
+    def heldout_folds(self) -> Folds:
         """All rows, for cross-fitting within the hold-out. `take` those that are held out."""
-        return (
-            replace(self.by_fold, of_row=self.parts, count=FOLDS)
-            if len(self.parts)
-            else self.by_fold
-        )
+        if not len(self.parts):
+            return self.cv_folds
+        return replace(self.cv_folds, ids=self.parts, count=FOLDS)
 
 
 def make_split(
@@ -85,7 +87,9 @@ def make_split(
     if spec.column is None:
         groups, notices = related_rows(dataset, keys)
         groups = groups if groups.any() else np.arange(rows)
-        split = by_group(labels, groups, holdout, seed, lumps=3 * (groups.max() + 1) < 2 * rows)
+        split = by_group(
+            labels, groups, holdout, seed, large_groups=3 * (groups.max() + 1) < 2 * rows
+        )
     elif spec.group is not None:
         key = dataset.key(spec.group)
         groups, notices = with_copies(dataset, groups_of(key, _missing(key)))
@@ -95,7 +99,7 @@ def make_split(
     else:
         split = by_fold(_ranks_of(spec, dataset.key(spec.column)), holdout)
         if split.holdout.any():
-            parts = _parts(labels, related_rows(dataset, keys)[0], split.holdout, seed)
+            parts = _holdout_folds(labels, related_rows(dataset, keys)[0], split.holdout, seed)
             split = replace(split, parts=parts)
     if labels.shape[1] > 1:
         cells = split.folds % np.int8(len(split.trains) + 1)
@@ -115,7 +119,7 @@ def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: Sp
         for name, hashes in keys.items()
         if name in ids
         and name not in (spec.time, spec.fold, GROUPS)
-        and np.unique(hashes[hashes != MISSING_KEY], return_counts=True)[1].max() >= LEAST_ROWS
+        and np.unique(hashes[hashes != MISSING_KEY], return_counts=True)[1].max() >= LEAST_KEY_ROWS
     ]
     if not names or split.holdout.any():
         return split
@@ -157,22 +161,26 @@ def _check_sortable(spec: SplitSpec, times: Array) -> None:
         )
 
 
-def by_group(labels: Any, groups: Array, holdout: float, seed: int, *, lumps: bool = True) -> Split:
+def by_group(
+    labels: Any, groups: Array, holdout: float, seed: int, *, large_groups: bool = True
+) -> Split:
     """Stratified as far as whole groups allow. `groups` numbers them from 0, without gaps."""
     if not groups.any():
         raise InputError("bad_split", "A split by group needs at least 2 different values.")
-    stratifier = Stratifier(labels, groups, seed, lumps=lumps)
+    stratifier = Stratifier(labels, groups, seed, large_groups=large_groups)
     split = _cross(stratifier.folds(FOLDS), stratifier.holdout(holdout))
     if split.holdout.any():
-        split = replace(split, parts=_parts(labels, groups, split.holdout, seed))
+        split = replace(split, parts=_holdout_folds(labels, groups, split.holdout, seed))
     related = groups.max() + 1 < len(groups)
     return replace(split, groups=groups.astype(np.int32)) if related else split
 
 
-def _parts(labels: Any, groups: Array, held: Array, seed: int) -> Array:
+def _holdout_folds(labels: Any, groups: Array, held: Array, seed: int) -> Array:
     parts = np.full(len(held), -1, np.int8)
-    own = groups_of(groups[held])
-    parts[held] = Stratifier(labels[held], own, seed, lumps=2 * own.max() < len(own)).folds(FOLDS)
+    held_groups = groups_of(groups[held])
+    parts[held] = Stratifier(
+        labels[held], held_groups, seed, large_groups=2 * held_groups.max() < len(held_groups)
+    ).folds(FOLDS)
     return parts
 
 

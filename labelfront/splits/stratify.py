@@ -1,4 +1,4 @@
-"""Deals groups of rows into parts, so that each part has its share of every label."""
+"""Deals groups of rows into folds or a hold-out, so that each has its share of every label."""
 
 from typing import Any
 
@@ -18,22 +18,22 @@ _MANY_LABELS, _RARE_SHARE = 200, 0.01
 class Stratifier:
     """`groups` numbers the rows' groups from 0, without gaps. A row may be a group of its own.
 
-    Where groups are `lumps`, even sizes come first. Otherwise the rarest labels do.
+    With `large_groups`, folds of even size matter most. Otherwise the rarest labels do.
     """
 
-    def __init__(self, labels: Any, groups: Array, seed: int, *, lumps: bool) -> None:
+    def __init__(self, labels: Any, groups: Array, seed: int, *, large_groups: bool) -> None:
         rows = len(groups)
         self._groups, self._sizes = groups, np.bincount(groups).astype(np.float64)
         members = sparse.csr_array((np.ones(rows), (groups, np.arange(rows))))
         self._counts = counts = (members @ _positives(labels)).tocsr()
         counts.sort_indices()
         self._shuffled = shuffled = np.random.default_rng(seed).permutation(len(self._sizes))
-        self._lumps = lumps
-        self._lead = np.full(len(self._sizes), -1 if self._lumps else counts.shape[1])
-        if not self._lumps:
+        self._large_groups = large_groups
+        self._lead = np.full(len(self._sizes), -1 if self._large_groups else counts.shape[1])
+        if not self._large_groups:
             labelled = np.diff(counts.indptr) > 0
             self._lead[labelled] = counts.indices[counts.indptr[:-1][labelled]]
-        early = self._sizes * (self._lumps | (self._sizes > max(_LARGE * rows, 1)))
+        early = self._sizes * (self._large_groups | (self._sizes > max(_LARGE * rows, 1)))
         self._order = shuffled[np.lexsort((self._lead[shuffled], -early[shuffled]))]
 
     def folds(self, most: int) -> Array:
@@ -50,13 +50,13 @@ class Stratifier:
         if self._counts.shape[1] >= _MANY_LABELS and self._rare_share(share) > _RARE_SHARE:
             return np.asarray(self._drawn(share)[self._groups])
         held = self._deal(np.array([1 - share, share])) == 1
-        if not self._lumps and 2 * self._sizes[held].sum() < share * len(self._groups) - 1:
+        if not self._large_groups and 2 * self._sizes[held].sum() < share * len(self._groups) - 1:
             held = self._drawn(share)
         if not held.any():  # so few groups that none came to the smaller side
             held[self._order[-1]] = True
         spared = _without_last_positives(self._counts, held)
         # Where nearly every group has a label of its own, sparing them would leave no hold-out.
-        bare = self._lumps and 2 * self._sizes[spared].sum() < self._sizes[held].sum()
+        bare = self._large_groups and 2 * self._sizes[spared].sum() < self._sizes[held].sum()
         return np.asarray((held if bare else spared)[self._groups])
 
     def _rare_share(self, share: float) -> float:
@@ -74,8 +74,8 @@ class Stratifier:
         sizes = sparse.csr_array(self._sizes[:, None])
         table = sparse.hstack([self._counts, sizes], format="csr", dtype=float)
         weights = 1 / table.sum(axis=0) ** 2
-        # Even sizes count for as much as all labels together, and for more among lumps.
-        weights[-1] *= len(weights) * (10 if self._lumps else 1)
+        # Even sizes count for as much as all labels together, and for more if groups are large.
+        weights[-1] *= len(weights) * (10 if self._large_groups else 1)
         cells = table.indptr.astype(np.int64), table.indices.astype(np.int32), table.data
         return _deal(*cells, weights, self._order, self._lead, shares)
 
@@ -114,25 +114,25 @@ def _deal(
 ) -> Array:
     """Iterative stratification (Sechidis, Tsoumakas and Vlahavas, 2011) in one pass.
 
-    A group goes to the part that is furthest behind on its lead label, if it has one. Among
+    A group goes to the fold that is furthest behind on its lead label, if it has one. Among
     equals, it goes where it adds least to the squared imbalance of all its labels.
     """
     dealt = np.zeros((len(weights), len(shares)))
-    parts = np.zeros(len(order), dtype=np.int8)
+    folds = np.zeros(len(order), dtype=np.int8)
     for group in order:
         best, best_lead, best_cost = 0, np.inf, np.inf
-        for part in range(len(shares)):
-            behind = (dealt[lead[group], part] + 0.5) / shares[part] if lead[group] >= 0 else 0.0
+        for fold in range(len(shares)):
+            behind = (dealt[lead[group], fold] + 0.5) / shares[fold] if lead[group] >= 0 else 0.0
             if behind > best_lead:
                 continue
             cost = 0.0
             for k in range(indptr[group], indptr[group + 1]):
                 label = indices[k]
-                cost += weights[label] * counts[k] * (dealt[label, part] + counts[k] / 2)
-            cost /= shares[part]
+                cost += weights[label] * counts[k] * (dealt[label, fold] + counts[k] / 2)
+            cost /= shares[fold]
             if behind < best_lead or cost < best_cost:
-                best, best_lead, best_cost = part, behind, cost
-        parts[group] = best
+                best, best_lead, best_cost = fold, behind, cost
+        folds[group] = best
         for k in range(indptr[group], indptr[group + 1]):
             dealt[indices[k], best] += counts[k]
-    return parts
+    return folds

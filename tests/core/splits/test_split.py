@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labelfront.selection import split, stratify
-from labelfront.selection.params import SplitSpec
+from labelfront.splits import split, stratify
+from labelfront.splits.spec import SplitSpec
 from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.schema import Schema
 
@@ -18,7 +18,7 @@ def labels(rows=1000, seed=0, rates=(0.5, 0.3, 0.1, 0.05, 0.02, 0.01)):
 
 def stratified(Y, holdout=0.2, seed=0):
     return split.by_group(
-        sparse.csc_array(Y.astype(np.int8)), np.arange(len(Y)), holdout, seed, lumps=False
+        sparse.csc_array(Y.astype(np.int8)), np.arange(len(Y)), holdout, seed, large_groups=False
     )
 
 
@@ -155,4 +155,4 @@ def test_a_column_that_cannot_split_is_refused(kind, key, error, says):
 def test_a_small_hold_out_gets_its_rows_though_every_label_is_too_rare_for_it(count):
     rows = np.arange(10 * count)
     labels = sparse.csc_array((np.ones(len(rows)), (rows, rows % count)))
-    assert split.by_group(labels, rows, 0.01, 0, lumps=False).holdout.sum() == count // 10
+    assert split.by_group(labels, rows, 0.01, 0, large_groups=False).holdout.sum() == count // 10

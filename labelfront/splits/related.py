@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.selection.copies import copies
-from labelfront.selection.groups import groups_of, join, repeated_rows
+from labelfront.splits.copies import copies
+from labelfront.splits.groups import groups_of, join, repeated_rows
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.keys import MISSING_KEY, key_hashes

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from labelfront.dataset.hashing import hash_rows, hash_strings
 from labelfront.dataset.stored import StoredDataset
-from labelfront.selection.groups import groups_of, join, repeated_rows
-from labelfront.selection.similar_texts import Sketches, similar
+from labelfront.splits.groups import groups_of, join, repeated_rows
+from labelfront.splits.similar_texts import Sketches, similar
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Schema

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from labelfront.compiled import compiled
-from labelfront.selection.groups import components
+from labelfront.splits.groups import components
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.tokens import code_points, mix, tokenize
 

@@ -1,0 +1,1 @@
+"""Which rows are held out together: folds, hold-outs, and the groups that they keep whole."""
