@@ -52,7 +52,7 @@ def as_json(value: Any) -> Any:
 
 
 def _table(data: Any) -> Any:
-    """None for a matrix."""
+    """The data as a table, or None if it is a matrix."""
     if hasattr(data, "to_frame"):  # a Series, of texts perhaps
         data = data.to_frame()
     if isinstance(data, list) and data and isinstance(data[0], Mapping):
@@ -126,7 +126,10 @@ def _are_tag_lists(y: Array) -> bool:
 
 
 def _spelled(y: Array) -> Array:
-    """As the cells of a CSV file. Every spelling of a missing value becomes an empty one."""
+    """The values as the cells of a CSV file.
+
+    Every spelling of a missing value becomes an empty one.
+    """
     columns = (pa.array(each, from_pandas=True).to_pylist() for each in y.reshape(len(y), -1).T)
     cells = [["" if cell is None else spelled(cell) for cell in column] for column in columns]
     return np.array(cells, str).T.reshape(y.shape)

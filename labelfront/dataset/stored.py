@@ -129,7 +129,7 @@ class StoredDataset:
         self.folder = folder
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Without its info, which may be large."""
+        """Only the folder is pickled, because the dataset's info may be large."""
         return StoredDataset, (self.folder,)
 
     @cached_property

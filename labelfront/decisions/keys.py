@@ -26,7 +26,7 @@ class KeyValues(NamedTuple):
 
     @classmethod
     def of(cls, split: Split) -> "list[KeyValues]":
-        """For each of the split's keys."""
+        """The values of each of the split's keys."""
         values = []
         for hashes in split.keys:
             distinct, row_values = np.unique(hashes, return_inverse=True)
@@ -35,7 +35,7 @@ class KeyValues(NamedTuple):
 
     @property
     def seen(self) -> Array:
-        """For each training row, whether another has its value."""
+        """For each training row, whether another row has the same value."""
         counts = np.bincount(self.row_values[self.row_values >= 0], minlength=len(self.hashes))
         return np.asarray(np.append(counts > 1, False)[self.row_values])
 
@@ -51,7 +51,10 @@ class Learned(NamedTuple):
 def learn_keys(
     table: Table, keys: Sequence[KeyValues], first: int, results: Sequence[LabelResult]
 ) -> list[Learned]:
-    """Of the labels that a key helps. The `results` are those of the labels from `first` on."""
+    """The offsets of each label that a key helps.
+
+    The `results` are those of the labels from `first` on.
+    """
     learned = [each for i, r in enumerate(results, first) for each in _learn(table, keys, i, r)]
     if table.shares_threshold and table.opposite.any() and len(learned) == 2:
         follower = learned[1 - table.leader]

@@ -48,7 +48,7 @@ class Columns:
         self._scores.append(column)
 
     def tiles(self, selections: Iterable[Array]) -> Iterator[bytes]:
-        """For each selection of ascending rows, the labels' part in those."""
+        """A stored tile of these labels' scores for each selection of ascending rows."""
         lists = self._rows if self._dense else self._rows | {"listed": self._listed}
         entries = {name: _entries(each) for name, each in lists.items()}
         for rows in selections:
@@ -85,7 +85,10 @@ class HeldOutRows:
 
     @classmethod
     def of(cls, rows: Array, tiles: Iterable[bytes], held_out: Array, unlabelled: Array) -> Self:
-        """From a tile of each run of labels. The last two arguments are masks over `rows`."""
+        """Join the tiles of these rows, one for each run of labels.
+
+        The last two arguments are masks over `rows`.
+        """
         parts = [unpack(tile)[1] for tile in tiles]
         firsts = np.cumsum([0, *(len(part["floors"]) for part in parts)])
         shape = len(rows), int(firsts[-1])

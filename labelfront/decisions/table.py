@@ -125,7 +125,7 @@ class Table:
 
     @property
     def leader(self) -> int:
-        """Of two opposite classes that share a threshold, the one that sets it."""
+        """The class that sets the threshold which two opposite classes share."""
         targeted = [target is not None for target in self.targets]
         return int(np.argmax(targeted if any(targeted) else ~self.opposite))
 

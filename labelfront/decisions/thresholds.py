@@ -34,9 +34,10 @@ def as_trained(result: LabelResult, split: Split, params: MetricParams) -> tuple
 
 
 def settled(thresholds: Array, split: Split) -> Array:
-    """As the table keeps them. Where the model predicts nothing, neither do the folds.
+    """A threshold for each fit, as the table keeps them.
 
-    Periods of time keep their own thresholds, on which later rows have no say.
+    Where the model predicts nothing, neither do the folds. Periods of time keep their own
+    thresholds, on which later rows have no say.
     """
     every = np.empty((*thresholds.shape[:-1], split.heldout_folds.fits), np.float32)
     every[:] = thresholds
@@ -73,7 +74,7 @@ def for_metric(
 
 
 def for_probability(calibration: Array, probability: float) -> Array:
-    """Where each sigmoid passes the probability. A level one never does."""
+    """The raw score at which each sigmoid passes the probability. A flat sigmoid never does."""
     slopes, intercepts = calibration[..., 0], calibration[..., 1]
     never = np.full(slopes.shape, np.inf)
     return np.asarray(np.divide(logit(probability) - intercepts, slopes, never, where=slopes > 0))

@@ -88,13 +88,13 @@ class Label:
 
     @classmethod
     def in_column(cls, name: str, labels: Matrix, column: int, unlabelled: int) -> Self:
-        """From `TrainingData.labels`."""
+        """The label in one column of `TrainingData.labels`."""
         cells = slice(labels.indptr[column], labels.indptr[column + 1])
         rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
         return cls(name, labels.shape[0], rows[values > 0], rows[values < 0], unlabelled)
 
     def listing(self, unlabelled: Array) -> Self:
-        """With the unlabelled rows among the `missing` ones."""
+        """The same label, with the unlabelled rows listed among its `missing` ones."""
         missing = np.union1d(self.missing, unlabelled) if len(self.missing) else unlabelled
         return replace(self, missing=missing, unlabelled=0)
 
@@ -122,7 +122,7 @@ class Label:
 
     @property
     def log_odds(self) -> float:
-        """Of a row about which nothing is known, by Laplace's rule."""
+        """The log odds of a row about which nothing is known, by Laplace's rule."""
         return float(np.log((len(self.positives) + 1) / (self.negatives + 1)))
 
     def rng(self, seed: int) -> np.random.Generator:

@@ -34,7 +34,10 @@ def make_learner(params: Params, info: DatasetInfo) -> Learner:
 
 
 def _is_narrow(params: Params, info: DatasetInfo) -> bool:
-    """In a few columns no plane sets one of hundreds of labels apart. That takes a kernel."""
+    """Whether the data is a table with so few columns that it needs a kernel.
+
+    With few columns, a linear model cannot separate one label from hundreds of others.
+    """
     schema = info.reading
     table = not schema.names("text") or len(schema.names("number")) > 1
     small = info.features <= NARROW_COLUMNS and info.rows <= NARROW_ROWS

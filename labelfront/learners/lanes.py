@@ -45,7 +45,7 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """Of the `index`-th run of LANES values in a C-ordered float32 array."""
+    """The address of the `index`-th run of LANES values in a C-ordered float32 array."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
     start = builder.gep(data, [builder.mul(index, index.type(LANES))])

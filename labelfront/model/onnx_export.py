@@ -7,9 +7,9 @@ from onnx import TensorProto, helper
 
 from labelfront.model.onnx_decisions import decide
 from labelfront.model.onnx_graph import Graph
-from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
 from labelfront_runtime.scorer import Expansions, Scorer
+from labelfront_runtime.views.base import dense
 
 OPSET, IR_VERSION = 17, 8
 _TREE_OPSET = helper.make_opsetid("ai.onnx.ml", 3)
@@ -59,7 +59,7 @@ def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
     """It follows `Scorer.scores` step by step."""
     parts = []
     for table in scorer.tables:
-        weights = graph.double(_dense(table.select(np.arange(features))))
+        weights = graph.double(dense(table.select(np.arange(features))))
         parts.append(graph.op("Add", graph.op("MatMul", rows, weights), table.bias))
     if len(scorer.fixed):
         shape = graph.op("Concat", graph.op("Shape", "X", end=1), [1], axis=0)
@@ -86,7 +86,7 @@ def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
 
 
 def _expansion(graph: Graph, rows: str, part: Expansions) -> str:
-    kernel, vectors = part.kernel, _dense(part.support[part.used])
+    kernel, vectors = part.kernel, dense(part.support[part.used])
     products = graph.op("MatMul", rows, graph.double(vectors.T))
     # Factors are vectors: ONNX Runtime would fold a scalar into the product, in single precision.
     if kernel.kind == "poly":
@@ -97,8 +97,4 @@ def _expansion(graph: Graph, rows: str, part: Expansions) -> str:
         squares = graph.op("Add", row_squares, np.square(vectors, dtype=np.float64).sum(axis=1))
         closeness = graph.op("Sub", graph.op("Add", products, products), squares)
         values = graph.op("Exp", graph.op("Mul", closeness, np.full(len(vectors), kernel.gamma)))
-    return graph.op("MatMul", values, _dense(part.coefficients))
-
-
-def _dense(matrix: Matrix) -> Array:
-    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
+    return graph.op("MatMul", values, dense(part.coefficients))

@@ -26,8 +26,11 @@ class SharedLabels:
         self.only_second = [name for name in second if name not in in_first]
 
     def listed(self, f1: Array, real: Array | None, search: str) -> list[int]:
-        """Those whose name holds `search`, in any case. Real differences come first, then the
-        others by size, and last the labels that were not measured. `f1` has a pair for each."""
+        """The labels whose name contains `search`, in upper or lower case.
+
+        Real differences come first, then the others by size, and last the labels that were not
+        measured. `f1` has a pair for each.
+        """
         size = np.abs(f1[:, 1] - f1[:, 0])
         order, wanted = np.lexsort([-size] if real is None else [-size, ~real]), search.casefold()
         return [label for label in order.tolist() if wanted in self.names[label].casefold()]

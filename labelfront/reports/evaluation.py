@@ -98,7 +98,7 @@ class Evaluation:
 
     @staticmethod
     def merged(parts: Iterable["Evaluation"]) -> "Evaluation":
-        """Of the rows of one or more parts."""
+        """One evaluation of all the rows of one or more parts."""
         total = Total()
         for part in parts:
             total.add(part)

@@ -52,7 +52,7 @@ class LabelCounts:
 
     @property
     def weights(self) -> Array:
-        """Of propensity-scored precision."""
+        """Each label's weight in propensity-scored precision."""
         return inverse_propensities(self.positives, self._rows)
 
     @property

@@ -22,7 +22,7 @@ HEADLINES = (
 
 
 def metrics_of(evaluation: Evaluation) -> dict[str, Any] | None:
-    """None where no row had both a truth and a score."""
+    """The evaluation's metrics, or None if no row had both a truth and a score."""
     if not evaluation.rows:
         return None
     tp, fp, fn, missing = evaluation.by_label

@@ -50,7 +50,7 @@ class ValidationScores:
 
     @property
     def groups(self) -> range:
-        """Of rows, which are read one at a time."""
+        """The file's row groups, which are read one at a time."""
         return range(self._file.num_row_groups)
 
     def column(self, name: str) -> Array:
@@ -84,7 +84,7 @@ class ValidationScores:
         return np.flatnonzero(np.concatenate(masks))
 
     def cells(self, labels: Sequence[int] | None = None) -> Iterator[Cells]:
-        """Those of some labels or of all, for one group of rows after another."""
+        """The cells of some labels or of all, one row group after another."""
         chosen, start = np.arange(len(self.labels)) if labels is None else np.array(labels), 0
         for group in self.groups:
             listed = "best_labels" in self._columns
@@ -98,7 +98,7 @@ class ValidationScores:
         return Cells(*map(np.concatenate, zip(*self.cells(labels), strict=True)))
 
     def evaluation(self) -> Evaluation:
-        """Of a file of format 1, beside which no counts were kept."""
+        """Count the rows of a file of format 1, which was stored without its counts."""
         assert self._earlier
         total, start, labels = Total(), 0, list(range(len(self.labels)))
         total.add(Evaluation.empty(len(labels)))

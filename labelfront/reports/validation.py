@@ -41,7 +41,7 @@ def evaluate(rows: HeldOutRows, table: Table, weights: Array) -> Evaluation:
 
 
 def judge(rows: HeldOutRows, decisions: Decisions, groups: Array, weights: Array) -> Evaluation:
-    """Of scored rows that one set of decisions applies to. `groups` are those of `Split`."""
+    """Evaluate scored rows to which one set of decisions applies. `groups` are those of `Split`."""
     checkpoint()
     truth, grouped = ranking.closed(rows.judged_truth(), decisions), len(groups) > 0
     buckets = buckets_of(groups[rows.rows] if grouped else rows.rows)
@@ -50,7 +50,11 @@ def judge(rows: HeldOutRows, decisions: Decisions, groups: Array, weights: Array
 
 
 class ValidationFile:
-    """With `full`, every score of every row. Without, each row's best labels and its true ones."""
+    """The file of held-out scores.
+
+    With `full` it has every score of every row. Otherwise it has each row's best labels and its
+    true ones.
+    """
 
     def __init__(self, table: Table, *, full: bool) -> None:
         self._table, self._split, self._full = table, table.setting.split, full
@@ -144,7 +148,7 @@ class _IdReader:
 
 
 def _nullable(values: Array, missing: Array) -> Any:
-    """As `pa.array(values, mask=missing)`, which is many times slower."""
+    """The same as `pa.array(values, mask=missing)`, which is many times slower."""
     valid = pa.py_buffer(np.packbits(~missing, bitorder="little")) if missing.any() else None
     content = np.packbits(values, bitorder="little") if values.dtype == bool else values
     kind = pa.from_numpy_dtype(values.dtype)

@@ -130,14 +130,14 @@ class Evidence(NamedTuple):
         )
         for run, floor in enumerate(self.floors):
             # The pooled metric stands for the mean of the labels' own, on a share of their rows.
-            weighed = Goal(goal.objective, goal.micro_weights / self.shares[run])
+            scaled_goal = Goal(goal.objective, goal.micro_weights / self.shares[run])
             in_run = self.run_of_row == run
             scores, folds = (
                 self.scores[in_run],
                 replace(split.heldout_folds, ids=self.parts[in_run]),
             )
             cuts = choose_thresholds(
-                weighed, scores[None, None], self.y[in_run], folds, signal, self.unlisted[run]
+                scaled_goal, scores[None, None], self.y[in_run], folds, signal, self.unlisted[run]
             )
             thresholds.append(cuts.thresholds[:, 0].clip(floor))
         return Bands(self.slopes, self.intercepts, np.array(thresholds)[self.run_of_band])

@@ -12,12 +12,12 @@ _NEED_A_POSITIVE = ("f1", "precision", "recall", "balanced_accuracy", "mcc")
 
 
 def ratio(part: Any, whole: Any) -> Any:
-    """For numbers and for arrays."""
+    """`part / whole`, or 0 where `whole` is 0. Both may be numbers or arrays."""
     return (whole > 0) * part / (whole + (whole == 0))
 
 
 def precision_recall_f1(tp: Any, fp: Any, fn: Any) -> dict[str, Any]:
-    """For numbers and for arrays."""
+    """The three figures by name. The counts may be numbers or arrays."""
     return {
         "f1": ratio(2 * tp, 2 * tp + fp + fn),
         "precision": ratio(tp, tp + fp),
@@ -32,7 +32,10 @@ class Confusion(NamedTuple):
     tn: int
 
     def metrics(self) -> dict[str, Any] | None:
-        """None where no row was counted. A figure is None where it was not measured."""
+        """The figures by name, or None if no row was counted.
+
+        A figure is None where it was not measured.
+        """
         tp, fp, fn, tn = self
         if not any(self):
             return None

@@ -27,10 +27,11 @@ class KeyFit(NamedTuple):
 
 
 def fit_key(values: Array, count: int, logits: Array, y: Array, folds: Folds) -> KeyFit | None:
-    """None where the key does not help. The arguments are of rows with held-out log odds.
+    """Fit an offset for each of a key's values, or return None if the key does not help.
 
-    `values` number each row's value from 0 to below `count`, or are -1. Where `folds` go forward
-    in time, a row's held-out offset comes from earlier folds alone.
+    The arrays cover the rows that have held-out log odds. `values` number each row's value from 0
+    to below `count`, or are -1. Where `folds` go forward in time, a row's held-out offset comes
+    from earlier folds alone.
     """
     kept = np.bincount(values[values >= 0], minlength=count) >= LEAST_KEY_ROWS
     rows = np.flatnonzero(np.append(kept, False)[values])
@@ -55,7 +56,7 @@ def fit_key(values: Array, count: int, logits: Array, y: Array, folds: Folds) ->
 
 
 class _Likelihood(NamedTuple):
-    """Of rows' labels, in logs, with an offset against none."""
+    """The log of how much likelier the rows' labels are with an offset than without."""
 
     values: Array
     logits: Array

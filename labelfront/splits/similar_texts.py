@@ -18,7 +18,10 @@ _MULTIPLIERS = (mix(np.arange(1, 65, dtype=np.uint64)) | 1).astype(np.uint32)
 
 
 class Sketches(NamedTuple):
-    """Of the words in each row's texts. Letter case, punctuation and numbers play no part."""
+    """Hashes of the words in each row's texts.
+
+    Letter case, punctuation and numbers play no part.
+    """
 
     distinctive: Array  # bool: whether two people are unlikely to write these words by chance
     hashes: Array  # uint64: equal for equal words

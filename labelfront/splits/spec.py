@@ -20,5 +20,5 @@ class SplitSpec(BaseModel, extra="forbid", frozen=True):
 
     @property
     def column(self) -> str | None:
-        """None where rows are split at random, stratified by the labels."""
+        """The column that governs the split, or None for a random split stratified by label."""
         return next((c for c in (self.group, self.time, self.fold) if c is not None), None)

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
     label_runs: int
     row_runs: int
-    weighed: int  # for how many folds, and the model, classes are weighed
+    class_fits: int  # how many times class offsets are fitted: for each fold, and for the model
     key_runs: int
     features: int  # of the model
     memory: int  # of a task
@@ -33,10 +33,10 @@ class Plan(NamedTuple):
     @classmethod
     def of(cls, record: Record, features: int) -> Self:
         grid, setting = record.grid, record.setting
-        weighed = setting.split.heldout_folds.fits if setting.exclusive else 0
+        class_fits = setting.split.heldout_folds.fits if setting.exclusive else 0
         scores = grid.labels * len(grid.rows_of(0)) if grid.dense else 0
         memory = _BYTES_PER_SCORE * scores * (2 if record.key_runs else 1)
-        return cls(grid.label_runs, grid.row_runs, weighed, record.key_runs, features, memory)
+        return cls(grid.label_runs, grid.row_runs, class_fits, record.key_runs, features, memory)
 
 
 def gather_all(executor: Executor, job: StoredJob, plan: Plan) -> None:
@@ -52,7 +52,7 @@ def decide(executor: Executor, job: StoredJob, plan: Plan, table: Table | None =
         (draft,) = executor.hold([task("Deciding", _draft)])
     else:
         draft = executor.put(table)
-    folds = range(plan.weighed)
+    folds = range(plan.class_fits)
     fitted = executor.hold(task("Weighing the classes", _weigh, draft, fold) for fold in folds)
     executor.run(task("Deciding", _store, draft, fitted))
     executor.map(task("Learning from keys", keys.learn, run) for run in range(plan.key_runs))

@@ -112,7 +112,7 @@ def _migrated(name: str, store: Store, read: Reader) -> StoredEncoder | None:
 
 
 def local_encoder(name: str) -> StoredEncoder:
-    """For training with no service."""
+    """Fetch an encoder into memory, for training without a service."""
     return fetch(
         name, parse_encoders(os.environ.get("LABELFRONT_ENCODERS") or ENCODERS), MemoryStore()
     )
@@ -186,7 +186,7 @@ def joined_vectors(
 
 
 def block_vectors(dataset: StoredDataset, index: int, views: Preprocessor) -> dict[str, Array]:
-    """By text column. Empty where the views have no encoder."""
+    """A block's encoder vectors by text column. There are none if no view has an encoder."""
     for part in views.maps:
         if isinstance(part, EncoderMap):
             among = [(index, first) for _, first in pieces([dataset.info.block_rows[index]])]

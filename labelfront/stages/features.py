@@ -108,7 +108,7 @@ def block_features(
     preprocessor: Preprocessor,
     counts: Mapping[str, Counts] | None = None,
 ) -> Matrix:
-    """With the encoder's stored vectors, where the preprocessor has one."""
+    """A block's features. An encoder's vectors are read from storage, not computed again."""
     vectors = encoders.block_vectors(dataset, index, preprocessor)
     return preprocessor.transform(dataset.block(index, labels=False), counts, vectors)
 

@@ -52,7 +52,7 @@ def gathered(job: StoredJob, field: str) -> Iterator[Any]:
 
 
 def trained_table(job: StoredJob) -> Table:
-    """The table as training leaves it, before any classes are weighed."""
+    """The table as training leaves it, before any class offsets are fitted."""
     return Table.joined(
         [Table.from_bytes(each, job.record.setting) for each in gathered(job, "table")]
     )

@@ -74,7 +74,10 @@ class StoredJob:
         }
 
     def row_runs(self) -> list[int | None]:
-        """Those that have tiles. None stands for the sample that classes are weighed on."""
+        """The runs of rows that have tiles.
+
+        None stands for the sample that class offsets are fitted on.
+        """
         runs: list[int | None] = list(range(self.record.grid.row_runs))
         return [*runs, None] if self.record.setting.exclusive else runs
 

@@ -59,7 +59,7 @@ def decisions_of(job: StoredJob) -> Decisions:
 
 
 def with_known_keys(job: StoredJob, run: int, rows: HeldOutRows) -> HeldOutRows | None:
-    """Those of a run's rows whose key was seen, with their held-out offsets. None for no offsets.
+    """A run's rows whose key was seen, with their held-out offsets, or None if no key helps.
 
     A value with too few rows for an offset was seen too, and so counts in the figures.
     """
@@ -91,7 +91,7 @@ def key_notices(job: StoredJob) -> dict[Notice, list[str]]:
 
 
 def _learned(job: StoredJob, part: int | str) -> Iterator[_Stored]:
-    """Of each label that a key helps. `part` is a run of rows, or "model"."""
+    """What was stored for each label that a key helps. `part` is a run of rows, or "model"."""
     for run in range(job.record.key_runs):
         which, arrays = unpack(_output(job, run, part).read())
         for label, key in which:

@@ -105,7 +105,7 @@ def _share_piece(learner: SharesInPieces, held: Held[Loaded], index: int) -> Any
 def _join(
     learner: SharesInPieces, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output
 ) -> dict[str, Array]:
-    """With no pieces, an earlier job or attempt has stored what they give."""
+    """Join the pieces and store the result. If there are none, it was stored earlier."""
     if not pieces:
         return unpack(output.read())[1]
     joined = learner.join_pieces(opened(held)[1], [piece.get() for piece in pieces])

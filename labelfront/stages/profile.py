@@ -20,7 +20,7 @@ def profile_in(store: Store) -> Output:
 
 @dataclass(frozen=True)
 class Profiling:
-    """Its methods run within tasks."""
+    """Counts a dataset's values for its profile. The methods run within tasks."""
 
     dataset: StoredDataset
     kept: Output

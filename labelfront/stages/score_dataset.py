@@ -124,7 +124,7 @@ class _Findings:
 
 @dataclass(frozen=True)
 class _Job:
-    """Its public methods are tasks."""
+    """The steps of a scoring job. Each public method is a task."""
 
     scoring: Scoring
     scorer: DatasetScorer

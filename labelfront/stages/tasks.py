@@ -53,7 +53,10 @@ class Held(Protocol[T_co]):
     """A task's result that stays on the cluster, for later tasks to take as an argument."""
 
     def get(self) -> T_co:
-        """Only within a task. The value may be shared with others, so it must not be changed."""
+        """The value, which can be had only within a task.
+
+        The value may be shared with others, so it must not be changed.
+        """
 
 
 class Helper(Protocol):
@@ -170,13 +173,16 @@ _context: ContextVar[TaskContext | None] = ContextVar("task", default=None)
 
 
 def within_task() -> Executor:
-    """For a task that runs a small stage itself. Its steps stop when the task is stopped."""
+    """An executor for a task that runs a small stage itself.
+
+    Its steps stop when the task is stopped.
+    """
     context = _context.get()
     return LocalExecutor(context.stop if context else None)
 
 
 def helpers() -> Sequence[Helper]:
-    """Those of the running task. There may be fewer than its `width` asks for, or none."""
+    """The running task's helpers. There may be fewer than its `width` asks for, or none."""
     context = _context.get()
     return context.helpers if context else ()
 

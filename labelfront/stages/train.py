@@ -124,7 +124,7 @@ class _Batches(Iterator[Batch]):
 
 
 def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:
-    """Also the seconds that the labels took."""
+    """Train and store the labels. Return them with the seconds that they took."""
     _, data = opened(training.loaded)
     locations: list[Location] = []
     records: list[bytes] = []

@@ -22,7 +22,7 @@ _MOST_ASINH = 15  # past the quartiles, in natural logarithms
 
 
 class ColumnTransform(NamedTuple):
-    """As in `NumberMap`, for one column or for each."""
+    """The clipping and asinh of `NumberMap`, for one column or for each."""
 
     low: Array
     high: Array

@@ -77,7 +77,7 @@ def fit_linear(
 
 
 def _strings(categories: list[Array], texts: list[Array]) -> Strings:
-    """From the share of rows in which each feature of each such column occurs."""
+    """Describe the category and text columns, given each feature's share of the rows."""
     return Strings(
         features=sum(map(len, categories + texts)),
         cells_per_row=sum(float(shares.sum()) for shares in categories + texts),

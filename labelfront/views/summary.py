@@ -72,7 +72,7 @@ def summarise(
 
 
 def merge(parts: Sequence[Summary]) -> Summary:
-    """Of consecutive runs of rows."""
+    """One summary from those of consecutive runs of rows."""
     if len(parts) == 1:
         return parts[0]
     blocks, names = [part.sample.block for part in parts], parts[0].terms

@@ -16,7 +16,7 @@ THOROUGH = Boosting(100, 0.1, leaves=31, leaf_rows=4, l2=2.0, columns=3.0, rando
 
 
 def lightgbm_loads() -> bool:
-    """Its wheel leaves a library to the system, and small images lack it."""
+    """Whether LightGBM can be imported. It needs a system library that small images lack."""
     try:
         import_module("lightgbm")
     except OSError:

@@ -49,7 +49,7 @@ class Frequencies:
 
 
 def least_rows(rows: int) -> int:
-    """Of so many, those that a text's term must occur in to be kept."""
+    """In how many of these rows a text's term must occur to be kept."""
     return 2 if rows >= SMALL_CORPUS else 1
 
 

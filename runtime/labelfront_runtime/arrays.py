@@ -19,12 +19,12 @@ _FEW_LINES = 1024
 
 
 def csr(values: Array, indices: Array, indptr: Array, width: int) -> Matrix:
-    """Of parts that are known to hold together."""
+    """A CSR array from parts that are known to be consistent, and so are not checked."""
     return _compressed(sparse.csr_array, (len(indptr) - 1, width), values, indices, indptr)
 
 
 def csc(values: Array, indices: Array, indptr: Array, height: int) -> Matrix:
-    """Of parts that are known to hold together."""
+    """A CSC array from parts that are known to be consistent, and so are not checked."""
     return _compressed(sparse.csc_array, (height, len(indptr) - 1), values, indices, indptr)
 
 

@@ -50,7 +50,7 @@ def _combined(base: float, *parts: tuple[float, Explanation]) -> Explanation:
 
 
 class Explainer:
-    """Of one row."""
+    """Explains the scores of one row."""
 
     def __init__(
         self, preprocessor: Preprocessor, scorer: Scorer, row: RawBlock, decided: Decided

@@ -51,14 +51,17 @@ class Key:
 
 
 class KeyOffsets(NamedTuple):
-    """Of some rows. Both arrays are rows × labels, and matter only where a key is known."""
+    """What keys add to some rows' scores.
+
+    Both arrays are rows × labels, and matter only where a key is known.
+    """
 
     offsets: Array  # NaN where it is not
     thresholds: Array
 
     @classmethod
     def of(cls, keys: Sequence[Key], ids: Mapping[str, Any], shape: tuple[int, int]) -> Self | None:
-        """None where the rows have none of the keys' columns."""
+        """The offsets for these ids, or None if the rows have none of the keys' columns."""
         if not (given := [key for key in keys if key.column in ids]):
             return None
         offsets, thresholds = np.full(shape, np.nan, np.float32), np.zeros(shape[1], np.float32)

@@ -201,7 +201,7 @@ class Model:
             yield from self.decided_from(block, self.preprocessor.transform(block))
 
     def decided_from(self, block: RawBlock, matrix: Matrix) -> Iterator[tuple[RawBlock, Decided]]:
-        """As `decided`, for one block whose features are at hand."""
+        """The same as `decided`, for one block whose features have been computed."""
         step = max(1, CHUNK_SCORES // len(self.labels))
         for start in range(0, block.rows, step):
             stop = min(start + step, block.rows)

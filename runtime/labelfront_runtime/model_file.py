@@ -125,7 +125,7 @@ def _table(arrays: Mapping[str, Array], prefix: str) -> Table:
 
 
 def _check_table(table: Table, features: int) -> None:
-    """Without reading the weights, for which the checksum answers."""
+    """Check the table's shape. The checksum covers its weights, so they are not read."""
     if isinstance(table, DenseTable):
         sound = table.weights.shape == (features, len(table.voters))
     else:

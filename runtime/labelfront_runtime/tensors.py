@@ -67,7 +67,7 @@ class TensorFile:
 
 
 def _checksum(file: IO[bytes]) -> str:
-    """By plain reads, which leave the mapped pages out of this process's memory."""
+    """The file's CRC-32. Plain reads keep the mapped pages out of this process's memory."""
     total = 0
     while piece := file.read(2**20):
         total = zlib.crc32(piece, total)

@@ -36,7 +36,7 @@ def compare(
     limit: int = 100,
     search: str = "",
 ) -> dict[str, Any]:
-    """On their test rows where both have some, and else on their held-out rows."""
+    """Compare two jobs on their test rows if both have some, or else on their held-out rows."""
     pair = first, second
     for job in pair:
         records.check_usable(job, model=False)

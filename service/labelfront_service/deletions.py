@@ -26,7 +26,7 @@ def note_found(table: sa.Table, id: str) -> None:
 
 
 def raise_if_deleted(service: Service, error: Exception) -> None:
-    """For a request that has failed with `error`."""
+    """If a request failed because its job or dataset was deleted meanwhile, say that instead."""
     found = _found.get()
     if not found or isinstance(error, NotFound | Conflict | Unavailable):
         return

@@ -128,7 +128,7 @@ def is_planar(preprocessor: Preprocessor) -> bool:
 
 
 def regions(service: Service, job: Row, result: LabelResult) -> Regions:
-    """For a succeeded job whose model has two features, both numbers."""
+    """The decision regions of a succeeded job whose model has two features, both numbers."""
     preprocessor = models.of(service, job).preprocessor
     if not is_planar(preprocessor):
         has = (
@@ -152,7 +152,10 @@ def _largest(values: Array, count: int) -> list[int]:
 
 
 def _cells(row: RawBlock, schema: Schema) -> dict[str, Any]:
-    """By column, with None for a missing value. Numbered columns are left out where they are 0."""
+    """A row's values by column, with None for a missing one.
+
+    Numbered columns are left out where they are 0.
+    """
     numbers = sparse.csr_array(row.numbers)
     stored = dict(zip(numbers.indices.tolist(), numbers.data.tolist(), strict=True))
     cells = {name: values[0].as_py() for name, values in (row.ids | row.strings).items()}

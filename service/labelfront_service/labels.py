@@ -174,7 +174,7 @@ class StoredResults(Sequence[LabelResult]):
 
 
 def results(service: Service, job: str) -> Results:
-    """Those of a job whose labels have all been trained, in its order."""
+    """The results of a job whose labels have all been trained, in the labels' order."""
     query = sa.select(*labels.c[_LOCATION]).where(labels.c.job == job).order_by(labels.c.index)
     with service.database.read() as connection:
         return Results.at(service.storage, (_location(*row) for row in connection.execute(query)))

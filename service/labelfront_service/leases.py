@@ -36,7 +36,10 @@ class Lease:
 
     @property
     def folder(self) -> str:
-        """In storage. A stale holder writes only here, where nothing will ever point."""
+        """The holder's folder in storage.
+
+        A stale holder writes only here, where no record will ever point.
+        """
         return f"{self.table.name}/{self.id}/{self.token}"
 
 

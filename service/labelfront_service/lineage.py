@@ -14,7 +14,7 @@ _BRIEF = jobs.c["id", "name", "state", "origin", "metrics", "created_at"]
 
 
 def by_id(service: Service, project: str, ids: Collection[str]) -> dict[str, Row]:
-    """Those of these jobs that still exist, in brief."""
+    """The main columns of each of these jobs that still exists."""
     query = sa.select(*_BRIEF).where(jobs.c.project == project, jobs.c.id.in_(ids))
     with service.database.read() as connection:
         return {row.id: row for row in connection.execute(query)}

@@ -17,7 +17,7 @@ def check_once(names: Sequence[str], kind: str) -> None:
 
 
 def check_keys(document: bytes | str) -> None:
-    """Those of each JSON object. What is no JSON is left for its parser to refuse."""
+    """Refuse a JSON object that repeats a key. Invalid JSON is left for its parser to refuse."""
 
     def check(pairs: list[tuple[str, Any]]) -> None:
         check_once([key for key, _ in pairs], "key")

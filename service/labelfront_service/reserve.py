@@ -9,7 +9,7 @@ BYTES = 2**20
 
 
 def keep(home: Path) -> None:
-    """Where there is room to spare. It is random, so that no file system can compress it."""
+    """Write the reserve file if there is room. It is random, so no file system can compress it."""
     with suppress(OSError):
         if not _file(home).exists() and shutil.disk_usage(home).free > 2 * BYTES:
             _file(home).write_bytes(os.urandom(BYTES))

@@ -22,7 +22,7 @@ def begin(token: Token) -> str:
 
 
 def token_of(service: Service, cookie: str) -> Token | None:
-    """None unless the cookie is ours, and its session goes on."""
+    """The cookie's token, or None unless we signed the cookie and its session is still open."""
     id = cookie.rpartition(".")[0]
     given = cookie.encode(errors="replace")
     tokens = service.settings.all_tokens

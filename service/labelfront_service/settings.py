@@ -27,7 +27,7 @@ class AllowedSource(BaseModel, frozen=True):
 
 
 def _cpus() -> int:
-    """Those that this process may use, within a container's quota."""
+    """How many CPUs this process may use, within a container's quota."""
     return int(joblib.cpu_count())
 
 

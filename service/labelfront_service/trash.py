@@ -30,7 +30,7 @@ def discard(connection: sa.Connection, owners: Iterable[str], *, delay: float = 
 
 @contextmanager
 def unless_created(service: Service, owner: str) -> Iterator[None]:
-    """For writing the files of a record that is inserted last."""
+    """Free the files that are written within, unless their record is inserted afterwards."""
     with service.database.write() as connection:
         discard(connection, [owner], delay=ABANDONED_SECONDS)
     try:

@@ -86,7 +86,10 @@ def remove_scratch(pid: int) -> None:
 
 
 def restore_home() -> None:
-    """In a worker, which needs the user's storage credentials. Only the head asks for metadata."""
+    """Give a worker the real HOME back, since it needs the user's storage credentials.
+
+    Only the head asks for metadata.
+    """
     if _REAL_HOME in os.environ:
         os.environ["HOME"] = os.environ[_REAL_HOME]
 

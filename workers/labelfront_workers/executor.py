@@ -230,7 +230,7 @@ def _cause(error: BaseException | None) -> BaseException | None:
 
 
 def _raise_if_hopeless(error: BaseException) -> None:
-    """For the failures that another attempt would only repeat."""
+    """Raise the failures that another attempt would only repeat."""
     if isinstance(error, ObjectLostError):
         raise DataLost from error
     if isinstance(error, CodedError):

@@ -179,10 +179,10 @@ class Pool:
                 actor.stop.remote(loan.number)
 
     def _next_in_turn(self) -> Borrower:
-        """Of the project that holds fewest workers, the job that holds fewest.
+        """The job with the fewest workers, in the project with the fewest workers.
 
-        A tie goes to the one that was served longest ago, first among projects and then among
-        jobs, so that a project gains nothing from having more jobs.
+        A tie goes to the one that was served longest ago, first among projects and then among jobs,
+        so that a project gains nothing from having more jobs.
         """
         held, last = self._held_by_project(), self._last_loan
         asking = (other for other in self._borrowers if other.asking)

@@ -91,7 +91,7 @@ def _checked(
 
 
 def _requested(header: str, size: int) -> tuple[int, int] | None:
-    """None for anything but a single range, which RFC 9110 lets a server ignore."""
+    """The byte range asked for, or None unless it is one range. RFC 9110 lets us ignore others."""
     match = re.fullmatch(r"bytes=([0-9]{0,30})-([0-9]{0,30})", header.strip())
     if match is None or not any(match.groups()):
         return None

@@ -35,7 +35,7 @@ class Suspect(BaseModel):
 
 
 class Figure(BaseModel):
-    """With its 95% interval. All are null for a label with no positive among the rows."""
+    """A figure and its 95% interval. All are null for a label with no positive among the rows."""
 
     value: float | None
     low: float | None

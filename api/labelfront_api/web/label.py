@@ -87,7 +87,7 @@ def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
 
 
 def _least_probability(job: StoredJob, index: int) -> float | None:
-    """None where no threshold of the label's own decides."""
+    """The probability at the label's threshold, or None where no such threshold decides."""
     rule, threshold = job.table.rule, job.table.thresholds[index, MODEL]
     competes_always = not rule.abstains or (rule.exempt is not None and rule.exempt[index])
     if np.isinf(threshold) or (job.record.setting.exclusive and competes_always):

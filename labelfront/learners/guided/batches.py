@@ -78,10 +78,10 @@ def _cells(block: Matrix) -> tuple[Array, Array, Array]:
 
 
 def _deal(y: Array, starts: Array, count: int, rng: np.random.Generator) -> list[Array]:
-    """Ascending rows for up to `count` batches.
+    """Divide the rows into at most `count` batches, each in ascending order.
 
-    They are whole blocks where that mixes the classes. Otherwise each class is dealt by itself,
-    in runs from all over the file.
+    They are whole blocks where that mixes the classes. Otherwise each class is dealt by itself, in
+    runs from all over the file.
     """
     if _mixed(y, starts):
         known = [start + np.flatnonzero(y[start:stop] >= 0) for start, stop in pairwise(starts)]

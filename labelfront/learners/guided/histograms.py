@@ -24,7 +24,10 @@ class ScoredRows(NamedTuple):
 
 
 class ScoreMoments(NamedTuple):
-    """Of the directions' scores, by search and class. Search s leaves out the rows of fold s."""
+    """The means and covariances of the directions' scores, by search and class.
+
+    Search s leaves out the rows of fold s.
+    """
 
     counts: Array  # (searches, 2)
     means: Array  # (searches, 2, directions)

@@ -30,7 +30,7 @@ class Trial:
     labels: list[Label]
 
     def gains(self, share: slice) -> dict[int, list[Array]]:
-        """Of some of the labels, by their indices."""
+        """What each view gains for some of the labels, by the label's index."""
         indices = range(len(self.labels))[share]
         return {index: _gains(self.data, self.labels[index]) for index in indices}
 
@@ -45,7 +45,7 @@ class Trial:
 def trial_of(
     survey: Survey, preprocessor: Preprocessor, indices: Array, groups: Array
 ) -> Trial | None:
-    """None where it would save too little, or tell too little.
+    """A trial of the views on a sample, or None where it would save or tell too little.
 
     It takes its rows from these `indices` in the sample, and keeps their `groups` together.
     """
@@ -113,7 +113,7 @@ def _average_precision(scores: Array, y: Array) -> float:
 
 
 def _pays(gains: Array) -> bool:
-    """From (labels, folds) gains."""
+    """Whether a view is worth its cost, given its gains as (labels, folds)."""
     perhaps = gains.mean() + gains.std(ddof=1) / gains.size**0.5
     surely = gains.mean(axis=1) - 2 * gains.std(axis=1, ddof=1) / FOLDS**0.5
     return bool(perhaps > MEAN_GAIN or surely.max() > SINGLE_GAIN)

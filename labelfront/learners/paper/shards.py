@@ -190,7 +190,7 @@ def deal(roles: list[Array], shards: int) -> list[dict[int, Array]]:
 
 
 def _sample_rows(roles: Array, rng: np.random.Generator) -> Array:
-    """As many of each class, so that the finest bins lie between the two."""
+    """Draw as many rows of each class, so that the finest bins lie between the two."""
     classes = [np.flatnonzero(roles == side) for side in (0, 1)]
     drawn = [rng.choice(rows, min(len(rows), SAMPLE_PER_CLASS), replace=False) for rows in classes]
     return np.sort(np.concatenate(drawn))

@@ -45,7 +45,10 @@ class _Shortlist(NamedTuple):
 
 @compiled()
 def rounds_for(positives: int) -> int:
-    """Of negatives from the model's own mistakes. Those of a few rows' model are found at once."""
+    """How many times the model's own mistakes are added to its negatives.
+
+    One round finds all the mistakes of a model that has only a few positives.
+    """
     return 1 if positives < 4 else 2
 
 

@@ -23,7 +23,10 @@ class Axis:
 
     @classmethod
     def linear(cls, label: str, values: ArrayLike, *, whole: bool = False) -> Self:
-        """From the tick below the values to the tick above. With `whole`, ticks are integers."""
+        """An axis from the tick below the values to the tick above.
+
+        With `whole`, ticks are integers.
+        """
         low, high = _extent(np.asarray(values, float))
         step = _step(high - low, 1.0 if whole else 0.0)
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
@@ -31,7 +34,7 @@ class Axis:
 
     @classmethod
     def tight(cls, label: str, low: float, high: float) -> Self:
-        """With these very ends, and the ticks between them."""
+        """An axis with exactly these ends, and the ticks between them."""
         low, high = _extent(np.array([low, high]))
         step = _step(high - low)
         ticks = _multiples(step, math.ceil(low / step), math.floor(high / step))
@@ -39,7 +42,10 @@ class Axis:
 
     @classmethod
     def logarithmic(cls, label: str, values: ArrayLike) -> Self:
-        """From 1, 2 or 5 times a power of ten to another. Values up to 0 are drawn at its start."""
+        """An axis whose ends are 1, 2 or 5 times a power of ten.
+
+        Values up to 0 are drawn at its start.
+        """
         given = np.asarray(values, float)
         powers = np.log10(given[np.isfinite(given) & (given > 0)])
         least, most = (powers.min(), powers.max()) if len(powers) else (0.0, 1.0)

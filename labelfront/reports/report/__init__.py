@@ -74,7 +74,7 @@ def write_report(
 
 
 def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
-    """By F1, and among equals the label with more examples first.
+    """The weakest labels by F1. Among equals, the one with more examples comes first.
 
     Labels that were not measured come after those that were, and one-class labels last.
     """
@@ -84,7 +84,7 @@ def _weakest(table: LabelTable, metrics: Mapping[str, Any]) -> list[int]:
 
 
 def _plots(trained: PlotInputs, labels: Mapping[int, Mapping[str, Any]]) -> dict[str, list[Markup]]:
-    """By name, given the labels' summaries by index."""
+    """Each label's plots by its name. `labels` has the labels' summaries by index."""
     cells, found = trained.validation.of_labels(list(labels)), {}
     for index, summary in labels.items():
         details = trained.results[index].fit.details

@@ -67,7 +67,7 @@ class NumberMap:
 
     @classmethod
     def plain(cls, columns: Array, fill: Array, offset: Array, factor: Array) -> "NumberMap":
-        """One that neither clips nor bends, as in format 1."""
+        """A map with no clipping and no asinh, as in format 1."""
         others = (np.full(len(columns), value) for value in (-UNBOUNDED, UNBOUNDED, 0.0, 0.0))
         return cls(columns, fill, offset, factor, *others)
 

@@ -49,7 +49,10 @@ class TermMap:
         )
 
     def attribute(self, rows: ViewInput) -> Attribution:
-        """Of one row. Each word of a pair gets half of it."""
+        """Share one row's features out among its terms.
+
+        Each word of a pair gets half of the pair.
+        """
         if self.kind == "category":
             return whole(one_hot([self], rows.block.strings), lambda _: Contributor(self.column))
         counts = rows.counts[self.column]

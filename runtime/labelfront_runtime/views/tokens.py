@@ -120,7 +120,10 @@ def _invisible(kinds: Array) -> Array:
 
 
 def _inner_apostrophes(kinds: Array) -> Array:
-    """Those between two letters. A letter serves one of them: rock'n'roll keeps its second."""
+    """The positions of the apostrophes that stand between two letters.
+
+    A letter counts for only one of them, so rock'n'roll keeps its second.
+    """
     positions = np.flatnonzero(kinds & _APOSTROPHE != 0)
     positions = positions[kinds[positions - 1] & kinds[positions + 1] & _LETTER != 0]
     if len(positions) < 2:

@@ -32,7 +32,10 @@ class TreeBits(NamedTuple):
 
     @classmethod
     def of(cls, starts: Array, tests: Array, right: Array, value: Array) -> Self:
-        """From the arrays of `Trees`. `tests` numbers each split's test, and is -1 at a leaf."""
+        """Build it from the arrays of `Trees`.
+
+        `tests` numbers each split's test, and is -1 at a leaf.
+        """
         leaf, sizes = tests < 0, np.diff(starts)
         tree, first_leaf = leaf_numbers(starts, leaf)
         values = np.zeros((len(sizes), first_leaf.max() + 1), np.float32)

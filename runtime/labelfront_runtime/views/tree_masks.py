@@ -27,7 +27,10 @@ class TreeMasks(NamedTuple):
     def by_size(
         cls, starts: Array, inputs: Array, threshold: Array, right: Array, value: Array
     ) -> Iterator[Self]:
-        """From the arrays of `Trees`. `inputs` has each split's feature, and is -1 at a leaf."""
+        """Group the arrays of `Trees` by the trees' size.
+
+        `inputs` has each split's feature, and is -1 at a leaf.
+        """
         leaf, sizes = inputs < 0, np.diff(starts)
         tree, first_leaf = leaf_numbers(starts, leaf)
         widths = 4 * -(-(sizes + 1) // 8)  # leaves, rounded up

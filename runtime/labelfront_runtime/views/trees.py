@@ -88,7 +88,7 @@ class Forest:
 
     @cached_property
     def labels(self) -> Array:
-        """Those that have trees."""
+        """The labels that have trees."""
         return np.flatnonzero(self.nodes)
 
     def of(self, label: int) -> Trees:
