@@ -6,7 +6,7 @@ from typing import Any
 from labelfront_runtime.errors import CodedError
 
 _MARK = b"LFck"
-_HEAD = 8  # which keeps the content's arrays aligned
+_HEAD = 8  # A head of this size keeps the content's arrays aligned.
 
 
 class Damaged(CodedError):

@@ -18,9 +18,10 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
 
 _LISTED_ROWS = 25  # held out, with which a class that lists few rows gets an offset of its own
-# Of the scale and the shift. A higher shift takes all likely classes to 1, where offsets decide.
+# These bound the scale and the shift. A higher shift would take all likely classes to a probability
+# of 1, and leave the offsets alone to decide.
 _BOUNDS = (0.5, 5.0), (-10.0, 2.0)
-_PRIOR_WEIGHT = 0.5  # for leaving the calibration as it is
+_PRIOR_WEIGHT = 0.5  # This much weight draws the fit toward the calibration as it is.
 
 
 def opposites(

@@ -14,7 +14,7 @@ from labelfront.compiled import compiled
 from labelfront.selection.objective import F1, MICRO_WEIGHT, Objective, value
 from labelfront_runtime.arrays import Array
 
-CANDIDATES = 8  # of a row's classes, those that can win it while offsets are sought
+CANDIDATES = 8  # While offsets are fitted, only this many of a row's likeliest classes can win it.
 # A rare class's few rows would be fitted one by one. So a row mostly counts as its probabilities
 # expect, and only for the rest as its class turned out.
 _EXPECTED = 0.7

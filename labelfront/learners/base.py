@@ -189,8 +189,8 @@ class LabelFit:
 
     predictor: Predictor
     heldout: HeldOutScores
-    # Those that the search found, if any: one for each fold, chosen without its rows, and last the
-    # model's. Infinite where no threshold serves the metric.
+    # A search may find a threshold for each fold, without that fold's rows, and last one for the
+    # model. A threshold is infinite where none serves the metric.
     thresholds: Array | None = None
     signal: bool = True  # whether that search found the scores any better than chance
     # The slope and intercept, where the label shares them with others and fits none of its own.

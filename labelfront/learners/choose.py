@@ -22,7 +22,8 @@ _SHORTLISTS = "labelfront.learners.shortlist.learner:ShortlistLearner"
 
 MANY_LABELS = 2000
 MANY_RARE_LABELS, RARE = 500, 0.01  # fewer will do, if they hold in this share of rows on average
-SHORTLIST_BYTES = 4 * 2**30  # of the stored dataset: every node holds all its rows, and an index
+# The stored dataset is limited, because every node holds all its rows and an index.
+SHORTLIST_BYTES = 4 * 2**30
 NARROW_COLUMNS, NARROW_ROWS = 200, 2**21
 
 

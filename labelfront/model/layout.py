@@ -11,7 +11,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.weights import SPARSE_VOTERS
 
-# Of one table, which is held in memory while it is turned.
+# A table's weights are limited, because it is held in memory while it is transposed.
 DENSE_WEIGHTS, SPARSE_WEIGHTS = 2**24, 2**26
 _BATCH_ENTRIES = 2**21
 _VALUES = {1: np.int8, 2: np.int16, 4: np.float32}
@@ -38,11 +38,11 @@ def tables(pieces: Sequence[TensorFile], features: int) -> Iterator[dict[str, Ar
     for first, stop in _runs(starts, SPARSE_WEIGHTS, SPARSE_VOTERS):
         table_voters = voters[first:stop]
         kind = _VALUES[sizes.whole()[table_voters].max()]
-        table = _turned(starts[first : stop + 1], indices, values, kind, features)
+        table = _transposed(starts[first : stop + 1], indices, values, kind, features)
         yield table | {"voters": table_voters, "steps": steps.whole()[table_voters]}
 
 
-def _turned(
+def _transposed(
     starts: Array, indices: "_Joined", values: "_Joined", kind: type, features: int
 ) -> dict[str, Array]:
     """A counting sort by feature, a batch of voters at a time."""
@@ -51,7 +51,7 @@ def _turned(
     for first, stop in batches:
         counts += np.bincount(indices.part(starts[first], starts[stop]), minlength=features)
     bounds = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
-    table_voters, turned = np.empty(bounds[-1], np.uint16), np.empty(bounds[-1], kind)
+    table_voters, transposed = np.empty(bounds[-1], np.uint16), np.empty(bounds[-1], kind)
     free = bounds[:-1].copy()
     for first, stop in batches:
         batch_starts = starts[first : stop + 1]
@@ -63,9 +63,9 @@ def _turned(
         batch = sparse.csr_array(parts, (stop - first, features)).tocsc()
         lengths = np.diff(batch.indptr)
         targets = np.repeat(free - batch.indptr[:-1], lengths) + np.arange(batch.nnz)
-        table_voters[targets], turned[targets] = batch.indices + first, batch.data
+        table_voters[targets], transposed[targets] = batch.indices + first, batch.data
         free += lengths
-    return {"starts": bounds, "places": table_voters, "values": turned}
+    return {"starts": bounds, "places": table_voters, "values": transposed}
 
 
 def _runs(starts: Array, entries: int, voters: int) -> Iterator[tuple[int, int]]:

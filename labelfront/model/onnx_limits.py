@@ -5,7 +5,7 @@ import numpy as np
 from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.model_file import ModelFile
 
-MAX_BYTES = 2**25  # of parameters; the graph is built in memory
+MAX_BYTES = 2**25  # The parameters' size is limited, because the graph is built in memory.
 MAX_CODES = 20_000  # the graph compares every row with each of a column's codes
 
 

@@ -18,7 +18,8 @@ from labelfront_runtime.views.trees import Trees
 from labelfront_runtime.weights import narrowed
 
 DENSE = -1  # the length of a voter that has a weight for every feature
-SPARSE_BELOW = 0.25  # of the features; with more weights, dense is nearly as small, and quicker
+# Past this share of non-zero weights, a dense table is nearly as small, and quicker.
+SPARSE_BELOW = 0.25
 
 _LABEL = np.dtype(
     [("bias", "f8"), ("voters", "i4"), ("kernel", "i4"), ("terms", "i4"), ("nodes", "i4")]

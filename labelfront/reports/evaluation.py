@@ -27,7 +27,8 @@ SUMS = (
 UNSEEN, DUPLICATES = len(SUMS) - 2, len(SUMS) - 1
 _DEPTH = max(TOP_K)
 _DISCOUNTS = 1 / np.log2(np.arange(_DEPTH) + 2)
-_A, _B = 0.55, 1.5  # of the propensity model: its authors' values for data in general
+# These are the values that the propensity model's authors give for data in general.
+_A, _B = 0.55, 1.5
 
 
 def inverse_propensities(positives: Array, rows: int) -> Array:

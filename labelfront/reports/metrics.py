@@ -14,7 +14,7 @@ from labelfront.selection.confusion import precision_recall_f1, ratio
 from labelfront_runtime.arrays import Array
 
 LABEL_HEADLINES = ("macro_f1", "micro_f1", "micro_precision", "micro_recall")
-# Those that come with an interval. The later ones depend on all of a row's labels together.
+# These figures come with an interval. The later ones depend on all of a row's labels together.
 HEADLINES = (
     *LABEL_HEADLINES,
     *("sample_f1", "subset_accuracy", *(f"precision_at_{k}" for k in TOP_K)),

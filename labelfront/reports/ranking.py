@@ -64,6 +64,6 @@ def columns(ranked: Ranked, truth: Any, names: Any, unknown: Array | None = None
 
 
 def _cells(truth: Any, value: int) -> Array:
-    """The flat places of a value in a CSR matrix, ascending."""
+    """The flat indices of a value in a CSR matrix, ascending."""
     rows = np.repeat(np.arange(truth.shape[0]), np.diff(truth.indptr))
     return np.sort((rows * truth.shape[1] + truth.indices)[truth.data == value])

@@ -87,7 +87,7 @@ class Evidence(NamedTuple):
     parts: Array  # each row's fold, under the name that stored evidence has
     scores: Array
     y: Array
-    # By run.
+    # The arrays from here on have an entry for each run of bands.
     unlisted: Array
     shares: Array  # its labels, times the share of the rows that are held out
     floors: Array  # of its thresholds

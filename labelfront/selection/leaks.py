@@ -19,7 +19,7 @@ from labelfront_runtime.views.counts import count_terms
 
 _SAMPLED_BLOCKS, _SAMPLED_ROWS = 8, 8192
 _MOST_NUMBERS = 512  # more columns are words or pixels
-_LEAST_ROWS = 10  # with a label and without it, so that chance cannot make a match
+_LEAST_ROWS = 10  # This many rows with a label, and as many without, rule out a match by chance.
 _MISMATCH = 0.1  # the rows that may disagree, as a share of the label's rarer class
 _LABEL_SETS = 0.8  # the share of rows whose whole set of labels a column must match
 _LABEL_WORDS = 0.4  # the share of a text's words that must match labels, or else it is prose

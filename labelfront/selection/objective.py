@@ -11,9 +11,9 @@ from labelfront_runtime.arrays import Array
 
 F1, FBETA, MCC, ACCURACY, BALANCED_ACCURACY, RECALL_AT_PRECISION = range(6)
 Z_95 = 1.6448536269514722  # the normal quantile of a one-sided 95% bound
-MICRO_WEIGHT = 0.5  # of micro-F1, beside macro-F1's 1
+MICRO_WEIGHT = 0.5  # Micro-F1 has this weight, and macro-F1 a weight of 1.
 
-FEW_POSITIVES = 5  # with fewer, a low threshold that catches one is most likely luck
+FEW_POSITIVES = 5  # With fewer positives, a low threshold that catches one is most likely luck.
 _FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive
 _ROWS_PER_POSITIVE = 6.0  # the rows that any other may be predicted on, unless further ones
 _RICHER = 2.0  # hold this many times their share of its positives,

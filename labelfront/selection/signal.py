@@ -7,7 +7,7 @@ from labelfront.selection.moments import FAR, winsorised
 from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
 
-DEVIATIONS = 2.5  # of chance
+DEVIATIONS = 2.5  # A signal must lie this many standard deviations above chance.
 # Few rows cannot reach that many deviations however clear the label, so a correlation will do too.
 CORRELATION = 0.6
 

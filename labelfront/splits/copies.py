@@ -19,7 +19,7 @@ from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.numbers import select
 
-_IDENTICAL_SHARE = 0.1  # of all rows, that may be identical and still be copies
+_IDENTICAL_SHARE = 0.1  # Identical rows count as copies only up to this share of all rows.
 _NEAR_SHARE, _NEAR_ROWS = 0.025, (5, 20)  # the same for near copies, and its bounds in rows
 _SAMPLED_BLOCKS = 3
 

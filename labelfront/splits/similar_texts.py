@@ -12,7 +12,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.tokens import code_points, mix, tokenize
 
 SIMILAR = 0.7  # the share of their words and pairs of words that near copies have in common
-_END_CHARACTERS = 300  # of a long text, only the start and the end are compared
+_END_CHARACTERS = 300  # Only the start and the end of a long text are compared.
 _LEAST_WORDS, _LEAST_VOCABULARY = 5, 50  # of a distinctive text, and of the texts around it
 _MULTIPLIERS = (mix(np.arange(1, 65, dtype=np.uint64)) | 1).astype(np.uint32)
 

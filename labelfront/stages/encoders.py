@@ -29,7 +29,7 @@ FILES = (GRAPH, TOKENIZER)
 PIECE_ROWS = 512  # encoded by one task
 _ROWS_AT_A_TIME = 8  # between two looks at whether the job is cancelled
 _SAMPLED_BLOCKS, _SAMPLED_ROWS, _SAMPLED_CHARACTERS = 4, 250, 1000  # in which tokens are counted
-_MOST_UNKNOWN = 0.2  # of the tokens, past which a job warns
+_MOST_UNKNOWN = 0.2  # A job warns if a larger share of the tokens is unknown to the encoder.
 
 
 @dataclass(frozen=True)

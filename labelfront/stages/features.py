@@ -26,7 +26,7 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 
 FAN_IN = 6  # summaries in one merge. It is fixed, so that no result depends on the workers
 _MERGE_BYTES = _ENCODER_BYTES = 2**29
-_SAMPLED_PIECES = 8  # of the encoder's vectors, that give their mean and variance
+_SAMPLED_PIECES = 8  # The mean and variance of the encoder's vectors come from this many pieces.
 
 
 @dataclass(frozen=True)

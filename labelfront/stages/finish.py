@@ -36,7 +36,8 @@ from labelfront.stages.tasks import Executor, Held, Task, within_task
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import FILE_NAME
 
-SMALL_SCORES = 2**21  # of the training and the test rows together, up to which one task does all
+# Up to this many scores, training and test rows together, one task does everything.
+SMALL_SCORES = 2**21
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ TASK_SCORES = 2**22  # rows × labels in one task
 # Every run of labels leaves a tile for every run of rows. To keep those few, tasks grow up to here.
 LARGEST_TASK, MANY_TASKS = 2**26, 32
 TASK_LABELS = 2048
-ROW_COST = 16  # in scores: ranking a row's labels
-LISTED_COST = 64  # in scores: a row of which labels list few
+ROW_COST = 16  # Ranking a row's labels costs as much as this many scores.
+LISTED_COST = 64  # Where labels list only a few rows, a row costs as much as this many scores.
 SAMPLED_ROWS, SAMPLED_SCORES = 2**17, 2**25  # that classes' offsets are fitted on
 
 

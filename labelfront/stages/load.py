@@ -17,7 +17,8 @@ from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
-STORE_BYTES_PER_SECOND = 10e6  # of CPU time: shared work that comes faster is not worth storing
+# Shared work that yields more bytes per CPU second than this is not worth storing.
+STORE_BYTES_PER_SECOND = 10e6
 _SHARING = "The work that all labels share"
 
 

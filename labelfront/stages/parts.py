@@ -16,7 +16,7 @@ from labelfront.stages.outputs import name_after
 from labelfront.stages.tasks import Executor, Task
 from labelfront_runtime.arrays import Array
 
-CHECKED_LABELS = 1024  # by one task
+CHECKED_LABELS = 1024  # One task checks this many labels.
 READ_BYTES = 8 * 2**20  # neighbours in a part share a request up to this size
 
 

@@ -28,7 +28,7 @@ BATCH_SECONDS = 0.5  # long beside a round trip and a write, short for a user wh
 SECONDS_PER_WORKER = 0.005  # on a large cluster batches last longer, so that the runner keeps up
 MAX_BATCH = 4096
 GROWTH = 4  # a batch has at most so many times the labels that have been timed
-PIECES = 16  # of a batch that has failed
+PIECES = 16  # A batch that has failed is cut into this many pieces.
 PART_BYTES = 32 * 2**20  # a worker holds about this much of finished labels
 SHARD_SECONDS = 0.015  # the least work per round for which a shard is worth its round trip
 

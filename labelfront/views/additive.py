@@ -12,7 +12,7 @@ from labelfront_runtime.views.numbers import select
 QUANTILES = (0.005, 0.05, 0.2, 0.4, 0.6, 0.8, 0.95, 0.995)
 MOST_COLUMNS = 512  # the fullest get curves
 MOST_VALUES = 2**28  # rows × ramps, where a job names no views
-_MOST_CELLS = 2**22  # of the sample, that are looked at
+_MOST_CELLS = 2**22  # At most this many of the sample's cells are looked at.
 
 
 class Additive(View):

@@ -10,7 +10,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.characters import CharacterMap, ngrams
 
-MOST_NGRAMS = 30_000  # of all columns together: the commonest
+MOST_NGRAMS = 30_000  # Only the commonest n-grams are kept, this many for all columns together.
 MOST_VALUES = 2**24  # in all rows, where a job names no views
 
 

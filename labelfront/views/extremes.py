@@ -14,7 +14,7 @@ from labelfront_runtime.views.numbers import UNBOUNDED, scaled_asinh, select
 # A column's span is the range of its non-zero values, less the outer 1% at each end.
 HEAVY_TAIL = 20  # the span of a heavy tail, in interquartile ranges: a normal one has 3.4
 FENCE = 2  # spans further out, a cell is wild
-MARGIN = 0.1  # of the training range: how far outside it a new value still counts
+MARGIN = 0.1  # New values are clipped this share of the training range beyond its ends.
 BAG_MARGIN = 2  # the same for a word or count, whose range rests on few rows
 _BAG_WILD = 50  # in a bag, only columns that reach this many times the usual size are looked at
 _LEAST_VALUES = 10

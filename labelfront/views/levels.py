@@ -16,10 +16,11 @@ from labelfront_runtime.views.levels import CALENDAR, LevelMap, level_of
 from labelfront_runtime.views.numbers import select
 
 FALSE_ALARMS = 1e-3  # the chance that some quantity is taken for a code too
-_MOST_COLUMNS = 512  # of whole numbers: more are pixels or counts
+_MOST_COLUMNS = 512  # More columns of whole numbers than this are pixels or counts, not codes.
 _STEPS = 15  # that follow a smooth curve closely enough
 _MOST_LABELS = 64  # the commonest are asked
-_LEAST_GAIN = 0.01  # of a label's entropy, that the codes must explain and no trend does
+# Codes must explain this share of a label's entropy, beyond what a trend explains.
+_LEAST_GAIN = 0.01
 _VARIANCES = np.array([[0.1], [1.0], [10.0]])  # that the values' log odds may have, roughly
 
 

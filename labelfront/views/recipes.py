@@ -55,7 +55,7 @@ LINEAR = (
     Recipe(True, 0.3, 0.0, SEPARATION),
     Recipe(True, 0.05, 0.5, SEPARATION),
 )
-# For dense features, none of which means much by itself.
+# These recipes suit dense features, none of which means much by itself.
 SMOOTH = (
     Recipe(True, 0.3, 0.5, EVEN),
     Recipe(True, 1.0, 0.0, EVEN),

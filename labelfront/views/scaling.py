@@ -8,7 +8,7 @@ from labelfront.views.moments import Moments
 from labelfront_runtime.arrays import Array
 
 SPARSE_DENSITY = 0.25  # a column, or a matrix, with fewer non-zero cells than this is sparse
-SPARSE_COLUMNS = 20  # and it takes this many columns to make a sparse matrix, or a bag
+SPARSE_COLUMNS = 20  # It takes at least this many columns to make a sparse matrix or a bag.
 UNIT_TOLERANCE = 10  # a column this many times larger or smaller than its bag has another unit
 MEASURED_SHARE = 0.1  # beside a bag, the most variance of one measured column, over the bag's
 _LEAST_SPREAD = 1e-300

@@ -26,7 +26,7 @@ class Sample:
     """Rows from all over the dataset: every row of a small one."""
 
     block: RawBlock
-    rows: Array  # their places among all rows
+    rows: Array  # their indices among all rows
 
     def take(self, indices: Array) -> "Sample":
         return Sample(_take(self.block, indices), self.rows[indices])

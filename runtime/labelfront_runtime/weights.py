@@ -14,7 +14,7 @@ from scipy import sparse
 from labelfront_runtime.arrays import Array, Matrix, csc
 from labelfront_runtime.errors import InputError
 
-SPARSE_VOTERS = 2**16  # of one sparse table, whose places are uint16
+SPARSE_VOTERS = 2**16  # A sparse table numbers its voters with uint16.
 _SHORT_ROW = 4000  # weights that a row visits, below which rows are best scored together
 _SHORT_RUN = 64  # weights of a feature, below which an index is quicker than slices
 
@@ -44,7 +44,7 @@ def _step(values: Array, bits: int) -> float:
 
 @dataclass(frozen=True)
 class DenseTable:
-    voters: Array  # their places among the model's
+    voters: Array  # their indices among the model's
     bias: Array
     weights: Array  # float32, features × voters
 
@@ -70,7 +70,7 @@ class SparseTable:
     bias: Array
     steps: Array  # float32 per voter
     starts: Array
-    places: Array  # uint16 per entry: its voter's place in the table
+    places: Array  # uint16 per entry: its voter's index in the table, stored under this name
     values: Array  # int8, int16 or float32 per entry
 
     def scores(self, rows: Matrix) -> Array:

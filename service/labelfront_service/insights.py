@@ -144,7 +144,7 @@ def regions(service: Service, job: Row, result: LabelResult) -> Regions:
 
 
 def _largest(values: Array, count: int) -> list[int]:
-    """The places of the largest values above 0, largest first."""
+    """The indices of the largest values above 0, largest first."""
     indices = np.flatnonzero(values > 0)
     if len(indices) > count:
         indices = np.sort(indices[np.argpartition(values[indices], -count)[-count:]])

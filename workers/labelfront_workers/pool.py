@@ -26,7 +26,8 @@ STARVED_SECONDS = 5.0  # a job without any worker then takes one from a job that
 FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
 IDLE_SECONDS = 60.0  # on a shared cluster, an idle worker then gives its CPU back
 MAX_DEMAND = 64  # CPUs asked of the autoscaler beyond those at hand
-FAILED_STARTS = 4  # in a row for each worker, after which jobs fail and stop waiting
+# Once each worker has failed to start this many times in a row, jobs fail and stop waiting.
+FAILED_STARTS = 4
 RESTART_SECONDS = 10.0  # between the attempts from then on
 
 

@@ -10,6 +10,7 @@ import typer
 from labelfront_api.cli import summary
 from labelfront_api.cli.arguments import Json, Options, Url, read_options
 from labelfront_api.cli.terminal import say, say_json, say_table
+from labelfront_runtime.messages import counted
 
 Id = Annotated[str, typer.Argument(metavar="JOB", help="A finished job's id.")]
 
@@ -87,8 +88,8 @@ def compare(
         return
     basis = "all labels"
     if found["basis"] == "common_labels":
-        basis = f"the {summary.counted(found['common_labels'], 'label')} that both jobs have"
-    say(f"On {summary.counted(found['count'], found['rows'] + ' row')} and {basis}", style="bold")
+        basis = f"the {counted(found['common_labels'], 'label')} that both jobs have"
+    say(f"On {counted(found['count'], found['rows'] + ' row')} and {basis}", style="bold")
     for job, duplicates in zip(("first", "second"), found["duplicate_rows"], strict=True):
         if only := found[f"only_{job}"]:
             say(f"Only the {job} job has: {summary.some_of(only)}")

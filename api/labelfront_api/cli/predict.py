@@ -12,8 +12,8 @@ from typing import IO, Annotated, Literal
 import typer
 
 from labelfront_api.cli.arguments import Explain, Scores, TopK
-from labelfront_api.cli.summary import counted
 from labelfront_api.cli.terminal import note
+from labelfront_runtime.messages import counted
 
 
 def predict(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from labelfront_api.cli.terminal import say, say_table
+from labelfront_runtime.messages import counted
 
 Resource = dict[str, Any]
 
@@ -20,10 +21,6 @@ _METRICS = {
     "hamming_loss": "Hamming loss",
     "subset_accuracy": "subset accuracy",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def shape(dataset: Resource) -> str:

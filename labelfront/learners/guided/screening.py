@@ -19,7 +19,8 @@ MOST_LABELS = 12
 FEWEST_ROWS = 2000
 MOST_CELLS = 24_000  # rows × labels
 SAVING = 8  # the trial is run only where the dataset has this many times its rows × labels
-# Of average precision: what a view must perhaps add over all labels, or surely add to one.
+# A view is kept if it may add MEAN_GAIN to the mean average precision of all labels, or surely adds
+# SINGLE_GAIN to that of one.
 MEAN_GAIN, SINGLE_GAIN = 0.002, 0.01
 _LEAST_POSITIVES = 3 * FOLDS
 

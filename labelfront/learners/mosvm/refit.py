@@ -5,7 +5,7 @@ import numpy as np
 from labelfront.cancel import checkpoint
 from labelfront.learners.mosvm.dual import Candidate, Dual
 
-_LEEWAY = 1.5  # by which the count of predicted rows may change
+_MOST_CHANGE = 1.5  # A refit may change the count of predicted rows by at most this factor.
 
 
 def refit(member: Candidate, before: Dual, whole: Dual, threshold: float) -> Candidate | None:
@@ -26,4 +26,4 @@ def refit(member: Candidate, before: Dual, whole: Dual, threshold: float) -> Can
         np.count_nonzero(each.c * (each.outputs[before.rows] + dual.offset(each)) > threshold)
         for each, dual in ((member, before), (now, whole))
     )
-    return now if max(old, new) <= _LEEWAY * min(old, new) + 1 else None
+    return now if max(old, new) <= _MOST_CHANGE * min(old, new) + 1 else None

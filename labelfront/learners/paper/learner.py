@@ -16,7 +16,7 @@ from labelfront_runtime.errors import LimitError, Notice
 
 VALIDATE_EVERY = 10
 COLLAPSED = 1e-3  # radians: candidates this close to each other put the rows in the same bins
-MAX_WEIGHTS = 2**27  # in one generation: 1.5 GiB with its float32 copy
+MAX_WEIGHTS = 2**27  # A generation with this many weights takes 1.5 GiB, with its float32 copy.
 CONVERGENCE_POINTS = 100
 
 

@@ -11,7 +11,7 @@ from labelfront.learners.base import TrainingData
 from labelfront.views.vocabulary import least_rows
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
-LEVELS = 127  # of a posting's value, on either side of 0
+LEVELS = 127  # A posting's value is rounded to this many levels on either side of 0.
 
 
 class Corpus(NamedTuple):

@@ -26,7 +26,7 @@ from labelfront_runtime.errors import Notice
 from labelfront_runtime.weights import rounded
 
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
-LEAST_LOG_ODDS = -6.0  # of a listed row: a probability of a quarter of a percent
+LEAST_LOG_ODDS = -6.0  # Rows are listed down to a probability of a quarter of a percent.
 _SURPRISE = -0.8  # a held-out negative above this score is worth learning from
 
 

@@ -59,7 +59,7 @@ def highest_rows(
     levels, steps = corpus.levels, corpus.steps
     total, found, useful = 1e-30, 0, np.empty(len(features), np.bool_)
     for a in range(len(features)):
-        # Only where some row's value has the weight's sign.
+        # A feature is useful only if some row's value has the weight's sign.
         best = starts[features[a]] if weights[a] > 0 else starts[features[a] + 1] - np.uint64(1)
         useful[a] = weights[a] * levels[best] > 0
         total += useful[a] * weights[a] ** 2

@@ -24,7 +24,7 @@ from labelfront_runtime.views.base import (
 )
 
 WINDOW_TOKENS = 128
-MOST_WINDOWS = 8  # of one text, spread evenly over it
+MOST_WINDOWS = 8  # A text gets at most this many windows, spread evenly over it.
 _WINDOW_CHARACTERS = 2000  # far more than a window's tokens take
 _KEPT_SESSIONS = 2
 _sessions: dict[str, tuple[Any, Any]] = {}

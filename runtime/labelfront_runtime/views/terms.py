@@ -13,7 +13,7 @@ from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import Attribution, Contributor, ViewInput, whole
 from labelfront_runtime.views.counts import Counts, Kind, hash_terms, indices_in
 
-_FEW_ROWS = 256  # for these, a kept dictionary is quicker than a new hash table
+_FEW_ROWS = 256  # For so few rows, a kept dictionary is quicker than a new hash table.
 
 
 def tf_idf(counts: Matrix, weights: Array, length: float) -> Matrix:

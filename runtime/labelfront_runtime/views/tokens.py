@@ -26,7 +26,7 @@ _PATTERNS = {
 }
 _PAGE = 4096
 _BLANK = re.compile("[ \n\t]")
-# By code point, filled a page at a time as texts need them.
+# These tables are indexed by code point, and filled a page at a time as texts need them.
 _kinds, _lower = np.zeros(0x110000, np.uint8), np.zeros(0x110000, np.uint32)
 
 

@@ -14,7 +14,7 @@ from labelfront_runtime.views.tree_bits import WORD_ROWS, TreeBits
 from labelfront_runtime.views.tree_masks import TreeMasks
 
 LEAF = -1
-MOST_LEAVES = 32  # of one tree: a bit each
+MOST_LEAVES = 32  # A tree's leaves are limited, because each takes one bit of a mask.
 _FEW_ROWS = 48  # from here on, a bit for each row is quicker than a bit for each leaf
 _ROWS, _RUN_TREES = 2048, 128  # at a time, so that they stay in the CPU's cache
 

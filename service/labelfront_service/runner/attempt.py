@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-MAX_CLAIMS = 10  # with no progress between them: work that kills its runner must come to an end
+# Work that kills its runner must end, so it gets only this many claims without progress.
+MAX_CLAIMS = 10
 
 
 class Attempt(threading.Thread):

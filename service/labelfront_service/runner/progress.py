@@ -15,7 +15,8 @@ from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 
 PAUSE_SECONDS = 0.1  # after a commit, in which the batches that end gather for the next one
-MOST_LABELS = 10_000  # in one transaction, which must not hold up a heartbeat
+# One transaction records at most this many, so that it cannot hold up a heartbeat.
+MOST_LABELS = 10_000
 
 
 class Recorder:
