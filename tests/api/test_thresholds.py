@@ -63,6 +63,20 @@ def test_a_label_takes_a_probability_and_the_old_job_stays_as_it_was(service, jo
     assert ok(service.http.get(f"/v1/jobs/{job['id']}")) == job
 
 
+def test_a_probability_holds_for_rows_of_known_keys_too(service):
+    frame, risk = rows(0)
+    stores = np.arange(len(frame)) % 60
+    table = frame.assign(store_id=100 + stores, y0=(risk.a + stores % 3 > 1.5).astype(int))
+    content = table.to_csv(index=False).encode()
+    job = service.train(service.dataset(content), params=LINEAR)
+    moved = ok(wish(service, job, y0={"probability": 0.8}))
+    said, chances = predicted(service, moved, content)
+    assert chances.equals(list(predicted(service, job, content))[1])
+    assert (said.y0 == (chances.y0 > 0.8)).all()
+    before, after = (each["metrics"]["validation_known_keys"] for each in (job, moved))
+    assert after["micro_precision"] > before["micro_precision"]
+
+
 def test_of_all_other_labels_those_that_cannot_promise_are_named_in_a_warning(service, job):
     moved = ok(wish(service, job, y0={"metric": "fbeta", "beta": 3}, others=PROMISE))
     (said, _), truth = predicted(service, moved, tagged(1)), pd.read_csv(io.BytesIO(tagged(1)))
