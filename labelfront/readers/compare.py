@@ -65,11 +65,21 @@ def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
     return _meaning(train.reading) == _meaning(test.reading)
 
 
-def _meaning(schema: Schema) -> object:
+def features_of(schema: Schema) -> object:
     columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
+    return columns, schema.width, schema.first_index
+
+
+def lacking(schema: Schema, present: list[str]) -> list[str]:
+    """The schema's features that are not among these columns."""
+    indices = Names(present).match(wanted := schema.feature_names)
+    return [name for name, index in zip(wanted, indices, strict=True) if index is None]
+
+
+def _meaning(schema: Schema) -> object:
     options = [schema.options.get(name) for name in INHERITED]
     labels = schema.labels, schema.label_parents, schema.exclusive
-    return columns, schema.width, schema.first_index, labels, schema.found, options
+    return features_of(schema), labels, schema.found, options
 
 
 def _check_missing(ours: Schema, theirs: Schema) -> None:
@@ -89,9 +99,7 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     ours, theirs = train.reading, test.reading
     if ours.width is None and theirs.width is None:
         present = [column.name for column in theirs.columns] + theirs.label_columns
-        indices = Names(present).match(ours.feature_names)
-        absent = [name for name, at in zip(ours.feature_names, indices, strict=True) if at is None]
-        if absent:
+        if absent := lacking(ours, present):
             raise missing_columns(absent, present)
     elif ours.width is None or theirs.width is None:
         raise InputError(
@@ -105,23 +113,13 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
             f"The training data has {ours.width} features, and the test data {theirs.width}.",
         )
     _check_missing(ours, theirs)
-    known = Spellings(train.labels)
-    counts = zip(test.labels, test.label_counts, strict=True)
-    unknown = Counter(
-        {
-            name: count
-            for name, count in counts
-            if known.place(ours.label_codes.get(name, name)) is None
-        }
-    )
+    known, unknown = Spellings(train.labels), Counter[str]()
+    for name, count in zip(test.labels, test.label_counts, strict=True):
+        if known.place(ours.label_codes.get(name, name)) is None:
+            unknown[name] = count
     if theirs.format == "npz" and test.labels == list(map(str, range(len(train.labels)))):
         unknown.clear()
-    if (
-        test.labels
-        and len(unknown) == len(test.labels)
-        and ours.label_columns
-        and theirs.label_columns
-    ):
+    if ours.label_columns and theirs.label_columns and len(unknown) == len(test.labels) > 0:
         raise InputError(
             "unknown_labels",
             f"The test data has none of the training data's labels: it has {listed(test.labels)}, "

@@ -9,7 +9,6 @@ from typing import Any
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelRequest
 from labelfront_runtime.errors import InputError, Notice
-from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import fold
 from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.schema import Format, InferredFormat, Schema
@@ -111,14 +110,10 @@ class Context:
             raise InputError("unknown_column", message)
 
     def check_columns(self, count: int) -> None:
-        if count > self.limits.columns:
-            raise past_limit(f"The file has {count:,} columns", "columns", self.limits.columns)
+        self.limits.check("columns", count, f"The file has {count:,} columns")
 
     def check_labels(self, count: int) -> None:
-        if count > self.limits.labels:
-            raise past_limit(f"There are {count:,} labels or more", "labels", self.limits.labels)
+        self.limits.check("labels", count, f"There are {count:,} labels or more")
 
     def check_index(self, index: int, where: str) -> None:
-        if index > self.limits.features:
-            what = f"{where} has feature index {index:,}"
-            raise past_limit(what, "features", self.limits.features)
+        self.limits.check("features", index, f"{where} has feature index {index:,}")

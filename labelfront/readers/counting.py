@@ -9,32 +9,35 @@ from scipy import sparse
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.context import Context, Counts
+from labelfront.readers.labels.hierarchy import closure
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, listed, unknown_labels
+from labelfront_runtime.rows.chunk import count_cells
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import mask
 
 
 def checked(blocks: Iterable[RawBlock], schema: Schema, context: Context) -> Iterator[RawBlock]:
-    """The blocks, counted, with `unlabeled_rows` applied."""
+    """The blocks, counted, with the hierarchy and `unlabeled_rows` applied."""
     ignore, totals = _ignores_unlabeled(schema, context), context.counts.totals
-    rows = 0
+    rows, stated = 0, len(schema.labels) - schema.found.implied_labels
+    close = closure(schema, set(schema.labels[stated:]))
     for block in blocks:
         totals["featureless"] += _featureless(block)
         context.counts.missing.update(_missing(block, schema))
         if block.labels is not None:
+            block = replace(block, labels=(labels := close(block.labels)))
             unknown = np.zeros(block.rows, bool) if block.unknown is None else block.unknown
-            totals["unknown"] += int(
-                (block.labels.data < 0).sum() + unknown.sum() * len(schema.labels)
-            )
+            totals["unknown"] += int((labels.data < 0).sum() + unknown.sum() * len(schema.labels))
             # With one label, a row without it is an ordinary negative.
-            bare = (np.diff(block.labels.indptr) == 0) & ~unknown & (len(schema.labels) > 1)
+            bare = (np.diff(labels.indptr) == 0) & ~unknown & (len(schema.labels) > 1)
             if block.unseen is not None:
                 bare &= block.unseen == 0
-            totals["unlabeled"] += int(bare.sum()) * (ignore or not schema.writes_negatives)
+            if ignore or not schema.writes_negatives:
+                totals["unlabeled"] += int(bare.sum())
             if schema.exclusive and not context.like:
-                _check_one_each(block.labels, rows, schema)
+                _check_one_each(labels, rows, schema)
             if ignore:
                 block = replace(block, unknown=unknown | bare)
         rows += block.rows
@@ -101,12 +104,7 @@ def _featureless(block: RawBlock) -> int:
 
 
 def _missing(block: RawBlock, schema: Schema) -> dict[str, int]:
-    numbers = block.numbers
-    if sparse.issparse(numbers):
-        columns = numbers.indices[np.isnan(numbers.data)]
-    else:
-        columns = np.nonzero(np.isnan(numbers))[1]
-    indices, counts = (each.tolist() for each in np.unique(columns, return_counts=True))
-    missing = dict(zip(map(schema.number_name, indices), counts, strict=True))
+    counts = count_cells(block.numbers, np.isnan)
+    missing = {schema.number_name(at): int(counts[at]) for at in np.flatnonzero(counts).tolist()}
     missing |= {name: cells.null_count for name, cells in block.strings.items()}
     return missing | {column.name: 0 for column in schema.columns if column.source}

@@ -12,9 +12,9 @@ from urllib.parse import unquote
 from labelfront.readers.delta import LOG, current_parts
 from labelfront.readers.files import File, LocalFile, Member, Part, content_of
 from labelfront.readers.options import Limits
-from labelfront.readers.source import DAMAGE, damaged
+from labelfront.readers.source import refusing_damage
 from labelfront_runtime.errors import InputError, LimitError
-from labelfront_runtime.messages import listed, past_limit, shown
+from labelfront_runtime.messages import listed, shown
 
 MAX_PARTS = 100_000
 _MAX_MEMBERS = 5_000  # each is found by reading the archive's whole index
@@ -72,12 +72,11 @@ def _committed(names: list[str], files: Mapping[str, File]) -> list[str]:
         folder = marker["folder"]
         begun.add((folder, marker["id"]))
         if marker["state"] == "committed":
-            try:
-                commit = json.loads(content_of(files[marker[0]]))
+            content = content_of(files[marker[0]])
+            with refusing_damage(f"file {shown(marker[0])}", ValueError, TypeError, KeyError):
+                commit = json.loads(content)
                 added |= {folder + name for name in commit["added"]}
                 removed |= {folder + name for name in commit.get("removed", ())}
-            except (ValueError, TypeError, KeyError, RecursionError) as error:
-                raise damaged(f"file {shown(marker[0])}", error) from None
     written = filter(None, map(_WRITTEN.match, names))
     failed = {match.string for match in written if match.groups() in begun} - added
     return sorted(set(names) - failed - removed)
@@ -124,18 +123,15 @@ def unzipped(part: Part, limits: Limits) -> list[Part]:
     with part.file.open() as file:
         if file.read(4) != b"PK\x03\x04":
             return [part]
-        try:
+        with refusing_damage("archive"):
             entries = zipfile.ZipFile(file).infolist()
-        except DAMAGE as error:
-            raise damaged("archive", error) from None
     files = {e.filename: Member(part.file, e.filename, e.file_size) for e in entries}
     names = data_names(files)
     if "xl/workbook.xml" in files or (names and all(name.endswith(".npy") for name in names)):
         return [part]
     if not names and sum(not entry.is_dir() for entry in entries) == 1:
         return [part]
-    if (size := sum(entry.file_size for entry in entries)) > (limit := limits.decompressed_bytes):
-        raise past_limit(f"Unpacked, the archive has {size:,} bytes", "decompressed_bytes", limit)
+    limits.check_unpacked(sum(entry.file_size for entry in entries))
     if len(names) > _MAX_MEMBERS:
         message = f"The archive has more than {_MAX_MEMBERS:,} files. Give their folder by URL."
         raise LimitError("too_many_parts", message)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, field_validator
 
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import shown
+from labelfront_runtime.messages import past_limit, shown
 from labelfront_runtime.names import MAX_COLUMNS
 from labelfront_runtime.schema import Clock, DateOrder, Decimal, Format, Kind
 
@@ -48,6 +48,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     )
     short_rows: bool | None = Field(None, description="Whether rows may lack their last cells.")
     skip_totals: bool = Field(True, description="With false, a last row of totals is data.")
+    fill_merged: bool = Field(True, description="With false, a merged cell is in its top row only.")
     names: Annotated[list[Text], Field(min_length=1)] | None = Field(
         None, description="Column names for a table that has no header."
     )
@@ -55,6 +56,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     decimal: Decimal | None = Field(None, description="The decimal mark.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
     clock: Clock | None = Field(None, description="Whether 4:13 is in hours or in minutes.")
+    utc: bool = Field(False, description="With true, times that have an offset are read in UTC.")
     exact: list[Text] = Field([], description="Columns whose words are taken as they are written.")
     missing: list[Text] = Field([], description="Further spellings of a missing value.")
     label_separator: (
@@ -101,3 +103,11 @@ class Limits(BaseModel, extra="forbid", frozen=True):
     columns: int = Field(MAX_COLUMNS, ge=1, description="Named columns of a table or ARFF file.")
     features: int = Field(2**24, ge=1, lt=2**31 - 1, description="The highest feature index.")
     labels: int = Field(200_000, ge=1)
+
+    def check(self, limit: str, size: int, what: str) -> None:
+        """`what` is a sentence that says what has this size."""
+        if size > getattr(self, limit):
+            raise past_limit(what, limit, getattr(self, limit))
+
+    def check_unpacked(self, size: int) -> None:
+        self.check("decompressed_bytes", size, f"Unpacked, the file has {size:,} bytes or more")

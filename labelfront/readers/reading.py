@@ -19,7 +19,7 @@ from labelfront.readers.detect import detect_format
 from labelfront.readers.files import File, LocalFile, Part
 from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
-from labelfront.readers.labels.hierarchy import closed, with_vocabulary
+from labelfront.readers.labels.hierarchy import with_vocabulary
 from labelfront.readers.labels.items import merged
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.registry import FORMATS
@@ -181,7 +181,7 @@ class Reading:
         context, schema = self._context.fork(), self.reader.schema
         assert schema is not None
         rows = self.reader.convert(segment, context, scratch, f"segment-{number}")
-        blocks = checked(closed(cut_blocks(rows), schema), schema, context)
+        blocks = checked(cut_blocks(rows), schema, context)
         written = store_blocks(blocks, len(schema.labels), out, number * _BLOCKS_PER_SEGMENT)
         return Progress(written, context.notices, context.counts)
 

@@ -3,8 +3,9 @@
 Segments follow from the files alone, so a dataset is the same however many workers read it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import pyarrow as pa
 
@@ -12,7 +13,9 @@ from labelfront.checksums import with_checksum
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.files import Part
-from labelfront.readers.source import Section, Source
+from labelfront.readers.source import Section, Source, naming_part
+
+T = TypeVar("T")
 
 SEGMENT_BYTES = 8 * 2**20
 _LINES_BACK = 10_000
@@ -35,6 +38,16 @@ class Portion:
 
 
 Segment = Sequence[Portion]
+
+
+def read_each(
+    segment: Segment, context: Context, read: Callable[[Source], Iterable[T]]
+) -> Iterator[T]:
+    """What `read` gives for each portion that is not empty."""
+    for portion in segment:
+        with naming_part(portion.index, portion.count):
+            if (source := portion.source(context)).has_format():
+                yield from read(source)
 
 
 def whole(parts: Sequence[Part]) -> list[Portion]:

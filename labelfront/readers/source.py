@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from tempfile import TemporaryFile
 from typing import IO, Any
 
@@ -25,7 +25,6 @@ from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.files import File, Member
 from labelfront_runtime.errors import InputError, ambiguous
-from labelfront_runtime.messages import past_limit
 
 PIECE_BYTES = 4 * 2**20
 _HEAD_BYTES = 2**16
@@ -43,12 +42,19 @@ _ENCODINGS = {
     "Cyrillic Windows": {"encoding": "cp1251"},
 }
 # RuntimeError is how zipfile refuses an encrypted member or an unknown method.
-DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def damaged(what: str, error: Exception) -> InputError:
-    cause = str(error).strip().partition("\n")[0][:200]
-    return InputError("truncated", f"The {what} is truncated or damaged ({cause}).")
+@contextmanager
+def refusing_damage(what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turn what a library raises for a broken file into a refusal."""
+    try:
+        yield
+    except (FileNotFoundError, PermissionError):
+        raise
+    except _DAMAGE + errors as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError("truncated", f"The {what} is truncated or damaged ({cause}).") from None
 
 
 @contextmanager
@@ -156,11 +162,8 @@ class Source:
         """The files within, if it is a zip archive."""
         if not self.head.startswith(b"PK\x03\x04"):
             return []
-        with self.seekable() as file:
-            try:
-                return members(zipfile.ZipFile(file))
-            except DAMAGE as error:
-                raise damaged("archive", error) from None
+        with self.seekable() as file, refusing_damage("archive"):
+            return members(zipfile.ZipFile(file))
 
     @property
     def ends_file(self) -> bool:
@@ -202,46 +205,29 @@ class Source:
         return self._pieces(self.unpacked(min(PIECE_BYTES, 4 * _HEAD_BYTES)), 1)
 
     def _pieces(self, parts: Iterator[bytes], line: int) -> Iterator[Piece]:
-        for data in self._whole_lines(self._utf8(parts, line)):
-            if b"\r" in data:
-                data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            yield Piece(data, line)
-            line += data.count(b"\n")
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
+        held = bytearray()
+        for part in chain(parts, [b""]):
+            try:
+                text = decoder.decode(part, final=not part)
+                data = (text if line > 1 or held else text.removeprefix("\ufeff")).encode()
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    line += error.object.count(b"\n", 0, error.start)
+                cause = f"is not {self.encoding} text. Name its encoding, or save as UTF-8."
+                raise ambiguous("bad_encoding", f"Line {line} {cause}", _ENCODINGS) from None
+            if len(held) + len(data) > self.context.limits.line_bytes:
+                self.check_length(max(map(len, (held + data).split(b"\n"))))
+            if end := data.rfind(b"\n") + 1:
+                yield Piece(b"".join([held, data[:end]]), line)
+                line, held = line + data.count(b"\n"), bytearray()
+            held += data[end:]
+        if held:
+            yield Piece(bytes(held) + b"\n", line)
 
     def check_length(self, length: int) -> None:
-        limit = self.context.limits.line_bytes
-        if length > limit:
-            raise past_limit(f"A line or record has {length:,} bytes or more", "line_bytes", limit)
-
-    def _whole_lines(self, parts: Iterator[bytes]) -> Iterator[bytes]:
-        held: list[bytes] = []
-        size = 0
-        for part in parts:
-            size += len(part)
-            # A carriage return at the very end may be half of a line end.
-            end = max(part.rfind(b"\n"), part.rfind(b"\r", 0, -1)) + 1
-            if size > self.context.limits.line_bytes:
-                lines = b"".join([*held, part]).splitlines()
-                self.check_length(max(map(len, lines)))
-            if end:
-                data, held = b"".join([*held, part[:end]]), [part[end:]]
-                size = len(part) - end
-                yield data
-            else:
-                held.append(part)
-        if size:
-            yield b"".join([*held, b"\n"])
-
-    def _utf8(self, parts: Iterator[bytes], line: int) -> Iterator[bytes]:
-        try:
-            for text in codecs.iterdecode(parts, self.encoding):
-                yield (text if line > 1 else text.removeprefix("\ufeff")).encode()
-                line += text.count("\n")
-        except UnicodeError as error:
-            if isinstance(error, UnicodeDecodeError):
-                line += error.object.count(b"\n", 0, error.start)
-            cause = f"Line {line} is not {self.encoding} text. Name its encoding, or save as UTF-8."
-            raise ambiguous("bad_encoding", cause, _ENCODINGS) from None
+        what = f"A line or record has {length:,} bytes or more"
+        self.context.limits.check("line_bytes", length, what)
 
     def _within(self, section: Section) -> Iterator[bytes]:
         size = section.stop - section.start
@@ -258,21 +244,13 @@ class Source:
 
     def unpacked(self, size: int) -> Iterator[bytes]:
         """The whole file, so many bytes at a time."""
-        limit, total = self.context.limits.decompressed_bytes, 0
-        with ExitStack() as stack:
-            try:
-                stream = _unpack(stack.enter_context(self.file.open()), stack)
-                while data := stream.read(size):
-                    checkpoint()
-                    total += len(data)
-                    if total > limit:
-                        what = f"Unpacked, the file has {total:,} bytes or more"
-                        raise past_limit(what, "decompressed_bytes", limit)
-                    yield data
-            except (FileNotFoundError, PermissionError):
-                raise
-            except DAMAGE as error:
-                raise damaged("compressed file", error) from None
+        total = 0
+        with ExitStack() as stack, refusing_damage("compressed file"):
+            stream = _unpack(stack.enter_context(self.file.open()), stack)
+            while data := stream.read(size):
+                checkpoint()
+                self.context.limits.check_unpacked(total := total + len(data))
+                yield data
 
 
 def _unpack(file: IO[bytes], stack: ExitStack) -> Any:

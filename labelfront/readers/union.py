@@ -3,7 +3,7 @@
 A label that one of them never names is unknown in its rows, unless what it does name settles it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +12,13 @@ from scipy import sparse
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
-from labelfront.readers.compare import with_labels_of
-from labelfront.readers.labels.hierarchy import close, parent_matrix, top_down
+from labelfront.readers.compare import features_of, lacking, with_labels_of
+from labelfront.readers.labels.hierarchy import closure, top_down
+from labelfront.readers.labels.truth import incidence, truth_of
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import counted, listed, past_limit, shown
-from labelfront_runtime.names import Names
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
 
@@ -111,18 +111,17 @@ def unknown_labels(parts: Sequence[Part], union: Schema) -> Array:
         places, counts = label_places(part.info.labels, union), part.info.label_counts
         named[index, places[part.named]] = 1
         mix[index, places] = np.array(counts) / max(sum(counts), 1)
-    if union.label_parents:
-        named = close(sparse.csr_array(named), parent_matrix(union)).toarray()
+    named = closure(union, ())(sparse.csr_array(named)).toarray()
     if not union.exclusive:
         return np.asarray(named == 0)
-    alike = np.array([np.minimum(own, mix).sum(axis=1) >= _ALIKE for own in mix])
+    alike = np.array([np.minimum(each, mix).sum(axis=1) >= _ALIKE for each in mix])
     return np.asarray((named == 0) & (alike @ named > 0))
 
 
-def reading_for(own: Schema, union: Schema) -> Schema | None:
+def reading_for(part: Schema, union: Schema) -> Schema | None:
     """How to read a part again, with the union's features. None if it was read so already."""
-    wanted = with_labels_of(own, union)
-    return None if own.format == "npz" or _features(wanted) == _features(own) else wanted
+    wanted = with_labels_of(part, union)
+    return None if part.format == "npz" or _features(wanted) == _features(part) else wanted
 
 
 def united_blocks(
@@ -133,16 +132,13 @@ def united_blocks(
     `named` marks some of the part's labels, and `absent` its `unknown_labels` among the union's.
     """
     places, width = label_places(dataset.info.labels, union)[named], len(union.labels)
-    entries = (np.ones(len(places), bool), (np.flatnonzero(named), places))
-    spread = sparse.csr_array(entries, shape=(len(named), width))
-    implied, everywhere = ~np.isin(np.arange(width), places), sparse.csr_array(absent[None])
-    edges = parent_matrix(union) if union.label_parents else None
+    spread = incidence(np.flatnonzero(named), places, (len(named), width))
+    close = closure(union, set(np.delete(np.array(union.labels, object), places)))
+    everywhere = sparse.csr_array(absent[None])
     for index in blocks:
         block = dataset.block(index, labels=False)
-        own, unlabelled = dataset.known_labels(index)
-        positive, unknown = (own > 0) @ spread, (own < 0) @ spread
-        labels = positive.astype(np.int8) - (unknown > positive).astype(np.int8)
-        labels = labels if edges is None else close(labels, edges, implied)
+        given, unlabelled = dataset.known_labels(index)
+        labels = close(truth_of((given > 0) @ spread, (given < 0) @ spread))
         labels -= (sparse.csr_array(~unlabelled[:, None]) @ everywhere).astype(np.int8)
         nulls = pa.nulls(block.rows, pa.string())
         ids = {name: block.ids.get(name, nulls) for name in union.names("id")}
@@ -155,9 +151,8 @@ def label_places(labels: list[str], union: Schema) -> Array:
 
 
 def _features(schema: Schema) -> object:
-    columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
     found = schema.found.model_dump(exclude={"delimiter", "names", "under_header", "group_column"})
-    return columns, schema.width, schema.first_index, found, schema.options.get("missing")
+    return features_of(schema), found, schema.options.get("missing")
 
 
 def _common_features(parts: Sequence[Part]) -> Schema:
@@ -170,9 +165,9 @@ def _common_features(parts: Sequence[Part]) -> Schema:
     for part, schema in zip(parts[1:], schemas[1:], strict=True):
         if schema.width != first.width:
             cause = f"{parts[0].id} has {_shape(first)}, and {part.id} has {_shape(schema)}"
-        elif names := _lacking(schema, first):
+        elif names := lacking(first, [column.name for column in schema.columns]):
             cause = f"{part.id} lacks {listed(names)}, which {parts[0].id} has"
-        elif names := _lacking(first, schema):
+        elif names := lacking(schema, [column.name for column in first.columns]):
             cause = f"{part.id} has {listed(names)}, which {parts[0].id} lacks"
         else:
             continue
@@ -197,12 +192,6 @@ def _shape(schema: Schema) -> str:
     return "named columns" if schema.width is None else counted(schema.width, "numbered feature")
 
 
-def _lacking(schema: Schema, other: Schema) -> list[str]:
-    wanted = other.feature_names
-    places = Names(column.name for column in schema.columns).match(wanted)
-    return [name for name, place in zip(wanted, places, strict=True) if place is None]
-
-
 def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
     """Further rows are read as the first part was, so the labels are in the order of its reader."""
     schemas = [part.info.reading for part in parts]
@@ -218,13 +207,16 @@ def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
             both = [*parents.get(usual[child], []), *map(usual.__getitem__, above)]
             parents[usual[child]] = list(dict.fromkeys(both))
     top_down(parents)
-    classes = _all_classes(first, schemas)
+    classes = {
+        column: [*dict.fromkeys(n for each in schemas for n in each.found.classes.get(column, ()))]
+        for column in first.found.classes
+    }
     leading = [f"{column}={name}" for column, names in classes.items() for name in names]
-    own = first.label_columns
-    labels = list(dict.fromkeys([*first.labels[: len(own)], *leading, *labels]))
+    flags = first.label_columns
+    labels = list(dict.fromkeys([*first.labels[: len(flags)], *leading, *labels]))
     labels.sort(key=lambda name: name not in stated)
-    if own and first.tag_column is None:
-        own = own + labels[len(own) : len(stated)]
+    if flags and first.tag_column is None:
+        flags = flags + labels[len(flags) : len(stated)]
     codes = {code: name for each in schemas[::-1] for code, name in each.label_codes.items()}
     if first.format == "libsvm":  # its reader takes the codes in the labels' order
         numbers = {name: code for code, name in codes.items()}
@@ -234,14 +226,5 @@ def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
     for field in ("label_titles", "label_synonyms"):
         update[field] = {k: v for each in schemas[::-1] for k, v in getattr(each, field).items()}
     exclusive = all(part.has_classes for part in parts) and len(labels) > 1 and not parents
-    rest = {"own_columns": own or None, "exclusive": exclusive}
+    rest = {"own_columns": flags or None, "exclusive": exclusive}
     return first.model_copy(update=update | rest | {"found": first.found.model_copy(update=found)})
-
-
-def _all_classes(first: Schema, schemas: Sequence[Schema]) -> Mapping[str, list[str]]:
-    return {
-        column: list(
-            dict.fromkeys(n for each in schemas for n in each.found.classes.get(column, ()))
-        )
-        for column in first.found.classes
-    }

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy import sparse
 
+from labelfront.readers.labels.truth import with_ancestors
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions, Ranked
 
@@ -25,8 +25,7 @@ def closed(truth: Any, decisions: Decisions) -> Any:
     """`truth`, in which the ancestors of a true label are true too."""
     if not decisions.hierarchical:
         return truth
-    implied = ((truth > 0) @ decisions.below.T).astype(np.int8)
-    return sparse.csr_array(truth - truth.multiply(implied) + implied)
+    return with_ancestors(truth, decisions.below.T)
 
 
 def columns(ranked: Ranked, truth: Any, names: Any, unknown: Array | None = None) -> dict[str, Any]:

@@ -35,9 +35,7 @@ class Batches:
             held.append(batch)
             rows, size = rows + batch.num_rows, size + _decoded_size(batch)
             if 2 * rows > _ROWS or 2 * size > _BYTES:
-                if (total := total + size) > (limit := limits.decompressed_bytes):
-                    what = f"Unpacked, the file has {total:,} bytes or more"
-                    raise past_limit(what, "decompressed_bytes", limit)
+                limits.check_unpacked(total := total + size)
                 yield pa.concat_batches(held) if len(held) > 1 else held[0]
                 held, rows, size = [], 0, 0
         if held:

@@ -14,9 +14,8 @@ from labelfront.readers import segments
 from labelfront.readers.context import Context
 from labelfront.readers.formats.batches import Batches
 from labelfront.readers.formats.class_names import class_names, with_names
-from labelfront.readers.source import Section, Source, damaged
+from labelfront.readers.source import Section, Source, refusing_damage
 from labelfront.readers.table import Declared
-from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import tidy
 from labelfront_runtime.rows.arrow import batch_chunks
 from labelfront_runtime.rows.chunk import Chunk
@@ -82,11 +81,11 @@ def sections(source: Source, scratch: Store, name: str) -> list[Section]:
 
 @contextmanager
 def _open(source: Source) -> Iterator[Batches]:
-    with source.seekable() as file:
-        try:
-            yield Batches(file)
-        except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise damaged("Parquet file", error) from None
+    with (
+        source.seekable() as file,
+        refusing_damage("Parquet file", pa.ArrowException, UnicodeError),
+    ):
+        yield Batches(file)
 
 
 def _size(group: Any) -> int:
@@ -95,9 +94,8 @@ def _size(group: Any) -> int:
 
 def _check_size(metadata: Any, context: Context) -> None:
     context.check_columns(metadata.num_columns)
-    size = sum(_size(metadata.row_group(group)) for group in range(metadata.num_row_groups))
-    if size > (limit := context.limits.decompressed_bytes):
-        raise past_limit(f"Unpacked, the file has {size:,} bytes", "decompressed_bytes", limit)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    context.limits.check_unpacked(sum(map(_size, groups)))
 
 
 def _pandas_index(schema: Any) -> list[str]:

@@ -11,11 +11,11 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from labelfront.readers.options import Limits
-from labelfront.readers.source import DAMAGE, Source, damaged, members
+from labelfront.readers.source import Source, members, refusing_damage
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import BLOCK_ROWS
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import listed, past_limit, shown
+from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.rows.matrices import number_matrix, rows_per_chunk
 
 _FEATURES = ("x", "features", "x_train", "x_test", "data", "arr_0")
@@ -29,11 +29,8 @@ def recognises(source: Source) -> bool:
 
 @contextmanager
 def open_npz(source: Source) -> Iterator["Npz"]:
-    with source.seekable() as file:
-        try:
-            yield Npz(zipfile.ZipFile(file), source.context.limits)
-        except DAMAGE as error:
-            raise damaged("npz file", error) from None
+    with source.seekable() as file, refusing_damage("npz file"):
+        yield Npz(zipfile.ZipFile(file), source.context.limits)
 
 
 class Npz:
@@ -45,9 +42,7 @@ class Npz:
     def __init__(self, archive: zipfile.ZipFile, limits: Limits) -> None:
         self._archive, self._limits = archive, limits
         self._members = {name.removesuffix(".npy").lower(): name for name in members(archive)}
-        size = sum(member.file_size for member in archive.infolist())
-        if size > (limit := limits.decompressed_bytes):
-            raise past_limit(f"Unpacked, the file has {size:,} bytes", "decompressed_bytes", limit)
+        limits.check_unpacked(sum(member.file_size for member in archive.infolist()))
 
     def find(self, *names: str) -> str | None:
         for name in map(str.lower, names):
@@ -79,17 +74,13 @@ class Npz:
         if len(shape) != 2 or not all(type(size) is int and size >= 0 for size in shape):
             message = f"The array {shown(name)} must have rows and columns, and has shape {shape}."
             raise InputError("bad_shape", message)
-        if 8 * shape[0] > (limit := self._limits.array_bytes):
-            raise past_limit(f"The matrix has {shape[0]:,} rows of 8 bytes", "array_bytes", limit)
+        self._limits.check("array_bytes", 8 * shape[0], f"There are {shape[0]:,} rows of 8 bytes")
         return shape[0], shape[1]
 
     def array(self, name: str) -> Array:
         with self._open(name) as (stream, shape, fortran, dtype):
-            size, limit = math.prod(shape) * dtype.itemsize, self._limits.array_bytes
-            if size > limit:
-                raise past_limit(
-                    f"The array {shown(name)} has {size:,} bytes", "array_bytes", limit
-                )
+            size = math.prod(shape) * dtype.itemsize
+            self._limits.check("array_bytes", size, f"The array {shown(name)} has {size:,} bytes")
             values = np.frombuffer(stream.read(size), dtype)
             return values.reshape(shape, order="F" if fortran else "C")
 
@@ -98,8 +89,7 @@ class Npz:
         if name in self._members:
             return self.array(name)
         shape = self.shape(name)
-        if shape[1] > (limit := self._limits.features):
-            raise past_limit(f"The matrix has {shape[1]:,} columns", "features", limit)
+        self._limits.check("features", shape[1], f"The matrix has {shape[1]:,} columns")
         parts = ("format", "data", "indices", "indptr", "row", "col", "coords")
         has = {p: self.array(key) for p in parts if (key := self._part(name, p)) in self._members}
         try:
@@ -138,12 +128,10 @@ class Npz:
     def _open(self, name: str) -> Iterator[tuple[IO[bytes], tuple[int, ...], bool, Any]]:
         member = self._archive.getinfo(self._members[name])
         with self._archive.open(member) as stream:
-            try:
+            with refusing_damage("npz file", ValueError, SyntaxError):
                 first = npy.read_magic(stream) == (1, 0)
                 read = npy.read_array_header_1_0 if first else npy.read_array_header_2_0
                 shape, fortran, dtype = read(stream)
-            except (ValueError, SyntaxError) as error:
-                raise damaged("npz file", error) from None
             if dtype.hasobject:
                 raise InputError(
                     "pickle",
@@ -151,11 +139,7 @@ class Npz:
                     "Save a sparse matrix X as X_data, X_indices, X_indptr and X_shape, and text "
                     "with dtype=str.",
                 )
-            size = math.prod(shape) * dtype.itemsize
-            if (
-                min(shape, default=0) < 0
-                or not dtype.itemsize
-                or size > member.file_size - stream.tell()
-            ):
-                raise damaged("npz file", ValueError(f"{member.filename} is too short"))
+            size, left = math.prod(shape) * dtype.itemsize, member.file_size - stream.tell()
+            if min(shape, default=0) < 0 or not dtype.itemsize or size > left:
+                raise EOFError(f"{member.filename} is too short")
             yield stream, shape, fortran, dtype

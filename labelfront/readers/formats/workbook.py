@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVis
 from labelfront.readers.formats.grid import data_rows
 from labelfront.readers.formats.header import SAMPLE_ROWS, find_header, has_known_name
 from labelfront.readers.formats.workbook_size import check_size
-from labelfront.readers.source import DAMAGE, PIECE_BYTES, Source, damaged
+from labelfront.readers.source import PIECE_BYTES, Source, refusing_damage
 from labelfront.readers.table import Declared
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
@@ -35,13 +35,10 @@ def lines_of(source: Source) -> list[str]:
 
 @contextmanager
 def _opened(source: Source) -> Iterator[Any]:
-    with source.seekable() as file:
-        try:
-            check_size(file, source.context.limits.workbook_bytes)
-            file.seek(0)
-            yield CalamineWorkbook.from_filelike(file)
-        except (*DAMAGE, CalamineError, ExpatError) as error:
-            raise damaged("workbook", error) from None
+    with source.seekable() as file, refusing_damage("workbook", CalamineError, ExpatError):
+        check_size(file, source.context.limits)
+        file.seek(0)
+        yield CalamineWorkbook.from_filelike(file)
 
 
 class Workbook:
@@ -58,12 +55,17 @@ class Workbook:
         self._start = list(rows)[header.start - 1] + 1 if header.start else next(iter(rows))
 
     def chunks(self) -> Iterator[Chunk]:
-        if _merged(self._sheet, self._start):
-            self._context.warn("merged_cells", "A cell merged over several rows counts for each.")
-        return data_rows(self._chunks(), self._context)
+        context = self._context
+        rows: Iterator[list[Any]] = islice(_rows(self._sheet), self._start, None)
+        fills = context.options.fill_merged and context.trained.fill_merged
+        if fills and _merged(self._sheet, self._start):
+            message = "A cell merged over several rows counts for each."
+            context.warn("merged_cells", f"{message} The option `fill_merged` turns that off.")
+            rows = _filled_rows(self._sheet, self._start)
+        return data_rows(self._chunks(rows), context)
 
-    def _chunks(self) -> Iterator[Chunk]:
-        rows, start = _filled_rows(self._sheet, self._start), self._start + 1
+    def _chunks(self, rows: Iterator[list[Any]]) -> Iterator[Chunk]:
+        start = self._start + 1
         while batch := _batch(rows, rows_per_chunk(len(self._names))):
             columns = map(column_of, zip(*batch, strict=True))
             lines = start + np.arange(len(batch))

@@ -8,20 +8,19 @@ from typing import IO, Any
 from xml.parsers import expat
 
 from labelfront.cancel import checkpoint
+from labelfront.readers.options import Limits
 from labelfront.readers.source import PIECE_BYTES
-from labelfront_runtime.messages import past_limit
 
 _CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^>]*?\s)?r=["']([A-Za-z]+)(\d{1,12})["'][^>]*(?<!/)>""")
 _BYTES_PER_CELL = 32
 
 
-def check_size(file: IO[bytes], limit: int) -> None:
+def check_size(file: IO[bytes], limits: Limits) -> None:
     """Calamine holds the whole rectangle that a sheet's cells span, however few they are, and a
     copy of a shared string for each cell that has it."""
     archive = zipfile.ZipFile(file)
     size = sum(member.file_size for member in archive.infolist())
-    if size > limit:
-        raise past_limit(f"Unpacked, the workbook has {size:,} bytes", "workbook_bytes", limit)
+    limits.check("workbook_bytes", size, f"Unpacked, the workbook has {size:,} bytes")
     lengths = array("q")  # of the shared strings
     for name in archive.namelist():
         if re.search(r"(?i)sharedstrings[^/]*\.xml$", name):
@@ -31,14 +30,11 @@ def check_size(file: IO[bytes], limit: int) -> None:
     longest = max(lengths, default=0)
     for name in archive.namelist():
         rows, columns, values = _extent(archive.open(name))
-        if (
-            values * longest > limit
-            and (size := _shared_bytes(archive.open(name), lengths)) > limit
-        ):
-            raise past_limit(f"A sheet has {size:,} bytes of text", "workbook_bytes", limit)
-        if rows * columns * _BYTES_PER_CELL > limit:
-            what = f"A sheet spans {rows:,} rows and {columns:,} columns, at 32 bytes a cell"
-            raise past_limit(what, "workbook_bytes", limit)
+        if values * longest > limits.workbook_bytes:
+            size = _shared_bytes(archive.open(name), lengths)
+            limits.check("workbook_bytes", size, f"A sheet has {size:,} bytes of text")
+        what = f"A sheet spans {rows:,} rows and {columns:,} columns, at 32 bytes a cell"
+        limits.check("workbook_bytes", rows * columns * _BYTES_PER_CELL, what)
 
 
 def _extent(xml: IO[bytes]) -> tuple[int, int, int]:

@@ -1,17 +1,13 @@
 """A vocabulary's titles and synonyms, and labels that imply their parents."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import numpy as np
-from scipy import sparse
-
 from labelfront.readers.context import Context
+from labelfront.readers.labels.truth import incidence, with_ancestors
 from labelfront.readers.request import LabelRequest
-from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import ancestry
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
 from labelfront_runtime.schema import Schema
@@ -91,38 +87,20 @@ def _with_parents(schema: Schema, parents: Parents, context: Context) -> Schema:
     return schema.model_copy(update=update | {"exclusive": schema.exclusive and not label_parents})
 
 
-def closed(blocks: Iterable[RawBlock], schema: Schema) -> Iterator[RawBlock]:
-    """The blocks, in which a row that has a label also has all labels above it."""
-    edges = parent_matrix(schema) if schema.label_parents else None
-    implied = np.arange(len(schema.labels))[::-1] < schema.found.implied_labels
-    for block in blocks:
-        if edges is None or block.labels is None:
-            yield block
-        else:
-            yield replace(block, labels=close(block.labels, edges, implied))
+def closure(schema: Schema, implied: Collection[str]) -> Callable[[Any], Any]:
+    """What gives each row all labels above those that it has.
 
+    The `implied` labels are known only by their children, and are unknown if one of those is.
+    """
+    labels, parents = schema.labels, schema.label_parents
+    if not parents:
+        return lambda truth: truth
+    implied_parents = {name: [p for p in above if p in implied] for name, above in parents.items()}
+    pairs = (ancestry(labels, each).T for each in (parents, implied_parents))
+    above, unknown_above = (incidence(*each, shape=(len(labels), len(labels))) for each in pairs)
 
-def parent_matrix(schema: Schema) -> Any:
-    """Labels × labels: true where the column's label is a parent of the row's."""
-    indices = {name: index for index, name in enumerate(schema.labels)}
-    pairs = [(indices[c], indices[p]) for c, above in schema.label_parents.items() for p in above]
-    entries = (np.ones(len(pairs), bool), tuple(np.array(pairs, np.int32).T))
-    return sparse.csr_array(entries, shape=(len(indices), len(indices)))
+    def close(truth: Any) -> Any:
+        truth.resize(truth.shape[0], len(labels))  # LIBSVM rows lack the implied labels.
+        return with_ancestors(truth, above, unknown_above)
 
-
-def close(given: Any, edges: Any, implied: Array | None = None) -> Any:
-    """The labels that `implied` marks are known only by their children, and unknown if one is."""
-    truth = given.copy()
-    truth.resize(truth.shape[0], edges.shape[0])
-    positive, unknown = _upwards(truth > 0, edges), truth < 0
-    if implied is not None and unknown.nnz:
-        unknown = _upwards(unknown, sparse.csr_array(edges.multiply(implied)))
-    return positive.astype(np.int8) - (unknown > positive).astype(np.int8)
-
-
-def _upwards(marked: Any, edges: Any) -> Any:
-    new = marked
-    while new.nnz:
-        new = (new @ edges) > marked
-        marked = marked + new
-    return marked
+    return close

@@ -18,6 +18,7 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset, write_blocks
 from labelfront.readers.context import Context
 from labelfront.readers.labels.reader import answered
+from labelfront.readers.labels.truth import incidence, truth_of
 from labelfront.readers.tables.column_names import has_key_name
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, cut_blocks, unknown_in
@@ -72,11 +73,10 @@ def merged(
         "set the option `exclusive` to true.",
     )
     owners = np.argsort(np.argsort(firsts))[items]
-    members = sparse.csr_array((np.ones(len(items), bool), (owners, np.arange(len(items)))))
+    members = incidence(owners, np.arange(len(items)), (len(firsts), len(items)))
+    truth = truth_of(members @ (truth > 0), members @ (truth < 0))
     unseen = members @ np.concatenate(list(map(dataset.unseen_labels, range(len(known)))))
-    blocks = _first_rows(
-        dataset, np.isin(np.arange(len(items)), firsts), _joined(members, truth), unseen
-    )
+    blocks = _first_rows(dataset, np.isin(np.arange(len(items)), firsts), truth, unseen)
     return write_blocks(cut_blocks(blocks), schema, folder, first)
 
 
@@ -163,9 +163,3 @@ def _with_answers(schema: Schema) -> Schema:
     found = schema.found.model_copy(update={"answer_column": schema.labels[0]})
     update = {"labels": schema.labels[1:], "own_columns": None, "found": found}
     return schema.model_copy(update=update)
-
-
-def _joined(members: Any, truth: Any) -> Any:
-    """A label that any of an item's rows has. Else it is unknown if it is so in any of them."""
-    positive, unknown = members @ (truth > 0), members @ (truth < 0)
-    return positive.astype(np.int8) - (unknown > positive).astype(np.int8)

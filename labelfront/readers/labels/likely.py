@@ -58,6 +58,6 @@ def _likely(chunk: Chunk) -> tuple[list[str], list[str]]:
         flagged[index] = len(cells) and not np.isnan(flag_values(cells, {})).any()
         tags = Counter(re.findall(r"""[^,;|'"\[\]\s][^,;|'"\[\]]*""", "|".join(cells)))
         repeat = sum(tag.count(" ") for tag in tags) < 2 * len(tags) and not seldom_repeats(tags)
-        if not flagged[index] and (repeat or index in named):
+        if cells and not flagged[index] and (repeat or index in named):
             found.append(re.sub(r"\[\d+\]$", "", written_name(chunk.names[index])))
     return [chunk.names[index] for index in np.flatnonzero(flagged)], list(dict.fromkeys(found))

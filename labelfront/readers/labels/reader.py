@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.readers.context import Context
 from labelfront.readers.labels.flags import BLANKS, as_truth, column_values, flag_value, read_flags
-from labelfront.readers.labels.tags import Splitter, tag_cells, whole_number
+from labelfront.readers.labels.tags import Splitter, Tags, tag_cells, whole_number
+from labelfront.readers.labels.truth import incidence
 from labelfront.readers.request import LabelRequest
 from labelfront.readers.table import Declared
 from labelfront_runtime.arrays import Array
@@ -20,7 +22,7 @@ from labelfront_runtime.messages import listed
 from labelfront_runtime.names import Names, stem, written_name
 from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.schema import Schema
-from labelfront_runtime.values.words import MISSING, Spellings
+from labelfront_runtime.values.words import MISSING, Spellings, mask
 
 _SEPARATORS = ("|", ";", ",", "\n")  # These hold for a schema that stores none.
 
@@ -158,26 +160,25 @@ class _TagReader:
         columns = columns or [pa.repeat(absent, chunk.rows)]
         coded = pa.concat_arrays(columns).dictionary_encode()
         codes = coded.indices.to_numpy().reshape(len(columns), -1)
-        cells = coded.dictionary.to_pylist()
-        tags = [[] if cell in self._blanks else self._splitter.split(cell)[0] for cell in cells]
+        cells = coded.dictionary
+        tags = self._splitter.split(pc.if_else(_among(cells, self._blanks), "", cells))
         if self._schema.found.tag_vector:
             labels = self._vectors(tags, codes[0], chunk)
             unseen = np.zeros(chunk.rows, np.int32)
         else:
             labels, unseen = self._named(tags, codes)
-        unknown = np.array([cell in self._unknown for cell in cells], bool)[codes].any(axis=0)
+        unknown = _among(cells, self._unknown)[codes].any(axis=0)
         unknown &= np.diff(labels.indptr) == 0
-        if self._needs_class and "" in cells:
-            empty = (codes == cells.index("")).all(axis=0)
+        if self._needs_class:
+            empty = _among(cells, {""})[codes].all(axis=0)
             self._context.counts.totals["classless"] += int(empty.sum())
             unknown |= empty
         return labels, unknown, unseen
 
-    def _named(self, tags: list[list[str]], codes: Array) -> tuple[Any, Array]:
+    def _named(self, tags: Tags, codes: Array) -> tuple[Any, Array]:
         """Each row's labels, and how many of its tags are no label."""
-        names = list(dict.fromkeys(chain.from_iterable(tags)))
-        numbers = {name: number for number, name in enumerate(names)}
-        cell_tags = _incidence([[numbers[tag] for tag in each] for each in tags], len(names))
+        names = tags.names
+        cell_tags = incidence(tags.cells, tags.codes, (len(tags.is_list), len(names)))
         row_tags = sum((cell_tags[column] for column in codes[1:]), cell_tags[codes[0]])
         found = list(map(self._labels_of, names))
         with_parents = self._schema.found.unseen_parents
@@ -185,7 +186,9 @@ class _TagReader:
         unseen = row_tags[:, new]
         totals = zip(new, unseen.sum(axis=0).tolist(), strict=True)
         self._context.counts.strangers.update({names[n]: total for n, total in totals})
-        return (row_tags @ _incidence(found, self._width)).astype(np.int8), np.diff(unseen.indptr)
+        owners = np.repeat(np.arange(len(names)), np.fromiter(map(len, found), int))
+        named = incidence(owners, np.fromiter(chain(*found), int), (len(names), self._width))
+        return (row_tags @ named).astype(np.int8), np.diff(unseen.indptr)
 
     def _labels_of(self, tag: str) -> list[int]:
         found = self._find([tag]) or self._find(self._schema.found.unseen_parents.get(tag, []))
@@ -204,23 +207,20 @@ class _TagReader:
             indices.append(find(code) if index is None else index)
         return [index for index in indices if index is not None]
 
-    def _vectors(self, tags: list[list[str]], codes: Array, chunk: Chunk) -> Any:
+    def _vectors(self, tags: Tags, codes: Array, chunk: Chunk) -> Any:
         """Each cell that is not blank has a value for each label, in order."""
         width = self._width - self._schema.found.implied_labels
-        truth = np.zeros((len(tags), self._width), np.int8)
-        minus_one_is_no = self._schema.found.minus_one == "no"
-        for code in compress(range(len(tags)), tags):
-            values = np.array([flag_value(tag.rstrip(".")) for tag in tags[code]])
-            if len(values) != width or np.isnan(values).any():
-                row, column = int((codes == code).argmax()), self.indices(chunk.names)[0]
-                cause = f"is not a list of {width} zeros and ones, one for each label."
-                raise chunk.refuse("bad_label_value", row, column, cause)
-            truth[code, :width] = as_truth(values, minus_one_is_no=minus_one_is_no)
+        values = np.array([flag_value(name.rstrip(".")) for name in tags.names])[tags.codes]
+        lengths = np.bincount(tags.cells, minlength=len(tags.is_list))
+        if len(wrong := tags.cells[np.isnan(values) | (lengths != width)[tags.cells]]):
+            row, column = int(np.isin(codes, wrong).argmax()), self.indices(chunk.names)[0]
+            cause = f"is not a list of {width} zeros and ones, one for each label."
+            raise chunk.refuse("bad_label_value", row, column, cause)
+        truth = np.zeros((len(lengths), self._width), np.int8)
+        values = as_truth(values, minus_one_is_no=self._schema.found.minus_one == "no")
+        truth[tags.cells, np.arange(len(values)) % width] = values
         return sparse.csr_array(truth)[codes]
 
 
-def _incidence(rows: list[list[int]], width: int) -> Any:
-    """A boolean matrix in which each row has these columns."""
-    columns = np.fromiter(chain.from_iterable(rows), np.int32)
-    owners = np.repeat(np.arange(len(rows), dtype=np.int32), list(map(len, rows)))
-    return sparse.csr_array((np.ones(len(columns), bool), (owners, columns)), (len(rows), width))
+def _among(cells: Any, words: set[str]) -> Array:
+    return mask(pc.is_in(cells, pa.array(words, pa.string())))

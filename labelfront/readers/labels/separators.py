@@ -10,7 +10,10 @@ import string
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from html.entities import name2codepoint
 from itertools import islice
+
+import pyarrow as pa
 
 from labelfront.readers.labels.tags import IN_BRACKETS, Splitter, any_of
 from labelfront.readers.options import SPACE_NAMES, ReadOptions
@@ -24,6 +27,7 @@ _INSIDE_WORDS = set("-_.'’")
 _ANGLED = re.compile(r"<[^<>\0]+>")
 # Numbers, hashtags and URIs hold no space, so a space can only stand between two of them.
 _SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|[a-z]+:(?!.*[,;|][a-z]+:).*[^,;|]")
+_HTML_ENTITY = re.compile(rf"&(?:#\d+|#x[\da-fA-F]+|apos|{'|'.join(name2codepoint)});")
 _EXAMINED = 20_000
 
 
@@ -59,7 +63,7 @@ def find_splitter(
     separators = _separators(bare, column, names, classes=classes)
     splitter = Splitter(separators, names | _names_with_commas(bare), options)
     # `[bug]` is no list if it also stands in `[bug], [ui]`.
-    tags = {tag for cell in bare for tag in splitter.split(cell)[0]} if lists else ()
+    tags = splitter.split(pa.array(list(bare), pa.string())).names if lists else ()
     return Splitter(separators, splitter.whole.union(tags), options)
 
 
@@ -79,6 +83,8 @@ def _separators(
     repeat = counted.total() > 1.5 * len(counted)
     if not used:
         return [*([] if classes else _other_separator(cells, column, names, repeat)), *USUAL]
+    if entity := _HTML_ENTITY.search(text):
+        raise _refusal(column, entity[0], [[mark for mark in used if mark != ";"], used])
     _check_longer(used[0], cells, column)
     found = used[:1]
     for mark in used[1:]:
@@ -88,11 +94,12 @@ def _separators(
             found.append(mark)
         elif any(explained) or not _is_punctuation(parts, mark):
             raise _refusal(column, next(iter(parts.joined)), [found, [mark], [*found, mark]])
-    parts = _Parts(cells if _PUNCTUATION.search(text) else (), found, names)
-    if _is_punctuation(parts, found[0]) and (classes or (repeat and _keep_their_positions(parts))):
-        if not classes:
-            raise _refusal(column, next(iter(parts.joined)), [found, []])
+    parts = _Parts(cells if "," in found or _PUNCTUATION.search(text) else (), found, names)
+    in_phrases = _is_punctuation(parts, found[0])
+    if in_phrases and classes:
         found = []
+    elif repeat and (in_phrases or _qualifies_classes(parts)) and _keep_their_positions(parts):
+        raise _refusal(column, next(iter(parts.joined)), [found, []])
     return [mark for mark in USUAL if mark in found or mark not in used]
 
 
@@ -101,6 +108,14 @@ def _is_punctuation(parts: _Parts, mark: str) -> bool:
     return bool(parts.joined) and all(
         mark not in _PUNCTUATION.sub("", cell) and re.search(r"[^\d\s,;]", cell)
         for cell in parts.joined
+    )
+
+
+def _qualifies_classes(parts: _Parts) -> bool:
+    """As in `Yes` and `Yes,partly`: what follows the mark is a word that never stands alone."""
+    pairs = parts.joined.values()
+    return any(each[0] in parts.alone for each in pairs) and all(
+        len(each) == 2 and each[1] not in parts.alone and each[1][0].isalpha() for each in pairs
     )
 
 

@@ -1,21 +1,20 @@
 """A first pass over the label columns. It only counts, so pieces of a file can be joined."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from labelfront.readers.context import Context
 from labelfront.readers.labels.flags import BLANKS, are_numbers, flag_value, is_fraction
 from labelfront.readers.labels.separators import find_splitter
 from labelfront.readers.labels.tags import BRACKETED, Splitter, tag_cells
-from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelFile
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.messages import past_limit
 from labelfront_runtime.rows.chunk import Chunk, count_cells
 from labelfront_runtime.values.words import MISSING, SPACE, mask, trimmed
 
@@ -26,7 +25,7 @@ _KEPT_CELLS = 200_000
 class TagCounts:
     """A column's cells, counted, and once they are `split`, their tags."""
 
-    def __init__(self, column: str, options: ReadOptions, names: Sequence[str], limit: int):
+    def __init__(self, column: str, names: Sequence[str], context: Context) -> None:
         self.column = column
         self.cells: Counter[str] = Counter()
         self.tags: Counter[str] = Counter()
@@ -35,7 +34,7 @@ class TagCounts:
         self.splitter: Splitter | None = None
         self.joined = self.lists = 0
         self.vector_lengths: set[int] = set()
-        self.options, self._names, self._limit = options, names, limit
+        self.options, self._names, self._context = context.options, names, context
 
     def filled(self) -> Counter[str]:
         """The cells that hold a value, in lower case."""
@@ -65,30 +64,27 @@ class TagCounts:
             self.skipped[cell] += self.cells.pop(cell, 0)
         if self.splitter is None:
             self.splitter = find_splitter(self.cells, self.column, set(self._names), self.options)
-        totals: defaultdict[str, int] = defaultdict(int)
-        for cell, count in self.cells.items():
-            tags, is_list = self.splitter.split(cell)
-            for tag in tags:
-                totals[tag] += count
-            self.joined += len(tags) > 1
-            self.lists += is_list
-            is_vector = len(tags) > (1 if is_list else 2) and all(map(_is_bit, tags))
-            self.vector_lengths.add(len(tags) if is_vector else 0)
-            if is_list and len(tags) == 1 and BRACKETED.fullmatch(cell):
-                self.tidied.add(cell)
-        self.tags.update(totals)
+        tags = self.splitter.split(pa.array(list(self.cells), pa.string()))
+        totals = np.bincount(tags.codes, np.fromiter(self.cells.values(), float)[tags.cells])
+        self.tags.update(dict(zip(tags.names, map(int, totals), strict=True)))
+        lengths = np.bincount(tags.cells, minlength=len(self.cells))
+        self.joined += int((lengths > 1).sum())
+        self.lists += int(tags.is_list.sum())
+        self.tidied.update(
+            filter(BRACKETED.fullmatch, compress(self.cells, tags.is_list & (lengths == 1)))
+        )
+        is_vector = lengths > np.where(tags.is_list, 1, 2)
+        is_vector[tags.cells[~np.fromiter(map(_is_bit, tags.names), bool)[tags.codes]]] = False
+        self.vector_lengths.update(np.unique(np.where(is_vector, lengths, 0)).tolist())
         self.cells = Counter()
-        if len(self.tags) > self._limit:
-            raise past_limit(f"There are {len(self.tags):,} labels or more", "labels", self._limit)
+        self._context.check_labels(len(self.tags))
         return self.splitter.separators
 
 
-@lru_cache(maxsize=1024)
 def _is_bit(tag: str) -> bool:
     """Whether it may stand in a list such as [0, 1, 0]."""
-    return (tag.lower() in ("true", "false") or not tag.isalpha()) and flag_value(
-        tag.rstrip(".")
-    ) <= 1
+    is_word = tag.isalpha() and tag.lower() not in ("true", "false")
+    return not is_word and flag_value(tag.rstrip(".")) <= 1
 
 
 class LabelSurvey:
@@ -98,14 +94,13 @@ class LabelSurvey:
     of `numbers`. All other cells are in `words`. `echoes` counts the rows with one word twice.
     """
 
-    def __init__(
-        self, columns: list[str], options: ReadOptions, file: LabelFile | None, limits: Limits
-    ) -> None:
+    def __init__(self, columns: list[str], file: LabelFile | None, context: Context) -> None:
         self.columns = columns
         self.rows = self.echoes = 0
         self.numbers = np.zeros((4, len(columns)), np.int64)
         self.words: dict[str, TagCounts] = {}
-        self._options, self._limit = options, limits.labels
+        # A survey travels between processes, so it leaves the label file's contents behind.
+        self._options, self._context = context.options, Context(context.options, context.limits)
         self._names = file.names if file else []
 
     def add(self, chunk: Chunk) -> None:
@@ -138,7 +133,7 @@ class LabelSurvey:
 
     def counts(self, column: str) -> TagCounts:
         if column not in self.words:
-            self.words[column] = TagCounts(column, self._options, self._names, self._limit)
+            self.words[column] = TagCounts(column, self._names, self._context)
         return self.words[column]
 
 

@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from labelfront.readers.labels.lists import LIST_START, list_items
 from labelfront.readers.options import ReadOptions
+from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.chunk import Chunk
-from labelfront_runtime.values.words import SPACE, composed, trimmed
+from labelfront_runtime.values.words import composed, mask, matches, trimmed
 
 IN_BRACKETS = re.compile("[(（][^()（）\0]*[,;|，、；][^()（）\0]*[)）]")
 BRACKETED = re.compile(r"""[\[{][^\d'",][^'",]*[\]}]""")
@@ -25,7 +30,7 @@ def tag_cells(chunk: Chunk, index: int, *, exact: bool) -> Any:
 
 
 def any_of(separators: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(map(re.escape, separators)) or "(?!)")
+    return re.compile("|".join(map(re.escape, separators)) or r"\b\B")
 
 
 def whole_number(name: str) -> str:
@@ -37,6 +42,16 @@ def whole_number(name: str) -> str:
 def label_order(name: str) -> tuple[bool, int, str]:
     """Numbers by their size, then words."""
     return (False, len(name), name) if name.isdecimal() else (True, 0, name)
+
+
+@dataclass(frozen=True)
+class Tags:
+    """The tags of some cells. Each is `names[code]`, and `cells` has the index of its cell."""
+
+    names: list[str]
+    codes: Array
+    cells: Array
+    is_list: Array  # for each cell
 
 
 class Splitter:
@@ -52,7 +67,6 @@ class Splitter:
         self.separators = list(separators if given is None else given)
         self._options, self._between = options, any_of(self.separators)
         self.whole = {n for n in names if LIST_START.match(n) or self._between.search(n)}
-        self._has_joined_names = any(map(self._between.search, self.whole))
 
     def listed(self, cell: str) -> list[str] | None:
         """A cell's items, if it is written as a list."""
@@ -63,20 +77,34 @@ class Splitter:
             return None
         return list_items(cell, options.label_key)
 
-    def split(self, cell: str) -> tuple[list[str], bool]:
-        """The tags of a cell that `tag_cells` gave, and whether it is written as a list."""
-        parts = self.listed(cell)
-        is_list = parts is not None
-        if parts is None:
-            parts = self._between.split(cell)
-            if cell and (len(parts) == 1 or cell in self.whole):
-                return [cell], False
-            if self._has_joined_names or "(" in cell or "（" in cell:
-                parts = self._split_carefully(cell)
-        return [tag for part in parts if (tag := part.strip(SPACE))], is_list
+    def split(self, cells: Any) -> Tags:
+        """Arrow cuts at the separators, and Python reads what may hold a list or a whole name."""
+        special = matches(cells, rf"^(?:{LIST_START.pattern})|[(（]") | bool(self.whole)
+        written = cells.filter(special).to_pylist()
+        lists = list(map(self.listed, written))
+        read = [
+            self._split_carefully(cell) if items is None else items
+            for cell, items in zip(written, lists, strict=True)
+        ]
+        cut = pc.split_pattern_regex(cells.filter(~special), self._between.pattern)
+        try:
+            parts = pa.concat_arrays([cut, pa.array(read, cut.type)])
+        except UnicodeEncodeError as error:
+            raise InputError("bad_name", f"The tag {error.object!r} is not valid text.") from None
+        owners = np.argsort(special, kind="stable")[pc.list_parent_indices(parts).to_numpy()]
+        is_list = special.copy()
+        is_list[special] = [items is not None for items in lists]
+        # A cell of one tag keeps the spaces that `tag_cells` left it.
+        joined = (is_list | (np.bincount(owners, minlength=len(cells)) > 1))[owners]
+        tags = pc.if_else(joined, trimmed(parts.flatten(), ()), parts.flatten())
+        filled = mask(pc.not_equal(tags, ""))
+        coded = tags.filter(filled).dictionary_encode()
+        return Tags(coded.dictionary.to_pylist(), coded.indices.to_numpy(), owners[filled], is_list)
 
     def _split_carefully(self, cell: str) -> list[str]:
         """Not in brackets, and not in a known name, of which the longest is taken."""
+        if cell in self.whole:
+            return [cell]
         bare = cell
         if self._options.label_separator is None:
             bare = IN_BRACKETS.sub(lambda found: "\0" * len(found[0]), cell)

@@ -11,8 +11,8 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.formats.libsvm import Header, Libsvm, Rows
-from labelfront.readers.segments import Segment
-from labelfront.readers.source import naming_part
+from labelfront.readers.segments import Segment, read_each
+from labelfront.readers.source import Source
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
@@ -57,13 +57,11 @@ class LibsvmReader:
 
 
 def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[Rows]:
-    for portion in segment:
-        source = portion.source(context)
-        reader = Libsvm(source)
-        with naming_part(portion.index, portion.count):
-            if source.has_format():
-                yield from reader.chunks()
-        headers += filter(None, [reader.header])
+    def read(source: Source) -> Iterator[Rows]:
+        yield from (reader := Libsvm(source)).chunks()
+        headers.extend(filter(None, [reader.header]))
+
+    return read_each(segment, context, read)
 
 
 class _Extent:

@@ -1,7 +1,7 @@
 """npz files as a dataset."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,35 +12,24 @@ from labelfront.dataset.matrices import label_matrix
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
 from labelfront.readers.formats.npz import Npz, open_npz
-from labelfront.readers.labels.arrays import read_array
-from labelfront.readers.labels.tags import label_order
-from labelfront.readers.segments import Segment
-from labelfront.readers.source import Source, naming_part
+from labelfront.readers.labels.layout import label_schema
+from labelfront.readers.labels.reader import LabelReader
+from labelfront.readers.labels.survey import LabelSurvey
+from labelfront.readers.request import LabelFile
+from labelfront.readers.segments import Segment, read_each
+from labelfront.readers.source import Source
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock
+from labelfront_runtime.block import RawBlock, unknown_in
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import shown
 from labelfront_runtime.names import Names, check_names, tidy
-from labelfront_runtime.schema import Schema
-from labelfront_runtime.values.words import as_strings
+from labelfront_runtime.rows.chunk import Chunk
+from labelfront_runtime.schema import InferredFormat, Schema
 
 
-@dataclass
-class _Arrays:
-    """The last file's width, all files' labels, and whether `labels` chooses among those."""
+class _Files(list[Schema]):
+    """The width and the labels of each file."""
 
-    width: int | None = None
-    names: dict[str, None] = field(default_factory=dict)
-    classes: bool = True
-    chosen: bool = False
-    separators: list[str] | None = None
-
-    def merge(self, later: "_Arrays") -> None:
-        if later.width is not None:
-            self.width, self.chosen = later.width, later.chosen
-        self.separators = self.separators or later.separators
-        self.names |= later.names
-        self.classes &= later.classes
+    merge = list.extend
 
 
 class NpzReader:
@@ -51,54 +40,51 @@ class NpzReader:
             message = f"The training data is {like.format}, with columns that an array cannot hold."
             raise InputError("format_mismatch", message)
 
-    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> _Arrays:
-        arrays, patterns = _Arrays(), context.request.patterns
-        for portion in segment:
-            with naming_part(portion.index, portion.count):
-                if not (source := portion.source(context)).has_format():
-                    continue
-                with open_npz(source) as npz:
-                    context.check_index(width := npz.shape(npz.features)[1], "X")
-                    if (found := _labels(npz, context)) is None:
-                        message = f"The file has no array Y of labels. {npz.contents}"
-                        raise InputError("no_labels", message)
-                    held = found[0]
-                    chosen = bool(patterns) and npz.find(*patterns) is None
-                    arrays.merge(
-                        _Arrays(
-                            width,
-                            dict.fromkeys(held.labels),
-                            held.exclusive,
-                            chosen,
-                            held.found.tag_separators,
-                        )
-                    )
-        return arrays
+    def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> _Files:
+        return _Files(read_each(segment, context, _described))
 
-    def settle(self, survey: _Arrays, context: Context) -> None:
-        if not survey.width:
+    def settle(self, survey: _Files, context: Context) -> None:
+        if not (survey and (last := survey[-1]).width):
             raise InputError("no_features", "X has no columns.")
-        labels = list(survey.names)
-        if survey.chosen:
-            labels = context.request.select(Names(labels), "array or label")
-        exclusive = survey.classes and len(labels) == len(survey.names)
-        self.schema = Schema(
-            format="npz",
-            width=survey.width,
-            labels=labels,
-            exclusive=exclusive,
-            labels_given=context.request.given if survey.chosen else None,
-        )
-        self.schema.found.tag_separators = survey.separators if not survey.chosen else None
+        labels = names = list(dict.fromkeys(name for each in survey for name in each.labels))
+        if last.labels_given:
+            labels = context.request.select(Names(names), "array or label")
+        exclusive = len(labels) == len(names) and all(each.exclusive for each in survey)
+        self.schema = last.model_copy(update={"labels": labels, "exclusive": exclusive})
 
     def convert(
         self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
-        assert self.schema is not None
-        for portion in segment:
-            with naming_part(portion.index, portion.count):
-                if (source := portion.source(context)).has_format():
-                    yield from _blocks(source, self.schema, context)
+        return read_each(segment, context, self._blocks)
+
+    def _blocks(self, source: Source) -> Iterator[RawBlock]:
+        schema, context = self.schema, source.context
+        assert schema is not None
+        with open_npz(source) as npz:
+            width = npz.shape(npz.features)[1]
+            if width != schema.number_count:
+                message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
+                raise InputError("missing_column", message)
+            found = None if context.predicting else _labels(npz, context)
+            truth, start = found and _in_order(*found, schema, context), 0
+            for X in npz.chunks(npz.features):
+                rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
+                labels, unseen = (each[rows] for each in truth) if truth else (None, None)
+                yield RawBlock(X, labels=labels, unseen=unseen)
+
+
+def _described(source: Source) -> Iterator[Schema]:
+    """`labels_given` is set where `labels` chooses among the labels, and names no array."""
+    context, request = source.context, source.context.request
+    with open_npz(source) as npz:
+        context.check_index(width := npz.shape(npz.features)[1], "X")
+        if (found := _labels(npz, context)) is None:
+            raise InputError("no_labels", f"The file has no array Y of labels. {npz.contents}")
+        given = request.given if request.patterns and not npz.find(*request.patterns) else None
+    held = found[0]
+    schema = Schema(format="npz", width=width, labels=held.labels, exclusive=held.exclusive)
+    schema.found.tag_separators = None if given else held.found.tag_separators
+    yield schema.model_copy(update={"labels_given": given})
 
 
 def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
@@ -110,18 +96,19 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
     names = context.request.file.names if context.request.file else None
     if names is None and npz.find("label_names"):
         names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]
-    if _needs_reading(Y, names):
+    if Y.ndim == 1 and not _is_one_label(Y, names):
+        file = LabelFile(names, numbered=True) if names and names[1:] else None
+        _check_shape(npz, Y[:, None], ["label"])
+        return _as_table(Y[:, None], ["label"], file, context)
+    if not sparse.issparse(Y) and Y.size and Y.ndim in (1, 2):
         table = Y.reshape(len(Y), -1)
-        columns = names or (["label"] if Y.ndim == 1 else list(map(str, range(table.shape[1]))))
-        _check_shape(npz, table, columns)
-        held, labels, unseen = read_array(table, columns, context)
-        # Otherwise `yes` and `no` are classes.
-        if held.tag_column or Y.ndim > 1 or Y.dtype.kind == "f" or (Y == "").any():
-            return held, labels, unseen
-    if classes := Y.ndim == 1 and not _is_one_label(Y, names):
-        names, Y = _classes(Y, names)
-    elif not sparse.issparse(Y) and Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
-        Y = np.maximum(Y, 0)
+        has_fractions = Y.dtype.kind == "f" and ((Y > 0) & (Y < 1)).any() and not (Y > 1).any()
+        if has_fractions or Y.dtype.kind in "US":
+            columns = names or (["label"] if Y.ndim == 1 else list(map(str, range(Y.shape[1]))))
+            _check_shape(npz, table, columns)
+            return _as_table(table, columns, None, context)
+        if Y.dtype.kind in "if" and (Y == -1).any() and not (Y == 0).any():
+            Y = np.maximum(Y, 0)
     Y = label_matrix(Y)
     context.check_labels(Y.shape[1])
     if names is None:
@@ -130,20 +117,25 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
         names = like.labels if like and same else [str(each) for each in range(Y.shape[1])]
     check_names(names, "label")
     _check_shape(npz, Y, names)
-    return Schema(format="npz", labels=names, exclusive=classes), Y, np.zeros(Y.shape[0], np.int32)
+    return Schema(format="npz", labels=names), Y, np.zeros(Y.shape[0], np.int32)
 
 
-def _needs_reading(Y: Any, names: list[str] | None) -> bool:
-    """Whether it holds words, fractions, or classes with gaps. A list of classes settles those."""
-    if sparse.issparse(Y) or not Y.size or Y.ndim not in (1, 2):
-        return False
-    if Y.dtype.kind in "US":
-        return Y.ndim == 2 or not names
-    if Y.dtype.kind not in "if" or (Y.ndim == 1 and names and len(names) > 1):
-        return False
-    if ((Y > 0) & (Y < 1)).any():
-        return not (Y > 1).any()
-    return Y.ndim == 1 and not names and (Y > 1).any() and not (Y >= 0).all()
+def _as_table(
+    Y: Array, columns: list[str], file: LabelFile | None, context: Context
+) -> tuple[Schema, Any, Array]:
+    """Classes, words and fractions are read as the same cells of a table would be."""
+    Y = Y.astype(str) if Y.dtype.kind == "S" else Y.astype(Y.dtype.newbyteorder("="))
+    cells = {index: pa.array(column, from_pandas=True) for index, column in enumerate(Y.T)}
+    chunk, like = Chunk(columns, 1 + np.arange(len(Y)), cells, unit="Row"), context.like
+    if like and like.found.tag_separators is not None and not file:
+        tags = {"tag_column": columns[0], "more_tag_columns": columns[1:], "own_columns": None}
+        schema = like.model_copy(update=tags)
+    else:
+        survey = LabelSurvey(columns, file, context)
+        survey.add(chunk)
+        schema = label_schema(survey, "npz", file, replace(context, found=InferredFormat()))
+    labels, unknown, unseen = LabelReader(schema, context).read(chunk)
+    return schema, unknown_in(labels, unknown), unseen
 
 
 def _check_shape(npz: Npz, Y: Any, names: list[str]) -> None:
@@ -153,45 +145,13 @@ def _check_shape(npz: Npz, Y: Any, names: list[str]) -> None:
 
 
 def _is_one_label(y: Any, names: list[str] | None) -> bool:
-    if y.dtype.kind not in "biuf" or (names and len(names) > 1):
+    """Whether a vector says yes or no, perhaps by fractions, and holds no classes."""
+    if y.dtype.kind not in "biufUS" or (y.dtype.kind == "f" and (y % 1 > 0).any() and y.max() > 1):
+        raise InputError("bad_label_value", "Y must hold classes, or 0 and 1 for each label.")
+    if y.dtype.kind in "US" or (names and len(names) > 1):
         return False
-    values = set(np.unique(y[~np.isnan(y)]).tolist())
-    return values <= {0, 1} or values <= {-1, 1}
-
-
-def _classes(y: Any, names: list[str] | None) -> tuple[list[str], Any]:
-    if y.dtype.kind not in "iufUS" or (y.dtype.kind == "f" and (y != np.rint(y)).any()):
-        raise InputError(
-            "bad_label_value", "Y must hold classes, or a column of 0 and 1 per label."
-        )
-    values, codes = np.unique(y, return_inverse=True)
-    classes = [tidy(each) for each in as_strings(pa.array(values.tolist())).to_pylist()]
-    known = names or sorted(set(classes), key=label_order)
-    places = {name: place for place, name in enumerate(known)}
-    if names and y.dtype.kind not in "US":
-        places = {str(place): place for place in range(len(names))}
-    if strangers := [name for name in classes if name not in places]:
-        raise InputError("unknown_label", f"The class {shown(strangers[0])} in Y has no name.")
-    columns = np.array([places[name] for name in classes], int)[codes]
-    entries = (np.ones(len(y), np.int8), columns, np.arange(len(y) + 1))
-    return known, sparse.csr_array(entries, shape=(len(y), len(known)))
-
-
-def _blocks(source: Source, schema: Schema, context: Context) -> Iterator[RawBlock]:
-    with open_npz(source) as npz:
-        width = npz.shape(npz.features)[1]
-        if width != schema.number_count:
-            message = f"X has {width:,} columns, where {schema.number_count:,} are expected."
-            raise InputError("missing_column", message)
-        found = None if context.predicting else _labels(npz, context)
-        Y, unseen = (None, None) if found is None else _in_order(*found, schema, context)
-        start = 0
-        for X in npz.chunks(npz.features):
-            rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
-            if Y is None or unseen is None:
-                yield RawBlock(X)
-            else:
-                yield RawBlock(X, labels=Y[rows], unseen=unseen[rows])
+    values = np.unique(y[~np.isnan(y)])
+    return bool(((values >= 0) & (values <= 1)).all()) or set(values.tolist()) <= {-1, 1}
 
 
 def _in_order(

@@ -89,7 +89,7 @@ def _number_format(name: str, profile: Profile, survey: Survey, context: Context
     largest = max(profile.bare.max(initial=0) if profile.cells else 0, survey.largest.get(name, 0))
     if unit == "%" and 2 * count >= profile.numbers + survey.plain[name]:
         fields["unit"] = unit
-        if len(sizes := profile.percents):
+        if len(sizes := profile.with_unit):
             whole = is_whole(sizes)
             fields["percents"] = Percents(smallest=sizes.min(), largest=sizes.max(), whole=whole)
     # A workbook keeps 250% as 2.5.
@@ -97,6 +97,15 @@ def _number_format(name: str, profile: Profile, survey: Survey, context: Context
         fields["fractions"] = bool(unit) or name in survey.fractional or not is_whole(profile.bare)
     elif unit and (2 * count >= profile.numbers or unit == "%" or currency(unit)):
         fields["unit"] = unit
+        sizes = profile.with_unit
+        is_measure = unit != "%" and not currency(unit) and not profile.multipliers
+        unlike = largest and len(sizes) and not sizes.min() / 10 <= largest <= 10 * sizes.max()
+        if unlike and is_measure and name not in context.options.columns:
+            cause = f"Column {shown(name)} is in {unit}, and its {largest:g} has no unit."
+            kinds = {f"All numbers are in {unit}": "number", "Read it as a category": "category"}
+            raise ambiguous(
+                "bad_number", cause, {d: {"columns": {name: k}} for d, k in kinds.items()}
+            )
     return fields
 
 
@@ -105,7 +114,8 @@ def _date_format(name: str, profile: Profile, context: Context) -> Fields:
     cells = sorted(profile.values)
     dates = parse_dates(pa.array(cells, pa.string()))
     offsets, counts = np.unique(dates.offsets[~np.isnan(dates.offsets)], return_counts=True)
-    fields: Fields = {"utc_offset": int(offsets[counts.argmax()]) if len(offsets) else 0}
+    is_local = len(offsets) and not context.options.utc
+    fields: Fields = {"utc_offset": int(offsets[counts.argmax()]) if is_local else 0}
     if context.options.date_order:
         return fields
     no_dmy, no_mdy = np.isnan(dates.dmy) & dates.valid, np.isnan(dates.mdy) & dates.valid

@@ -45,8 +45,8 @@ class Profile:
     short_clocks: int = 0
     long_clocks: int = 0
     multipliers: bool = False
-    percents: Array = field(default_factory=lambda: np.zeros(0))  # their sizes, other than 0
-    bare: Array = field(default_factory=lambda: np.zeros(0))  # those of numbers with no unit
+    with_unit: Array = field(default_factory=lambda: np.zeros(0))  # their sizes, other than 0
+    bare: Array = field(default_factory=lambda: np.zeros(0))  # the sizes of the other numbers
     units: Counter[str] = field(default_factory=Counter)
     values: Counter[str] = field(default_factory=Counter)
 
@@ -82,7 +82,7 @@ def is_whole(numbers: Array) -> bool:
 
 def _add_units(profile: Profile, sizes: Array, units: Array, counts: Array, plain: int) -> None:
     sized = np.isfinite(sizes) & (sizes > 0)
-    profile.percents, profile.bare = sizes[sized & (units == "%")], sizes[sized & (units == "")]
+    profile.with_unit, profile.bare = sizes[sized & (units != "")], sizes[sized & (units == "")]
     given = (units != "") & ~np.isnan(sizes)
     for unit, count in zip(units[given], counts[given].tolist(), strict=True):
         profile.units[unit] += round(count)

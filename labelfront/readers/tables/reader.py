@@ -81,7 +81,7 @@ class TableReader:
         assert self._first is not None
         choice = self._choice
         columns = Survey(context.options.missing, self._declared.coded)
-        labels = LabelSurvey(choice.columns, choice.options, choice.file, context.limits)
+        labels = LabelSurvey(choice.columns, choice.file, replace(context, options=choice.options))
         skipped = set(choice.columns)
         parts = self._parts(segment, context, name)
         room = self._room - sum(each.kept_bytes for each in self._kept.values())

@@ -47,6 +47,7 @@ _EITHER_SCALE = "is ambiguous in a column of percentages, where 0.5 may be 50%. 
 _EITHER_ORDER = "is ambiguous: the order of day and month is not known."
 _DECIMALS = {"Decimal point": {"decimal": "."}, "Decimal comma": {"decimal": ","}}
 _FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
+_BARE_NUMBER = r"^[-+]?[\d.,' ]+([eE][-+]?\d+)?$"
 _FIRST_NUMBER = r"^(?:[<>≤≥~= \p{Sc}]|\pL+ )*(?P<number>-?\d+(?:,\d+)*(?:\.\d+)?)"
 # With these, a comma before three digits is for thousands.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
@@ -210,6 +211,9 @@ class FeatureReader:
         if (others := ~dates.valid & mask(cells.is_valid())).any():
             mark = self._marks(chunk, np.array([index]), [name])[0, 0]
             numbers = parse_numbers(cells.filter(others)).values(mark or None)
+            numbers[~matches(cells.filter(others), _BARE_NUMBER)] = np.nan
+            if self._dialect.training:  # A stray 0 or 12 is no day in the year 1900.
+                numbers[np.abs(numbers) < 1000] = np.nan
             with np.errstate(invalid="ignore"):
                 values[others] = numbered_dates(numbers)
         faults = {

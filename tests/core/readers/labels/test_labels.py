@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -133,7 +134,8 @@ def test_one_tag_column_in_any_spelling(pair):
 @given(st.lists(st.text("ab ,;|'\"\\[]é日😀", min_size=1).filter(lambda tag: tag == tag.strip())))
 def test_printed_lists_are_read_back(tags):
     for cell in (json.dumps(tags), repr(tags), str(np.array(tags, str))):
-        assert Splitter(",;|", (), ReadOptions()).split(cell) == (tags, True)
+        found = Splitter(",;|", (), ReadOptions()).split(pa.array([cell]))
+    assert ([found.names[code] for code in found.codes], found.is_list.tolist()) == (tags, [True])
 
 
 def test_the_separator_option():

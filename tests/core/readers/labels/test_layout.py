@@ -245,7 +245,7 @@ def test_surveys_of_pieces_give_the_schema_of_the_whole(monkeypatch, kept):
     monkeypatch.setattr("labelfront.readers.labels.survey._KEPT_CELLS", kept)
     context, surveys = Context(ReadOptions(), Limits()), []
     for cells in (["a", "b", "a;b"], ["c;b", "b", "c"], ["d;a"]):
-        survey = LabelSurvey(["t"], context.options, None, context.limits)
+        survey = LabelSurvey(["t"], None, context)
         survey.add(Chunk(["t"], np.arange(len(cells)), {0: pa.array(cells)}))
         surveys.append(pickle.loads(pickle.dumps(survey)))
     for later in surveys[1:]:
