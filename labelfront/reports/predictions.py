@@ -48,10 +48,15 @@ class Scored:
     ranked: Ranked  # each row's best labels and its predicted ones
     evaluation: Evaluation
     predictions: Predictions
+    listed: Matrix = None  # the raw scores that the scorer's `floors` ask for
 
 
 class BlockScorer:
-    """`group` names the column that relates rows, and `training` has the training rows' hashes."""
+    """`group` names the column that relates rows, and `training` has the training rows' hashes.
+
+    With a raw score for each label as `floors`, the scores above those and the ranked ones are
+    `listed`. They stand in for the model under any thresholds that are no lower than the floors.
+    """
 
     def __init__(
         self,
@@ -61,31 +66,41 @@ class BlockScorer:
         labels: LabelCounts,
         group: str | None,
         training: Array,
+        floors: Array | None = None,
     ) -> None:
+        self._floors = floors
         self._model, self._dataset, self._layout = model, dataset, layout
         self._weights, self._unseen_weight = labels.weights, labels.unseen_weight
         self._group, self._training = group, training
         self._names = pa.array(model.labels, pa.large_string())
         self._starts = np.cumsum([0, *dataset.info.block_rows])
 
-    def score(self, index: int, vectors: Mapping[str, Array] | None = None) -> Iterator[Scored]:
-        """A block, in runs of rows that take little memory. `vectors` spare its encoding."""
-        block = self._dataset.block(index, labels=False)
-        features = self._model.preprocessor.transform(block, vectors=vectors)
+    def score(
+        self, index: int, vectors: Mapping[str, Array] | None = None, listed: Matrix = None
+    ) -> Iterator[Scored]:
+        """A block, in runs of rows that take little memory.
+
+        `vectors` spare its encoding, and scores that were `listed` before spare the model.
+        """
+        block, transform = (
+            self._dataset.block(index, labels=False),
+            self._model.preprocessor.transform,
+        )
+        features = transform(block, vectors=vectors) if listed is None else listed
         duplicates = are_duplicates(self._dataset.block_hashes(index), self._training)
         by_row = features, *self._truth(index, block.rows), duplicates
         step = max(1, RUN_SCORES // len(self._names)) if self._layout.full else RUN_ROWS
         for first in range(0, block.rows, step):
             rows = slice(first, min(first + step, block.rows))
             start, part = int(self._starts[index]) + first, block.slice(rows.start, rows.stop)
-            yield self._score(
-                start, part, *(by_row if part is block else (x[rows] for x in by_row))
-            )
+            cut = by_row if part is block else tuple(each[rows] for each in by_row)
+            yield self._score(start, part, listed is not None, *cut)
 
     def _score(
         self,
         start: int,
         block: RawBlock,
+        is_listed: bool,
         features: Matrix,
         truth: Any,
         unknown: Array,
@@ -94,14 +109,17 @@ class BlockScorer:
     ) -> Scored:
         model, layout = self._model, self._layout
         depth = max(depth_for(truth), 0 if layout.full else ranking.BEST_LABELS)
-        parts, top, scores, chances, first = [], [], [], [], 0
-        for part, decided in model.decided_from(block, features):
+        parts = [model.decisions.decide_listed(features)] if is_listed else []
+        top, scores, chances, listed, first = [], [], [], [], 0
+        for part, decided in () if is_listed else model.decided_from(block, features):
             checkpoint()
             shown = None if layout.full else truth[first : first + part.rows] > 0
             parts.append(decided.ranked(depth, shown))
             top += [decided.best(layout.top_k)] if layout.top_k else []
             scores += [decided.scores] if layout.full else []
             chances += [decided.probabilities] if layout.full and layout.probabilities else []
+            if self._floors is not None:
+                listed.append(_listed(decided.raw, self._floors, parts[-1]))
             first += part.rows
         ranked = Ranked.joined(parts)
         if layout.full:
@@ -128,9 +146,8 @@ class BlockScorer:
             duplicates=duplicates,
         )
         unlabelled = unknown | ((truth < 0).sum(axis=1) > 0)
-        return Scored(
-            start, block, features, unlabelled, int(duplicates.sum()), ranked, counts, table
-        )
+        kept, repeated = sparse.vstack(listed) if listed else None, int(duplicates.sum())
+        return Scored(start, block, features, unlabelled, repeated, ranked, counts, table, kept)
 
     def _truth(self, index: int, rows: int) -> tuple[Any, Array, Array]:
         """Of the model's labels, the rows in which none is known, and `RawBlock.unseen`."""
@@ -149,6 +166,12 @@ class BlockScorer:
     def _columns(self) -> Array:
         indices = {name: index for index, name in enumerate(self._dataset.info.labels)}
         return np.array([indices[name] for name in self._model.labels])
+
+
+def _listed(raw: Array, floors: Array, ranked: Ranked) -> Matrix:
+    rows = np.repeat(np.arange(len(raw)), np.diff(ranked.starts))
+    cells = np.union1d(np.flatnonzero(raw > floors), rows * raw.shape[1] + ranked.labels)
+    return sparse.csr_array((raw.take(cells), np.divmod(cells, raw.shape[1])), shape=raw.shape)
 
 
 def group_column(schema: Schema, split: SplitSpec | None) -> str | None:

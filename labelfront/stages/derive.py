@@ -9,6 +9,7 @@ import numpy as np
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
+from labelfront.decisions.table import MODEL
 from labelfront.decisions.targets import with_results, with_targets
 from labelfront.model.writing import with_decisions
 from labelfront.reports.recipe import Step, with_step
@@ -18,6 +19,7 @@ from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.gather import trained_table
 from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import decisions_of
+from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.profile import profile_in
 from labelfront.stages.publish import Inputs, join_model, publish, scorer_of
 from labelfront.stages.score import hashes_in
@@ -84,6 +86,12 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
 
     test = parent.test() if parent.test else None
     notices: Sequence[Notice] = [_NO_TEST] if parent.test and not test else []
+    if (
+        test
+        and same_scorers
+        and (table.thresholds[:, MODEL] >= floors_of(parent.model.decisions)).all()
+    ):
+        ListedScores(job.folder).inherit(ListedScores(parent.job.folder), len(test.blocks))
     ids, scorer = parent.validation.id_columns, scorer_of(job, test) if test else None
     return publish(executor, job, plan, Inputs(write_model, ids, scorer, job.scratch, notices))
 

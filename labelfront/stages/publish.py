@@ -30,6 +30,7 @@ from labelfront.stages.files import Stored
 from labelfront.stages.gather import gathered
 from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import decisions_of, key_notices, with_known_keys
+from labelfront.stages.listed_scores import ListedScores
 from labelfront.stages.outputs import Output
 from labelfront.stages.score import DatasetScorer, StoredModel, block_runs
 from labelfront.stages.summary import KNOWN_KEYS, Published, summarise
@@ -64,7 +65,8 @@ def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
         keeps_all_scores(info.rows, grid.labels, sparse_scores=not grid.dense)
     )
     runs = block_runs(len(info.block_rows))
-    return DatasetScorer(test, runs, layout, job.record.group, job.scratch)
+    listed = None if grid.dense else ListedScores(job.folder)
+    return DatasetScorer(test, runs, layout, job.record.group, job.scratch, listed=listed)
 
 
 def join_model(

@@ -12,6 +12,7 @@ from typing import IO, Any, Literal, Protocol
 
 import numpy as np
 import pyarrow as pa
+from scipy import sparse
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.codec import pack, unpack
@@ -24,6 +25,7 @@ from labelfront.reports.predictions import BlockScorer, PredictionColumns, Score
 from labelfront.stages import files
 from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
+from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.outputs import Output
 from labelfront.stages.tasks import cached
 from labelfront_runtime import Model, load_model
@@ -90,6 +92,7 @@ class DatasetScorer:
     group: str | None
     scratch: Store
     format: Literal["csv", "parquet"] = "csv"
+    listed: ListedScores | None = None
 
     def score(
         self,
@@ -100,17 +103,25 @@ class DatasetScorer:
     ) -> None:
         loaded, total, duplicates = model.load(), Total(), []
         training = model.training_hashes()
-        scorer = BlockScorer(loaded, self.dataset, self.layout, labels, self.group, training)
+        kept = self.listed if loaded.decisions.independent and not self.layout.full else None
+        floors = floors_of(loaded.decisions) if kept else None
+        scorer = BlockScorer(
+            loaded, self.dataset, self.layout, labels, self.group, training, floors
+        )
 
         def chunks() -> Iterator[Predictions]:
             for index in blocks:
+                listed, parts = kept.read(index) if kept else None, []
                 vectors = block_vectors(self.dataset, index, loaded.preprocessor)
-                for scored in scorer.score(index, vectors):
+                for scored in scorer.score(index, vectors, listed):
+                    parts.append(scored.listed)
                     total.add(scored.evaluation)
                     duplicates.append(scored.duplicates)
                     if collector:
                         collector.add(scored)
                     yield scored.predictions
+                if kept and listed is None:
+                    kept.write(index, sparse.vstack(parts, format="csr"))
 
         def write(path: Path) -> None:
             with path.open("wb") as file:

@@ -77,6 +77,8 @@ class Decisions:
 
     def decide_listed(self, raw: Matrix) -> "Ranked":
         """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
+        if self.independent and raw.nnz:
+            return self._rank_listed(raw)
         parts = [Ranked.empty()]
         for top in range(0, raw.shape[0], _LISTED_ROWS):
             listed = raw[top : top + _LISTED_ROWS].tocoo()
@@ -91,6 +93,11 @@ class Decisions:
     @property
     def hierarchical(self) -> bool:
         return self.ancestors is not None and len(self.ancestors) > 0
+
+    @property
+    def independent(self) -> bool:
+        """Whether a label's outcome follows from its own raw score alone."""
+        return not (self.exclusive or self.hierarchical or self.keys)
 
     @cached_property
     def slopes(self) -> Array:
@@ -189,6 +196,15 @@ class Decisions:
     def _parents(self) -> tuple[Array, Array]:
         parents = np.flatnonzero(np.diff(self.below.indptr))
         return parents, self.below.indptr[parents]
+
+    def _rank_listed(self, raw: Matrix) -> "Ranked":
+        """Of independent labels, each listed score is decided as the only one of a label."""
+        labels, rows = raw.indices, np.repeat(np.arange(raw.shape[0]), np.diff(raw.indptr))
+        cells = Decisions(self.calibration[labels], self.thresholds[labels]).decide(raw.data[None])
+        order = np.lexsort((labels, -cells.ranks[0], rows))
+        return Ranked(
+            raw.indptr, labels[order], cells.scores[0, order], cells.probabilities[0, order]
+        )
 
     def _among(self, labels: Array) -> Self:
         """The same rule for some labels, in ascending order and with all of their ancestors."""
