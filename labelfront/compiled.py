@@ -42,4 +42,10 @@ def _compile_in_turn(kernel: Any, compile_or_load: Callable[[Any], Any], signatu
 
             lock = Path(kernel.stats.cache_path, f"{kernel.__module__}.{kernel.__name__}.lock")
             fcntl.lockf(stack.enter_context(lock.open("w")), fcntl.LOCK_EX)
-        return compile_or_load(signature)
+        try:
+            return compile_or_load(signature)
+        except (AttributeError, ImportError):
+            # Numba unpickles an index before it sees that the source has changed. After an upgrade,
+            # the index may name a class that is gone. This empties it.
+            kernel.recompile()
+            return compile_or_load(signature)

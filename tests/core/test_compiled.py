@@ -32,3 +32,13 @@ def test_a_kernel_runs_where_no_cache_folder_can_be_written(tmp_path):
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), nowhere)
     command = [sys.executable, tmp_path / "kernel.py"]
     assert subprocess.check_output(command, env=os.environ | places) == b"42\n"
+
+
+def test_a_cache_that_an_earlier_release_left_is_no_obstacle(tmp_path):
+    source = KERNEL.replace("2 * x", "2 * x.value").replace("print(double(21))", "")
+    source += "from collections import namedtuple\nOld = namedtuple('Old', 'value')"
+    command = [sys.executable, "-B", "-c", "import kernel as k; print(k.double(k.Old(21)))"]
+    for name in ("Old", "New"):
+        (tmp_path / "kernel.py").write_text(source.replace("Old", name))
+        named = [word.replace("Old", name) for word in command]
+        assert subprocess.check_output(named, cwd=tmp_path) == b"42\n"
