@@ -17,7 +17,7 @@ from labelfront.stages.outputs import Output
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.decisions import Decisions
 
-LEAST_PROBABILITY = 0.02  # Hardly any metric asks for a lower threshold.
+LEAST_PROBABILITY = 0.05  # Below this, a row would list hundreds of labels.
 
 
 def floors_of(decisions: Decisions) -> Array:

@@ -9,8 +9,14 @@ from scipy import sparse
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
+from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.learners.base import HeldOutScores, LabelFit, Predictor
+from labelfront.learners.in_use import InUse
 from labelfront.reports import ranking
+from labelfront.reports.stored_scores import ValidationScores
+from labelfront.selection.params import Target
+from labelfront.stages.derive import Change, Parent, derive
+from labelfront.stages.job import StoredJob
 from tests.core.decisions.decided import decide_all
 from tests.core.jobs import MadeUp, published, run_job
 from tests.core.reports.rows import in_pieces
@@ -103,3 +109,24 @@ def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
         assert set(names) == {*best, *true, *row.labels.split(",")} - {""}
         expected = [chances[NAMES.index(name)] for name in names]
         np.testing.assert_array_equal(np.float32(row.probabilities.split(",")), expected)
+
+
+@pytest.mark.parametrize("probability", [0.3, 0.01])
+def test_kept_test_scores_give_what_scoring_again_gives(job, tmp_path, monkeypatch, probability):
+    monkeypatch.setattr(ranking, "FULL_CELLS_IF_SPARSE", 1000)
+    _, results, _ = run_job(tmp_path, job[1].dataset, job[1].test, Listing())
+    scores, folder = (tmp_path / "validation.parquet").read_bytes(), LocalStore(tmp_path)
+    parent = Parent(
+        StoredJob("job", InUse(results), folder, folder),
+        load_model(tmp_path).file,
+        ValidationScores(lambda start, end: scores[start:end], len(scores)),
+        (),
+        lambda: job[1].test,
+    )
+    change, found = Change(targets={"*": Target(probability=probability)}), []
+    for _ in range(2):
+        child = StoredJob("child", InUse(results), MemoryStore(), MemoryStore())
+        found.append((derive(parent, child, change).metrics, child.folder.read("predictions.csv")))
+        (tmp_path / "test-scores-0").unlink(missing_ok=len(found) == 2)
+    assert found[0] == found[1]
+    assert found[0][0]["test"]["micro_recall"] > 0
