@@ -111,7 +111,7 @@ def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
         np.testing.assert_array_equal(np.float32(row.probabilities.split(",")), expected)
 
 
-@pytest.mark.parametrize("probability", [0.3, 0.01])
+@pytest.mark.parametrize("probability", [0.06, 0.01])
 def test_kept_test_scores_give_what_scoring_again_gives(job, tmp_path, monkeypatch, probability):
     monkeypatch.setattr(ranking, "FULL_CELLS_IF_SPARSE", 1000)
     _, results, _ = run_job(tmp_path, job[1].dataset, job[1].test, Listing())
