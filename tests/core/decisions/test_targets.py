@@ -98,7 +98,7 @@ def test_a_label_that_lists_few_rows_gets_the_threshold_of_all_its_held_out_rows
     rng = np.random.default_rng(0)
     y = (rng.random(20_000) < 0.02).astype(np.int8)
     scores = (rng.normal(size=len(y)) + 3.5 * y - 3).astype(np.float32)
-    split = by_group(sparse.csc_array(y[:, None]), np.arange(len(y)), 0.5, 0, lumps=False)
+    split = by_group(sparse.csc_array(y[:, None]), np.arange(len(y)), 0.5, 0, large_groups=False)
     held = split.holdout
     rows = np.flatnonzero(held & (scores > -1.5))
     listed = HeldOutScores(rows, scores[rows], *np.bincount(y[held & (scores <= -1.5)]).tolist())
