@@ -15,9 +15,9 @@ MICRO_WEIGHT = 0.5  # Micro-F1 has this weight, and macro-F1 a weight of 1.
 
 FEW_POSITIVES = 5  # With fewer positives, a low threshold that catches one is most likely luck.
 _FALSE_PER_POSITIVE = 2.0  # the false positives that such a label may have, for each positive
-_ROWS_PER_POSITIVE = 6.0  # the rows that any other may be predicted on, unless further ones
-_RICHER = 2.0  # hold this many times their share of its positives,
-_DEVIATIONS = 3.0  # by so many standard deviations
+# Any other label may be predicted on _ROWS_PER_POSITIVE rows for each positive. It gets further
+# rows only if they hold _RICHER times their share of its positives, by _DEVIATIONS deviations.
+_ROWS_PER_POSITIVE, _RICHER, _DEVIATIONS = 6.0, 2.0, 3.0
 
 
 class Objective(NamedTuple):

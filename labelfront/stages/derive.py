@@ -59,7 +59,10 @@ class Parent:
 
 
 def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
-    """In this process. The job's `results` have the members that it is to use."""
+    """Make a derived job in this process.
+
+    The job's `results` have the members that it is to use.
+    """
     executor, table = LocalExecutor(), parent.job.table
     if change.targets:  # First, since it may be refused.
         table = with_targets(table, job.results, change.targets)

@@ -72,7 +72,10 @@ def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
 def join_model(
     job: StoredJob, path: Path, preprocessor: Preprocessor, rows: Iterable[RawBlock]
 ) -> None:
-    """From the pieces that were gathered. The training rows are read only for support vectors."""
+    """Write the model file from the gathered pieces.
+
+    The training rows are read only for support vectors.
+    """
     pieces = [Stored(*piece).fetch(job.scratch, path.parent) for piece in gathered(job, "piece")]
     join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance)
 

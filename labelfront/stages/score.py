@@ -84,7 +84,10 @@ class Collector(Protocol):
 
 @dataclass(frozen=True)
 class DatasetScorer:
-    """Its methods run within tasks. `group` names the column that relates rows."""
+    """Scores a dataset, one run of blocks at a time.
+
+    The methods run within tasks. `group` names the column that relates rows.
+    """
 
     dataset: StoredDataset
     runs: Sequence[range]

@@ -379,7 +379,7 @@ class Decided:
 
     @cached_property
     def _log_probabilities(self) -> Array:
-        """As SciPy's `log_expit`, which takes several times as long."""
+        """The same as SciPy's `log_expit`, which takes several times as long."""
         return np.asarray(np.minimum(self._logits, 0) - np.log1p(np.exp(-np.abs(self._logits))))
 
 
