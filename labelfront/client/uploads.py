@@ -17,6 +17,12 @@ def is_url(data: Any) -> bool:
     return isinstance(data, str) and "://" in data
 
 
+def check_not_folder(path: str | os.PathLike[str]) -> None:
+    if Path(path).is_dir():
+        message = f"{path} is a folder. Zip it, or give a service that may read it its URL."
+        raise InputError("not_data", message)
+
+
 @contextmanager
 def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO[bytes], Names]]:
     """A file that can be read again for a retry, and the names of its label columns."""
@@ -29,6 +35,7 @@ def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO
         return
     with TemporaryFile() as file:
         if is_path:  # a pipe
+            check_not_folder(data)
             with open(data, "rb") as pipe:
                 shutil.copyfileobj(pipe, file)
         else:

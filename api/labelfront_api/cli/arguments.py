@@ -52,6 +52,14 @@ Options = Annotated[
         help="How to read the file, such as delimiter=tab; or a JSON object. Repeatable.",
     ),
 ]
+Decimal = Annotated[
+    Literal[".", ","] | None, typer.Option(help="The decimal mark, if not the training data's.")
+]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None,
+    typer.Option(help="Of 01/02/2024, if not the training data's."),
+]
+Encoding = Annotated[str | None, typer.Option(help="Of a file that is not UTF-8, such as cp1252.")]
 TopK = Annotated[
     int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
 ]
@@ -86,11 +94,13 @@ def settings(given: list[str] | None, flag: str) -> dict[str, Any]:
     return found
 
 
-def read_options(options: list[str] | None, columns: list[str] | None) -> dict[str, Any]:
+def read_options(
+    options: list[str] | None, columns: list[str] | None, flag: str = "--option"
+) -> dict[str, Any]:
     """`ReadOptions` as JSON, checked."""
     from labelfront.readers.options import ReadOptions
 
-    given = settings(options, "--option")
+    given = settings(options, flag)
     for key in ("names", "missing", "label_yes", "exact"):
         if isinstance(given.get(key), str):
             given[key] = given[key].split(",")
@@ -104,6 +114,26 @@ def read_options(options: list[str] | None, columns: list[str] | None) -> dict[s
         if kinds:
             given["columns"] = ReadOptions.model_validate(given).columns | kinds
         return ReadOptions.model_validate(given).model_dump(exclude_unset=True)
+
+
+def as_options(options: dict[str, Any], flag: str = "--option") -> list[str]:
+    """Reading options as they are typed on the command line."""
+    arguments = []
+    for name, value in options.items():
+        if name == "columns":
+            for column, kind in value.items():
+                arguments += ["--column", f"{column}={kind}"]
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            arguments += [flag, f"{name}={text}"]
+    return arguments
+
+
+def as_prediction_flags(options: dict[str, Any]) -> list[str]:
+    """The commands that predict have a flag for each of the few options that they take."""
+    if not options.keys() <= {"decimal", "date_order", "encoding"}:
+        return []
+    return [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
 
 
 def label_source(labels: str | None, label_file: Path | None) -> tuple[str | None, Path | None]:

@@ -1,21 +1,22 @@
 """How a command ends: a mistake gets one line and an exit code, and only a bug a traceback."""
 
 import errno
-import json
 import shlex
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from labelfront_api.cli.arguments import as_options
 from labelfront_api.cli.terminal import note
 
 JOB_FAILED, WRONG_INPUT, UNAVAILABLE = 1, 2, 3
 
 
 @contextmanager
-def exit_codes() -> Iterator[None]:
+def exit_codes(typed: Callable[[dict[str, Any]], list[str]] = as_options) -> Iterator[None]:
+    """`typed` gives the arguments that choose a reading, or none if the command has no such."""
     # As an exception, SIGTERM lets a private service be stopped and temporary files be removed.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
@@ -26,19 +27,9 @@ def exit_codes() -> Iterator[None]:
             raise
         note(f"Error: {explained[1]}", style="red")
         for reading in getattr(error, "readings", ()):
-            note(f"  {reading.description}: {shlex.join(_arguments(reading.options))}")
+            if arguments := typed(reading.options):
+                note(f"  {reading.description}: {shlex.join(arguments)}")
         sys.exit(explained[0])
-
-
-def _arguments(options: dict[str, Any]) -> Iterator[str]:
-    """Reading options as they are typed on the command line."""
-    for name, value in options.items():
-        if name == "columns":
-            for column, kind in value.items():
-                yield from ("--column", f"{column}={kind}")
-        else:
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-            yield from ("--option", f"{name}={text}")
 
 
 def _explain(error: Exception) -> tuple[int, str] | None:

@@ -7,6 +7,7 @@ import typer
 
 from labelfront_api.cli import arguments as given
 from labelfront_api.cli.arguments import Json, Url, client_of
+from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.summary import moment
 from labelfront_api.cli.terminal import say, say_json, say_table
 
@@ -73,11 +74,15 @@ def predict(
     top_k: given.TopK = None,
     scores: given.Scores = "all",
     explain: given.Explain = None,
+    decimal: given.Decimal = None,
+    date_order: given.DateOrder = None,
+    encoding: given.Encoding = None,
     url: Url = None,
 ) -> None:
     """Predict on the service, and print its answer as JSON."""
-    with client_of(url) as client:
-        say_json(client.predict(name, file, top_k, scores=scores, explain=explain))
+    reading = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
+    with exit_codes(given.as_prediction_flags), client_of(url) as client:
+        say_json(client.predict(name, file, top_k, scores=scores, explain=explain, **reading))
 
 
 def _show(model: dict[str, Any], as_json: bool) -> None:

@@ -11,7 +11,8 @@ from typing import IO, Annotated, Literal
 
 import typer
 
-from labelfront_api.cli.arguments import Explain, Scores, TopK
+from labelfront_api.cli import arguments as given
+from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.terminal import note
 from labelfront_runtime.messages import counted
 
@@ -32,19 +33,12 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a calibrated probability per label.")
     ] = False,
-    top_k: TopK = None,
-    scores: Scores = "all",
-    explain: Explain = None,
-    decimal: Annotated[
-        Literal[".", ","] | None, typer.Option(help="The decimal mark, if not the training data's.")
-    ] = None,
-    date_order: Annotated[
-        Literal["dmy", "mdy", "ymd"] | None,
-        typer.Option(help="Of 01/02/2024, if not the training data's."),
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="Of a file that is not UTF-8, such as cp1252.")
-    ] = None,
+    top_k: given.TopK = None,
+    scores: given.Scores = "all",
+    explain: given.Explain = None,
+    decimal: given.Decimal = None,
+    date_order: given.DateOrder = None,
+    encoding: given.Encoding = None,
 ) -> None:
     """Predict a file's labels, with no service.
 
@@ -61,7 +55,7 @@ def predict(
     sources = file, model / "model.safetensors" if model.is_dir() else model
     if out and out.exists() and any(map(out.samefile, sources)):
         raise typer.BadParameter(f"{out} is an input, and would be lost", param_hint="--out")
-    with _output(out, streamed=format == "csv") as stream:
+    with exit_codes(given.as_prediction_flags), _output(out, streamed=format == "csv") as stream:
         rows = loaded.export(
             file,
             stream,

@@ -4,12 +4,15 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from labelfront.client import ApiError, Client, JobFailed
 from labelfront_api.cli import summary
+from labelfront_api.cli.arguments import as_options
+from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.results import TRAINED, ResultsFolder
 from labelfront_api.cli.terminal import note, say_json
 from labelfront_api.local import local_service
@@ -23,6 +26,7 @@ class Order:
     labels: str | None = None
     label_file: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
+    test_options: dict[str, Any] = field(default_factory=dict)
     pictures_of: str | None = None  # a label of an mo-svm job on two features
 
 
@@ -32,13 +36,8 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
     with _connect(url, workers) as client:
         how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
         train = [_upload(client, file, how) for file in order.files]
-        like = {"like": train[0], "label_file": order.label_file}
-        try:
-            test = _upload(client, order.test, like) if order.test else None
-        except ApiError as error:
-            if not (order.test and order.spec.get("split") and error.code == "missing_column"):
-                raise
-            test = _upload(client, order.test, how)  # it need not have the split column
+        with exit_codes(partial(as_options, flag="--test-option")):
+            test = _upload_test(client, order.test, order, train[0]) if order.test else None
         job = client.submit(train if train[1:] else train[0], test, **order.spec)
         try:
             job = client.wait(job)
@@ -72,6 +71,18 @@ def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
         Client(local_url, token, retry_seconds=10) as client,
     ):
         yield client
+
+
+def _upload_test(client: Client, file: str, order: Order, train: dict[str, Any]) -> dict[str, Any]:
+    how = {"options": order.test_options, "label_file": order.label_file}
+    try:
+        return _upload(client, file, how | {"like": train})
+    except ApiError as error:
+        if not (order.spec.get("split") and error.code == "missing_column"):
+            raise
+    # A test file need not have the split column, so it is read by itself, in its own encoding.
+    options = order.options | {"encoding": None} | order.test_options
+    return _upload(client, file, how | {"labels": order.labels, "options": options})
 
 
 def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:

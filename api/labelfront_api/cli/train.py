@@ -24,6 +24,13 @@ def train(
     label_file: given.LabelFile = None,
     column: given.Columns = None,
     option: given.Options = None,
+    test_option: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=VALUE",
+            help="How to read the test file, such as encoding=cp1252. Repeatable.",
+        ),
+    ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="Train this label, not all. Repeatable."),
@@ -75,6 +82,8 @@ def train(
 
     if only and most_balanced:
         raise typer.BadParameter("give either --only or --most-balanced")
+    if test_option and not test:
+        raise typer.BadParameter("it needs --test", param_hint="--test-option")
     if split and "=" not in split:
         raise typer.BadParameter(
             f"write group={split}, time={split} or fold={split}", param_hint="--split"
@@ -92,7 +101,8 @@ def train(
         seed=seed,
     )
     options = given.read_options(option, column)
-    order = Order(files, test, spec, *given.label_source(labels, label_file), options)
+    test_options = given.read_options(test_option, None, "--test-option")
+    order = Order(files, test, spec, *given.label_source(labels, label_file), options, test_options)
     run(order, out, url=url, workers=workers, as_json=as_json)
 
 
@@ -106,9 +116,10 @@ def _spec(**fields: Any) -> dict[str, Any]:
 
 
 def _check_source(path: str, url: str | None) -> None:
-    from labelfront.client.uploads import is_url
+    from labelfront.client.uploads import check_not_folder, is_url
 
     if not is_url(path):
+        check_not_folder(path)
         if not Path(path).is_fifo():  # which can be opened only once
             Path(path).open("rb").close()
     elif not url:

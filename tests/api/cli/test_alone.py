@@ -27,7 +27,7 @@ main()
     ("arguments", "cause"),
     [
         (["train", "absent.csv", "--out", "out"], "absent.csv: No such file"),
-        (["train", ".", "--out", "out"], "Is a directory"),
+        (["train", ".", "--out", "out"], "is a folder. Zip it"),
         (["train", "s3://bucket/rows", "--out", "out"], "--url"),
         ([*TRAIN, "--test", "absent.csv"], "absent.csv"),
         ([*TRAIN, "--param", "serach=paper"], "params.serach: there is no such setting"),

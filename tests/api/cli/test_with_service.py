@@ -46,6 +46,30 @@ def test_train_then_predict(remote):
     assert Path("test.csv").read_bytes() == table(50, seed=1)
 
 
+def test_the_encoding_that_a_refusal_offers_works_in_each_command(remote):
+    rows = "".join(f"{'café' if n % 2 else 'thé'},{n % 7},{n % 2}\n" for n in range(60))
+    Path("windows.csv").write_text(f"drink,size,y\n{rows}", encoding="cp1252")
+
+    def with_first_reading(*command):
+        refused = remote(*command)
+        assert refused.code == 2
+        offer = next(line for line in refused.err.splitlines() if line.startswith("  Western"))
+        ended = remote(*command, *offer.partition(": ")[2].split())
+        assert ended.code == 0
+        return ended.out
+
+    train = ["train", "windows.csv", "--labels", "y", "--option", "encoding=cp1252", "--json"]
+    job = json.loads(with_first_reading(*train, "--test", "windows.csv", "--out", "out"))
+    assert job["metrics"]["test"]["macro_f1"] == 1
+    local = with_first_reading("predict", "out", "windows.csv")
+    assert local == Path("out/predictions.csv").read_text()
+    answer = json.loads(with_first_reading("models", "predict", job["id"], "windows.csv"))
+    assert answer["predictions"] == [[], ["y"]] * 30
+
+    Path("stray.csv").write_text("drink,size\ntea,3\ntea,big\n")
+    assert "--option" not in remote("predict", "out", "stray.csv").err
+
+
 def test_a_second_job_replaces_the_firsts_results_and_nothing_else(remote):
     remote(*TRAIN, "--test", "test.csv")
     Path("out/notes.txt").write_text("mine")
