@@ -10,7 +10,6 @@ import typer
 from labelfront_api.cli import summary
 from labelfront_api.cli.arguments import Json, Options, Url, read_options
 from labelfront_api.cli.terminal import say, say_json, say_table
-from labelfront_runtime.messages import counted
 
 Id = Annotated[str, typer.Argument(metavar="JOB", help="A finished job's id.")]
 
@@ -80,6 +79,7 @@ def compare(
 ) -> None:
     """Say whether another job does better on the same rows, with 95% intervals."""
     from labelfront.client import Client
+    from labelfront_runtime.messages import counted
 
     with Client(url) as client:
         found = client.compare(first, second, rows=rows)

@@ -14,7 +14,6 @@ import typer
 from labelfront_api.cli import arguments as given
 from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.terminal import note
-from labelfront_runtime.messages import counted
 
 
 def predict(
@@ -46,6 +45,7 @@ def predict(
     predicted where its score is above 0. Memory does not grow with the file.
     """
     from labelfront.model import load_model
+    from labelfront_runtime.messages import counted
 
     if format is None:
         format = "parquet" if out and out.suffix.lower() in (".parquet", ".pq") else "csv"

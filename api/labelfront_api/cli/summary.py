@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from labelfront_api.cli.terminal import say, say_table
-from labelfront_runtime.messages import counted
 
 Resource = dict[str, Any]
 
@@ -24,6 +23,8 @@ _METRICS = {
 
 
 def shape(dataset: Resource) -> str:
+    from labelfront_runtime.messages import counted
+
     counts = dataset["rows"], dataset["features"], len(dataset["labels"])
     return ", ".join(map(counted, counts, ("row", "feature column", "label")))
 
@@ -121,6 +122,8 @@ def some_of(names: Sequence[str]) -> str:
 
 
 def _more(count: int, noun: str, hint: str) -> None:
+    from labelfront_runtime.messages import counted
+
     if count > 0:
         say(f"and {counted(count, f'more {noun}')} ({hint})", style="dim")
 
