@@ -115,7 +115,7 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     _check_missing(ours, theirs)
     known, unknown = Spellings(train.labels), Counter[str]()
     for name, count in zip(test.labels, test.label_counts, strict=True):
-        if known.place(ours.label_codes.get(name, name)) is None:
+        if known.find(ours.label_codes.get(name, name)) is None:
             unknown[name] = count
     if theirs.format == "npz" and test.labels == list(map(str, range(len(train.labels)))):
         unknown.clear()

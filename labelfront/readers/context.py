@@ -96,6 +96,7 @@ class Context:
             self.found.delimiter,
             workbook=self.format == "xlsx",
             training=self.like is None,
+            predicting=self.predicting,
         )
 
     def warn(self, code: str, message: str) -> None:

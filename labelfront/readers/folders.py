@@ -28,7 +28,8 @@ _NO_DATA = re.compile(
     r"(^|/)(\.[^/]*|_[^/=]*)(/|$)|/$|_\$folder\$$"
     r"|(?i:(^|/)(readme|licen[sc]e|manifest|thumbs\.db|dataset_infos?\.json)(\.(md|txt))?$)"
 )
-_SPLIT = re.compile(r"(?<![a-z])(train|test|valid|val(?![a-z])|dev(?![a-z])|eval|holdout)")
+_SPLIT = re.compile(r"(?<![a-z])(train|test|valid|val(?![a-z])|dev(?![a-z])|eval|holdout|trn|tst)")
+_PARTITION = re.compile(r"(?<![^/])(?!split=)[^/=]*=[^/]*/")
 _MARKER = re.compile(r"(?P<folder>(?:.*/)?)_(?P<state>started|committed)_(?P<id>\d+)")
 _WRITTEN = re.compile(r"((?:.*/)?)[^/]*-tid-(\d+)-")  # a file's folder, and the id of its write
 
@@ -47,7 +48,7 @@ def folder_parts(files: Mapping[str, File]) -> list[Part]:
         parts = current_parts({n[len(root) :]: f for n, f in files.items() if n.startswith(root)})
     else:
         names = _committed(data_names(files), files)
-        _check_one_table(names, lambda path: frozenset(_SPLIT.findall(str(path).lower())))
+        _check_one_table(names, _splits_in)
         parts = [Part(files[name], _partition(name)) for name in names]
     if len(parts) > MAX_PARTS:
         raise LimitError("too_many_parts", f"The folder has more than {MAX_PARTS:,} files.")
@@ -82,9 +83,13 @@ def _committed(names: list[str], files: Mapping[str, File]) -> list[str]:
     return sorted(set(names) - failed - removed)
 
 
+def _splits_in(path: PurePosixPath) -> frozenset[str]:
+    return frozenset(_SPLIT.findall(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(path)).lower()))
+
+
 def _check_one_table(names: list[str], sort: Callable[[PurePosixPath], object]) -> None:
     """Refuses files that differ by `sort`, such as a training set and a test set."""
-    paths = {name: PurePosixPath(re.sub(r"[^/=]*=[^/]*/", "", name)) for name in names}
+    paths = {name: PurePosixPath(_PARTITION.sub("", name)) for name in names}
     if len(examples := {sort(path): name for name, path in paths.items()}) > 1:
         raise InputError(
             "not_data",

@@ -5,8 +5,10 @@ For npz data it may be Y.
 
 import csv
 import io
+import json
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 
 from defusedxml import ElementTree
@@ -25,6 +27,7 @@ from labelfront_runtime.messages import past_limit
 from labelfront_runtime.names import MAX_NAME, check_names, fold, tidy
 
 _MAX_BYTES = 2**26
+_LIST_HEADER = r"(?i)^(id|(label[ _]?)?names?|labels?|tags?|class(es)?|category|0(?!\s+\d))\r?\n"
 # Each role takes the first header that is left and fits, trying its patterns in this order.
 _HEADERS = {
     "parent": [r"(parent|broader|super).{0,12}"],
@@ -52,11 +55,11 @@ def read_request(labels: str | None, file: File | None, limits: Limits) -> Label
         else:
             text = _text_of(source)
         if labels:  # Otherwise the file lists columns, of which one may be called `label`.
-            text = re.sub(r"(?i)^(label|id)\r?\n", "", text)
+            text = re.sub(_LIST_HEADER, "", text)
         is_xml = (
             text.lstrip().startswith(("<?xml", "<labels", "<!")) or "<label " in text[:MAX_NAME]
         )
-        request = _from_xml(text.lstrip()) if is_xml else _from_lines(text)
+        request = _from_xml(text.lstrip()) if is_xml else _from_json(text) or _from_lines(text)
         check_names(top_down(request.parents), "label")
         if request.file:
             source.context.check_labels(len(request.file.names))
@@ -73,6 +76,21 @@ def _text_of(source: Source) -> str:
         if len(content) > _MAX_BYTES:
             raise past_limit("It is too large", "bytes", _MAX_BYTES)
     return content.decode().rstrip()
+
+
+def _from_json(text: str) -> LabelRequest | None:
+    """A list of names, or an object that pairs them with the numbers from 0."""
+    names = None
+    with suppress(ValueError, RecursionError):
+        names = json.loads(text)
+    if isinstance(names, dict):
+        pairs = {str(k): v for k, v in names.items()} | {str(v): k for k, v in names.items()}
+        names = [pairs.get(str(number)) for number in range(len(names))]
+    if not isinstance(names, list):
+        return None
+    if not names or not all(isinstance(name, str) and tidy(name) for name in names):
+        raise InputError("bad_label_file", "JSON must list names, or number them from 0.")
+    return LabelRequest(file=LabelFile(list(map(tidy, names)), numbered=True))
 
 
 def _from_lines(text: str) -> LabelRequest:

@@ -17,7 +17,7 @@ from labelfront_runtime.names import Names, fold, tidy
 
 @dataclass(frozen=True)
 class LabelFile:
-    """Names that are `numbered` may stand in the data as their places, counted from 0.
+    """Names that are `numbered` may stand in the data as their indices, counted from 0.
 
     With `has_codes`, further files may number them so.
     """
@@ -98,14 +98,14 @@ class LabelRequest:
         for pattern in self._rejoined(names):
             if not (found := names.select(pattern)):
                 message = f"`labels` names {shown(pattern)}, and the file has no such {what}."
-                raise InputError("unknown_label", message + nearest(pattern, names.places))
+                raise InputError("unknown_label", message + nearest(pattern, names.indices))
             chosen.update(found)
-        return sorted(chosen, key=names.places.__getitem__)
+        return sorted(chosen, key=names.indices.__getitem__)
 
     def _rejoined(self, names: Names) -> Iterator[str]:
         """The patterns, with those joined again that are the parts of a name with commas."""
         patterns, start = self.patterns, 0
-        most = 1 + max((name.count(",") for name in names.places), default=0)
+        most = 1 + max((name.count(",") for name in names.indices), default=0)
         while start < len(patterns):
             stop = min(start + most, len(patterns))
             while stop > start + 1 and names.find(",".join(patterns[start:stop])) is None:

@@ -10,7 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -37,9 +37,12 @@ _COMPRESSIONS = {
     rb"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
 _ENCODINGS = {
-    "Western Windows": {"encoding": "cp1252"},
-    "Central European Windows": {"encoding": "cp1250"},
-    "Cyrillic Windows": {"encoding": "cp1251"},
+    "cp1252": "Western",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp932": "Japanese",
+    "gb18030": "Chinese",
+    "cp949": "Korean",
 }
 # RuntimeError is how zipfile refuses an encrypted member or an unknown method.
 _DAMAGE = (EOFError, OSError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
@@ -179,8 +182,10 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        """The option's, or the byte-order mark's, or UTF-8. No other file has a say."""
-        return self.context.options.encoding or json.detect_encoding(self.head)
+        """The byte-order mark's, or the option's, or UTF-8. No other file has a say."""
+        is_marked = self.head.startswith((codecs.BOM_UTF8, codecs.BOM_LE, codecs.BOM_BE))
+        given = None if is_marked else self.context.options.encoding
+        return given or json.detect_encoding(self.head)
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -215,7 +220,7 @@ class Source:
                 if isinstance(error, UnicodeDecodeError):
                     line += error.object.count(b"\n", 0, error.start)
                 cause = f"is not {self.encoding} text. Name its encoding, or save as UTF-8."
-                raise ambiguous("bad_encoding", f"Line {line} {cause}", _ENCODINGS) from None
+                raise ambiguous("bad_encoding", f"Line {line} {cause}", _encodings(part)) from None
             if len(held) + len(data) > self.context.limits.line_bytes:
                 self.check_length(max(map(len, (held + data).split(b"\n"))))
             if end := data.rfind(b"\n") + 1:
@@ -251,6 +256,16 @@ class Source:
                 checkpoint()
                 self.context.limits.check_unpacked(total := total + len(data))
                 yield data
+
+
+def _encodings(data: bytes) -> dict[str, dict[str, str]]:
+    """The readings in which the whole lines of these bytes are text."""
+    readings, lines = {}, data[data.find(b"\n") + 1 : data.rfind(b"\n") + 1] or data
+    for encoding, name in _ENCODINGS.items():
+        with suppress(UnicodeError):
+            lines.decode(encoding)
+            readings[f"{name} Windows"] = {"encoding": encoding}
+    return readings
 
 
 def _unpack(file: IO[bytes], stack: ExitStack) -> Any:

@@ -68,16 +68,16 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
     notices = []
     for part, unknown in zip(parts, unknown_labels(parts, schema), strict=True):
         info, named, absent = part.info, part.named, np.flatnonzero(unknown)
-        places = label_places(info.labels, schema)[named]
-        np.add.at(counts, places, np.array(info.label_counts)[named])
-        np.add.at(missing, places, np.array(info.label_missing or [0] * len(named))[named])
+        positions = label_indices(info.labels, schema)[named]
+        np.add.at(counts, positions, np.array(info.label_counts)[named])
+        np.add.at(missing, positions, np.array(info.label_missing or [0] * len(named))[named])
         missing[absent] += info.rows
         notices += [
             each.model_copy(update={"message": f"{part.title}: {each.message}"})
             for each in info.warnings
         ]
         if len(absent):
-            names = listed([schema.labels[place] for place in absent])
+            names = listed([schema.labels[position] for position in absent])
             rows = counted(info.rows, "row")
             message = f"{part.title} never names {names}: unknown in its {rows}."
             notices.append(Notice(code="absent_labels", message=message))
@@ -108,9 +108,9 @@ def unknown_labels(parts: Sequence[Part], union: Schema) -> Array:
     """
     named, mix = np.zeros((2, len(parts), len(union.labels)), np.float32)
     for index, part in enumerate(parts):
-        places, counts = label_places(part.info.labels, union), part.info.label_counts
-        named[index, places[part.named]] = 1
-        mix[index, places] = np.array(counts) / max(sum(counts), 1)
+        positions, counts = label_indices(part.info.labels, union), part.info.label_counts
+        named[index, positions[part.named]] = 1
+        mix[index, positions] = np.array(counts) / max(sum(counts), 1)
     named = closure(union, ())(sparse.csr_array(named)).toarray()
     if not union.exclusive:
         return np.asarray(named == 0)
@@ -131,9 +131,9 @@ def united_blocks(
 
     `named` marks some of the part's labels, and `absent` its `unknown_labels` among the union's.
     """
-    places, width = label_places(dataset.info.labels, union)[named], len(union.labels)
-    spread = incidence(np.flatnonzero(named), places, (len(named), width))
-    close = closure(union, set(np.delete(np.array(union.labels, object), places)))
+    positions, width = label_indices(dataset.info.labels, union)[named], len(union.labels)
+    spread = incidence(np.flatnonzero(named), positions, (len(named), width))
+    close = closure(union, set(np.delete(np.array(union.labels, object), positions)))
     everywhere = sparse.csr_array(absent[None])
     for index in blocks:
         block = dataset.block(index, labels=False)
@@ -145,9 +145,9 @@ def united_blocks(
         yield replace(block, ids=ids, labels=labels.sorted_indices(), unknown=unlabelled)
 
 
-def label_places(labels: list[str], union: Schema) -> Array:
+def label_indices(labels: list[str], union: Schema) -> Array:
     known = Spellings(union.labels)
-    return np.array([known.place(name) for name in labels], np.int64)
+    return np.array([known.find(name) for name in labels], np.int64)
 
 
 def _features(schema: Schema) -> object:
@@ -200,7 +200,7 @@ def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
     parents: dict[str, list[str]] = {}
     for schema in schemas:
         known = Spellings(labels)
-        usual = {n: n if (at := known.place(n)) is None else labels[at] for n in schema.labels}
+        usual = {n: n if (at := known.find(n)) is None else labels[at] for n in schema.labels}
         labels = list(dict.fromkeys([*labels, *usual.values()]))
         stated.update(map(usual.__getitem__, schema.labels[: -schema.found.implied_labels or None]))
         for child, above in schema.label_parents.items():

@@ -60,28 +60,28 @@ class Names:
     """A file's columns, to look names and patterns up in."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.places = {name: index for index, name in enumerate(names)}
+        self.indices = {name: index for index, name in enumerate(names)}
 
     @cached_property
     def _folded(self) -> dict[str, list[str]]:
         folded: dict[str, list[str]] = {}
-        for name in self.places:
+        for name in self.indices:
             folded.setdefault(fold(name), []).append(name)
         return folded
 
     def find(self, name: str) -> str | None:
         """The column of this name, or else the only one that is spelled nearly so."""
-        if name in self.places:
+        if name in self.indices:
             return name
         near = self._folded.get(fold(name), [])
         return near[0] if len(near) == 1 else None
 
     def match(self, wanted: Sequence[str]) -> list[int | None]:
-        """Each name's place. No column stands in for another name than its own, if wanted."""
+        """Each name's index. No column stands in for another name than its own, if wanted."""
         taken = set(wanted)
         found = [(name, self.find(name)) for name in wanted]
         return [
-            None if near is None or (near != name and near in taken) else self.places[near]
+            None if near is None or (near != name and near in taken) else self.indices[near]
             for name, near in found
         ]
 
@@ -90,6 +90,6 @@ class Names:
         if (name := self.find(pattern)) is not None:
             return [name]
         for flags in (re.NOFLAG, re.IGNORECASE):
-            if found := list(filter(re.compile(translate(pattern), flags).match, self.places)):
+            if found := list(filter(re.compile(translate(pattern), flags).match, self.indices)):
                 return found
-        return [name for name in self.places if name.startswith((pattern + ".", pattern + "["))]
+        return [name for name in self.indices if name.startswith((pattern + ".", pattern + "["))]

@@ -217,7 +217,7 @@ class Schema(BaseModel, frozen=True):
         return self.number_names[index] if self.width is None else str(index + self.first_index)
 
     def number_index(self, name: str) -> int | None:
-        """The place of a column in `RawBlock.numbers`, if it has one."""
+        """The index of a column in `RawBlock.numbers`, if it has one."""
         if self.width is None:
             return self.number_names.index(name) if name in self.number_names else None
         index = int(name) - self.first_index if name.isdecimal() and len(name) < 12 else -1

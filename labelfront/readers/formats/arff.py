@@ -45,8 +45,8 @@ class Arff:
         lines = chain.from_iterable(piece.lazy_lines() for piece in source.first_pieces())
         self._header = header = read_header(lines, source.context)
         self._types = list(dict.fromkeys(header.types))
-        places = {each: place for place, each in enumerate(self._types)}
-        self._type_of = np.array([places[each] for each in header.types], np.int32)
+        positions = {each: position for position, each in enumerate(self._types)}
+        self._type_of = np.array([positions[each] for each in header.types], np.int32)
         self._flags = [_flag_values(each) for each in self._types]
         # A sparse row that omits a nominal means its first value, which may be 1.
         self._omitted = np.array([flags[0] if flags else 0.0 for flags in self._flags])
@@ -59,9 +59,9 @@ class Arff:
         ]
         named = list(zip(header.names, self._type_of.tolist(), strict=True))
         self.declared = Declared(
-            {name: kind for name, place in named if (kind := kinds[place])},
+            {name: kind for name, position in named if (kind := kinds[position])},
             header.labels,
-            {name for name, place in named if worded[place]},
+            {name for name, position in named if worded[position]},
         )
         filled = (np.array(kinds) != "number") | (self._omitted != 0)
         self._rows = max(1, 2 * BLOCK_CELLS // max(1, int(filled[self._type_of].sum())))
@@ -77,18 +77,18 @@ class Arff:
                     yield self._chunk(entries)
 
     def _chunk(self, entries: Entries) -> Chunk:
-        self._check_places(entries)
+        self._check_indices(entries)
         numbers = np.zeros(len(entries.rows))
         cells: dict[int, Any] = {}
-        for place, at in enumerate(_groups(self._type_of[entries.columns], len(self._types))):
-            kind = self._types[place]
+        for position, at in enumerate(_groups(self._type_of[entries.columns], len(self._types))):
+            kind = self._types[position]
             if kind.kind == "numeric":
                 numbers[at] = self._numbers(entries, at)
-            elif flags := self._flags[place]:
-                values = np.array([*flags, np.nan]) - self._omitted[place]
+            elif flags := self._flags[position]:
+                values = np.array([*flags, np.nan]) - self._omitted[position]
                 numbers[at] = values[self._codes(entries, at, kind)]
             else:
-                cells |= self._columns(entries, at, place)
+                cells |= self._columns(entries, at, position)
         shape = (len(entries.lines), len(self._type_of))
         starts = np.searchsorted(entries.rows, np.arange(shape[0] + 1))
         matrix = sparse.csr_array((numbers, entries.columns.copy(), starts), shape=shape)
@@ -99,7 +99,7 @@ class Arff:
         matrix.eliminate_zeros()
         return Chunk(self._header.names, entries.lines, cells, matrix, null_is_unknown=True)
 
-    def _check_places(self, entries: Entries) -> None:
+    def _check_indices(self, entries: Entries) -> None:
         width = len(self._type_of)
         if len(past := np.flatnonzero(entries.columns >= width)):
             raise InputError(
@@ -107,10 +107,10 @@ class Arff:
                 f"Line {entries.lines[entries.rows[past[0]]]} has index {entries.columns[past[0]]}"
                 f", and the last attribute has index {width - 1}.",
             )
-        places = entries.rows.astype(np.int64) * width + entries.columns
-        if (np.diff(places) <= 0).any():
-            order = np.argsort(places, kind="stable")
-            if len(twice := order[1:][np.diff(places[order]) == 0]):
+        positions = entries.rows.astype(np.int64) * width + entries.columns
+        if (np.diff(positions) <= 0).any():
+            order = np.argsort(positions, kind="stable")
+            if len(twice := order[1:][np.diff(positions[order]) == 0]):
                 raise self._refuse("bad_row", entries, twice[0], "is this row's second value.")
 
     def _refuse(self, code: str, entries: Entries, at: int, cause: str) -> InputError:
@@ -130,7 +130,7 @@ class Arff:
         raise self._refuse("bad_number", entries, at[0], "is not a number.")
 
     def _codes(self, entries: Entries, at: Array, kind: Type) -> Array:
-        """Each value's place among the declared ones, and one past them for a missing value."""
+        """Each value's index among the declared ones, and one past them for a missing value."""
         values = entries.values.take(at)
         codes = pc.index_in(values, pa.array(kind.values, pa.string()))
         if codes.null_count > values.null_count:
@@ -138,12 +138,12 @@ class Arff:
             if (wrong := wrong & mask(values.is_valid())).any():
                 cause = f"is not one of the declared values, {listed(kind.values)}."
                 raise self._refuse("bad_category", entries, at[wrong][0], cause)
-        places: Array = codes.fill_null(len(kind.values)).to_numpy()
-        return places
+        positions: Array = codes.fill_null(len(kind.values)).to_numpy()
+        return positions
 
-    def _columns(self, entries: Entries, at: Array, place: int) -> dict[int, Any]:
+    def _columns(self, entries: Entries, at: Array, position: int) -> dict[int, Any]:
         """The nominal, string or date columns of one type."""
-        kind = self._types[place]
+        kind = self._types[position]
         if kind.kind == "nominal":
             values = pa.array([*kind.values, None], pa.string())
             values = values.take(np.append(self._codes(entries, at, kind), 0))
@@ -153,7 +153,7 @@ class Arff:
             values = millis.cast(pa.timestamp("ms"))
         else:
             values = pa.concat_arrays([entries.values.take(at), pa.array([""])])
-        columns = np.flatnonzero(self._type_of == place)
+        columns = np.flatnonzero(self._type_of == position)
         # The value past the last is what an omitted entry means.
         taken = np.full((len(columns), len(entries.lines)), len(at), np.int32)
         taken[np.searchsorted(columns, entries.columns[at]), entries.rows[at]] = np.arange(len(at))
@@ -173,7 +173,7 @@ class Arff:
 
 
 def _groups(keys: Array, count: int) -> list[Array]:
-    """The places of each key from 0 to `count`."""
+    """The indices of each key from 0 to `count`."""
     if count <= 4:
         return [np.flatnonzero(keys == key) for key in range(count)]
     return np.split(np.argsort(keys, kind="stable"), np.bincount(keys, minlength=count).cumsum())[

@@ -101,7 +101,7 @@ def _dense(line: str, number: int, width: int) -> list[tuple[int, str]]:
     if not tokens:
         raise InputError("bad_row", f"Line {number} has a quote that is misplaced or never closed.")
     if len(tokens) != width:
-        hint = " The file may be truncated." * (len(tokens) < width)
+        hint = " The file may be truncated." if len(tokens) < width else ""
         message = f"Line {number} has {len(tokens)} values, for {width} attributes.{hint}"
         raise InputError("bad_row", message)
     return list(enumerate(tokens))

@@ -60,9 +60,9 @@ class Batches:
     def _most_bytes(self, index: int, limits: Limits) -> int:
         """What a row group would take, decoded, if each value were its dictionary's longest."""
         group, total = self.parquet.metadata.row_group(index), 0
-        for place, column in enumerate(map(group.column, range(group.num_columns))):
+        for position, column in enumerate(map(group.column, range(group.num_columns))):
             encoded = column.total_uncompressed_size
-            size = encoded + column.num_values * self._longest(index, place, column)
+            size = encoded + column.num_values * self._longest(index, position, column)
             # A batch is at least a row, and one row may have all values of a column of lists.
             if column.num_values > group.num_rows and size > max(2**30, 1000 * encoded):
                 what = f"A row of column {shown(column.path_in_schema)} may have {size:,} bytes"
@@ -70,9 +70,9 @@ class Batches:
             total += size
         return total
 
-    def _longest(self, index: int, place: int, column: Any) -> int:
+    def _longest(self, index: int, position: int, column: Any) -> int:
         if column.physical_type == "FIXED_LEN_BYTE_ARRAY":
-            return int(self.parquet.schema.column(place).length)
+            return int(self.parquet.schema.column(position).length)
         if column.physical_type != "BYTE_ARRAY":
             return 8
         if "DELTA_BYTE_ARRAY" in column.encodings:

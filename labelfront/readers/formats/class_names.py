@@ -44,18 +44,18 @@ def _declared(schema: Any) -> Iterator[tuple[str, list[str]]]:
 
 def with_names(batch: Any, classes: Mapping[str, list[str]]) -> Any:
     """The batch with names for numbers. -1, which stands for no known class, becomes `?`."""
-    for place, column in enumerate(batch.schema.names):
-        cells = batch.column(place)
+    for position, column in enumerate(batch.schema.names):
+        cells = batch.column(position)
         if column not in classes:
             continue
         if pa.types.is_integer(cells.type):
-            batch = batch.set_column(place, column, _named(cells, classes[column], column))
+            batch = batch.set_column(position, column, _named(cells, classes[column], column))
         elif pa.types.is_integer(getattr(cells.type, "value_type", pa.null())):
             lists = cells.cast(pa.list_(pa.int64()))
             named = pa.ListArray.from_arrays(
                 lists.offsets, _named(lists.values, classes[column], column)
             )
-            batch = batch.set_column(place, column, named)
+            batch = batch.set_column(position, column, named)
     return batch
 
 

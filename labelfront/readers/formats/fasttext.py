@@ -44,9 +44,9 @@ class FastText:
         keeps_empty = self._source.context.predicting
         for piece in self._source.pieces():
             lines = piece.lines()
-            places = [at for at, line in enumerate(lines) if keeps_empty or line.strip()]
-            parts = [_LABEL.split(lines[at]) for at in places]
+            positions = [at for at, line in enumerate(lines) if keeps_empty or line.strip()]
+            parts = [_LABEL.split(lines[at]) for at in positions]
             texts = pa.array(["".join(each[::2]).strip() for each in parts], pa.string())
             labels = pa.array(["\n".join(each[1::2]) for each in parts], pa.string())
-            if places:
-                yield Chunk(self._names, piece.line + np.array(places), {0: texts, 1: labels})
+            if positions:
+                yield Chunk(self._names, piece.line + np.array(positions), {0: texts, 1: labels})

@@ -54,6 +54,9 @@ def find_header(rows: Grid, context: Context) -> Header:
     if not headed:
         context.found.names = _given_names(len(rows[0]), context)
         return Header(_checked(context.found.names, context), 0)
+    if index and len(above := rows[index - 1]) == len(first) and sum(map(bool, above)) > 1:
+        # A name that is merged over two rows of a header stands in the upper one.
+        first = [cell or upper for cell, upper in zip(first, above, strict=True)]
     if index:
         message = f"Rows above the table were skipped: {index}."
         context.warn("title_rows", f"{message} The option `skip_rows` sets how many.")

@@ -44,7 +44,7 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ParsedLines:
     """Features and labels in CSR form, with the numbers that the file gives them."""
 
     values: Array
@@ -59,7 +59,7 @@ class Libsvm:
         self._source = source
         self.header: Header | None = None
 
-    def chunks(self) -> Iterator[Rows]:
+    def chunks(self) -> Iterator[ParsedLines]:
         """An empty line is a row only where a header counts it. A line of spaces always is."""
         count, begun = 0, False
         if (section := self._source.section) and section.start:
@@ -88,11 +88,10 @@ class Libsvm:
                 count += int(kept.sum())
                 yield _parse(text.filter(kept), lines[kept], self._source.context)
         if self.header and self.header.rows != count and self._source.ends_file:
-            raise InputError(
-                "truncated" if count < self.header.rows else "bad_header",
-                f"The first line promises {self.header.rows:,} rows, and the file has {count:,}."
-                + " It may be truncated." * (count < self.header.rows),
-            )
+            cause = f"The first line promises {self.header.rows:,} rows, and the file has {count:,}"
+            if count < self.header.rows:
+                raise InputError("truncated", f"{cause}. It may be truncated.")
+            raise InputError("bad_header", f"{cause}.")
 
 
 @dataclass(frozen=True)
@@ -115,14 +114,14 @@ class _Tokens:
         return np.searchsorted(self.rows, np.arange(len(self.lines) + 1))
 
 
-def _parse(text: Any, lines: Array, context: Context) -> Rows:
+def _parse(text: Any, lines: Array, context: Context) -> ParsedLines:
     split = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(text))
     tokens = _Tokens(split.flatten(), pc.list_parent_indices(split).to_numpy(), lines)
     is_pair = pc.find_substring(tokens.cells, ":").to_numpy() >= 0
     late = np.append(False, is_pair[:-1] & ~is_pair[1:] & (np.diff(tokens.rows) == 0))
     tokens.refuse(late, "bad_row", "is not index:value. The file may be truncated.")
     pairs = tokens.where(is_pair & ~mask(pc.starts_with(tokens.cells, "qid:")))
-    return Rows(*_features(pairs, context), *_labels(tokens.where(~is_pair)))
+    return ParsedLines(*_features(pairs, context), *_labels(tokens.where(~is_pair)))
 
 
 def _features(pairs: _Tokens, context: Context) -> tuple[Array, Array, Array]:
@@ -141,14 +140,14 @@ def _features(pairs: _Tokens, context: Context) -> tuple[Array, Array, Array]:
     assert values is not None
     pairs.refuse(np.isinf(values), "bad_number", "is not finite.")
     # Such an index is past the training data's, and is dropped.
-    places = np.minimum(indices, 2**31 - 1).astype(np.int32)
+    positions = np.minimum(indices, 2**31 - 1).astype(np.int32)
     if ((np.diff(indices) <= 0) & (np.diff(pairs.rows) == 0)).any():
         order = np.lexsort((indices, pairs.rows))
         twice = np.zeros(len(order), bool)
         twice[order[1:]] = (np.diff(indices[order]) == 0) & (np.diff(pairs.rows) == 0)
         pairs.refuse(twice, "bad_row", "repeats an index of its row.")
-        values, places = values[order], places[order]
-    return values, places, pairs.starts
+        values, positions = values[order], positions[order]
+    return values, positions, pairs.starts
 
 
 def _labels(tokens: _Tokens) -> tuple[Array, Array]:

@@ -18,13 +18,13 @@ from labelfront_runtime.values.words import FLAGS, MISSING, MISSING_NUMBER, SPAC
 BLANKS = frozenset([*MISSING, *MISSING_NUMBER])
 TICKS = {*"✓✔☑✅√○◯〇⭕", "✔\ufe0f", "☑\ufe0f"}
 CROSSES = set("×✕✖✗✘❌")
-_YES = "x ☒ sí si sì sim da tak ano igen evet kyllä ya có да так ναι"
-_NO = "☐ − － ー não nao nee nej nei nie ne nu nem hayır hayir ei tidak không нет не ні όχι"
-_YES += " نعم بله כן हाँ हां ใช่ はい あり 是 有 예 네"
-_NO += " لا خیر לא नहीं ไม่ ไม่ใช่ いいえ なし 否 無 无 아니오 아니요"
+_YES = "x [x] ■ ☒ sí si sì sim da tak ano igen evet kyllä ya có да так ναι"
+_NO = "[] □ ☐ − － ー não nao nee nej nei nie ne nu nem hayır hayir ei tidak không нет не ні όχι"
+_YES += " نعم بله כן हाँ हां ใช่ はい あり 是 有 有り 예 네 истина prawda"
+_NO += " لا خیر לא नहीं ไม่ ไม่ใช่ いいえ なし 否 無 无 아니오 아니요 無し ложь fałsz"
 LABEL_WORDS = FLAGS | {"-1": -1, "-1.0": -1, "-1,0": -1}
 LABEL_WORDS |= dict.fromkeys([*_YES.split(), *TICKS], 1)
-LABEL_WORDS |= dict.fromkeys([*_NO.split(), *CROSSES], 0)
+LABEL_WORDS |= dict.fromkeys([*_NO.split(), "[ ]", *CROSSES], 0)
 _FRACTION = r"0?[.,]\d+|1[.,]0+|\d([.,]\d+)?e-\d{1,3}|(100([.,]0+)?|\d\d?([.,]\d+)?) ?%"
 _NOT_A_FLAG = (
     "is not a label's value. Label columns hold 0 and 1, true and false, or yes and no, unless the "

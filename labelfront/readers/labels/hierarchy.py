@@ -58,7 +58,7 @@ def with_vocabulary(schema: Schema, context: Context) -> Schema:
 def _as_in_data(request: LabelRequest, labels: list[str]) -> dict[str, str]:
     """The data's label for each that the file spells otherwise, or that the data calls by title."""
     known, names = Spellings(labels), request.vocabulary
-    near = {name: labels[at] for name in names if (at := known.place(name)) is not None}
+    near = {name: labels[at] for name in names if (at := known.find(name)) is not None}
     if not near:
         return {name: title for name, title in request.titles.items() if title}
     return {name: label for name, label in near.items() if label not in names}
@@ -97,7 +97,7 @@ def closure(schema: Schema, implied: Collection[str]) -> Callable[[Any], Any]:
         return lambda truth: truth
     implied_parents = {name: [p for p in above if p in implied] for name, above in parents.items()}
     pairs = (ancestry(labels, each).T for each in (parents, implied_parents))
-    above, unknown_above = (incidence(*each, shape=(len(labels), len(labels))) for each in pairs)
+    above, unknown_above = (incidence(a, b, (len(labels), len(labels))) for a, b in pairs)
 
     def close(truth: Any) -> Any:
         truth.resize(truth.shape[0], len(labels))  # LIBSVM rows lack the implied labels.

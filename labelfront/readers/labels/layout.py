@@ -23,7 +23,7 @@ from labelfront_runtime.values.words import FLAGS
 _QUESTION_NAME = re.compile(r"^(?i:is|has|was|had|can|should)([\W_]|[A-Z])|(?i:flag)|\?$")
 _PLURAL_NAME = re.compile(r"(?i)(?<![a-z])tag|(labels|topics|genres|categories|keywords)$")
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
-_DASHES = ("-", "--", "–", "—", ".")
+_NOTHING = ("-", "--", "–", "—", ".", "None", "none", "NONE")
 _FEW_ROWS = 0.05  # Less than this share of the rows may be slips of the hand.
 
 
@@ -150,8 +150,8 @@ def _settle_flags(
     negatives = (zeros + minus_ones + fractions).any()
     found.blank_is_negative = bool(format != "arff" and not negatives and (ones < rows).any())
     if found.blank_is_negative:
-        found.label_words |= {dash: 0 for dash in _DASHES if dash not in context.options.missing}
-        message = "The label columns mark positives only, so an empty cell or a dash is a negative."
+        found.label_words |= {cell: 0 for cell in _NOTHING if cell not in context.options.missing}
+        message = "The label columns mark positives only, so nothing, a dash or None is a no."
         context.warn("blank_labels", message)
 
 
@@ -189,7 +189,9 @@ def _are_questions(survey: LabelSurvey, columns: list[TagCounts]) -> bool:
     stems = {stem(counts.column) for counts in columns}
     cells = {cell for counts in columns for cell in counts.cells} - BLANKS
     numbered = all(map(_NUMBER.fullmatch, cells))
-    if len(columns) == 1 or (len(stems) == 1 and has_label_name(*stems) and not numbered):
+    if len(columns) == 1:  # Beside other labels, yes, no and maybe need their column's name.
+        return len(survey.columns) > 1 and {"yes", "no"} <= set(map(str.lower, cells))
+    if len(stems) == 1 and has_label_name(*stems) and stems - {"target", "y"} and not numbered:
         return False
     # Numbers say nothing of what they stand for, so one row with a number twice is enough.
     slips = 0 if numbered and len(stems) > 1 else _FEW_ROWS * survey.rows

@@ -18,15 +18,17 @@ NAME_KEYS = (
     *("category", "topic", "labels", "tags", "choices", "result", "value", "text", "slug", "key"),
     "code",
 )
-_SCORE_KEYS = ("value", "score", "probability", "present", "selected")
+_SCORE_KEYS = ("value", "score", "probability", "confidence", "present", "selected", "checked")
 
 _EMPTY = r"(?:set|list|c)\(\)|(?:character|integer|numeric|logical|factor)\(0\)"
-_WRAPPERS = "frozenset|array|WrappedArray|ArrayBuffer"
-LIST_START = re.compile(rf"""[\[{{("']|(c|list|{_WRAPPERS})\(|u['"]|{_EMPTY}""")
+_WRAPPERS = "frozenset|array|WrappedArray|ArrayBuffer|List|Set|Vector"
+_AMONG_BARE = r'(?:.*[,;|] ?)?"[^"]*[,;|][^"]*"(?:[,;|]|$)'  # Airtable quotes only where it must.
+LIST_START = re.compile(rf"""[\[{{("']|(c|list|{_WRAPPERS})\(|u['"]|{_EMPTY}|{_AMONG_BARE}""")
 _STRING = r"""u?"(?:[^"\\]|\\.)*+"|u?'(?:[^'\\]|\\.)*+'"""
 _ITEM = re.compile(rf"""(?:np\.\w+\()?({_STRING}|[-+\d.]+(?=\)))\)?|([^,;|\s][^,;|]*)""")
 _LIST = re.compile(
-    r"""\[[^\[\]]*\]|\{[^{}]*\}|[\[{]\s*u?['"].*['"],?\s*[\]}]|(c|list)?\(\s*(['"].*|[\d, ]*)\)""",
+    r"""\[[^\[\]]*\]|\{[^{}]*\}|[\[{]\s*u?['"].*['"],?\s*[\]}]|(c|list)?\(\s*(['"].*|[\d, ]*)\)"""
+    r"|\([^()]*\)",
     re.S,
 )
 _PLAIN = re.compile(r"""\[(['"])[^'"\\]*+\1(?:, ?\1[^'"\\]*+\1)*+\]""")
@@ -48,7 +50,7 @@ def list_items(cell: str, key: str | None = None) -> list[str] | None:
         return list(_names(_parsed(cell), key))
     if _LIST.fullmatch(cell):
         return _items(cell.lstrip(string.ascii_letters)[1:-1])
-    return _items(cell) if _QUOTED.fullmatch(cell) else None
+    return _items(cell) if _QUOTED.fullmatch(cell) or re.match(_AMONG_BARE, cell) else None
 
 
 def _items(inner: str) -> list[str]:
@@ -106,6 +108,8 @@ def _tags_of(item: dict[Any, Any], key: str | None) -> Any:
     nested = [value for value in texts.values() if not isinstance(value, str)]
     if texts and any(_is_no(values.get(name)) for name in _SCORE_KEYS):
         return None
+    if all(isinstance(values.get(name), list) for name in ("labels", "scores")):
+        return list(zip(values["labels"], values["scores"], strict=False))
     if key is not None and fold(key) in values:
         return values[fold(key)]
     if key is not None and nested:
@@ -133,4 +137,6 @@ def _is_score(value: Any) -> bool:
 
 
 def _is_no(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.lower() in ("no", "false")
     return isinstance(value, int | float) and 0 <= value < 0.5

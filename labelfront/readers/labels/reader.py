@@ -199,7 +199,7 @@ class _TagReader:
 
     def _find(self, tags: Sequence[str]) -> list[int]:
         exact = self._context.options.exact_labels
-        find = self._known.exact.get if exact else self._known.place
+        find = self._known.exact.get if exact else self._known.find
         indices = []
         for tag in tags:
             code = tag if exact else whole_number(tag)

@@ -11,7 +11,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from html.entities import name2codepoint
-from itertools import islice
+from itertools import islice, pairwise
 
 import pyarrow as pa
 
@@ -29,6 +29,7 @@ _ANGLED = re.compile(r"<[^<>\0]+>")
 _SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|[a-z]+:(?!.*[,;|][a-z]+:).*[^,;|]")
 _HTML_ENTITY = re.compile(rf"&(?:#\d+|#x[\da-fA-F]+|apos|{'|'.join(name2codepoint)});")
 _EXAMINED = 20_000
+_MOST_OPTIONS = 50
 
 
 class _Parts:
@@ -59,7 +60,8 @@ def find_splitter(
     lists = {cell: len(items) for cell in cells if (items := plain.listed(cell)) is not None}
     bare = Counter({cell: count for cell, count in cells.items() if cell not in lists})
     # Where several tags are written as a list, a bare cell is one tag.
-    classes = options.exclusive or max(lists.values(), default=0) > 1
+    several = (cell for cell, length in lists.items() if length > 1)
+    classes = options.exclusive or any(cell[-1] in ")]}" for cell in several)
     separators = _separators(bare, column, names, classes=classes)
     splitter = Splitter(separators, names | _names_with_commas(bare), options)
     # `[bug]` is no list if it also stands in `[bug], [ui]`.
@@ -95,11 +97,14 @@ def _separators(
         elif any(explained) or not _is_punctuation(parts, mark):
             raise _refusal(column, next(iter(parts.joined)), [found, [mark], [*found, mark]])
     parts = _Parts(cells if "," in found or _PUNCTUATION.search(text) else (), found, names)
+    _check_conjunction(parts, found, column, names)
     in_phrases = _is_punctuation(parts, found[0])
     if in_phrases and classes:
         found = []
-    elif repeat and (in_phrases or _qualifies_classes(parts)) and _keep_their_positions(parts):
+    elif repeat and _may_be_classes(parts, in_phrases):
         raise _refusal(column, next(iter(parts.joined)), [found, []])
+    elif in_phrases and not names:
+        _check_twins(parts, found, column)
     return [mark for mark in USUAL if mark in found or mark not in used]
 
 
@@ -111,12 +116,41 @@ def _is_punctuation(parts: _Parts, mark: str) -> bool:
     )
 
 
-def _qualifies_classes(parts: _Parts) -> bool:
-    """As in `Yes` and `Yes,partly`: what follows the mark is a word that never stands alone."""
-    pairs = parts.joined.values()
-    return any(each[0] in parts.alone for each in pairs) and all(
-        len(each) == 2 and each[1] not in parts.alone and each[1][0].isalpha() for each in pairs
-    )
+def _may_be_classes(parts: _Parts, in_phrases: bool) -> bool:
+    """Whether the marks may belong to answers, as in `Yes,partly`, or to numbers."""
+    is_cut = any(re.match(r"000(?!\d)", part) for part in parts.uses)
+    if is_cut and any(re.search(r"\d,000", cell) for cell in parts.joined):
+        return True
+    pairs = {(each[0], each[1]) for each in parts.joined.values()}
+    in_pairs = all(len(each) == 2 for each in parts.joined.values())
+    if in_pairs and all(re.fullmatch(r"\d+,\d", cell) for cell in parts.joined):
+        # Tags that are numbers are sorted or come in both orders, unlike the grades 1,5 and 2,0.
+        falling = [(a, b) for a, b in pairs if int(a) >= int(b)]
+        return sum(a == b or (b, a) not in pairs for a, b in falling) > max(1, len(falling) / 2)
+    qualified = in_pairs and all(b[0].isalpha() and b not in parts.alone for _, b in pairs)
+    qualified &= any(a in parts.alone for a, _ in pairs)
+    return (in_phrases or qualified) and _keep_their_positions(parts)
+
+
+def _check_conjunction(
+    parts: _Parts, found: list[str], column: str, names: Collection[str]
+) -> None:
+    """Refuse lists that are typed as `Billing, Login and Other`."""
+    ends = _Parts(set(parts.all), [" and "], names)
+    if len(ends.joined) > 1 and ends.share(ends.alone) > 0.75:
+        raise _refusal(column, next(iter(ends.joined)), [[*found, " and "], found])
+
+
+def _check_twins(parts: _Parts, found: list[str], column: str) -> None:
+    """Refuse a survey's option such as `Radio, TV`, whose parts never occur apart."""
+    if len(parts.uses) > _MOST_OPTIONS:
+        return
+    pairs = Counter(pair for each in parts.joined.values() for pair in pairwise(each))
+    for (first, second), count in pairs.items():
+        apart = parts.alone & {first, second} or {parts.uses[first], parts.uses[second]} != {count}
+        if count > 2 and second[0].isupper() and not apart:
+            error = _refusal(column, f"{first}{found[0]} {second}", [found])
+            raise error.reworded(f"{error.message} A name in a `label_file` is never split.")
 
 
 def _keep_their_positions(parts: _Parts) -> bool:
@@ -136,8 +170,10 @@ def _check_longer(mark: str, cells: list[str], column: str) -> None:
     joined = [cell for cell in cells[:1000] if mark in cell]
     runs = set(re.findall(signs + re.escape(mark) + signs, "\0".join(joined)))
     extra = set("".join(runs)).difference(USUAL)
-    if len(runs) == 1 and extra and not any({cell[0], cell[-1]} & extra for cell in cells):
-        raise _refusal(column, joined[0], [[*runs], [mark]])
+    if len(runs) == 1 and extra:
+        bare = (cell.removeprefix(*runs).removesuffix(*runs) for cell in cells)
+        if not any({cell[:1], cell[-1:]} & extra for cell in bare):
+            raise _refusal(column, joined[0], [[*runs], [mark]])
 
 
 def _other_separator(

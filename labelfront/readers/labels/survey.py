@@ -32,7 +32,7 @@ class TagCounts:
         self.skipped: Counter[str] = Counter()
         self.tidied: set[str] = set()  # These cells lost spaces or brackets.
         self.splitter: Splitter | None = None
-        self.joined = self.lists = 0
+        self.joined = self.lists = self.objects = 0
         self.vector_lengths: set[int] = set()
         self.options, self._names, self._context = context.options, names, context
 
@@ -55,6 +55,7 @@ class TagCounts:
         self.splitter = self.splitter or other.splitter
         self.joined += other.joined
         self.lists += other.lists
+        self.objects += other.objects
         self.vector_lengths |= other.vector_lengths
         self.add(other.cells)
 
@@ -70,6 +71,7 @@ class TagCounts:
         lengths = np.bincount(tags.cells, minlength=len(self.cells))
         self.joined += int((lengths > 1).sum())
         self.lists += int(tags.is_list.sum())
+        self.objects += sum("{" in cell for cell in compress(self.cells, tags.is_list))
         self.tidied.update(
             filter(BRACKETED.fullmatch, compress(self.cells, tags.is_list & (lengths == 1)))
         )

@@ -17,7 +17,7 @@ from labelfront_runtime.rows.chunk import Chunk
 from labelfront_runtime.values.words import composed, mask, matches, trimmed
 
 IN_BRACKETS = re.compile("[(（][^()（）\0]*[,;|，、；][^()（）\0]*[)）]")
-BRACKETED = re.compile(r"""[\[{][^\d'",][^'",]*[\]}]""")
+BRACKETED = re.compile(r"""[\[{(][^\d'",][^'",]*[\]})]""")
 _WHOLE_NUMBER = re.compile(r"\+?(-?\d+)\.0*")
 _NAME_PIECES = 8
 
@@ -37,11 +37,6 @@ def whole_number(name: str) -> str:
     """3 for 3.0, which is what a column of classes becomes once it has a gap."""
     whole = _WHOLE_NUMBER.fullmatch(name)
     return whole[1] if whole else name
-
-
-def label_order(name: str) -> tuple[bool, int, str]:
-    """Numbers by their size, then words."""
-    return (False, len(name), name) if name.isdecimal() else (True, 0, name)
 
 
 @dataclass(frozen=True)

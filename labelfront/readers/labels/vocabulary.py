@@ -1,20 +1,21 @@
 """The labels that a column of tags or classes names."""
 
+import math
 import re
 from collections import Counter
 
 from labelfront.readers.context import Context
 from labelfront.readers.labels.separators import USUAL
 from labelfront.readers.labels.survey import TagCounts
-from labelfront.readers.labels.tags import IN_BRACKETS, label_order, whole_number
+from labelfront.readers.labels.tags import IN_BRACKETS, whole_number
 from labelfront.readers.request import LabelFile
 from labelfront.readers.tables.column_names import has_label_name
+from labelfront.readers.tables.formats import na_is_a_code
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, listed, shown
 from labelfront_runtime.names import check_names
 from labelfront_runtime.values.words import SPACE, Spellings, usual_spellings
 
-_REGIONS = {"emea", "apac", "latam", "apj", "anz", "mena", "row", "europe", "asia"}
 SCALE_NAME = re.compile(r"(?i)sentiment|polarity|stance|direction|trend|signal|rating|cluster")
 
 
@@ -43,10 +44,17 @@ def tag_labels(
         codes = _codes(counts, file)
         _warn(counts, set() if codes else written - listed_names, file.names, context)
         return file.names, codes or file.other_codes
-    if counts.skipped["NA"] and "NA" not in context.options.missing and _is_code("NA", counts):
+    if counts.skipped["NA"] and "NA" not in context.options.missing and na_is_a_code(counts.tags):
         counts.tags["NA"] += counts.skipped.pop("NA")
     if not counts.tags:
         raise InputError("no_labels", f"The column {shown(counts.column)} is empty.")
+    is_constant = rows >= 10 and min(counts.tags.values()) >= rows - counts.skipped.total()
+    if counts.objects and is_constant and not context.options.label_key:
+        raise InputError(
+            "bad_label_value",
+            f"The objects in {shown(counts.column)} give each row {listed([*counts.tags])}. "
+            "Name the key that holds a row's tags with the option `label_key`.",
+        )
     vouched = context.options.label_separator or has_label_name(counts.column)
     if rows >= 10 and seldom_repeats(counts.tags) and not vouched:
         raise InputError(
@@ -55,7 +63,8 @@ def tag_labels(
             "does, name what separates them with the option `label_separator`.",
         )
     spellings = counts.tags if context.options.exact_labels else usual_spellings(counts.tags)
-    names = sorted(spellings, key=label_order)
+    # Numbers come first, by their size.
+    names = sorted(spellings, key=lambda name: (len(name) if name.isdecimal() else math.inf, name))
     check_names(names, "label")
     _warn(counts, written.difference(names), names, context)
     return names, {}
@@ -77,17 +86,9 @@ def _marks_unscored(counts: TagCounts) -> bool:
     return bool(others) and not below and not SCALE_NAME.search(counts.column)
 
 
-def _is_code(word: str, counts: TagCounts) -> bool:
-    """Whether the other classes are codes like this one, or regions as North America is."""
-    codes = [tag for tag in counts.tags if re.fullmatch("[A-Z][A-Z0-9]{1,3}", tag)]
-    alike = any(len(code) == len(word) for code in codes) and 2 * len(codes) > len(counts.tags)
-    answers = {"YES", "NO", "OK", "NG"} >= set(codes)
-    return (alike and not answers) or not _REGIONS.isdisjoint(map(str.lower, counts.tags))
-
-
 def _codes(counts: TagCounts, file: LabelFile) -> dict[str, str]:
     known, codes, column = Spellings(file.names), file.codes, shown(counts.column)
-    find = known.exact.get if counts.options.exact_labels else known.place
+    find = known.exact.get if counts.options.exact_labels else known.find
     strangers = [tag for tag in counts.tags if find(tag) is None]
     if not strangers:
         return {}
@@ -105,8 +106,8 @@ def _warn(counts: TagCounts, respelled: set[str], names: list[str], context: Con
     """Show what changed a label, and each reading of a separator that is not the plain one."""
     known, changes = Spellings(names), []
     for tag in sorted(respelled | counts.tidied):
-        bare = tag.strip(f"{SPACE}[]{{}}")
-        indices = (known.place(each) for each in (tag, bare, whole_number(bare)))
+        bare = tag.strip(f"{SPACE}[]{{}}()")
+        indices = (known.find(each) for each in (tag, bare, whole_number(bare)))
         if (index := next((at for at in indices if at is not None), None)) is not None:
             changes.append(f"{shown(tag)} as {shown(names[index])}")
     if changes:

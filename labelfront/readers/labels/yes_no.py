@@ -9,9 +9,11 @@ from labelfront_runtime.errors import InputError, ambiguous
 from labelfront_runtime.messages import listed, shown
 
 # In a column by itself, these are two classes.
-_STATES = {"accept": 1, "accepted": 1, "present": 1, "on": 1, "ignore": -1}
+_STATES = {"accept": 1, "accepted": 1, "approved": 1, "present": 1, "on": 1, "ignore": -1}
 _STATES |= {"reject": 0, "rejected": 0, "absent": 0, "off": 0}
-_ANSWER_NAME = re.compile(r"(?i)answer|value|verdict|decision|judg|vote|response|appl|correct")
+_ANSWER_NAME = re.compile(
+    r"(?i)answer|value|verdict|decision|judg|vote|response|appl|correct|status|result|review"
+)
 _NEGATION = re.compile(r"(?:no[nt]?|nicht|niet|não|не)[ _-]|un(?=check|select|tick|mark)|[未非不]")
 
 
@@ -44,12 +46,17 @@ def find_words(survey: LabelSurvey, context: Context) -> dict[str, int]:
 
 def _infer(columns: dict[str, set[str]], survey: LabelSurvey) -> dict[str, int]:
     cells = set().union(*columns.values())
-    if "x" in cells and cells & TICKS:
+    if any("x" in each and each & TICKS for each in columns.values()):
         return {"x": 0}
     if cells and cells <= CROSSES:
         return dict.fromkeys(cells, 1)
     if len(survey.columns) == 1:
         return {}
+    # A survey's export may mark each option by its number.
+    are_marks = cells - {"1"} and all(map(str.isdecimal, cells)) and "0" not in cells
+    one_each = all(len(each) <= 1 for each in columns.values()) and not survey.numbers[0].any()
+    if are_marks and one_each:
+        return dict.fromkeys(cells, 1)
     others = {cell for cell in cells - LABEL_WORDS.keys() if not re.search(r"^[-+]?\d", cell)}
     states = {word: _STATES[word] for word in others & _STATES.keys()}
     for word in others:

@@ -1,6 +1,7 @@
 """LIBSVM files as a dataset."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from labelfront.checksums import read_verified, with_checksum
 from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.readers.context import Context
-from labelfront.readers.formats.libsvm import Header, Libsvm, Rows
+from labelfront.readers.formats.libsvm import Header, Libsvm, ParsedLines
 from labelfront.readers.segments import Segment, read_each
 from labelfront.readers.source import Source
 from labelfront_runtime.arrays import Array
@@ -37,7 +38,10 @@ class LibsvmReader:
     def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> "_Extent":
         extent = _Extent()
         for number, rows in enumerate(_chunks(segment, context, extent.headers)):
-            extent.add(rows, context)
+            counts, labels = np.diff(rows.label_starts), set(np.unique(rows.labels).tolist())
+            lowest, highest = int(rows.indices.min(initial=1)), int(rows.indices.max(initial=-1))
+            extent.merge(_Extent(len(counts), lowest, highest, labels, bool((counts == 1).all())))
+            context.check_labels(len(extent.labels))
             scratch.write(f"{name}-{number}", with_checksum(pack(None, vars(rows))))
             extent.chunks[name] = number + 1
         return extent
@@ -53,51 +57,44 @@ class LibsvmReader:
             return _convert(_chunks(segment, context, []), self.schema, context)
         names = (f"{name}-{number}" for number in range(self._waiting.get(name, 0)))
         parsed = (unpack(read_verified(scratch, each))[1] for each in names)
-        return _convert((Rows(**each) for each in parsed), self.schema, context)
+        return _convert((ParsedLines(**each) for each in parsed), self.schema, context)
 
 
-def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[Rows]:
-    def read(source: Source) -> Iterator[Rows]:
+def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[ParsedLines]:
+    def read(source: Source) -> Iterator[ParsedLines]:
         yield from (reader := Libsvm(source)).chunks()
         headers.extend(filter(None, [reader.header]))
 
     return read_each(segment, context, read)
 
 
+@dataclass
 class _Extent:
     """The feature indices and labels that occur."""
 
-    def __init__(self) -> None:
-        self.headers: list[Header] = []
-        self.chunks: dict[str, int] = {}  # how many wait, for each segment
-        self._rows = 0
-        self._lowest, self._highest = 1, -1
-        self._labels: set[int] = set()
-        self._one_each = True
-
-    def add(self, rows: Rows, context: Context) -> None:
-        self._rows += len(rows.starts) - 1
-        self._lowest = int(rows.indices.min(initial=self._lowest))
-        self._highest = int(rows.indices.max(initial=self._highest))
-        self._labels.update(np.unique(rows.labels).tolist())
-        self._one_each &= bool((np.diff(rows.label_starts) == 1).all())
-        context.check_labels(len(self._labels))
+    rows: int = 0
+    lowest: int = 1
+    highest: int = -1
+    labels: set[int] = field(default_factory=set)
+    one_each: bool = True
+    headers: list[Header] = field(default_factory=list)
+    chunks: dict[str, int] = field(default_factory=dict)  # how many wait, for each segment
 
     def merge(self, later: "_Extent") -> None:
         self.headers += later.headers
         self.chunks |= later.chunks
-        self._rows += later._rows
-        self._lowest = min(self._lowest, later._lowest)
-        self._highest = max(self._highest, later._highest)
-        self._labels |= later._labels
-        self._one_each &= later._one_each
+        self.rows += later.rows
+        self.lowest = min(self.lowest, later.lowest)
+        self.highest = max(self.highest, later.highest)
+        self.labels |= later.labels
+        self.one_each &= later.one_each
 
     def schema(self, context: Context) -> Schema:
-        context.check_labels(len(self._labels))
-        if not self._rows:
+        context.check_labels(len(self.labels))
+        if not self.rows:
             raise InputError("no_rows", "The file has a header or comments only, and no rows.")
         first, width = self._features(context)
-        context.found.signed = self._one_each and -1 in self._labels and self._labels <= {1, -1}
+        context.found.signed = self.one_each and -1 in self.labels and self.labels <= {1, -1}
         codes = self._codes(context)
         classes = len(codes)
         if context.request.patterns:
@@ -110,7 +107,7 @@ class _Extent:
             labels=list(codes.values()),
             labels_given=context.request.given,
             label_codes=codes if context.request.file else {},
-            exclusive=self._one_each and len(codes) == classes,
+            exclusive=self.one_each and len(codes) == classes,
             found=context.found,
         )
 
@@ -118,17 +115,17 @@ class _Extent:
         if self.headers:
             width = max(header.features for header in self.headers)
             context.check_index(width, "The first line")
-            first = self._lowest if self._highest >= width else 0
-            if self._highest - first >= width:
+            first = self.lowest if self.highest >= width else 0
+            if self.highest - first >= width:
                 message = f"The first line promises {width:,} features, and there is an index "
-                raise InputError("bad_header", f"{message}{self._highest:,}.")
+                raise InputError("bad_header", f"{message}{self.highest:,}.")
             return first, width
-        if self._highest < 0:
+        if self.highest < 0:
             raise InputError("no_features", "No row has a feature.")
-        return self._lowest, self._highest + 1 - self._lowest
+        return self.lowest, self.highest + 1 - self.lowest
 
     def _codes(self, context: Context) -> dict[str, str]:
-        file, numbers = context.request.file, sorted(self._labels)
+        file, numbers = context.request.file, sorted(self.labels)
         if context.found.signed:
             if file and len(file.names) > 1:
                 message = "Rows of +1 and -1 are one label, and the label file names several."
@@ -141,7 +138,7 @@ class _Extent:
         if self.headers:
             count = max(header.labels for header in self.headers)
             context.check_labels(count)
-            first = int(count in self._labels)
+            first = int(count in self.labels)
             if past := [number for number in numbers if not 0 <= number - first < count]:
                 message = f"The first line promises {count:,} labels, and there is a label "
                 raise InputError("bad_header", f"{message}{max(past[-1], numbers[-1]):,}.")
@@ -151,15 +148,17 @@ class _Extent:
         return {str(number): str(number) for number in numbers}
 
 
-def _convert(chunks: Iterable[Rows], schema: Schema, context: Context) -> Iterator[RawBlock]:
-    places = {code: place for place, code in enumerate(schema.label_codes or schema.labels)}
+def _convert(chunks: Iterable[ParsedLines], schema: Schema, context: Context) -> Iterator[RawBlock]:
+    positions = {
+        code: position for position, code in enumerate(schema.label_codes or schema.labels)
+    }
     for rows in chunks:
         numbers = _matrix(rows.values, rows.indices - schema.first_index, rows.starts, schema.width)
         if context.predicting:
             yield RawBlock(numbers)
             continue
         codes, each, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
-        found = np.array([places.get(str(code), -1) for code in codes.tolist()], np.int32)
+        found = np.array([positions.get(str(code), -1) for code in codes.tolist()], np.int32)
         is_new = np.zeros(len(codes), bool)
         if context.like and not schema.found.signed:
             is_new[found < 0] = [
@@ -167,7 +166,7 @@ def _convert(chunks: Iterable[Rows], schema: Schema, context: Context) -> Iterat
             ]
             strangers = zip(map(str, codes[is_new]), counts[is_new].tolist(), strict=True)
             context.counts.strangers.update(dict(strangers))
-        labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, len(places))
+        labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, len(positions))
         labels.sum_duplicates()
         unseen = np.diff(np.append(0, np.cumsum(is_new[each]))[rows.label_starts])
         yield RawBlock(numbers, labels=labels.astype(np.int8), unseen=unseen)

@@ -96,7 +96,9 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
     names = context.request.file.names if context.request.file else None
     if names is None and npz.find("label_names"):
         names = [tidy(each) for each in npz.array("label_names").astype(str).ravel().tolist()]
-    if Y.ndim == 1 and not _is_one_label(Y, names):
+    like = context.like
+    had_classes = like and like.exclusive and like.found.tag_separators is not None
+    if Y.ndim == 1 and (not _is_one_label(Y, names) or had_classes):
         file = LabelFile(names, numbered=True) if names and names[1:] else None
         _check_shape(npz, Y[:, None], ["label"])
         return _as_table(Y[:, None], ["label"], file, context)
@@ -112,7 +114,6 @@ def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:
     Y = label_matrix(Y)
     context.check_labels(Y.shape[1])
     if names is None:
-        like = context.like
         same = like and len(like.labels) == Y.shape[1]
         names = like.labels if like and same else [str(each) for each in range(Y.shape[1])]
     check_names(names, "label")

@@ -1,5 +1,6 @@
 """Settling how the training data writes each column, for all later rows."""
 
+import re
 from collections.abc import Collection, Iterable
 from typing import Any, TypeVar
 
@@ -23,8 +24,7 @@ T = TypeVar("T")
 Fields = dict[str, Any]
 
 _NOTHING = Profile()
-# A table with more columns of small numbers than this has measurements, and no percentages.
-_FRACTION_COLUMNS = 500
+_REGIONS = {"emea", "apac", "latam", "apj", "anz", "mena", "row", "europe", "asia"}
 _YEAR = 366 * 86_400
 _CLOCKS = {"Minutes and seconds": {"clock": "m:s"}, "Hours and minutes": {"clock": "h:m"}}
 
@@ -63,10 +63,6 @@ def settle_formats(
             fields |= _category_format(name, profile, name in declared.kinds, survey, context)
     orders = (fields.get("date_order") for fields in formats.values())
     found.date_order = options.date_order or _only(o for o in orders if o in ("dmy", "mdy"))
-    fractions = [name for name, fields in formats.items() if fields.get("fractions")]
-    if len(fractions) > _FRACTION_COLUMNS:
-        for name in fractions:
-            formats[name]["fractions"] = bool(survey.profiles.get(name, _NOTHING).units)
     found.formats = {
         n: ColumnFormat(**fields) for n, fields in formats.items() if any(fields.values())
     }
@@ -146,12 +142,20 @@ def _category_format(
     # Keys and declared values are what they are: of these, only unseen spellings are looked up.
     as_written = declared or has_id_name(name)
     known = sorted(profile.values) if as_written else usual_spellings(profile.values)
-    short = [word for word in known if 2 <= len(word) <= 5 and word.isalpha() and word.isupper()]
-    among_codes = sum(word.lower() not in FLAGS for word in short) >= max(2, 0.8 * len(known))
-    if name in survey.has_na and among_codes and "NA" not in context.options.missing:
-        known.append("NA")  # Namibia, or North America
+    if name in survey.has_na and na_is_a_code(known) and "NA" not in context.options.missing:
+        known.append("NA")
     numbered = bool(survey.plain[name] or profile.numbers)
-    return {"categories": known, "codes": numbered and not same_numbers(known)}
+    fields = {"categories": known, "codes": numbered and not same_numbers(known)}
+    decimal = None if context.options.decimal else _only(survey.marks(name))
+    return fields | {"multipliers": profile.multipliers, "decimal": decimal}
+
+
+def na_is_a_code(words: Collection[str]) -> bool:
+    """Beside codes like it or regions, NA is Namibia or North America, and no missing value."""
+    codes = {word for word in words if re.fullmatch("[A-Z][A-Z0-9]{1,3}", word)}
+    alike = any(len(code) == 2 for code in codes) and 2 * len(codes) > len(words)
+    answers = codes <= {"YES", "NO", "OK", "NG"}
+    return (alike and not answers) or not _REGIONS.isdisjoint(map(str.lower, words))
 
 
 def _only(choices: Iterable[T]) -> T | None:

@@ -5,10 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
-from labelfront.readers.tables.column_names import (
-    has_entity_name,
-    has_key_name,
-)
+from labelfront.readers.tables.column_names import has_entity_name, has_key_name
 from labelfront.readers.tables.formats import settle_formats
 from labelfront.readers.tables.profile import Profile
 from labelfront.readers.tables.survey import Survey
@@ -44,11 +41,9 @@ def decide_columns(
         columns = [key if column.name == group else column for column in columns]
     exact = _selected(dict.fromkeys(options.exact, "category"), "exact", names)
     settle_formats(columns, survey, declared, exact, context)
-    codes = {
-        c.name
-        for c in columns
-        if c.kind == "category" and (c.kind, c.reason) == as_code(c.name, survey)
-    }
+    told = {*chosen, *declared.kinds, *declared.coded}
+    judged = (c.name for c in columns if c.kind == "category" and c.name not in told)
+    codes = {name for name in judged if as_code(name, survey)}
     _warn([column for column in columns if column.name not in chosen], declared, survey, context)
     return _with_second_readings(columns, codes, survey, context)
 
@@ -112,7 +107,8 @@ def _group_column(columns: list[Column], chosen: Collection[str], survey: Survey
             numbered = span and span.whole and span.low >= 0 and 2 * span.zeros < survey.rows
             is_key = has_entity_name(name) and numbered and has_features and name not in chosen
         elif column.kind == "category":
-            is_topic = name.lower() == "subject" and 2 * profile.phrases > profile.cells
+            in_words = 2 * (profile.codes + profile.numbers) < profile.cells
+            is_topic = name.lower() == "subject" and in_words
             is_key = has_entity_name(name) and not is_topic
         else:
             is_key = column.kind == "id" and _repeats(column, profile)

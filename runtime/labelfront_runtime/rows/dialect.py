@@ -21,6 +21,7 @@ class Dialect:
     delimiter: str | None = None
     workbook: bool = False
     training: bool = False
+    predicting: bool = False
 
     def marks(self, name: str, schema: Schema) -> tuple[Decimal | None, Decimal | None]:
         """The decimal mark to read 1.234 with, and 1,234. None where it has to be refused."""

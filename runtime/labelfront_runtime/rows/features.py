@@ -48,7 +48,8 @@ _EITHER_ORDER = "is ambiguous: the order of day and month is not known."
 _DECIMALS = {"Decimal point": {"decimal": "."}, "Decimal comma": {"decimal": ","}}
 _FIRST = {"dmy": "day", "mdy": "month", "ymd": "year"}
 _BARE_NUMBER = r"^[-+]?[\d.,' ]+([eE][-+]?\d+)?$"
-_FIRST_NUMBER = r"^(?:[<>≤≥~= \p{Sc}]|\pL+ )*(?P<number>-?\d+(?:,\d+)*(?:\.\d+)?)"
+_AROUND_NUMBER = r"^(?:[<>≤≥~= ]|\pL+ )+| ?\+$| (?:or|and) \pL+$"
+_FIRST_NUMBER = r"^\p{Sc}?(?P<number>-?\d+(?:,\d+)*(?:\.\d+)?)"
 # With these, a comma before three digits is for thousands.
 _POINT_CURRENCIES = ("$", "£", "¥", "₹")
 
@@ -68,6 +69,7 @@ class FeatureReader:
         names = schema.number_names
         self._readers = dict.fromkeys(schema.names("date"), self._dates)
         self._readers |= {c.name: self._first_numbers for c in schema.columns if c.source}
+        self._sources = {column.name: column.source or column.name for column in schema.columns}
         self._has_reader = np.array([name in self._readers for name in names], bool)
         self._is_percent = np.array([bool(schema.format_of(name).percents) for name in names], bool)
         marks = (dialect.marks(name, schema) for name in names)
@@ -132,9 +134,15 @@ class FeatureReader:
     def _first_numbers(self, chunk: Chunk, index: int, name: str) -> Array:
         """The second reading of a category: 3 for `3+`, and a missing value for a word."""
         cells, codes = self._distinct(chunk, np.array([index]))
-        digits = pc.struct_field(pc.extract_regex(cells, _FIRST_NUMBER), "number").fill_null("")
-        numbers: Array = parse_numbers(digits).values(self._schema.found.decimal)[codes[0]]
-        return numbers
+        source = self._sources[name]
+        mark = self._marks(chunk, np.array([index]), [source])[0, 1] or None
+        bare = pc.replace_substring_regex(cells.fill_null(""), _AROUND_NUMBER, "")
+        first = pc.struct_field(pc.extract_regex(bare, _FIRST_NUMBER), "number").fill_null("")
+        numbers = parse_numbers(pc.if_else(parse_numbers(bare).valid, bare, first))
+        sizes = MULTIPLIERS if self._schema.format_of(source).multipliers else {"k": 1e3}
+        units = numbers.units.fill_null("").to_pylist()
+        factors = [sizes.get(split_multiplier(unit)[1], 1) if unit else 1 for unit in units]
+        return np.asarray((numbers.values(mark) * factors)[codes[0]])
 
     def _spelled(self, chunk: Chunk, positions: Array, names: list[str]) -> Array:
         """Number columns that are not plain, one to a row of the result."""
@@ -236,6 +244,9 @@ class FeatureReader:
                 readings = self._readings(cause, cell.as_py(), chunk.names[positions[index]])
                 if cause in (_NOT_A_NUMBER, _NOT_A_DATE) and chunk.lines[row] == 2 and not row:
                     readings["The row is part of the header"] = {"header_rows": 2}
+                if self._dialect.predicting:  # Predictions take no other options.
+                    given = readings.items()
+                    readings = {d: o for d, o in given if o.keys() <= {"decimal", "date_order"}}
                 raise chunk.refuse(code, row, positions[index], cause, readings)
 
     def _readings(self, cause: str, cell: str, name: str) -> dict[str, Any]:

@@ -58,7 +58,7 @@ class _Predicting:
 
 
 def _blocks(given: Iterable[Chunk], like: Schema, *, keyed: bool) -> Iterator[RawBlock]:
-    dialect = Dialect(tuple(like.options.get("missing", ())))
+    dialect = Dialect(tuple(like.options.get("missing", ())), predicting=True)
     schema, _, chunks = matched(given, like, keyed=keyed, missing=dialect.missing)
     reader = FeatureReader(schema, dialect)
     return cut_blocks(

@@ -90,7 +90,7 @@ def _words(spellings: Spellings | None, cell: Any) -> str | None:
     _require(word not in MISSING)
     if not word.isascii():
         word = str(composed(pa.array([word], pa.string()))[0].as_py())
-    if spellings is None or (index := spellings.place(word)) is None:
+    if spellings is None or (index := spellings.find(word)) is None:
         return word
     return spellings.known[index]
 

@@ -24,11 +24,12 @@ _MONTHS = {
 }
 _WEEKDAY = r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _TIME = (
-    r"(?:(?:T|,? +| at )(?P<h>\d\d?):(?P<min>[0-5]\d)(?::(?P<s>[0-6]\d(?:\.\d+)?))?"
+    r"(?:(?:[T:]|,? +| at )(?P<h>\d\d?)[:.](?P<min>[0-5]\d)"
+    r"(?:[:.](?P<s>[0-6]\d(?:\.\d+)?)(?:,\d+)?)?"
     r" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<utc>Z|UTC|GMT)? ?"
     r"(?:(?P<sign>[+-])(?P<zh>\d\d?):?(?P<zm>\d\d)?)?"
     # A zone's name is passed over, as many stand for several zones.
-    r"(?: ?(?-i:[A-Z]{1,4}T|UTC|MSK)| ?\([\w ]+\)|\[[\w/]+\])?)?$"
+    r"(?: ?(?-i:[A-Z]{1,4}T|UTC|MSK)| ?\([\w ]+\)|\[[\w/]+\]| [a-z]+/[\w/]+)?)?$"
 )
 _YEAR = r"(?P<y>\d{4}|\d\d)"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
@@ -36,15 +37,21 @@ _NAME = r"(?P<m>[a-z]{3,9})\.?"
 _EITHER_ORDER = rf"(?P<d>\d\d?)[-/](?P<m>\d\d?)[-/]{_YEAR}"
 _DOTTED = r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)"
 _PATTERNS = (
-    r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+    r"(?P<y>\d{4})(?:[-/]|[.年년] ?)(?P<m>\d\d?)(?:[-/]|[.月월] ?)(?P<d>\d\d?)[.日일]?",
     _EITHER_ORDER,
     r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
     _DOTTED,
     rf"{_DAY}\.?[- /]?{_NAME},?[- /]?{_YEAR}",
     rf"{_NAME} {_DAY},? {_YEAR}",
+    rf"(?P<y>\d{{4}})[-/ ]{_NAME}[-/ ]{_DAY}",
     r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)(?P<d>)",
     rf"{_NAME}[- ](?P<y>\d{{4}})(?P<d>)",
 )
+# C's `ctime` has the year after the time, and ISO 8601 may leave out its separators.
+_REWRITES = {
+    r"^(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})": r"\1 \2 \4 \3",
+    r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": r"\1-\2-\3T\4:\5:\6",
+}
 _DAY_SECONDS = 86_400
 _SERIAL_1970 = 25_569
 
@@ -81,6 +88,9 @@ def parse_dates(cells: Any) -> Dates:
     """Read trimmed strings."""
     dates = Dates(*np.full((4, len(cells)), np.nan))
     left = mask(pc.less(pc.binary_length(cells), 64)) & matches(cells, r"\d\d")
+    if matches(cells.filter(left), "|".join(_REWRITES)).any():
+        for pattern, replacement in _REWRITES.items():
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
     for pattern in _PATTERNS:
         if not left.any():
             break

@@ -35,7 +35,8 @@ _INFINITE = r"(?i)^[+-]?(inf|infinity|∞)$"
 _UNIT = (
     r"^(?P<sign>[-+]?)(?P<before>(?:[A-Z]{0,2}\p{Sc}|EUR|USD|GBP|CHF) ?)?"
     r"(?P<number>[-+]?[\d.,' ]*\d)"
-    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}|[MB万億亿]| \pL[\pL/23]{0,7}\.?)?$"
+    r"(?P<after> ?[%\p{Sc}]| ?°[CF]?|\p{Ll}{1,4}|[MB]| \pL[\pL/23]{0,7}\.?"
+    r"|[kKMGT]i?B|[kMG]?(?:Hz|Wh?|V)|mAh|[\p{Han}\p{Hangul}]{1,2})?$"
 )
 _REWRITES = {"[−–]": "-", "’": "'", r"^\((.*)\)$|^(.*\d)-$": r"-\1\2", r"(\d)K$": r"\1k"}
 MULTIPLIERS = {

@@ -112,14 +112,14 @@ class Spellings:
     def _near(self) -> dict[str, int]:
         return {_key(word): index for word, index in reversed(self.exact.items())}
 
-    def place(self, word: str) -> int | None:
+    def find(self, word: str) -> int | None:
         index = self.exact.get(word)
         return self._near.get(_key(word)) if index is None else index
 
     def respell(self, cells: Any) -> Any:
         coded = cells.dictionary_encode()
         words = coded.dictionary.to_pylist()
-        usual = [word if (at := self.place(word)) is None else self.known[at] for word in words]
+        usual = [word if (at := self.find(word)) is None else self.known[at] for word in words]
         return cells if usual == words else pa.array(usual, pa.string()).take(coded.indices)
 
 
@@ -130,8 +130,8 @@ class Codes(Spellings):
     def _numbers(self) -> dict[str, int]:
         return {_as_number(word): index for word, index in reversed(self.exact.items())}
 
-    def place(self, word: str) -> int | None:
-        index = super().place(word)
+    def find(self, word: str) -> int | None:
+        index = super().find(word)
         return self._numbers.get(_as_number(word)) if index is None else index
 
 

@@ -22,6 +22,8 @@ def test_a_cell_that_is_merged_over_rows_counts_for_each():
     assert result.tags == [{"billing"}] * 3 + [{"late"}, {"billing"}]
     assert result.column("size") == [1.5, 2.5, 3.5, 4.5, 4.5]
     assert "merged_cells" in result.warnings
+    unfilled = read(workbook(rows, "C3:C5"), "topic", fill_merged=False, exclusive=False)
+    assert unfilled.tags[:3] == [{"billing"}, set(), set()]
 
 
 def test_merges_that_only_make_a_header_or_a_row_taller_add_no_row():
