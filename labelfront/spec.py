@@ -5,14 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
-from labelfront.learners.auto.params import AutoParams
-from labelfront.learners.guided.params import GuidedParams
-from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.learners.paper.params import PaperParams
-from labelfront.learners.params import Params as Params
+from labelfront.learners.registry import Method as Method
+from labelfront.learners.registry import Params as Params
+from labelfront.learners.registry import params_class
 from labelfront.splits.spec import SplitSpec
 
-Method = Literal["vmf-eda", "mo-svm", "auto"]
 # PostgreSQL cannot store NUL in text, so no name or id holds a control character.
 Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*$")]
 
@@ -24,13 +21,8 @@ def parse_params(method: str, given: Any) -> Params:
     """The parameters of `method`, with its defaults filled in."""
     if isinstance(given, BaseModel):
         given = given.model_dump()
-    if method == "mo-svm":
-        return MoSvmParams.model_validate(given)
-    if method == "auto":
-        return AutoParams.model_validate(given)
-    if isinstance(given, dict) and given.get("search") == "paper":
-        return PaperParams.model_validate(given)
-    return GuidedParams.model_validate(given)
+    search = given.get("search") if isinstance(given, dict) else None
+    return params_class(method, search).model_validate(given)
 
 
 class MostBalanced(BaseModel, extra="forbid", frozen=True):

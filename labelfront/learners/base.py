@@ -1,10 +1,11 @@
 """What every learner is given and what it gives back. Nothing here knows of Ray."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
@@ -236,34 +237,36 @@ class LocalShards:
         return [evaluate(request) for evaluate, request in pairs]
 
 
-class Learner(Protocol):
+class Learner(ABC):
     """A method with its parameters. It keeps no state, and can be pickled."""
 
-    @property
-    def version(self) -> str:
-        """Changes whenever the same data, spec and seed would give another model."""
+    version: ClassVar[str]  # It changes whenever the same data and spec would give another model.
+    # Whether a label is trained on a few rows, and takes `Label.unlabelled` as a count.
+    shortlists: ClassVar[bool] = False
 
     @property
     def holdout(self) -> float:
-        """The share of rows that `Split.holdout` must mark."""
-
-    @property
-    def shortlists(self) -> bool:
-        """Whether a label is trained on a few rows, and takes `Label.unlabelled` as a count."""
+        """The share of rows that `Split.holdout` must mark. With none, the folds validate."""
+        return 0.0
 
     @property
     def features(self) -> FeatureSettings:
         """What becomes of a row."""
+        return FeatureSettings()
 
     def notices(self, data: TrainingData) -> list[Notice]:
         """What the job should say about this data, from its shape alone."""
+        return []
 
     def round_seconds(self, data: TrainingData) -> float:
         """Roughly one core's time for one `Shards.ask`, from the shape: is sharding worth it?"""
+        return 0.0
 
     def share(self, data: TrainingData) -> dict[str, Array]:
         """Work done once for all labels, such as a Gram matrix. It becomes `data.shared`."""
+        return {}
 
+    @abstractmethod
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         """Train one label that has both classes. The number of shards never changes the result."""
 

@@ -7,17 +7,8 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import Learner
 from labelfront.learners.guided.params import GuidedParams
-from labelfront.learners.mosvm.params import MoSvmParams
-from labelfront.learners.paper.params import PaperParams
-from labelfront.learners.params import Params
+from labelfront.learners.registry import Params, learner_class
 
-# Only the learner asked for is imported: each one loads its own compiled kernels.
-LEARNERS: dict[type, str] = {
-    GuidedParams: "labelfront.learners.guided.learner:GuidedLearner",
-    AutoParams: "labelfront.learners.auto.learner:AutoLearner",
-    PaperParams: "labelfront.learners.paper.learner:PaperLearner",
-    MoSvmParams: "labelfront.learners.mosvm.learner:MoSvmLearner",
-}
 _SHORTLISTS = "labelfront.learners.shortlist.learner:ShortlistLearner"
 
 MANY_LABELS = 2000
@@ -31,7 +22,7 @@ def make_learner(params: Params, info: DatasetInfo) -> Learner:
     if takes_shortlists(params, info):
         labelled = max(info.rows - min(info.label_missing, default=0), 1)
         return cast(Learner, resolve_name(_SHORTLISTS)(params, labelled, _is_narrow(params, info)))
-    return cast(Learner, resolve_name(LEARNERS[type(params)])(params))
+    return cast(Learner, learner_class(params)(params))
 
 
 def _is_narrow(params: Params, info: DatasetInfo) -> bool:

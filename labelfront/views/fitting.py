@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from labelfront.views.base import FEW_ROWS, Survey
-from labelfront.views.registry import VIEWS
+from labelfront.views.registry import VIEWS, view
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -16,13 +16,11 @@ def fit_views(survey: Survey) -> Fitted:
     """Each view's own features, in the order of the registry."""
     named = survey.settings.views
     if named is None:
-        tried = [
-            name for name, view in VIEWS.items() if survey.rows >= FEW_ROWS and view.suits(survey)
-        ]
+        tried = [name for name in VIEWS if survey.rows >= FEW_ROWS and view(name).suits(survey)]
     else:
         tried = [name for name in VIEWS if name in named]
     tried = [*(tried or ["linear"]), *(["encoder"] if survey.settings.encoder else [])]
-    made = {name: VIEWS[name].fit(survey) for name in tried}
+    made = {name: view(name).fit(survey) for name in tried}
     fitted = {name: maps for name, maps in made.items() if maps is not None}
     if not fitted:
         raise InputError("bad_views", f"No view in `views` fits the data: {lacking(tried)}.")
@@ -30,7 +28,7 @@ def fit_views(survey: Survey) -> Fitted:
 
 
 def lacking(names: Collection[str]) -> str:
-    return "; ".join(f"`{name}` needs {VIEWS[name].needs}" for name in names)
+    return "; ".join(f"`{name}` needs {view(name).needs}" for name in names)
 
 
 def with_views(linear: Preprocessor, fitted: Fitted) -> Preprocessor:

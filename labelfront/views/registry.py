@@ -1,14 +1,30 @@
-"""Every view, by its name."""
+"""Every view. A new one is a file of its own, and a line here."""
 
-from labelfront.views.additive import Additive
-from labelfront.views.base import View
-from labelfront.views.characters import Characters
-from labelfront.views.encoder import Encoded
-from labelfront.views.kernel import KernelView
-from labelfront.views.linear import Linear
-from labelfront.views.trees import BoostedTrees
+from functools import cache
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Literal
 
-VIEWS: dict[str, View] = {
-    view.name: view
-    for view in (Linear(), Additive(), BoostedTrees(), KernelView(), Characters(), Encoded())
+if TYPE_CHECKING:
+    from labelfront.views.base import View
+
+# A model's features lie in this order.
+VIEWS = {
+    "linear": "linear:Linear",
+    "additive": "additive:Additive",
+    "trees": "trees:BoostedTrees",
+    "kernel": "kernel:KernelView",
+    "characters": "characters:Characters",
+    "encoder": "encoder:Encoded",
 }
+
+if TYPE_CHECKING:
+    ViewName = str
+else:  # The parameter `encoder` brings that view in.
+    ViewName = Literal[tuple(name for name in VIEWS if name != "encoder")]
+
+
+@cache
+def view(name: str) -> "View":
+    """It is imported on use, since a process that only checks a job's spec needs none."""
+    made: View = resolve_name(f"labelfront.views.{VIEWS[name]}")()
+    return made

@@ -1,14 +1,13 @@
 """What a learner asks of the features."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from pydantic import BaseModel
 
+from labelfront.views.registry import ViewName
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
 
-ViewName = Literal["linear", "additive", "trees", "kernel", "characters"]
 ENCODERS = "minilm=Xenova/all-MiniLM-L6-v2"  # where `LABELFRONT_ENCODERS` is not set
 
 

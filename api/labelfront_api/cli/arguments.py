@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 Method = Annotated[
-    Literal["vmf-eda", "mo-svm", "auto"],
-    typer.Option(help="Linear models; kernel SVM fronts; or per label the better kind."),
+    str,
+    typer.Option(help="vmf-eda blends views of a row, auto tries more, mo-svm finds a front."),
 ]
 Url = Annotated[
     str | None,

@@ -16,7 +16,7 @@ from labelfront.learners.guided.directions import (
     fold_models,
 )
 from labelfront.views.recipes import Boosting, Family
-from labelfront.views.registry import VIEWS
+from labelfront.views.registry import view
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.trees import Trees
 
@@ -45,7 +45,7 @@ class Fitted:
 
 def families_of(data: TrainingData, thorough: bool) -> list[Family]:
     layout = data.layout
-    return [each for view in layout.views for each in VIEWS[view].families(layout, thorough)]
+    return [each for name in layout.views for each in view(name).families(layout, thorough)]
 
 
 def plan(data: TrainingData, families: Sequence[Family]) -> list[Work]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Shards, TrainingData
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Learner, Shards, TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.blend import Blender
 from labelfront.learners.guided.directions import DIRECTIONS
@@ -31,11 +31,9 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 
 
 @dataclass(frozen=True)
-class GuidedLearner:
+class GuidedLearner(Learner):
     params: GuidedParams
     version = "guided-5"
-    holdout = 0.0
-    shortlists = False
     thorough = False
 
     @property

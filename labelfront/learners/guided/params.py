@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from labelfront.selection.params import MetricParams
-from labelfront.views.settings import FeatureSettings, ViewName
+from labelfront.views.registry import ViewName
+from labelfront.views.settings import FeatureSettings
 
 
 class ViewParams(MetricParams, frozen=True):

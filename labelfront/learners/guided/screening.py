@@ -11,7 +11,7 @@ from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.families import fit_families
 from labelfront.splits.split import FOLDS, Split
 from labelfront.views.base import Layout, Survey
-from labelfront.views.registry import VIEWS
+from labelfront.views.registry import view as view_named
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.preprocessor import Preprocessor
 
@@ -88,7 +88,7 @@ def _labels(matrix: Any) -> list[Label]:
 
 def _gains(data: TrainingData, label: Label) -> list[Array]:
     """For each other view and fold: what it adds to the linear view, blended with it or alone."""
-    families = [VIEWS[view].families(data.layout, False)[-1] for view in data.layout.views]
+    families = [view_named(view).families(data.layout, False)[-1] for view in data.layout.views]
     known = label.y >= 0
     y, folds = label.y[known], data.split.folds[known]
     scores = {}

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, Shards, TrainingData
+from labelfront.learners.base import (
+    HeldOutScores,
+    Label,
+    LabelFit,
+    Learner,
+    Predictor,
+    Shards,
+    TrainingData,
+)
 from labelfront.learners.mosvm import shared
 from labelfront.learners.mosvm.choice import MemberChoice, choose
 from labelfront.learners.mosvm.dual import Dual, ParetoFront
@@ -42,13 +50,9 @@ _CUT_SHORT = Notice(
 
 
 @dataclass(frozen=True)
-class MoSvmLearner:
+class MoSvmLearner(Learner):
     params: MoSvmParams
-    shortlists = False
-
-    @property
-    def version(self) -> str:
-        return "mo-svm/4"
+    version = "mo-svm/4"
 
     @property
     def holdout(self) -> float:

@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, Shards, TrainingData
+from labelfront.learners.base import (
+    HeldOutScores,
+    Label,
+    LabelFit,
+    Learner,
+    Predictor,
+    Shards,
+    TrainingData,
+)
 from labelfront.learners.paper.params import PaperParams
 from labelfront.learners.paper.shards import UNUSED, VALIDATES, ShardedRows, run_count
 from labelfront.learners.paper.vote import Election, Voter
 from labelfront.selection.objective import Goal
 from labelfront.sphere import SphereOptimizer, default_population
-from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import LimitError, Notice
+from labelfront_runtime.errors import LimitError
 
 VALIDATE_EVERY = 10
 COLLAPSED = 1e-3  # radians: candidates this close to each other put the rows in the same bins
@@ -21,18 +28,13 @@ CONVERGENCE_POINTS = 100
 
 
 @dataclass(frozen=True)
-class PaperLearner:
+class PaperLearner(Learner):
     params: PaperParams
     version = "paper-4"
     holdout = 0.2
-    shortlists = False
-    features = FeatureSettings()
 
     def population(self, data: TrainingData) -> int:
         return self.params.population or default_population(data.features)
-
-    def notices(self, data: TrainingData) -> list[Notice]:
-        return []
 
     def round_seconds(self, data: TrainingData) -> float:
         population = self.population(data)

@@ -10,6 +10,7 @@ from labelfront.learners.base import (
     HeldOutScores,
     Label,
     LabelFit,
+    Learner,
     Predictor,
     Shards,
     TrainingData,
@@ -22,7 +23,6 @@ from labelfront.selection.bands import EDGES, Bands, Evidence, Pooled, of_label
 from labelfront.selection.params import MetricParams
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import Notice
 from labelfront_runtime.weights import rounded
 
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # the hold-out is the smaller of these
@@ -31,7 +31,7 @@ _SURPRISE = -0.8  # a held-out negative above this score is worth learning from
 
 
 @dataclass(frozen=True)
-class ShortlistLearner:
+class ShortlistLearner(Learner):
     params: MetricParams
     rows: int  # that have labels
     kernel: bool = False
@@ -48,12 +48,6 @@ class ShortlistLearner:
     @property
     def holdout(self) -> float:
         return min(HELD_SHARE, HELD_ROWS / self.rows)
-
-    def notices(self, data: TrainingData) -> list[Notice]:
-        return []
-
-    def round_seconds(self, data: TrainingData) -> float:
-        return 0.0
 
     def share(self, data: TrainingData) -> dict[str, Array]:
         return Corpus.of(data)._asdict()
