@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import data_folder, print_table
+from benchmarks.common import data_folder, job_seconds, print_table, run_job
 from labelfront import Client
 from labelfront_api.local import local_service
 from tests.cluster.postgres import postgres
@@ -25,22 +25,37 @@ def timed(client: Client, path: str) -> tuple[str, str]:
 def main() -> None:
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--postgresql", action="store_true", help="in place of SQLite")
-    on_postgres = options.parse_args().postgresql
+    options.add_argument("--test", action="store_true", help="with the test set")
+    given = options.parse_args()
+    on_postgres = given.postgresql
     with ExitStack() as stack:
         home = Path(stack.enter_context(TemporaryDirectory()))
         settings = {"database_url": stack.enter_context(postgres()) if on_postgres else ""}
         url = stack.enter_context(local_service(home, settings=settings))
         client = stack.enter_context(Client(url, ""))
-        dataset = client.upload(data_folder() / "extreme/citeulike-t/train.txt")
-        first = client.wait(client.submit(dataset), progress=False)["id"]
+        folder = data_folder() / "extreme/citeulike-t"
+        dataset = client.upload(folder / "train.txt")
+        test = client.upload(folder / "test.txt", like=dataset) if given.test else None
+        run_job(client, dataset=dataset, labels=dataset["labels"][:9], seed=1)  # It compiles.
+        job = run_job(client, dataset=dataset, test_dataset=test)
+        first, training = job["id"], job_seconds(job)
         label = max(dataset["labels"], key=dataset["label_counts"].get)
-        began = time.perf_counter()
-        second = client.thresholds(first, {label: {"probability": 0.5}})["id"]
-        rows = [("A new threshold for one label", f"{time.perf_counter() - began:.1f} s", "")]
+        rows = [("Training", f"{training:.1f} s", "")]
+        for name, targets in {
+            "A new threshold for one label, first request": {label: {"probability": 0.4}},
+            "A new threshold for one label": {label: {"probability": 0.5}},
+            "A probability for all labels": {"*": {"probability": 0.3}},
+            "A metric for all labels": {"*": {"metric": "fbeta", "beta": 0.5}},
+        }.items():
+            began = time.perf_counter()
+            second = client.thresholds(first, targets)["id"]
+            seconds = time.perf_counter() - began
+            rows.append((name, f"{seconds:.1f} s ({seconds / training:.2f} of training)", ""))
         paths = {
             "A poll": f"/v1/jobs/{first}",
             "The job's page": f"/jobs/{first}",
             "A search of its labels": f"/jobs/{first}?search=4&sort=recall",
+            "A label's page": f"/jobs/{first}/labels/{dataset['labels'].index(label)}",
             "The comparison": f"/compare?job={first}&job={second}",
             "A search in it": f"/compare?job={first}&job={second}&search=4",
         }
