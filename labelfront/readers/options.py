@@ -55,6 +55,7 @@ class ReadOptions(BaseModel, extra="forbid", frozen=True):
     sheet: Text | None = Field(None, description="The worksheet of a workbook.")
     decimal: Decimal | None = Field(None, description="The decimal mark.")
     date_order: DateOrder | None = Field(None, description="How to read 01/02/2024.")
+    last_year: int | None = Field(None, ge=1900, le=2200, description="Of two-digit years.")
     clock: Clock | None = Field(None, description="Whether 4:13 is in hours or in minutes.")
     utc: bool = Field(False, description="With true, times that have an offset are read in UTC.")
     exact: list[Text] = Field([], description="Columns whose words are taken as they are written.")

@@ -113,7 +113,7 @@ def read_rows(
 
 
 def opened(parts: Sequence[Part], limits: Limits) -> list[Part]:
-    """The parts, with those in zip archives in their archives' places."""
+    """The parts, with each zip archive replaced by the parts in it."""
     if len(parts) > _ARCHIVES:
         return list(parts)
     return [each for part in parts for each in unzipped(part, limits)]

@@ -47,6 +47,7 @@ class ColumnFormat(BaseModel, frozen=True):
     flags: bool = Field(False, description="The numbers are written as yes and no.")
     clock: Clock = Field("h:m", description="What 4:13 means.")
     date_order: DateOrder | None = Field(None, description="Null for the file's.")
+    last_year: int | None = Field(None, description="The latest that two digits may mean.")
     utc_offset: int = Field(0, description="In seconds: times that name a zone are moved to it.")
     categories: list[str] = Field([], description="Other spellings are looked up among these.")
     codes: bool = Field(False, description="Another format may type the categories as numbers.")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from datetime import date
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from labelfront_runtime.errors import ambiguous
 from labelfront_runtime.messages import shown
 from labelfront_runtime.rows.features import date_readings
 from labelfront_runtime.schema import Column, ColumnFormat, Percents
-from labelfront_runtime.values.dates import Dates, parse_dates
+from labelfront_runtime.values.dates import LAST_YEAR, Dates, parse_dates
 from labelfront_runtime.values.numbers import currency
 from labelfront_runtime.values.words import FLAGS, same_numbers, usual_spellings
 
@@ -26,6 +27,7 @@ Fields = dict[str, Any]
 _NOTHING = Profile()
 _REGIONS = {"emea", "apac", "latam", "apj", "anz", "mena", "row", "europe", "asia"}
 _YEAR = 366 * 86_400
+_LAST_NEAR_YEAR = 2049
 _CLOCKS = {"Minutes and seconds": {"clock": "m:s"}, "Hours and minutes": {"clock": "h:m"}}
 
 
@@ -107,11 +109,14 @@ def _number_format(name: str, profile: Profile, survey: Survey, context: Context
 
 def _date_format(name: str, profile: Profile, context: Context) -> Fields:
     """The order that some cell proves, and the commonest time zone."""
-    cells = sorted(profile.values)
-    dates = parse_dates(pa.array(cells, pa.string()))
+    cells, last_year = sorted(profile.values), context.options.last_year
+    dates = parse_dates(pa.array(cells, pa.string()), last_year)
+    if not last_year:
+        _check_century(name, cells, dates)
     offsets, counts = np.unique(dates.offsets[~np.isnan(dates.offsets)], return_counts=True)
     is_local = len(offsets) and not context.options.utc
     fields: Fields = {"utc_offset": int(offsets[counts.argmax()]) if is_local else 0}
+    fields["last_year"] = last_year
     if context.options.date_order:
         return fields
     no_dmy, no_mdy = np.isnan(dates.dmy) & dates.valid, np.isnan(dates.mdy) & dates.valid
@@ -125,6 +130,15 @@ def _date_format(name: str, profile: Profile, context: Context) -> Fields:
         raise ambiguous("bad_date", cause, date_readings(cell))
     proofs = {"dmy": no_mdy & ~no_dmy, "mdy": no_dmy & ~no_mdy}
     return fields | {"date_order": _only(order for order, proof in proofs.items() if proof.any())}
+
+
+def _check_century(name: str, cells: list[str], dates: Dates) -> None:
+    """The year 61 may be that of a birth, or that in which a loan ends."""
+    earlier = parse_dates(pa.array(cells, pa.string()), _LAST_NEAR_YEAR)
+    if (unclear := earlier.values(None) < dates.values(None)).any():
+        cause = f"The century of {shown(cells[unclear.argmax()])} in {shown(name)} is unclear."
+        years = {"No date is in the future": date.today().year, "Dates reach 2068": LAST_YEAR}
+        raise ambiguous("bad_date", cause, {d: {"last_year": year} for d, year in years.items()})
 
 
 def _seems_year_first(dates: Dates) -> bool:

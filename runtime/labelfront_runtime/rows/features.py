@@ -194,7 +194,7 @@ class FeatureReader:
     def _in_unit(
         self, name: str, values: Array, codes: Array, units: list[str | None]
     ) -> tuple[Array, Array, Array]:
-        """A column in its own unit, the cells with another, and those of an unclear scale."""
+        """A column in its stored unit, the cells with another, and those of an unclear scale."""
         format = self._schema.format_of(name)
         foreign, is_percent, unclear = np.zeros((3, len(values)), bool)
         for code in np.unique(codes):
@@ -214,7 +214,8 @@ class FeatureReader:
         if pa.types.is_temporal(given.type):
             return typed_dates(given) + (offset if getattr(given.type, "tz", None) else 0)
         cells, codes = self._distinct(chunk, np.array([index]))
-        dates, order = parse_dates(cells), self._dialect.order(name, self._schema)
+        dates = parse_dates(cells, self._schema.format_of(name).last_year)
+        order = self._dialect.order(name, self._schema)
         values = dates.values(order) + np.where(np.isnan(dates.offsets), 0, offset)
         if (others := ~dates.valid & mask(cells.is_valid())).any():
             mark = self._marks(chunk, np.array([index]), [name])[0, 0]

@@ -5,6 +5,7 @@ in every order of day, month and year, so that the whole column decides which it
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ _REWRITES = {
     r"^(\w{3} \w{3}) +(\d\d?) (\d\d:\d\d:\d\d(?: \S+)?) (\d{4})": r"\1 \2 \4 \3",
     r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)": r"\1-\2-\3T\4:\5:\6",
 }
+LAST_YEAR = 2068  # POSIX reads two-digit years so.
 _DAY_SECONDS = 86_400
 _SERIAL_1970 = 25_569
 
@@ -84,8 +86,9 @@ class Dates:
         return {"dmy": self.dmy, "mdy": self.mdy, "ymd": self.ymd}[order]
 
 
-def parse_dates(cells: Any) -> Dates:
-    """Read trimmed strings."""
+def parse_dates(cells: Any, last_year: int | None = None) -> Dates:
+    """Read trimmed strings. A year of two digits is no later than `last_year`."""
+    year = partial(_year, latest=last_year or LAST_YEAR)
     dates = Dates(*np.full((4, len(cells)), np.nan))
     left = mask(pc.less(pc.binary_length(cells), 64)) & matches(cells, r"\d\d")
     if matches(cells.filter(left), "|".join(_REWRITES)).any():
@@ -101,18 +104,18 @@ def parse_dates(cells: Any) -> Dates:
         last, time = digits(parts, "y"), _time(parts) - np.nan_to_num(offsets)
         month = look_up(parts.field("m"), _MONTHS) if _NAME in pattern else digits(parts, "m")
         day = np.ones(len(rows)) if "(?P<d>)" in pattern else digits(parts, "d")
-        moments = _midnight(_year(last), month, day) + time
+        moments = _midnight(year(last), month, day) + time
         dates.dmy[rows] = dates.mdy[rows] = dates.ymd[rows] = moments
         if pattern == _EITHER_ORDER:
-            dates.mdy[rows] = _midnight(_year(last), day, month) + time
+            dates.mdy[rows] = _midnight(year(last), day, month) + time
         if pattern in (_EITHER_ORDER, _DOTTED):
-            dates.ymd[rows] = _midnight(_year(day), month, last) + time
+            dates.ymd[rows] = _midnight(year(day), month, last) + time
         left[rows] = False
     return dates
 
 
-def _year(written: Array) -> Array:
-    return np.asarray(written + np.select([written < 69, written < 100], [2000, 1900]))
+def _year(written: Array, latest: int) -> Array:
+    return np.where(written < 100, latest - (latest - written) % 100, written)
 
 
 def _time(parts: Any) -> Array:

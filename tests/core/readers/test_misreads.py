@@ -116,6 +116,14 @@ def test_timestamps(cell):
     assert read(feature(cell, cell), "y").column("v") == [1_717_232_340] * 2
 
 
+def test_a_year_that_may_be_in_either_century_is_refused():
+    content = feature("12/31/69", "01/14/98", "02/18/61")
+    past, future = (read(content, "y", **each.options) for each in refusal(content, "y").readings)
+    assert past.column("v")[0] == future.column("v")[0] == -86_400
+    assert past.column("v")[2] < 0 < future.column("v")[2]
+    assert past.predict("v\n02/18/61\n").X.tolist() == [past.column("v")[2:]]
+
+
 def test_the_option_utc_keeps_times_in_utc():
     content = feature(*["1970-01-01 03:00+02:00"] * 2)
     assert [read(content, "y", utc=utc).column("v")[0] for utc in (False, True)] == [10_800, 3600]
