@@ -4,6 +4,7 @@ It runs the stages `decide`, `score` and `publish` in the calling process.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,12 +13,14 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.spec import JobSpec
 from labelfront.stages.derive import Change, Parent, derive
 from labelfront.stages.job import StoredJob
+from labelfront.stages.score import hashes_in, write_hashes
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.block import RawBlock
 from labelfront_service import (
     artifacts,
     datasets,
     fronts,
+    insights,
     jobs,
     labels,
     models,
@@ -54,6 +57,9 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
     job = StoredJob(child, results, service.storage / folder, service.storage / scratch)
     with trash.unless_created(service, child):
         model, rows = models.of(service, row).file, _training_rows(service, row)
+        if not hashes_in(parent.folder).is_whole():  # Releases up to 0.2.0 kept none.
+            with suppress(Conflict), insights.training_data(service, row) as training:
+                write_hashes(job.folder, training, model.preprocessor.input_schema)
         test = partial(_test, service, row, scratch) if row.test_dataset else None
         with artifacts.validation(service, row) as scores:
             source = Parent(parent, model, scores, rows, test)

@@ -141,6 +141,11 @@ def test_every_job_takes_thresholds_and_scores_a_dataset(upgraded):
         answer = ok(
             api.http.post(f"/v1/jobs/{moved}/predict", files={"file": old.rows(name).read_bytes()})
         )
+        before, after = (
+            "duplicate_rows" in [warning["code"] for warning in each["warnings"]]
+            for each in (said["job"], api.job(moved))
+        )
+        assert after or not before, name
         chances = np.array(said["predicted"]["probabilities"])
         hidden = np.ptp(chances, axis=0) == 0  # An unmet promise hid a label's model until now.
         chances[:, hidden] = np.array(answer["probabilities"])[:, hidden]
