@@ -25,7 +25,7 @@ def is_opposite(result: LabelResult) -> bool:
 def opposite(trained: LabelResult, label: Label) -> LabelResult:
     """The other label's result. Its weights are for show: a model negates the first's raw score."""
     fit, predictor = trained.fit, trained.fit.predictor
-    shared = {name: fit.details[name] for name in ("views", "convergence") if name in fit.details}
+    shared = {"views": fit.details["views"]} if "views" in fit.details else {}
     negated = LabelFit(
         Predictor(-predictor.bias, None if predictor.weights is None else -predictor.weights),
         replace(fit.heldout, scores=-fit.heldout.scores),

@@ -155,6 +155,13 @@ def test_a_member_of_two_classes_decides_as_listed_and_keeps_a_saved_threshold(s
     fronts = [ok(service.http.get(f"/v1/jobs/{job['id']}/labels/{i}/front")) for i in (0, 1)]
     assert fronts[0] == fronts[1]
     assert fronts[0]["label"] == "b"
+    courses = [ok(service.http.get(f"/v1/jobs/{job['id']}/labels/{i}/convergence")) for i in (0, 1)]
+    assert courses[0] == courses[1]
+    for name in "ab":
+        page = Label(service, job, name).page
+        assert "Hypervolume" in page
+        assert "uses no feature" not in page
+    assert b"Best fitness" not in service.artifact(job["id"], "report.html")
     member = 1 if fronts[0]["selected"] != 1 else 2
 
     def reselected(parent, name):

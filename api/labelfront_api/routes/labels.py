@@ -50,7 +50,7 @@ async def get_convergence(work: Work, job: OwnJob, index: Index) -> Convergence:
 
 
 def _convergence(service: Service, job: Row, index: int) -> Convergence:
-    details = InUse(labels.StoredResults(service, job))[index].fit.details
+    details = InUse(labels.StoredResults(service, job)).trained(index).fit.details
     return Convergence(
         measure="hypervolume" if "front" in details else "fitness",
         values=details.get("convergence", []),

@@ -47,7 +47,9 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     results = decided.results if decided else trained.results_of(service, job)
     result, label = results[index], labels.page(service, job.id, after=index - 1, limit=1)[0]
     values = {"job": job, "label": label, "result": result, "notices": result.fit.notices}
-    values |= {"convergence": charts.convergence(result.fit.details), "planar": False}
+    fit = results.trained(index).fit  # Of two classes, one has the model that serves both.
+    values |= {"convergence": charts.convergence(fit.details), "planar": False}
+    values["has_kernel"] = fit.predictor.expansion is not None
     values |= dict.fromkeys(("curve", "stops", "suspects", "mistakes", "strongest"))
     if decided:
         values |= _decided(service, job, decided, index, label["summary"]["validation"])
@@ -72,9 +74,10 @@ def _decided(
         values["mistakes"] = insights.worst_mistakes(cells, dataset, MISTAKES)
         values["planar"] = insights.is_planar(preprocessor)
     points = by_probability(job.table, job.results, index)
+    stops = _stops(points)
     return values | {
-        "curve": charts.precision_recall(cells, metrics, points),
-        "stops": _stops(points),
+        "curve": charts.precision_recall(cells, metrics, points if stops else None),
+        "stops": stops,
         "least_probability": _least_probability(job, index),
     }
 

@@ -33,28 +33,28 @@ def precision_recall(
         return None
     points, plot = curve_points(cells.truth, cells.scores), precision_recall_plot()
     recall, precision = points["recall"], points["precision"]
-    if movable and len(movable["recall"]):
-        _steps(plot, movable["recall"], movable["precision"], GREY)
-        plot.key("With a threshold at one probability", GREY)
     if metrics["tp"]:
         at = np.searchsorted(recall, metrics["recall"], side="right")
         recall = np.insert(recall, at, metrics["recall"])
         precision = np.insert(precision, at, metrics["precision"])
-    _steps(plot, recall, precision, BLUE)
-    plot.key("Held-out rows, by their scores", BLUE)
+    if movable:
+        plot.track(*_steps(movable["recall"], movable["precision"]), GREEN)
+    plot.line(*_steps(recall, precision))
     if metrics["tp"] + metrics["fp"]:
         found, right = metrics["recall"], metrics["precision"]
         plot.dots([found], [right], ORANGE, size=6)
         plot.rings([found], [right], ORANGE)
         plot.key(f"Chosen threshold: precision {right:.2f}, recall {found:.2f}", ORANGE)
     else:
-        plot.key("None of them passes the chosen threshold")
+        plot.key("No held-out row passes the chosen threshold")
+    if movable:
+        plot.key("If moved", GREEN)
     return plot.svg()
 
 
-def _steps(plot: Plot, recall: Array, precision: Array, colour: str) -> None:
+def _steps(recall: Array, precision: Array) -> tuple[Array, Array]:
     """A precision holds from the recall before it up to its own."""
-    plot.line(np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2), colour)
+    return np.repeat([0, *recall], 2)[1:-1], np.repeat(precision, 2)
 
 
 def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Markup | None:

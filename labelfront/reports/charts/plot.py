@@ -37,6 +37,11 @@ class Plot:
         path = "M" + " ".join(self._points(xs, ys))
         self._stroke(path, colour, 2, stroke_linejoin="round")
 
+    def track(self, xs: ArrayLike, ys: ArrayLike, colour: str) -> None:
+        """A broad, pale line, which still shows where another runs on top of it."""
+        path = "M" + " ".join(self._points(xs, ys))
+        self._stroke(path, colour, 8, stroke_linejoin="round", stroke_linecap="round", opacity=0.3)
+
     def dots(self, xs: ArrayLike, ys: ArrayLike, colour: str = BLUE, size: float = 5) -> None:
         """Dots that fall on one another are drawn once."""
         path = "".join(f"M{point}h0" for point in dict.fromkeys(self._points(xs, ys)))

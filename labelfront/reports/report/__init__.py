@@ -13,7 +13,7 @@ import numpy as np
 from jinja2 import Template
 from markupsafe import Markup
 
-from labelfront.learners.result import LabelResult
+from labelfront.learners.in_use import InUse
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
 from labelfront.reports.label_table import LabelTable
@@ -39,7 +39,7 @@ class Subject:
 class PlotInputs(NamedTuple):
     """What labels are plotted from. Only the few results that are plotted are read."""
 
-    results: Sequence[LabelResult]
+    results: InUse
     validation: ValidationScores
 
 
@@ -87,7 +87,7 @@ def _plots(trained: PlotInputs, labels: Mapping[int, Mapping[str, Any]]) -> dict
     """Each label's plots by its name. `labels` has the labels' summaries by index."""
     cells, found = trained.validation.of_labels(list(labels)), {}
     for index, summary in labels.items():
-        details = trained.results[index].fit.details
+        details = trained.results.trained(index).fit.details
         curve = charts.precision_recall(cells.take(cells.labels == index), summary["validation"])
         plots = [None if summary["constant"] else curve]
         if "front" in details:

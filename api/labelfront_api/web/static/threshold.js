@@ -17,7 +17,7 @@ function nearest(distance) {
 
 function move(index) {
   const stop = stops[(form.stop.value = index)];
-  for (const [name, value] of Object.entries({ cx: stop.x, cy: stop.y, r: 8, class: "marker" })) marker.setAttribute(name, value);
+  for (const [name, value] of Object.entries({ cx: stop.x, cy: stop.y, r: 5.5, class: "marker" })) marker.setAttribute(name, value);
   curve.append(marker);
   for (const cell of form.querySelectorAll("[data-figure]")) {
     const value = stop[cell.dataset.figure];

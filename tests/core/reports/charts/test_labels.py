@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_curve, precision_score, recall_score
 
 from labelfront.reports.charts import labels
+from labelfront.reports.charts.plot import SIZE
+from labelfront.reports.charts.svg import LETTER_WIDTH
 from labelfront.reports.stored_scores import Cells
 from labelfront.selection.confusion import CURVE_POINTS, Confusion, curve_points
 
@@ -33,16 +35,25 @@ def test_the_threshold_is_marked_where_the_model_stands():
     y, scores, known = scored(300)
     p, r = (metric(y[known], scores[known] > 0) for metric in (precision_score, recall_score))
     assert f"precision {p:.2f}, recall {r:.2f}" in curve(y, scores)
-    assert "None of them passes" in curve(y, scores - 100)
+    assert "No held-out row passes" in curve(y, scores - 100)
     assert curve(y, scores * np.nan) is None
 
 
-def curve(y, scores):
+@pytest.mark.parametrize("shift", [0, -100])
+def test_the_key_of_a_curve_with_a_slider_fits_the_picture(shift):
+    y, scores, _ = scored(300)
+    picture = ElementTree.fromstring(curve(y, scores + shift, curve_points(y, scores)).encode())
+    key = "".join(picture.findall("{*}text")[1].itertext())
+    assert "If moved" in key
+    assert (len(key) + 8) * LETTER_WIDTH < SIZE[0]
+
+
+def curve(y, scores, movable=None):
     known = np.flatnonzero((y >= 0) & ~np.isnan(scores))
     truth, said = y[known] > 0, scores[known] > 0
     counts = (int(np.sum(s & t)) for s in (said, ~said) for t in (truth, ~truth))
     cells = Cells(known, known * 0, truth, scores[known], scores[known])
-    return labels.precision_recall(cells, Confusion(*counts).metrics())
+    return labels.precision_recall(cells, Confusion(*counts).metrics(), movable)
 
 
 @given(st.text(st.characters(), max_size=80) | st.just('</title><b a="x">&\x00\ud800'))
