@@ -77,6 +77,6 @@ def test_a_comparison_names_the_labels_that_only_one_job_has(old_api):
     assert found["basis"] == "common_labels"
     assert (found["only_first"], found["only_second"]) == (["y3"], ["<z>"])
     page = api.http.get("/compare", params={"job": pair}).text
-    assert "has 1 label: &lt;z&gt;" in page
+    assert "1 label that only B has: &lt;z&gt;" in page
     assert "Micro-F1" in page
     assert "Sample F1" not in page
