@@ -76,6 +76,7 @@ def compare(
         "metrics": {
             name: headlines.of(index)
             for index, name in enumerate(HEADLINES if all_labels else LABEL_HEADLINES)
+            if not np.isnan(headlines.values[index]).any()  # An earlier release counted fewer.
         },
         "labels": [shared.entry(label) | labels.of(label) for label in order[chosen]],
     }

@@ -12,7 +12,7 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Ranked
 
-TOP_K = (1, 3, 5)
+TOP_K = (1, 3, 5, 10)
 # Rows, or whole groups of them, fall into buckets at random. Leaving out one bucket at a time
 # shows how much a figure owes to chance, at a cost that does not grow with the rows.
 BUCKETS = 256
@@ -59,7 +59,7 @@ class Evaluation:
     labels: int
     cells: Array  # int64, ascending: (label × BUCKETS + bucket) × 4 + one of TP, FP, FN, MISSING
     counts: Array  # int64, of each cell
-    sums: Array  # BUCKETS × SUMS, over the rows that have a known label
+    sums: Array  # BUCKETS × SUMS, over the rows that have a known label. NaN is not counted
     grouped: bool  # whether buckets hold groups of rows
 
     @classmethod
@@ -144,8 +144,12 @@ class Evaluation:
     def from_bytes(cls, content: bytes) -> Self:
         arrays = unpack(content)[1]
         labels, grouped = arrays["shape"].tolist()
-        # Format 2 lacks the last two sums.
-        sums = np.pad(arrays["sums"], ((0, 0), (0, len(SUMS) - arrays["sums"].shape[1])))
+        sums = arrays["sums"]
+        if sums.shape[1] < len(SUMS):
+            # Format 2 lacks the sums at 10, which stay unknown, and the last two, which are 0.
+            at_10 = [SUMS.index("precision_at_10")] * len(_RANKED)
+            sums = np.insert(sums, at_10, np.nan, axis=1)
+            sums = np.pad(sums, ((0, 0), (0, len(SUMS) - sums.shape[1])))
         return cls(labels, arrays["cells"], arrays["counts"], sums, bool(grouped))
 
 

@@ -39,7 +39,8 @@ def metrics_of(evaluation: Evaluation) -> dict[str, Any] | None:
         result |= {f"{name}_low": low, f"{name}_high": high}
     counts = {"rows": evaluation.rows, "labels_with_positives": present}
     counts |= {name: int(total) for name, total in zip(SUMS[UNSEEN:], sums[UNSEEN:], strict=True)}
-    figures = {name: float(result[name]) for name in (*HEADLINES, *result)}
+    counted = (name for name in (*HEADLINES, *result) if not np.isnan(result[name]))
+    figures = {name: float(result[name]) for name in counted}
     return figures | counts | {"grouped": evaluation.grouped}
 
 

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from labelfront.reports.evaluation import inverse_propensities
+from labelfront.reports.comparison import SharedLabels, compare
+from labelfront.reports.evaluation import Evaluation, inverse_propensities
 from labelfront.reports.label_table import LabelResults
 from labelfront.reports.metrics import metrics_of
 from tests.core.reports.rows import evaluated
@@ -75,7 +78,7 @@ def test_missing_values_count_in_no_metric(seed):
         "subset_accuracy": np.mean([(y == s).all() for y, s, _ in rows]),
         "sample_f1": np.mean([2 * (y & s).sum() / max((y + s).sum(), 1) for y, s, _ in rows]),
     }
-    for k in (1, 3, 5):
+    for k in (1, 3, 5, 10):
         expected[f"precision_at_{k}"] = np.mean([ranked[:k].sum() / k for _, _, ranked in rows])
     ours = metrics_of(evaluated(truth, scores, calibration))
     assert {name: ours[name] for name in expected} == pytest.approx(expected)
@@ -88,7 +91,16 @@ def test_without_scores_there_are_no_metrics():
     assert LabelResults(evaluation).metrics(0) is None
 
 
-@pytest.mark.parametrize("k", [1, 3, 5])
+def test_counts_of_an_earlier_release_give_no_figure_at_10():
+    new = evaluated(*case(0))
+    old = Evaluation.from_bytes(replace(new, sums=new.sums[:, :20]).to_bytes())
+    assert metrics_of(old) == {k: v for k, v in metrics_of(new).items() if "_at_10" not in k}
+    shared = SharedLabels(list("abcdefg"), list("abcdefg"))
+    with_old, with_new = (compare([each, new], shared, slice(0))["metrics"] for each in (old, new))
+    assert with_new.keys() - with_old.keys() == {"precision_at_10"}
+
+
+@pytest.mark.parametrize("k", [1, 3, 5, 10])
 def test_ranking_metrics_are_those_of_their_definitions(k):
     truth, scores, _ = case(k, rows=200, labels=12)
     logits = (scores + np.random.default_rng(0).random(scores.shape) / 20).astype(np.float32)
@@ -101,6 +113,9 @@ def test_ranking_metrics_are_those_of_their_definitions(k):
     top = logits >= np.sort(logits, axis=1)[:, [-k]]
     gains = truth / propensity
     assert ours[f"ndcg_at_{k}"] == pytest.approx(sk.ndcg_score(truth, logits, k=k))
+    assert ours[f"precision_at_{k}"] == pytest.approx(
+        sk.precision_score(truth, top, average="samples")
+    )
     assert ours[f"recall_at_{k}"] == pytest.approx(
         sk.recall_score(truth, top, average="samples", zero_division=0)
     )
