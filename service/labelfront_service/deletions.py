@@ -25,6 +25,12 @@ def note_found(table: sa.Table, id: str) -> None:
         found[id] = table
 
 
+def forget(id: str) -> None:
+    """A record that the request deletes itself is not the cause of a later failure."""
+    if found := _found.get():
+        found.pop(id, None)
+
+
 def raise_if_deleted(service: Service, error: Exception) -> None:
     """If a request failed because its job or dataset was deleted meanwhile, say that instead."""
     found = _found.get()

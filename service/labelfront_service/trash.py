@@ -11,7 +11,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from labelfront_service import reserve
+from labelfront_service import deletions, reserve
 from labelfront_service.context import Service
 from labelfront_service.database import now
 from labelfront_service.errors import DiskFull, ServiceError, StorageRefused
@@ -69,6 +69,7 @@ def delete(
             if not remedies:
                 raise
             remedies.pop(0)()
+    deletions.forget(id)
     free_now(service, owners)
     if local:
         reserve.keep(home)
