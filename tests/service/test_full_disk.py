@@ -10,13 +10,13 @@ from tests.services import ok, serving, table
 def test_a_full_disk_is_a_clear_error_and_leaves_no_partial_artifact(tmp_path):
     storage = tmp_path / "storage"
     storage.mkdir()
-    mount = 'mount -t tmpfs -o size=2m none "$0" && exec "$@"'
+    mount = 'mount -t tmpfs -o size=4m none "$0" && exec "$@"'
     small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(storage)]
     if subprocess.run(["env", *small_disk, "true"], capture_output=True).returncode:
         pytest.skip("a private mount namespace cannot be made here")
     with serving(tmp_path, workers=1, prefix=small_disk) as api:
         disk = Path(f"/proc/{api.process.pid}/root{storage}")
-        refused = api.post_dataset(table(rows=40_000))
+        refused = api.post_dataset(table(rows=100_000))
         assert (refused.status_code, refused.json()["code"]) == (507, "disk_full")
         assert list(disk.glob("datasets/*")) == []
 
