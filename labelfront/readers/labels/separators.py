@@ -24,6 +24,8 @@ from labelfront_runtime.messages import listed, shown
 USUAL = "\n\t|｜;；؛,，،、､"
 _PUNCTUATION = re.compile(r"[,;] |\d,\d{3}|[；؛，،、､]")
 _INSIDE_WORDS = set("-_.'’")
+# Unlike a space or a slash, these do not join two names into a third, as in `North East`.
+_NOT_IN_NAMES = set("#^~")
 _ANGLED = re.compile(r"<[^<>\0]+>")
 # Numbers, hashtags and URIs hold no space, so a space can only stand between two of them.
 _SPACELESS = re.compile(r"0|[1-9]\d*|#[^#,;|]+|[a-z]+:(?!.*[,;|][a-z]+:).*[^,;|]")
@@ -185,7 +187,8 @@ def _other_separator(
         parts = _Parts(cells, [mark], names)
         alone, lengths = parts.share(parts.alone), set(map(len, parts.joined.values()))
         doubled = sum(len(set(each)) < len(each) for each in parts.joined.values())
-        are_sets = len(lengths) > 1 and doubled <= 0.05 * len(parts.joined)
+        are_sets = len(lengths) > 1 or mark in _NOT_IN_NAMES
+        are_sets &= doubled <= 0.05 * len(parts.joined)
         if alone >= 0.75 and parts.recombine and are_sets:
             return [mark]
         # Cells that seldom repeat are of no use as classes, if their parts do repeat.
