@@ -63,7 +63,7 @@ class Client:
         """
         options = dict(options or {}) | ({"like": _id(like)} if like else {})
         with ExitStack() as stack:
-            form, files = {"options": json.dumps(options), "name": name}, {}
+            form, files = {"name": name}, {}
             if is_url(data) and y is None:
                 form["url"] = data
             else:
@@ -72,8 +72,28 @@ class Client:
             if label_file is not None:
                 files["label_file"] = stack.enter_context(open(label_file, "rb"))
             form["labels"] = labels if isinstance(labels, str | None) else json.dumps([*labels])
-            fields = {key: (None, text) for key, text in form.items() if text}
-            dataset: Resource = self._request("POST", "/v1/datasets", files=fields | files)
+            dataset = None
+            try:
+                dataset = self._post_dataset(form, files, options)
+                return self._once_read(dataset)
+            except ApiError as error:
+                if y is None or error.code != "ambiguous_empty_labels":
+                    raise
+            # A gap among the classes of `y` is a row that is not labelled yet. Among tags it is a
+            # row without any, and only the service can tell classes from tags.
+            if dataset:
+                self.delete_dataset(dataset)
+            options["unlabeled_rows"] = "ignore"
+            return self._once_read(self._post_dataset(form, files, options))
+
+    def _post_dataset(
+        self, form: Mapping[str, str | None], files: Mapping[str, Any], options: Mapping[str, Any]
+    ) -> Resource:
+        fields = {key: (None, text) for key, text in form.items() if text}
+        parts = {"options": (None, json.dumps(options)), **fields, **files}
+        return dict(self._request("POST", "/v1/datasets", files=parts))
+
+    def _once_read(self, dataset: Resource) -> Resource:
         pauses = _pauses()
         while dataset["state"] == "reading":
             time.sleep(next(pauses))

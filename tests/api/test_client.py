@@ -9,6 +9,7 @@ from sklearn.datasets import make_multilabel_classification
 from labelfront import Client, VMFClassifier, load_model
 from labelfront.client import ApiError
 from labelfront.synthetic import spiral
+from tests.service.in_process import in_process
 
 
 @pytest.fixture
@@ -48,6 +49,41 @@ def test_a_dataframe_of_text_and_tags(client):
     with pytest.raises(ApiError) as raised:
         client.job(job)
     assert raised.value.code == "job_not_found"
+
+
+@pytest.mark.parametrize("holder", [np.array, pd.DataFrame])
+@pytest.mark.parametrize(
+    ("classes", "options"),
+    [
+        (["NA", "EU", None], {}),
+        (["a, b", "c", "?"], {"label_separator": "none"}),
+        ([0, 2, -1], {}),
+        ([1, 2, np.nan], {}),
+    ],
+    ids=str,
+)
+def test_classes_in_y_are_exclusive_and_may_have_gaps(client, holder, classes, options):
+    X = holder(np.random.default_rng(0).normal(size=(12, 2)))
+    y = pd.Series([*classes[:2] * 5, *classes[1:]], name="class")
+    dataset = client.upload(X, y, options=options)
+    assert (len(dataset["labels"]), dataset["exclusive"]) == (2, True)
+    assert sorted(dataset["label_counts"].values()) == [5, 6]
+    assert "missing_labels" in {warning["code"] for warning in dataset["warnings"]}
+
+
+def test_a_gap_among_joined_tags_in_y_is_a_row_without_any(client):
+    dataset = client.upload(np.eye(12), ["bug", "ui", "bug,ui", None] * 3)
+    assert dataset["label_counts"] == {"bug": 6, "ui": 6}
+    assert "missing_labels" not in {warning["code"] for warning in dataset["warnings"]}
+
+
+def test_gaps_in_a_y_that_is_read_in_the_background_leave_one_dataset(tmp_path, monkeypatch):
+    with in_process(tmp_path, background_bytes=100) as api, Client(api.url) as client:
+        monkeypatch.setattr(client._connection, "http", api.http)
+        dataset = client.upload(np.eye(12), ["cat", "dog", "eel", None] * 3)
+        assert [(each["id"], each["exclusive"]) for each in client.datasets()] == [
+            (dataset["id"], True)
+        ]
 
 
 def test_moving_along_a_front(client):

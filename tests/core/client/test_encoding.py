@@ -118,16 +118,6 @@ def test_y_takes_the_forms_that_a_file_does(read, data, form):
     assert dataset.label_matrix().toarray().tolist() == [[1, 0], [0, 1], [1, 1]] * 4
 
 
-@pytest.mark.parametrize("data", ["array", "frame"])
-@pytest.mark.parametrize(
-    "classes", [["NA", "EU", None], ["a, b", "c", "?"], [0, 2, -1], [1, 2, np.nan]]
-)
-def test_classes_in_y_are_exclusive_and_may_have_gaps(read, data, classes):
-    dataset = read(DATA[data], pd.Series([*classes[:2] * 5, *classes[1:]], name="class"))
-    assert (len(dataset.info.labels), dataset.info.exclusive) == (2, True)
-    assert dataset.info.label_missing == [1, 1]
-
-
 def test_a_frame_may_repeat_its_label_columns(read):
     frame = pd.concat([pd.DataFrame(X), FORMS["repeated header"]], axis=1)
     assert read(frame, labels=["Labels"]).info.label_counts == [8, 8]
