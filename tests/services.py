@@ -116,6 +116,22 @@ class Api:
         eventually(lambda: self.http.get("/readyz").is_success, pause=0.25)
 
 
+def titled_job(api, labels=3):
+    """A job whose label `p1` goes with the word `w1`, and so on. Also its dataset and its file."""
+    rng = np.random.default_rng(0)
+    lines = ["text,tags"]
+    for row in range(90 + 4 * labels):
+        tags = rng.choice(labels, 1 + row % 2, replace=False)
+        words = [f"w{tag}" for tag in (tags if row % 30 else (tags + 1) % labels)]
+        words += [f"filler{number}" for number in rng.integers(20, size=5)]
+        lines.append(f'{" ".join(words)},"{",".join(f"p{tag}" for tag in tags)}"')
+    rows = "\n".join(lines).encode()
+    vocabulary = 'id,name,synonyms\np0,"=Cats, <b>big</b>",kitten|tomcat\np1,Äpfel,\n'.encode()
+    files = {"file": rows, "label_file": vocabulary}
+    dataset = ok(api.http.post("/v1/datasets", files=files, data={"labels": "tags"}))
+    return api.train(dataset["id"], params={"views": ["linear"]})["id"], dataset, rows
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -61,8 +62,11 @@ def answer(
         for name in (_LISTS + _EXPLANATIONS) if query.explain else _LISTS:
             lists[name] = new_list()
         count = size = 0
+        titles: dict[str, str] = {}
         for part in model.answers(_blocks(model, rows, settings), **asked):
             count += len(part["predictions"])
+            if model.titles:
+                titles |= model.schema.titles_of(chain.from_iterable(part["predictions"]))
             if every_label:
                 _check_cells(count * len(model.labels), settings)
             for name, entries in part.items():
@@ -80,6 +84,8 @@ def answer(
             file.seek(0)
             shutil.copyfileobj(file, whole)
             whole.write(b"]")
+        if model.titles:
+            whole.write(b',"titles":' + to_json(titles))
         whole.write(b"}")
         whole.seek(0)
         return whole.read() if size <= SMALL_BYTES else None

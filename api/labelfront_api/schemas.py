@@ -16,6 +16,7 @@ T = TypeVar("T")
 DatasetState = Literal["reading", "ready", "failed"]
 JobState = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 LabelState = Literal["pending", "succeeded", "failed"]
+Title = Annotated[str | None, Field(description="The label's name in a vocabulary.")]
 
 
 class Page(BaseModel, Generic[T]):
@@ -38,6 +39,7 @@ class Dataset(BaseModel):
     labels: list[str] = []
     label_counts: dict[str, int] = Field({}, description="Each label's positive rows.")
     label_parents: dict[str, list[str]] = {}
+    label_titles: dict[str, str] = Field({}, description="The labels' names in a vocabulary.")
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     columns: list[Column] = Field([], description="How each column was understood.")
     warnings: list[Notice] = []
@@ -51,6 +53,7 @@ class Dataset(BaseModel):
             counts = dict(zip(info["labels"], info["label_counts"], strict=True))
             fields |= info | {"label_counts": counts, "format": info["reading"]["format"]}
             fields["exclusive"] = info["reading"].get("exclusive", False)
+            fields["label_titles"] = info["reading"].get("label_titles", {})
         return cls.model_validate(fields)
 
 
@@ -127,6 +130,7 @@ class Job(BaseModel):
 class Label(BaseModel):
     index: int
     name: str
+    title: Title = None
     state: LabelState
     error: str | None
     positives: int | None = Field(None, description="Among the training rows.")
@@ -219,6 +223,9 @@ class Predictions(BaseModel):
     scores: list[list[float]]
     probabilities: list[list[float]]
     ids: list[Any] | None = Field(None, description="Where the data has id columns.")
+    titles: dict[str, str] = Field(
+        {}, description="Of the labels in `predictions`, where the model has a vocabulary."
+    )
     explanations: list[dict[str, list[Contribution]]] = Field([], description="With `explain`.")
     base_values: list[dict[str, float]] = Field(
         [], description="With all of a label's contributions, this adds up to its score."

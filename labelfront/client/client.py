@@ -196,7 +196,8 @@ class Client:
     ) -> Resource:
         """Predict on the service for a list of rows, or for anything that `upload` takes.
 
-        `job` is a job, or a model's name.
+        `job` is a job, or a model's name. With a vocabulary, the answer's `titles` has the names
+        of the predicted labels.
         """
         if isinstance(job, str) and not job.startswith("job_"):
             path = _path("models", job, "predict")

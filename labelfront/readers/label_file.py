@@ -23,7 +23,7 @@ from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelFile, LabelRequest
 from labelfront.readers.source import Source
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import past_limit
+from labelfront_runtime.messages import past_limit, shown
 from labelfront_runtime.names import MAX_NAME, check_names, fold, tidy
 
 _MAX_BYTES = 2**26
@@ -152,6 +152,8 @@ def _from_table(rows: list[list[str]], roles: dict[str, int]) -> LabelRequest:
         label, parent = (re.sub("^<(.+)>$", r"\1", cells.get(r, "")) for r in ("label", "parent"))
         if not label:
             continue
+        if "\0" in cells.get("title", "") + cells.get("synonyms", ""):  # PostgreSQL stores none.
+            raise InputError("bad_label_file", f"The names of {shown(label)} hold a NUL character.")
         request.titles[label] = request.titles.get(label) or cells.get("title", "")
         if parent not in BLANKS and parent not in request.parents.setdefault(label, []):
             request.parents[label].append(parent)

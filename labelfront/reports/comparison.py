@@ -1,6 +1,6 @@
 """Whether two jobs differ on the same rows by more than chance would make them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,10 @@ _ROUNDING = 1e-9
 class SharedLabels:
     """The labels that two jobs both have, in the first job's order."""
 
-    def __init__(self, first: Sequence[str], second: Sequence[str]) -> None:
+    def __init__(
+        self, first: Sequence[str], second: Sequence[str], titles: Mapping[str, str] | None = None
+    ) -> None:
+        self.titles = titles or {}
         in_first, in_second = set(first), {name: index for index, name in enumerate(second)}
         pairs = [(index, in_second[name]) for index, name in enumerate(first) if name in in_second]
         self.indices = np.array(pairs, int).reshape(-1, 2)  # in each job
@@ -26,17 +29,19 @@ class SharedLabels:
         self.only_second = [name for name in second if name not in in_first]
 
     def listed(self, f1: Array, real: Array | None, search: str) -> list[int]:
-        """The labels whose name contains `search`, in upper or lower case.
+        """The labels whose name or title contains `search`, in upper or lower case.
 
         Real differences come first, then the others by size, and last the labels that were not
         measured. `f1` has a pair for each.
         """
         size = np.abs(f1[:, 1] - f1[:, 0])
         order, wanted = np.lexsort([-size] if real is None else [-size, ~real]), search.casefold()
-        return [label for label in order.tolist() if wanted in self.names[label].casefold()]
+        texts = [f"{name}\n{self.titles.get(name, '')}".casefold() for name in self.names]
+        return [label for label in order.tolist() if wanted in texts[label]]
 
     def entry(self, label: int) -> dict[str, Any]:
-        return {"name": self.names[label], "indices": tuple(self.indices[label].tolist())}
+        name, indices = self.names[label], tuple(self.indices[label].tolist())
+        return {"name": name, "title": self.titles.get(name), "indices": indices}
 
 
 def compare(

@@ -1,7 +1,7 @@
 """A job's labels with their counts and metrics: `labels.csv`, and each label's summary."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -34,6 +34,7 @@ class LabelCounts:
     positives: Array
     negatives: Array
     views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # shares, by label
+    titles: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def mean_views(self) -> dict[str, float]:
@@ -65,7 +66,9 @@ class LabelCounts:
         return int(max((self.positives + self.negatives).max(), 1))
 
 
-def read_labels(content: bytes, names: list[str]) -> tuple[LabelCounts, Array, Array]:
+def read_labels(
+    content: bytes, names: list[str], titles: Mapping[str, str]
+) -> tuple[LabelCounts, Array, Array]:
     """From `labels.csv`: the labels, and for each how many of how many held-out rows got it."""
     counts = [f"validation_{name}" for name in Confusion._fields]
     columns = dict.fromkeys(["positives", "negatives", *counts], pa.int64())
@@ -75,7 +78,7 @@ def read_labels(content: bytes, names: list[str]) -> tuple[LabelCounts, Array, A
         convert_options=csv.ConvertOptions(column_types=columns, include_columns=list(columns)),
     )
     positives, negatives, tp, fp, fn, tn = (each.fill_null(0).to_numpy() for each in table.columns)
-    return LabelCounts(names, positives, negatives), tp + fp, tp + fp + fn + tn
+    return LabelCounts(names, positives, negatives, titles=titles), tp + fp, tp + fp + fn + tn
 
 
 class LabelResults:
@@ -129,16 +132,20 @@ class LabelTable:
         return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
 
     def write_csv(self, path: Path) -> None:
-        header, columns = ["label", "positives", "negatives", "constant"], []
+        texts = {"label": self.labels.names}
+        if titles := self.labels.titles:
+            texts["title"] = [titles.get(name, "") for name in self.labels.names]
+        header = [*texts, "positives", "negatives", "constant"]
+        columns: list[Iterable[Any]] = [csv_cells(each).to_pylist() for each in texts.values()]
+        columns += [*self._counts(), self.labels.constant.astype(int).tolist()]
         # Intervals come last, so that the other columns stay where released programs find them.
         for figures in (_FIGURES, _INTERVAL):
             header += [f"{rows}_{name}" for rows in self.results for name in figures]
             columns += self._columns(partial(_csv_cells, figures))
-        names, constant = csv_cells(self.labels.names), self.labels.constant.astype(int).tolist()
-        form = ",".join(["{}"] * (4 + len(columns))) + "\n"
+        form = ",".join(["{}"] * len(columns)) + "\n"
         with path.open("w", encoding="utf-8", newline="") as out:
             out.write(",".join(header) + "\n")
-            out.writelines(map(form.format, names.to_pylist(), *self._counts(), constant, *columns))
+            out.writelines(map(form.format, *columns))
 
     def _counts(self) -> tuple[list[int], list[int]]:
         return self.labels.positives.tolist(), self.labels.negatives.tolist()

@@ -8,7 +8,7 @@ Where rows have a label as a rule, one for which no label is likely holds someth
 has not learned. That counts for more than a close call, of which it has seen the like.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -32,7 +32,6 @@ _MERGED = 32  # lists taken at a time
 # Near-duplicates lie within this squared distance, as texts with a cosine of 0.8 do. In few
 # dimensions that reach would cover most rows, and so it shrinks.
 _REACH, _MANY_FEATURES = 0.4, 100
-_OWN = ("row", "label", "probability")
 _CSR = ("data", "indices", "indptr")
 
 
@@ -128,10 +127,14 @@ class Candidates:
         worth = _worth(self.doubts[order], positives[labels] + earlier / 2)
         return np.asarray(order[np.argsort(-worth, kind="stable")])
 
-    def write_csv(self, path: Path, names: Sequence[str]) -> None:
-        leading = [self.rows, [names[label] for label in self.labels], self.probabilities]
-        columns = [*map(pa.array, leading), *self.cells.columns[1:]]
-        header = [*_OWN, *id_names(self.cells.column_names[1:], _OWN)]
+    def write_csv(self, path: Path, names: Sequence[str], titles: Mapping[str, str]) -> None:
+        labels = [names[label] for label in self.labels]
+        leading: dict[str, Any] = {"row": self.rows, "label": labels}
+        if titles:  # The rows themselves often have a column called `title`.
+            leading["label_title"] = [titles.get(label, "") for label in labels]
+        leading["probability"] = self.probabilities
+        columns = [*map(pa.array, leading.values()), *self.cells.columns[1:]]
+        header = [*leading, *id_names(self.cells.column_names[1:], list(leading))]
         cells = [csv_cells(column).to_pylist() for column in columns]
         lines = [csv_cells(header).to_pylist(), *zip(*cells, strict=True)]
         path.write_bytes("".join(",".join(line) + "\n" for line in lines).encode())

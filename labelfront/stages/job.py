@@ -59,9 +59,8 @@ class StoredJob:
 
     @cached_property
     def counts(self) -> LabelCounts:
-        table = self.table
-        views = self._remarks["views"]
-        return LabelCounts(table.names.tolist(), table.positives, table.negatives, views)
+        table, views, titles = self.table, self._remarks["views"], self.record.titles
+        return LabelCounts(table.names.tolist(), table.positives, table.negatives, views, titles)
 
     def label_notices(self) -> dict[Notice, list[str]]:
         """The names of the labels that each of the learner's and the table's warnings concerns."""

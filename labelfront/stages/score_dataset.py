@@ -143,18 +143,21 @@ class _Job:
         best = Candidates.merged(
             map(Candidates.from_bytes, self._parts("review")), labels.positives
         )
-        return files.make(self.out, "review.csv", partial(best.write_csv, names=labels.names))
+        write = partial(best.write_csv, names=labels.names, titles=labels.titles)
+        return files.make(self.out, "review.csv", write)
 
     def write_drift(self) -> Stored:
         new = drift.Profile.merged(map(drift.Profile.from_bytes, self._parts("profile")))
         predicted = sum(unpack(run)[1]["predicted"] for run in self.scorer.recorded("collected"))
         preprocessor, (labels, yes, held_out) = self.scoring.model.load().preprocessor, self._labels
         rows = self.scoring.dataset.info.rows
-        document = {
+        document: dict[str, Any] = {
             "format_version": 2,
             "columns": drift.drift_columns(preprocessor, self._training_profile(), new),
             "labels": drift.drift_labels(labels.names, yes, held_out, np.asarray(predicted), rows),
         }
+        for label in document["labels"] if labels.titles else ():
+            label["title"] = labels.titles.get(label["name"])
         text = json.dumps(document, indent=1) + "\n"
         return files.make(self.out, "drift.json", lambda path: path.write_text(text))
 
@@ -179,7 +182,8 @@ class _Job:
         file, model = self.scoring.labels_file, self.scoring.model
 
         def read() -> tuple[LabelCounts, Array, Array]:
-            return read_labels(b"".join(file.chunks(model.store)), model.load().labels)
+            loaded = model.load()
+            return read_labels(b"".join(file.chunks(model.store)), loaded.labels, loaded.titles)
 
         return cached(("labels", file.sha256), read)
 

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal, Self, get_args
@@ -51,6 +51,7 @@ class Model:
         self.labels: list[str] = file.labels
         self.preprocessor = file.preprocessor
         self.schema = file.preprocessor.input_schema
+        self.titles = self.schema.titles_of(self.labels)  # by label, from a vocabulary
         self.job: Mapping[str, Any] = file.job  # the spec and the versions that trained it
         self.scorer = file.scorer
         self.decisions = file.decisions
@@ -122,7 +123,7 @@ class Model:
         top_k: int | None = None,
         scores: Scores = "all",
         explain: int | None = None,
-    ) -> Answer:
+    ) -> dict[str, Any]:
         """What the HTTP API answers: `predictions`, `scores`, `probabilities` and any `ids`.
 
         Each is a list with an entry for each row. Scores and probabilities line up with `labels`
@@ -130,6 +131,8 @@ class Model:
 
         `explain=k` adds `explanations`, the k largest contributions to each predicted label's
         score, and `base_values`, to which all of its contributions add up to give the score.
+
+        A model that has `titles` adds those of the labels in `predictions`.
         """
         answer: Answer = {"labels": self.labels} if _all(scores) else {}
         answer |= {"predictions": [], "scores": [], "probabilities": []}
@@ -137,7 +140,10 @@ class Model:
         for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores, explain=explain):
             for name, entries in part.items():
                 answer.setdefault(name, []).extend(entries)
-        return answer
+        if not self.titles:
+            return answer
+        titles = self.schema.titles_of(chain.from_iterable(answer["predictions"]))
+        return {**answer, "titles": titles}
 
     def export(
         self,
@@ -218,7 +224,7 @@ class Model:
         scores: Scores = "all",
         explain: int | None = None,
     ) -> Iterator[Answer]:
-        """`answer` without `labels`, for one run of rows after another."""
+        """`answer` without `labels` and `titles`, for one run of rows after another."""
         for block, decided in self.decided(blocks):
             if _all(scores):
                 answer = {

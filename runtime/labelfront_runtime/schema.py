@@ -1,7 +1,7 @@
 """How a dataset was understood: enough to read more rows the same way."""
 
 from collections import Counter
-from collections.abc import Sized
+from collections.abc import Iterable, Sized
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -157,6 +157,10 @@ class Schema(BaseModel, frozen=True):
     def is_exclusive(self, labels: Sized) -> bool:
         """Whether a row has exactly one of these labels, which holds only if none is left out."""
         return self.exclusive and len(labels) == len(self.labels)
+
+    def titles_of(self, labels: Iterable[str]) -> dict[str, str]:
+        """The titles of those of the labels that have one."""
+        return {label: self.label_titles[label] for label in labels if label in self.label_titles}
 
     def names(self, *kinds: Kind) -> list[str]:
         """The named columns of these kinds, in order."""

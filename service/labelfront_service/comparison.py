@@ -48,13 +48,18 @@ def compare(
             "dataset with each, and compare the two scoring jobs."
         )
         raise InputError("different_rows", message)
-    with service.database.read() as connection:
-        names = [labels.names_of(connection, job.id) for job in pair]
     evaluations = [_evaluation(service, job, kind) for job in pair]
     chosen = slice(offset, offset + limit)
-    return {"rows": kind} | comparison.compare(
-        evaluations, comparison.SharedLabels(*names), chosen, search
-    )
+    shared = shared_labels(service, first, second)
+    return {"rows": kind} | comparison.compare(evaluations, shared, chosen, search)
+
+
+def shared_labels(service: Service, first: Row, second: Row) -> comparison.SharedLabels:
+    """A label has its title in the second job, or else that in the first."""
+    titles = labels.titles_of(service, first.id) | labels.titles_of(service, second.id)
+    with service.database.read() as connection:
+        names = labels.names_of(connection, first.id), labels.names_of(connection, second.id)
+    return comparison.SharedLabels(*names, titles)
 
 
 def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:

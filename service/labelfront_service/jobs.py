@@ -32,7 +32,8 @@ def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
         exclusive = is_exclusive(train, names)
         with service.database.write() as connection:
             id = enqueue(service, connection, spec, common | {"exclusive": exclusive})
-            return change_job(connection, id, "state", **labels.plan(connection, id, spec, names))
+            planned = labels.plan(connection, id, spec, names, train)
+            return change_job(connection, id, "state", **planned)
 
     return records.create_once(service, jobs, caller, spec.model_dump(), create)
 

@@ -12,14 +12,16 @@ from labelfront_service.tables import labels
 Figure = tuple[str, ...]  # its path in a summary, such as ("validation", "f1")
 Columns = dict[str | Figure, tuple[Any, ...]]
 
+_PLAIN = ("name", "title", "synonyms", "state")
+
 
 def of_all(service: Service, job: str, figures: Collection[Figure]) -> Columns:
-    """`name`, `state` and each figure, by label index. A figure that a label lacks is None."""
+    """The `_PLAIN` columns and each figure, by label index. What a label lacks is None."""
     picked = map(_picked, figures)
-    query = sa.select(labels.c.name, labels.c.state, *picked).where(labels.c.job == job)
+    query = sa.select(*labels.c[_PLAIN], *picked).where(labels.c.job == job)
     with service.database.read() as connection:
         rows = connection.execute(query.order_by(labels.c.index)).all()
-    keys: list[str | Figure] = ["name", "state", *figures]
+    keys: list[str | Figure] = [*_PLAIN, *figures]
     columns = zip(*rows, strict=True) if rows else [()] * len(keys)
     return dict(zip(keys, columns, strict=True))
 

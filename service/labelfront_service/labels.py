@@ -5,7 +5,7 @@ Results are stored a batch to a file, called a part. Jobs made by `retry`, `rese
 """
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -27,14 +27,23 @@ _INSERTED_AT_ONCE = 2000  # each takes a kilobyte until then
 MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
 
-def plan(connection: sa.Connection, job: str, spec: JobSpec, names: list[str]) -> dict[str, Any]:
+def plan(
+    connection: sa.Connection, job: str, spec: JobSpec, names: list[str], dataset: Row
+) -> dict[str, Any]:
     """List the job's labels, all pending. Returns the job's columns that follow from it."""
     if not names:
         return {}
+    reading = dataset.info["reading"]
+    titles, synonyms = reading.get("label_titles", {}), reading.get("label_synonyms", {})
+
+    def row(index: int, name: str) -> dict[str, Any]:
+        words = {"title": titles.get(name), "synonyms": "\n".join(synonyms.get(name, ())) or None}
+        return {"job": job, "index": index, "name": name, **words}
+
     connection.execute(labels.delete().where(labels.c.job == job))
     for first in range(0, len(names), _INSERTED_AT_ONCE):
         batch = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
-        connection.execute(labels.insert(), [{"job": job, "index": i, "name": n} for i, n in batch])
+        connection.execute(labels.insert(), [row(*label) for label in batch])
     filled = spec.model_dump() | {"labels": names if len(names) <= MOST_NAMES_IN_SPEC else None}
     return {"labels_total": len(names), "labels_done": 0, "spec": filled}
 
@@ -44,11 +53,19 @@ def names_of(connection: sa.Connection, job: str) -> list[str]:
     return list(connection.scalars(query))
 
 
+def titles_of(service: Service, job: str, names: Collection[str] | None = None) -> dict[str, str]:
+    """The titles of the job's labels, or of these few."""
+    has_title = (labels.c.job == job) & labels.c.title.is_not(None)
+    query = sa.select(labels.c.name, labels.c.title).where(has_title)
+    if names is not None:
+        query = query.where(labels.c.name.in_(names))
+    with service.database.read() as connection:
+        return dict(connection.execute(query).tuples().all())
+
+
 def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any]:
     """Copy the parent's labels, of which only the finished ones keep their state."""
-    kept = [
-        labels.c[name] for name in ("index", "name", "summary", "origin", "part", "start", "size")
-    ]
+    kept = labels.c["index", "name", "title", "synonyms", "summary", *_LOCATION]
     state = sa.case((labels.c.state == "succeeded", "succeeded"), else_="pending")
     copies = sa.select(sa.literal(child), state, *kept).where(labels.c.job == parent.id)
     connection.execute(labels.insert().from_select(["job", "state", *kept], copies))

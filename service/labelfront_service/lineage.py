@@ -10,7 +10,7 @@ from labelfront_service.tables import jobs, models
 
 MOST_CHILDREN = 50
 
-_BRIEF = jobs.c["id", "name", "state", "origin", "metrics", "created_at"]
+_BRIEF = jobs.c["id", "name", "state", "origin", "metrics", "labels_total", "created_at"]
 
 
 def by_id(service: Service, project: str, ids: Collection[str]) -> dict[str, Row]:

@@ -5,7 +5,7 @@ from typing import Any
 from labelfront.reports.suspects import suspects
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import nearest, shown
-from labelfront_service import artifacts, records
+from labelfront_service import artifacts, labels, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
@@ -22,4 +22,6 @@ def page(
             message = f"The job has no label {shown(label)}.{nearest(label, file.labels)}"
             raise InputError("unknown_label", message)
         index = None if label is None else file.labels.index(label)
-        return suspects(file, index, slice(offset, offset + limit))
+        found = suspects(file, index, slice(offset, offset + limit))
+    titles = labels.titles_of(service, job.id, {each["label"] for each in found})
+    return [each | {"title": titles.get(each["label"])} for each in found]

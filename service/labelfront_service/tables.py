@@ -102,6 +102,8 @@ labels = sa.Table(
     sa.Column("part", sa.Text),
     sa.Column("start", sa.BigInteger),
     sa.Column("size", sa.BigInteger),
+    sa.Column("title", sa.Text),
+    sa.Column("synonyms", sa.Text),  # one on each line, for the search
 )
 
 events = sa.Table(

@@ -132,6 +132,7 @@ def test_jobs_of_the_first_release_are_compared(old_api, rows):
     pair = [released.jobs[f"numeric-{method}"]["job"] for method in ("guided", "auto")]
     query = {"to": pair[1]["id"], "rows": rows}
     found = ok(api.http.get(f"/v1/jobs/{pair[0]['id']}/comparison", params=query))
+    del found["metrics"]["precision_at_10"]  # It is counted anew, and that release had none.
     for name, each in found["metrics"].items():
         values = [job["metrics"][rows][name] for job in pair]
         assert [each["first"]["value"], each["second"]["value"]] == pytest.approx(values)

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.services import eventually, ok
+from tests.services import eventually, ok, titled_job
 from tests.web.firefox import firefox
 from tests.web.samples import csv
 
@@ -50,6 +50,22 @@ def test_firefox_in_german(service, dosed, tmp_path):
             eventually(lambda: page.on("#row button", "IsElementEnabled"))
             assert page.evaluate("document.querySelectorAll('#ranking tbody tr').length") >= 10
             assert page.evaluate("document.querySelectorAll('#verdict .chip').length") == labels
+
+
+def test_labels_have_their_titles_whether_predicted_or_not(service, visit):
+    job, dataset, _ = titled_job(service)
+    tab = visit(service)
+    tab.page.goto(f"/jobs/{job}/try")
+    tab.page.get_by_label("text").fill("w0 filler1 filler2 filler3")
+    tab.press("Predict")
+    expect(tab.page.locator("#verdict .chip")).to_have_text(["=Cats, <b>big</b> p0"])
+    expect(tab.page.locator("#ranking")).to_contain_text("Äpfel p1")
+    tab.look("try-titles")
+    tab.page.goto(f"/new?dataset={dataset['id']}")
+    tab.page.get_by_label("Let me choose").check()
+    tab.page.get_by_label("Search the labels").fill("äpf")
+    expect(tab.page.locator("[name=label]:visible")).to_have_value("p1")
+    tab.look("new-titles")
 
 
 def test_an_exclusive_job_shows_one_class(service, visit):

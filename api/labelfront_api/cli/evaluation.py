@@ -98,19 +98,20 @@ def compare(
     header = ["first", "second", "difference", "from", "to", "verdict"]
     say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
     labels = found["labels"][: summary.SHOWN_LABELS]
-    say_table(["F1 of", *header], [[each["name"], *_difference(each)] for each in labels])
+    say_table(["F1 of", *header], [[summary.named(each), *_difference(each)] for each in labels])
 
 
 def _drift(document: dict[str, Any]) -> None:
     say()
     for kind in ("columns", "labels"):
-        names = [each["name"] for each in document[kind] if each["drifted"]]
+        names = [summary.named(each) for each in document[kind] if each["drifted"]]
         say(f"Drifted {kind}: {summary.some_of(names) or 'none'}")
 
 
 def _suspect(each: dict[str, Any]) -> list[Any]:
     given = "yes" if each["given"] else "no"
-    return [str(each["row"]), *each["ids"].values(), each["label"], given, each["probability"]]
+    label = summary.titled(each["label"], each.get("title"))
+    return [str(each["row"]), *each["ids"].values(), label, given, each["probability"]]
 
 
 def _difference(each: dict[str, Any]) -> list[Any]:

@@ -35,6 +35,7 @@ def inspect(
         "format": info.reading.format,
         "exclusive": info.exclusive,
         "label_counts": dict(zip(info.labels, info.label_counts, strict=True)),
+        "label_titles": info.reading.label_titles,
         **info.model_dump(
             include={"rows", "features", "labels", "label_parents", "columns", "warnings"}
         ),

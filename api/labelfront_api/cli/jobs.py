@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from labelfront.reports.leading import MANY_LABELS
 from labelfront_api.cli import evaluation, summary, thresholds
 from labelfront_api.cli.arguments import Json, Url, client_of
 from labelfront_api.cli.terminal import say, say_json, say_table
@@ -35,8 +36,11 @@ def list_jobs(
     if as_json:
         say_json(jobs)
     elif jobs:
-        header = ["id", "name", "state", "method", "labels", "validation macro-F1", "created"]
-        say_table(header, map(_row, jobs))
+        metrics = {"macro_f1": "validation macro-F1"}
+        if any(job["progress"]["labels_total"] >= MANY_LABELS for job in jobs):
+            metrics = {"precision_at_1": "validation precision@1", "macro_f1": "macro-F1"}
+        header = ["id", "name", "state", "method", "labels", *metrics.values(), "created"]
+        say_table(header, (_row(job, list(metrics)) for job in jobs))
     else:
         say("No jobs.")
 
@@ -96,8 +100,8 @@ def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]]) -> N
         summary.job(job, labels)
 
 
-def _row(job: dict[str, Any]) -> list[Any]:
-    score = ((job["metrics"] or {}).get("validation") or {}).get("macro_f1")
+def _row(job: dict[str, Any], metrics: list[str]) -> list[Any]:
+    scores = map(((job["metrics"] or {}).get("validation") or {}).get, metrics)
     created = summary.moment(job["created_at"])
     described = job["state"], summary.method(job), summary.done(job)
-    return [job["id"], job["name"], *described, score, created]
+    return [job["id"], job["name"], *described, *scores, created]

@@ -1,10 +1,11 @@
 """Datasets and jobs, as a person wants to read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from labelfront.reports.leading import BY_RANK, leading_metrics
 from labelfront_api.cli.terminal import say, say_table
 
 Resource = dict[str, Any]
@@ -19,6 +20,15 @@ _METRICS = {
     "micro_recall": "micro-recall",
     "hamming_loss": "Hamming loss",
     "subset_accuracy": "subset accuracy",
+}
+_RANKED_METRICS = {
+    "precision_at_1": "precision@1",
+    "precision_at_3": "precision@3",
+    "precision_at_5": "precision@5",
+    "recall_at_10": "recall@10",
+    "ndcg_at_5": "nDCG@5",
+    "micro_f1": "micro-F1",
+    "macro_f1": "macro-F1",
 }
 
 
@@ -43,7 +53,10 @@ def dataset(name: str, dataset: Resource) -> None:
         among = f"{len(numbers):,} in all are numbers; --json lists every column"
         _more(len(columns) - len(shown), "column", among)
     if counts := list(dataset["label_counts"].items()):
-        rows = [[label, count, count / dataset["rows"]] for label, count in counts[:SHOWN_COLUMNS]]
+        rows = [
+            [titled(label, dataset["label_titles"].get(label)), count, count / dataset["rows"]]
+            for label, count in counts[:SHOWN_COLUMNS]
+        ]
         say_table(["label", "positives", "share"], rows)
         _more(len(counts) - len(rows), "label", "--json lists all")
     _warnings(dataset["warnings"])
@@ -57,8 +70,10 @@ def job(job: Resource, labels: Sequence[Resource]) -> None:
         say(job["error"]["message"], style="red")
     metrics = job["metrics"] or {}
     if parts := [part for part in _PARTS if metrics.get(part)]:
-        rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in _METRICS.items()]
-        spans = [_interval(metrics[parts[-1]], key) for key in _METRICS]
+        leading = leading_metrics(job["progress"]["labels_total"], metrics[parts[-1]])
+        shown = _RANKED_METRICS if leading == BY_RANK else _METRICS
+        rows = [[title, *(metrics[p].get(key) for p in parts)] for key, title in shown.items()]
+        spans = [_interval(metrics[parts[-1]], key) for key in shown]
         header = ["", *(_PARTS[part] for part in parts), "95% interval"]
         say_table(header, [[*row, span] for row, span in zip(rows, spans, strict=True)])
         _labels(labels, "test" if "test" in parts else "validation")
@@ -85,6 +100,16 @@ def done(job: Resource) -> str:
     return "{labels_done:,} of {labels_total:,}".format(**job["progress"])
 
 
+def titled(label: str, title: str | None) -> str:
+    """A label, and beside it its title on one line."""
+    return f"{label} ({' '.join(title.split())})" if title and title != label else label
+
+
+def named(label: Mapping[str, Any]) -> str:
+    """The same, of a resource that has a `name` and perhaps a `title`."""
+    return titled(label["name"], label.get("title"))
+
+
 def moment(time: str) -> str:
     return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
 
@@ -103,8 +128,8 @@ def _interval(metrics: Resource, key: str) -> str:
 def _labels(labels: Sequence[Resource], part: str) -> None:
     """Weakest first, and among equals the label with more examples."""
     counted_for = [(label, found) for label in labels if (found := label["metrics"].get(part))]
-    rows = [
-        [label["name"], label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
+    rows: list[list[Any]] = [
+        [named(label), label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
         for label, found in counted_for
         if found["positives"]
     ]
@@ -112,7 +137,7 @@ def _labels(labels: Sequence[Resource], part: str) -> None:
     header = ["label", "training positives", f"{part} F1", "precision", "recall"]
     say_table(header, rows[:SHOWN_LABELS])
     _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")
-    if unmeasured := [label["name"] for label, found in counted_for if not found["positives"]]:
+    if unmeasured := [named(label) for label, found in counted_for if not found["positives"]]:
         say(f"Not measured, with no positive {part} row: {some_of(unmeasured)}", style="dim")
 
 

@@ -10,7 +10,7 @@ from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Caller, Filter, Limit
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import Created, OwnJob
-from labelfront_api.schemas import Job, Page
+from labelfront_api.schemas import Job, Page, Title
 from labelfront_api.work import Work
 from labelfront_service import comparison, records, scoring, suspects, tables
 
@@ -30,6 +30,7 @@ class Suspect(BaseModel):
     row: int = Field(description="Of the training data, from 0.")
     ids: dict[str, Any] = Field(description="The row's id columns.")
     label: str
+    title: Title = None
     given: bool = Field(description="Whether the data gives the row this label.")
     probability: float = Field(description="That it applies, by a model that never saw the row.")
 
@@ -51,6 +52,7 @@ class Difference(BaseModel):
 
 class LabelDifference(Difference):
     name: str
+    title: Title = None
     indices: tuple[int, int] = Field(description="The label's index in each job.")
 
 

@@ -9,7 +9,6 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
 from labelfront.reports.charts import labels as charts
-from labelfront.reports.comparison import SharedLabels
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Project
 from labelfront_api.web.job_data import scored_datasets, training_datasets
@@ -83,7 +82,7 @@ def _side_by_side(
 ) -> dict[str, Any]:
     """As much of a comparison as can be had of jobs that were judged on different rows."""
     first, second = (label_figures.of_all(service, job.id, [(rows, "f1")]) for job in pair)
-    shared = SharedLabels(first["name"], second["name"])
+    shared = comparison.shared_labels(service, *pair)
     sides = zip((first, second), shared.indices.T, strict=True)
     f1 = np.column_stack([np.array(job[rows, "f1"], float)[indices] for job, indices in sides])
     order = shared.listed(f1, None, search)

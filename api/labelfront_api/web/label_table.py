@@ -52,7 +52,7 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     """A label's row in the database as the table's cells, with None for what is not known."""
     summary = label["summary"] or {}
     return {
-        **{name: label[name] for name in ("index", "name", "state", "error")},
+        **{name: label[name] for name in ("index", "name", "title", "state", "error")},
         **{name: summary.get(name) for name in ("positives", "constant", "validation", "test")},
     }
 
@@ -64,9 +64,11 @@ def table(service: Service, job: str, columns: Columns, view: TableQuery) -> Tab
     perhaps the positives.
     """
     wanted, states = view.search.strip().casefold(), columns["state"]
-    names = [name.casefold() for name in columns["name"]]
-    keys = columns[view.figures[0]] if view.figures else names
-    order = [index for index, name in enumerate(names) if wanted in name]
+    # The title comes first, so that labels are sorted as they are shown.
+    words = zip(columns["title"], columns["name"], columns["synonyms"], strict=True)
+    texts = ["\n".join(filter(None, each)).casefold() for each in words]
+    keys = columns[view.figures[0]] if view.figures else texts
+    order = [index for index, text in enumerate(texts) if wanted in text]
     known = [index for index in order if keys[index] is not None]
     if positives := columns.get(("positives",)):
         known.sort(key=lambda index: -(positives[index] or 0))

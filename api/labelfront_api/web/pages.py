@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import PackageLoader
 
+from labelfront.reports.leading import MANY_LABELS
 from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
 from labelfront_api.dependencies import reporting_deletions
@@ -50,6 +51,7 @@ def utc(moment: float) -> str:
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
+templates.globals["MANY_LABELS"] = MANY_LABELS
 
 
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -63,6 +63,7 @@ def write_report(
         metrics=metrics,
         notices=notices,
         labels=len(table.labels.names),
+        titles=table.labels.titles,
         judged=judged,
         overview=overview,
         bands=frequencies,

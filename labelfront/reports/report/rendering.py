@@ -7,6 +7,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markupsafe import Markup, escape
 
 from labelfront.reports.charts import axes
+from labelfront.reports.leading import leading_metrics
 from labelfront_runtime.messages import counted
 
 METRIC_NAMES = {
@@ -51,7 +52,7 @@ def environment(*loaders: BaseLoader) -> Environment:
     )
     templates.filters |= {"score": score, "count": count, "counted": counted, "figure": figure}
     templates.filters["worded"] = worded
-    templates.globals["METRIC_NAMES"] = METRIC_NAMES
+    templates.globals |= {"METRIC_NAMES": METRIC_NAMES, "leading_metrics": leading_metrics}
     return templates
 
 

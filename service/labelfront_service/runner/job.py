@@ -117,7 +117,7 @@ class _Job:
             values: dict[str, Any] = {"learner_version": self._version, "exclusive": exclusive}
             values |= {"preparation": self._preparation, "stage": "prepare"}
             if not job.labels_total or (changed and job.labels_done):
-                values |= labels.plan(connection, job.id, spec, names)
+                values |= labels.plan(connection, job.id, spec, names, self._rows[0])
             change_job(connection, job.id, "progress", **values)
             folders = {self._preparation, job.preparation or self._preparation}
             trash.discard(connection, folders, delay=trash.BUSY_SECONDS)

@@ -13,7 +13,7 @@ import pytest
 
 from labelfront import load_model
 from tests.core.views.test_encoder import sightings
-from tests.services import eventually, living, table
+from tests.services import eventually, living, table, titled_job
 
 TRAIN = ["train", "train.csv", "--labels", "y*", "--out", "out"]
 ENDLESS = {"search": "paper", "population": 1000}
@@ -195,3 +195,13 @@ def test_an_encoder_is_fetched_into_storage_once_and_goes_with_the_model(remote,
     assert remote(*command, "--encoder", "minilm", "--seed", 1, "--out", "out").code == 0
     new = ["we saw a lion by the road today", "we saw a taxi by the road today"]
     assert load_model("out").predict_labels(new) == [["is_animal"], []]
+
+
+@pytest.mark.parametrize(("labels", "first"), [(3, "macro-F1"), (110, "precision@1")])
+def test_many_labels_lead_with_precision_at_k(cli, service, labels, first):
+    job, _, _ = titled_job(service, labels)
+    lines = cli("jobs", "show", job, "--url", service.url).out.splitlines()
+    assert lines[3].split()[0] == first
+    assert labels > 3 or any(line.startswith("p1 (Äpfel)") for line in lines)
+    for page in (service.http.get(f"/jobs/{job}").content, service.artifact(job, "report.html")):
+        assert page.decode().split("<dt>")[1].lower().startswith(first.lower())

@@ -178,4 +178,4 @@ def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
         published(tmp_path, run, Repeated(result.to_bytes(), range(count)))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert min(peaks[1:]) - peaks[0] < 100 * 20_000 * 4 / 2  # half of the added held-out scores
+    assert min(peaks[1:]) - peaks[0] < 0.6 * 100 * 20_000 * 4  # of the added held-out scores

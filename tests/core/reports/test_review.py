@@ -47,7 +47,7 @@ def test_rare_labels_come_first_and_do_not_take_the_whole_list(monkeypatch, tmp_
     assert best.labels[:20].all()
     assert 10 < np.count_nonzero(best.labels == 0) < 50
 
-    best.write_csv(tmp_path / "review.csv", ["common", "rare, too"])
+    best.write_csv(tmp_path / "review.csv", ["common", "rare, too"], {})
     header, first = (tmp_path / "review.csv").read_text().splitlines()[:2]
     assert header == "row,label,probability,id:row"
     assert first == f'{best.rows[0]},"rare, too",{best.probabilities[0]!s},\'=T{best.rows[0]}'

@@ -16,7 +16,7 @@ export function showChoices(form) {
   }
   const wanted = (values.get("find") ?? "").trim().toLowerCase();
   for (const box of form.querySelectorAll("[name=label]")) {
-    box.parentElement.hidden = !box.value.toLowerCase().includes(wanted);
+    box.parentElement.hidden = !box.nextElementSibling.textContent.toLowerCase().includes(wanted);
   }
 }
 

@@ -21,7 +21,21 @@ const cell = (className, ...children) => make("td", { className }, ...children);
 const meter = (value) => make("meter", { value, ariaHidden: true });
 const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2);
 
-function showRanking({ labels, predictions: [predicted], scores: [scores], probabilities: [probabilities] }) {
+// A label, with its title in front if it has one.
+function titled(label, titles) {
+  const title = titles.get(label) ?? label;
+  return title === label ? [label] : [title, " ", make("span", { className: "quiet" }, label)];
+}
+
+// An answer has only its predictions' titles, so those of the next best labels take a second one.
+async function titlesFor(answer, rows) {
+  if (!answer.titles) return new Map();
+  const listed = answer.predictions[0].length + OTHERS;
+  const best = await call("POST", `${form.action}?scores=predicted&top_k=${listed}`, { rows });
+  return new Map(Object.entries({ ...best.titles, ...answer.titles }));
+}
+
+function showRanking({ labels, predictions: [predicted], scores: [scores], probabilities: [probabilities] }, titles) {
   const chosen = new Set(predicted);
   const order = [...scores.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
   const [yes, no] = [true, false].map((wanted) => order.filter((label) => chosen.has(labels[label]) === wanted));
@@ -29,7 +43,7 @@ function showRanking({ labels, predictions: [predicted], scores: [scores], proba
     make(
       "tr",
       { className: chosen.has(labels[label]) ? "predicted" : "" },
-      cell("text", labels[label]),
+      cell("text", ...titled(labels[label], titles)),
       cell("n", scores[label].toFixed(2)),
       cell("n", meter(probabilities[label]), probabilities[label].toFixed(3)),
     );
@@ -37,7 +51,7 @@ function showRanking({ labels, predictions: [predicted], scores: [scores], proba
   $("#ranking").hidden = false;
 }
 
-function reasons(label, contributions) {
+function reasons(heading, contributions) {
   const top = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution)));
   const row = ({ column, word, contribution }) =>
     make(
@@ -47,7 +61,7 @@ function reasons(label, contributions) {
       cell("n", signed(contribution), " ", meter(Math.abs(contribution) / top || 0)),
     );
   const rows = contributions.length ? contributions.map(row) : [make("tr", {}, cell("quiet", "Nothing in the row: it is the usual answer."))];
-  const title = make("caption", {}, make("h3", {}, label));
+  const title = make("caption", {}, make("h3", {}, ...heading));
   return make("table", {}, title, make("tbody", {}, ...rows));
 }
 
@@ -57,13 +71,14 @@ function markOutdated(outdated) {
 }
 
 async function predict() {
-  const asked = edits;
-  const answer = await call("POST", `${form.action}?explain=${REASONS}`, { rows: [typedRow()] });
+  const [asked, rows] = [edits, [typedRow()]];
+  const answer = await call("POST", `${form.action}?explain=${REASONS}`, { rows });
+  const titles = await titlesFor(answer, rows);
   const [[predicted], [explanations]] = [answer.predictions, answer.explanations];
-  const chips = predicted.map((name) => make("span", { className: "chip yes" }, name));
+  const chips = predicted.map((name) => make("span", { className: "chip yes" }, ...titled(name, titles)));
   $("#verdict").replaceChildren(...(chips.length ? chips : [$("#verdict").dataset.none]));
-  showRanking(answer);
-  $("#reasons").replaceChildren(...predicted.map((label) => reasons(label, explanations[label] ?? [])));
+  showRanking(answer, titles);
+  $("#reasons").replaceChildren(...predicted.map((label) => reasons(titled(label, titles), explanations[label] ?? [])));
   $("#why").hidden = !predicted.length;
   markOutdated(asked !== edits);
 }
