@@ -25,7 +25,9 @@ SETS = {
     "cooking": "text/cooking/{}.csv",
     "citeulike-t": "extreme/citeulike-t/{}.txt",
     "tib-sid": "extreme/tib-sid/{}.csv.gz",
+    "tib-sid-without-names": "extreme/tib-sid/{}.csv.gz",
 }
+NAMES = {"tib-sid": "extreme/tib-sid/label-names.csv"}
 DISK = {
     "model": "*/model.safetensors",
     "other artifacts": "*/jobs/*",
@@ -59,11 +61,13 @@ def peak_memory(service: Serve) -> Iterator[list[int]]:
         yield peak
 
 
-def job_on(service: Serve, train: Path, test: Path | None = None) -> dict[str, Any]:
+def job_on(
+    service: Serve, train: Path, test: Path | None = None, names: Path | None = None
+) -> dict[str, Any]:
     """From upload to artifacts, with the CPU time of all of the service's processes."""
     labels = "labels" if ".csv" in train.name else None
     with Client(service.url) as client, peak_memory(service) as peak, measured(service) as used:
-        spec = {"dataset": client.upload(train, labels=labels)["id"]}
+        spec = {"dataset": client.upload(train, labels=labels, label_file=names)["id"]}
         if test:
             spec["test_dataset"] = client.upload(test, like=spec["dataset"])["id"]
         before = disk(service.home)
@@ -72,8 +76,10 @@ def job_on(service: Serve, train: Path, test: Path | None = None) -> dict[str, A
     return job | costs | {"memory": peak[0], "disk": disk(service.home) - before}
 
 
-def ours(service: Serve, train: Path, test: Path, scratch: Path) -> dict[str, Any]:
-    job = job_on(service, train, test)
+def ours(
+    service: Serve, train: Path, test: Path, names: Path | None, scratch: Path
+) -> dict[str, Any]:
+    job = job_on(service, train, test, names)
     with Client(service.url) as client:
         file = client.download(job, scratch, ["model.safetensors"])["model.safetensors"]
     if ".csv" in test.name:
@@ -93,7 +99,8 @@ def percent(shares: list[float]) -> str:
 def compare(service: Serve, name: str, peers: list[str]) -> None:
     train, test = (data_folder() / SETS[name].format(part) for part in ("train", "test"))
     with tempfile.TemporaryDirectory() as scratch:
-        job = ours(service, train, test, Path(scratch))
+        names = data_folder() / NAMES[name] if name in NAMES else None
+        job = ours(service, train, test, names, Path(scratch))
         others = dict(label_trees(peers, train, test, Path(scratch))) if peers else {}
 
     def costs(run: dict[str, Any], cpu: float) -> list[str]:
@@ -103,6 +110,7 @@ def compare(service: Serve, name: str, peers: list[str]) -> None:
         [
             f"Labelfront, {part}",
             percent([job["metrics"][part][f"precision_at_{k}"] for k in KS]),
+            job["metrics"][part]["ndcg_at_5"],
             job["metrics"][part]["micro_f1"],
             job["metrics"][part]["macro_f1"],
             *(costs(job, job["cpu"].total()) if part == "test" else [""] * 3),
@@ -110,8 +118,17 @@ def compare(service: Serve, name: str, peers: list[str]) -> None:
         for part in ("test", "validation")
     ]
     for other, peer in others.items():
-        rows.append([other, percent(peer["precision"]), "", "", *costs(peer, peer["cpu"])])
-    header = ["", "P@1 / 3 / 5", "micro-F1", "macro-F1", "CPU s", "model, MB", "one row, ms"]
+        rows.append([other, percent(peer["precision"]), "", "", "", *costs(peer, peer["cpu"])])
+    header = [
+        "",
+        "P@1 / 3 / 5",
+        "nDCG@5",
+        "micro-F1",
+        "macro-F1",
+        "CPU s",
+        "model, MB",
+        "one row, ms",
+    ]
     print_table(name, header, rows)
     by_role = ", ".join(f"{role} {seconds:.1f}" for role, seconds in job["cpu"].most_common())
     print(f"\nCPU s: {by_role}. Peak {job['memory'] / MB:.0f} MB.")

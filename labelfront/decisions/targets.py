@@ -155,10 +155,11 @@ def _by_band(table: Table, labels: Array, evidence: Evidence, target: Target) ->
     counts = np.c_[table.positives[labels], table.held_out_positives[labels]]
     distinct, inverse = np.unique(counts, axis=0, return_inverse=True)
     thresholds = [of_label(bands, *each)[2] for each in distinct.tolist()]
-    # A label's sigmoid differs from its band's only where an earlier format moved its scores.
+    # A label that has a sigmoid of its own is cut at the same log odds as its band.
     slopes, intercepts = table.sigmoids[labels, MODEL].T
     origins = (bands.intercepts.take(counts[:, 0], mode="clip") - intercepts) / slopes
-    return np.asarray(np.array(thresholds)[inverse] + origins[:, None])
+    factors = bands.slopes.take(counts[:, 0], mode="clip") / slopes
+    return np.asarray(factors[:, None] * np.array(thresholds)[inverse] + origins[:, None])
 
 
 def _give_each(table: Table, labels: Array, results: Sequence[LabelResult], target: Target) -> None:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy import sparse
@@ -54,12 +54,9 @@ class TrainingData:
         cuts = np.searchsorted(rows, self.starts)
         for index in np.flatnonzero(np.diff(cuts)).tolist():
             block, block_rows = self.blocks[index], rows[cuts[index] : cuts[index + 1]]
-            block = block if features is None else select(block, features)
-            yield (
-                block
-                if len(block_rows) == block.shape[0]
-                else block[block_rows - self.starts[index]]
-            )
+            if len(block_rows) < block.shape[0]:
+                block = block[block_rows - self.starts[index]]
+            yield block if features is None else select(block, features)
 
     def take(self, rows: Array, features: Array | None = None) -> Matrix:
         """A copy of their `pieces`, in one."""
@@ -82,6 +79,7 @@ class Label:
     # Further rows, which leave every label's value out. Shortlists only count them, so that such a
     # row costs no label anything. `y` has them as 0.
     unlabelled: int = 0
+    column: int = field(default=0, compare=False)  # among the dataset's labels, while it trains
 
     @classmethod
     def of(cls, name: str, y: Array) -> Self:
@@ -92,7 +90,7 @@ class Label:
         """The label in one column of `TrainingData.labels`."""
         cells = slice(labels.indptr[column], labels.indptr[column + 1])
         rows, values = labels.indices[cells].astype(np.int64), labels.data[cells]
-        return cls(name, labels.shape[0], rows[values > 0], rows[values < 0], unlabelled)
+        return cls(name, labels.shape[0], rows[values > 0], rows[values < 0], unlabelled, column)
 
     def listing(self, unlabelled: Array) -> Self:
         """The same label, with the unlabelled rows listed among its `missing` ones."""
@@ -241,8 +239,11 @@ class Learner(ABC):
     """A method with its parameters. It keeps no state, and can be pickled."""
 
     version: ClassVar[str]  # It changes whenever the same data and spec would give another model.
-    # Whether a label is trained on a few rows, and takes `Label.unlabelled` as a count.
-    shortlists: ClassVar[bool] = False
+
+    @property
+    def pieces(self) -> int:
+        """The pieces in which the shared work goes on after `share`, on several workers."""
+        return 0
 
     @property
     def holdout(self) -> float:
@@ -266,19 +267,14 @@ class Learner(ABC):
         """Work done once for all labels, such as a Gram matrix. It becomes `data.shared`."""
         return {}
 
-    @abstractmethod
-    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
-        """Train one label that has both classes. The number of shards never changes the result."""
-
-
-@runtime_checkable
-class SharesInPieces(Protocol):
-    """A learner whose shared work goes on after `share`, in pieces for several workers."""
-
-    pieces: int
-
     def share_piece(self, data: TrainingData, index: int) -> Any:
         """`data.shared` has what `share` gave."""
+        raise NotImplementedError
 
     def join_pieces(self, data: TrainingData, pieces: list[Any]) -> dict[str, Array]:
         """More arrays for `data.shared`."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
+        """Train one label that has both classes. The number of shards never changes the result."""

@@ -24,6 +24,9 @@ _POOLED_POSITIVES = 100  # held out: a band with fewer takes its threshold toget
 _PRIOR = (5.0, 0.0)  # slope and intercept, for want of held-out rows
 _PRIOR_WEIGHT, _SMOOTHNESS = 0.02, 2.0
 _LEAST_SLOPE = 0.5
+# No sigmoid fits both a label's likely rows and the great many at -1. If those counted in full,
+# they would make it too steep to rank the likely ones.
+_UNLISTED_WEIGHT = 0.05
 _LOG_EDGES = np.log(EDGES)
 
 
@@ -94,20 +97,13 @@ class Evidence(NamedTuple):
 
     @classmethod
     def of(cls, pooled: list[Pooled], split: Split, positives: Array, share: float) -> Self:
-        """`positives` has two rows: each of the dataset's labels' learned and held-out ones.
-
-        `share` is that of the labelled rows which are held out.
-        """
-        rows, odds = joined(pooled), share / (1 - share)
-        most = _most_judged(positives[0], positives[1], odds)
-        judged = zip(pooled, np.less_equal(EDGES, most), strict=True)
-        members = _runs([band.learned * odds if counts else 0 for band, counts in judged])
+        rows, (members, most) = joined(pooled), runs_of(pooled, positives, share)
         runs = [joined([pooled[band] for band in bands]) for bands in members]
         numbers = np.arange(len(runs), dtype=np.int8)
         # Below the lists' ends lie rows that were not counted, and soon all others.
         ends = [np.quantile(run.ends, 0.75) if run.labels else 0.0 for run in runs]
         return cls(
-            *_calibrate(rows.scores, rows.sizes, rows.y, most),
+            *_calibrate(pooled, most),
             run_of_band=numbers.repeat(list(map(len, members))),
             run_of_row=numbers.repeat([len(run.rows) for run in runs]),
             parts=split.heldout_folds.ids[rows.rows],
@@ -149,6 +145,18 @@ def joined(pooled: list[Pooled]) -> Pooled:
     return Pooled(sum(labels), sum(learned), rows, scores, y, sizes, ends, np.sum(unlisted, axis=0))
 
 
+def runs_of(pooled: list[Pooled], positives: Array, share: float) -> tuple[list[list[int]], int]:
+    """The bands of each run, and the most positives at which the hold-out judges a label.
+
+    `positives` has two rows: each of the dataset's labels' learned and held-out ones. `share` is
+    that of the labelled rows which are held out.
+    """
+    odds = share / (1 - share)
+    most = _most_judged(positives[0], positives[1], odds)
+    judged = zip(pooled, np.less_equal(EDGES, most), strict=True)
+    return _runs([band.learned * odds if counts else 0 for band, counts in judged]), most
+
+
 def _most_judged(learned: Array, held_out: Array, odds: float) -> int:
     """The most positives to learn from at which labels still have their share of held-out ones.
 
@@ -173,25 +181,48 @@ def _runs(positives: list[float]) -> list[list[int]]:
     return runs
 
 
-def _calibrate(scores: Array, sizes: Array, y: Array, most: int) -> tuple[Array, Array]:
+def _calibrate(pooled: list[Pooled], most: int) -> tuple[Array, Array]:
     """A logistic regression with a slope and intercept at each edge, close to its neighbours'.
 
     Labels with more than `most` positives count as having that many.
     """
-    count, sizes = len(EDGES), sizes.clip(max=np.log(most))
+    rows, count = joined(pooled), len(EDGES)
+    sizes = rows.sizes.clip(max=np.log(most))
     nearness = np.stack([np.interp(sizes, _LOG_EDGES, unit) for unit in np.eye(count)], axis=1)
-    terms = np.hstack([nearness * scores[:, None], nearness])
+    terms = np.hstack([nearness * rows.scores[:, None], nearness])
     steps = np.kron(np.eye(2), np.diff(np.eye(count), axis=0))
     penalty = _SMOOTHNESS * steps.T @ steps + _PRIOR_WEIGHT * np.eye(2 * count)
-    prior = np.repeat(_PRIOR, count)
-    fitted = np.zeros(2 * count)
-    for _ in range(15):
+    fitted = _logistic(terms, rows.y, np.ones(len(terms)), np.repeat(_PRIOR, count), penalty)
+    every = np.log(np.arange(EDGES[-1] + 1).clip(1, most))
+    slopes, intercepts = (np.interp(every, _LOG_EDGES, part) for part in np.split(fitted, 2))
+    scale, shift = _for_the_tail(pooled, terms @ fitted, rows.y, intercepts - slopes)
+    return np.maximum(scale * slopes, _LEAST_SLOPE), scale * intercepts + shift
+
+
+def _for_the_tail(pooled: list[Pooled], log_odds: Array, y: Array, floors: Array) -> Array:
+    """One scale and shift of all log odds, which heed the unlisted rows too and change no rank.
+
+    Those rows score about -1, where `floors` has the log odds by a label's positives.
+    """
+    bands = [band for band in pooled if band.labels]
+    unlisted = np.reshape([band.unlisted.sum(axis=0) for band in bands], (-1, 2))
+    counts, sizes = unlisted.sum(axis=1), [band.learned // band.labels for band in bands]
+    log_odds = np.append(log_odds, floors[np.array(sizes, int).clip(max=EDGES[-1])])
+    y = np.append(y, unlisted[:, 1] / np.maximum(counts, 1))
+    weights = np.append(np.ones(len(y) - len(bands)), _UNLISTED_WEIGHT * counts)
+    terms = np.c_[log_odds, np.ones(len(y))]
+    return _logistic(terms, y, weights, np.array([1.0, 0.0]), np.eye(2))
+
+
+def _logistic(terms: Array, y: Array, weights: Array, prior: Array, penalty: Array) -> Array:
+    """Newton's method, with a normal prior on the coefficients."""
+    fitted = np.zeros(len(prior))
+    for _ in range(30):
         chance = expit(terms @ fitted)
-        gradient = terms.T @ (y - chance) - penalty @ (fitted - prior)
-        step = np.linalg.solve((terms.T * (chance * (1 - chance))) @ terms + penalty, gradient)
+        gradient = terms.T @ (weights * (y - chance)) - penalty @ (fitted - prior)
+        curvature = (terms.T * (weights * chance * (1 - chance))) @ terms + penalty
+        step = np.linalg.solve(curvature, gradient)
         fitted += step / max(1.0, np.abs(step).max() / 3)
         if np.abs(step).max() < 1e-3:
             break
-    every = np.log(np.arange(EDGES[-1] + 1).clip(1, most))
-    slopes, intercepts = (np.interp(every, _LOG_EDGES, part) for part in np.split(fitted, 2))
-    return np.maximum(slopes, _LEAST_SLOPE), intercepts
+    return fitted

@@ -145,7 +145,7 @@ def _fit(
     schema = dataset.info.reading
     numbers = (dataset.block(index, labels=False).numbers for index in range(len(dataset.blocks)))
     linear = fit_linear(schema, summary, labelled, numbers, scale=settings.scale, without=without)
-    if settings.unit_counts:
+    if settings.shortlists:
         linear = as_tf_idf(linear, summary)
     survey = Survey(settings, summary, linear, len(schema.labels), seed)
     if encoder:
@@ -162,7 +162,8 @@ def _fit(
 
 
 def _has_trial(settings: FeatureSettings) -> bool:
-    return settings.views is None and not settings.thorough
+    """A trial sees only common labels, and cannot tell what a view is worth to rare ones."""
+    return settings.views is None and not (settings.thorough or settings.shortlists)
 
 
 def _untried(fit: Callable[[], _Candidates]) -> Preprocessor:

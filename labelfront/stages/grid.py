@@ -32,9 +32,10 @@ class Grid:
     sampled: int  # of the buckets of rows, those that offsets are fitted on
 
     @classmethod
-    def of(cls, results: Sequence[LabelResult]) -> Self:
+    def of(cls, results: Sequence[LabelResult], *, shortlists: bool = False) -> Self:
         first = next((result for result in results if not result.label.constant), results[0])
-        rows, labels, dense = first.label.rows, len(results), first.fit.heldout.lists_all
+        rows, labels = first.label.rows, len(results)
+        dense = first.fit.heldout.lists_all and not shortlists
         width = labels if dense else min(labels, LISTED_COST)
         # Two classes stay together, as one may be the other's opposite.
         label_runs = _tasks(rows * labels) if dense and labels > 2 else 1

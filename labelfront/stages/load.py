@@ -10,7 +10,7 @@ from typing import Any
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
 from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
-from labelfront.learners.base import Learner, SharesInPieces, TrainingData
+from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.bands import Evidence
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
@@ -47,7 +47,7 @@ def load(
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
     sharing = partial(_share, loaded, _output("shared", preparation, learner))
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
-    if isinstance(learner, SharesInPieces):
+    if learner.pieces:
         output = _output("joined", preparation, learner)
         joined = _in_pieces(executor, learner, loaded, output)
         loaded = replace(loaded, shared=[*loaded.shared, joined])
@@ -56,7 +56,7 @@ def load(
 
 def evidence_of(preparation: Preparation, learner: Learner) -> Evidence | None:
     """The scores that the learner pooled, if it pools any. If they are lost, this task does."""
-    if not isinstance(learner, SharesInPieces):
+    if not learner.pieces:
         return None
     with suppress(Damaged):
         return Evidence.from_shared(unpack(_output("joined", preparation, learner).read())[1])
@@ -69,7 +69,7 @@ def _output(kind: str, preparation: Preparation, learner: Learner) -> Output:
 
 
 def _in_pieces(
-    executor: Executor, learner: SharesInPieces, loaded: Loaded, output: Output
+    executor: Executor, learner: Learner, loaded: Loaded, output: Output
 ) -> Held[dict[str, Array]]:
     held, pieces = executor.put(loaded), []
     if not executor.run(Task(_SHARING, output.is_whole)):
@@ -99,12 +99,12 @@ def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
     return shared
 
 
-def _share_piece(learner: SharesInPieces, held: Held[Loaded], index: int) -> Any:
+def _share_piece(learner: Learner, held: Held[Loaded], index: int) -> Any:
     return learner.share_piece(opened(held)[1], index)
 
 
 def _join(
-    learner: SharesInPieces, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output
+    learner: Learner, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output
 ) -> dict[str, Array]:
     """Join the pieces and store the result. If there are none, it was stored earlier."""
     if not pieces:

@@ -47,7 +47,7 @@ class Record:
         )
         return cls(
             Setting.of(info.reading, labels, spec.params, preparation.split, evidence),
-            Grid.of(results),
+            Grid.of(results, shortlists=evidence is not None),
             preparation.labels[1],
             spec.name,
             info.features,

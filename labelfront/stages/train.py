@@ -167,7 +167,7 @@ def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
     shards = SpreadShards(partial(_data, training.loaded), size)
-    label = partial(loaded.preparation.label, shortlists=loaded.learner.shortlists)
+    label = partial(loaded.preparation.label, shortlists=loaded.learner.features.shortlists)
     for index, name in labels:
         checkpoint()
         result = train_label(loaded.learner, data, label(name), shards)

@@ -88,6 +88,7 @@ class Layout(NamedTuple):
 class View(ABC):
     name: ClassVar[str]
     needs: ClassVar[str] = ""  # what data must have for `fit` to succeed
+    on_shortlists: ClassVar[bool] = False  # whether a rare label gets a linear model of it
 
     @abstractmethod
     def suits(self, survey: Survey) -> bool:

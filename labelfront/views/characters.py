@@ -12,27 +12,43 @@ from labelfront_runtime.views.characters import CharacterMap, ngrams
 
 MOST_NGRAMS = 30_000  # Only the commonest n-grams are kept, this many for all columns together.
 MOST_VALUES = 2**24  # in all rows, where a job names no views
+# Rare labels hang on rare n-grams, and a shortlist costs what its rows hold. So long texts then
+# keep more n-grams, but only each word's longest, and each row only its largest values.
+RARE_NGRAMS, ROW_VALUES, SHORTLIST_VALUES = 200_000, 250, 2**27
+MOST_ROW_VALUES = 1000  # where the rows are few
 
 
 class Characters(View):
     name = "characters"
+    on_shortlists = True
     needs = "a text column"
 
     def suits(self, survey: Survey) -> bool:
-        most = MOST_VALUES * (8 if survey.settings.thorough else 1)
-        return sum(_values(survey.summary.terms[name]) for name in survey.texts) <= most
+        values = sum(_values(survey.summary.terms[name]) for name in survey.texts)
+        if _is_cut(survey):
+            return min(values // 3, ROW_VALUES * survey.rows) <= SHORTLIST_VALUES
+        return values <= MOST_VALUES * (8 if survey.settings.thorough else 1)
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         if not survey.texts:
             return None
-        most = MOST_NGRAMS // len(survey.texts)
-        found = [_commonest(survey.summary.terms[name], survey.rows, most) for name in survey.texts]
+        cut = _is_cut(survey)
+        most = (RARE_NGRAMS if cut else MOST_NGRAMS) // len(survey.texts)
+        terms = (survey.summary.terms[name] for name in survey.texts)
+        found = [_commonest(each, survey.rows, most, longest=cut) for each in terms]
         hashes, weights = map(np.concatenate, zip(*found, strict=True))
         starts = np.cumsum([0, *(len(grams) for grams, _ in found)]).tolist()
-        return [CharacterMap(survey.texts, starts, hashes, weights)] if len(hashes) else None
+        kept = max(ROW_VALUES, min(MOST_VALUES // (4 * survey.rows), MOST_ROW_VALUES))
+        made = CharacterMap(survey.texts, starts, hashes, weights, kept if cut else None)
+        return [made] if len(hashes) else None
 
     def families(self, layout: Layout, thorough: bool) -> list[Family]:
         return [Family(self.name, layout.features(self.name), LINEAR)]
+
+
+def _is_cut(survey: Survey) -> bool:
+    values = sum(_values(survey.summary.terms[name]) for name in survey.texts)
+    return survey.settings.shortlists and values > min(ROW_VALUES * survey.rows, MOST_VALUES)
 
 
 def _values(found: Frequencies) -> int:
@@ -41,15 +57,21 @@ def _values(found: Frequencies) -> int:
     return int(found.rows[found.terms.firsts == 0] @ (3 * lengths.astype(np.int64) - 2))
 
 
-def _commonest(found: Frequencies, rows: int, most: int) -> tuple[Array, Array]:
-    """Hashes and weights. The rows that hold an n-gram are estimated from those of its words, as
-    though these were independent, which spares a second pass over the texts."""
+def ngram_rows(found: Frequencies, rows: int, *, longest: bool) -> tuple[Array, Array]:
+    """Ascending hashes, and the rows that hold each. Those are estimated from the rows of its
+    words, as though these were independent, which spares a second pass over the texts."""
     single = np.flatnonzero(found.terms.firsts == 0)
     words = Frequencies(found.terms.take(single), found.rows[single]).commonest(MAX_TERMS)
-    owners, hashes = map(np.concatenate, zip(*ngrams(words.terms.words), strict=True))
+    runs = ngrams(words.terms.words, longest=longest)
+    owners, hashes = map(np.concatenate, zip(*runs, strict=True))
     hashes, inverse = np.unique(hashes, return_inverse=True)
     absent = np.bincount(inverse, np.log1p(-words.rows / (rows + 1))[owners])
-    counts = -np.expm1(absent) * (rows + 1)
+    return hashes, -np.expm1(absent) * (rows + 1)
+
+
+def _commonest(found: Frequencies, rows: int, most: int, *, longest: bool) -> tuple[Array, Array]:
+    """Hashes and weights."""
+    hashes, counts = ngram_rows(found, rows, longest=longest)
     kept = np.argsort(-counts, kind="stable")[:most]
     kept = np.sort(kept[counts[kept] > min(1.5, counts.max(initial=0) / 2)])
     return hashes[kept], inverse_frequency(counts[kept], rows)

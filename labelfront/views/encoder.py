@@ -10,6 +10,7 @@ from labelfront_runtime.views.encoder import EncoderMap
 
 class Encoded(View):
     name = "encoder"
+    on_shortlists = True
     needs = "a text column"
 
     def suits(self, survey: Survey) -> bool:

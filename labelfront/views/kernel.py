@@ -17,6 +17,8 @@ MOST_VALUES, THOROUGH_VALUES = 2**23, 2**26
 LANDMARKS, THOROUGH_LANDMARKS, FEWEST_LANDMARKS = 600, 1500, 64
 ROWS_PER_LANDMARK = 3
 BAG_ROWS_PER_WORD = 10  # with fewer, a kernel adds more noise than it finds
+# In so few columns, no plane sets one of hundreds of labels apart.
+NARROW_COLUMNS, NARROW_ROWS = 200, 2**21
 MOST_INPUTS = 2048  # the fullest features
 _POINTS = 4000  # The centres are found among this many rows of the sample.
 _SCALE_POINTS = 2000  # that give the features' mean and variance
@@ -26,9 +28,12 @@ _LEAST_EIGENVALUE = 1e-3  # weaker components add little but large, cancelling c
 
 class KernelView(View):
     name = "kernel"
+    on_shortlists = True
     needs = f"{2 * ROWS_PER_LANDMARK} rows that differ"
 
     def suits(self, survey: Survey) -> bool:
+        if survey.settings.shortlists and len(survey.linear.table) <= NARROW_COLUMNS:
+            return survey.is_table and survey.rows <= NARROW_ROWS
         if not survey.settings.thorough:
             return survey.is_table and survey.rows * FEWEST_LANDMARKS <= MOST_VALUES
         full_bag = 0 < BAG_ROWS_PER_WORD * len(survey.linear.table) <= survey.rows

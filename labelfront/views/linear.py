@@ -23,6 +23,7 @@ class Linear(View):
     """Every other view starts from its features, so `fit_linear` makes them beforehand."""
 
     name = "linear"
+    on_shortlists = True
 
     def suits(self, survey: Survey) -> bool:
         return True

@@ -14,6 +14,7 @@ VIEWS = {
     "trees": "trees:BoostedTrees",
     "kernel": "kernel:KernelView",
     "characters": "characters:Characters",
+    "names": "names:Names",
     "encoder": "encoder:Encoded",
 }
 

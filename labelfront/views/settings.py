@@ -15,7 +15,8 @@ class FeatureSettings(BaseModel, frozen=True):
     """With the dataset, the split and the seed, these decide the features."""
 
     scale: bool = True
-    unit_counts: bool = False  # word counts become TF-IDF of unit length, as text does
+    # Whether rare labels train on shortlists. Word counts then become TF-IDF, as text does.
+    shortlists: bool = False
     views: tuple[ViewName, ...] | None = ("linear",)  # None: chosen from the data
     thorough: bool = False  # more views, each with more to it
     encoder: str | None = None

@@ -6,8 +6,6 @@ from labelfront.views.base import Layout, Survey, View
 from labelfront.views.recipes import Boosting, Family
 from labelfront_runtime.views.base import FeatureMap
 
-# Each label has a thousand trees or more, which a prediction must pass through.
-MOST_LABELS, THOROUGH_LABELS = 50, 200
 RECIPES = (
     Boosting(rounds=100, rate=0.1, leaves=31, leaf_rows=20, l2=1.0, columns=6.0),
     Boosting(rounds=120, rate=0.07, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),
@@ -29,8 +27,7 @@ class BoostedTrees(View):
     needs = "OpenMP for LightGBM: install `libgomp1` on Linux, or `libomp` on macOS"
 
     def suits(self, survey: Survey) -> bool:
-        most = THOROUGH_LABELS if survey.settings.thorough else MOST_LABELS
-        return survey.is_table and survey.labels <= most
+        return survey.is_table
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         return [] if lightgbm_loads() else None

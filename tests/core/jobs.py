@@ -33,7 +33,7 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     names = check_spec(dataset.info, spec)
     preparation, data = in_memory(dataset, learner, split=spec.split, seed=spec.seed)
     spec = spec.model_copy(update={"labels": names})
-    labels = (preparation.label(name, shortlists=learner.shortlists) for name in names)
+    labels = (preparation.label(name, shortlists=learner.features.shortlists) for name in names)
     trained = (train_label(learner, data, label, LocalShards(data)) for label in labels)
     results = [LabelResult.from_bytes(result.to_bytes()) for result in trained]
     run = Run("job", spec, learner.version, dataset, "0" * 64, test, preparation)
@@ -81,7 +81,7 @@ def tickets(rows, seed=0):
 class MadeUp:
     """A learner whose labels take every form that a predictor can have, in turn."""
 
-    version, holdout, shortlists, features = "made-up", 0.2, False, FeatureSettings()
+    version, holdout, pieces, features = "made-up", 0.2, 0, FeatureSettings()
     RBF, POLY = Kernel("rbf", 0.7), Kernel("poly", 0.3, degree=3)
     FORMS = ((1, None), (5, None), (0, RBF), (2, None), (1, RBF), (0, POLY), (0, None))
 

@@ -2,6 +2,7 @@
 
 from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import TrainingData
+from labelfront.learners.guided.budget import UNLIMITED, Budget
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront_runtime.errors import Notice
@@ -15,8 +16,8 @@ class AutoLearner(GuidedLearner):
     version = f"auto-2+{GuidedLearner.version}"
     thorough = True
 
-    def __init__(self, params: AutoParams) -> None:
-        super().__init__(GuidedParams(**params.model_dump()))
+    def __init__(self, params: AutoParams, budget: Budget = UNLIMITED) -> None:
+        super().__init__(GuidedParams(**params.model_dump()), budget)
 
     def notices(self, data: TrainingData) -> list[Notice]:
         if self.params.views is None and "kernel" not in data.layout.views:

@@ -33,13 +33,13 @@ def count_values(data: TrainingData) -> dict[str, Array]:
     counts = np.zeros(data.features, np.int64)
     for index in range(len(data.blocks)):
         counts += np.bincount(data.blocks[index].indices, minlength=data.features)
-    return {"values": counts}
+    return {"value_counts": counts}
 
 
 def values_in(data: TrainingData, features: Array) -> int:
-    if len(features) == data.features or "values" not in data.shared:
+    if len(features) == data.features or "value_counts" not in data.shared:
         return data.stored * len(features) // data.features
-    return int(data.shared["values"][features].sum())
+    return int(data.shared["value_counts"][features].sum())
 
 
 class Batches:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -50,16 +51,24 @@ def informative_rows(split: Split, y: Array) -> Array:
     return np.flatnonzero(np.append(taught, False)[folds] & (y >= 0))
 
 
+@dataclass(frozen=True)
 class Blender:
-    """Blends directions for one label."""
+    """Blends directions for one label, or for the pooled rows of like labels."""
 
-    def __init__(self, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> None:
-        self._informative = informative_rows(data.split, y)
-        self._y, self._folds = y[self._informative], data.split.cv_folds.take(self._informative)
-        self._goal, self._shards = goal, shards
-        blocks = np.arange(shards.size + 1) * len(data.blocks) // shards.size
-        self._shard_starts = data.starts[blocks]
-        self._views = len(data.layout.views) > 1
+    _informative: Array  # the rows of the scores that count
+    _y: Array  # of those rows
+    _folds: Folds
+    _goal: Goal
+    _shards: Shards
+    _shard_starts: Array  # each shard's first row, and the end
+    _views: bool  # whether the directions come from several views
+
+    @classmethod
+    def of(cls, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> Self:
+        rows = informative_rows(data.split, y)
+        starts = data.starts[np.arange(shards.size + 1) * len(data.blocks) // shards.size]
+        folds, views = data.split.cv_folds.take(rows), len(data.layout.views) > 1
+        return cls(rows, y[rows], folds, goal, shards, starts, views)
 
     def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
         """Search the sphere of the standardised directions, and set the thresholds."""

@@ -8,6 +8,7 @@ import numpy as np
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Learner, Shards, TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.blend import Blender
+from labelfront.learners.guided.budget import UNLIMITED, Budget
 from labelfront.learners.guided.directions import DIRECTIONS
 from labelfront.learners.guided.families import (
     Fitted,
@@ -19,6 +20,11 @@ from labelfront.learners.guided.families import (
 )
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
+from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.directions import Plan
+from labelfront.learners.shortlist.fit import among_rare, on_shortlists
+from labelfront.learners.shortlist.pooling import fit_bands, pool
+from labelfront.selection.bands import EDGES, Pooled
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.fitting import lacking
@@ -33,12 +39,21 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 @dataclass(frozen=True)
 class GuidedLearner(Learner):
     params: GuidedParams
-    version = "guided-5"
+    budget: Budget = UNLIMITED
+    version = "guided-6"
     thorough = False
 
     @property
     def features(self) -> FeatureSettings:
-        return self.params.features(thorough=self.thorough)
+        return self.params.features(thorough=self.thorough, shortlists=self.budget.all_rows > 0)
+
+    @property
+    def holdout(self) -> float:
+        return self.budget.holdout
+
+    @property
+    def pieces(self) -> int:
+        return len(EDGES) if self.budget.all_rows else 0
 
     def notices(self, data: TrainingData) -> list[Notice]:
         views, wanted = data.layout.views, self.features.views
@@ -58,12 +73,34 @@ class GuidedLearner(Learner):
         return counted * candidates * _SECONDS_PER_COUNT + fitting
 
     def share(self, data: TrainingData) -> dict[str, Array]:
-        return count_values(data) if data.sparse and data.layout.views != ("linear",) else {}
+        shared = count_values(data) if data.sparse and data.layout.views != ("linear",) else {}
+        if self.budget.all_rows:
+            corpus = Corpus.of(data)
+            shared |= corpus._asdict() | Plan.of(data, corpus)._asdict()
+        return shared
+
+    def share_piece(self, data: TrainingData, index: int) -> Pooled:
+        return pool(data, index)
+
+    def join_pieces(self, data: TrainingData, pieces: list[Pooled]) -> dict[str, Array]:
+        return fit_bands(data, pieces, self.params, self.search)
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
-        fitted = fit_families(data, label, families_of(data, self.thorough), shards)
+        if not self.budget.all_rows:
+            return self._on_all_rows(data, label, shards)
+        if len(label.positives) < self.budget.all_rows:
+            return on_shortlists(data, label)
+        return among_rare(
+            data, label, self._on_all_rows(data, label.listing(data.unlabelled), shards)
+        )
+
+    def _on_all_rows(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
+        families = families_of(data, self.thorough)
+        if len(label.positives) < self.budget.trees:
+            families = [each for each in families if each.view != "trees"] or families
+        fitted = fit_families(data, label, families, shards)
         scores = np.hstack([part.scores for part in fitted]) if fitted[1:] else fitted[0].scores
-        blender = Blender(data, label.y, goal_of(self.params, data.split), shards)
+        blender = Blender.of(data, label.y, goal_of(self.params, data.split), shards)
         (rng,) = label.rng(data.seed).spawn(1)
         blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
         coefficients = blends.coefficients[-1]

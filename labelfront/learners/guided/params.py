@@ -21,9 +21,11 @@ class ViewParams(MetricParams, frozen=True):
         description="A pretrained text encoder, such as `minilm`.",
     )
 
-    def features(self, *, thorough: bool) -> FeatureSettings:
+    def features(self, *, thorough: bool, shortlists: bool) -> FeatureSettings:
         views = None if self.views is None else tuple(sorted(set(self.views)))
-        return FeatureSettings(views=views, thorough=thorough, encoder=self.encoder)
+        return FeatureSettings(
+            shortlists=shortlists, views=views, thorough=thorough, encoder=self.encoder
+        )
 
 
 class GuidedParams(ViewParams, frozen=True):

@@ -1,1 +1,1 @@
-"""The learner for very many labels: each trains on its positives and a shortlist of negatives."""
+"""How the guided learner trains a rare label: on its positives and a shortlist of negatives."""

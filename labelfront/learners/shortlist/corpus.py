@@ -18,7 +18,8 @@ class Corpus(NamedTuple):
     """Unsigned indices spare compiled code the test for negative ones."""
 
     labelled: Array  # int64, ascending. The other rows are empty here, and never held out
-    # The rows, as CSR.
+    view_starts: Array  # int64: the first feature of each of the layout's spans, and the end
+    # The rows as CSR, in which each view's part of a row is a row of its own.
     row_starts: Array  # uint64
     columns: Array  # uint32
     values: Array  # float32
@@ -45,9 +46,14 @@ class Corpus(NamedTuple):
         rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
         by_feature = _as_new_rows(rows[held].tocsc(), occurrences, data)
         by_row = starts.astype(np.uint64), columns.view(np.uint32), values
+        view_starts = np.array(
+            [*(span.start for span in data.layout.spans.values()), data.features]
+        )
         arrays = (
             labelled,
-            *by_row,
+            view_starts,
+            _by_view(*by_row[:2], view_starts),
+            *by_row[1:],
             *_index(*by_row, data.features, len(labelled)),
             holdout,
             held,
@@ -70,6 +76,8 @@ def _as_new_rows(held: Matrix, occurrences: Array, data: TrainingData) -> Matrix
     sizes = np.diff(held.indptr)
     unseen = occurrences - sizes < least_rows(data.rows)
     unseen[data.layout.table] = False
+    if "names" in data.layout.spans:  # No row has brought a name in.
+        unseen[data.layout.spans["names"]] = False
     held.data[unseen.repeat(sizes)] = 0
     held.eliminate_zeros()
     return held
@@ -98,6 +106,18 @@ def _emptied(whole: Matrix, rows: Array) -> Matrix:
     kept[rows] = False
     cells, starts = kept.repeat(sizes), np.concatenate([[0], np.cumsum(sizes * kept)])
     return sparse.csr_array((whole.data[cells], whole.indices[cells], starts), whole.shape)
+
+
+@compiled()
+def _by_view(starts: Array, columns: Array, view_starts: Array) -> Array:
+    """Where each view's part of each row starts. A row holds its views one after another."""
+    views = len(view_starts) - 1
+    cuts = np.full((len(starts) - 1) * views + 1, starts[-1])
+    for row in range(len(starts) - 1):
+        cells = columns[starts[row] : starts[row + 1]]
+        for view in range(views):
+            cuts[row * views + view] = starts[row] + np.uint64((cells < view_starts[view]).sum())
+    return cuts
 
 
 def _index(

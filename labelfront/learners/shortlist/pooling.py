@@ -1,16 +1,20 @@
-"""The held-out scores of a sample of each band's labels, from which the bands are fitted."""
+"""The held-out scores of a sample of each band's labels, and what is fitted on them."""
 
 import numpy as np
 
 from labelfront.cancel import checkpoint
-from labelfront.learners.base import Label, TrainingData
+from labelfront.learners.base import Label, LocalShards, TrainingData
+from labelfront.learners.guided.blend import Blender, Search
 from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.directions import FLOOR, Plan, most_listed, validate
+from labelfront.learners.shortlist.fit import blended_scores
 from labelfront.learners.shortlist.search import scratch_for
-from labelfront.learners.shortlist.solver import most_listed, validate
-from labelfront.selection.bands import EDGES, Pooled, joined
+from labelfront.selection.bands import EDGES, Evidence, Pooled, joined, runs_of
+from labelfront.selection.objective import Goal
+from labelfront.selection.params import MetricParams
 from labelfront_runtime.arrays import Array
 
-FLOOR = -0.95  # no row with a lower score is listed
+_LEAST_SEEN = 5  # A direction that sees something in fewer positives has no part in a blend.
 _SAMPLE_LABELS = (12, 1500)  # the fewest and the most from a band
 _SAMPLE_POSITIVES = 4000  # of a band, between those limits
 
@@ -30,7 +34,9 @@ def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
     return list(zip(sampled, keys[members].tolist(), strict=True))
 
 
-def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
+def pool(data: TrainingData, band: int) -> Pooled:
+    """Its scores have a column for each direction."""
+    corpus, plan = Corpus.from_shared(data.shared), Plan.from_shared(data.shared)
     holdout, folds, scratch = corpus.holdout, data.split.heldout_folds, scratch_for(corpus)
 
     def per_fold(rows: Array) -> Array:
@@ -38,16 +44,67 @@ def pool(data: TrainingData, corpus: Corpus, band: int) -> Pooled:
 
     held = per_fold(corpus.held)
     none = np.zeros(0, np.int64)
-    pooled = [Pooled(0, 0, none, none, none, none, none, np.zeros((folds.count, 2)))]
+    scores = np.zeros((0, len(plan.kinds)), np.float32)
+    pooled = [Pooled(0, 0, none, scores, none, none, none, np.zeros((folds.count, 2)))]
     for label, seed in _sample(data, band):
         checkpoint()
         learned = label.positives[~holdout[label.positives]]
-        _, rows, scores = validate(corpus, scratch, learned, label.missing, seed, FLOOR)
+        _, rows, scores = validate(
+            corpus, scratch, plan, label.column, learned, label.missing, seed
+        )
         y = np.isin(rows, label.positives, kind="sort")
         missed = per_fold(label.positives) - per_fold(rows[y])
         negatives = held - per_fold(label.missing) - per_fold(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
-        end = np.array([scores.min() if len(rows) == most_listed(len(learned)) else FLOOR])
+        full = len(rows) == most_listed(len(learned))
+        end = np.array([(scores @ plan.listing).min() if full else FLOOR])
         pooled.append(Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
     return joined(pooled)
+
+
+def fit_bands(
+    data: TrainingData, pooled: list[Pooled], params: MetricParams, search: Search
+) -> dict[str, Array]:
+    """The blends, calibrations and thresholds that rare labels take."""
+    corpus, split = Corpus.from_shared(data.shared), data.split
+    positives = np.array([~split.holdout, split.holdout], np.int64) @ (data.labels > 0)
+    share = len(corpus.held) / max(len(corpus.labelled), 1)
+    runs = [joined([pooled[band] for band in run]) for run in runs_of(pooled, positives, share)[0]]
+    blends = _blends(data, [run for run in runs if run.y.any()], Goal.plain(params), search)
+    blended = []
+    for band in pooled:
+        sizes = np.exp(band.sizes).round().astype(int).clip(max=EDGES[-1])
+        coefficients = blends[sizes, split.heldout_folds.ids[band.rows]]
+        blended.append(band._replace(scores=blended_scores(band.scores, coefficients)))
+    evidence = Evidence.of(blended, split, positives, share)
+    return evidence._asdict() | evidence.bands(params, split)._asdict() | {"blends": blends}
+
+
+def _blends(data: TrainingData, runs: list[Pooled], goal: Goal, search: Search) -> Array:
+    """float32 (positives, fits, directions). From one run of bands to the next, a blend changes
+    evenly in the log of the positives."""
+    fits, listing = data.split.heldout_folds.fits, Plan.from_shared(data.shared).listing
+    if len(listing) == 1 or not runs:
+        return np.tile(listing, (EDGES[-1] + 1, fits, 1))
+    rngs = np.random.default_rng(data.seed).spawn(len(runs))
+    found = [_blend(data, run, goal, search, rng) for run, rng in zip(runs, rngs, strict=True)]
+    middles = [run.sizes[run.y > 0].mean() for run in runs]
+    sizes = np.log(np.arange(EDGES[-1] + 1).clip(1))
+    nearness = np.stack([np.interp(sizes, middles, unit) for unit in np.eye(len(runs))], axis=1)
+    return np.tensordot(nearness, np.array(found), 1).astype(np.float32)
+
+
+def _blend(
+    data: TrainingData, run: Pooled, goal: Goal, search: Search, rng: np.random.Generator
+) -> Array:
+    """The vMF search on a run's rows, as though they were one label's."""
+    folds, count = data.split.heldout_folds.take(run.rows), len(run.rows)
+    used = np.count_nonzero(run.scores[run.y > 0] > FLOOR, axis=0) >= _LEAST_SEEN
+    if used.sum() < 2 or run.y.all():
+        return np.tile(Plan.from_shared(data.shared).listing, (folds.fits, 1))
+    y, ends = run.y.astype(np.int8), np.array([0, count])
+    blender = Blender(np.arange(count), y, folds, goal, LocalShards(data), ends, True)
+    coefficients = np.zeros((folds.fits, len(used)))
+    coefficients[:, used] = blender.blend(run.scores[:, used].copy(), search, rng).coefficients
+    return coefficients

@@ -27,7 +27,7 @@ _local = threading.local()
 
 def scratch_for(corpus: Corpus) -> Scratch:
     """The calling thread's own."""
-    rows, features = len(corpus.row_starts) - 1, len(corpus.steps)
+    rows, features = len(corpus.holdout), len(corpus.steps)
     scratch: Scratch | None = getattr(_local, "scratch", None)
     if scratch is None or (len(scratch.taken), len(scratch.slots)) != (rows, features):
         scratch = _local.scratch = Scratch(
@@ -89,29 +89,23 @@ def highest_rows(
 
 
 @compiled()
-def highest_held(
-    corpus: Corpus,
-    scratch: Scratch,
-    features: Array,
-    weights: Array,
-    bias: float,
-    floor: float,
-    count: int,
-) -> tuple[Array, Array]:
-    """The `count` held-out rows that are not taken and score highest above `floor`, ascending, and
-    their exact scores."""
+def add_held_scores(corpus: Corpus, features: Array, weights: Array, sums: Array) -> None:
+    """Add each held-out row's exact score to `sums`."""
     starts, held_indices, values = corpus.held_starts, corpus.held_indices, corpus.held_values
-    sums = scratch.sums[: len(corpus.held)]
     for a in range(len(features)):
         weight = weights[a]
         for k in range(starts[features[a]], starts[features[a] + 1]):
             sums[held_indices[k]] += weight * values[k]
-    above = np.flatnonzero(sums > np.float32(floor - bias))
+
+
+@compiled()
+def highest_held(
+    corpus: Corpus, scratch: Scratch, scores: Array, floor: float, count: int
+) -> Array:
+    """The indices of the `count` highest held-out scores above `floor`, of rows not taken."""
+    above = np.flatnonzero(scores > np.float32(floor))
     above = above[~scratch.taken[corpus.held[above]]]
-    above = above[_highest(sums[above] - np.float32(floor - bias), count)]
-    scores = sums[above] + np.float32(bias)
-    sums[:] = 0
-    return corpus.held[above], scores
+    return above[_highest(scores[above] - np.float32(floor), count)]
 
 
 @compiled()

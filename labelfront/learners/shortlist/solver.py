@@ -11,7 +11,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.shortlist.corpus import Corpus
-from labelfront.learners.shortlist.search import Scratch, highest_held, highest_rows
+from labelfront.learners.shortlist.search import Scratch, highest_rows
 from labelfront_runtime.arrays import Array
 
 COST, COST_DECAY = 0.7, 0.25  # C = COST / positives^COST_DECAY
@@ -53,64 +53,27 @@ def rounds_for(positives: int) -> int:
 
 
 @compiled()
-def most_listed(positives: int) -> int:
-    """Held-out rows, for a model that learned from so many positives."""
-    return 20 + positives if positives else 0
-
-
-@compiled()
-def validate(
-    corpus: Corpus, scratch: Scratch, positives: Array, missing: Array, seed: int, floor: float
-) -> tuple[SparseWeights, Array, Array]:
-    """The model of the rows that are not held out, and the held-out rows that it scores highest
-    above `floor`, with their scores. `positives` has no held-out row."""
-    scratch.taken[missing] = True
-    model = _fit(
-        corpus, scratch, corpus.holdout, positives, missing[:0], rounds_for(len(positives)), seed
-    )
-    count = most_listed(len(positives))
-    rows, scores = highest_held(
-        corpus, scratch, model.features, model.weights, model.bias, floor, count
-    )
-    scratch.taken[missing] = False
-    return model, rows, scores
-
-
-@compiled()
-def refit(
+def solve(
     corpus: Corpus,
     scratch: Scratch,
-    positives: Array,
-    missing: Array,
-    negatives: Array,
-    rounds: int,
-    seed: int,
-) -> SparseWeights:
-    """The model of all rows, from a shortlist that starts with `negatives` where there are any."""
-    scratch.taken[missing] = True
-    model = _fit(corpus, scratch, corpus.holdout[:0], positives, negatives, rounds, seed)
-    scratch.taken[missing] = False
-    return model
-
-
-@compiled()
-def _fit(
-    corpus: Corpus,
-    scratch: Scratch,
+    view: int,
     barred: Array,
     positives: Array,
     negatives: Array,
     rounds: int,
     seed: int,
 ) -> SparseWeights:
-    """`barred` is a mask over the rows, or empty."""
+    """The model of one view, from a shortlist that starts with `negatives` where there are any.
+
+    No row joins it that is taken, or that the mask `barred` marks, unless that mask is empty.
+    """
     count, taken = len(positives), scratch.taken
     if not count:
         return SparseWeights(
             np.zeros(0, np.uint32), np.zeros(0, np.float32), -1.0, negatives.copy()
         )
     state = np.full(1, seed | 1, np.uint64)
-    features, scales, centroid = _features(corpus, scratch.slots, positives)
+    features, scales, centroid = _features(corpus, view, scratch.slots, positives)
     visits, hard = _VISITS[0] + _VISITS[1] * count, _HARD[0] + _HARD[1] * count
     taken[positives] = True
     negatives = negatives[~taken[negatives]]
@@ -121,14 +84,14 @@ def _fit(
         negatives = np.concatenate((near, drawn))
     none = np.zeros(0, np.float32)
     empty = _Shortlist(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
-    listed = _extended(corpus, scratch.slots, scales, empty, np.concatenate((positives, negatives)))
+    listed = _extended(corpus, view, scratch.slots, scales, empty, np.append(positives, negatives))
 
     softness = 0.5 * count**COST_DECAY / COST
     weights, bias = np.zeros(len(features), np.float32), -1.0
     for _ in range(rounds):
         bias = _descend(listed, count, softness, weights, bias, EPOCHS, state)
         more = highest_rows(corpus, scratch, barred, features, weights * scales, visits, hard)
-        listed = _extended(corpus, scratch.slots, scales, listed, more)
+        listed = _extended(corpus, view, scratch.slots, scales, listed, more)
     bias = _descend(listed, count, softness, weights, bias, EPOCHS + 1 + (rounds == 0), state)
 
     scratch.slots[features], taken[listed.rows] = 0, False
@@ -140,18 +103,28 @@ def _fit(
 
 
 @compiled()
-def _features(corpus: Corpus, slots: Array, positives: Array) -> tuple[Array, Array, Array]:
+def parts_of(corpus: Corpus, view: int, rows: Array) -> Array:
+    """The indices in `Corpus.row_starts` of one view's part of these rows."""
+    parts: Array = rows * (len(corpus.view_starts) - 1) + view
+    return parts
+
+
+@compiled()
+def _features(
+    corpus: Corpus, view: int, slots: Array, positives: Array
+) -> tuple[Array, Array, Array]:
     """The positives' features, which get their `slots`; the scale s of each; and how far the
     positives' mean lies from 0, beyond the feature's usual size.
 
     s² follows the log of how much larger a feature is among the positives than among all rows.
     """
     starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
-    room = min(len(slots), int(np.int64((starts[positives + 1] - starts[positives]).sum())))
+    parts = parts_of(corpus, view, positives)
+    room = min(len(slots), int(np.int64((starts[parts + 1] - starts[parts]).sum())))
     features, found = np.empty(room, np.uint32), 0
     sums, sizes = np.zeros(room, np.float32), np.zeros(room, np.float32)
-    for row in positives:
-        for k in range(starts[row], starts[row + 1]):
+    for part in parts:
+        for k in range(starts[part], starts[part + 1]):
             if not slots[columns[k]]:
                 features[found] = columns[k]
                 found += 1
@@ -169,12 +142,13 @@ def _features(corpus: Corpus, slots: Array, positives: Array) -> tuple[Array, Ar
 
 @compiled()
 def _extended(
-    corpus: Corpus, slots: Array, scales: Array, old: _Shortlist, rows: Array
+    corpus: Corpus, view: int, slots: Array, scales: Array, old: _Shortlist, rows: Array
 ) -> _Shortlist:
     """The shortlist with further rows."""
     row_starts, columns, values = corpus.row_starts, corpus.columns, corpus.values
     first, at = len(old.rows), old.starts[-1]
-    room = np.int64(at + (row_starts[rows + 1] - row_starts[rows]).sum()) + 1
+    parts = parts_of(corpus, view, rows)
+    room = np.int64(at + (row_starts[parts + 1] - row_starts[parts]).sum()) + 1
     zeros = np.zeros(len(rows), np.float32)
     new = _Shortlist(
         np.concatenate((old.rows, rows)),
@@ -189,7 +163,7 @@ def _extended(
         new_slots[k], new_values[k] = old.slots[k], old.values[k]
     for i in range(len(rows)):
         start = at
-        for k in range(row_starts[rows[i]], row_starts[rows[i] + 1]):
+        for k in range(row_starts[parts[i]], row_starts[parts[i] + 1]):
             slot = slots[columns[k]]
             new_slots[at], new_values[at] = slot - np.uint32(1), values[k]
             at += np.uint64(slot != 0)

@@ -64,7 +64,7 @@ def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Marku
         return None
     # Learners thin a long search out evenly, so places in the list are not generations.
     done = np.linspace(0, 100, len(values))
-    measure = "Hypervolume" if "front" in details else "Best fitness"
+    measure = "Hypervolume" if "front" in details else "Fitness of the generation's best"
     # With room below the best value, a search that had nothing to gain looks flat.
     fitness = Axis.linear(measure, [*values, 0.99 * max(values)])
     plot = Plot(title, Axis.linear("Share of the search (%)", [0, 100]), fitness)

@@ -82,9 +82,8 @@ class FeatureMap(ABC):
     @classmethod
     def from_state(cls, plain: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str) -> Self:
         names = [field.name for field in fields(cls)]  # type: ignore[arg-type]
-        return cls(
-            **{name: plain[name] if name in plain else arrays[prefix + name] for name in names}
-        )
+        stored = {name: arrays[prefix + name] for name in names if prefix + name in arrays}
+        return cls(**stored | {name: plain[name] for name in names if name in plain})
 
 
 def require(holds: object, fault: str) -> None:

@@ -26,17 +26,23 @@ SHORTEST, LONGEST = 3, 5
 _WORDS_AT_A_TIME = 2**14
 
 
-def ngrams(words: Any) -> Iterator[tuple[Array, Array]]:
-    """For runs of the words, each between two spaces: every n-gram's word, and its int64 hash."""
+def ngrams(words: Any, *, longest: bool = False) -> Iterator[tuple[Array, Array]]:
+    """For runs of the words, each between two spaces: every n-gram's word, and its int64 hash.
+
+    With `longest`, a word gives only the longest n-grams that it has.
+    """
     for first in range(0, len(words), _WORDS_AT_A_TIME):
         spelled = words[first : first + _WORDS_AT_A_TIME].to_pylist()
         points = code_points(f" {'  '.join(spelled)} ")
-        owners = np.repeat(first + np.arange(len(spelled)), [len(word) + 2 for word in spelled])
+        sizes = np.array([len(word) + 2 for word in spelled])
+        owners = np.repeat(first + np.arange(len(spelled)), sizes)
         sums, found, hashes = points * MULTIPLIERS[0], [], []
         for last in range(1, LONGEST):
             sums = sums[:-1] + points[last:] * MULTIPLIERS[last]
             if last + 1 >= SHORTEST:
                 within = owners[last:] == owners[:-last]
+                if longest and last + 1 < LONGEST:
+                    within &= sizes[owners[last:] - first] == last + 1
                 found.append(owners[last:][within])
                 hashes.append(sums[within])
         yield np.concatenate(found), np.concatenate(hashes).view(np.int64)
@@ -53,6 +59,7 @@ class CharacterMap(FeatureMap):
     starts: list[int]
     hashes: Array  # int64, ascending within each column
     weights: Array  # the inverse document frequencies
+    most: int | None = None  # A row keeps only this many of its largest values in each column.
 
     @property
     def features(self) -> int:
@@ -79,7 +86,7 @@ class CharacterMap(FeatureMap):
         index = self.columns.index(column)
         start, stop = self.starts[index : index + 2]
         grams = word_grams(words, self.hashes[start:stop])
-        weighted = tf_idf(grams, self.weights[start:stop], len(self.columns) ** -0.5)
+        weighted = self._weighted(grams, start, stop)
         return csr(weighted.data, weighted.indices + start, weighted.indptr, self.features)
 
     def check(self, linear_features: int, texts: list[str]) -> None:
@@ -95,7 +102,7 @@ class CharacterMap(FeatureMap):
             times = np.bincount(counts.indices, counts.counts)[counts.terms.firsts == 0]
             words, indices = _known_grams(counts.terms.words, self.hashes[start:stop])
             found = count_matrix(np.zeros_like(words), indices, times[words], (1, stop - start))
-            yield tf_idf(found, self.weights[start:stop], len(self.columns) ** -0.5)
+            yield self._weighted(found, start, stop)
 
     def _columns(self, rows: ViewInput) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
         """Each column's rows × words, words × n-grams, and features."""
@@ -105,8 +112,23 @@ class CharacterMap(FeatureMap):
             grams = word_grams(counts.terms.words, self.hashes[start:stop])
             found = words @ grams
             found.sort_indices()
-            length = len(self.columns) ** -0.5
-            yield words, grams, tf_idf(found, self.weights[start:stop], length)
+            yield words, grams, self._weighted(found, start, stop)
+
+    def _weighted(self, counts: Matrix, start: int, stop: int) -> Matrix:
+        weights = self.weights[start:stop]
+        if self.most is not None:
+            _keep_largest(counts, (1 + np.log(counts.data)) * weights[counts.indices], self.most)
+        return tf_idf(counts, weights, len(self.columns) ** -0.5)
+
+
+def _keep_largest(counts: Matrix, values: Array, most: int) -> None:
+    """Remove the cells whose positive value is below the `most` largest of their row."""
+    sizes = np.diff(counts.indptr)
+    # The bits of a positive float sort as the float does, so one sort orders every row.
+    keys = np.arange(len(sizes)).repeat(sizes) << 32 | values.astype(np.float32).view(np.int32)
+    least = np.maximum(counts.indptr[1:] - most, counts.indptr[:-1]).repeat(sizes)
+    counts.data[keys < np.sort(keys)[least]] = 0
+    counts.eliminate_zeros()
 
 
 def word_grams(words: Any, known: Array) -> Matrix:

@@ -5,7 +5,8 @@ from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.characters import CharacterMap
 from labelfront_runtime.views.encoder import EncoderMap
 from labelfront_runtime.views.kernel import KernelMap
+from labelfront_runtime.views.names import NameMap
 
 FEATURE_MAPS: dict[str, type[FeatureMap]] = {
-    kind.view: kind for kind in (AdditiveMap, KernelMap, CharacterMap, EncoderMap)
+    kind.view: kind for kind in (AdditiveMap, KernelMap, CharacterMap, NameMap, EncoderMap)
 }

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from labelfront.decisions.calibration import calibrate
+from labelfront.selection.calibration import calibrate
 
 
 def probabilities(scores, y):

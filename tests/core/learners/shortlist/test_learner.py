@@ -15,10 +15,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.decisions.targets import TargetUnmet
-from labelfront.learners.choose import takes_shortlists
+from labelfront.learners.base import LocalShards
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.params import Target
-from labelfront.spec import JobSpec, parse_params
+from labelfront.spec import JobSpec
 from labelfront.splits.spec import SplitSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.load import evidence_of
@@ -121,7 +121,7 @@ def test_no_order_of_labels_changes_a_model(job):
     order = np.random.default_rng(0).permutation(Y.shape[1])
     learner, preparation, data = prepared(X, Y[:, order], list(map(str, order)))
     for place in (400, 0, 33):
-        again = train_label(learner, data, preparation.label(str(place)), None)
+        again = train_label(learner, data, preparation.label(str(place)), LocalShards(data))
         own = job[0][place]
         assert (again.fit.predictor.weights != own.fit.predictor.weights).nnz == 0
         assert again.fit.calibration == pytest.approx(own.fit.calibration, abs=1e-6)
@@ -129,7 +129,9 @@ def test_no_order_of_labels_changes_a_model(job):
 
 def said_yes(**params):
     learner, preparation, data = prepared(X, Y, **params)
-    results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
+    results = [
+        train_label(learner, data, preparation.label(str(i)), LocalShards(data)) for i in range(520)
+    ]
     rows = preparation.preprocessor.transform(from_arrays(X_NEW).block(0))
     stored = [LabelResult.from_bytes(result.to_bytes()) for result in results]
     predictors = [label.predictor for label in decide_all(stored, data.split)]
@@ -155,10 +157,11 @@ def test_a_promised_precision_holds_over_all_labels():
 
 @cache
 def trained_for(**params):
-    """Every fourth label."""
+    """Every third label of those that train on shortlists."""
     learner, preparation, data = prepared(X, Y, **params)
-    labels = (preparation.label(name, shortlists=True) for name in preparation.info.labels[::4])
-    results = [train_label(learner, data, label, None) for label in labels]
+    rare = np.flatnonzero(Y.sum(axis=0) < learner.budget.all_rows)
+    labels = (preparation.label(str(index), shortlists=True) for index in rare[::3])
+    results = [train_label(learner, data, label, LocalShards(data)) for label in labels]
     return decide_all(results, data.split, evidence_of(preparation, learner))
 
 
@@ -193,6 +196,20 @@ def test_a_metric_for_all_labels_gives_the_model_that_training_for_it_gives(wish
     usual = trained_for()
     assert_alike(wished(usual, **wish), trained_for(**wish))
     assert_alike(wished(wished(usual, **wish), metric="f1"), usual)
+
+
+def test_a_promise_for_all_labels_holds_for_those_with_a_sigmoid_of_their_own():
+    learner, preparation, data = prepared(X, Y)
+    labels = (preparation.label(str(index), shortlists=True) for index in range(30))
+    results = [train_label(learner, data, label, LocalShards(data)) for label in labels]
+    assert all("convergence" in result.fit.details for result in results)
+    usual = decide_all(results, data.split, evidence_of(preparation, learner))
+    promised = wished(usual, metric="recall_at_precision", min_precision=0.9)
+    rows = preparation.preprocessor.transform(from_arrays(X_NEW).block(0))
+    predictors = [label.predictor for label in promised]
+    said = np.transpose([p.bias + rows @ p.weights.toarray()[0] > 0 for p in predictors])
+    assert said.sum() > 200
+    assert precision_score(Y_NEW.toarray()[:, :30], said, average="micro") >= 0.9
 
 
 def test_the_bands_are_found_again_where_storage_has_lost_them():
@@ -266,7 +283,10 @@ def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
     said = []
     for labels in (Y, later):
         learner, preparation, data = prepared(timed, labels, split=SplitSpec(time="3000"))
-        results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(60)]
+        results = [
+            train_label(learner, data, preparation.label(str(i)), LocalShards(data))
+            for i in range(60)
+        ]
         margins = np.array([label.heldout[:4800] for label in decide_all(results, data.split)])
         said.append(np.argwhere(margins > 0).tolist())
     assert len(said[0]) > 200
@@ -278,24 +298,11 @@ def test_dense_rows_with_negative_values_are_learned():
     centres, classes = rng.normal(size=(520, 64)), rng.integers(520, size=4000)
     rows = centres[classes] + 0.7 * rng.normal(size=(4000, 64))
     learner, preparation, data = prepared(rows, np.eye(520)[classes])
-    results = [train_label(learner, data, preparation.label(str(i)), None) for i in range(520)]
+    results = [
+        train_label(learner, data, preparation.label(str(i)), LocalShards(data)) for i in range(520)
+    ]
     tp, fp, fn, _ = np.sum([each.confusion() for each in decide_all(results, data.split)], axis=0)
     assert 2 * tp / (2 * tp + fp + fn) > 0.85
-
-
-@pytest.mark.parametrize(
-    ("labels", "rate", "params", "expected"),
-    [
-        (499, 0.001, {}, False),
-        (500, 0.009, {}, True),
-        (1999, 0.02, {}, False),
-        (2000, 0.02, {}, True),
-        (2000, 0.001, {"search": "paper"}, False),
-    ],
-)
-def test_the_datas_shape_picks_the_learner(labels, rate, params, expected):
-    info = from_arrays(X[:1000], sparse.random_array((1000, labels), density=rate).sign()).info
-    assert takes_shortlists(parse_params("vmf-eda", params), info) == expected
 
 
 def test_a_job_that_would_keep_too_many_cells_is_refused():

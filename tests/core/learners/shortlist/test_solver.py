@@ -8,7 +8,14 @@ from scipy import optimize, sparse
 
 from labelfront.learners.shortlist import solver
 from labelfront.learners.shortlist.corpus import Corpus
-from labelfront.learners.shortlist.search import highest_held, highest_rows, scratch_for
+from labelfront.learners.shortlist.directions import LINEAR, Plan, validate
+from labelfront.learners.shortlist.search import (
+    add_held_scores,
+    highest_held,
+    highest_rows,
+    scratch_for,
+)
+from labelfront.views.base import Layout
 from labelfront_runtime.arrays import freeze
 from labelfront_runtime.views.numbers import unit_rows
 from tests.core.learners.shortlist.problems import tagged
@@ -26,7 +33,7 @@ def corpus_of(X):
         rows=rows,
         features=X.shape[1],
         stored=X.nnz,
-        layout=SimpleNamespace(table=np.arange(X.shape[1])),
+        layout=Layout.linear(X.shape[1])._replace(table=np.arange(X.shape[1])),
         split=SimpleNamespace(holdout=freeze(np.arange(rows) % 4 == 0)),
     )
     corpus = Corpus.of(data)
@@ -60,7 +67,10 @@ def test_held_out_scores_are_exact(seed, count, floor):
     weights = rng.normal(size=12).astype(np.float32)
     corpus, scratch = corpus_of(X)
     features = np.arange(12, dtype=np.uint32)
-    rows, scores = highest_held(corpus, scratch, features, weights, -0.5, floor, count)
+    held = np.full(len(corpus.held), -0.5, np.float32)
+    add_held_scores(corpus, features, weights, held)
+    listed = highest_held(corpus, scratch, held, floor, count)
+    rows, scores = corpus.held[listed], held[listed]
     exact = np.where(corpus.holdout, X @ weights - 0.5, -np.inf)
     best = np.argsort(-exact)[:count]
     assert rows.tolist() == sorted(best[exact[best] > floor])
@@ -80,9 +90,8 @@ def test_a_shortlist_gives_nearly_the_model_of_all_rows(words, label):
     X, Y = words
     corpus, scratch = corpus_of(X)
     positives = Y[:, [label]].indices.astype(np.int64)
-    model = solver.refit(
-        corpus, scratch, positives, NONE, NONE, solver.rounds_for(len(positives)), 1
-    )
+    rounds = solver.rounds_for(len(positives))
+    model = solver.solve(corpus, scratch, 0, corpus.holdout[:0], positives, NONE, rounds, 1)
     assert is_clean(scratch)
 
     sizes = X[positives].sum(axis=0)
@@ -112,12 +121,13 @@ def test_rows_that_are_held_out_or_unknown_shape_no_model(words):
     positives = Y[:, [3]].indices.astype(np.int64)
     learned = positives[~corpus.holdout[positives]]
     unknown = np.setdiff1d(np.arange(0, 3000, 3), positives)
-    model, listed, _ = solver.validate(corpus, scratch, learned, unknown, 1, -0.9)
+    plan = Plan(*map(freeze, (np.array([LINEAR]), np.array([0]), np.ones(1, np.float32))))
+    (model,), listed, _ = validate(corpus, scratch, plan, 3, learned, unknown, 1)
     assert not corpus.holdout[model.support].any()
     assert corpus.holdout[listed].all()
-    final = solver.refit(
-        corpus, scratch, positives, unknown, np.append(model.support, listed), 1, 1
-    )
+    scratch.taken[unknown], negatives = True, np.append(model.support, listed)
+    final = solver.solve(corpus, scratch, 0, corpus.holdout[:0], positives, negatives, 1, 1)
+    scratch.taken[unknown] = False
     assert not np.isin(np.concatenate([model.support, listed, final.support]), unknown).any()
     assert not np.isin(final.support, positives).any()
     assert is_clean(scratch)

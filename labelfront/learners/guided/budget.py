@@ -1,0 +1,59 @@
+"""What each label can afford. It follows from all of the dataset's labels, not from a job's."""
+
+import heapq
+from typing import NamedTuple
+
+from labelfront.dataset.info import DatasetInfo
+
+# Up to so many labels, all train on all rows, and all get trees. A label has a thousand trees or
+# more, which a prediction must pass through.
+LABELS, TREE_LABELS, THOROUGH_TREE_LABELS = 200, 50, 200
+SMALL_ROWS = 20_000  # With more, fewer labels of very many get either.
+COMMON_SHARE = 0.01  # A label that holds in this share of the rows gains much from all rows.
+FEW_POSITIVES = 10  # With fewer, a label does better with its band's blend than with its own.
+# Shortlists do best among words. In a few columns a label gains more from all rows, and pays less.
+NARROW_COLUMNS, NARROW_LABELS = 2048, 1000
+# The stored dataset is limited, because every node holds all its rows and an index.
+SHORTLIST_BYTES = 4 * 2**30
+HELD_SHARE, HELD_ROWS = 0.2, 5000  # The hold-out is the smaller of these.
+
+
+class Budget(NamedTuple):
+    all_rows: int = 0  # A label with fewer positives trains on shortlists.
+    trees: int = 0  # A label with fewer positives gets no trees.
+    holdout: float = 0.0  # the share of rows that validates, where any label takes shortlists
+
+
+UNLIMITED = Budget()
+
+
+def budget_of(info: DatasetInfo, *, thorough: bool = False) -> Budget:
+    counts = info.label_counts
+    trees = _least_positives(info, THOROUGH_TREE_LABELS if thorough else TREE_LABELS)
+    if len(counts) <= LABELS or info.stored_bytes > SHORTLIST_BYTES:
+        return Budget(trees=trees)
+    labelled = max(info.rows - min(info.label_missing, default=0), 1)
+    most = LABELS
+    if info.features <= NARROW_COLUMNS and not info.reading.names("text"):
+        most = max(_for_rows(NARROW_LABELS, info), LABELS)
+    few = FEW_POSITIVES * (1 - (LABELS / len(counts)) ** 3)  # It sets in gradually.
+    all_rows = round(max(min(_least_positives(info, most), COMMON_SHARE * labelled), few))
+    if all_rows <= min(counts):
+        return Budget(trees=trees)
+    return Budget(all_rows, trees, min(HELD_SHARE, HELD_ROWS / labelled))
+
+
+def _least_positives(info: DatasetInfo, most: int) -> int:
+    """The positives that make a label one of the commonest.
+
+    Of `most` labels that is all, of twice as many it is half of `most`, and so on down to a tenth.
+    """
+    counts, fewest = info.label_counts, _for_rows(most // 10, info)
+    if len(counts) <= most:
+        return 0
+    return heapq.nlargest(max(most**2 // len(counts), fewest) + 1, counts)[-1] + 1
+
+
+def _for_rows(labels: int, info: DatasetInfo) -> int:
+    """So many labels on small data, and as many as cost the same on larger data."""
+    return labels * SMALL_ROWS // max(info.rows, SMALL_ROWS)

@@ -1,0 +1,145 @@
+"""A label's model and held-out scores, in a job that has rare labels."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.compiled import compiled
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.directions import LINEAR, Plan, unsolved, validate
+from labelfront.learners.shortlist.search import Scratch, scratch_for
+from labelfront.learners.shortlist.solver import SparseWeights, rounds_for, solve
+from labelfront.selection.bands import EDGES, Bands, of_label
+from labelfront.selection.calibration import calibrate
+from labelfront_runtime.arrays import Array, Matrix, csr
+from labelfront_runtime.weights import rounded
+
+LEAST_LOG_ODDS = -6.0  # Rows are listed down to a probability of a quarter of a percent.
+_SURPRISE = -0.8  # A held-out negative above this score is worth learning from.
+
+
+def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
+    """A rare label takes its blend, calibration and thresholds from labels of like frequency."""
+    corpus, plan = Corpus.from_shared(data.shared), Plan.from_shared(data.shared)
+    blends = data.shared["blends"]
+    features, weights, bias, thresholds, calibration, listed = _train(
+        corpus,
+        scratch_for(corpus),
+        plan,
+        Bands.from_shared(data.shared),
+        blends,
+        data.split.heldout_folds.ids,
+        label.column,
+        label.positives,
+        label.missing,
+        label.seed(data.seed),
+    )
+    predictor = Predictor(np.array([bias]), _voter(features, rounded(weights, 8), data.features))
+    details = {"views": _shares(data, plan, blends[min(len(label.positives), EDGES[-1]), -1])}
+    return LabelFit(predictor, HeldOutScores(*listed), thresholds, True, calibration, details)
+
+
+def _shares(data: TrainingData, plan: Plan, coefficients: Array) -> dict[str, float]:
+    """Each view's share of the blend. All directions have one scale, so their weights compare."""
+    spans, sizes = list(data.layout.spans), np.abs(coefficients).tolist()
+    shares: defaultdict[str, float] = defaultdict(float)
+    for view, size in zip(plan.direction_views.tolist(), sizes, strict=True):
+        shares[spans[view]] += size
+    return {view: round(size / sum(sizes), 4) for view, size in shares.items()}
+
+
+def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
+    """A label that trained on all rows lists the rows that rare labels do: likely held-out ones.
+
+    All five folds have a part in its calibration and its threshold.
+    """
+    rows, scores = fit.heldout.rows, fit.heldout.scores
+    if fit.thresholds is None or not len(rows):
+        return fit
+    slope, intercept = calibrate(scores, label.truth(rows))
+    # The hold-out has other folds, so each row keeps its distance from its own fold's threshold.
+    threshold, by_row = fit.thresholds[-1], fit.thresholds[data.split.folds[rows]]
+    if np.isfinite(threshold):
+        scores = (scores + np.where(np.isfinite(by_row), threshold - by_row, 0)).astype(np.float32)
+    held = data.split.holdout[rows]
+    kept = held & ((scores > threshold) | (slope * scores + intercept > LEAST_LOG_ODDS))
+    unlisted = np.bincount(label.truth(rows[held & ~kept]), minlength=2).tolist()
+    weights = rounded(np.asarray(fit.predictor.weights)[0], 8 if data.sparse else 16)
+    features = np.flatnonzero(weights).astype(np.int32)
+    return replace(
+        fit,
+        predictor=replace(
+            fit.predictor, weights=_voter(features, weights[features], data.features)
+        ),
+        heldout=HeldOutScores(rows[kept], scores[kept], *unlisted),
+        thresholds=fit.thresholds[-1:],
+        calibration=(slope, intercept),
+    )
+
+
+def _voter(features: Array, weights: Array, width: int) -> Matrix:
+    return csr(weights, features, np.array([0, len(weights)], np.int32), width)
+
+
+@compiled()
+def _train(
+    corpus: Corpus,
+    scratch: Scratch,
+    plan: Plan,
+    bands: Bands,
+    blends: Array,
+    folds: Array,
+    column: int,
+    positives: Array,
+    missing: Array,
+    seed: int,
+) -> tuple[Array, Array, float, Array, tuple[float, float], tuple[Array, Array, int, int]]:
+    """First models score the held-out rows. Where those surprise one, a second goes on from its
+    shortlist. In one call, since a rare label takes less time than a few calls to NumPy."""
+    learned = positives[~corpus.holdout[positives]]
+    held, size = len(positives) - len(learned), min(len(positives), EDGES[-1])
+    models, rows, by_direction = validate(corpus, scratch, plan, column, learned, missing, seed)
+    scratch.taken[missing] = True
+    for d, kind in enumerate(plan.kinds):
+        view, rounds = plan.direction_views[d], min(held, 1) if len(learned) else rounds_for(held)
+        if kind != LINEAR:
+            models[d] = unsolved(corpus, kind, view, column, positives)
+        elif held or (by_direction[:, d] > _SURPRISE).any():
+            negatives, none = np.concatenate((models[d].support, rows)), corpus.holdout[:0]
+            models[d] = solve(corpus, scratch, view, none, positives, negatives, rounds, seed)
+    scratch.taken[missing] = False
+
+    scores = blended_scores(by_direction, blends[min(len(learned), EDGES[-1])][folds[rows]])
+    factor, shift, thresholds = of_label(bands, len(positives), held)
+    slope, intercept, raw = bands.slopes[size], bands.intercepts[size], factor * scores + shift
+    kept = (raw > thresholds[folds[rows]]) | (slope * raw + intercept > LEAST_LOG_ODDS)
+    rows = rows[kept]
+    found = (np.searchsorted(positives, rows, "right") - np.searchsorted(positives, rows)).sum()
+    known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
+    listed = rows, raw[kept].astype(np.float32), known - len(rows) - (held - found), held - found
+    features, weights, bias = _blended(models, blends[size, -1])
+    return features, weights, bias, thresholds, (slope, intercept), listed
+
+
+@compiled()
+def blended_scores(by_direction: Array, coefficients: Array) -> Array:
+    """Each row under its own blend. A row in which no direction sees anything stays at -1."""
+    return np.asarray(((by_direction + np.float32(1)) * coefficients).sum(axis=1) - np.float32(1))
+
+
+@compiled()
+def _blended(models: list[SparseWeights], coefficients: Array) -> tuple[Array, Array, float]:
+    """The ascending features, the weights and the bias that score as `blended_scores` does."""
+    features, weights, bias = np.zeros(0, np.int32), np.zeros(0, np.float32), -1.0
+    for d, model in enumerate(models):
+        if coefficients[d]:
+            features = np.append(features, model.features.astype(np.int32))
+            weights = np.append(weights, coefficients[d] * model.weights)
+            bias += coefficients[d] * (model.bias + 1)
+    distinct = np.unique(features)
+    sums = np.zeros(len(distinct), np.float32)
+    for k, at in enumerate(np.searchsorted(distinct, features)):
+        sums[at] += weights[k]
+    return distinct, sums, bias

@@ -1,0 +1,38 @@
+from types import SimpleNamespace
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labelfront.learners.guided.budget import SHORTLIST_BYTES, UNLIMITED, budget_of
+
+
+def budget(counts, rows=1_000_000, stored_bytes=0):
+    info = {"label_counts": list(counts), "label_missing": [], "stored_bytes": stored_bytes}
+    return budget_of(SimpleNamespace(rows=rows, features=10_000, **info))
+
+
+def falling(labels):
+    return 9000 - np.arange(labels)
+
+
+def test_a_few_labels_afford_everything():
+    assert budget(falling(50)) == UNLIMITED
+    assert budget(falling(200)).all_rows == 0
+
+
+@given(st.integers(20, 5000))
+def test_a_tenth_more_labels_changes_little_of_the_costly_work(labels):
+    fewer, more = falling(labels), falling(labels * 11 // 10)
+    for kind in ("all_rows", "trees"):
+        before, after = ((each >= getattr(budget(each), kind)).sum() for each in (fewer, more))
+        assert abs(after - before) <= 1 + before / 8
+
+
+def test_a_common_label_trains_on_all_rows_among_any_number_of_others():
+    assert 5 < budget([10_000] * 300 + [5] * 100_000).all_rows <= 10_000
+
+
+def test_data_that_no_node_could_index_takes_no_shortlists():
+    assert budget(falling(3000)).holdout > 0
+    assert budget(falling(3000), stored_bytes=SHORTLIST_BYTES + 1).holdout == 0

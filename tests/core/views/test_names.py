@@ -1,0 +1,60 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from labelfront.learners.guided.budget import Budget
+from labelfront.learners.guided.learner import GuidedLearner
+from labelfront.learners.guided.params import GuidedParams
+from labelfront.stages.local import in_memory
+from labelfront_runtime.views.characters import _keep_largest
+from labelfront_runtime.views.preprocessor import Preprocessor
+from tests.core.readers.files import read
+
+PADDING = "and so on " * 12
+TEXTS = {
+    "Solar energy in the north": "p1",
+    f"{PADDING} solar energy": "p1",
+    "Energy alone says little": "p2",
+    "Why glaciers melt": "p2",
+    "A word on ice": "p2",
+}
+
+
+@pytest.fixture(scope="module")
+def fitted(tmp_path_factory):
+    names = tmp_path_factory.mktemp("names") / "names.csv"
+    names.write_text("label,name,synonyms\np1,Solar energy,\np2,Glacier,ice\n")
+    rows = pd.DataFrame({"body": [*TEXTS] * 4, "tags": [*TEXTS.values()] * 4})
+    rows["body"] += [f" number {i}" for i in range(len(rows))]
+    dataset = read(rows.to_csv(index=False), labels="tags", label_file=names).dataset
+    learner = GuidedLearner(GuidedParams(views=["linear", "names"]), Budget(100, 0, 0.2))
+    stored = in_memory(dataset, learner)[0].preprocessor.state()
+    return SimpleNamespace(views=Preprocessor.from_state(*stored), block=dataset.block(0))
+
+
+def test_a_name_or_synonym_matches_in_the_text_and_in_its_beginning(fitted):
+    matches = fitted.views.transform(fitted.block).toarray()[:5, fitted.views.spans["names"]]
+    np.testing.assert_allclose(matches[[0, 1, 4]], [[1, 0, 1, 0], [1, 0, 0, 0], [0, 1, 0, 1]], 1e-5)
+    assert matches[2].max() < 0.2 < matches[3, 1] < 1
+
+
+def test_a_match_is_put_down_to_the_words_of_the_name(fitted):
+    row = fitted.block.slice(0, 1)
+    sources, amounts = fitted.views.attribute(row)
+    np.testing.assert_allclose(amounts.sum(axis=0), fitted.views.transform(row).toarray()[0], 1e-5)
+    shares = amounts[:, fitted.views.spans["names"]].sum(axis=1)
+    assert {sources[i].word for i in np.flatnonzero(shares)} == {"solar", "energy"}
+
+
+@given(st.integers(0, 1000), st.integers(1, 12))
+def test_a_row_keeps_its_largest_values(seed, most):
+    rows = sparse.random_array((9, 20), density=0.3, format="csr", dtype="f", rng=seed)
+    expected = rows.toarray()
+    expected[expected < np.sort(expected)[:, [-most]]] = 0
+    _keep_largest(rows, rows.data.copy(), most)
+    np.testing.assert_array_equal(rows.toarray(), expected)
