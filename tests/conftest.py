@@ -19,7 +19,7 @@ def pytest_collection_modifyitems(items):
 def _turn(test):
     """Long modules start first, so that both of `make test`'s processes are busy to the end.
 
-    While the fault tests compile the default learner, the other process compiles the shortlists.
+    While the fault tests compile the solver of all rows, the other process compiles the shortlists.
     """
     starts = ("tests/service/test_faults", "tests/core/learners/shortlist", "tests/core/learners")
     starts += ("tests/workers", "tests/test_docs", "tests/web", "tests/api", "tests/service")

@@ -38,7 +38,7 @@ def budget_of(info: DatasetInfo, *, thorough: bool = False) -> Budget:
         most = max(_for_rows(NARROW_LABELS, info), LABELS)
     few = FEW_POSITIVES * (1 - (LABELS / len(counts)) ** 3)  # It sets in gradually.
     all_rows = round(max(min(_least_positives(info, most), COMMON_SHARE * labelled), few))
-    if all_rows <= min(counts):
+    if all_rows <= min(filter(None, counts), default=all_rows):
         return Budget(trees=trees)
     return Budget(all_rows, trees, min(HELD_SHARE, HELD_ROWS / labelled))
 

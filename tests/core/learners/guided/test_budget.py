@@ -33,6 +33,10 @@ def test_a_common_label_trains_on_all_rows_among_any_number_of_others():
     assert 5 < budget([10_000] * 300 + [5] * 100_000).all_rows <= 10_000
 
 
+def test_a_label_without_a_positive_brings_no_hold_out():
+    assert budget([20_000] * 300 + [0]).holdout == 0
+
+
 def test_data_that_no_node_could_index_takes_no_shortlists():
     assert budget(falling(3000)).holdout > 0
     assert budget(falling(3000), stored_bytes=SHORTLIST_BYTES + 1).holdout == 0
