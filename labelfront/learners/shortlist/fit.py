@@ -36,6 +36,10 @@ def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
         label.missing,
         label.seed(data.seed),
     )
+    if len(label.positives) == 1:  # Its weights on dense features would be that row's values.
+        holding = corpus.posting_starts[features + 1] - corpus.posting_starts[features]
+        kept = holding <= len(corpus.labelled) / 2
+        features, weights = features[kept], weights[kept]
     predictor = Predictor(np.array([bias]), _voter(features, rounded(weights, 8), data.features))
     details = {"views": _shares(data, plan, blends[min(len(label.positives), EDGES[-1]), -1])}
     return LabelFit(predictor, HeldOutScores(*listed), thresholds, True, calibration, details)

@@ -72,7 +72,9 @@ def test_on_dense_clusters_it_is_near_the_nearest_centroid(tmp_path):
     centres, classes = rng.normal(size=(LABELS, 256)), rng.integers(LABELS, size=3000)
     rows, Y = centres[classes] + 3 * rng.normal(size=(3000, 256)), np.eye(LABELS)[classes]
     train, test = (from_arrays(rows[part], Y[part]) for part in (slice(2000), slice(2000, None)))
-    metrics = run_job(tmp_path, train, test, params={"views": ["linear"]})[2].metrics
+    _, results, outcome = run_job(tmp_path, train, test, params={"views": ["linear"]})
+    alone = [result for result in results if len(result.label.positives) == 1]
+    assert {result.fit.predictor.weights.nnz for result in alone} == {0}  # They keep no row.
     nearest = (rows[2000:] @ normalize(Y[:2000].T @ rows[:2000]).T).argmax(axis=1)
     peer = np.mean(nearest == classes[2000:])
-    assert metrics["test"]["precision_at_1"] > peer - 0.04 > 0.3
+    assert outcome.metrics["test"]["precision_at_1"] > peer - 0.04 > 0.3
