@@ -40,9 +40,11 @@ export async function refresh(address = location.href) {
 async function followWhileLive() {
   let pause = 500;
   let lost = false;
-  while (document.querySelector("[data-live]")) {
+  const isLive = () => document.querySelector("[data-live]");
+  while (isLive()) {
     await sleep(pause);
-    if (document.hidden) continue;
+    // The job may have been cancelled during the pause, and even deleted.
+    if (document.hidden || !isLive()) continue;
     const start = performance.now();
     try {
       await refresh();
