@@ -24,15 +24,15 @@ class Characters(View):
     needs = "a text column"
 
     def suits(self, survey: Survey) -> bool:
-        values = sum(_values(survey.summary.terms[name]) for name in survey.texts)
-        if _is_cut(survey):
+        values = _values(survey)
+        if _is_cut(survey, values):
             return min(values // 3, ROW_VALUES * survey.rows) <= SHORTLIST_VALUES
         return values <= MOST_VALUES * (8 if survey.settings.thorough else 1)
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         if not survey.texts:
             return None
-        cut = _is_cut(survey)
+        cut = _is_cut(survey, _values(survey))
         most = (RARE_NGRAMS if cut else MOST_NGRAMS) // len(survey.texts)
         terms = (survey.summary.terms[name] for name in survey.texts)
         found = [_commonest(each, survey.rows, most, longest=cut) for each in terms]
@@ -46,15 +46,18 @@ class Characters(View):
         return [Family(self.name, layout.features(self.name), LINEAR)]
 
 
-def _is_cut(survey: Survey) -> bool:
-    values = sum(_values(survey.summary.terms[name]) for name in survey.texts)
+def _is_cut(survey: Survey, values: int) -> bool:
     return survey.settings.shortlists and values > min(ROW_VALUES * survey.rows, MOST_VALUES)
 
 
-def _values(found: Frequencies) -> int:
-    """Roughly the n-grams in all rows."""
-    lengths = pc.utf8_length(found.terms.words).to_numpy()
-    return int(found.rows[found.terms.firsts == 0] @ (3 * lengths.astype(np.int64) - 2))
+def _values(survey: Survey) -> int:
+    """Roughly the n-grams in all rows of all text columns."""
+    total = 0
+    for name in survey.texts:
+        found = survey.summary.terms[name]
+        lengths = pc.utf8_length(found.terms.words).to_numpy()
+        total += int(found.rows[found.terms.firsts == 0] @ (3 * lengths.astype(np.int64) - 2))
+    return total
 
 
 def ngram_rows(found: Frequencies, rows: int, *, longest: bool) -> tuple[Array, Array]:
