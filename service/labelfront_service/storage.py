@@ -157,12 +157,14 @@ def _explained(error: Exception, name: str) -> ServiceError:
 def _remove(fs: Any, path: str) -> None:
     """Objects go one by one. In a batch, s3fs takes a refused deletion for done, and botocore
     insists on a checksum header."""
-    with suppress(FileNotFoundError):
-        if "s3" not in fs.protocol:
-            fs.rm(path, recursive=True)
-            return
-        with ThreadPoolExecutor(DELETIONS_AT_ONCE) as threads:
+    if "s3" in fs.protocol:
+        with suppress(FileNotFoundError), ThreadPoolExecutor(DELETIONS_AT_ONCE) as threads:
             list(threads.map(fs.rm_file, fs.find(path)))
+        return
+    # The API and a runner may remove one folder at once. A file that the other took ends a pass.
+    while fs.exists(path):
+        with suppress(FileNotFoundError):
+            fs.rm(path, recursive=True)
 
 
 def _store(fs: Any, path: str, content: bytes | Path) -> None:

@@ -1,5 +1,6 @@
 import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given
@@ -52,3 +53,19 @@ def test_a_home_with_glob_characters_is_taken_literally(tmp_path):
     blobs.write("job/a", b"content")
     blobs.remove("job")
     assert blobs.sizes() == {}
+
+
+def test_a_folder_is_gone_when_either_of_two_removals_returns(tmp_path):
+    blobs = Storage(str(tmp_path))
+
+    def remove_and_look(_):
+        blobs.remove("job")
+        return (tmp_path / "job").exists()
+
+    for _ in range(5):
+        for number in range(300):
+            file = tmp_path / "job" / str(number % 3) / str(number)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.touch()
+        with ThreadPoolExecutor(2) as threads:
+            assert not any(threads.map(remove_and_look, range(2)))
