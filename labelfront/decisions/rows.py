@@ -150,19 +150,16 @@ class HeldOutRows:
             return Ranked.empty()
         if self.is_dense:
             return decisions.decide(np.ascontiguousarray(self.raw), self.keyed).ranked(depth, also)
-        ranked = decisions.decide_listed(self.raw)
-        shares = self._listed_share(decisions).repeat(np.diff(ranked.starts))
-        return ranked._replace(probabilities=shares * ranked.probabilities)
+        return decisions.decide_listed(self.raw, self._rest(decisions))
 
     def decided(self, decisions: Decisions) -> tuple[Array, Array]:
         """The final scores and probabilities, as rows × labels. Both are NaN for no score."""
-        raw, shares = self.raw, np.ones(len(self.rows), np.float32)
+        raw, rest = self.raw, None
         if not self.is_dense:
-            raw, shares = np.full(raw.shape, -np.inf, np.float32), self._listed_share(decisions)
+            raw, rest = np.full(raw.shape, -np.inf, np.float32), self._rest(decisions)
             raw[self.owners, self.raw.indices] = self.raw.data
-        decided, absent = decisions.decide(np.ascontiguousarray(raw)), np.isnan(raw)
-        probabilities = shares[:, None] * decided.probabilities
-        return np.where(absent, raw, decided.scores), np.where(absent, raw, probabilities)
+        decided, absent = decisions.decide(np.ascontiguousarray(raw), rest=rest), np.isnan(raw)
+        return np.where(absent, raw, decided.scores), np.where(absent, raw, decided.probabilities)
 
     @property
     def owners(self) -> Array:
@@ -182,9 +179,8 @@ class HeldOutRows:
         others = low.sum() - np.bincount(owners, low[self.raw.indices], count)
         return np.bincount(owners, expit(logits), count), others.clip(min=np.finfo(float).tiny)
 
-    def _listed_share(self, decisions: Decisions) -> Array:
+    def _rest(self, decisions: Decisions) -> Array | None:
         """Classes whose probabilities sum to 1 leave some of it to those that list no score."""
         if not (decisions.exclusive and decisions.complete):
-            return np.ones(len(self.rows), np.float32)
-        listed, others = self.probability_sums(*self.logits(decisions))
-        return np.asarray(listed / (listed + others), np.float32)
+            return None
+        return self.probability_sums(*self.logits(decisions))[1]

@@ -113,6 +113,22 @@ class Table:
         return Rule.of(self.setting, self.targets, self.shares_threshold)
 
     @property
+    def scales_probabilities(self) -> bool:
+        """Whether a label's probability depends on the other labels' scores.
+
+        The probabilities of two opposite classes sum to 1 as they are.
+        """
+        return self.setting.exclusive and self.setting.complete and not self.opposite.any()
+
+    @cached_property
+    def least_probabilities(self) -> Array | None:
+        """The targets that no threshold on a raw score can serve, with 0 for the other labels."""
+        if not self.scales_probabilities:
+            return None
+        least = np.array([(target and target.probability) or 0.0 for target in self.targets])
+        return least if least.any() else None
+
+    @property
     def shares_threshold(self) -> bool:
         """Whether the labels are two classes between which one threshold decides.
 
@@ -142,6 +158,7 @@ class Table:
             offsets=offsets if setting.exclusive else None,
             exempt=rule.exempt,
             ancestors=setting.ancestors,
+            least_probabilities=self.least_probabilities,
         )
 
     def by_fold(self, rows: HeldOutRows) -> Iterator[tuple[Array, Decisions]]:

@@ -13,6 +13,9 @@ def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
     margins = graph.op("Sub", raw, rule.finite_thresholds.astype(float))
     if len(rule.never):
         margins = graph.op("Where", np.isinf(rule.thresholds), NEVER, margins)
+    if rule.least_probabilities is not None:
+        ratios = graph.op("Sub", graph.op("LogSoftmax", logs, axis=1), rule.log_least)
+        margins = graph.op("Where", rule.by_probability, ratios, margins)
     scores = _compete(graph, margins, logs, rule) if rule.exclusive else margins
     if rule.exclusive and rule.complete:
         probabilities = graph.op("Softmax", logs, axis=1)

@@ -53,6 +53,11 @@ class ValidationScores:
         """The file's row groups, which are read one at a time."""
         return range(self._file.num_row_groups)
 
+    @property
+    def lists_best(self) -> bool:
+        """Whether a row has only its best, predicted and true labels."""
+        return "best_labels" in self._columns
+
     def column(self, name: str) -> Array:
         """`fold` or `holdout`, of all rows."""
         return np.asarray(self._file.read([name]).column(0))
@@ -87,8 +92,7 @@ class ValidationScores:
         """The cells of some labels or of all, one row group after another."""
         chosen, start = np.arange(len(self.labels)) if labels is None else np.array(labels), 0
         for group in self.groups:
-            listed = "best_labels" in self._columns
-            cells = self._listed(group) if listed else self._every(group, chosen)
+            cells = self._listed(group) if self.lists_best else self._every(group, chosen)
             cells = cells if labels is None else cells.take(np.isin(cells.labels, chosen))
             yield cells._replace(rows=start + cells.rows)
             start += self._file.metadata.row_group(group).num_rows

@@ -23,12 +23,14 @@ _ROUNDING = 2**-20  # more than the relative error of a logit in single precisio
 _SURE = 1e30  # a bound on logits that leaves room below overflow
 _LISTED_ROWS = 32
 _FLAGS = ("exclusive", "abstains", "complete")
+_OF_CLASSES = ("offsets", "exempt", "least_probabilities")
 _TENSORS = {
     "calibration": "f8",
     "thresholds": "f4",
     "offsets": "f8",
     "ancestors": "i4",
     "exempt": "u1",
+    "least_probabilities": "f8",
 }
 
 
@@ -53,7 +55,8 @@ class Decisions:
     Of `exclusive` classes, the one with the highest log probability + offset wins. Each then scores
     its lead over the best of the others. If the model `abstains`, only classes above their
     thresholds compete, and those that are `exempt`, so a row may get none. If the classes
-    are `complete`, their probabilities are scaled to sum to 1.
+    are `complete`, their probabilities are scaled to sum to 1. No raw score then stands for a
+    probability, so a class may have one of `least_probabilities` in place of its threshold.
 
     A label's `ancestors` take its score and its probability where those are higher than their own.
 
@@ -70,23 +73,30 @@ class Decisions:
     complete: bool = True
     exempt: Array | None = None  # 0 or 1 per class
     keys: tuple[Key, ...] = ()
+    least_probabilities: Array | None = None  # per class, with 0 where its threshold applies
 
-    def decide(self, raw: Array, keyed: KeyOffsets | None = None) -> "Decided":
-        """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked."""
-        return Decided(self, np.asarray(raw, np.float32), keyed)
+    def decide(
+        self, raw: Array, keyed: KeyOffsets | None = None, rest: Array | None = None
+    ) -> "Decided":
+        """`raw` is rows × labels. NaN (no score) and −∞ are never predicted or ranked.
 
-    def decide_listed(self, raw: Matrix) -> "Ranked":
+        `rest` is each row's sum of the unscaled probabilities of the classes that `raw` leaves out.
+        """
+        return Decided(self, np.asarray(raw, np.float32), keyed, rest)
+
+    def decide_listed(self, raw: Matrix, rest: Array | None = None) -> "Ranked":
         """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
         if self.independent and raw.nnz:
             return self._rank_listed(raw)
         parts = [Ranked.empty()]
         for top in range(0, raw.shape[0], _LISTED_ROWS):
-            listed = raw[top : top + _LISTED_ROWS].tocoo()
+            rows = slice(top, top + _LISTED_ROWS)
+            listed = raw[rows].tocoo()
             labels = np.union1d(listed.col, self._above[listed.col].indices)
             labels = labels if len(labels) else np.zeros(1, np.int64)
             dense = np.full((listed.shape[0], len(labels)), -np.inf, np.float32)
             dense[listed.row, np.searchsorted(labels, listed.col)] = listed.data
-            ranked = self._among(labels).decide(dense).best(len(labels))
+            ranked = self._among(labels).decide(dense, rest=_part(rest, rows)).best(len(labels))
             parts.append(ranked._replace(labels=labels[ranked.labels]))
         return Ranked.joined(parts)
 
@@ -120,6 +130,18 @@ class Decisions:
     def exemption(self) -> Array:
         """Added to an abstaining model's margins, so that an exempt class always competes."""
         return np.where(0 if self.exempt is None else self.exempt, np.float32("inf"), np.float32(0))
+
+    @cached_property
+    def by_probability(self) -> Array:
+        """A mask of the classes that have a least probability."""
+        least = self.least_probabilities
+        return np.zeros(len(self.thresholds), bool) if least is None else least > 0
+
+    @cached_property
+    def log_least(self) -> Array:
+        """The logarithm of each class's least probability, or 0 where it has none."""
+        least = 1.0 if self.least_probabilities is None else self.least_probabilities
+        return np.asarray(np.log(np.where(self.by_probability, least, 1.0)))
 
     @cached_property
     def single(self) -> tuple[Array, Array, float]:
@@ -163,11 +185,9 @@ class Decisions:
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError` or `KeyError` where the state does not hold together."""
         calibration, thresholds = arrays["labels.calibration"], arrays["labels.thresholds"]
-        offsets, exempt, ancestors = (
-            arrays.get(f"labels.{name}") for name in ("offsets", "exempt", "ancestors")
-        )
-        count = len(calibration)
-        shapes = {each.shape for each in (thresholds, offsets, exempt) if each is not None}
+        of_classes = {name: arrays.get(f"labels.{name}") for name in _OF_CLASSES}
+        count, ancestors = len(calibration), arrays.get("labels.ancestors")
+        shapes = {each.shape for each in (thresholds, *of_classes.values()) if each is not None}
         if calibration.shape != (count, 2) or shapes - {(count,)}:
             raise ValueError("the calibration does not match the labels")
         if not (thresholds > -np.inf).all():
@@ -183,7 +203,7 @@ class Decisions:
             Key.from_arrays(str(column), arrays, f"keys.{index}.", count)
             for index, column in enumerate(document.get("keys", []))
         )
-        others = {"offsets": offsets, "ancestors": ancestors, "exempt": exempt, "keys": keys}
+        others = {"ancestors": ancestors, "keys": keys, **of_classes}
         return cls(calibration, thresholds, **others, **flags)  # type: ignore[arg-type]
 
     @cached_property
@@ -213,8 +233,9 @@ class Decisions:
             self,
             calibration=self.calibration[labels],
             thresholds=self.thresholds[labels],
-            offsets=None if self.offsets is None else self.offsets[labels],
-            exempt=None if self.exempt is None else self.exempt[labels],
+            offsets=_part(self.offsets, labels),
+            exempt=_part(self.exempt, labels),
+            least_probabilities=_part(self.least_probabilities, labels),
             ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
         )
 
@@ -241,14 +262,18 @@ class Ranked(NamedTuple):
 class Decided:
     """Some rows' outcome. Only what is asked for is computed."""
 
-    def __init__(self, decisions: Decisions, raw: Array, keyed: KeyOffsets | None) -> None:
+    def __init__(
+        self, decisions: Decisions, raw: Array, keyed: KeyOffsets | None, rest: Array | None
+    ) -> None:
         self.decisions = decisions
         self.raw = raw
         self.keyed = keyed
+        self.rest = rest
 
     def row(self, index: int) -> "Decided":
         rows = slice(index, index + 1)
-        return Decided(self.decisions, self.raw[rows], self.keyed and self.keyed.take(rows))
+        keyed = self.keyed and self.keyed.take(rows)
+        return Decided(self.decisions, self.raw[rows], keyed, _part(self.rest, rows))
 
     @cached_property
     def scores(self) -> Array:
@@ -263,14 +288,10 @@ class Decided:
     @cached_property
     def ranks(self) -> Array:
         """float64, rows × labels: in the order of the probabilities, where those round to 1 too."""
-        if not self.decisions.exclusive:
-            return self.decisions.lift(self._logits)
-        logs = self._log_probabilities
-        if not self.decisions.complete:
-            return self.decisions.lift(logs)
-        shares = logs - logs.max(axis=1, keepdims=True, initial=-LARGEST_SCORE)
-        shares -= np.log(np.exp(shares).sum(axis=1, keepdims=True).clip(min=1))
-        return self.decisions.lift(shares)
+        rule = self.decisions
+        if not rule.exclusive:
+            return rule.lift(self._logits)
+        return rule.lift(self._log_shares if rule.complete else self._log_probabilities)
 
     @cached_property
     def unlifted_scores(self) -> Array:
@@ -285,7 +306,7 @@ class Decided:
 
     @cached_property
     def margins(self) -> Array:
-        """Each raw score less its threshold."""
+        """Each raw score less its threshold, or the log of a probability over the least one."""
         rule = self.decisions
         margins: Array = self.raw - rule.finite_thresholds
         if len(rule.never):
@@ -294,6 +315,9 @@ class Decided:
         if keyed := self.keyed:
             odds = np.where(np.isinf(keyed.thresholds), NEVER, self._logits - keyed.thresholds)
             np.copyto(margins, odds, where=keyed.known)
+        if rule.least_probabilities is not None:
+            scaled = rule.by_probability & np.isfinite(self.raw)
+            np.copyto(margins, self._log_shares - rule.log_least, where=scaled)
         return margins
 
     @cached_property
@@ -381,6 +405,22 @@ class Decided:
     def _log_probabilities(self) -> Array:
         """The same as SciPy's `log_expit`, which takes several times as long."""
         return np.asarray(np.minimum(self._logits, 0) - np.log1p(np.exp(-np.abs(self._logits))))
+
+    @cached_property
+    def _log_shares(self) -> Array:
+        """The log probabilities of classes, once they are scaled to sum to 1."""
+        logs = self._log_probabilities
+        highest = logs.max(axis=1, keepdims=True, initial=-LARGEST_SCORE)
+        shares: Array = logs - highest
+        total = np.log(np.exp(shares).sum(axis=1, keepdims=True).clip(min=1))
+        if self.rest is not None:
+            total = np.logaddexp(total, np.log(self.rest)[:, None] - highest)
+        shares -= total
+        return shares
+
+
+def _part(array: Array | None, chosen: Array | slice) -> Array | None:
+    return None if array is None else array[chosen]
 
 
 def _logits(raw: Array, slopes: Array, intercepts: Array) -> Array:

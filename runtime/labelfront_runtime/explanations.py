@@ -73,6 +73,8 @@ class Explainer:
             label = int(family[decided.unlifted_scores[0, family].argmax()])
         classes = decided.class_scores[0].copy() if rule.exclusive else np.zeros(0)
         limited = rule.abstains and decided.unlifted_scores[0, label] == decided.margins[0, label]
+        if limited and rule.by_probability[label]:
+            return self._share(label)
         if len(classes) < 2 or limited:
             return self._margin(label)
         classes[label] = -np.inf
@@ -88,6 +90,14 @@ class Explainer:
         if np.isinf(threshold):
             return Explanation(NEVER, {})
         return Explanation(score.base - threshold, score.contributions)
+
+    def _share(self, label: int) -> Explanation:
+        """A scaled probability, against the likeliest other class. The rest go into the base."""
+        others = self._decided.ranks[0].copy()
+        others[label] = -np.inf
+        rival = self._class_score(int(others.argmax()))
+        parts = _combined(0, (1, self._class_score(label)), (-1, rival)).contributions
+        return Explanation(float(self._decided.margins[0, label]) - sum(parts.values()), parts)
 
     def _class_score(self, label: int) -> Explanation:
         rule, odds = self._decided.decisions, self._log_odds(label)

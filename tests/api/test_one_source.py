@@ -134,7 +134,8 @@ def test_the_page_the_artifacts_and_the_model_agree(service, tmp_path, name):
         (tmp_path / each["id"]).write_bytes(service.artifact(each["id"], "model.safetensors"))
     before, model = (load_model(tmp_path / each["id"]) for each in (job, saved))
     np.testing.assert_array_equal(model.predict_proba(rows), before.predict_proba(rows))
-    if kind in ("tags", "two", "many tags"):
+    if kind != "hierarchy":
+        assert after.held.said.equals(after.held.probability.astype(float) > stop["probability"])
         said, chances = (
             model.predict(rows)[:, label.index],
             model.predict_proba(rows)[:, label.index],
@@ -148,6 +149,21 @@ def test_a_class_previews_around_another_that_has_a_probability(service):
     for stop in Label(service, job, "a").stops[10::60]:
         saved = Label(service, moved(service, job, a={"probability": stop["probability"]}), "a")
         assert (saved.metrics["fp"], saved.metrics["fn"]) == (stop["fp"], stop["fn"])
+
+
+@pytest.mark.parametrize(("name", "least"), [("guided classes", 0.8), ("many classes", 0.5)])
+def test_every_class_is_held_to_the_probability_that_is_reported(service, tmp_path, name, least):
+    kind, spec = JOBS[name]
+    job = moved(service, train(service, kind, spec), **{"*": {"probability": least}})
+    rows = table(kind).drop(columns="y")
+    (tmp_path / "model").write_bytes(service.artifact(job["id"], "model.safetensors"))
+    model = load_model(tmp_path / "model")
+    said = model.predict(rows)
+    assert 0 < said.sum() < len(rows)
+    np.testing.assert_array_equal(said, model.predict_proba(rows) > least)
+    label = Label(service, job, "a")
+    assert label.held.said.equals(label.held.probability > least)
+    assert re.search(rf"Least probability</td>\s*<td[^>]*>{least:.3f}<", label.page)
 
 
 def test_a_member_of_two_classes_decides_as_listed_and_keeps_a_saved_threshold(service, tmp_path):

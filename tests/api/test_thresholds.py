@@ -210,7 +210,7 @@ def test_one_class_is_predicted_above_its_probability_and_the_others_share_the_r
     moved = ok(wish(service, job, kind_c={"probability": least}))
     said, _ = predicted(service, moved, classes(3, 1))
     assert (said.sum(axis=1) == 1).all()
-    assert (said.kind_c == (chances.kind_c > least)).mean() > 0.95
+    assert (said.kind_c == (chances.kind_c > least)).all()
     neither = ~said.kind_c & ~before.kind_c
     assert (said.kind_a == before.kind_a)[neither].mean() > 0.97
 
@@ -225,7 +225,7 @@ def test_a_promise_takes_no_rows_from_other_wishes(service):
     assert next(predicted(service, eager, classes(3, 1))).kind_c.sum() > 1.2 * before.kind_c.sum()
     low = ok(wish(service, job, kind_c={"probability": 0.1}, others={"probability": 0.5}))
     said, _ = predicted(service, low, classes(3, 1))
-    assert (said.kind_c == (chances.kind_c > 0.1)).mean() > 0.95
+    assert (said.kind_c == (chances.kind_c > 0.1)).all()
 
 
 def test_a_labels_convergence_is_in_the_api(service, job):

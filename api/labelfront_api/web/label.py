@@ -8,13 +8,14 @@ from fastapi import Query, Request, Response
 from fastapi.responses import RedirectResponse
 from scipy.special import expit
 
-from labelfront.decisions.preview import by_probability
 from labelfront.decisions.table import MODEL
 from labelfront.learners.in_use import InUse
 from labelfront.learners.mosvm.members import local_rows
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
+from labelfront.reports.preview import by_probability, by_scaled_probability
 from labelfront.reports.suspects import suspects
+from labelfront.selection.params import Target
 from labelfront.stages.job import StoredJob
 from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
@@ -70,10 +71,13 @@ def _decided(
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])
         values["suspects"] = suspects(file, index, slice(SUSPECTS)) if metrics else None
+        if job.table.scales_probabilities:
+            points = by_scaled_probability(job.table, file, index)
+        else:
+            points = by_probability(job.table, job.results, index)
     with suppress(Conflict), insights.training_data(service, row) as dataset:
         values["mistakes"] = insights.worst_mistakes(cells, dataset, MISTAKES)
         values["planar"] = insights.is_planar(preprocessor)
-    points = by_probability(job.table, job.results, index)
     stops = _stops(points)
     return values | {
         "curve": charts.precision_recall(cells, metrics, points if stops else None),
@@ -91,6 +95,9 @@ def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
 
 def _least_probability(job: StoredJob, index: int) -> float | None:
     """The probability at the label's threshold, or None where no such threshold decides."""
+    if job.table.scales_probabilities:
+        target: Target | None = job.table.targets[index]
+        return target.probability if target else None
     rule, threshold = job.table.rule, job.table.thresholds[index, MODEL]
     competes_always = not rule.abstains or (rule.exempt is not None and rule.exempt[index])
     if np.isinf(threshold) or (job.record.setting.exclusive and competes_always):

@@ -8,9 +8,9 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn import metrics
 
-from labelfront.decisions.preview import by_probability
 from labelfront.decisions.targets import TargetUnmet
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
+from labelfront.reports.preview import by_probability
 from labelfront.selection.params import Target
 from labelfront.splits.split import by_group
 from tests.core.decisions.decided import decide, retargeted

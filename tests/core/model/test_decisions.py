@@ -33,6 +33,12 @@ RULES = {
     "some abstain": Decisions(
         *SIGMOIDS_AND_THRESHOLDS, True, OFFSETS + 30 * (1 - EXEMPT), abstains=True, exempt=EXEMPT
     ),
+    "least probabilities": Decisions(
+        *SIGMOIDS_AND_THRESHOLDS,
+        exclusive=True,
+        abstains=True,
+        least_probabilities=np.array([0.31, 0, 0.43, 0, 0.17, 0]),
+    ),
     "some classes": Decisions(
         *SIGMOIDS_AND_THRESHOLDS, exclusive=True, abstains=True, complete=False
     ),
@@ -46,6 +52,9 @@ def plain(rule, raw):
     """One row's predicted labels and its probabilities."""
     chances = expit(raw * rule.calibration[:, 0] + rule.calibration[:, 1])
     said = np.flatnonzero(raw > rule.thresholds).tolist()
+    if (least := rule.least_probabilities) is not None:
+        passes = np.where(least > 0, chances / chances.sum() > least, raw > rule.thresholds)
+        said = np.flatnonzero(passes).tolist()
     if rule.exclusive:
         merits = np.log(chances) + (0 if rule.offsets is None else rule.offsets)
         exempt = [] if rule.exempt is None else np.flatnonzero(rule.exempt).tolist()

@@ -9,6 +9,8 @@ from labelfront.decisions.table import Table
 from labelfront.decisions.targets import implied_rows, release_opposite
 from labelfront.decisions.thresholds import with_implied
 from labelfront.learners.result import LabelResult
+from labelfront.reports.ranking import BEST_LABELS
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.confusion import curve_points
 from labelfront_runtime.arrays import Array
 
@@ -17,7 +19,10 @@ _LEAST, _MOST = logit([1e-9, 1 - 1e-9])
 
 
 def by_probability(table: Table, results: Sequence[LabelResult], label: int) -> dict[str, Array]:
-    """`curve_points` with the `probability` of each. Saving that gives exactly those figures."""
+    """`curve_points` with the `probability` of each. Saving that gives exactly those figures.
+
+    This is for a label whose probability follows from its raw score alone.
+    """
     result, calibration = results[label], table.calibration[label]
     implied = implied_rows(table, results, label)
     heldout = with_implied(result.label, result.fit.heldout, implied)
@@ -29,13 +34,37 @@ def by_probability(table: Table, results: Sequence[LabelResult], label: int) -> 
     odds[np.isin(heldout.rows, implied)] = np.inf
     odds = odds.clip(_LEAST, _MOST)
     points = curve_points(result.label.truth(heldout.rows), odds, table.held_out_positives[label])
-    # A probability must lie between a point's row and the next lower one, with room for rounding.
-    lowest, distinct = points.pop("score"), np.unique(odds)
-    below = np.append(distinct[:1] - 0.01, distinct)[np.searchsorted(distinct, lowest)]
+    lowest = points.pop("score")
+    below = _next_lower(odds, lowest, odds.min(initial=_MOST) - 0.01)
     room = _ROUNDING * (_MOST + np.abs(calibration[:, 1]).max())
     usable = (lowest - below > room) & (lowest > _LEAST) & (calibration[-1, 0] > 0)
     points["probability"] = expit((lowest + below) / 2)
     return {name: column[usable] for name, column in points.items()}
+
+
+def by_scaled_probability(table: Table, file: ValidationScores, label: int) -> dict[str, Array]:
+    """The same for a class whose probability is scaled, and so depends on every class's score."""
+    least = np.zeros(len(table)) if table.least_probabilities is None else table.least_probabilities
+    cells = file.of_labels(np.union1d(np.flatnonzero(least), label).tolist())
+    cells = cells._replace(probabilities=cells.probabilities.astype(np.float64))
+    rivals = cells.take((cells.labels != label) & (cells.probabilities > least[cells.labels]))
+    taken = np.ones(len(table.setting.split.folds))
+    np.minimum.at(taken, rivals.rows, least[rivals.labels])
+    cells = cells.take(cells.labels == label)
+    chances = np.minimum(cells.probabilities, taken[cells.rows])
+    points = curve_points(cells.truth, chances, table.held_out_positives[label])
+    # A class that is not among a row's best has at most this probability, and may not be listed.
+    floor = 1 / (BEST_LABELS + 1) if file.lists_best else 0
+    lowest = points.pop("score")
+    below = _next_lower(chances, lowest, floor).clip(min=floor)
+    points["probability"] = (lowest + below) / 2
+    return {name: column[lowest - below > _ROUNDING * lowest] for name, column in points.items()}
+
+
+def _next_lower(values: Array, cuts: Array, floor: float) -> Array:
+    """A target must lie between a point's row and the next lower one, with room for rounding."""
+    distinct = np.unique(values)
+    return np.asarray(np.append(floor, distinct)[np.searchsorted(distinct, cuts)])
 
 
 def _rivals(table: Table, results: Sequence[LabelResult], label: int) -> Array:
