@@ -35,10 +35,12 @@ def join(
     decisions: Decisions,
     blocks: Iterable[RawBlock],
     job: Mapping[str, Any],
+    earlier: ModelFile | None = None,
 ) -> None:
     """The same labels in the same order give the same file, however they are cut into pieces.
 
-    `blocks` are the training rows, which are read only if some are support vectors.
+    `blocks` are the training rows, which are read only if some are support vectors, and the
+    `earlier` model of the same features has other ones.
     """
     parts = [TensorFile(piece, mapped=True) for piece in pieces]
     with ExitStack() as stack:
@@ -50,9 +52,12 @@ def join(
                 tensors.put(f"tables.{document['tables']}.{name}", table.pop(name))
             document["tables"] += 1
         rows = np.unique(np.concatenate([np.unique(part["expansions.rows"]) for part in parts]))
-        if len(rows):
-            _add_support(tensors, rows, blocks, preprocessor)
         document["preprocessing"], arrays = preprocessor.state()
+        if earlier and np.array_equal(rows, earlier.arrays["support.rows"]):
+            kept = {n: array for n, array in earlier.arrays.items() if n.startswith("support.")}
+            arrays = arrays | kept
+        elif len(rows):
+            _add_support(tensors, rows, blocks, preprocessor)
         _finish(tensors, document, arrays | {"support.rows": rows}, decisions)
 
 

@@ -85,7 +85,7 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
         if same_scorers:
             with_decisions(path, parent.model, decisions_of(job))
         else:
-            join_model(job, path, parent.model.preprocessor, parent.rows)
+            join_model(job, path, parent.model.preprocessor, parent.rows, parent.model)
 
     test = parent.test() if parent.test else None
     notices: Sequence[Notice] = [_NO_TEST] if parent.test and not test else []

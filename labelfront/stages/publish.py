@@ -70,14 +70,18 @@ def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
 
 
 def join_model(
-    job: StoredJob, path: Path, preprocessor: Preprocessor, rows: Iterable[RawBlock]
+    job: StoredJob,
+    path: Path,
+    preprocessor: Preprocessor,
+    rows: Iterable[RawBlock],
+    earlier: ModelFile | None = None,
 ) -> None:
     """Write the model file from the gathered pieces.
 
     The training rows are read only for support vectors.
     """
     pieces = [Stored(*piece).fetch(job.scratch, path.parent) for piece in gathered(job, "piece")]
-    join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance)
+    join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance, earlier)
 
 
 def publish(

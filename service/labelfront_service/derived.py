@@ -82,7 +82,10 @@ def _training_rows(service: Service, job: Row) -> Iterator[RawBlock]:
     try:
         dataset = records.get(service, tables.datasets, job.project, job.dataset)
     except NotFound:
-        message = "The job's training data has been deleted, and the model needs support vectors."
+        message = (
+            "The job's training data has been deleted, and another member of a kernel's front "
+            "needs rows of it as support vectors. Upload the data and train again."
+        )
         raise Conflict("dataset_deleted", message) from None
     yield from datasets.open_stored(service, dataset).blocks
 

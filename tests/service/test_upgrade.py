@@ -3,7 +3,7 @@
 import hashlib
 import re
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import product
 
 import numpy as np
@@ -13,6 +13,7 @@ from labelfront.selection.params import Target
 from labelfront.stages.derive import Change
 from labelfront_service import datasets, derived, jobs, models
 from labelfront_service.context import open_service
+from labelfront_service.errors import NotFound
 from labelfront_service.records import Caller
 from labelfront_service.settings import Settings
 from tests.cluster.postgres import postgres, postgres_programs
@@ -179,10 +180,11 @@ def test_old_data_trains_a_new_job(upgraded):
 def test_a_job_whose_data_was_deleted_before_the_upgrade_takes_thresholds(tmp_path):
     old, service = Released(tmp_path, "sqlite", "0.2.0"), open_service(Settings(home=tmp_path))
     jobs.cancel(service, "default", old.interrupted)
-    for name in ("tags-guided", "many-guided", "numeric-paper"):
+    for name in ("tags-guided", "many-guided", "numeric-paper", "numeric-mosvm"):
         said, caller = old.jobs[name], Caller("default")
         for dataset in filter(None, map(said["job"]["spec"].get, ("dataset", "test_dataset"))):
-            datasets.delete(service, caller.project, dataset)
+            with suppress(NotFound):  # Two of the jobs share their data.
+                datasets.delete(service, caller.project, dataset)
         change = Change(targets={said["labels"][0]["name"]: Target(probability=0.3)})
         child = derived.create(service, caller, old.id(name), change)
         before, after = said["job"]["metrics"]["validation"], child.metrics["validation"]
