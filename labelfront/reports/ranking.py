@@ -54,7 +54,7 @@ def columns(ranked: Ranked, truth: Any, names: Any, unknown: Array | None = None
         null |= False if unknown is None else unknown
         missing = missing[~null[missing // width]]
         result |= dict(zip(TRUTHS, (named(true, null), named(missing, null)), strict=True))
-        kept |= np.isin(cells, true)
+        kept |= np.append(true, -1)[np.searchsorted(true, cells)] == cells
     return result | {
         "best_labels": lists(rows[kept], names.take(ranked.labels[kept])),
         "scores": lists(rows[kept], ranked.scores[kept]),

@@ -219,9 +219,13 @@ class Decisions:
 
     def _rank_listed(self, raw: Matrix) -> "Ranked":
         """Of independent labels, each listed score is decided as the only one of a label."""
+        raw = raw if raw.has_sorted_indices else raw.sorted_indices()
         labels, rows = raw.indices, np.repeat(np.arange(raw.shape[0]), np.diff(raw.indptr))
         cells = Decisions(self.calibration[labels], self.thresholds[labels]).decide(raw.data[None])
-        order = np.lexsort((labels, -cells.ranks[0], rows))
+        # Complex numbers sort by their real parts first, in a fifth of the time of `lexsort`.
+        keys = rows.astype(complex)
+        keys.imag = -cells.ranks[0]
+        order = np.argsort(keys, kind="stable")
         return Ranked(
             raw.indptr, labels[order], cells.scores[0, order], cells.probabilities[0, order]
         )
