@@ -33,7 +33,7 @@ class Columns:
 
     def add(self, result: LabelResult) -> None:
         label, heldout = result.label, result.fit.heldout
-        self._floors.append(result.fit.predictor.bias[0])
+        self._floors.append(result.fit.predictor.floor)
         self._constant.append(label.constant)
         self._rows["positives"].append(label.positives)
         self._rows["missing"].append(label.missing)

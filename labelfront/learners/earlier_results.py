@@ -53,6 +53,7 @@ def upgraded(document: dict[str, Any], arrays: dict[str, Array], folds: Array | 
     return document | {
         "label": label,
         "unlisted": unlisted,
+        "compressed": False,
         "signal": "no_signal" not in codes,
         "details": details,
         "notices": notices,

@@ -45,6 +45,7 @@ class LabelResult:
             "format_version": FORMAT_VERSION,
             "label": (label.name, label.rows, label.unlabelled),
             "unlisted": (heldout.unlisted_negatives, heldout.unlisted_positives),
+            "compressed": predictor.compressed,
             "signal": fit.signal,
             "calibration": fit.calibration,
             "details": dict(fit.details),
@@ -129,7 +130,7 @@ def _predictor(document: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
     if document.get("kernel"):
         expansion = Expansion(Kernel(**document["kernel"]), arrays["rows"], arrays["coefficients"])
     trees = Trees.from_arrays(arrays) if "trees.value" in arrays else None
-    return Predictor(arrays["bias"], weights, expansion, trees)
+    return Predictor(arrays["bias"], weights, expansion, trees, document["compressed"])
 
 
 @lru_cache(8)

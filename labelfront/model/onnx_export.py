@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from labelfront.model.onnx_decisions import decide
 from labelfront.model.onnx_graph import Graph
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
-from labelfront_runtime.scorer import Expansions, Scorer
+from labelfront_runtime.scorer import FLOOR, KNEE, ORIGIN, RISE, SLOPE, Expansions, Scorer
 from labelfront_runtime.views.base import dense
 
 OPSET, IR_VERSION = 17, 8
@@ -82,7 +82,18 @@ def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
     if scorer.opposite is not None:
         negated = graph.op("Neg", graph.columns(total, [1 - scorer.opposite]))
         total = graph.replaced(total, width, [(np.array([scorer.opposite]), negated)])
+    if scorer.compressed is not None:
+        labels = np.flatnonzero(scorer.compressed)
+        curved = _compress(graph, graph.columns(total, labels))
+        total = graph.replaced(total, width, [(labels, curved)])
     return graph.double(graph.single(total))
+
+
+def _compress(graph: Graph, scores: str) -> str:
+    above = graph.op("Sub", scores, FLOOR)
+    seen = graph.op("Max", above, 0.0)
+    rise = graph.op("Div", graph.op("Mul", seen, RISE), graph.op("Add", seen, KNEE))
+    return graph.op("Add", rise, graph.op("Add", graph.op("Mul", above, SLOPE), ORIGIN))
 
 
 def _expansion(graph: Graph, rows: str, part: Expansions) -> str:

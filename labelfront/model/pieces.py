@@ -22,7 +22,14 @@ DENSE = -1  # the length of a voter that has a weight for every feature
 SPARSE_BELOW = 0.25
 
 _LABEL = np.dtype(
-    [("bias", "f8"), ("voters", "i4"), ("kernel", "i4"), ("terms", "i4"), ("nodes", "i4")]
+    [
+        ("bias", "f8"),
+        ("voters", "i4"),
+        ("kernel", "i4"),
+        ("terms", "i4"),
+        ("nodes", "i4"),
+        ("compressed", "u1"),
+    ]
 )
 _VOTER = np.dtype([("bias", "f8"), ("length", "i4"), ("step", "f4"), ("bytes", "i1")])
 
@@ -43,7 +50,7 @@ class _Piece:
         self._names: list[str] = []
         self._opposite: str | None = None
         self._kernels: dict[Kernel, int] = {}
-        self._labels: list[tuple[float, int, int, int, int]] = []
+        self._labels: list[tuple[float, int, int, int, int, bool]] = []
         self._voters: list[tuple[float, int, float, int]] = []
         tensors.append("dense", np.zeros((0, features), np.float32))
         tensors.append("sparse.features", np.zeros(0, np.int32))
@@ -70,7 +77,8 @@ class _Piece:
             self._tensors.append("expansions.coefficients", expansion.coefficients)
         if predictor.trees:
             self._add_trees(predictor.trees)
-        self._labels.append((bias, voters, kernel, terms, len(predictor.trees or ())))
+        nodes = len(predictor.trees or ())
+        self._labels.append((bias, voters, kernel, terms, nodes, predictor.compressed))
 
     def _add_trees(self, trees: Trees) -> None:
         for name, array in trees.arrays().items():

@@ -22,7 +22,7 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_runtime.views.trees import Trees
 
 _COPIED = (
-    *("labels.bias", "labels.voters", "labels.terms", "voters.bias"),
+    *("labels.bias", "labels.voters", "labels.terms", "labels.compressed", "voters.bias"),
     *("expansions.rows", "expansions.coefficients"),
     *("labels.nodes", *Trees.none().arrays()),
 )

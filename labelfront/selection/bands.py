@@ -19,13 +19,13 @@ from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
-_CLEAR = -0.9  # no threshold is lower: a rare label gives most rows about -1
+_CLEAR = -0.6  # No threshold is lower, since a rare label gives most rows about -1.
 _POOLED_POSITIVES = 100  # held out: a band with fewer takes its threshold together with the next
-_PRIOR = (5.0, 0.0)  # slope and intercept, for want of held-out rows
+_PRIOR = (8.0, 0.0)  # slope and intercept, for want of held-out rows
 _PRIOR_WEIGHT, _SMOOTHNESS = 0.02, 2.0
 _LEAST_SLOPE = 0.5
-# No sigmoid fits both a label's likely rows and the great many at -1. If those counted in full,
-# they would make it too steep to rank the likely ones.
+# The unlisted rows are taken to score -1, though their positives mostly score more. If they counted
+# in full, they would make the sigmoid too flat.
 _UNLISTED_WEIGHT = 0.05
 _LOG_EDGES = np.log(EDGES)
 
@@ -187,31 +187,21 @@ def _calibrate(pooled: list[Pooled], most: int) -> tuple[Array, Array]:
     Labels with more than `most` positives count as having that many.
     """
     rows, count = joined(pooled), len(EDGES)
-    sizes = rows.sizes.clip(max=np.log(most))
+    bands = [band for band in pooled if band.labels]
+    negatives, positives = np.reshape([band.unlisted.sum(axis=0) for band in bands], (-1, 2)).T
+    unlisted = np.maximum(negatives + positives, 1)
+    scores, y = np.append(rows.scores, [-1] * len(bands)), np.append(rows.y, positives / unlisted)
+    weights = np.append(np.ones(len(rows.y)), _UNLISTED_WEIGHT * unlisted)
+    sizes = np.append(rows.sizes, np.log([band.learned / band.labels for band in bands]))
+    sizes = sizes.clip(max=np.log(most))
     nearness = np.stack([np.interp(sizes, _LOG_EDGES, unit) for unit in np.eye(count)], axis=1)
-    terms = np.hstack([nearness * rows.scores[:, None], nearness])
+    terms = np.hstack([nearness * scores[:, None], nearness])
     steps = np.kron(np.eye(2), np.diff(np.eye(count), axis=0))
     penalty = _SMOOTHNESS * steps.T @ steps + _PRIOR_WEIGHT * np.eye(2 * count)
-    fitted = _logistic(terms, rows.y, np.ones(len(terms)), np.repeat(_PRIOR, count), penalty)
+    fitted = _logistic(terms, y, weights, np.repeat(_PRIOR, count), penalty)
     every = np.log(np.arange(EDGES[-1] + 1).clip(1, most))
     slopes, intercepts = (np.interp(every, _LOG_EDGES, part) for part in np.split(fitted, 2))
-    scale, shift = _for_the_tail(pooled, terms @ fitted, rows.y, intercepts - slopes)
-    return np.maximum(scale * slopes, _LEAST_SLOPE), scale * intercepts + shift
-
-
-def _for_the_tail(pooled: list[Pooled], log_odds: Array, y: Array, floors: Array) -> Array:
-    """One scale and shift of all log odds, which heed the unlisted rows too and change no rank.
-
-    Those rows score about -1, where `floors` has the log odds by a label's positives.
-    """
-    bands = [band for band in pooled if band.labels]
-    unlisted = np.reshape([band.unlisted.sum(axis=0) for band in bands], (-1, 2))
-    counts, sizes = unlisted.sum(axis=1), [band.learned // band.labels for band in bands]
-    log_odds = np.append(log_odds, floors[np.array(sizes, int).clip(max=EDGES[-1])])
-    y = np.append(y, unlisted[:, 1] / np.maximum(counts, 1))
-    weights = np.append(np.ones(len(y) - len(bands)), _UNLISTED_WEIGHT * counts)
-    terms = np.c_[log_odds, np.ones(len(y))]
-    return _logistic(terms, y, weights, np.array([1.0, 0.0]), np.eye(2))
+    return np.maximum(slopes, _LEAST_SLOPE), intercepts
 
 
 def _logistic(terms: Array, y: Array, weights: Array, prior: Array, penalty: Array) -> Array:

@@ -14,7 +14,7 @@ from scipy.special import expit, log_expit
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import NEVER, Decided
-from labelfront_runtime.scorer import Expansions, Scorer
+from labelfront_runtime.scorer import Expansions, Scorer, compress
 from labelfront_runtime.views.base import Contributor, dense
 from labelfront_runtime.views.preprocessor import Preprocessor
 
@@ -132,7 +132,12 @@ class Explainer:
                 source = self._source(feature)
                 contributions[source] = contributions.get(source, 0.0) + amount
             base += added_base
-        return Explanation(base, {key: value for key, value in contributions.items() if key})
+        whole = Explanation(base, {key: value for key, value in contributions.items() if key})
+        if self._scorer.compressed is None or not self._scorer.compressed[label]:
+            return whole
+        move = sum(whole.contributions.values())
+        start, end = compress(np.array([base, base + move]))
+        return _combined(start, (float(_chord(start, end, move, 1.0)), whole))
 
     def _linear(self, label: int) -> tuple[float, Array]:
         """The voter that is this row's median, or the mean of the middle two."""

@@ -71,9 +71,9 @@ class ModelFile:
         kernels = _KERNELS.validate_python(document["kernels"])
         expansions = list(_expansions(arrays, kernels, _support(arrays, features)))
         forest = _forest(arrays, len(self.labels), features)
-        return Scorer(
-            arrays["labels.bias"], arrays["labels.voters"], tables, expansions, opposite, forest
-        )
+        compressed = arrays["labels.compressed"] > 0
+        parts = tables, expansions, opposite, forest, compressed if compressed.any() else None
+        return Scorer(arrays["labels.bias"], arrays["labels.voters"], *parts)
 
 
 def _version(metadata: Mapping[str, str]) -> int:
@@ -92,7 +92,8 @@ def _upgraded(
     document: dict[str, Any], arrays: dict[str, Array], version: int
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """Formats 1 and 2 have each label's threshold within its bias, and format 1 has one table."""
-    arrays = arrays | {"labels.thresholds": np.zeros(len(document["labels"]), np.float32)}
+    zeros = np.zeros(len(document["labels"]), np.float32)
+    arrays = arrays | {"labels.thresholds": zeros, "labels.compressed": zeros.astype(np.uint8)}
     if version == 1:
         document = document | {"tables": 1, "decisions": {}}
         arrays["tables.0.voters"] = np.arange(len(arrays["voters.bias"]))
@@ -102,7 +103,8 @@ def _upgraded(
 
 def _check_counts(arrays: Mapping[str, Array], labels: int) -> None:
     voters, terms, kernel = (arrays[f"labels.{name}"] for name in ("voters", "terms", "kernel"))
-    expected = {f"labels.{name}": (labels,) for name in ("bias", "voters", "terms", "kernel")}
+    per_label = "bias", "voters", "terms", "kernel", "compressed"
+    expected = {f"labels.{name}": (labels,) for name in per_label}
     expected |= {
         "labels.calibration": (labels, 2),
         "voters.bias": (voters.sum(),),

@@ -12,6 +12,18 @@ from labelfront_runtime.views.trees import Forest
 from labelfront_runtime.weights import Table
 
 TILE = 1024  # the side of one piece of the kernel matrix
+_CACHED_CELLS = 2**15  # Several passes over so many scores stay in the processor's cache.
+# The constants of `compress`, with which -1 and 0 stay where they are.
+FLOOR, KNEE, RISE, SLOPE, ORIGIN = -1.01, 0.1, 0.82, 0.33, -1.078
+
+
+def compress(scores: Array) -> Array:
+    """A rare label scores most rows about -1, and its odds grow fastest just above that. This
+    increasing curve is steep there and flat later, so that one sigmoid fits all of its rows."""
+    above = scores - np.float32(FLOOR)
+    seen = np.maximum(above, np.float32(0))
+    rise = np.float32(RISE) * seen / (seen + np.float32(KNEE))
+    return np.asarray(rise + np.float32(SLOPE) * above + np.float32(ORIGIN))
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,10 @@ class Expansions:
 
 @dataclass(frozen=True)
 class Scorer:
-    """raw score = the median over the label's voters, or its bias, + its expansion + its trees"""
+    """raw score = the median over the label's voters, or its bias, + its expansion + its trees
+
+    The sum of a `compressed` label then goes through `compress`.
+    """
 
     bias: Array  # per label
     voters: Array  # how many each label has; they are numbered label after label
@@ -45,6 +60,7 @@ class Scorer:
     expansions: Sequence[Expansions]
     opposite: int | None = None  # of two classes, the one that scores minus the other's
     forest: Forest | None = None
+    compressed: Array | None = None  # bool per label
 
     def scores(self, rows: Matrix) -> Array:
         """float32, rows × labels."""
@@ -64,7 +80,12 @@ class Scorer:
         if self.opposite is not None:
             total[:, self.opposite] = -total[:, 1 - self.opposite]
         np.clip(total, -LARGEST_SCORE, LARGEST_SCORE, out=total)
-        return np.asarray(total, np.float32)
+        raw = np.asarray(total, np.float32)
+        if self.compressed is not None:
+            step = 1 + _CACHED_CELLS // raw.shape[1]
+            for rows in np.split(raw, range(step, len(raw), step)):
+                np.copyto(rows, compress(rows), where=self.compressed)
+        return raw
 
     @cached_property
     def fixed(self) -> Array:

@@ -40,7 +40,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 class GuidedLearner(Learner):
     params: GuidedParams
     budget: Budget = UNLIMITED
-    version = "guided-6"
+    version = "guided-7"
     thorough = False
 
     @property

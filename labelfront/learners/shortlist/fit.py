@@ -14,10 +14,12 @@ from labelfront.learners.shortlist.solver import SparseWeights, rounds_for, solv
 from labelfront.selection.bands import EDGES, Bands, of_label
 from labelfront.selection.calibration import calibrate
 from labelfront_runtime.arrays import Array, Matrix, csr
+from labelfront_runtime.scorer import compress
 from labelfront_runtime.weights import rounded
 
 LEAST_LOG_ODDS = -6.0  # Rows are listed down to a probability of a quarter of a percent.
 _SURPRISE = -0.8  # A held-out negative above this score is worth learning from.
+_compress = compiled()(compress)
 
 
 def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
@@ -40,7 +42,8 @@ def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
         holding = corpus.posting_starts[features + 1] - corpus.posting_starts[features]
         kept = holding <= len(corpus.labelled) / 2
         features, weights = features[kept], weights[kept]
-    predictor = Predictor(np.array([bias]), _voter(features, rounded(weights, 8), data.features))
+    voter = _voter(features, rounded(weights, 8), data.features)
+    predictor = Predictor(np.array([bias]), voter, compressed=True)
     details = {"views": _shares(data, plan, blends[min(len(label.positives), EDGES[-1]), -1])}
     return LabelFit(predictor, HeldOutScores(*listed), thresholds, True, calibration, details)
 
@@ -130,12 +133,12 @@ def _train(
 @compiled()
 def blended_scores(by_direction: Array, coefficients: Array) -> Array:
     """Each row under its own blend. A row in which no direction sees anything stays at -1."""
-    return np.asarray(((by_direction + np.float32(1)) * coefficients).sum(axis=1) - np.float32(1))
+    return _compress(((by_direction + np.float32(1)) * coefficients).sum(axis=1) - np.float32(1))
 
 
 @compiled()
 def _blended(models: list[SparseWeights], coefficients: Array) -> tuple[Array, Array, float]:
-    """The ascending features, the weights and the bias that score as `blended_scores` does."""
+    """The ascending features, the weights and the bias of the blend, before it is compressed."""
     features, weights, bias = np.zeros(0, np.int32), np.zeros(0, np.float32), -1.0
     for d, model in enumerate(models):
         if coefficients[d]:

@@ -13,6 +13,7 @@ from labelfront.selection.bands import EDGES, Evidence, Pooled, joined, runs_of
 from labelfront.selection.objective import Goal
 from labelfront.selection.params import MetricParams
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.scorer import compress
 
 _LEAST_SEEN = 5  # A direction that sees something in fewer positives has no part in a blend.
 _SAMPLE_LABELS = (12, 1500)  # the fewest and the most from a band
@@ -58,7 +59,7 @@ def pool(data: TrainingData, band: int) -> Pooled:
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
         full = len(rows) == most_listed(len(learned))
-        end = np.array([(scores @ plan.listing).min() if full else FLOOR])
+        end = compress(np.array([(scores @ plan.listing).min() if full else FLOOR]))
         pooled.append(Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
     return joined(pooled)
 
