@@ -25,7 +25,7 @@ from labelfront_runtime.arrays import Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.views.preprocessor import Preprocessor
 
-VERSION = 4  # changes whenever the same data and spec would give other folds or features
+VERSION = 5  # changes whenever the same data and spec would give other folds or features
 
 
 def preparation_name(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
+from labelfront.views.beginnings import beginning_counts_more
 from labelfront.views.extremes import unchanged, winsorise
 from labelfront.views.levels import fit_levels
 from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
@@ -13,10 +14,12 @@ from labelfront.views.scaling import Strings, scaled, unscaled
 from labelfront.views.summary import Summary, term_columns
 from labelfront.views.vocabulary import fit_terms
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.numbers import NumberMap
 from labelfront_runtime.views.preprocessor import Preprocessor
+from labelfront_runtime.views.terms import TermMap
 
 
 class Linear(View):
@@ -56,7 +59,7 @@ def fit_linear(
         fit_terms(name, kind, summary.terms[name], summary.rows)
         for name, kind in term_columns(schema, without).items()
     ]
-    terms = [(part, shares) for part, shares in terms if len(shares)]
+    terms = [(_stressed(part, sample, labelled), shares) for part, shares in terms if len(shares)]
     categories = [s for _, s in levels] + [s for part, s in terms if part.kind == "category"]
     strings = _strings(categories, [shares for part, shares in terms if part.kind == "text"])
     scaling = (scaled if scale else unscaled)(winsorised.moments, strings)
@@ -75,6 +78,13 @@ def fit_linear(
             "no_features", "There is nothing to learn from: no feature varies among the rows."
         )
     return preprocessor
+
+
+def _stressed(part: TermMap, sample: RawBlock, labelled: Array) -> TermMap:
+    if part.kind != "text" or sample.labels is None:
+        return part
+    texts = sample.strings[part.column]
+    return replace(part, stressed=beginning_counts_more(texts, sample.labels, labelled))
 
 
 def _strings(categories: list[Array], texts: list[Array]) -> Strings:

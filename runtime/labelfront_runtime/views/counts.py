@@ -1,7 +1,7 @@
 """How often each term occurs in each row of a column, before any vocabulary is known."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.tokens import code_points, hash_words, mix, tokenize
 
 Kind = Literal["category", "text"]
+FIRST_TOKENS, FIRST_WEIGHT = 15, 4  # a text's beginning, and what it counts for where stressed
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Counts:
     rows: Array
     indices: Array
     counts: Array
+    early: Array  # int8: how many of those are among the row's first tokens
+
+    def stressed(self) -> "Counts":
+        """The counts in which the beginning of each text counts for more."""
+        return replace(self, counts=self.counts + (FIRST_WEIGHT - 1) * self.early)
 
     def matrix(self, features: Array, width: int) -> Matrix:
         """Canonical CSR of the counts, given each term's feature, or -1 where it has none."""
@@ -81,7 +87,7 @@ def count_terms(kind: Kind, values: Any) -> Counts:
         return pieces[0]
     if not pieces:
         hashes, none = np.zeros(0, np.uint64), np.zeros(0, np.int32)
-        return Counts(Terms(hashes, hashes, _strings([])), len(values), none, none, none)
+        return Counts(Terms(hashes, hashes, _strings([])), len(values), none, none, none, none)
     terms, indices = Terms.union([piece.terms for piece in pieces])
     starts = np.cumsum([0, *(len(piece.terms.hashes) for piece in pieces)])
     return Counts(
@@ -90,6 +96,7 @@ def count_terms(kind: Kind, values: Any) -> Counts:
         np.concatenate([piece.rows for piece in pieces]),
         np.concatenate([indices[at:][p.indices] for at, p in zip(starts, pieces, strict=False)]),
         np.concatenate([piece.counts for piece in pieces]),
+        np.concatenate([piece.early for piece in pieces]),
     )
 
 
@@ -148,23 +155,28 @@ def _count_categories(values: Any) -> Counts:
     hashes, origins, indices = distinct(hash_terms("category", coded.dictionary))
     terms = Terms(hashes, np.zeros_like(hashes), coded.dictionary.take(origins))
     rows = np.arange(len(values), dtype=np.int32)
-    return Counts(terms, len(values), rows, indices[coded.indices.to_numpy()], np.ones_like(rows))
+    cells = rows, indices[coded.indices.to_numpy()], np.ones_like(rows)
+    return Counts(terms, len(values), *cells, np.zeros(len(rows), np.int8))
 
 
 def _count_pieces(values: Any) -> Iterator[Counts]:
     last_hash, last_row = np.zeros(1, np.uint64), np.full(1, -1, np.int32)
+    seen = 0  # tokens of the last row, in earlier pieces
     for text, starts, stops, rows, words in tokenize(values.to_pylist()):
         if not len(words):
             continue
         paired = np.concatenate([last_row, rows[:-1]]) == rows
         before = np.concatenate([last_hash, words[:-1]])[paired]
-        last_hash, last_row = words[-1:], rows[-1:]
+        positions = np.arange(len(rows)) - np.searchsorted(rows, rows) + seen * (rows == last_row)
+        last_hash, last_row, seen = words[-1:], rows[-1:], positions[-1] + 1
         hashes, origins, indices = distinct(np.concatenate([words, mix(before) + words[paired]]))
         spelled = origins[origins < len(words)]
         spans = zip(starts[spelled].tolist(), stops[spelled].tolist(), strict=True)
         firsts = np.concatenate([np.zeros_like(words), before])[origins]
         terms = Terms(hashes, firsts, _strings([text[start:stop] for start, stop in spans]))
         keys = np.concatenate([rows, rows[paired]]).astype(np.int64) << 32 | indices
+        first_keys = keys[np.concatenate([positions, positions[paired]]) < FIRST_TOKENS]
         keys, counts = np.unique(keys, return_counts=True)
+        early = np.bincount(np.searchsorted(keys, first_keys), minlength=len(keys))
         parts = (part.astype(np.int32) for part in (keys >> 32, keys, counts))
-        yield Counts(terms, len(values), *parts)
+        yield Counts(terms, len(values), *parts, early.astype(np.int8))

@@ -98,6 +98,8 @@ class Preprocessor:
         if counts is None:
             texts = (part.column for part in self.terms if part.kind == "text")
             counts = {column: count_terms("text", block.strings[column]) for column in texts}
+        stressed = {p.column: counts[p.column].stressed() for p in self.terms if p.stressed}
+        counts = {**counts, **stressed}
         as_trained = block.numbers.shape[1] == self.schema.number_count
         numbers, levels = (self.numbers, self.levels) if as_trained else self._for_input
         parts = [part.sparse(block.numbers) for part in levels]
@@ -167,7 +169,10 @@ class Preprocessor:
             "levels": [
                 {"column": p.column, "part": p.part, "factor": p.factor} for p in self.levels
             ],
-            "terms": [{"column": p.column, "kind": p.kind, "factor": p.factor} for p in self.terms],
+            "terms": [
+                {"column": p.column, "kind": p.kind, "factor": p.factor, "stressed": p.stressed}
+                for p in self.terms
+            ],
             "maps": maps,
             "views": list(self.views),
             "unit_numbers": self.unit_numbers,
@@ -262,4 +267,5 @@ def _term_map(
     buffers = [None, pa.py_buffer(starts), pa.py_buffer(text)]
     terms = pa.Array.from_buffers(pa.large_string(), len(weights), buffers)
     terms.validate(full=True)
-    return TermMap(entry["column"], entry["kind"], terms, weights, float(entry["factor"]))
+    scaling = float(entry["factor"]), bool(entry.get("stressed"))
+    return TermMap(entry["column"], entry["kind"], terms, weights, *scaling)

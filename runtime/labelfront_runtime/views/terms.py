@@ -34,6 +34,7 @@ class TermMap:
     terms: Any  # a PyArrow array of large strings
     weights: Array  # per term: the inverse document frequency, or 1
     factor: float = 1.0
+    stressed: bool = False  # whether the beginning of a text counts for more, in every view
 
     def sparse(self, counts: Counts) -> Matrix:
         matrix = counts.matrix(self.features_of(counts), len(self.terms))

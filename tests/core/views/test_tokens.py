@@ -60,10 +60,11 @@ def test_tokens_are_those_of_the_regular_expressions(texts):
 def test_counts_do_not_depend_on_where_texts_are_cut(piece, monkeypatch):
     monkeypatch.setattr(tokens, "PIECE_CHARACTERS", piece)
     texts = ["to be or not to be, that is to be " * 3, None, "", "be", "or not"]
-    counts = count_terms("text", pa.array(texts))
+    counts = count_terms("text", pa.array(texts)).stressed()
     for row, text in enumerate(texts):
         words = plain_tokens(text)
         expected = Counter([*words, *map(" ".join, pairwise(words))])
+        expected.update(3 * [*words[:15], *map(" ".join, pairwise(words[:15]))])
         hashes = hash_terms("text", pa.array(list(expected), pa.large_string()))
         found = Counter()
         for place, count in zip(

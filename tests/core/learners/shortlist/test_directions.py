@@ -67,6 +67,15 @@ def test_a_row_scores_alike_alone_and_among_others(jobs):
     np.testing.assert_allclose(alone, model.predict_proba(rows), atol=1e-5)
 
 
+def test_a_rare_label_is_explained_in_full(jobs):
+    rows = subjects(4, 2)[["body"]]
+    answer = jobs[None][2].answer(rows, top_k=5, scores="predicted", explain=1000)
+    entries = answer["explanations"], answer["base_values"], answer["scores"]
+    for why, bases, scores in zip(*entries, strict=True):
+        sums = [bases[name] + sum(part["contribution"] for part in why[name]) for name in why]
+        np.testing.assert_allclose(sums, scores, atol=1e-3)
+
+
 def test_on_dense_clusters_it_is_near_the_nearest_centroid(tmp_path):
     rng = np.random.default_rng(0)
     centres, classes = rng.normal(size=(LABELS, 256)), rng.integers(LABELS, size=3000)

@@ -71,6 +71,13 @@ def test_probabilities_compare_between_rare_and_common_labels(job):
         )
 
 
+def test_far_off_rows_are_as_unlikely_as_said(job):
+    rare = Y.sum(axis=0) < 20
+    chances, truth = job[2].predict_proba(X_NEW)[:, rare], Y_NEW.toarray()[:, rare]
+    far = chances < 0.01
+    assert 0.5 < chances[far].sum() / truth[far].sum() < 2
+
+
 def test_a_rare_label_takes_a_few_hundred_bytes(job):
     rare = [result for result in job[0] if len(result.label.positives) < 4]
     assert np.mean([len(result.to_bytes()) for result in rare]) < 1000
