@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -64,6 +65,18 @@ def turns(pool, projects):
     return order
 
 
+def kept_between_stages(pool, starved):
+    """Whether a job that holds a worker is refused the one that another job has just used."""
+    with pool.borrower("") as large, patch("labelfront_workers.pool.KEPT_SECONDS", 600):
+        loans = [pool.lend(large, 1, 0)]
+        with pool.borrower("", starved=starved) as small:
+            pool.take_back(small, pool.lend(small, 1, 0), broken=False)
+        loans.append(pool.lend(large, 1, 0))
+        for loan in filter(None, loans):
+            pool.take_back(large, loan, broken=False)
+    return loans[1] is None
+
+
 def observe():
     with embedded_ray(2):
         from labelfront_workers.executor import RayExecutor
@@ -74,6 +87,7 @@ def observe():
         while pool.ready_workers < 2:
             time.sleep(0.1)
         seen["turns"] = turns(pool, ["ours", "ours", "ours", "theirs"])
+        seen["kept"] = [kept_between_stages(pool, starved) for starved in (False, True)]
         seen["side by side"] = [side_by_side(executor, MIB), side_by_side(executor, 2**50, 0.5)]
         seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
         worker = psutil.Process(executor.run(Task("Littering", litter)))
@@ -131,3 +145,7 @@ def test_a_full_spill_disk_is_named(seen):
 
 if __name__ == "__main__":
     observe()
+
+
+def test_a_job_that_had_to_take_a_worker_finds_it_free_for_its_next_stage(seen):
+    assert seen["kept"] == [False, True]

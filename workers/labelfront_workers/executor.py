@@ -49,6 +49,7 @@ class RayExecutor(Executor):
         self._stop = stop
         self._project = project
         self._number = next(_numbers)
+        self._starved = False
 
     @property
     def workers(self) -> int:
@@ -75,13 +76,14 @@ class RayExecutor(Executor):
 
     def _results(self, tasks: Iterable[Task[Any]], *, hold: bool) -> Generator[tuple[int, Any]]:
         """However this ends, the workers are free by then."""
-        with self._pool.borrower(self._project) as borrower:
+        with self._pool.borrower(self._project, starved=self._starved) as borrower:
             run = _Run(self._pool, borrower, iter(tasks), job=self._number, hold=hold)
             try:
                 while not run.finished:
                     yield from run.next_results(self._stop)
             finally:
                 run.call_off()
+                self._starved = borrower.starved
         if run.given_up:
             raise TasksFailed(run.given_up, MAX_ATTEMPTS)
 

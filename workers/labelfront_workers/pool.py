@@ -23,6 +23,7 @@ TICK_SECONDS = 0.1
 NODES_SECONDS = 1.0
 GRACE_SECONDS = 0.75  # an interrupted worker that has not stopped by then is killed
 STARVED_SECONDS = 5.0  # a job without any worker then takes one from a job that has several
+KEPT_SECONDS = 1.0  # between its stages, that worker is kept from jobs that have others
 FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
 IDLE_SECONDS = 60.0  # on a shared cluster, an idle worker then gives its CPU back
 MAX_DEMAND = 64  # CPUs asked of the autoscaler beyond those at hand
@@ -62,6 +63,7 @@ class Borrower:
     held: int = 0  # workers in those loans
     backlog: int = 0  # how many more it could keep busy
     asking: bool = False
+    starved: bool = False  # Its job has had to take a worker from another.
     served_at: float = field(default_factory=time.monotonic)
     inbox: SimpleQueue[Any] = field(default_factory=SimpleQueue)  # None: it is worth asking again
 
@@ -83,6 +85,7 @@ class Pool:
         self._lock = threading.Lock()
         self._rank, self._runners = 0, 1
         self._within_share_at = time.monotonic()
+        self._kept_until = 0.0
         self._slots: set[_Slot] = set()
         self._free: dict[_Slot, None] = {}  # warm and not lent
         self._reserved: Counter[str | None] = Counter()  # bytes, by node
@@ -111,8 +114,8 @@ class Pool:
             thread.join(1)
 
     @contextmanager
-    def borrower(self, project: str) -> Iterator[Borrower]:
-        borrower = Borrower(project)
+    def borrower(self, project: str, *, starved: bool = False) -> Iterator[Borrower]:
+        borrower = Borrower(project, starved=starved)
         with self._lock:
             self._borrowers.append(borrower)
         try:
@@ -127,6 +130,8 @@ class Pool:
         with self._lock:
             borrower.asking = True
             if not self._free or self._next_in_turn() is not borrower:
+                return None
+            if borrower.held and len(self._free) == 1 and time.monotonic() < self._kept_until:
                 return None
             # A wide task waits for the job's own workers to come free, but never for another job's.
             fair = max(1, self.ready_workers // len(self._borrowers))
@@ -145,6 +150,7 @@ class Pool:
                 del self._free[slot]
                 slot.holds_data = True
             self._reserved[first.node] += int(memory)
+            self._kept_until = 0.0
             borrower.loans[loan] = None
             borrower.held += width
             borrower.served_at = time.monotonic()
@@ -164,6 +170,8 @@ class Pool:
             borrower.held -= len(loan.slots)
             if not borrower.loans:
                 borrower.served_at = time.monotonic()
+                if borrower.starved:
+                    self._kept_until = borrower.served_at + KEPT_SECONDS
             self._reserved[loan.slots[0].node] -= int(loan.memory)
             for slot in loan.slots:
                 slot.idle_since = time.monotonic()
@@ -270,11 +278,13 @@ class Pool:
         if held.total() <= max(self.share, 1):
             self._within_share_at = now
         # When each job here last had a worker, and when other runners last had their due.
-        waits = [other.served_at for other in self._borrowers if other.asking and not other.held]
+        waiting = [other for other in self._borrowers if other.asking and not other.held]
         settled = self.ready_workers == len(self._slots) >= self.share
-        since = min([self._within_share_at, *(waits if settled else [])])
+        since = min([self._within_share_at, *(other.served_at for other in waiting if settled)])
         if now - since > STARVED_SECONDS and not stopping and (giver := self._richest(held)):
             self.interrupt(next(reversed(giver.loans)))
+            for other in waiting:
+                other.starved = True
 
     def _richest(self, held: Counter[str]) -> Borrower | None:
         """Who gives a worker up: a job that has several, or a project whose rival has none."""
