@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from labelfront.collector import rare_collections
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -36,7 +38,7 @@ def _compile_in_turn(kernel: Any, compile_or_load: Callable[[Any], Any], signatu
     from numba.core.compiler_lock import global_compiler_lock
 
     # The threads' lock comes first, since a kernel that is compiling its callees holds it already.
-    with global_compiler_lock, ExitStack() as stack:
+    with global_compiler_lock, rare_collections(), ExitStack() as stack:
         with suppress(ImportError, OSError):  # the lock only saves work, and some systems have none
             import fcntl
 

@@ -11,6 +11,7 @@ from contextlib import ExitStack
 
 import uvicorn
 
+from labelfront.collector import rare_collections
 from labelfront_api.access import is_loopback
 from labelfront_api.processes.fork_server import fork_server
 from labelfront_runtime.errors import InputError
@@ -60,10 +61,12 @@ def run_api(
             stack.enter_context(supervised_runner(settings))
         fork_server.start()
         stack.callback(fork_server.stop)
-        from labelfront_api.app import create_app  # slow, so the others start first
+        with rare_collections():
+            from labelfront_api.app import create_app  # slow, so the others start first
 
+            app = create_app(service)
         config = uvicorn.Config(
-            app := create_app(service),
+            app,
             log_config=None,
             access_log=False,
             timeout_graceful_shutdown=3,

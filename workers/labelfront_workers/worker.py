@@ -5,14 +5,13 @@ own. No number of shards can then wait for a CPU that a trainer holds.
 """
 
 import fcntl
-import gc
 import os
 import shutil
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -21,6 +20,7 @@ import ray
 import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are limited too)
 from threadpoolctl import threadpool_limits
 
+from labelfront.collector import rare_collections
 from labelfront.stages.tasks import TaskContext
 from labelfront_workers.connection import restore_home
 from labelfront_workers.heap import Heap
@@ -60,9 +60,9 @@ class _Helper:
 class Worker:
     def __init__(self, orphan_seconds: float) -> None:
         threadpool_limits(1)  # a product's rounding depends on the number of threads
-        # Until it is warm, a worker mostly imports. Frequent collections would add a sixth to that.
-        self._gc_thresholds = gc.get_threshold()
-        gc.set_threshold(50_000)
+        # Until it is warm, a worker mostly imports, also while Ray unpickles the first call.
+        self._until_warm = ExitStack()
+        self._until_warm.enter_context(rare_collections())
         restore_home()
         _use_private_temporary_folder()
         self._heap, self._job = Heap(), 0
@@ -94,7 +94,7 @@ class Worker:
     def warm_up(self, call: Callable[[], None]) -> str:
         """Returns the worker's node."""
         call()
-        gc.set_threshold(*self._gc_thresholds)
+        self._until_warm.close()
         return str(ray.get_runtime_context().get_node_id())
 
     def watch(self) -> None:

@@ -14,6 +14,8 @@ import tempfile
 from pathlib import Path
 from typing import NoReturn
 
+from labelfront.collector import rare_collections
+
 # One thread each: a child is one CPU's worth, and a product's rounding depends on the threads.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -66,10 +68,11 @@ fork_server = ForkServer()
 
 
 def _serve(scratch: Path) -> NoReturn:
-    import labelfront_api.app  # noqa: F401
-    from labelfront_api.processes import child
+    with rare_collections():
+        import labelfront_api.app  # noqa: F401
+        from labelfront_api.processes import child
 
-    child.preload()
+        child.preload()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # no zombies
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # it outlives the API, to tidy up
     requests = socket.socket(fileno=sys.stdin.fileno())

@@ -26,7 +26,7 @@ _FORMULA_ERRORS = (
 )
 MISSING_NUMBER += (*_FORMULA_ERRORS.split(), *(f"Err:{code}" for code in range(501, 541)))
 SPACE = " \t\r\n\0\xa0\u2007\u202f\u200b\u3000\ufeff"
-_NULL = pa.scalar(None, pa.string())
+_NULL = pa.nulls(1, pa.string())[0]  # `pa.scalar` would import pandas, which takes 0.3 s.
 # Normalising is slow, and changes no text that lacks these.
 _UNSETTLED = {"NFC": r"[^\x00-\x9f\xa1-\x{2ff}\x{2010}-\x{20cf}]", "NFKC": r"[^\x00-\x7f]"}
 TRUE_FALSE = {"true": 1, "false": 0}

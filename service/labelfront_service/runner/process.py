@@ -7,6 +7,7 @@ import socket
 import sys
 import threading
 
+from labelfront.collector import rare_collections
 from labelfront_service.context import open_service
 from labelfront_service.outages import outlasting
 from labelfront_service.settings import Settings
@@ -22,7 +23,8 @@ def run_runner(settings: Settings, stop: threading.Event) -> None:
     with joined_ray(address) if address else embedded_ray(settings.workers):
         for number in (signal.SIGINT, signal.SIGTERM):  # now, since Ray replaces the handlers
             signal.signal(number, lambda *_: stop.set())
-        from labelfront_service.runner.loop import Runner  # imports Ray, which is now set up
+        with rare_collections():
+            from labelfront_service.runner.loop import Runner  # imports Ray, which is now set up
 
         Runner(service, name).run(stop)
 
