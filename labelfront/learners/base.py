@@ -50,14 +50,17 @@ class TrainingData:
     def rows(self) -> int:
         return int(self.starts[-1])
 
-    def pieces(self, rows: Array, features: Array | None = None) -> Iterator[Matrix]:
-        """Some rows, or some features of them, a block at a time. Both must ascend."""
+    def by_block(self, rows: Array) -> Iterator[tuple[Matrix, Array]]:
+        """Each block that has some of these ascending rows, and their indices in it."""
         cuts = np.searchsorted(rows, self.starts)
         for index in np.flatnonzero(np.diff(cuts)).tolist():
-            block, block_rows = self.blocks[index], rows[cuts[index] : cuts[index + 1]]
-            if len(block_rows) < block.shape[0]:
-                block = block[block_rows - self.starts[index]]
-            yield block if features is None else select(block, features)
+            yield self.blocks[index], rows[cuts[index] : cuts[index + 1]] - self.starts[index]
+
+    def pieces(self, rows: Array, features: Array | None = None) -> Iterator[Matrix]:
+        """Some rows, or some features of them, a block at a time. Both must ascend."""
+        for block, block_rows in self.by_block(rows):
+            piece = block[block_rows] if len(block_rows) < block.shape[0] else block
+            yield piece if features is None else select(piece, features)
 
     def take(self, rows: Array, features: Array | None = None) -> Matrix:
         """A copy of their `pieces`, in one."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from labelfront.cancel import checkpoint
+from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront_runtime.arrays import Array, Matrix
 
@@ -29,17 +30,31 @@ class Batch(NamedTuple):
 
 
 def count_values(data: TrainingData) -> dict[str, Array]:
-    """For `Learner.share`: the values that each feature has stored, by which batches are sized."""
+    """For `Learner.share`: in how many rows each feature is not 0."""
+    if "value_counts" in data.shared:
+        return {"value_counts": data.shared["value_counts"]}
     counts = np.zeros(data.features, np.int64)
     for index in range(len(data.blocks)):
-        counts += np.bincount(data.blocks[index].indices, minlength=data.features)
+        block = data.blocks[index]
+        if data.sparse:
+            counts += np.bincount(block.indices, minlength=data.features)
+        else:
+            counts += np.count_nonzero(block, axis=0)
     return {"value_counts": counts}
 
 
+def discreet(data: TrainingData, features: Array) -> Array:
+    """Marks the features that a label with one positive may have weights for. On a feature that
+    most rows have, its weight would give that row's value away."""
+    return np.asarray(
+        2 * count_values(data)["value_counts"][features] <= data.rows - len(data.unlabelled)
+    )
+
+
 def values_in(data: TrainingData, features: Array) -> int:
-    if len(features) == data.features or "value_counts" not in data.shared:
+    if len(features) == data.features or not data.sparse:
         return data.stored * len(features) // data.features
-    return int(data.shared["value_counts"][features].sum())
+    return int(count_values(data)["value_counts"][features].sum())
 
 
 class Batches:
@@ -51,6 +66,8 @@ class Batches:
         self._data = data
         self._features = np.arange(data.features) if features is None else features
         self.features = len(self._features)
+        self._indices = np.full(data.features, -1, np.int32)
+        self._indices[self._features] = np.arange(self.features)
         count = -(-values_in(data, self._features) // BATCH_VALUES)
         self._rows = _deal(y, data.starts, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
         self._only = self._gather(self._rows[0]) if len(self._rows) == 1 else None
@@ -61,7 +78,13 @@ class Batches:
             yield self._gather(rows) if self._only is None else self._only
 
     def _gather(self, rows: Array) -> Batch:
-        pieces = map(_cells, self._data.pieces(rows, self._features))
+        if self._data.sparse and self.features < self._data.features:
+            pieces = (
+                _select(block.indptr, block.indices, block.data, block_rows, self._indices)
+                for block, block_rows in self._data.by_block(rows)
+            )
+        else:
+            pieces = (_cells(piece) for piece in self._data.pieces(rows, self._features))
         lengths, columns, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
         indptr = np.zeros(len(rows) + 1, np.uint64)
         np.cumsum(lengths, dtype=np.uint64, out=indptr[1:])
@@ -75,6 +98,26 @@ def _cells(block: Matrix) -> tuple[Array, Array, Array]:
         columns = np.tile(np.arange(width, dtype=np.int32), count)
         return np.full(count, width), columns, block.ravel()
     return np.diff(block.indptr), block.indices, block.data
+
+
+@compiled()
+def _select(
+    indptr: Array, columns: Array, values: Array, rows: Array, indices: Array
+) -> tuple[Array, Array, Array]:
+    """The `_cells` of some rows, in the columns that have one of the new `indices`."""
+    lengths, at, room = np.empty(len(rows), np.int64), np.uint64(0), len(values) + 1
+    kept_columns, kept_values = (
+        np.empty(room, np.int32),
+        np.empty(room, np.float32),
+    )
+    for i, row in enumerate(rows):
+        start = at
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            index = indices[np.uint32(columns[k])]
+            kept_columns[at], kept_values[at] = index, values[k]
+            at += np.uint64(index >= 0)
+        lengths[i] = at - start
+    return lengths, kept_columns[:at], kept_values[:at]
 
 
 def _deal(y: Array, starts: Array, count: int, rng: np.random.Generator) -> list[Array]:

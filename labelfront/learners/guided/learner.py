@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Learner, Shards, TrainingData
-from labelfront.learners.guided.batches import count_values
+from labelfront.learners.base import (
+    HeldOutScores,
+    Label,
+    LabelFit,
+    Learner,
+    Predictor,
+    Shards,
+    TrainingData,
+)
+from labelfront.learners.guided.batches import count_values, discreet
 from labelfront.learners.guided.blend import Blender
 from labelfront.learners.guided.budget import UNLIMITED, Budget
 from labelfront.learners.guided.directions import DIRECTIONS
@@ -28,6 +36,7 @@ from labelfront.selection.bands import EDGES, Pooled
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.fitting import lacking
+from labelfront.views.recipes import Boosting, Family
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.trees import lightgbm_loads
 from labelfront_runtime.arrays import Array
@@ -73,7 +82,7 @@ class GuidedLearner(Learner):
         return counted * candidates * _SECONDS_PER_COUNT + fitting
 
     def share(self, data: TrainingData) -> dict[str, Array]:
-        shared = count_values(data) if data.sparse and data.layout.views != ("linear",) else {}
+        shared = count_values(data)
         if self.budget.all_rows:
             corpus = Corpus.of(data)
             shared |= corpus._asdict() | Plan.of(data, corpus)._asdict()
@@ -98,6 +107,10 @@ class GuidedLearner(Learner):
         families = families_of(data, self.thorough)
         if len(label.positives) < self.budget.trees:
             families = [each for each in families if each.view != "trees"] or families
+        if len(label.positives) == 1 and not (families := _discreet(data, families)):
+            never = Predictor(np.array([-1.0]), np.zeros((1, data.features), np.float32))
+            heldout = HeldOutScores.of(np.where(data.split.folds < 0, np.nan, -1), label.y)
+            return LabelFit(never, heldout, np.zeros(data.split.cv_folds.fits), signal=False)
         fitted = fit_families(data, label, families, shards)
         scores = np.hstack([part.scores for part in fitted]) if fitted[1:] else fitted[0].scores
         blender = Blender.of(data, label.y, goal_of(self.params, data.split), shards)
@@ -118,6 +131,13 @@ class GuidedLearner(Learner):
 
     def _population(self, directions: int) -> int:
         return self.params.population or default_population(directions)
+
+
+def _discreet(data: TrainingData, families: Sequence[Family]) -> list[Family]:
+    """The linear families, on the features that give no single row away."""
+    linear = (each for each in families if not isinstance(each.recipes, Boosting))
+    cut = (each._replace(features=each.features[discreet(data, each.features)]) for each in linear)
+    return [each for each in cut if len(each.features)]
 
 
 def _shares(fitted: Sequence[Fitted], coefficients: Array) -> dict[str, float]:

@@ -71,7 +71,7 @@ def trial_of(
     matrix, layout = preprocessor.transform(block), Layout.of(preprocessor)
     shape = preprocessor.features, preprocessor.sparse, matrix.size
     data = TrainingData([matrix], np.array([0, rows]), *shape, split, 0, survey.seed, views=layout)
-    return Trial(replace(data, shared=count_values(data) if data.sparse else {}), tried)
+    return Trial(replace(data, shared=count_values(data)), tried)
 
 
 def _labels(matrix: Any) -> list[Label]:

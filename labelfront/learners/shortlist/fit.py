@@ -7,6 +7,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.guided.batches import discreet
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.directions import LINEAR, Plan, unsolved, validate
 from labelfront.learners.shortlist.search import Scratch, scratch_for
@@ -38,9 +39,8 @@ def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
         label.missing,
         label.seed(data.seed),
     )
-    if len(label.positives) == 1:  # Its weights on dense features would be that row's values.
-        holding = corpus.posting_starts[features + 1] - corpus.posting_starts[features]
-        kept = holding <= len(corpus.labelled) / 2
+    if len(label.positives) == 1:
+        kept = discreet(data, features)
         features, weights = features[kept], weights[kept]
     voter = _voter(features, rounded(weights, 8), data.features)
     predictor = Predictor(np.array([bias]), voter, compressed=True)

@@ -10,10 +10,13 @@ from scipy import sparse
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from labelfront import load_model
 from labelfront.cancel import Cancelled, stopped_by
+from labelfront.dataset.matrices import from_arrays
 from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.guided import batches
 from labelfront.learners.guided.families import families_of, fit_families
+from tests.core.jobs import run_job
 from tests.core.learners.guided.problems import (
     cross,
     fit_guided,
@@ -166,3 +169,12 @@ def test_a_solver_stops_when_its_job_is_cancelled(view):
     stop.set()
     with stopped_by(stop), pytest.raises(Cancelled):
         fit_families(data, Label.of("label", y), families_of(data, False), LocalShards(data))
+
+
+def test_a_label_with_one_positive_keeps_nothing_of_that_row(tmp_path):
+    rows = np.random.default_rng(0).normal(size=(300, 40))
+    Y = np.c_[rows[:, 0] > 0, np.arange(300) == 7]
+    run_job(tmp_path, from_arrays(rows, Y))
+    scores = load_model(tmp_path).decision_function(rows)
+    assert np.ptp(scores[:, 0]) > 0
+    assert (scores[:, 1] == -1).all()
