@@ -131,16 +131,16 @@ def _keep_largest(counts: Matrix, values: Array, most: int) -> None:
     counts.eliminate_zeros()
 
 
-def word_grams(words: Any, known: Array) -> Matrix:
+def word_grams(words: Any, known: Array, *, longest: bool = False) -> Matrix:
     """How often each word holds each of the n-grams with these ascending hashes."""
-    rows, indices = _known_grams(words, known)
+    rows, indices = _known_grams(words, known, longest)
     return count_matrix(rows, indices, np.ones(len(rows), np.int8), (len(words), len(known)))
 
 
-def _known_grams(words: Any, known: Array) -> tuple[Array, Array]:
+def _known_grams(words: Any, known: Array, longest: bool = False) -> tuple[Array, Array]:
     """Each occurrence's word, and its place in `known`."""
     owners, indices = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)]
-    for found, hashes in ngrams(words):
+    for found, hashes in ngrams(words, longest=longest):
         at = indices_in(known, hashes)
         owners.append(found[at >= 0].astype(np.int32))
         indices.append(at[at >= 0].astype(np.int32))
