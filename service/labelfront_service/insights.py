@@ -29,6 +29,7 @@ from labelfront_service.errors import Conflict, FileMissing, NotFound
 
 SHOWN_CELLS = 8
 SHOWN_CHARACTERS = 400
+_NAME_FEATURES = ("The label's name, in the text", "The label's name, in the text's beginning")
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,18 @@ def strongest(
     voters = result.fit.predictor.weights
     if voters is None:
         return [[], []]
-    weights = _with_characters(voters.mean(axis=0), preprocessor)
+    mean = voters.mean(axis=0)
+    linear = _with_characters(mean, preprocessor)
+    # Of the features of all labels' names, a label weighs only its own two.
+    by_name = mean[preprocessor.spans.get("names", slice(0))].reshape(2, -1).sum(axis=1)
+    weights = np.append(linear, by_name)
+
+    def name(index: int) -> str:
+        at = index - len(linear)
+        return preprocessor.feature_name(index) if at < 0 else _NAME_FEATURES[at]
+
     return [
-        [(preprocessor.feature_name(i), float(weights[i])) for i in _largest(side, count)]
+        [(name(i), float(weights[i])) for i in _largest(side, count)]
         for side in (weights, -weights)
     ]
 
