@@ -31,13 +31,19 @@ class MostBalanced(BaseModel, extra="forbid", frozen=True):
     most_balanced: int = Field(ge=1, strict=True)
 
 
+class Vocabulary(BaseModel, extra="forbid", frozen=True):
+    """All labels, and also those that have a name in the label file and no training row."""
+
+    vocabulary: bool = Field(strict=True)
+
+
 class JobSpec(BaseModel, extra="forbid", frozen=True):
     dataset: Name | Annotated[list[Name], Field(min_length=1, max_length=MAX_DATASETS)] = Field(
         description="The id of the training data, or several with the same feature columns."
     )
     test_dataset: Name | None = Field(None, description="Scored after training, and only then.")
     name: Name | None = None
-    labels: Annotated[list[str], Field(min_length=1)] | MostBalanced | None = Field(
+    labels: Annotated[list[str], Field(min_length=1)] | MostBalanced | Vocabulary | None = Field(
         None, description="All of the dataset's labels when null."
     )
     method: Method = "vmf-eda"
@@ -51,6 +57,10 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
     @property
     def datasets(self) -> list[str]:
         return [self.dataset] if isinstance(self.dataset, str) else self.dataset
+
+    @property
+    def by_name(self) -> bool:
+        return isinstance(self.labels, Vocabulary) and self.labels.vocabulary
 
     @property
     def encoder(self) -> str | None:

@@ -40,6 +40,7 @@ class Dataset(BaseModel):
     label_counts: dict[str, int] = Field({}, description="Each label's positive rows.")
     label_parents: dict[str, list[str]] = {}
     label_titles: dict[str, str] = Field({}, description="The labels' names in a vocabulary.")
+    labels_unused: int = Field(0, description="Named labels of the vocabulary that no row has.")
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     columns: list[Column] = Field([], description="How each column was understood.")
     warnings: list[Notice] = []
@@ -54,6 +55,7 @@ class Dataset(BaseModel):
             fields |= info | {"label_counts": counts, "format": info["reading"]["format"]}
             fields["exclusive"] = info["reading"].get("exclusive", False)
             fields["label_titles"] = info["reading"].get("label_titles", {})
+            fields["labels_unused"] = len(info.get("unused_labels", ()))
         return cls.model_validate(fields)
 
 

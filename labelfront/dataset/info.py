@@ -10,6 +10,14 @@ from labelfront_runtime.schema import Column, Schema
 FORMAT_VERSION = 3
 
 
+class UnusedLabel(BaseModel, frozen=True):
+    """A label that has a name in the vocabulary, and that no row has."""
+
+    title: str = ""
+    synonyms: list[str] = []
+    parents: list[str] = []
+
+
 class DatasetInfo(BaseModel, frozen=True):
     """All that is known of a stored dataset without reading its blocks."""
 
@@ -21,6 +29,8 @@ class DatasetInfo(BaseModel, frozen=True):
     label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
     unseen_positives: int = Field(0, description="True labels that the training data lacks.")
     label_parents: dict[str, list[str]] = {}
+    unused_labels: dict[str, UnusedLabel] = Field({}, description="They are not in `labels`.")
+    by_name: bool = Field(False, description="Labels with no positive are suggested by name.")
     columns: list[Column]
     warnings: list[Notice] = []
     block_rows: list[int]

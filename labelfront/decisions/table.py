@@ -100,7 +100,9 @@ class Table:
 
     @property
     def constant(self) -> Array:
-        return np.asarray((self.positives == 0) | (self.negatives == 0))
+        """A label that is suggested by its name has no positives either, but it has a slope."""
+        one_class = (self.positives == 0) | (self.negatives == 0)
+        return np.asarray(one_class & (self.sigmoids[:, MODEL, 0] == 0))
 
     @cached_property
     def calibration(self) -> Array:

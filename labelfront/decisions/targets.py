@@ -119,7 +119,7 @@ def _give(
 
 
 def _obstacle(table: Table, label: int) -> str | None:
-    if not (table.positives[label] and table.negatives[label]):
+    if table.constant[label]:
         return "all its training rows are of one class"
     if not table.held_out[label]:
         return "it has no held-out scores"

@@ -84,6 +84,7 @@ class Label:
     # row costs no label anything. `y` has them as 0.
     unlabelled: int = 0
     column: int = field(default=0, compare=False)  # among the dataset's labels, while it trains
+    by_name: bool = False  # It has no positives, and is suggested by its name.
 
     @classmethod
     def of(cls, name: str, y: Array) -> Self:
@@ -120,8 +121,8 @@ class Label:
 
     @property
     def constant(self) -> bool:
-        """Whether the label lacks positives, or negatives."""
-        return not (len(self.positives) and self.negatives)
+        """Whether the label lacks positives or negatives, and has nothing else to go by."""
+        return not (self.by_name or (len(self.positives) and self.negatives))
 
     @property
     def log_odds(self) -> float:

@@ -51,6 +51,8 @@ class LabelResult:
             "details": dict(fit.details),
             "notices": [notice.model_dump() for notice in fit.notices],
         }
+        if label.by_name:
+            document["by_name"] = True
         arrays = {
             "positives": label.positives.astype(np.uint32),
             "missing": label.missing.astype(np.uint32),
@@ -99,7 +101,8 @@ class LabelResult:
             {name[4:]: array for name, array in arrays.items() if name.startswith("fit.")},
             [Notice(**notice) for notice in document["notices"]],
         )
-        return cls(Label(name, rows, positives, missing, unlabelled), fit)
+        label = Label(name, rows, positives, missing, unlabelled, by_name="by_name" in document)
+        return cls(label, fit)
 
 
 def _packed(rows: Array, count: int) -> Array:

@@ -19,7 +19,7 @@ from labelfront.readers.detect import detect_format
 from labelfront.readers.files import File, LocalFile, Part
 from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
-from labelfront.readers.labels.hierarchy import with_vocabulary
+from labelfront.readers.labels.hierarchy import unused_labels, with_vocabulary
 from labelfront.readers.labels.items import merged
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.registry import FORMATS
@@ -196,8 +196,7 @@ class Reading:
         classless = converted.counts.totals["classless"]
         info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT, classless)
         warnings = list(context.notices.values())
-        info = info.model_copy(
-            update={"label_parents": info.reading.label_parents, "warnings": warnings}
-        )
+        update = {"label_parents": schema.label_parents, "warnings": warnings}
+        info = info.model_copy(update=update | {"unused_labels": unused_labels(schema, context)})
         write_info(info, out)
         return info

@@ -19,7 +19,8 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import counted, listed, past_limit, shown
-from labelfront_runtime.schema import Schema
+from labelfront_runtime.names import check_names
+from labelfront_runtime.schema import InferredFormat, Schema
 from labelfront_runtime.values.words import Spellings
 
 MAX_UNKNOWN_VALUES = 10**8
@@ -60,13 +61,17 @@ class Part:
         return every_row and bool(schema.options.get("exclusive", by_name))
 
 
-def unite(parts: Sequence[Part]) -> DatasetInfo:
-    """What the union will be, without its blocks. Raises where the parts do not fit together."""
+def unite(parts: Sequence[Part], *, by_name: bool = False) -> DatasetInfo:
+    """What the union will be, without its blocks. Raises where the parts do not fit together.
+
+    With `by_name`, it also has the unused labels of their vocabularies.
+    """
     _check_label_columns(parts)
-    schema = _with_all_labels(_common_features(parts), parts)
+    vocabularies = [_unused_as_labels(part.info) for part in parts if by_name]
+    schema = _with_all_labels(_common_features(parts), parts, vocabularies)
     counts, missing = np.zeros((2, len(schema.labels)), np.int64)
     notices = []
-    for part, unknown in zip(parts, unknown_labels(parts, schema), strict=True):
+    for part, unknown in zip(parts, unknown_labels(parts, schema, by_name), strict=True):
         info, named, absent = part.info, part.named, np.flatnonzero(unknown)
         positions = label_indices(info.labels, schema)[named]
         np.add.at(counts, positions, np.array(info.label_counts)[named])
@@ -74,6 +79,8 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
         missing[absent] += info.rows
         notices += [
             each.model_copy(update={"message": f"{part.title}: {each.message}"})
+            if parts[1:]
+            else each
             for each in info.warnings
         ]
         if len(absent):
@@ -91,6 +98,7 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
         label_counts=counts.tolist(),
         label_missing=missing.tolist(),
         label_parents=schema.label_parents,
+        by_name=by_name,
         columns=schema.file_columns,
         warnings=notices,
         block_rows=[],
@@ -99,12 +107,30 @@ def unite(parts: Sequence[Part]) -> DatasetInfo:
     )
 
 
-def unknown_labels(parts: Sequence[Part], union: Schema) -> Array:
+def _unused_as_labels(info: DatasetInfo) -> Schema:
+    """The schema of one more part, which has the unused labels too and no rows."""
+    unused, schema = info.unused_labels, info.reading
+    check_names(list(unused), "label")
+    labels = [*schema.labels, *unused]
+    # A list of zeros and ones has no entry for them, and nor has it for any implied label.
+    implied = schema.found.implied_labels + len(unused) if schema.found.tag_vector else 0
+    return Schema(
+        format=schema.format,
+        labels=labels if implied else [*unused, *schema.labels],
+        label_parents={name: each.parents for name, each in unused.items() if each.parents},
+        label_titles={name: each.title for name, each in unused.items() if each.title},
+        label_synonyms={name: each.synonyms for name, each in unused.items() if each.synonyms},
+        found=InferredFormat(implied_labels=implied or schema.found.implied_labels),
+    )
+
+
+def unknown_labels(parts: Sequence[Part], union: Schema, by_name: bool = False) -> Array:
     """Parts × the union's labels: those that are unknown in all of a part's rows.
 
     A part that names a label has its parents too, as if it had been read with the hierarchy.
     Files that were sorted by class, and so differ in their mix of classes, deny each other's:
-    otherwise no row would tell the classes of one from those of the other.
+    otherwise no row would tell the classes of one from those of the other. With `by_name`, a label
+    that no part names is negative in all.
     """
     named, mix = np.zeros((2, len(parts), len(union.labels)), np.float32)
     for index, part in enumerate(parts):
@@ -112,6 +138,8 @@ def unknown_labels(parts: Sequence[Part], union: Schema) -> Array:
         named[index, positions[part.named]] = 1
         mix[index, positions] = np.array(counts) / max(sum(counts), 1)
     named = closure(union, ())(sparse.csr_array(named)).toarray()
+    if by_name:
+        named[:, ~named.any(axis=0)] = 1
     if not union.exclusive:
         return np.asarray(named == 0)
     alike = np.array([np.minimum(each, mix).sum(axis=1) >= _ALIKE for each in mix])
@@ -192,9 +220,9 @@ def _shape(schema: Schema) -> str:
     return "named columns" if schema.width is None else counted(schema.width, "numbered feature")
 
 
-def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
+def _with_all_labels(first: Schema, parts: Sequence[Part], further: list[Schema]) -> Schema:
     """Further rows are read as the first part was, so the labels are in the order of its reader."""
-    schemas = [part.info.reading for part in parts]
+    schemas = [part.info.reading for part in parts] + further
     labels: list[str] = []
     stated: set[str] = set()
     parents: dict[str, list[str]] = {}
@@ -221,7 +249,11 @@ def _with_all_labels(first: Schema, parts: Sequence[Part]) -> Schema:
     if first.format == "libsvm":  # its reader takes the codes in the labels' order
         numbers = {name: code for code, name in codes.items()}
         codes = {numbers.get(name, name): name for name in labels}
-    found = {"classes": classes, "implied_labels": len(labels) - len(stated)}
+    unseen = {
+        name: above for name, above in first.found.unseen_parents.items() if name not in stated
+    }
+    implied = len(labels) - len(stated)
+    found = {"classes": classes, "implied_labels": implied, "unseen_parents": unseen}
     update = {"labels": labels, "label_parents": parents, "label_codes": codes}
     for field in ("label_titles", "label_synonyms"):
         update[field] = {k: v for each in schemas[::-1] for k, v in getattr(each, field).items()}

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +35,7 @@ class LabelCounts:
     negatives: Array
     views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # shares, by label
     titles: Mapping[str, str] = field(default_factory=dict)
+    by_name: Array | bool = False  # for each label, whether its name alone suggests it
 
     @property
     def mean_views(self) -> dict[str, float]:
@@ -42,9 +43,9 @@ class LabelCounts:
         names = dict.fromkeys(view for label in shares for view in label)
         return {v: round(sum(each.get(v, 0) for each in shares) / len(shares), 4) for v in names}
 
-    @property
+    @cached_property
     def constant(self) -> Array:
-        return np.asarray((self.positives == 0) | (self.negatives == 0))
+        return np.where(self.by_name, False, (self.positives == 0) | (self.negatives == 0))
 
     @property
     def per_row(self) -> float:
@@ -71,14 +72,17 @@ def read_labels(
 ) -> tuple[LabelCounts, Array, Array]:
     """From `labels.csv`: the labels, and for each how many of how many held-out rows got it."""
     counts = [f"validation_{name}" for name in Confusion._fields]
-    columns = dict.fromkeys(["positives", "negatives", *counts], pa.int64())
+    columns = dict.fromkeys(["positives", "negatives", "constant", *counts], pa.int64())
     table = csv.read_csv(
         pa.BufferReader(content),
         parse_options=csv.ParseOptions(newlines_in_values=True),
         convert_options=csv.ConvertOptions(column_types=columns, include_columns=list(columns)),
     )
-    positives, negatives, tp, fp, fn, tn = (each.fill_null(0).to_numpy() for each in table.columns)
-    return LabelCounts(names, positives, negatives, titles=titles), tp + fp, tp + fp + fn + tn
+    values = (each.fill_null(0).to_numpy() for each in table.columns)
+    positives, negatives, constant, tp, fp, fn, tn = values
+    by_name = (positives == 0) & (constant == 0)
+    labels = LabelCounts(names, positives, negatives, titles=titles, by_name=by_name)
+    return labels, tp + fp, tp + fp + fn + tn
 
 
 class LabelResults:
@@ -118,7 +122,7 @@ class LabelTable:
         positives, negatives = int(self.labels.positives[index]), int(self.labels.negatives[index])
         counts = {"positives": positives, "negatives": negatives}
         metrics = {rows: results.metrics(index) for rows, results in self.results.items()}
-        constant = not (positives and negatives)
+        constant = bool(self.labels.constant[index])
         return {"name": self.labels.names[index], **counts, "constant": constant, **metrics}
 
     def summaries(self) -> Iterator[str]:

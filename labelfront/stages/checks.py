@@ -4,9 +4,13 @@ import numpy as np
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.choose import takes_shortlists
-from labelfront.spec import JobSpec, MostBalanced
+from labelfront.learners.guided.budget import SHORTLIST_BYTES
+from labelfront.learners.guided.params import ViewParams
+from labelfront.readers.options import Limits
+from labelfront.spec import JobSpec, MostBalanced, Vocabulary
+from labelfront.views.settings import MOST_NAME_PAIRS
 from labelfront_runtime.errors import InputError, LimitError
-from labelfront_runtime.messages import counted, listed, nearest, shown
+from labelfront_runtime.messages import counted, listed, nearest, past_limit, shown
 from labelfront_runtime.views.preprocessor import ignoring
 
 MAX_CELLS = 2**34
@@ -27,6 +31,8 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
         raise InputError("no_features", "The dataset has no feature column to learn from.")
     if spec.encoder and not set(info.reading.names("text")) - {column}:
         raise InputError("no_text", "An encoder needs a column of text, and the dataset has none.")
+    if spec.by_name:
+        _check_by_name(info, spec, column)
     names = _label_names(info, spec.labels)
     _check_cells(info, spec, len(names))
     return names
@@ -48,8 +54,32 @@ def _check_cells(info: DatasetInfo, spec: JobSpec, labels: int) -> None:
         )
 
 
-def _label_names(info: DatasetInfo, asked: list[str] | MostBalanced | None) -> list[str]:
-    if asked is None:
+def _check_by_name(info: DatasetInfo, spec: JobSpec, split_column: str | None) -> None:
+    """`info` has the vocabulary's unused labels among its labels."""
+    labels, asked = len(info.labels), "A label with no training row is found by its name"
+    if not info.reading.label_titles and all(info.label_counts):
+        message = f"{asked}, and the dataset has no names. Post it with a `label_file` of them."
+        raise InputError("no_vocabulary", message)
+    if not set(info.reading.names("text")) - {split_column}:
+        raise InputError("no_text", f"{asked} in a column of text, and the dataset has none.")
+    if not isinstance(spec.params, ViewParams):
+        raise InputError(
+            "names_unsupported",
+            f"{asked}, which MO-SVM and the paper's search do not use. Choose the default method "
+            "or `auto`.",
+        )
+    Limits().check("labels", labels, f"With its vocabulary, the dataset has {labels:,} labels")
+    if labels * info.rows > MOST_NAME_PAIRS:
+        what = f"The vocabulary's {labels:,} labels are too many for {info.rows:,} rows"
+        raise past_limit(what, "rows × names", MOST_NAME_PAIRS)
+    if info.stored_bytes > SHORTLIST_BYTES:
+        raise past_limit("The dataset is too large for names", "stored bytes", SHORTLIST_BYTES)
+
+
+def _label_names(
+    info: DatasetInfo, asked: list[str] | MostBalanced | Vocabulary | None
+) -> list[str]:
+    if asked is None or isinstance(asked, Vocabulary):
         return list(info.labels)
     if isinstance(asked, MostBalanced):
         if asked.most_balanced > len(info.labels):

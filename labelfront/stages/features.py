@@ -147,7 +147,9 @@ def _fit(
     linear = fit_linear(schema, summary, labelled, numbers, scale=settings.scale, without=without)
     if settings.shortlists:
         linear = as_tf_idf(linear, summary)
-    survey = Survey(settings, summary, linear, len(schema.labels), seed)
+    survey = Survey(
+        settings, summary, linear, len(schema.labels), seed, by_name=dataset.info.by_name
+    )
     if encoder:
         pieces = list(encoders.pieces(dataset.info.block_rows))
         some = pieces[:: 1 + len(pieces) // _SAMPLED_PIECES]

@@ -60,7 +60,8 @@ class StoredJob:
     @cached_property
     def counts(self) -> LabelCounts:
         table, views, titles = self.table, self._remarks["views"], self.record.titles
-        return LabelCounts(table.names.tolist(), table.positives, table.negatives, views, titles)
+        names, by_name = table.names.tolist(), (table.positives == 0) & ~table.constant
+        return LabelCounts(names, table.positives, table.negatives, views, titles, by_name)
 
     def label_notices(self) -> dict[Notice, list[str]]:
         """The names of the labels that each of the learner's and the table's warnings concerns."""

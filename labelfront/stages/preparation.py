@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -86,6 +86,8 @@ class Preparation:
     def label(self, name: str, *, shortlists: bool = False) -> Label:
         labels, unlabelled = self.labels
         label = Label.in_column(name, labels, self.label_indices[name], len(unlabelled))
+        if self.info.by_name and not len(label.positives):
+            label = replace(label, by_name=True)
         return label if shortlists else label.listing(unlabelled)
 
     def block(self, index: int) -> Matrix:

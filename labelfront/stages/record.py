@@ -11,6 +11,7 @@ from labelfront.learners.result import LabelResult
 from labelfront.reports.predictions import group_column
 from labelfront.reports.recipe import ReproductionScript, Upload
 from labelfront.reports.report import Subject
+from labelfront.spec import Vocabulary
 from labelfront.stages.grid import Grid
 from labelfront.stages.load import evidence_of
 from labelfront.stages.run import Run
@@ -40,8 +41,9 @@ class Record:
         provenance = spec.model_dump(mode="json", include={"method", "params", "split", "seed"})
         provenance |= {"learner_version": run.learner_version, "dataset_sha256": run.dataset_sha256}
         recipe = ReproductionScript()
+        every = Vocabulary(vocabulary=True) if info.by_name else None
         recipe.train(
-            spec.model_copy(update={"labels": None}) if labels == info.labels else spec,
+            spec.model_copy(update={"labels": every}) if labels == info.labels else spec,
             run.uploads or [Upload(None, run.dataset_sha256)],
             run.test_upload,
         )

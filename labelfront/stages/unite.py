@@ -19,7 +19,7 @@ def store_union(
 ) -> DatasetInfo:
     """`union` is what `unite` gave. Each part's folder has its rows with the union's features."""
     schema, tasks, first = executor.put(union.reading), [], 0
-    unknown = unknown_labels([part for part, _ in parts], union.reading)
+    unknown = unknown_labels([part for part, _ in parts], union.reading, union.by_name)
     for (part, folder), absent in zip(parts, unknown, strict=True):
         blocks, marks = range(len(part.info.block_rows)), (part.named, absent)
         for start in blocks[::_BLOCKS_PER_TASK]:
@@ -30,7 +30,7 @@ def store_union(
     written, *others = executor.map(tasks)
     for later in others:
         written.merge(later)
-    kept = {"label_parents": union.label_parents, "warnings": union.warnings}
+    kept = {name: getattr(union, name) for name in ("label_parents", "warnings", "by_name")}
     info = written.describe(union.reading).model_copy(update=kept)
     write_info(info, out)
     return info

@@ -33,6 +33,7 @@ class Survey:
     seed: int
     encoder: Encoder | None = None
     vectors: Mapping[str, Array] = field(default_factory=dict)  # of some rows, by text column
+    by_name: bool = False  # whether some labels have only their names to go by
 
     @property
     def rows(self) -> int:

@@ -19,7 +19,8 @@ def fit_views(survey: Survey) -> Fitted:
         tried = [name for name in VIEWS if survey.rows >= FEW_ROWS and view(name).suits(survey)]
     else:
         tried = [name for name in VIEWS if name in named]
-    tried = [*(tried or ["linear"]), *(["encoder"] if survey.settings.encoder else [])]
+    needed = {"names": survey.by_name, "encoder": survey.settings.encoder}
+    tried = [name for name in VIEWS if name in (tried or ["linear"]) or needed.get(name)]
     made = {name: view(name).fit(survey) for name in tried}
     fitted = {name: maps for name, maps in made.items() if maps is not None}
     if not fitted:

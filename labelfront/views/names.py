@@ -8,13 +8,12 @@ from labelfront.views.base import Layout, Survey, View
 from labelfront.views.characters import ngram_rows
 from labelfront.views.linear import Linear
 from labelfront.views.recipes import Family
+from labelfront.views.settings import MOST_NAME_PAIRS
 from labelfront.views.vocabulary import inverse_frequency
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.characters import ngrams, word_grams
 from labelfront_runtime.views.counts import count_terms, indices_in
 from labelfront_runtime.views.names import NameMap
-
-MOST_PAIRS = 2**35  # rows × names
 
 
 class Names(View):
@@ -22,7 +21,7 @@ class Names(View):
     needs = "so many labels that some train on shortlists, and a text that holds their names"
 
     def suits(self, survey: Survey) -> bool:
-        return survey.settings.shortlists and survey.rows * survey.labels <= MOST_PAIRS
+        return survey.settings.shortlists and survey.rows * survey.labels <= MOST_NAME_PAIRS
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         """A label's names are its title, or else its own text, and its synonyms."""
@@ -39,15 +38,14 @@ class Names(View):
         ]
         counts = count_terms("text", pa.array([name for _, name in named], pa.large_string()))
         words = counts.terms.words
-        if not len(words):
-            return None
-        hashes = np.unique(np.concatenate([found for _, found in ngrams(words, longest=True)]))
+        runs = (found for _, found in ngrams(words, longest=True))
+        hashes = np.unique(np.concatenate([np.zeros(0, np.int64), *runs]))
         rows = np.zeros(len(hashes))
         for column in survey.texts:
             known, holding = ngram_rows(survey.summary.terms[column], survey.rows, longest=False)
             at = indices_in(known, hashes)
             rows[at >= 0] = np.maximum(rows[at >= 0], holding[at[at >= 0]])
-        if not rows.any():
+        if not (rows.any() or survey.by_name):
             return None
         grams = sparse.csr_array(counts.of_words() @ word_grams(words, hashes))
         grams.data = inverse_frequency(rows, survey.rows)[grams.indices]

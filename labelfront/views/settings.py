@@ -9,6 +9,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
 
 ENCODERS = "minilm=Xenova/all-MiniLM-L6-v2"  # where `LABELFRONT_ENCODERS` is not set
+MOST_NAME_PAIRS = 2**35  # rows × labels, for the names view
 
 
 class FeatureSettings(BaseModel, frozen=True):

@@ -44,7 +44,9 @@ def plan(
     for first in range(0, len(names), _INSERTED_AT_ONCE):
         batch = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
         connection.execute(labels.insert(), [row(*label) for label in batch])
-    filled = spec.model_dump() | {"labels": names if len(names) <= MOST_NAMES_IN_SPEC else None}
+    filled = spec.model_dump()
+    if not spec.by_name:  # That choice also says which dataset the job trains on.
+        filled["labels"] = names if len(names) <= MOST_NAMES_IN_SPEC else None
     return {"labels_total": len(names), "labels_done": 0, "spec": filled}
 
 

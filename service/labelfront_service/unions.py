@@ -1,7 +1,7 @@
 """A job's several datasets as one more dataset, which no list shows.
 
 A runner reads it once its parts are read. It serves every job on the same parts, and is deleted
-with any of them.
+with any of them. A job that asks for the vocabulary's unused labels has one too, even of one part.
 """
 
 import hashlib
@@ -22,9 +22,11 @@ from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
 
 def training_id(spec: JobSpec) -> str:
     """The id of the one dataset that the job trains on."""
-    if len(spec.datasets) == 1:
+    if len(spec.datasets) == 1 and not spec.by_name:
         return spec.datasets[0]
-    return UNION_PREFIX + hashlib.sha256("\n".join(spec.datasets).encode()).hexdigest()[:24]
+    # No id holds a control character.
+    key = "\n".join(spec.datasets) + ("\tby name" if spec.by_name else "")
+    return UNION_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
 def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = False) -> Row:
@@ -43,13 +45,14 @@ def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = Fal
 
 def ensure(service: Service, project: str, spec: JobSpec) -> None:
     """See to it that the union exists, or is tried again. Parts that do not fit are refused."""
-    if len(spec.datasets) == 1:
+    if (id := training_id(spec)) in spec.datasets:
         return
-    id = training_id(spec)
     with service.database.read() as connection:
         rows = [usable(connection, project, each) for each in spec.datasets]
     # Until it is read, `info` says what it will be, for the checks of a job.
-    info = unite(parts_of(rows)).model_dump() if all(row.info for row in rows) else None
+    info = None
+    if all(row.info for row in rows):
+        info = unite(parts_of(rows), by_name=spec.by_name).model_dump()
     with service.database.write() as connection:
         for each in sorted(spec.datasets):
             usable(connection, project, each, lock=True)
@@ -58,7 +61,8 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
         if state == "failed":
             connection.execute(datasets.update().where(datasets.c.id == id).values(values))
         elif state is None:
-            fixed = {"id": id, "project": project, "source": {"parts": spec.datasets}}
+            source = {"parts": spec.datasets, "by_name": spec.by_name}
+            fixed = {"id": id, "project": project, "source": source}
             connection.execute(datasets.insert().values(values | fixed | {"created_at": now()}))
             links = [{"whole": id, "part": each} for each in spec.datasets]
             connection.execute(dataset_parts.insert(), links)

@@ -9,6 +9,7 @@ import pytest
 
 from labelfront import load_model
 from labelfront.client import Client
+from tests.core.vocabulary import NAMES, VOCABULARY, rows_about
 from tests.services import ok, titled_job
 
 TITLES = {"p0": "=Cats, <b>big</b>", "p1": "Äpfel"}  # The label p2 has none.
@@ -73,3 +74,34 @@ def test_a_queued_jobs_labels_have_titles_from_annifs_file(idle_api):
     files["label_file"] = files["label_file"].replace("Dogs", "Do\0gs")
     refusal = api.http.post("/v1/datasets", files=files, data={"labels": "tags"})
     assert refusal.json()["code"] == "bad_label_file"
+
+
+def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
+    paths = [tmp_path / name for name in ("train.csv", "test.csv", "names.csv")]
+    rows_about(["p1", "p2", "p3"], 150).to_csv(paths[0], index=False)
+    rows_about([*NAMES], 50).to_csv(paths[1], index=False)
+    paths[2].write_text("\n".join(["id,name", *map(",".join, NAMES.items())]))
+    with Client(service.url) as client:
+        train = client.upload(paths[0], labels="tags", label_file=paths[2])
+        test = client.upload(paths[1], like=train)
+        assert (train["labels"], train["labels_unused"]) == (["p1", "p2", "p3"], 2)
+        job = client.submit(train, test, labels=VOCABULARY, params={"views": ["linear"]})
+        job = client.wait(job, progress=False)
+        assert job["spec"]["labels"] == VOCABULARY
+        assert not {"unknown_labels", "constant_labels"} & {w["code"] for w in job["warnings"]}
+        answer = client.predict(job, [{"body": "a map of the lagoon"}])
+        assert (answer["predictions"], answer["titles"]) == ([["p5"]], {"p5": "Lagoon"})
+        scored = client.wait(client.score(job, test), progress=False)
+    body = {"labels": {"*": {"metric": "fbeta", "beta": 2}, "p4": {"probability": 0.3}}}
+    moved = ok(service.http.post(f"/v1/jobs/{job['id']}/thresholds", json=body))
+    for each in (job, scored, moved):
+        labels = service.labels(each["id"])[3:]
+        assert [(x["name"], x["positives"], x["constant"]) for x in labels] == [
+            ("p4", 0, False),
+            ("p5", 0, False),
+        ]
+    assert service.labels(job["id"])[4]["metrics"]["test"]["f1"] > 0.9
+    assert b"vocabulary" in service.artifact(job["id"], "report.html")
+    for index in (3, 4):
+        assert "name, in the text" in service.http.get(f"/jobs/{job['id']}/labels/{index}").text
+    service.http.delete(f"/v1/datasets/{train['id']}").raise_for_status()

@@ -16,19 +16,30 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.reading import ingest
+from labelfront.readers.union import Part, unite
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import finish
 from labelfront.stages.local import in_memory
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
+from labelfront.stages.unite import store_union
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
 
 
 def run_job(out, dataset, test=None, learner=None, **spec):
-    """Train and write the artifacts to `out`. Returns the run, its results and its outcome."""
+    """Train and write the artifacts to `out`. Returns the run, its results and its outcome.
+
+    With a vocabulary's unused labels, `test` is a function that reads the rows like a dataset.
+    """
     spec = JobSpec(dataset="ds", **spec)
+    if spec.by_name:
+        parts, folder = [Part("ds", dataset.info)], MemoryStore()
+        union = unite(parts, by_name=True)
+        store_union(LocalExecutor(), union, [(parts[0], dataset.folder)], folder)
+        dataset = StoredDataset(folder)
+        test = test and test(dataset)
     learner = learner or make_learner(spec.params, dataset.info)
     names = check_spec(dataset.info, spec)
     preparation, data = in_memory(dataset, learner, split=spec.split, seed=spec.seed)

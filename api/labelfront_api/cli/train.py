@@ -38,6 +38,12 @@ def train(
     most_balanced: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Train the N most balanced labels.")
     ] = None,
+    vocabulary: Annotated[
+        bool,
+        typer.Option(
+            "--vocabulary", help="Also suggest the label file's labels that no row has, by name."
+        ),
+    ] = False,
     method: given.Method = "vmf-eda",
     metric: Annotated[
         str | None,
@@ -80,8 +86,10 @@ def train(
     """
     from labelfront_api.cli.session import Order, run
 
-    if only and most_balanced:
-        raise typer.BadParameter("give either --only or --most-balanced")
+    balanced = most_balanced and {"most_balanced": most_balanced}
+    choices = [*filter(None, [only, balanced, vocabulary and {"vocabulary": True}])]
+    if len(choices) > 1:
+        raise typer.BadParameter("give only one of --only, --most-balanced and --vocabulary")
     if test_option and not test:
         raise typer.BadParameter("it needs --test", param_hint="--test-option")
     if split and "=" not in split:
@@ -92,7 +100,7 @@ def train(
         _check_source(path, url)
     spec = _spec(
         name=name,
-        labels=only or (most_balanced and {"most_balanced": most_balanced}),
+        labels=choices[0] if choices else None,
         method=method,
         params=given.settings(param, "--param")
         | {key: value for key, value in (("metric", metric), ("encoder", encoder)) if value},

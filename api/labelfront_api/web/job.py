@@ -56,7 +56,7 @@ def show_job(
         known = ~np.isnan(positives + f1)
         overview = f1_overview(positives[known], f1[known], rows)
     spec = {name: value for name, value in job.spec.items() if value is not None}
-    if job.labels_total > MOST_NAMES_IN_SPEC:
+    if job.labels_total > MOST_NAMES_IN_SPEC and "labels" not in spec:
         spec["labels"] = f"({job.labels_total:,} names)"
     return render(
         request,

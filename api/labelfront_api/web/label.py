@@ -66,7 +66,7 @@ def _decided(
         "notices": [each for each, names in job.label_notices().items() if result.name in names],
         "strongest": insights.strongest(result, preprocessor, FEATURES),
     }
-    if result.label.constant:
+    if result.label.constant or result.label.by_name:
         return values
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])

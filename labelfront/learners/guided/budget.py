@@ -22,12 +22,19 @@ class Budget(NamedTuple):
     all_rows: int = 0  # A label with fewer positives trains on shortlists.
     trees: int = 0  # A label with fewer positives gets no trees.
     holdout: float = 0.0  # the share of rows that validates, where any label takes shortlists
+    by_name: bool = False  # A label with no positives is suggested by its name.
 
 
 UNLIMITED = Budget()
 
 
 def budget_of(info: DatasetInfo, *, thorough: bool = False) -> Budget:
+    if info.by_name:
+        # Labels with no positives cost the others nothing. They need the bands, however few.
+        trained = {"label_counts": [*filter(None, info.label_counts)], "by_name": False}
+        budget = budget_of(info.model_copy(update=trained), thorough=thorough)
+        holdout = budget.holdout or min(HELD_SHARE, HELD_ROWS / info.rows)
+        return budget._replace(all_rows=max(budget.all_rows, 1), holdout=holdout, by_name=True)
     counts = info.label_counts
     trees = _least_positives(info, THOROUGH_TREE_LABELS if thorough else TREE_LABELS)
     if len(counts) <= LABELS or info.stored_bytes > SHORTLIST_BYTES:

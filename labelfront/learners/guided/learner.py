@@ -28,6 +28,7 @@ from labelfront.learners.guided.families import (
 )
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
+from labelfront.learners.shortlist.by_name import fit_names, from_name
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.directions import Plan
 from labelfront.learners.shortlist.fit import among_rare, on_shortlists
@@ -86,6 +87,8 @@ class GuidedLearner(Learner):
         if self.budget.all_rows:
             corpus = Corpus.of(data)
             shared |= corpus._asdict() | Plan.of(data, corpus)._asdict()
+        if self.budget.by_name:
+            shared |= fit_names(data)
         return shared
 
     def share_piece(self, data: TrainingData, index: int) -> Pooled:
@@ -95,6 +98,8 @@ class GuidedLearner(Learner):
         return fit_bands(data, pieces, self.params, self.search)
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
+        if label.by_name:
+            return from_name(data, label)
         if not self.budget.all_rows:
             return self._on_all_rows(data, label, shards)
         if len(label.positives) < self.budget.all_rows:

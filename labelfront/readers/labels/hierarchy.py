@@ -1,9 +1,12 @@
 """A vocabulary's titles and synonyms, and labels that imply their parents."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import islice
 from typing import Any
 
+from labelfront.dataset.info import UnusedLabel
 from labelfront.readers.context import Context
 from labelfront.readers.labels.truth import incidence, with_ancestors
 from labelfront.readers.request import LabelRequest
@@ -27,9 +30,41 @@ def top_down(parents: Parents) -> list[str]:
 
 def with_vocabulary(schema: Schema, context: Context) -> Schema:
     """The schema with what the label file says of each label."""
-    request = context.request
-    if not request.vocabulary:
+    if not context.request.vocabulary:
         return schema
+    request = _in_words_of(schema, context.request)
+    if request.vocabulary.isdisjoint(schema.labels):
+        raise InputError(
+            "unknown_label",
+            f"The label file describes {listed(sorted(context.request.vocabulary))}, and the data "
+            f"has none of these: its labels are {listed(schema.labels)}.",
+        )
+    schema = _with_parents(schema, request.parents, context) if request.parents else schema
+    labels = set(schema.labels)
+    titles = {name: title for name, title in request.titles.items() if title and name in labels}
+    synonyms = {name: words for name, words in request.synonyms.items() if name in labels}
+    return schema.model_copy(update={"label_titles": titles, "label_synonyms": synonyms})
+
+
+def unused_labels(schema: Schema, context: Context) -> dict[str, UnusedLabel]:
+    """One more than the limit on labels is enough to refuse a job that asks for them."""
+    if not context.request.titles:
+        return {}
+    request, labels = _in_words_of(schema, context.request), set(schema.labels)
+    titles, synonyms = request.titles, request.synonyms
+    named = (name for name in titles if name not in labels and (titles[name] or name in synonyms))
+    unused = list(islice(named, context.limits.labels + 1))
+    above = _nearest(request.parents, labels.union(unused))
+    return {
+        name: UnusedLabel(
+            title=titles[name], synonyms=synonyms.get(name, []), parents=above.get(name, [])
+        )
+        for name in unused
+    }
+
+
+def _in_words_of(schema: Schema, request: LabelRequest) -> LabelRequest:
+    """The vocabulary, with each label spelled as the data spells it."""
     labels = set(schema.labels)
     pairs = {name: [title] for name, title in request.titles.items() if title not in ("", name)}
     # Without a header, a second column that has labels too holds parents.
@@ -38,21 +73,12 @@ def with_vocabulary(schema: Schema, context: Context) -> Schema:
     # A label file that lists the labels has chosen them, and spells them as the schema does.
     usual = {name: name for name in request.vocabulary}
     usual |= {} if request.file else _as_in_data(request, schema.labels)
-    if set(usual.values()).isdisjoint(schema.labels):
-        raise InputError(
-            "unknown_label",
-            f"The label file describes {listed(sorted(usual))}, and the data has none of these: "
-            f"its labels are {listed(schema.labels)}.",
-        )
     parents: dict[str, list[str]] = {}
     for child, above in request.parents.items():
         parents.setdefault(usual[child], []).extend(usual[name] for name in above)
-    schema = _with_parents(schema, parents, context) if parents else schema
-    labels.update(schema.labels)
-    known = {name: label for name, label in usual.items() if label in labels}
-    titles = {known[n]: title for n, title in request.titles.items() if title and n in known}
-    synonyms = {known[n]: words for n, words in request.synonyms.items() if n in known}
-    return schema.model_copy(update={"label_titles": titles, "label_synonyms": synonyms})
+    titles = {usual[name]: title for name, title in request.titles.items()}
+    synonyms = {usual[name]: words for name, words in request.synonyms.items()}
+    return replace(request, parents=parents, titles=titles, synonyms=synonyms)
 
 
 def _as_in_data(request: LabelRequest, labels: list[str]) -> dict[str, str]:
@@ -71,10 +97,7 @@ def _with_parents(schema: Schema, parents: Parents, context: Context) -> Schema:
         known.update(parents.get(name, ()) if name in known else ())
     implied = sorted(known.difference(schema.labels))
     context.check_labels(len(known))
-    nearest: dict[str, list[str]] = {}
-    for name in order:
-        above = ([each] if each in known else nearest[each] for each in parents.get(name, ()))
-        nearest[name] = list(dict.fromkeys(each for names in above for each in names))
+    nearest = _nearest(parents, known)
     schema.found.implied_labels = len(implied)
     if schema.tag_column is not None and not request.file:
         unseen = (name for name in order if name not in known and nearest[name])
@@ -85,6 +108,15 @@ def _with_parents(schema: Schema, parents: Parents, context: Context) -> Schema:
     if implied and schema.label_columns:
         update["own_columns"] = schema.label_columns
     return schema.model_copy(update=update | {"exclusive": schema.exclusive and not label_parents})
+
+
+def _nearest(parents: Parents, known: set[str]) -> dict[str, list[str]]:
+    """Each name's nearest ancestors among the known ones."""
+    nearest: dict[str, list[str]] = {}
+    for name in top_down(parents):
+        above = ([each] if each in known else nearest[each] for each in parents.get(name, ()))
+        nearest[name] = list(dict.fromkeys(each for names in above for each in names))
+    return nearest
 
 
 def closure(schema: Schema, implied: Collection[str]) -> Callable[[Any], Any]:

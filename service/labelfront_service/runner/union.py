@@ -28,7 +28,7 @@ def _read_union(
     with service.database.read() as connection:
         rows = [unions.usable(connection, dataset.project, id) for id in dataset.source["parts"]]
     given, scratch = unions.parts_of(rows), f"{folder}/again"
-    union, parts = unite(given), []
+    union, parts = unite(given, by_name=dataset.source.get("by_name", False)), []
     for row, part in zip(rows, given, strict=True):
         home, info = row.folder, part.info
         if like := reading_for(info.reading, union.reading):

@@ -30,6 +30,7 @@ export function jobSpec(form) {
   if (method === "mo-svm") params.kernel = fields.kernel;
   const labels = {
     all: null,
+    vocabulary: { vocabulary: true },
     balanced: { most_balanced: Number(fields.most_balanced) },
     ticked: values.getAll("label"),
   }[fields.pick];
