@@ -282,7 +282,9 @@ class Learner(ABC):
         """`data.shared` has what `share` gave."""
         raise NotImplementedError
 
-    def join_pieces(self, data: TrainingData, pieces: list[Any]) -> dict[str, Array]:
+    def join_pieces(
+        self, data: TrainingData, pieces: list[Any], shards: Shards
+    ) -> dict[str, Array]:
         """More arrays for `data.shared`."""
         raise NotImplementedError
 

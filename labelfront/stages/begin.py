@@ -29,8 +29,8 @@ class Prepared:
     views: Sequence[str]
     round_seconds: float  # the learner's estimate, by which a label is sharded or not
 
-    def load(self) -> Held[Loaded]:
-        return load(self.executor, self.preparation, self.summary, self.learner)
+    def load(self, shards: int = 1) -> Held[Loaded]:
+        return load(self.executor, self.preparation, self.summary, self.learner, shards)
 
     def train(
         self,
@@ -41,7 +41,9 @@ class Prepared:
         mirror: Wanted | None = None,
     ) -> Generator[list[Trained]]:
         """The work that all labels share is done at once, and the batches as they are drawn."""
-        training = Training(self.load(), shards, store, folder, mirror)
+        # A round of a band's search is too short to be worth the round trips that `auto` weighs.
+        loaded = self.load(1 if shards == "auto" else shards)
+        training = Training(loaded, shards, store, folder, mirror)
         return train(self.executor, training, labels, self.round_seconds)
 
 

@@ -14,6 +14,7 @@ from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.bands import Evidence
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
+from labelfront.stages.shards import SpreadShards
 from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
@@ -38,7 +39,11 @@ class Loaded:
 
 
 def load(
-    executor: Executor, preparation: Preparation, summary: PreparationSummary, learner: Learner
+    executor: Executor,
+    preparation: Preparation,
+    summary: PreparationSummary,
+    learner: Learner,
+    shards: int = 1,
 ) -> Held[Loaded]:
     """Each block stays on the node that read it or, if they are too many, in storage."""
     blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]
@@ -49,7 +54,7 @@ def load(
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
     if learner.pieces:
         output = _output("joined", preparation, learner)
-        joined = _in_pieces(executor, learner, loaded, output)
+        joined = _in_pieces(executor, learner, loaded, output, shards)
         loaded = replace(loaded, shared=[*loaded.shared, joined])
     return executor.put(loaded)
 
@@ -69,13 +74,14 @@ def _output(kind: str, preparation: Preparation, learner: Learner) -> Output:
 
 
 def _in_pieces(
-    executor: Executor, learner: Learner, loaded: Loaded, output: Output
+    executor: Executor, learner: Learner, loaded: Loaded, output: Output, shards: int
 ) -> Held[dict[str, Array]]:
     held, pieces = executor.put(loaded), []
     if not executor.run(Task(_SHARING, output.is_whole)):
         calls = (partial(_share_piece, learner, held, index) for index in range(learner.pieces))
         pieces = executor.hold([Task(_SHARING, call) for call in calls])
-    return executor.hold([Task(_SHARING, partial(_join, learner, held, pieces, output))])[0]
+    joining = partial(_join, learner, held, pieces, output, shards)
+    return executor.hold([Task(_SHARING, joining, width=shards)])[0]
 
 
 def opened(held: Held[Loaded]) -> tuple[Loaded, TrainingData]:
@@ -86,6 +92,15 @@ def opened(held: Held[Loaded]) -> tuple[Loaded, TrainingData]:
         return loaded, loaded.data()
 
     return cached(held, open_now)
+
+
+def shards_of(held: Held[Loaded], size: int | None) -> SpreadShards:
+    """Within a task. With no `size`, each of the task's workers has one shard."""
+    return SpreadShards(partial(_data, held), size)
+
+
+def _data(held: Held[Loaded]) -> TrainingData:
+    return opened(held)[1]
 
 
 def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
@@ -104,12 +119,13 @@ def _share_piece(learner: Learner, held: Held[Loaded], index: int) -> Any:
 
 
 def _join(
-    learner: Learner, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output
+    learner: Learner, held: Held[Loaded], pieces: Sequence[Held[Any]], output: Output, shards: int
 ) -> dict[str, Array]:
     """Join the pieces and store the result. If there are none, it was stored earlier."""
     if not pieces:
         return unpack(output.read())[1]
-    joined = learner.join_pieces(opened(held)[1], [piece.get() for piece in pieces])
+    parts = [piece.get() for piece in pieces]
+    joined = learner.join_pieces(opened(held)[1], parts, shards_of(held, shards))
     output.write(pack(None, joined))
     return joined
 

@@ -18,9 +18,8 @@ from labelfront.learners.base import TrainingData
 from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.confusion import Confusion
-from labelfront.stages.load import Loaded, opened
+from labelfront.stages.load import Loaded, opened, shards_of
 from labelfront.stages.parts import Location, record_of, write_part
-from labelfront.stages.shards import SpreadShards
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.messages import shown
 
@@ -166,7 +165,7 @@ def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
 def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int, LabelResult]]:
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
-    shards = SpreadShards(partial(_data, training.loaded), size)
+    shards = shards_of(training.loaded, size)
     label = partial(loaded.preparation.label, shortlists=loaded.learner.features.shortlists)
     for index, name in labels:
         checkpoint()
@@ -174,7 +173,3 @@ def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int
         yield index, result
         if training.mirror:
             yield training.mirror[0], placeholder(name, label(training.mirror[1]))
-
-
-def _data(held: Held[Loaded]) -> TrainingData:
-    return opened(held)[1]

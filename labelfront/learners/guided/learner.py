@@ -94,8 +94,10 @@ class GuidedLearner(Learner):
     def share_piece(self, data: TrainingData, index: int) -> Pooled:
         return pool(data, index)
 
-    def join_pieces(self, data: TrainingData, pieces: list[Pooled]) -> dict[str, Array]:
-        return fit_bands(data, pieces, self.params, self.search)
+    def join_pieces(
+        self, data: TrainingData, pieces: list[Pooled], shards: Shards
+    ) -> dict[str, Array]:
+        return fit_bands(data, pieces, self.params, self.search, shards)
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         if label.by_name:

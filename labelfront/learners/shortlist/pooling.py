@@ -1,9 +1,12 @@
 """The held-out scores of a sample of each band's labels, and what is fitted on them."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from labelfront.cancel import checkpoint
-from labelfront.learners.base import Label, LocalShards, TrainingData
+from labelfront.learners.base import Label, Shards, TrainingData
 from labelfront.learners.guided.blend import Blender, Search
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.directions import FLOOR, Plan, most_listed, validate
@@ -65,14 +68,15 @@ def pool(data: TrainingData, band: int) -> Pooled:
 
 
 def fit_bands(
-    data: TrainingData, pooled: list[Pooled], params: MetricParams, search: Search
+    data: TrainingData, pooled: list[Pooled], params: MetricParams, search: Search, shards: Shards
 ) -> dict[str, Array]:
     """The blends, calibrations and thresholds that rare labels take."""
     corpus, split = Corpus.from_shared(data.shared), data.split
     positives = np.array([~split.holdout, split.holdout], np.int64) @ (data.labels > 0)
     share = len(corpus.held) / max(len(corpus.labelled), 1)
     runs = [joined([pooled[band] for band in run]) for run in runs_of(pooled, positives, share)[0]]
-    blends = _blends(data, [run for run in runs if run.y.any()], Goal.plain(params), search)
+    blend = partial(_blend, data, Goal.plain(params), search, shards)
+    blends = _blends(data, [run for run in runs if run.y.any()], blend)
     blended = []
     for band in pooled:
         sizes = np.exp(band.sizes).round().astype(int).clip(max=EDGES[-1])
@@ -82,14 +86,16 @@ def fit_bands(
     return evidence._asdict() | evidence.bands(params, split)._asdict() | {"blends": blends}
 
 
-def _blends(data: TrainingData, runs: list[Pooled], goal: Goal, search: Search) -> Array:
+def _blends(
+    data: TrainingData, runs: list[Pooled], blend: Callable[[Pooled, np.random.Generator], Array]
+) -> Array:
     """float32 (positives, fits, directions). From one run of bands to the next, a blend changes
     evenly in the log of the positives."""
     fits, listing = data.split.heldout_folds.fits, Plan.from_shared(data.shared).listing
     if len(listing) == 1 or not runs:
         return np.tile(listing, (EDGES[-1] + 1, fits, 1))
     rngs = np.random.default_rng(data.seed).spawn(len(runs))
-    found = [_blend(data, run, goal, search, rng) for run, rng in zip(runs, rngs, strict=True)]
+    found = list(map(blend, runs, rngs))
     middles = [run.sizes[run.y > 0].mean() for run in runs]
     sizes = np.log(np.arange(EDGES[-1] + 1).clip(1))
     nearness = np.stack([np.interp(sizes, middles, unit) for unit in np.eye(len(runs))], axis=1)
@@ -97,15 +103,20 @@ def _blends(data: TrainingData, runs: list[Pooled], goal: Goal, search: Search) 
 
 
 def _blend(
-    data: TrainingData, run: Pooled, goal: Goal, search: Search, rng: np.random.Generator
+    data: TrainingData,
+    goal: Goal,
+    search: Search,
+    shards: Shards,
+    run: Pooled,
+    rng: np.random.Generator,
 ) -> Array:
     """The vMF search on a run's rows, as though they were one label's."""
     folds, count = data.split.heldout_folds.take(run.rows), len(run.rows)
     used = np.count_nonzero(run.scores[run.y > 0] > FLOOR, axis=0) >= _LEAST_SEEN
     if used.sum() < 2 or run.y.all():
         return np.tile(Plan.from_shared(data.shared).listing, (folds.fits, 1))
-    y, ends = run.y.astype(np.int8), np.array([0, count])
-    blender = Blender(np.arange(count), y, folds, goal, LocalShards(data), ends, True)
+    y, ends = run.y.astype(np.int8), np.arange(shards.size + 1) * count // shards.size
+    blender = Blender(np.arange(count), y, folds, goal, shards, ends, True)
     coefficients = np.zeros((folds.fits, len(used)))
     coefficients[:, used] = blender.blend(run.scores[:, used].copy(), search, rng).coefficients
     return coefficients

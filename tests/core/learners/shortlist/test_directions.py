@@ -5,6 +5,10 @@ from sklearn.preprocessing import normalize
 
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
+from labelfront.learners.base import LocalShards
+from labelfront.learners.choose import make_learner
+from labelfront.learners.guided.params import GuidedParams
+from labelfront.stages.local import in_memory
 from tests.core.jobs import run_job
 from tests.core.readers.files import read
 
@@ -53,6 +57,17 @@ def test_the_search_gives_a_rare_label_the_view_that_serves_it(jobs):
     shares = rare.fit.details["views"]
     assert shares["names"] > shares["linear"]
     assert sum(shares.values()) == pytest.approx(1, abs=1e-3)
+
+
+def test_no_number_of_shards_changes_a_bands_search():
+    dataset = read(subjects(1500, 0).to_csv(index=False), labels="tags").dataset
+    learner = make_learner(GuidedParams(), dataset.info)
+    _, data = in_memory(dataset, learner)
+    pieces = [learner.share_piece(data, band) for band in range(learner.pieces)]
+    sharded = learner.join_pieces(data, pieces, LocalShards(data, 3))
+    assert np.ptp(sharded["blends"][1, -1]) > 0
+    for name, array in sharded.items():
+        np.testing.assert_array_equal(array, data.shared[name])
 
 
 def test_a_common_label_has_a_search_of_its_own(jobs):
