@@ -7,12 +7,14 @@ from onnx import TensorProto, helper
 
 from labelfront.model.onnx_decisions import decide
 from labelfront.model.onnx_graph import Graph
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
 from labelfront_runtime.scorer import FLOOR, KNEE, ORIGIN, RISE, SLOPE, Expansions, Scorer
 from labelfront_runtime.views.base import dense
+from labelfront_runtime.views.preprocessor import Preprocessor
 
 OPSET, IR_VERSION = 17, 8
-_TREE_OPSET = helper.make_opsetid("ai.onnx.ml", 3)
+_ML_OPSET = helper.make_opsetid("ai.onnx.ml", 3)
 
 
 def to_onnx(model: ModelFile) -> bytes:
@@ -22,8 +24,7 @@ def to_onnx(model: ModelFile) -> bytes:
     """
     schema = model.preprocessor.input_schema
     graph = Graph()
-    rows = model.preprocessor.to_onnx(graph, "X")
-    raw = _raw_scores(graph, rows, model.scorer, model.preprocessor.features)
+    raw = _raw_scores(graph, model.preprocessor, model.scorer)
     scores, probabilities = decide(graph, raw, model.decisions)
     outputs = []
     for name, value, kind in (
@@ -36,8 +37,8 @@ def to_onnx(model: ModelFile) -> bytes:
 
     inputs = helper.make_tensor_value_info("X", TensorProto.FLOAT, ["rows", schema.number_count])
     opsets = [helper.make_opsetid("", OPSET)]
-    if model.scorer.forest:
-        opsets.append(_TREE_OPSET)
+    if model.scorer.forest or model.preprocessor.rates:
+        opsets.append(_ML_OPSET)
     proto = helper.make_model(
         helper.make_graph(graph.nodes, "labelfront", [inputs], outputs, graph.constants),
         opset_imports=opsets,
@@ -55,12 +56,12 @@ def to_onnx(model: ModelFile) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _raw_scores(graph: Graph, rows: str, scorer: Scorer, features: int) -> str:
+def _raw_scores(graph: Graph, preprocessor: Preprocessor, scorer: Scorer) -> str:
     """It follows `Scorer.scores` step by step."""
-    parts = []
+    rows, parts = preprocessor.to_onnx(graph, "X"), []
     for table in scorer.tables:
-        weights = graph.double(dense(table.select(np.arange(features))))
-        parts.append(graph.op("Add", graph.op("MatMul", rows, weights), table.bias))
+        weights = dense(table.select(np.arange(preprocessor.features)))
+        parts.append(graph.op("Add", _product(graph, rows, preprocessor, weights), table.bias))
     if len(scorer.fixed):
         shape = graph.op("Concat", graph.op("Shape", "X", end=1), [1], axis=0)
         parts.append(graph.op("Expand", scorer.bias[None, scorer.fixed], shape))
@@ -94,6 +95,18 @@ def _compress(graph: Graph, scores: str) -> str:
     seen = graph.op("Max", above, 0.0)
     rise = graph.op("Div", graph.op("Mul", seen, RISE), graph.op("Add", seen, KNEE))
     return graph.op("Add", rise, graph.op("Add", graph.op("Mul", above, SLOPE), ORIGIN))
+
+
+def _product(graph: Graph, rows: str, preprocessor: Preprocessor, weights: Array) -> str:
+    """All features times their weights. Those of `rates` are not in `rows`, and are looked up."""
+    if not (rates := preprocessor.rates):
+        return graph.op("MatMul", rows, graph.double(weights))
+    others, of_rates = np.split(weights, [preprocessor.spans[rates.view].start])
+    # An unknown value has the feature -1, which gets a last row of zeros.
+    table = graph.double(np.pad(of_rates * np.float32(rates.factor), [(0, 1), (0, 0)]))
+    features = rates.features_to_onnx(graph, "X", preprocessor.input_schema)
+    added = graph.op("ReduceSum", graph.op("Gather", table, features), [1], keepdims=0)
+    return graph.op("Add", graph.op("MatMul", rows, graph.double(others)), added)
 
 
 def _expansion(graph: Graph, rows: str, part: Expansions) -> str:

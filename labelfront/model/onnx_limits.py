@@ -21,6 +21,10 @@ def obstacle(model: ModelFile) -> str | None:
                 f"ONNX export takes up to {MAX_CODES:,} codes in a column, which must differ in "
                 f"single precision, and those of {column} are too many or too long."
             )
+    rates = model.preprocessor.rates
+    for name, values in rates.values_by_column.items() if rates else ():
+        if len(np.unique(values.astype(np.float32))) < len(values):
+            return f"ONNX takes codes in single precision, and those of {shown(name)} are too long."
     if (size := _size(model)) > MAX_BYTES:
         return (
             f"Its parameters would take {size / 2**20:,.0f} MiB, and the limit for ONNX "

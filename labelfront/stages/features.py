@@ -17,6 +17,7 @@ from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.views.base import Survey
 from labelfront.views.fitting import Fitted, fit_views, with_views
 from labelfront.views.linear import fit_linear
+from labelfront.views.registry import view
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Sample, Summary, merge, summarise, term_columns
 from labelfront.views.word_counts import as_tf_idf
@@ -148,7 +149,14 @@ def _fit(
     if settings.shortlists:
         linear = as_tf_idf(linear, summary)
     survey = Survey(
-        settings, summary, linear, len(schema.labels), seed, by_name=dataset.info.by_name
+        settings,
+        summary,
+        linear,
+        len(schema.labels),
+        seed,
+        labelled,
+        dataset.blocks,
+        by_name=dataset.info.by_name,
     )
     if encoder:
         pieces = list(encoders.pieces(dataset.info.block_rows))
@@ -158,7 +166,7 @@ def _fit(
     fitted, trial = fit_views(survey), None
     if _has_trial(settings):
         rows, groups = summary.sample.rows[labelled], split.get().groups
-        tried = with_views(linear, {view: fitted[view] for view in fitted if view != "encoder"})
+        tried = with_views(linear, {name: fitted[name] for name in fitted if view(name).on_trial})
         trial = trial_of(survey, tried, labelled, groups[rows] if len(groups) else rows)
     return _Candidates(linear, fitted, trial)
 

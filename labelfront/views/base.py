@@ -1,7 +1,7 @@
 """The one interface of a view: a way of seeing a row, and the models that learn from it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
@@ -13,6 +13,7 @@ from labelfront.views.scaling import thin_columns
 from labelfront.views.settings import FeatureSettings
 from labelfront.views.summary import Summary
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.block import RawBlock
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.encoder import Encoder
 from labelfront_runtime.views.preprocessor import Preprocessor
@@ -31,6 +32,8 @@ class Survey:
     linear: Preprocessor
     labels: int  # of the dataset
     seed: int
+    labelled: Array  # the indices in the sample of the rows whose labels may be looked at
+    blocks: Sequence[RawBlock]  # all of the dataset's, which are read on use
     encoder: Encoder | None = None
     vectors: Mapping[str, Array] = field(default_factory=dict)  # of some rows, by text column
     by_name: bool = False  # whether some labels have only their names to go by
@@ -68,10 +71,12 @@ class Layout(NamedTuple):
     views: tuple[str, ...]
     spans: Mapping[str, slice]
     table: Array
+    groups: Array | None = None  # of the features of `rates`
 
     @classmethod
     def of(cls, preprocessor: Preprocessor) -> "Layout":
-        return cls(preprocessor.views, preprocessor.spans, preprocessor.table)
+        groups = preprocessor.rates.groups if preprocessor.rates else None
+        return cls(preprocessor.views, preprocessor.spans, preprocessor.table, groups)
 
     @classmethod
     def linear(cls, features: int) -> "Layout":
@@ -90,6 +95,7 @@ class View(ABC):
     name: ClassVar[str]
     needs: ClassVar[str] = ""  # what data must have for `fit` to succeed
     on_shortlists: ClassVar[bool] = False  # whether a rare label gets a linear model of it
+    on_trial: ClassVar[bool] = True  # whether a trial on a sample can tell what it is worth
 
     @abstractmethod
     def suits(self, survey: Survey) -> bool:

@@ -11,6 +11,7 @@ from labelfront_runtime.views.encoder import EncoderMap
 class Encoded(View):
     name = "encoder"
     on_shortlists = True
+    on_trial = False
     needs = "a text column"
 
     def suits(self, survey: Survey) -> bool:

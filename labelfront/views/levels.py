@@ -17,10 +17,10 @@ from labelfront_runtime.views.numbers import select
 
 FALSE_ALARMS = 1e-3  # the chance that some quantity is taken for a code too
 _MOST_COLUMNS = 512  # More columns of whole numbers than this are pixels or counts, not codes.
-_STEPS = 15  # that follow a smooth curve closely enough
+STEPS = 15  # that follow a smooth curve closely enough
 _MOST_LABELS = 64  # the commonest are asked
 # Codes must explain this share of a label's entropy, beyond what a trend explains.
-_LEAST_GAIN = 0.01
+LEAST_GAIN = 0.01
 _VARIANCES = np.array([[0.1], [1.0], [10.0]])  # that the values' log odds may have, roughly
 
 
@@ -43,9 +43,7 @@ def fit_levels(
 
     if sample.labels is None or not len(labelled):
         return
-    whole = (moments.low == np.floor(moments.low)) & (moments.high == np.floor(moments.high))
-    possible = whole & (moments.high / 2 - moments.low / 2 >= 1) & ~thin_columns(moments)
-    columns = np.setdiff1d(moments.columns[possible], np.array(dates, np.int64))
+    columns = whole_columns(schema, moments)
     if not 0 < len(columns) <= _MOST_COLUMNS:
         return
     labels = sample.labels[labelled]
@@ -61,6 +59,14 @@ def fit_levels(
             codes.append(column)
     if codes:
         yield from _code_maps(np.array(codes), numbers)
+
+
+def whole_columns(schema: Schema, moments: Moments) -> Array:
+    """The number columns that may be codes, as far as their extremes tell."""
+    dates = [schema.number_index(name) for name in schema.names("date")]
+    whole = (moments.low == np.floor(moments.low)) & (moments.high == np.floor(moments.high))
+    possible = whole & (moments.high / 2 - moments.low / 2 >= 1) & ~thin_columns(moments)
+    return np.setdiff1d(moments.columns[possible], np.array(dates, np.int64))
 
 
 def _code_maps(columns: Array, numbers: Iterable[Matrix]) -> Iterator[tuple[LevelMap, Array]]:
@@ -103,14 +109,12 @@ def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bo
             continue
         rates, rate = positives / sizes, positives.sum() / sizes.sum()
         entropy = sizes.sum() * (special.entr(rate) + special.entr(1 - rate))
-        needed = max(-np.log(chance), _LEAST_GAIN * entropy)
-        # Most values of a quantity share their two counts with many others.
-        _, first, copies = np.unique(sizes * (sizes + 1) / 2 + positives, True, return_counts=True)
-        if (_gains(sizes[first], positives[first], rate) @ copies).max() > needed:
+        needed = max(-np.log(chance), LEAST_GAIN * entropy)
+        if gain_over_rate(sizes, positives) > needed:
             from scipy.optimize import isotonic_regression  # slow to import
 
             trends = [isotonic_regression(rates, weights=sizes, increasing=up).x for up in (1, 0)]
-            if len(sizes) > 2 * _STEPS:
+            if len(sizes) > 2 * STEPS:
                 trends.append(_steps(rates, sizes))
             gains = (_gains(sizes, positives, trend).sum(axis=1).max() for trend in trends)
             if all(gain > needed for gain in gains):
@@ -118,9 +122,17 @@ def _is_code(values: Array, levels: Array, classes: Matrix, chance: float) -> bo
     return False
 
 
+def gain_over_rate(sizes: Array, positives: Array) -> float:
+    """The log loss that the values' rates save over the label's overall rate."""
+    # Most values share their two counts with many others.
+    _, first, copies = np.unique(sizes * (sizes + 1) / 2 + positives, True, return_counts=True)
+    rate = positives.sum() / max(sizes.sum(), 1)
+    return float((_gains(sizes[first], positives[first], rate) @ copies).max())
+
+
 def _steps(rates: Array, sizes: Array) -> Array:
     """Each value's rate, pooled with those of its neighbours."""
-    step = np.arange(len(sizes)) * _STEPS // len(sizes)
+    step = np.arange(len(sizes)) * STEPS // len(sizes)
     return np.asarray((np.bincount(step, rates * sizes) / np.bincount(step, sizes))[step])
 
 

@@ -37,6 +37,7 @@ class Family(NamedTuple):
     recipes: tuple[Recipe, ...] | Boosting
     # Recipes whose mean is one direction of the search. Without pools, each is its own.
     pools: tuple[tuple[int, ...], ...] = ()
+    groups: Array | None = None  # of each feature, where groups learn their prior variances
 
 
 def pooled(thorough: bool, first: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:

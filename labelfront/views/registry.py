@@ -13,6 +13,7 @@ VIEWS = {
     "additive": "additive:Additive",
     "trees": "trees:BoostedTrees",
     "kernel": "kernel:KernelView",
+    "rates": "rates:Rates",
     "characters": "characters:Characters",
     "names": "names:Names",
     "encoder": "encoder:Encoded",

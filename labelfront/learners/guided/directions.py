@@ -11,11 +11,13 @@ from labelfront.learners.guided.batches import Batch, Batches
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import LANES, aligned_zeros
 from labelfront.splits.split import Split
+from labelfront.views.groups import rescale_groups
 from labelfront.views.recipes import Recipe
 from labelfront_runtime.arrays import Array, freeze
 
 DIRECTIONS = 8
 MODELS = LANES // DIRECTIONS  # folds solved in one pass
+_GROUP_EPOCHS = 4  # These come first, and after each the groups' variances are estimated again.
 
 
 class Directions(NamedTuple):
@@ -29,13 +31,14 @@ def fit_directions(
     recipes: tuple[Recipe, ...],
     rng: np.random.Generator,
     features: Array | None = None,
+    groups: Array | None = None,
 ) -> Directions:
     """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
 
     The models learn from these ascending `features` alone, and have weights for no others.
     """
     batches = Batches(data, y, rng, features)
-    solver = _Solver(batches, y, data.split, recipes, rng)
+    solver = _Solver(batches, y, data.split, recipes, rng, groups)
     weights, scores = _descend_all(solver, data.split)
     if newton.affordable(data.rows, batches.features):
         trains, shares = fold_models(data.split)
@@ -94,8 +97,9 @@ class _Solver:
         split: Split,
         recipes: tuple[Recipe, ...],
         rng: np.random.Generator,
+        groups: Array | None,
     ) -> None:
-        self.batches = batches
+        self.batches, self._groups = batches, groups
         self._y, self._folds = freeze(y.view()), freeze(split.folds.view())
         self._recipe = Recipe._make(map(np.array, zip(*recipes, strict=True)))
         self._rng = rng
@@ -113,13 +117,15 @@ class _Solver:
         problems = self._pose(trains)
         epochs = epochs_for(len(self._y))
         total, terms = np.zeros((len(problems.table), LANES), np.float32), 0
-        for epoch in range(epochs):
+        for epoch in range(0 if self._groups is None else -_GROUP_EPOCHS, epochs):
             for batch in self.batches:
                 order = self._rng.permutation(len(batch.rows))
                 descend(problems, batch, order, self._y, self._folds)
                 if epoch >= epochs // 2:
                     total += problems.table[:, 0]
                     terms += 1
+            if self._groups is not None and epoch < 0:
+                rescale_groups(self._groups, self._sums.sum(axis=2), problems.table[:-1])
         np.divide(total, terms, out=problems.table[:, 0])
         return problems.table
 

@@ -122,7 +122,9 @@ class _Fitter:
             rng = np.random.default_rng([int(rng.integers(2**63)), piece.family, piece.model])
         if isinstance(family.recipes, Boosting):
             return boosting.fit_model(data, y, family.features, family.recipes, piece.model, rng)
-        weights, scores = fit_directions(data, y, family.recipes, rng, family.features)
+        weights, scores = fit_directions(
+            data, y, family.recipes, rng, family.features, family.groups
+        )
         if not family.pools:
             return weights, scores
         pools = list(family.pools)

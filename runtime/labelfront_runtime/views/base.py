@@ -11,6 +11,7 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.counts import Counts
 
 
@@ -43,6 +44,7 @@ class ViewInput:
     """A block of rows, with what the linear view has made of them."""
 
     block: RawBlock
+    schema: Schema  # with which the block was read
     counts: Mapping[str, Counts]  # by category or text column
     linear: Matrix
     source: Callable[[int], Contributor]  # of a linear feature

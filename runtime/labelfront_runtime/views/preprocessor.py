@@ -26,6 +26,7 @@ from labelfront_runtime.views.base import (
 from labelfront_runtime.views.counts import Counts, count_terms
 from labelfront_runtime.views.levels import LevelMap, Part
 from labelfront_runtime.views.numbers import NumberMap, unit_rows
+from labelfront_runtime.views.rates import RateMap
 from labelfront_runtime.views.registry import FEATURE_MAPS
 from labelfront_runtime.views.terms import TermMap, one_hot
 
@@ -64,6 +65,10 @@ class Preprocessor:
         """The linear features that do not come from text."""
         kinds = [True] * (1 + len(self.levels)) + [part.kind != "text" for part in self.terms]
         return np.flatnonzero(np.repeat(kinds, np.diff(self._starts)))
+
+    @property
+    def rates(self) -> RateMap | None:
+        return next((part for part in self.maps if isinstance(part, RateMap)), None)
 
     @property
     def term_starts(self) -> Array:
@@ -111,8 +116,9 @@ class Preprocessor:
         if len(numbers.columns):
             scaled = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
             parts.insert(0, unit_rows(scaled) if self.unit_numbers else scaled)
+        schema = self.schema if as_trained else self.input_schema
         return ViewInput(
-            block, counts, side_by_side(parts, self.sparse), self.source, vectors or {}
+            block, schema, counts, side_by_side(parts, self.sparse), self.source, vectors or {}
         )
 
     def attribute(self, block: RawBlock, vectors: Mapping[str, Array] | None = None) -> Attribution:
@@ -139,13 +145,16 @@ class Preprocessor:
         return part.name(column, index) if isinstance(part, LevelMap) else column
 
     def to_onnx(self, graph: Graph, numbers: str) -> str:
-        """All features as doubles, from the float32 number columns of `input_schema`."""
+        """The features as doubles, from the float32 number columns of `input_schema`.
+
+        Those of `rates` would come last, and are left out, since they are too many for a dense row.
+        """
         scaled, levels = self._for_input
         parts = [scaled.to_onnx(graph, numbers), *(part.to_onnx(graph, numbers) for part in levels)]
         if self.unit_numbers:
             parts[0] = graph.op("LpNormalization", parts[0], axis=1, p=2)
         linear = graph.op("Concat", *parts, axis=1)
-        others = [part.to_onnx(graph, linear) for part in self.maps]
+        others = [part.to_onnx(graph, linear) for part in self.maps if part is not self.rates]
         return graph.op("Concat", linear, *others, axis=1)
 
     def state(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -208,6 +217,10 @@ class Preprocessor:
         )
         for part in maps:
             part.check(made.spans["linear"].stop, [p.column for p in terms if p.kind == "text"])
+        for name in made.rates.columns if made.rates else ():
+            read = made.input_schema
+            is_known = name in read.names("category") or read.number_index(name) is not None
+            require(is_known, "some codes belong to no column")
         return made
 
     @cached_property
