@@ -22,7 +22,7 @@ from labelfront_runtime.arrays import Array
 
 VALUES = (6000, 4000, 2000, 450, 350, 300, 180, 130, 70)  # of each column
 PAIRS = ((0, 8), (1, 7), (3, 5), (4, 8), (6, 7))  # whose values act together
-SHAPES = ("no pairs", "sparse", "dense", "low rank", "nested")
+SHAPES = ("none", "sparse", "dense", "low rank", "nested")
 POSITIVES = 0.06
 
 
