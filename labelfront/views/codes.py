@@ -11,6 +11,8 @@ from labelfront.views.levels import FALSE_ALARMS, LEAST_GAIN, STEPS, gain_over_r
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.rates import cells_of
 
+# Models get passed on, so they keep nothing about a value or a pair with fewer labelled rows.
+LEAST_ROWS = 5
 MANY_VALUES = 2 * STEPS  # Trees find the pairs of columns with fewer.
 MOST_COLUMNS = 12  # Each row gets a feature for each pair.
 _MOST_TRIED, _MOST_PAIRED, _MOST_LABELS = 128, 16, 8
@@ -54,7 +56,7 @@ def _leads(columns: list[_Column], test: "_Test") -> dict[str, Array]:
 
 
 def _candidates(survey: Survey) -> list[_Column]:
-    """Categories and columns of whole numbers that have many values, which repeat."""
+    """Categories and columns of whole numbers that have many values with enough rows."""
     linear = survey.linear
     schema, block = linear.schema, survey.summary.sample.block
     numbers = np.intersect1d(
@@ -68,7 +70,7 @@ def _candidates(survey: Survey) -> list[_Column]:
     for name in names:
         cells = cells_of(block, schema, name)[survey.labelled]
         distinct, values, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        if np.count_nonzero(counts > 1) < MANY_VALUES:
+        if np.count_nonzero(counts >= LEAST_ROWS) < MANY_VALUES:
             continue
         if name in block.strings:
             columns.append(_Column(name, values, np.zeros_like(values)))

@@ -5,15 +5,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
-from labelfront.views.codes import code_columns
+from labelfront.views.codes import LEAST_ROWS, code_columns
 from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.counts import indices_in
 from labelfront_runtime.views.rates import RateMap, cells_of, pair_key
 
-# Models get passed on, so they keep nothing about a value or a pair with fewer labelled rows.
-LEAST_ROWS = 5
 MOST_FEATURES, MOST_WEIGHTS = 2**18, 2**24  # The weights are those of all labels.
 _COUNTED_ROWS = 2**19
 
