@@ -178,5 +178,5 @@ def _count_pieces(values: Any) -> Iterator[Counts]:
         first_keys = keys[np.concatenate([positions, positions[paired]]) < FIRST_TOKENS]
         keys, counts = np.unique(keys, return_counts=True)
         early = np.bincount(np.searchsorted(keys, first_keys), minlength=len(keys))
-        parts = (part.astype(np.int32) for part in (keys >> 32, keys, counts))
-        yield Counts(terms, len(values), *parts, early.astype(np.int8))
+        owners, found, times = (part.astype(np.int32) for part in (keys >> 32, keys, counts))
+        yield Counts(terms, len(values), owners, found, times, early.astype(np.int8))
