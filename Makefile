@@ -15,8 +15,9 @@ serve: install
 
 install: .venv/installed
 
+# Three processes keep two cores busy, since a test often waits for a service or a kernel.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --ignore tests/cluster
 
 # Nine hosts in network namespaces, which needs root.
 test-cluster: .venv/installed-dev

@@ -17,12 +17,14 @@ def pytest_collection_modifyitems(items):
 
 
 def _turn(test):
-    """Long modules start first, so that both of `make test`'s processes are busy to the end.
+    """Long modules start first, so that all of `make test`'s processes are busy to the end.
 
-    While the fault tests compile the solver of all rows, the other process compiles the shortlists.
+    The first three compile different kernels. The modules that share `service` follow while the
+    fault tests still run, so that their process need not start one too.
     """
     starts = ("tests/service/test_faults", "tests/core/learners/shortlist", "tests/core/learners")
-    starts += ("tests/workers", "tests/test_docs", "tests/web", "tests/api", "tests/service")
+    starts += ("tests/workers", "tests/test_docs", "tests/web", "tests/api", "tests/privacy")
+    starts += ("tests/core/test_estimators", "tests/service")
     return next((turn for turn, start in enumerate(starts) if test.startswith(start)), len(starts))
 
 

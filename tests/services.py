@@ -9,12 +9,14 @@ import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
+from itertools import cycle, islice
 
 import httpx
 import numpy as np
 import psutil
 
 FINAL = ("succeeded", "failed", "cancelled")
+_PORTS = cycle(20_000 + os.getpid() % 127 * 100 + offset for offset in range(100))
 
 
 def table(rows=300, features=6, labels=3, seed=0):
@@ -133,8 +135,15 @@ def titled_job(api, labels=3):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """A port that stays free until a server takes it, and while that server restarts.
+
+    The system may give one from 32768 on to any new socket, and Ray opens hundreds. So each process
+    of a test run goes round a range of its own below those.
+    """
+    for port in islice(_PORTS, 100):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("none of this process's ports is free")
 
 
 class Serve(Api):

@@ -154,7 +154,7 @@ def test_a_signal_leaves_no_process_and_no_file_of_the_private_service(tmp_path,
         assert "Traceback" not in process.stderr.read()
     assert process.returncode == 128 + sent
     assert len(family) > 3
-    assert eventually(lambda: not living(family), seconds=2)
+    assert eventually(lambda: not living(family), seconds=30)
     assert not list(scratch.glob("labelfront-*"))
 
 

@@ -128,7 +128,9 @@ def test_no_order_of_labels_changes_a_model(job):
     order = np.random.default_rng(0).permutation(Y.shape[1])
     learner, preparation, data = prepared(X, Y[:, order], list(map(str, order)))
     for place in (400, 0, 33):
-        again = train_label(learner, data, preparation.label(str(place)), LocalShards(data))
+        again = train_label(
+            learner, data, preparation.label(str(place), shortlists=True), LocalShards(data)
+        )
         own = job[0][place]
         assert (again.fit.predictor.weights != own.fit.predictor.weights).nnz == 0
         assert again.fit.calibration == pytest.approx(own.fit.calibration, abs=1e-6)
@@ -137,7 +139,8 @@ def test_no_order_of_labels_changes_a_model(job):
 def said_yes(**params):
     learner, preparation, data = prepared(X, Y, **params)
     results = [
-        train_label(learner, data, preparation.label(str(i)), LocalShards(data)) for i in range(520)
+        train_label(learner, data, preparation.label(str(i), shortlists=True), LocalShards(data))
+        for i in range(520)
     ]
     rows = preparation.preprocessor.transform(from_arrays(X_NEW).block(0))
     stored = [LabelResult.from_bytes(result.to_bytes()) for result in results]
@@ -291,7 +294,9 @@ def test_under_a_time_split_no_later_label_changes_what_a_period_is_told():
     for labels in (Y, later):
         learner, preparation, data = prepared(timed, labels, split=SplitSpec(time="3000"))
         results = [
-            train_label(learner, data, preparation.label(str(i)), LocalShards(data))
+            train_label(
+                learner, data, preparation.label(str(i), shortlists=True), LocalShards(data)
+            )
             for i in range(60)
         ]
         margins = np.array([label.heldout[:4800] for label in decide_all(results, data.split)])
@@ -306,7 +311,8 @@ def test_dense_rows_with_negative_values_are_learned():
     rows = centres[classes] + 0.7 * rng.normal(size=(4000, 64))
     learner, preparation, data = prepared(rows, np.eye(520)[classes])
     results = [
-        train_label(learner, data, preparation.label(str(i)), LocalShards(data)) for i in range(520)
+        train_label(learner, data, preparation.label(str(i), shortlists=True), LocalShards(data))
+        for i in range(520)
     ]
     tp, fp, fn, _ = np.sum([each.confusion() for each in decide_all(results, data.split)], axis=0)
     assert 2 * tp / (2 * tp + fp + fn) > 0.85
