@@ -17,7 +17,6 @@ from benchmarks.common import data_folder, parser, print_table
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
-from labelfront.readers.reading import ingest
 from labelfront.reports.recipe import Upload
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
@@ -25,6 +24,7 @@ from labelfront.spec import JobSpec
 from labelfront.stages.files import Stored
 from labelfront.stages.finish import finish
 from labelfront.stages.local import train_all
+from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
 from labelfront.stages.score import StoredModel
 from labelfront.stages.score_dataset import Scoring, score_dataset

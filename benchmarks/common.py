@@ -57,7 +57,7 @@ def stored_mulan(name: str) -> Iterator[tuple["StoredDataset", "StoredDataset"]]
     """A Mulan set's standard training and test rows, read as the service reads them."""
     from labelfront.dataset.store import MemoryStore
     from labelfront.dataset.stored import StoredDataset
-    from labelfront.readers.reading import ingest
+    from labelfront.stages.read import ingest
 
     files, train, test = mulan_files(name), MemoryStore(), MemoryStore()
     info = ingest([files.train], train, label_file=files.labels)

@@ -17,11 +17,11 @@ from benchmarks.common import data_folder, mulan_files, parser, print_table
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.learners.choose import make_learner
-from labelfront.readers.reading import ingest
 from labelfront.reports.drift import drift_columns
 from labelfront.reports.profile import Profile
 from labelfront.spec import JobSpec
 from labelfront.stages.local import in_memory
+from labelfront.stages.read import ingest
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, cut_blocks
 

@@ -21,7 +21,7 @@ from scipy import sparse
 from benchmarks.common import data_folder, mulan_files, parser, print_table
 from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.dataset.stored import StoredDataset
-from labelfront.readers.reading import ingest
+from labelfront.stages.read import ingest
 
 FEATURES, LABELS = 100, 10
 

@@ -26,9 +26,9 @@ from labelfront.decisions.thresholds import as_trained
 from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
-from labelfront.readers.reading import ingest
 from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
+from labelfront.stages.read import ingest
 from labelfront.stages.warmup import warm_up
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.trees import Forest

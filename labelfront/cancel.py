@@ -19,6 +19,10 @@ def checkpoint() -> None:
         raise Cancelled
 
 
+def current_stop() -> threading.Event | None:
+    return _stop.get()
+
+
 @contextmanager
 def stopped_by(stop: threading.Event) -> Iterator[None]:
     """Within this block and in this thread, `checkpoint` looks at `stop`."""

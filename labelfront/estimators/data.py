@@ -14,10 +14,10 @@ from labelfront.dataset.matrices import label_matrix
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import ingest
 from labelfront.readers.tables.column_names import has_key_name
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.split import GROUPS
+from labelfront.stages.read import ingest
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.names import tidy

@@ -1,38 +1,30 @@
-"""Files into a stored dataset, and further rows by its schema.
+"""The steps that make a stored dataset of files, which the stage `read` runs, and further rows."""
 
-`ingest` takes the steps of a `Reading` one after another, and the stage `read` side by side.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from labelfront.dataset.info import DatasetInfo
-from labelfront.dataset.store import LocalStore, MemoryStore, Store
+from labelfront.dataset.store import MemoryStore, Store
 from labelfront.dataset.stored import store_blocks, write_info
 from labelfront.readers.context import Context, Counts
 from labelfront.readers.counting import checked, warn_of_counts
 from labelfront.readers.detect import detect_format
-from labelfront.readers.files import File, LocalFile, Part
+from labelfront.readers.files import File, Part
 from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
 from labelfront.readers.labels.hierarchy import unused_labels, with_vocabulary
 from labelfront.readers.labels.items import merged
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.registry import FORMATS
-from labelfront.readers.segments import Portion, Segment, segments_of, whole, worth_cutting
+from labelfront.readers.segments import Portion, Segment, whole
 from labelfront.readers.source import Section, naming_part
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.rows.matching import no_rows
 from labelfront_runtime.schema import Schema
 
-# Only the whole file can confirm these: a cut within a record, or a segment that lacks a rare key,
-# gives them too.
-ABOUT_THE_WHOLE = ("bad_row", "truncated", "bad_header", "missing_column", "not_exclusive")
 _BLOCKS_PER_SEGMENT = 10**7
 _ARCHIVES = 100  # among more parts than this, none is looked into for further ones
 
@@ -50,56 +42,6 @@ class Request:
     def context(self) -> Context:
         labels = read_request(self.labels, self.label_file, self.limits)
         return Context(self.options, self.limits, self.like, labels)
-
-
-def ingest(
-    files: Iterable[Path],
-    out: Store,
-    *,
-    labels: str | None = None,
-    label_file: Path | None = None,
-    options: ReadOptions | None = None,
-    like: Schema | None = None,
-    limits: Limits | None = None,
-) -> DatasetInfo:
-    """Read the parts of one dataset, or folders of them, into `out`. They may be read twice.
-
-    With `like`, its columns, kinds and labels hold, whatever the other arguments say of them.
-    After an `InputError`, `out` may hold blocks but is no dataset.
-    """
-    named = LocalFile(label_file) if label_file else None
-    request = Request(labels, named, options or ReadOptions(), like, limits or Limits())
-    return read_parts([part for path in files for part in local_parts(path)], out, request)
-
-
-def read_parts(given: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
-    parts = opened(given, request.limits)
-    with TemporaryDirectory() as folder:
-        scratch, context = LocalStore(Path(folder)), request.context()
-        cuts = {each.index: cut(each, context, scratch) for each in worth_cutting(parts)}
-        segments = segments_of(parts, cuts)
-        try:
-            return _read(segments, context, out, scratch)
-        except InputError as error:
-            if len(segments) == 1 or error.code not in ABOUT_THE_WHOLE:
-                raise
-    return read_whole(parts, out, request)
-
-
-def read_whole(parts: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
-    """As one segment."""
-    with TemporaryDirectory() as folder:
-        return _read([whole(parts)], request.context(), out, LocalStore(Path(folder)))
-
-
-def _read(segments: Sequence[Segment], context: Context, out: Store, scratch: Store) -> DatasetInfo:
-    context.in_one_process = True
-    reading = Reading(segments, context)
-    while not reading.is_settled:
-        surveys = (reading.survey(*each, scratch) for each in enumerate(segments))
-        reading.settle(reduce(Progress.merged, surveys))
-    converted = (reading.convert(*each, scratch, out) for each in enumerate(segments))
-    return reading.finish(reduce(Progress.merged, converted), out)
 
 
 def read_rows(

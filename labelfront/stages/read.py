@@ -1,36 +1,34 @@
 """The stage that makes a stored dataset of a user's files.
 
-Large files are cut into segments. Workers survey these, one task settles the schema, and workers
-convert them. The dataset is the one that `readers.reading.ingest` makes in one process.
+Large files are cut into segments. Tasks survey these, one settles the schema, and tasks convert
+them. The dataset is the same whether workers run the tasks or one process does.
 """
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from labelfront.dataset.info import DatasetInfo
-from labelfront.dataset.store import Store
+from labelfront.dataset.store import LocalStore, Store
 from labelfront.readers import segments as segmenting
 from labelfront.readers.context import Context
-from labelfront.readers.files import Part
-from labelfront.readers.reading import (
-    ABOUT_THE_WHOLE,
-    Progress,
-    Reading,
-    Request,
-    cut,
-    opened,
-    read_parts,
-    read_whole,
-)
-from labelfront.readers.segments import Portion, Segment, segments_of, worth_cutting
+from labelfront.readers.files import LocalFile, Part
+from labelfront.readers.folders import local_parts
+from labelfront.readers.options import Limits, ReadOptions
+from labelfront.readers.reading import Progress, Reading, Request, cut, opened
+from labelfront.readers.segments import Portion, Segment, segments_of, whole, worth_cutting
 from labelfront.readers.source import Section
-from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.tasks import Executor, Held, Task, changeable, within_task
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
 
 T = TypeVar("T")
 
+# Only the whole file can confirm these: a cut within a record, or a segment that lacks a rare key,
+# gives them too.
+_ABOUT_THE_WHOLE = ("bad_row", "truncated", "bad_header", "missing_column", "not_exclusive")
 _MERGED_AT_ONCE = 256
 _TASK_MEMORY = 400 * 2**20
 
@@ -41,6 +39,38 @@ def read(
     """`scratch` is the caller's to remove afterwards."""
     if 8 * sum(part.file.size for part in parts) < segmenting.SEGMENT_BYTES:
         return executor.run(_task("Reading the data", read_parts, parts, out, request))
+    return _cut_and_read(executor, parts, request, out, scratch)
+
+
+def read_parts(parts: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
+    """The whole stage in this process."""
+    with TemporaryDirectory() as folder:
+        return _cut_and_read(within_task(), parts, request, out, LocalStore(Path(folder)))
+
+
+def ingest(
+    files: Iterable[Path],
+    out: Store,
+    *,
+    labels: str | None = None,
+    label_file: Path | None = None,
+    options: ReadOptions | None = None,
+    like: Schema | None = None,
+    limits: Limits | None = None,
+) -> DatasetInfo:
+    """Read the parts of one dataset, or folders of them, into `out`. They may be read twice.
+
+    With `like`, its columns, kinds and labels hold, whatever the other arguments say of them.
+    After an `InputError`, `out` may hold blocks but is no dataset.
+    """
+    named = LocalFile(label_file) if label_file else None
+    request = Request(labels, named, options or ReadOptions(), like, limits or Limits())
+    return read_parts([part for path in files for part in local_parts(path)], out, request)
+
+
+def _cut_and_read(
+    executor: Executor, parts: Sequence[Part], request: Request, out: Store, scratch: Store
+) -> DatasetInfo:
     parts = executor.run(_task("Opening the data", opened, parts, request.limits))
     (context,) = executor.hold([_task("Reading the label file", request.context)])
     large = worth_cutting(parts)
@@ -50,17 +80,23 @@ def read(
     segments = segments_of(parts, {p.index: each for p, each in zip(large, cuts, strict=True)})
     if len(segments) > 1:
         try:
-            return _side_by_side(executor, segments, context, out, scratch)
+            return _read_segments(executor, segments, context, out, scratch)
         except InputError as error:
-            if error.code not in ABOUT_THE_WHOLE:
+            if error.code not in _ABOUT_THE_WHOLE:
                 raise
-    return executor.run(_task("Reading the data", read_whole, parts, out, request))
+    return executor.run(_task("Reading the data", _read_whole, parts, context, out))
 
 
-def _side_by_side(
+def _read_whole(parts: Sequence[Part], context: Held[Context], out: Store) -> DatasetInfo:
+    with TemporaryDirectory() as folder:
+        return _read_segments(within_task(), [whole(parts)], context, out, LocalStore(Path(folder)))
+
+
+def _read_segments(
     executor: Executor, segments: list[Segment], context: Held[Context], out: Store, scratch: Store
 ) -> DatasetInfo:
-    (reading,) = executor.hold([_task("Reading the first rows", _begin, segments, context)])
+    begin = _task("Reading the first rows", _begin, segments, context, executor.in_one_process)
+    (reading,) = executor.hold([begin])
     while not executor.run(Task("Reading the first rows", partial(_is_settled, reading))):
         surveys = _each(executor, "Surveying", partial(_survey, reading, scratch), segments)
         (reading,) = executor.hold([_task("Settling the columns", _settle, reading, surveys)])
@@ -73,10 +109,11 @@ def _each(
 ) -> list[Held[Progress]]:
     """A step's results in order, the earlier ones merged so that only so many are held."""
     held: list[Held[Progress]] = []
-    for start in range(0, len(segments), _MERGED_AT_ONCE):
+    at_once = 1 if executor.in_one_process else _MERGED_AT_ONCE
+    for start in range(0, len(segments), at_once):
         if held:
             held = executor.hold([_task(f"{verb} the data", _merged, held)])
-        numbered = enumerate(segments[start : start + _MERGED_AT_ONCE], start)
+        numbered = enumerate(segments[start : start + at_once], start)
         held += executor.hold(_task(f"{verb} segment {n + 1}", step, n, s) for n, s in numbered)
     return held
 
@@ -89,8 +126,10 @@ def _cut(portion: Portion, context: Held[Context], scratch: Store) -> list[Secti
     return cut(portion, context.get(), scratch)
 
 
-def _begin(segments: list[Segment], context: Held[Context]) -> Reading:
-    return Reading(segments, context.get().fork())
+def _begin(segments: list[Segment], context: Held[Context], in_one_process: bool) -> Reading:
+    fork = context.get().fork()
+    fork.in_one_process = in_one_process
+    return Reading(segments, fork)
 
 
 def _is_settled(reading: Held[Reading]) -> bool:
@@ -102,7 +141,7 @@ def _survey(reading: Held[Reading], scratch: Store, number: int, segment: Segmen
 
 
 def _settle(held: Held[Reading], surveys: list[Held[Progress]]) -> Reading:
-    reading = deepcopy(held.get())
+    reading = changeable(held)
     reading.settle(_merged(surveys))
     return reading
 
@@ -118,4 +157,4 @@ def _finish(reading: Held[Reading], converted: list[Held[Progress]], out: Store)
 
 
 def _merged(held: list[Held[Progress]]) -> Progress:
-    return reduce(Progress.merged, (each.get() for each in held[1:]), deepcopy(held[0].get()))
+    return reduce(Progress.merged, (each.get() for each in held[1:]), changeable(held[0]))

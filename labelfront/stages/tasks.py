@@ -11,10 +11,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
-from labelfront.cancel import checkpoint, stopped_by
+from labelfront.cancel import checkpoint, current_stop, stopped_by
 from labelfront_runtime.errors import CodedError
 
 T = TypeVar("T")
@@ -69,6 +70,8 @@ class Helper(Protocol):
 class Executor(ABC):
     """Runs tasks, and tries again those whose worker died. A `CodedError` ends the stage."""
 
+    in_one_process = False  # If so, a task finds what earlier ones left in a held value.
+
     @property
     @abstractmethod
     def workers(self) -> int:
@@ -110,6 +113,8 @@ class Executor(ABC):
 
 class LocalExecutor(Executor):
     """Runs tasks in this process until `stop` is set: in the calling thread, or in several."""
+
+    in_one_process = True
 
     def __init__(self, stop: threading.Event | None = None, threads: int = 1) -> None:
         self._context = TaskContext(stop or threading.Event())
@@ -177,8 +182,15 @@ def within_task() -> Executor:
 
     Its steps stop when the task is stopped.
     """
-    context = _context.get()
-    return LocalExecutor(context.stop if context else None)
+    return LocalExecutor(current_stop())
+
+
+def changeable(held: Held[T]) -> T:
+    """The value, for the last task that needs it to change.
+
+    A worker gets a copy, since its task may run again.
+    """
+    return held.get() if isinstance(held, _Value) else deepcopy(held.get())
 
 
 def helpers() -> Sequence[Helper]:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.files import LocalFile, Part
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import read_parts
+from labelfront.stages.read import read_parts
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import models, records, sources, trash, unions

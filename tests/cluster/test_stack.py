@@ -17,10 +17,10 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import LocalShards
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import train_label
-from labelfront.readers.reading import ingest
 from labelfront.spec import JobSpec
 from labelfront.stages.local import in_memory
 from labelfront.stages.parts import record_of
+from labelfront.stages.read import ingest
 from tests.cluster import faults
 from tests.cluster.scene import LABELS, QUICK, Scene
 from tests.cluster.stack import BUCKET, HOSTS, RUNNERS, WORKERS, compose_stack, obstacle

@@ -15,12 +15,12 @@ from labelfront.learners.base import Expansion, HeldOutScores, LabelFit, LocalSh
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import ingest
 from labelfront.readers.union import Part, unite
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import finish
 from labelfront.stages.local import in_memory
+from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.unite import store_union

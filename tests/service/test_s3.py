@@ -9,7 +9,8 @@ import s3fs
 import sqlalchemy as sa
 
 from labelfront.dataset.store import MemoryStore
-from labelfront.readers.reading import Request, read_parts
+from labelfront.readers.reading import Request
+from labelfront.stages.read import read_parts
 from labelfront_runtime.errors import InputError
 from labelfront_service import sources, tables, trash
 from labelfront_service.context import open_service

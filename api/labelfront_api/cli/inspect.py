@@ -22,7 +22,7 @@ def inspect(
     """Show how a file's columns and labels are understood."""
     from labelfront.dataset.store import LocalStore
     from labelfront.readers.options import ReadOptions
-    from labelfront.readers.reading import ingest
+    from labelfront.stages.read import ingest
 
     options = ReadOptions(**given.read_options(option, column))
     if options.like:

@@ -32,7 +32,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
             return perform(context, call)
         function = getattr(call, "func", call)
         function = call.args[0] if function.__module__.endswith("stages.job") else function
-        module = function.__module__.replace("readers.reading", "read").rpartition(".")[2]
+        module = function.__module__.rpartition(".")[2]
         later = {"finish": "publish", "gather": "decide"}
         stage = "score" if function.__name__ == "score" else later.get(module, module)
         with Path("/tmp/tasks").open("a") as trace:

@@ -11,7 +11,7 @@ from scipy import sparse
 from labelfront.client.uploads import as_file
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
-from labelfront.readers.reading import ingest
+from labelfront.stages.read import ingest
 from labelfront_runtime.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(12, 2))

@@ -5,7 +5,7 @@ from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.restoring import restore
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
-from labelfront.readers.reading import ingest
+from labelfront.stages.read import ingest
 from labelfront_runtime.errors import InputError
 from tests.released import RELEASES
 

@@ -10,8 +10,8 @@ from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import HeldOutScores, LabelFit, Predictor
 from labelfront.learners.mosvm import members
-from labelfront.readers.reading import ingest
 from labelfront.reports import ranking
+from labelfront.stages.read import ingest
 from tests.core.jobs import MadeUp, published, run_job
 from tests.core.reports.rows import in_pieces
 

@@ -16,7 +16,8 @@ from scipy import sparse
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import ingest, read_rows
+from labelfront.readers.reading import read_rows
+from labelfront.stages.read import ingest
 from labelfront_runtime.block import unknown_in
 from labelfront_runtime.errors import InputError
 

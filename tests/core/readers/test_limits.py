@@ -60,7 +60,7 @@ def test_ten_million_features_and_a_hundred_thousand_labels_are_read():
 CAPPED = """
 import json, resource, sys
 from pathlib import Path
-from labelfront.readers.reading import ingest
+from labelfront.stages.read import ingest
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 import psutil

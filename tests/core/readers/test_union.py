@@ -4,8 +4,8 @@ import pytest
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.options import ReadOptions
-from labelfront.readers.reading import ingest
 from labelfront.readers.union import Part, reading_for, unite
+from labelfront.stages.read import ingest
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.unite import store_union
 from labelfront_runtime.errors import InputError

@@ -12,10 +12,10 @@ from labelfront.dataset.store import LocalStore, MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
 from labelfront.readers.files import Part, StoredFile
-from labelfront.readers.reading import Request, read_parts
+from labelfront.readers.reading import Request
 from labelfront.spec import JobSpec
 from labelfront.stages.local import train_all
-from labelfront.stages.read import read
+from labelfront.stages.read import read, read_parts
 from labelfront.stages.tasks import LocalExecutor, Task
 from labelfront_runtime.block import cut_blocks
 from labelfront_runtime.errors import InputError
@@ -26,6 +26,8 @@ ROWS = 400
 
 class Backwards(LocalExecutor):
     """Runs the last task first, and passes tasks and results through pickle, as workers do."""
+
+    in_one_process = False
 
     def __init__(self):
         super().__init__()
