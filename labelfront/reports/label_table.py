@@ -132,7 +132,9 @@ class LabelTable:
         constant = np.where(self.labels.constant, "true", "false").tolist()
         columns = self._columns(partial(json.dumps, separators=(",", ":")))
         names, shares = self.labels.names, self.labels.views
-        views = (f', "views": {json.dumps(shares[n])}' if n in shares else "" for n in names)
+        # The labels of a band have the same shares.
+        once = cache(lambda *items: f', "views": {json.dumps(dict(items))}')
+        views = (once(*shares[name].items()) if name in shares else "" for name in names)
         return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
 
     def write_csv(self, path: Path) -> None:

@@ -71,7 +71,7 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
             records.find(connection, tables.jobs, row.project, row.id, lock=True)
             lineage = {"parent": row.id, "started_at": now()}
             jobs.insert(connection, child, JobSpec(**row.spec), values | lineage)
-            inherited = labels.inherit(connection, row, child)
+            inherited = labels.inherit(connection, row, child, summaries=False)
             connection.execute(tables.jobs.update().filter_by(id=child).values(inherited))
             for first, texts in summaries:
                 labels.record_summaries(connection, child, first, texts)

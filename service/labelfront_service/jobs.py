@@ -53,9 +53,8 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
             lineage |= {"preparation": parent.preparation, "origin": "retry"}
             lineage |= {name: getattr(parent, name) for name in _SCORING}
             child = enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
-            return change_job(
-                connection, child, "state", **labels.inherit(connection, parent, child)
-            )
+            inherited = labels.inherit(connection, parent, child, summaries=True)
+            return change_job(connection, child, "state", **inherited)
 
     return records.create_once(service, jobs, caller, ["retry", id], create)
 

@@ -65,9 +65,13 @@ def titles_of(service: Service, job: str, names: Collection[str] | None = None) 
         return dict(connection.execute(query).tuples().all())
 
 
-def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any]:
+def inherit(
+    connection: sa.Connection, parent: Row, child: str, *, summaries: bool
+) -> dict[str, Any]:
     """Copy the parent's labels, of which only the finished ones keep their state."""
-    kept = labels.c["index", "name", "title", "synonyms", "summary", *_LOCATION]
+    kept = list(labels.c["index", "name", "title", "synonyms", *_LOCATION])
+    if summaries:
+        kept.append(labels.c.summary)
     state = sa.case((labels.c.state == "succeeded", "succeeded"), else_="pending")
     copies = sa.select(sa.literal(child), state, *kept).where(labels.c.job == parent.id)
     connection.execute(labels.insert().from_select(["job", "state", *kept], copies))

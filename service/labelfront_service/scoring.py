@@ -5,8 +5,6 @@ Such a job has its model's spec, with the dataset as its test set, and `model` n
 
 from typing import Any
 
-import sqlalchemy as sa
-
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
@@ -31,8 +29,7 @@ def submit(service: Service, caller: Caller, id: str, dataset: str, top_k: int |
         spec = JobSpec(**parent.spec | {"name": None, "test_dataset": dataset})
         with service.database.write() as connection:
             child = jobs.enqueue(service, connection, spec, common | values)
-            inherited = labels.inherit(connection, parent, child)
-            _forget_metrics(connection, child)
+            inherited = labels.inherit(connection, parent, child, summaries=False)
             # What a job has scored is kept with the dataset, and goes with it.
             kept = runs.preparation_folder(dataset, name_after(child))
             return change_job(connection, child, "state", preparation=kept, **inherited)
@@ -52,7 +49,3 @@ def expected_by(schema: Schema) -> DatasetInfo:
         stored_bytes=0,
         reading=schema,
     )
-
-
-def _forget_metrics(connection: sa.Connection, job: str) -> None:
-    connection.execute(tables.labels.update().filter_by(job=job).values(summary=None))
