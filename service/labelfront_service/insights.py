@@ -77,16 +77,13 @@ def strongest(
     linear = _with_characters(mean, preprocessor)
     # Of the features of all labels' names, a label weighs only its own two.
     by_name = mean[preprocessor.spans.get("names", slice(0))].reshape(2, -1).sum(axis=1)
-    weights = np.append(linear, by_name)
-
-    def name(index: int) -> str:
-        at = index - len(linear)
-        return preprocessor.feature_name(index) if at < 0 else _NAME_FEATURES[at]
-
-    return [
-        [(name(i), float(weights[i])) for i in _largest(side, count)]
-        for side in (weights, -weights)
-    ]
+    sides = []
+    for sign in (1, -1):
+        # A match counts up to 1 and a word far less, so the name leads whatever its weight.
+        side = [(_NAME_FEATURES[i], float(by_name[i])) for i in _largest(sign * by_name, count)]
+        others = _largest(sign * linear, count - len(side))
+        sides.append(side + [(preprocessor.feature_name(i), float(linear[i])) for i in others])
+    return sides
 
 
 def _with_characters(weights: Array, preprocessor: Preprocessor) -> Array:

@@ -103,5 +103,7 @@ def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
     assert service.labels(job["id"])[4]["metrics"]["test"]["f1"] > 0.9
     assert b"vocabulary" in service.artifact(job["id"], "report.html")
     for index in (3, 4):
-        assert "name, in the text" in service.http.get(f"/jobs/{job['id']}/labels/{index}").text
+        page = service.http.get(f"/jobs/{job['id']}/labels/{index}").text
+        assert "name, in the text" in page
+        assert not re.search("Not measured|deleted", page)
     service.http.delete(f"/v1/datasets/{train['id']}").raise_for_status()

@@ -101,7 +101,7 @@ class GuidedLearner(Learner):
 
     def fit(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
         if label.by_name:
-            return from_name(data, label)
+            return from_name(data, label, self.params)
         if not self.budget.all_rows:
             return self._on_all_rows(data, label, shards)
         if len(label.positives) < self.budget.all_rows:

@@ -80,3 +80,13 @@ def test_a_job_that_cannot_use_names_is_refused(names, code, spec):
     with pytest.raises(InputError) as raised:
         check_spec(unite([Part("ds", info)], by_name=True), job)
     assert raised.value.code == code
+
+
+def test_an_untried_name_cannot_keep_a_promised_precision(tmp_path, names):
+    rows = rows_about(["p1", "p2"], 200).replace({"Glacier": "ice", "Volcano": "lava"}, regex=True)
+    dataset = read(rows.to_csv(index=False), labels="tags", label_file=names).dataset
+    promise = {"metric": "recall_at_precision", "min_precision": 0.8}
+    for name, params, expected in (("f1", {}, ["p5"]), ("promise", promise, [])):
+        run_job(tmp_path / name, dataset, labels=VOCABULARY, params=params | {"views": ["linear"]})
+        answer = load_model(tmp_path / name).answer([{"body": "a map of the lagoon"}])
+        assert answer["predictions"] == [expected]
