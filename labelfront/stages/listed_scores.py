@@ -17,7 +17,8 @@ from labelfront.stages.outputs import Output
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.decisions import Decisions
 
-LEAST_PROBABILITY = 0.05  # Below this, a row would list hundreds of labels.
+# The rarest labels' thresholds lie near 0.03. Far below that, a row would list hundreds of labels.
+LEAST_PROBABILITY = 0.02
 
 
 def floors_of(decisions: Decisions) -> Array:

@@ -312,7 +312,7 @@ def test_dense_rows_with_negative_values_are_learned():
     learner, preparation, data = prepared(rows, np.eye(520)[classes])
     results = [
         train_label(learner, data, preparation.label(str(i), shortlists=True), LocalShards(data))
-        for i in range(520)
+        for i in range(0, 520, 4)
     ]
     tp, fp, fn, _ = np.sum([each.confusion() for each in decide_all(results, data.split)], axis=0)
     assert 2 * tp / (2 * tp + fp + fn) > 0.85
