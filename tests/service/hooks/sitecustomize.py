@@ -41,8 +41,8 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         function = getattr(call, "func", call)
         function = call.args[0] if function.__module__.endswith("stages.job") else function
         module = function.__module__.rpartition(".")[2]
-        later = {"finish": "publish", "gather": "decide"}
-        stage = "score" if function.__name__ == "score" else later.get(module, module)
+        stages = {"reading": "read", "finish": "publish", "gather": "decide"}
+        stage = "score" if function.__name__ == "score" else stages.get(module, module)
         note("tasks", stage)
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
