@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import log_expit
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
@@ -20,6 +21,9 @@ from labelfront_runtime.weights import rounded
 
 LEAST_LOG_ODDS = -6.0  # Rows are listed down to a probability of a quarter of a percent.
 _SURPRISE = -0.8  # A held-out negative above this score is worth learning from.
+# Before a common label is compressed, this share of its scores lies under -1, and three quarters
+# of its positives lie under -1 + _SPAN.
+_FLOOR_SHARE, _SPAN = 0.3, 0.3
 _compress = compiled()(compress)
 
 
@@ -62,12 +66,13 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
 
     All five folds have a part in its calibration and its threshold.
     """
-    rows, scores = fit.heldout.rows, fit.heldout.scores
+    rows = fit.heldout.rows
     if fit.thresholds is None or not len(rows):
         return fit
-    slope, intercept = calibrate(scores, label.truth(rows))
+    fit, (slope, intercept) = _calibrated(fit, fit.thresholds, label.truth(rows))
+    scores, thresholds = fit.heldout.scores, np.asarray(fit.thresholds)
     # The hold-out has other folds, so each row keeps its distance from its own fold's threshold.
-    threshold, by_row = fit.thresholds[-1], fit.thresholds[data.split.folds[rows]]
+    threshold, by_row = thresholds[-1], thresholds[data.split.folds[rows]]
     if np.isfinite(threshold):
         scores = (scores + np.where(np.isfinite(by_row), threshold - by_row, 0)).astype(np.float32)
     held = data.split.holdout[rows]
@@ -81,9 +86,38 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
             fit.predictor, weights=_voter(features, weights[features], data.features)
         ),
         heldout=HeldOutScores(rows[kept], scores[kept], *unlisted),
-        thresholds=fit.thresholds[-1:],
+        thresholds=thresholds[-1:],
         calibration=(slope, intercept),
     )
+
+
+def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, tuple[float, float]]:
+    """The fit, with its scores compressed like a rare label's if a sigmoid then fits better."""
+    scores, predictor = fit.heldout.scores, fit.predictor
+    plain = calibrate(scores, y)
+    floor = np.quantile(scores, _FLOOR_SHARE)
+    span = np.quantile(scores[y > 0], 0.75) - floor if y.any() else 0
+    if span <= 0:
+        return fit, plain
+    factor = np.float32(_SPAN / span)
+    curved = compress((scores - floor) * factor - 1)
+    sigmoid = calibrate(curved, y)
+    if _likelihood(curved, y, *sigmoid) <= _likelihood(scores, y, *plain):
+        return fit, plain
+    scaled = Predictor(
+        (predictor.bias - floor) * factor - 1,
+        factor * np.asarray(predictor.weights),
+        trees=predictor.trees and predictor.trees.times(factor),
+        compressed=True,
+    )
+    finite = np.isfinite(thresholds)
+    moved = compress((np.where(finite, thresholds, 0) - floor) * factor - 1)
+    heldout, thresholds = replace(fit.heldout, scores=curved), np.where(finite, moved, thresholds)
+    return replace(fit, predictor=scaled, heldout=heldout, thresholds=thresholds), sigmoid
+
+
+def _likelihood(scores: Array, y: Array, slope: float, intercept: float) -> float:
+    return float(log_expit((2.0 * y - 1) * (slope * scores + intercept)).sum())
 
 
 def _voter(features: Array, weights: Array, width: int) -> Matrix:
