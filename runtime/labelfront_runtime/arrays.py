@@ -2,6 +2,7 @@
 
 from copy import copy
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -42,6 +43,15 @@ def _compressed(
 @lru_cache(maxsize=4096)
 def _empty(kind: type, shape: tuple[int, int]) -> Matrix:
     return kind(shape)
+
+
+def scale_rows(matrix: Matrix, factors: Array) -> None:
+    """Multiply each row of a CSR matrix by its factor, in place."""
+    matrix.data *= factors.repeat(np.diff(matrix.indptr))
+
+
+def split(starts: Array, values: list[Any]) -> list[list[Any]]:
+    return [values[start:stop] for start, stop in pairwise(starts.tolist())]
 
 
 def freeze(matrix: Matrix) -> Matrix:

@@ -274,11 +274,6 @@ class Decided:
         self.keyed = keyed
         self.rest = rest
 
-    def row(self, index: int) -> "Decided":
-        rows = slice(index, index + 1)
-        keyed = self.keyed and self.keyed.take(rows)
-        return Decided(self.decisions, self.raw[rows], keyed, _part(self.rest, rows))
-
     @cached_property
     def scores(self) -> Array:
         """float32, rows × labels."""

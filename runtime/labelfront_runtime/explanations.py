@@ -1,179 +1,141 @@
-"""Why a row got its labels: each score as a base value plus what its columns and words add.
+"""Why rows got their labels: each final score as a base value plus what columns and words add.
 
-A linear model adds weight × feature. Where a sum goes through a curve, as in a kernel or in a
-class's log probability, its terms are scaled by the slope of the chord from the row with no
-features to this row, so they still add up exactly.
+A final score follows from one raw score or, for a class, from its own and its rival's. So its
+contributions are a weighted sum of theirs, and one sparse product gives those of many scores.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit, log_expit
 
-from labelfront_runtime.arrays import Array
-from labelfront_runtime.block import RawBlock
+from labelfront_runtime.arrays import Array, Matrix, scale_rows, split
+from labelfront_runtime.contributions import RawScores, chord
 from labelfront_runtime.decisions import NEVER, Decided
-from labelfront_runtime.scorer import Expansions, Scorer, compress
-from labelfront_runtime.views.base import Contributor, dense
-from labelfront_runtime.views.preprocessor import Preprocessor
+from labelfront_runtime.views.attribution import Attribution, Sources
 
-_SHORT_CHORD = 1e-6  # below this length, the tangent stands for it
+Entries = list[dict[str, Any]]
 
-
-@dataclass(frozen=True)
-class Explanation:
-    base: float
-    contributions: dict[Contributor, float]
-
-    def largest(self, count: int) -> list[dict[str, Any]]:
-        """What speaks most for the label first, and what speaks most against it last."""
-        ranked = sorted(self.contributions.items(), key=lambda item: -item[1])
-        return [
-            {
-                "feature": column if word is None else f"{column}: {word}",
-                "column": column,
-                "word": word,
-                "contribution": amount,
-            }
-            for (column, word), amount in ranked
-            if amount
-        ][:count]
+_RUN_CELLS = 2**19  # scores × their rows' features at a time
+_RUN_SCORES = 1024
 
 
-def _combined(base: float, *parts: tuple[float, Explanation]) -> Explanation:
-    contributions: dict[Contributor, float] = {}
-    for factor, part in parts:
-        for source, amount in part.contributions.items():
-            contributions[source] = contributions.get(source, 0.0) + float(factor) * amount
-    return Explanation(float(base), contributions)
+def explained(
+    raw: RawScores, decided: Decided, rows: Array, labels: Array, count: int
+) -> Iterator[tuple[float, Entries]]:
+    """For each i, the base value and the `count` largest contributions of the final score that the
+    label `labels[i]` gives to the row `rows[i]`."""
+    costs = np.cumsum(np.maximum(raw.sizes[rows], _RUN_CELLS // _RUN_SCORES))
+    cuts = np.flatnonzero(np.diff(costs // _RUN_CELLS)) + 1
+    for run in np.split(np.arange(len(rows)), cuts) if len(rows) else ():
+        amounts, bases = _final_scores(raw, decided, rows[run], labels[run])
+        entries = _largest(amounts, count, raw.sources)
+        yield from zip(np.asarray(bases).tolist(), entries, strict=True)
 
 
-class Explainer:
-    """Explains the scores of one row."""
+def _final_scores(raw: RawScores, decided: Decided, rows: Array, labels: Array) -> Attribution:
+    """A score is its label's margin, or a class's lead over its rival.
 
-    def __init__(
-        self, preprocessor: Preprocessor, scorer: Scorer, row: RawBlock, decided: Decided
-    ) -> None:
-        self._scorer = scorer
-        self._source = preprocessor.source
-        self._row = preprocessor.rows(row).linear if scorer.forest else None
-        self._decided = decided
-        self._sources, amounts = preprocessor.attribute(row)
-        self._features = np.unique(amounts.indices)
-        self._amounts = amounts[:, self._features]
-        self._values: Array = self._amounts.sum(axis=0)
-        self._weights = [table.select(self._features) for table in scorer.tables]
+    A class that is held to a least probability is explained by its lead over the likeliest other
+    class, and the rest of its score goes into its base value.
+    """
+    rule, count = decided.decisions, len(rows)
+    if rule.hierarchical:
+        labels = _lifting(decided, rows, labels)
+    limited = np.zeros(count, bool)
+    if rule.abstains:
+        limited = decided.unlifted_scores[rows, labels] == decided.margins[rows, labels]
+    shares = limited & rule.by_probability[labels]
+    leads = (shares | ~limited) if rule.exclusive and len(rule.thresholds) > 1 else shares
+    rivals = np.zeros(count, np.int64)
+    if leads.any():
+        rivals = _best_other(decided.class_scores, rows, labels)
+    if shares.any():
+        rivals = np.where(shares, _best_other(decided.ranks, rows, labels), rivals)
 
-    def explain(self, label: int) -> Explanation:
-        """The label's final score. A class is explained against the best of the others."""
-        decided, rule = self._decided, self._decided.decisions
-        if rule.hierarchical:
-            family = np.append(label, rule.below[[label]].indices)
-            label = int(family[decided.unlifted_scores[0, family].argmax()])
-        classes = decided.class_scores[0].copy() if rule.exclusive else np.zeros(0)
-        limited = rule.abstains and decided.unlifted_scores[0, label] == decided.margins[0, label]
-        if limited and rule.by_probability[label]:
-            return self._share(label)
-        if len(classes) < 2 or limited:
-            return self._margin(label)
-        classes[label] = -np.inf
-        label_score, rival = self._class_score(label), self._class_score(int(classes.argmax()))
-        return _combined(label_score.base - rival.base, (1, label_score), (-1, rival))
-
-    def _margin(self, label: int) -> Explanation:
-        keyed = self._decided.keyed
-        if keyed and keyed.known[0, label]:
-            score, threshold = self._log_odds(label), float(keyed.thresholds[0, label])
-        else:
-            score, threshold = self._raw(label), float(self._decided.decisions.thresholds[label])
-        if np.isinf(threshold):
-            return Explanation(NEVER, {})
-        return Explanation(score.base - threshold, score.contributions)
-
-    def _share(self, label: int) -> Explanation:
-        """A scaled probability, against the likeliest other class. The rest go into the base."""
-        others = self._decided.ranks[0].copy()
-        others[label] = -np.inf
-        rival = self._class_score(int(others.argmax()))
-        parts = _combined(0, (1, self._class_score(label)), (-1, rival)).contributions
-        return Explanation(float(self._decided.margins[0, label]) - sum(parts.values()), parts)
-
-    def _class_score(self, label: int) -> Explanation:
-        rule, odds = self._decided.decisions, self._log_odds(label)
-        start, end = odds.base, odds.base + sum(odds.contributions.values())
-        chord = _chord(log_expit(start), log_expit(end), end - start, expit(-start))
-        offset = 0 if rule.offsets is None else rule.offsets[label]
-        return _combined(log_expit(start) + offset, (float(chord), odds))
-
-    def _log_odds(self, label: int) -> Explanation:
-        rule, keyed, raw = self._decided.decisions, self._decided.keyed, self._raw(label)
-        slope, intercept = rule.calibration[label]
-        odds = _combined(slope * raw.base + intercept, (slope, raw))
-        if keyed and keyed.known[0, label]:
-            column = next(key.column for key in rule.keys if label in key.labels)
-            odds.contributions[Contributor(column)] = float(keyed.offsets[0, label])
-        return odds
-
-    def _raw(self, label: int) -> Explanation:
-        if label == self._scorer.opposite:
-            other = self._raw(1 - label)
-            return _combined(-other.base, (-1, other))
-        base, weights = self._linear(label)
-        for part in self._scorer.expansions:
-            if len(index := np.flatnonzero(part.labels == label)):
-                added_base, kernel_weights = self._kernel(part, index)
-                base, weights = base + added_base, weights + kernel_weights
-        contributions = dict(zip(self._sources, (self._amounts @ weights).tolist(), strict=True))
-        base += contributions.pop(None, 0.0)
-        if self._scorer.forest:
-            features, amounts, added_base = self._scorer.forest.of(label).contributions(self._row)
-            for feature, amount in zip(features.tolist(), amounts.tolist(), strict=True):
-                source = self._source(feature)
-                contributions[source] = contributions.get(source, 0.0) + amount
-            base += added_base
-        whole = Explanation(base, {key: value for key, value in contributions.items() if key})
-        if self._scorer.compressed is None or not self._scorer.compressed[label]:
-            return whole
-        move = sum(whole.contributions.values())
-        start, end = compress(np.array([base, base + move]))
-        return _combined(start, (float(_chord(start, end, move, 1.0)), whole))
-
-    def _linear(self, label: int) -> tuple[float, Array]:
-        """The voter that is this row's median, or the mean of the middle two."""
-        count = int(self._scorer.voters[label])
-        if not count:
-            return float(self._scorer.bias[label]), np.zeros(len(self._features))
-        first = int(self._scorer.voters[:label].sum())
-        biases, columns = [], []
-        for table, weights in zip(self._scorer.tables, self._weights, strict=True):
-            in_table = np.flatnonzero((table.voters >= first) & (table.voters < first + count))
-            if len(in_table):
-                biases.append(table.bias[in_table])
-                columns.append(dense(weights[:, in_table]))
-        bias, voters = np.concatenate(biases), np.hstack(columns, dtype=np.float64)
-        middle = np.argsort(self._values @ voters + bias)[[(count - 1) // 2, count // 2]]
-        return float(bias[middle].mean()), voters[:, middle].mean(axis=1)
-
-    def _kernel(self, part: Expansions, index: Array) -> tuple[float, Array]:
-        """An expansion's value with no features, and the weights that carry it to this row's."""
-        coefficients = dense(part.coefficients[:, index])[:, 0]
-        kernel, row, used = part.kernel, self._values, np.flatnonzero(coefficients)
-        coefficients, vectors = coefficients[used], part.support[part.used[used]].astype(np.float64)
-        shared = vectors[:, self._features]
-        products = kernel.gamma * (shared @ row)
-        if kernel.kind == "poly":
-            start, end = kernel.coef0**kernel.degree, (products + kernel.coef0) ** kernel.degree
-            tangent = kernel.degree * kernel.coef0 ** (kernel.degree - 1)
-            slopes = kernel.gamma * coefficients * _chord(start, end, products, tangent)
-            return float(start * coefficients.sum()), np.asarray(slopes @ shared)
-        exponents = -kernel.gamma * (vectors * vectors).sum(axis=1)
-        moves = 2 * products - kernel.gamma * (row @ row)
-        starts, ends = np.exp(exponents), np.exp(np.minimum(exponents + moves, 0))
-        slopes = kernel.gamma * coefficients * _chord(starts, ends, moves, starts)
-        return float(starts @ coefficients), np.asarray(2 * (slopes @ shared) - slopes.sum() * row)
+    # The terms are the labels' own, and then those of the rivals.
+    owners = np.append(np.arange(count), np.flatnonzero(leads))
+    terms = _terms(raw, decided, rows[owners], np.append(labels, rivals[leads]), leads[owners])
+    signs = np.where(np.arange(len(owners)) < count, 1.0, -1.0)
+    weights = sparse.csr_array((signs, (owners, np.arange(len(owners)))), (count, len(owners)))
+    amounts, bases = weights @ terms.amounts, weights @ terms.base
+    if shares.any():
+        bases = np.where(shares, decided.margins[rows, labels] - amounts.sum(axis=1), bases)
+    return Attribution(amounts, bases)
 
 
-def _chord(start: Any, end: Any, length: Any, tangent: Any) -> Array:
-    short = np.abs(length) < _SHORT_CHORD
-    return np.asarray(np.where(short, tangent, (end - start) / np.where(short, 1, length)))
+def _terms(
+    raw: RawScores, decided: Decided, rows: Array, labels: Array, as_class: Array
+) -> Attribution:
+    """Each label's margin or, where `as_class`, its log probability plus its offset."""
+    rule, keyed = decided.decisions, decided.keyed
+    amounts, bases = raw.attribute(rows, labels)
+    thresholds, known = rule.thresholds[labels], np.zeros(len(rows), bool)
+    if keyed:
+        known = keyed.known[rows, labels]
+        thresholds = np.where(known, keyed.thresholds[rows, labels], thresholds)
+    as_odds = as_class | known
+    slopes = np.where(as_odds, rule.slopes[labels], 1.0)
+    bases = slopes * bases + np.where(as_odds, rule.intercepts[labels], 0.0)
+    scale_rows(amounts, slopes)
+    if keyed:
+        for key in rule.keys:
+            chosen = np.flatnonzero(known & np.isin(labels, key.labels))
+            cells = chosen, np.full(len(chosen), raw.sources.column(key.column))
+            added = keyed.offsets[rows[chosen], labels[chosen]]
+            amounts = amounts + sparse.csr_array((added, cells), amounts.shape)
+    never = np.isinf(thresholds)
+    factors, ends = np.where(never, 0.0, 1.0), np.where(never, NEVER, bases - thresholds)
+    if as_class.any():
+        moves, starts = amounts.sum(axis=1), log_expit(bases)
+        chords = chord(starts, log_expit(bases + moves), moves, expit(-bases))
+        factors = np.where(as_class, chords, factors)
+        offsets = 0 if rule.offsets is None else rule.offsets[labels]
+        ends = np.where(as_class, starts + offsets, ends)
+    scale_rows(amounts, factors)
+    return Attribution(amounts, ends)
+
+
+def _lifting(decided: Decided, rows: Array, labels: Array) -> Array:
+    """Each label, or else the descendant whose higher score it has taken."""
+    below, scores = decided.decisions.below[labels].tocoo(), decided.scores[rows, labels]
+    lifts = decided.unlifted_scores[rows[below.row], below.col] == scores[below.row]
+    lifts &= (decided.unlifted_scores[rows, labels] != scores)[below.row]
+    lifted, firsts = np.unique(below.row[lifts], return_index=True)
+    labels = labels.copy()
+    labels[lifted] = below.col[lifts][firsts]
+    return labels
+
+
+def _best_other(scores: Array, rows: Array, labels: Array) -> Array:
+    """The class that scores highest in each of `rows`, apart from its label."""
+    used, indices = np.unique(rows, return_inverse=True)
+    scores = scores[used]
+    best = scores.argmax(axis=1)
+    scores[np.arange(len(used)), best] = -np.inf
+    return np.where(labels == best[indices], scores.argmax(axis=1)[indices], best[indices])
+
+
+def _largest(amounts: Matrix, count: int, sources: Sources) -> list[Entries]:
+    """What speaks most for each score first, and what speaks most against it last."""
+    amounts.eliminate_zeros()
+    sizes = np.diff(amounts.indptr)
+    owners = np.arange(len(sizes)).repeat(sizes)
+    # These integers fall as the amounts rise, so one quick sort finds each score's last candidate.
+    bits = amounts.data.astype(np.float32).view(np.int32)
+    keys = (owners << 32) - np.where(bits < 0, bits ^ np.int32(2**31 - 1), bits)
+    lasts = amounts.indptr[:-1] + np.minimum(sizes, min(count, amounts.nnz)) - 1
+    kept = np.flatnonzero(keys <= np.sort(keys)[lasts[owners]])
+    kept = kept[np.lexsort((amounts.indices[kept], -amounts.data[kept], owners[kept]))]
+    kept = kept[np.arange(len(kept)) - np.searchsorted(owners[kept], owners[kept]) < count]
+
+    used, indices = np.unique(amounts.indices[kept], return_inverse=True)
+    heads = [
+        {"feature": column if word is None else f"{column}: {word}", "column": column, "word": word}
+        for column, word in sources.names(used)
+    ]
+    pairs = zip(indices.tolist(), amounts.data[kept].tolist(), strict=True)
+    entries = [{**heads[index], "contribution": amount} for index, amount in pairs]
+    return split(np.searchsorted(owners[kept], np.arange(len(sizes) + 1)), entries)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal, Self, get_args
@@ -12,11 +12,12 @@ from typing import IO, Any, Literal, Self, get_args
 import numpy as np
 import pyarrow as pa
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, split
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.contributions import RawScores
 from labelfront_runtime.decisions import Decided, Ranked
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.explanations import Explainer
+from labelfront_runtime.explanations import explained
 from labelfront_runtime.keys import KeyOffsets
 from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import FILE_NAME, ModelFile
@@ -26,6 +27,7 @@ from labelfront_runtime.schema import DateOrder, Decimal
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
 
 CHUNK_SCORES = 2**20  # rows × labels scored at a time
+EXPLAINED_ROWS = 1024  # at a time
 
 Scores = Literal["all", "predicted"]
 Answer = dict[str, list[Any]]
@@ -136,7 +138,7 @@ class Model:
         """
         answer: Answer = {"labels": self.labels} if _all(scores) else {}
         answer |= {"predictions": [], "scores": [], "probabilities": []}
-        answer |= {} if explain is None else {"explanations": [], "base_values": []}
+        answer |= _unfilled(explain)
         for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores, explain=explain):
             for name, entries in part.items():
                 answer.setdefault(name, []).extend(entries)
@@ -164,15 +166,14 @@ class Model:
 
         def chunks() -> Iterator[Predictions]:
             nonlocal count
-            for block, decided in self.decided(self.blocks(rows)):
+            for block, decided, why in self._runs(self.blocks(rows), top_k, explain):
                 count += block.rows
-                yield chunk(block, decided)
+                yield chunk(block, decided, why)
             if count == 0:  # the header alone
                 nothing = np.zeros((0, len(self.labels)))
-                yield chunk(RawBlock(nothing), self.decisions.decide(nothing))
+                yield chunk(RawBlock(nothing), self.decisions.decide(nothing), _unfilled(explain))
 
-        def chunk(block: RawBlock, decided: Decided) -> Predictions:
-            why = {} if explain is None else self._explained(block, decided, top_k, explain)
+        def chunk(block: RawBlock, decided: Decided, why: Answer) -> Predictions:
             texts = {name: _json(entries) for name, entries in why.items()}
             if not _all(scores):
                 best = decided.best(top_k)
@@ -208,7 +209,7 @@ class Model:
 
     def decided_from(self, block: RawBlock, matrix: Matrix) -> Iterator[tuple[RawBlock, Decided]]:
         """The same as `decided`, for one block whose features have been computed."""
-        step = max(1, CHUNK_SCORES // len(self.labels))
+        step = self._run_rows
         for start in range(0, block.rows, step):
             stop = min(start + step, block.rows)
             raw = self.scorer.scores(matrix if block.rows <= step else matrix[start:stop])
@@ -225,7 +226,7 @@ class Model:
         explain: int | None = None,
     ) -> Iterator[Answer]:
         """`answer` without `labels` and `titles`, for one run of rows after another."""
-        for block, decided in self.decided(blocks):
+        for block, decided, why in self._runs(blocks, top_k, explain):
             if _all(scores):
                 answer = {
                     "predictions": self._chosen(decided, top_k),
@@ -236,33 +237,47 @@ class Model:
                 best = decided.best(top_k)
                 answer = {
                     "predictions": self._by_row(best.starts, best.labels),
-                    "scores": _split(best.starts, best.scores.tolist()),
-                    "probabilities": _split(best.starts, best.probabilities.tolist()),
+                    "scores": split(best.starts, best.scores.tolist()),
+                    "probabilities": split(best.starts, best.probabilities.tolist()),
                 }
-            if explain is not None:
-                answer |= self._explained(block, decided, top_k, explain)
-            yield answer | ({"ids": _ids(block)} if block.ids else {})
+            yield answer | why | ({"ids": _ids(block)} if block.ids else {})
 
     def named(self, ranked: Ranked) -> Any:
         """An Arrow list of names for each row."""
         return _lists(ranked, self._names.take(ranked.labels))
 
-    def _explained(
-        self, block: RawBlock, decided: Decided, top_k: int | None, count: int
-    ) -> Answer:
-        if count < 1:
-            raise InputError("bad_explain", f"explain must be at least 1, and is {count}.")
+    def _runs(
+        self, blocks: Iterable[RawBlock], top_k: int | None, explain: int | None
+    ) -> Iterator[tuple[RawBlock, Decided, Answer]]:
+        """`decided`, each run with its explanations if they are asked for."""
+        if explain is None:
+            yield from ((block, decided, {}) for block, decided in self.decided(blocks))
+            return
+        step = min(self._run_rows, EXPLAINED_ROWS)
+        for block in blocks:
+            for start in range(0, block.rows, step):
+                part = block.slice(start, min(start + step, block.rows))
+                yield part, *self._explained(part, top_k, explain)
+
+    def _explained(self, block: RawBlock, top_k: int | None, count: int) -> tuple[Decided, Answer]:
+        answer, inputs = _unfilled(count), self.preprocessor.rows(block)
+        matrix = self.preprocessor.features_of(inputs)
+        [(_, decided)] = self.decided_from(block, matrix)
         best = decided.best(top_k)
-        answer: Answer = {"explanations": [], "base_values": []}
-        for row, labels in enumerate(_split(best.starts, best.labels.tolist())):
-            found = {}
-            if labels:
-                one_row = block.slice(row, row + 1), decided.row(row)
-                explainer = Explainer(self.preprocessor, self.scorer, *one_row)
-                found = {self.labels[label]: explainer.explain(label) for label in labels}
-            answer["explanations"].append({name: e.largest(count) for name, e in found.items()})
-            answer["base_values"].append({name: e.base for name, e in found.items()})
-        return answer
+        rows = np.arange(block.rows).repeat(np.diff(best.starts))
+        raw = RawScores(self.preprocessor, self.scorer, inputs, matrix)
+        found = explained(raw, decided, rows, best.labels, count)
+        for names in self._by_row(best.starts, best.labels):
+            entries, bases = {}, {}
+            for name in names:
+                bases[name], entries[name] = next(found)
+            answer["explanations"].append(entries)
+            answer["base_values"].append(bases)
+        return decided, answer
+
+    @property
+    def _run_rows(self) -> int:
+        return max(1, CHUNK_SCORES // len(self.labels))
 
     def _chosen(self, decided: Decided, top_k: int | None) -> list[list[str]]:
         if top_k is not None:
@@ -271,7 +286,7 @@ class Model:
         return self._by_row(np.searchsorted(rows, np.arange(len(decided.raw) + 1)), labels)
 
     def _by_row(self, starts: Array, labels: Array) -> list[list[str]]:
-        return _split(starts, [self.labels[index] for index in labels.tolist()])
+        return split(starts, [self.labels[index] for index in labels.tolist()])
 
     @cached_property
     def _names(self) -> Any:
@@ -291,16 +306,21 @@ def _all(scores: str) -> bool:
     return scores == "all"
 
 
+def _unfilled(explain: int | None) -> Answer:
+    """The lists that `explain` adds to an answer."""
+    if explain is None:
+        return {}
+    if explain < 1:
+        raise InputError("bad_explain", f"explain must be at least 1, and is {explain}.")
+    return {"explanations": [], "base_values": []}
+
+
 def _lists(ranked: Ranked, values: Any) -> Any:
     return pa.LargeListArray.from_arrays(ranked.starts, values)
 
 
 def _json(entries: list[Any]) -> Any:
     return pa.array([json.dumps(entry, ensure_ascii=False) for entry in entries], pa.string())
-
-
-def _split(starts: Array, values: list[Any]) -> list[list[Any]]:
-    return [values[start:stop] for start, stop in pairwise(starts.tolist())]
 
 
 def _ids(block: RawBlock) -> list[Any]:

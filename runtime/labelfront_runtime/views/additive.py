@@ -5,15 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.views.base import (
-    Attribution,
-    FeatureMap,
-    Graph,
-    ViewInput,
-    dense,
-    require,
-    whole,
-)
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
+from labelfront_runtime.views.base import FeatureMap, Graph, ViewInput, dense, require
 from labelfront_runtime.views.numbers import select
 
 
@@ -40,8 +33,8 @@ class AdditiveMap(FeatureMap):
         ramps = np.clip((values - self.starts) / (self.stops - self.starts), 0, 1)
         return np.asarray((ramps - self.means) * self.factor, np.float32)
 
-    def attribute(self, row: ViewInput) -> Attribution:
-        return whole(self.transform(row), lambda feature: row.source(int(self.inputs[feature])))
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
+        return addends.shared(sources, sources.of_feature[self.inputs][addends.features])
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         shapes = {part.shape for part in (self.inputs, self.starts, self.stops, self.means)}

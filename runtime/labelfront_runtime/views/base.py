@@ -1,10 +1,10 @@
 """What every fitted view has in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from itertools import accumulate
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from scipy import sparse
@@ -12,21 +12,8 @@ from scipy import sparse
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
 from labelfront_runtime.views.counts import Counts
-
-
-class Contributor(NamedTuple):
-    """What a part of a score is put down to: one of the user's columns, or a word in it."""
-
-    column: str
-    word: str | None = None
-
-
-class Attribution(NamedTuple):
-    """One row's features, each split among its sources. The source None is the base value."""
-
-    sources: list[Contributor | None]
-    amounts: Matrix  # CSR, sources × features: its columns add up to the row's features
 
 
 class Graph(Protocol):
@@ -47,7 +34,6 @@ class ViewInput:
     schema: Schema  # with which the block was read
     counts: Mapping[str, Counts]  # by category or text column
     linear: Matrix
-    source: Callable[[int], Contributor]  # of a linear feature
     vectors: Mapping[str, Array]  # by text column: the encoder's, where they are already known
 
 
@@ -66,7 +52,8 @@ class FeatureMap(ABC):
         """float32, dense or CSR. No row depends on any other."""
 
     @abstractmethod
-    def attribute(self, row: ViewInput) -> Attribution: ...
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
+        """Put each of some scores' addends, which are of its features, down to their sources."""
 
     @abstractmethod
     def check(self, linear_features: int, texts: list[str]) -> None:
@@ -108,21 +95,3 @@ def side_by_side(parts: list[Matrix], as_sparse: bool) -> Matrix:
     values = np.concatenate([part.data for part in parts])
     indices = np.concatenate([p.indices + first for p, first in zip(parts, firsts, strict=False)])
     return csr(values, indices, np.array([0, len(values)]), firsts[-1])
-
-
-def whole(row: Matrix, source: Callable[[int], Contributor]) -> Attribution:
-    """The attribution of a row in which each feature has one source."""
-    cells = sparse.csr_array(row)
-    amounts = (cells.data.astype(np.float64), cells.indices, np.arange(cells.nnz + 1))
-    sources: list[Contributor | None] = [source(int(feature)) for feature in cells.indices]
-    return Attribution(sources, sparse.csr_array(amounts, (cells.nnz, row.shape[1])))
-
-
-def joined(parts: list[Attribution]) -> Attribution:
-    """The attribution of features side by side, with each source once."""
-    indices: dict[Contributor | None, int] = {}
-    rows = [indices.setdefault(source, len(indices)) for part in parts for source in part.sources]
-    cells = sparse.block_diag([part.amounts for part in parts], format="coo")
-    coordinates = np.array(rows, np.int64)[cells.row], cells.col
-    shape = len(indices), cells.shape[1]
-    return Attribution(list(indices), sparse.csr_array((cells.data, coordinates), shape))

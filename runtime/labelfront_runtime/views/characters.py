@@ -6,18 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix, csr
-from labelfront_runtime.views.base import (
-    Attribution,
-    Contributor,
-    FeatureMap,
-    ViewInput,
-    joined,
-    require,
-    side_by_side,
-)
+from labelfront_runtime.arrays import Array, Matrix, csr, scale_rows
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources, cells_at
+from labelfront_runtime.views.base import FeatureMap, ViewInput, require, side_by_side
 from labelfront_runtime.views.counts import count_matrix, indices_in
 from labelfront_runtime.views.terms import tf_idf
 from labelfront_runtime.views.tokens import MULTIPLIERS, code_points
@@ -68,18 +60,26 @@ class CharacterMap(FeatureMap):
     def transform(self, rows: ViewInput) -> Matrix:
         if rows.block.rows == 1:
             return side_by_side(list(self._one_row(rows)), True)
-        return side_by_side([features for _, _, features in self._columns(rows)], True)
+        return side_by_side(list(self._columns(rows)), True)
 
-    def attribute(self, row: ViewInput) -> Attribution:
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """An n-gram is split among the words that it occurs in."""
         parts = []
-        for column, (words, grams, features) in zip(self.columns, self._columns(row), strict=True):
-            held = sparse.csr_array(grams.multiply(words.toarray().T))
-            totals = held.sum(axis=0)
-            held.data *= features.toarray()[0, held.indices] / totals[held.indices]
-            spelled = row.counts[column].terms.words.to_pylist()
-            parts.append(Attribution([Contributor(column, word) for word in spelled], held))
-        return joined(parts)
+        for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
+            counts, part = rows.counts[column], addends.within(start, stop)
+            words = counts.of_words()[part.rows]
+            grams = word_grams(counts.terms.words, self.hashes[start:stop])
+            # `held` has a row for each cell of `words`, and `entries` finds its n-grams' addends.
+            held = grams[words.indices]
+            scale_rows(held, words.data)
+            numbered = csr(np.arange(1, len(part.features) + 1), part.features, part.starts, stop)
+            scores = np.arange(len(part.rows)).repeat(np.diff(held.indptr[words.indptr]))
+            entries = cells_at(numbered, scores, held.indices).astype(np.intp)
+            held.data /= np.bincount(entries, held.data)[entries]
+            held.data *= np.append(0, part.amounts)[entries]  # 0 for an n-gram that is not kept
+            indices = words.indices + sources.first_word(column)
+            parts.append(csr(held.sum(axis=1), indices, words.indptr, sources.count))
+        return Attribution(sum(parts[1:], parts[0]))
 
     def of_words(self, column: str, words: Any) -> Matrix:
         """The features of rows that each have one of these words in the column, and no other."""
@@ -104,15 +104,12 @@ class CharacterMap(FeatureMap):
             found = count_matrix(np.zeros_like(words), indices, times[words], (1, stop - start))
             yield self._weighted(found, start, stop)
 
-    def _columns(self, rows: ViewInput) -> Iterator[tuple[Matrix, Matrix, Matrix]]:
-        """Each column's rows × words, words × n-grams, and features."""
+    def _columns(self, rows: ViewInput) -> Iterator[Matrix]:
         for column, (start, stop) in zip(self.columns, pairwise(self.starts), strict=True):
             counts = rows.counts[column]
-            words = counts.of_words()
-            grams = word_grams(counts.terms.words, self.hashes[start:stop])
-            found = words @ grams
+            found = counts.of_words() @ word_grams(counts.terms.words, self.hashes[start:stop])
             found.sort_indices()
-            yield words, grams, self._weighted(found, start, stop)
+            yield self._weighted(found, start, stop)
 
     def _weighted(self, counts: Matrix, start: int, stop: int) -> Matrix:
         weights = self.weights[start:stop]

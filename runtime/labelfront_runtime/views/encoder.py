@@ -14,14 +14,8 @@ from pydantic import BaseModel
 from labelfront_runtime import telemetry
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.views.base import (
-    Attribution,
-    Contributor,
-    FeatureMap,
-    ViewInput,
-    require,
-    whole,
-)
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
+from labelfront_runtime.views.base import FeatureMap, ViewInput, require
 
 WINDOW_TOKENS = 128
 MOST_WINDOWS = 8  # A text gets at most this many windows, spread evenly over it.
@@ -179,12 +173,10 @@ class EncoderMap(FeatureMap):
         parts = [known[c] if c in known else self.encoder.encode(texts[c]) for c in self.columns]
         return np.asarray((np.hstack(parts) - self.centre) * self.factor, np.float32)
 
-    def attribute(self, row: ViewInput) -> Attribution:
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """A vector cannot be split by word, so its column stands for it."""
-        width = self.features // len(self.columns)
-        return whole(
-            self.transform(row), lambda feature: Contributor(self.columns[feature // width])
-        )
+        columns = np.array([sources.column(name) for name in self.columns])
+        return addends.shared(sources, columns[addends.features // (self.features // len(columns))])
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(

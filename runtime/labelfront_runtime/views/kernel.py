@@ -7,8 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.special import exprel
 
-from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.base import Attribution, FeatureMap, Graph, ViewInput, dense, require
+from labelfront_runtime.arrays import Array, Matrix, csr
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
+from labelfront_runtime.views.base import FeatureMap, Graph, ViewInput, dense, require
 from labelfront_runtime.views.numbers import select
 
 
@@ -44,17 +45,18 @@ class KernelMap(FeatureMap):
         values *= self.gamma
         return np.asarray(np.exp(np.minimum(values, 0, out=values), out=values))
 
-    def attribute(self, row: ViewInput) -> Attribution:
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """Integrated gradients from the row of zeros, along which each exponent moves evenly."""
-        point = dense(select(row.linear, self.inputs))[0].astype(np.float64)
-        used = np.flatnonzero(point)
-        steps = self.gamma * point[used, None] * (2 * self._landmarks.T[used] - point[used, None])
-        start, way = -self.gamma * self._squares, steps.sum(axis=0)
-        mean_value = np.exp(np.maximum(start, start + way)) * exprel(-np.abs(way))
-        amounts = np.vstack([steps * mean_value, np.exp(start)]) @ self._basis
-        amounts[-1] -= self.centre
-        sources = [*(row.source(int(feature)) for feature in self.inputs[used]), None]
-        return Attribution(sources, sparse.csr_array(amounts))
+        points = dense(select(rows.linear[addends.rows], self.inputs)).astype(np.float64)
+        weights = dense(csr(addends.weights, addends.features, addends.starts, self.features))
+        of_landmarks, start = weights @ self._basis.T, -self.gamma * self._squares
+        way = self.gamma * (2 * points @ self._landmarks.T - (points * points).sum(axis=1)[:, None])
+        slopes = of_landmarks * np.exp(np.maximum(start, start + way)) * exprel(-np.abs(way))
+        gradients = 2 * slopes @ self._landmarks - slopes.sum(axis=1)[:, None] * points
+        steps = sparse.csr_array(self.gamma * points * gradients)
+        columns = sources.of_feature[self.inputs][steps.indices]
+        base = of_landmarks @ np.exp(start) - weights @ self.centre
+        return Attribution(csr(steps.data, columns, steps.indptr, sources.count), base)
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         steps = np.diff(self.inputs, prepend=-1, append=linear_features)

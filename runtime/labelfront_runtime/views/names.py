@@ -8,14 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix, csr
-from labelfront_runtime.views.base import (
-    Attribution,
-    Contributor,
-    FeatureMap,
-    ViewInput,
-    require,
-)
+from labelfront_runtime.arrays import Array, Matrix, csr, scale_rows
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources, cells_at
+from labelfront_runtime.views.base import FeatureMap, ViewInput, require
 from labelfront_runtime.views.characters import word_grams
 from labelfront_runtime.views.counts import Counts, count_terms, distinct
 
@@ -68,21 +63,26 @@ class NameMap(FeatureMap):
         starts = np.searchsorted(matched, np.arange(count + 1) * self.features)
         return csr(best**POWER, matched % self.features, starts, self.features)
 
-    def attribute(self, row: ViewInput) -> Attribution:
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """A match is split among the words that hold the name's n-grams."""
-        features = sparse.csr_array(self.transform(row))
-        words = [row.counts[column].terms.words for column in self.columns]
-        grams = sparse.vstack([word_grams(each, self.hashes) for each in words])
-        belongs = sparse.csr_array(self.owners[:, None] == features.indices % self.labels)
-        held = sparse.csr_array(grams @ (self._by_gram @ belongs))
-        amounts = held.data * (features.data / held.sum(axis=0))[held.indices]
-        sources: list[Contributor | None] = [
-            Contributor(column, word)
-            for column, each in zip(self.columns, words, strict=True)
-            for word in each.to_pylist()
-        ]
-        cells = amounts, features.indices[held.indices], held.indptr
-        return Attribution(sources, sparse.csr_array(cells, (len(sources), self.features)))
+        addends = addends.take(np.flatnonzero(addends.amounts))
+        scores = addends.scores()
+        labels, indices = np.unique(addends.features % self.labels, return_inverse=True)
+        names = np.flatnonzero(np.isin(self.owners, labels))
+        cells = np.ones(len(names)), (names, np.searchsorted(labels, self.owners[names]))
+        by_label = self._by_gram @ sparse.csr_array(cells, (len(self.owners), len(labels)))
+        parts = []
+        for column in self.columns:
+            counts = rows.counts[column]
+            words = counts.of_words()[addends.rows[scores]]
+            weights = word_grams(counts.terms.words, self.hashes) @ by_label
+            held = cells_at(weights, words.indices, indices.repeat(np.diff(words.indptr)))
+            first = sources.first_word(column)
+            parts.append(csr(held, words.indices + first, words.indptr, sources.count))
+        matches = sum(parts[1:], parts[0])
+        scale_rows(matches, addends.amounts / matches.sum(axis=1))
+        starts = matches.indptr[addends.starts]
+        return Attribution(csr(matches.data, matches.indices, starts, sources.count))
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(set(self.columns) <= set(texts), "names are matched against no text column")

@@ -12,17 +12,8 @@ import pyarrow as pa
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.schema import Column, Schema
-from labelfront_runtime.views.base import (
-    Attribution,
-    Contributor,
-    FeatureMap,
-    Graph,
-    ViewInput,
-    joined,
-    require,
-    side_by_side,
-    whole,
-)
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources, column_index
+from labelfront_runtime.views.base import FeatureMap, Graph, ViewInput, require, side_by_side
 from labelfront_runtime.views.counts import Counts, count_terms
 from labelfront_runtime.views.levels import LevelMap, Part
 from labelfront_runtime.views.numbers import NumberMap, unit_rows
@@ -89,7 +80,9 @@ class Preprocessor:
 
         `counts` and `vectors` spare the work of tokenising and encoding its columns again.
         """
-        rows = self.rows(block, counts, vectors)
+        return self.features_of(self.rows(block, counts, vectors))
+
+    def features_of(self, rows: ViewInput) -> Matrix:
         parts = [rows.linear, *(part.transform(rows) for part in self.maps)]
         return freeze(side_by_side(parts, self.sparse))
 
@@ -117,31 +110,34 @@ class Preprocessor:
             scaled = (numbers.sparse if self.sparse else numbers.dense)(block.numbers)
             parts.insert(0, unit_rows(scaled) if self.unit_numbers else scaled)
         schema = self.schema if as_trained else self.input_schema
-        return ViewInput(
-            block, schema, counts, side_by_side(parts, self.sparse), self.source, vectors or {}
-        )
+        return ViewInput(block, schema, counts, side_by_side(parts, self.sparse), vectors or {})
 
-    def attribute(self, block: RawBlock, vectors: Mapping[str, Array] | None = None) -> Attribution:
-        """The features of a block of one row, each split among the row's columns and words."""
-        row = self.rows(block, vectors=vectors)
-        parts = [whole(row.linear[:, : self._starts[1 + len(self.levels)]], self.source)]
-        parts += [part.attribute(row) for part in self.terms]
-        return joined([*parts, *(part.attribute(row) for part in self.maps)])
+    def sources(self, rows: ViewInput) -> Sources:
+        words = {column: counts.terms.words for column, counts in rows.counts.items()}
+        return Sources(self.schema, self._columns, words)
 
-    def source(self, feature: int) -> Contributor:
-        """The column that a linear feature comes from."""
-        part, index = self._locate(feature)
-        if isinstance(part, TermMap):
-            return Contributor(part.column)
-        column = part.column if isinstance(part, LevelMap) else part.columns[index]
-        return Contributor(self.schema.number_name(int(column)))
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> list[Attribution]:
+        """Put linear scores down to columns and words, in parts that add up."""
+        linear = addends.within(0, self.spans["linear"].stop) if self.maps else addends
+        parts, in_table = [], np.ones(len(linear.features), bool)
+        for part, start in zip(self.terms, self.term_starts.tolist(), strict=True):
+            if part.kind == "text":
+                stop = start + len(part.terms)
+                parts.append(part.attribute(rows, linear.within(start, stop), sources))
+                in_table &= (linear.features < start) | (linear.features >= stop)
+        table = linear.take(np.flatnonzero(in_table)) if parts else linear
+        parts.append(table.shared(sources, sources.of_feature[table.features]))
+        for each in self.maps:
+            span = self.spans[each.view]
+            parts.append(each.attribute(rows, addends.within(span.start, span.stop), sources))
+        return parts
 
     def feature_name(self, feature: int) -> str:
         """Of a linear feature, for display: `age`, `colour = red` or `body: thank you`."""
         part, index = self._locate(feature)
         if isinstance(part, TermMap):
             return part.name(index)
-        column = self.source(feature).column
+        column = self.schema.number_name(int(self._columns[feature]))
         return part.name(column, index) if isinstance(part, LevelMap) else column
 
     def to_onnx(self, graph: Graph, numbers: str) -> str:
@@ -228,6 +224,14 @@ class Preprocessor:
         """The first feature of the numbers, of each of `levels` and `terms`, and the end."""
         widths = [len(part.levels) for part in self.levels] + [len(p.terms) for p in self.terms]
         return np.cumsum([0, len(self.numbers.columns), *widths])
+
+    @cached_property
+    def _columns(self) -> Array:
+        """The `column_index` of each linear feature."""
+        others = [part.column for part in self.levels]
+        others += [column_index(self.schema, part.column) for part in self.terms]
+        repeated = np.repeat(np.array(others, np.int32), np.diff(self._starts[1:]))
+        return np.append(self.numbers.columns.astype(np.int32), repeated)
 
     def _locate(self, feature: int) -> tuple[NumberMap | LevelMap | TermMap, int]:
         index = int(np.searchsorted(self._starts, feature, side="right")) - 1

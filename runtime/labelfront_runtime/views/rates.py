@@ -4,21 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.keys import key_hashes
 from labelfront_runtime.schema import Schema
-from labelfront_runtime.views.base import (
-    Attribution,
-    Contributor,
-    FeatureMap,
-    Graph,
-    ViewInput,
-    dense,
-    require,
-)
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
+from labelfront_runtime.views.base import FeatureMap, Graph, ViewInput, dense, require
 from labelfront_runtime.views.counts import indices_in
 from labelfront_runtime.views.numbers import select
 
@@ -77,15 +69,11 @@ class RateMap(FeatureMap):
         indptr = np.append(0, known.sum(axis=1).cumsum()).astype(np.int32)
         return csr(cells, features[known].astype(np.int32), indptr, self.features)
 
-    def attribute(self, row: ViewInput) -> Attribution:
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """Each column of a pair gets half."""
-        [features] = self._features(row)
-        known = features >= 0
-        columns = np.concatenate([each[known] for each in self._pairs])
-        halves = np.full(len(columns), float(np.float32(self.factor)) / 2)
-        cells = halves, (columns, np.tile(features[known], 2))
-        amounts = sparse.csr_array(cells, (len(self.columns), self.features))
-        return Attribution([Contributor(column) for column in self.columns], amounts)
+        columns = np.array([sources.column(name) for name in self.columns])
+        pairs = self.keys[addends.features] // _BASE**2
+        return addends.shared(sources, *(columns[each[pairs]] for each in self._pairs))
 
     def check(self, linear_features: int, texts: list[str]) -> None:
         require(

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
-from labelfront_runtime.views.base import Attribution, Contributor, ViewInput, whole
+from labelfront_runtime.views.attribution import Addends, Attribution, Sources
+from labelfront_runtime.views.base import ViewInput
 from labelfront_runtime.views.counts import Counts, Kind, hash_terms, indices_in
 
 _FEW_ROWS = 256  # For so few rows, a kept dictionary is quicker than a new hash table.
@@ -49,23 +49,14 @@ class TermMap:
             [self._indices.get(value or "", -1) for value in values.to_pylist()], np.int32
         )
 
-    def attribute(self, rows: ViewInput) -> Attribution:
-        """Share one row's features out among its terms.
-
-        Each word of a pair gets half of the pair.
-        """
-        if self.kind == "category":
-            return whole(one_hot([self], rows.block.strings), lambda _: Contributor(self.column))
+    def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
+        """Of a text column. Each word of a pair gets half of the pair."""
         counts = rows.counts[self.column]
-        row = self.sparse(counts)
         features = self.features_of(counts)
-        known = features >= 0
-        words = np.concatenate([half[known] for half in counts.terms.halves()])
-        halves = row.data[np.searchsorted(row.indices, features[known])].astype(np.float64) / 2
-        cells = np.tile(halves, 2), (words, np.tile(features[known], 2))
-        spelled = counts.terms.words.to_pylist()
-        amounts = sparse.csr_array(cells, (len(spelled), len(self.terms)))
-        return Attribution([Contributor(self.column, word) for word in spelled], amounts)
+        order = np.argsort(features)
+        terms = order[np.searchsorted(features[order], addends.features)]
+        first = sources.first_word(self.column)
+        return addends.shared(sources, *(first + half[terms] for half in counts.terms.halves()))
 
     def name(self, index: int) -> str:
         term = self.terms[index].as_py()

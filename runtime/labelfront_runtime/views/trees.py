@@ -12,6 +12,7 @@ from labelfront_runtime.views.base import Graph, dense, require
 from labelfront_runtime.views.numbers import select
 from labelfront_runtime.views.tree_bits import WORD_ROWS, TreeBits
 from labelfront_runtime.views.tree_masks import TreeMasks
+from labelfront_runtime.views.tree_paths import TreePaths
 
 LEAF = -1
 MOST_LEAVES = 32  # A tree's leaves are limited, because each takes one bit of a mask.
@@ -64,20 +65,6 @@ class Trees:
         whole = np.maximum.accumulate(np.append(0, surplus))
         return np.append(0, np.flatnonzero(np.diff(whole)) + 1)
 
-    def contributions(self, row: Matrix) -> tuple[Array, Array, float]:
-        """Of one row: features, what each adds on the way to the leaves, and the base value."""
-        nodes = self.starts[:-1]
-        base = float(self.value[nodes].sum(dtype=np.float64))
-        used = np.unique(self.feature[self.feature != LEAF])
-        values, amounts = dense(select(row, used))[0], np.zeros(len(used))
-        while len(nodes := nodes[self.feature[nodes] != LEAF]):
-            indices = np.searchsorted(used, self.feature[nodes])
-            after = nodes + np.where(values[indices] > self.threshold[nodes], self.right[nodes], 1)
-            steps = self.value[after].astype(np.float64) - self.value[nodes]
-            amounts += np.bincount(indices, steps, len(used))
-            nodes = after
-        return used, amounts, base
-
 
 @dataclass(frozen=True)
 class Forest:
@@ -120,6 +107,11 @@ class Forest:
             score = self._few_rows if len(values) < _FEW_ROWS else self._many_rows
             total[top : top + _ROWS] = score(values).T
         return total
+
+    def contributions(self, rows: Matrix, labels: Array) -> tuple[Matrix, Array]:
+        """For row i and the label `labels[i]`: what each feature adds on the way to the leaves, as
+        CSR, and the sum of the roots' values."""
+        return self._paths.contributions(rows, labels)
 
     def to_onnx(self, graph: Graph, features: str) -> str:
         """Doubles, rows × `labels`."""
@@ -183,6 +175,13 @@ class Forest:
     @cached_property
     def _firsts(self) -> Array:
         return np.searchsorted(self._owners, np.arange(len(self.labels)))
+
+    @cached_property
+    def _paths(self) -> TreePaths:
+        trees = self.trees
+        firsts = np.searchsorted(trees.starts, np.append(0, np.cumsum(self.nodes)))
+        parts = self._inputs(), trees.threshold, trees.right, trees.value
+        return TreePaths(trees.starts[:-1], firsts, self._used, *parts)
 
     @cached_property
     def _groups(self) -> list[TreeMasks]:

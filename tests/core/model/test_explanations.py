@@ -64,6 +64,18 @@ def test_final_scores_are_explained_under_every_rule(tmp_path, rule):
     assert assert_adds_up(model_of(tmp_path, pruned(6, 50, 9, bits=8), 50, rule), X)
 
 
+@each_rule
+def test_a_row_is_explained_alike_alone_and_in_runs(tmp_path, rule, monkeypatch):
+    monkeypatch.setattr("labelfront_runtime.model.EXPLAINED_ROWS", 4)
+    monkeypatch.setattr("labelfront_runtime.explanations._RUN_CELLS", 64)
+    X = np.random.default_rng(0).integers(-1, 2, size=(7, 50)) * (np.arange(7) > 0)[:, None]
+    model = model_of(tmp_path, pruned(6, 50, 9, bits=8), 50, rule)
+    every = model.answer(X, top_k=3, explain=ALL)["explanations"]
+    for row, whole in zip(X, every, strict=True):
+        [alone] = model.answer(row[None], top_k=3, explain=2)["explanations"]
+        assert alone == {label: entries[:2] for label, entries in whole.items()}
+
+
 def test_a_linear_model_adds_weight_times_value(tmp_path):
     predictor = Predictor(np.array([0.5]), np.float32([[1, -2, 3, 4]]))
     rule = Decisions(np.array([[1.0, 0], [1, 0]]), np.zeros(2, "f"), exclusive=True)

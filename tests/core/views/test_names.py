@@ -13,6 +13,7 @@ from labelfront.learners.guided.budget import Budget
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.stages.local import in_memory
+from labelfront_runtime.views.attribution import Addends
 from labelfront_runtime.views.characters import _keep_largest, ngrams, word_grams
 from labelfront_runtime.views.counts import count_terms
 from labelfront_runtime.views.names import NameMap
@@ -49,11 +50,13 @@ def test_a_name_or_synonym_matches_in_the_text_and_in_its_beginning(fitted):
 
 
 def test_a_match_is_put_down_to_the_words_of_the_name(fitted):
-    row = fitted.block.slice(0, 1)
-    sources, amounts = fitted.views.attribute(row)
-    np.testing.assert_allclose(amounts.sum(axis=0), fitted.views.transform(row).toarray()[0], 1e-5)
-    shares = amounts[:, fitted.views.spans["names"]].sum(axis=1)
-    assert {sources[i].word for i in np.flatnonzero(shares)} == {"solar", "energy"}
+    rows = fitted.views.rows(fitted.block.slice(0, 1))
+    names, sources = fitted.views.maps[-1], fitted.views.sources(rows)
+    matches = names.transform(rows)
+    cells = matches.indptr, matches.indices, np.ones(matches.nnz), matches.data
+    [shares] = names.attribute(rows, Addends(np.zeros(1, int), *cells), sources).amounts.toarray()
+    assert shares.sum() == pytest.approx(matches.sum())
+    assert {word for _, word in sources.names(np.flatnonzero(shares))} == {"solar", "energy"}
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))

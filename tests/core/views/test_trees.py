@@ -40,9 +40,11 @@ def test_scores_are_lightgbms(seed, rows, leaves):
     again = np.arange(2100) % rows  # more than are scored at a time
     np.testing.assert_array_equal(forest.scores(X[again]), scores[again])
     np.testing.assert_allclose(through_onnx(forest.to_onnx, X), scores, atol=1e-6)
-    features, amounts, base = forest.of(1).contributions(X[:1])
-    assert set(features) <= set(FEATURES)
-    assert base + amounts.sum() == pytest.approx(scores[0, 0], abs=1e-6)
+    labels = np.arange(rows) % 4
+    amounts, bases = forest.contributions(X, labels)
+    assert set(amounts.indices) <= set(FEATURES)
+    of_label = np.where(labels % 2, scores[np.arange(rows), labels // 2], 0)
+    np.testing.assert_allclose(bases + amounts.sum(axis=1), of_label, atol=1e-6)
 
 
 @pytest.mark.parametrize(
