@@ -84,5 +84,6 @@ def test_a_service_that_trains_an_encoder_and_trees_on_a_delta_table_is_quiet(
     shutil.make_archive(tmp_path / "table", "zip", tmp_path / "table")
     train = ["train", "table.zip", "--labels", "y", "--encoder", "tiny", "--out", "out"]
     train += ["--column", "note=text", "--param", 'views=["linear", "trees"]', "--workers", "1"]
+    train += ["--fitness-shards", "2"]  # Without shards, so small a job would start no service.
     assert leaks(tmp_path, "-m", "labelfront_api.cli", *train) == []
     assert "127.0.0.1" in (tmp_path / "trace").read_text()

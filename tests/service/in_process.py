@@ -8,13 +8,10 @@ from contextlib import contextmanager
 
 from fastapi.testclient import TestClient
 
-from labelfront.stages.tasks import LocalExecutor
 from labelfront_api.app import create_app
-from labelfront_service import leases, tables, trash
+from labelfront_service import leases, trash
 from labelfront_service.context import open_service
-from labelfront_service.runner.attempt import Attempt
-from labelfront_service.runner.job import run_job
-from labelfront_service.runner.reading import read_dataset
+from labelfront_service.runner.in_process import attempts
 from labelfront_service.settings import Settings
 from tests.services import Api
 
@@ -30,10 +27,9 @@ def in_process(home, runner_name="runner", **settings):
         leases.release(service, runner_name, orderly=False)
         trash.sweep(service)
         while not stop.wait(0.05):
-            for table, run in ((tables.datasets, read_dataset), (tables.jobs, run_job)):
-                if lease := leases.claim(service, table, runner_name, []):
-                    Attempt(service, lease, run, LocalExecutor).run()
-                    trash.sweep(service)
+            for attempt in attempts(service, runner_name):
+                attempt.run()
+                trash.sweep(service)
 
     runner = threading.Thread(target=work)
     runner.start()

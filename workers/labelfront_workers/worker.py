@@ -17,10 +17,9 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import ray
-import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that its threads are limited too)
-from threadpoolctl import threadpool_limits
 
 from labelfront.collector import rare_collections
+from labelfront.libraries import load_for_tasks
 from labelfront.stages.tasks import TaskContext
 from labelfront_workers.connection import restore_home
 from labelfront_workers.heap import Heap
@@ -59,10 +58,10 @@ class _Helper:
 
 class Worker:
     def __init__(self, orphan_seconds: float) -> None:
-        threadpool_limits(1)  # a product's rounding depends on the number of threads
         # Until it is warm, a worker mostly imports, also while Ray unpickles the first call.
         self._until_warm = ExitStack()
         self._until_warm.enter_context(rare_collections())
+        load_for_tasks()
         restore_home()
         _use_private_temporary_folder()
         self._heap, self._job = Heap(), 0

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 from typing import Annotated
 
 import typer
@@ -44,5 +46,6 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # Otherwise Python ends with collections that visit every library.
     with exit_codes():
         app(prog_name="labelfront")

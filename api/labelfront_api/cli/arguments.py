@@ -23,7 +23,7 @@ Url = Annotated[
     ),
 ]
 Workers = Annotated[
-    int | None, typer.Option(min=1, help="CPUs of the private service.  [default: all]")
+    int | None, typer.Option(min=1, help="CPUs to train on, without --url.  [default: all]")
 ]
 Labels = Annotated[
     str | None,

@@ -46,7 +46,7 @@ def demo(
     _write(test, header, rows[::4])
     spec, label = {"method": method, "name": "demo"}, header[-1]
     drawn = label if method == "mo-svm" else None
-    order = Order([str(train)], str(test), spec, labels=label, pictures_of=drawn)
+    order = Order([str(train)], str(test), spec, labels=label, pictures_of=drawn, through_api=True)
     run(order, out, url=url, workers=workers, as_json=as_json)
     if not as_json:
         if drawn:

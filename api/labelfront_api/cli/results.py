@@ -4,16 +4,17 @@ import hashlib
 import json
 import os
 from pathlib import Path
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any
 
-from labelfront.client import Client
 from labelfront_runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from labelfront_api.cli.session import AnyClient
 
 RECORD = "job.json"  # the job, and the names and checksums of the files that it put here
 # What a job of each kind always gives. The first tells the kind.
 TRAINED = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
 SCORED = ["predictions.parquet", "drift.json", "review.csv"]
-_PICTURES: Final = ("front", "errors", "regions")
 
 
 class ResultsFolder:
@@ -28,12 +29,10 @@ class ResultsFolder:
         self._check_free(names, self._earlier())
 
     def download(
-        self, client: Client, job: dict[str, Any], *, pictures_of: str | None = None
+        self, client: "AnyClient", job: dict[str, Any], pictures: dict[str, str] | None = None
     ) -> dict[str, Path]:
         """Replaces an earlier job's results, so that no file of theirs passes for this job's."""
-        pictures = {}
-        if pictures_of:
-            pictures = {f"{kind}.svg": client.picture(job, pictures_of, kind) for kind in _PICTURES}
+        pictures = pictures or {}
         sums = {artifact["name"]: artifact["sha256"] for artifact in client.artifacts(job)}
         sums |= {name: hashlib.sha256(text.encode()).hexdigest() for name, text in pictures.items()}
         earlier = self._earlier()

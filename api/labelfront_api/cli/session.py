@@ -1,21 +1,27 @@
-"""One job from files to downloaded artifacts, on a running service or a private one."""
+"""One job from files to downloaded artifacts, on a running service or on this machine."""
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from labelfront.client import ApiError, Client, JobFailed
+from labelfront.client import ApiError, JobFailed
+from labelfront.collector import rare_collections
 from labelfront_api.cli import summary
-from labelfront_api.cli.arguments import as_options
+from labelfront_api.cli.arguments import as_options, client_of
 from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.results import TRAINED, ResultsFolder
 from labelfront_api.cli.terminal import note, say_json
-from labelfront_api.local import local_service
+from labelfront_runtime.errors import CodedError, InputError
+
+if TYPE_CHECKING:
+    from labelfront.client import Client
+    from labelfront_api.cli.local_client import LocalClient
+
+AnyClient: TypeAlias = "Client | LocalClient"
 
 
 @dataclass(frozen=True)
@@ -28,12 +34,13 @@ class Order:
     options: dict[str, Any] = field(default_factory=dict)
     test_options: dict[str, Any] = field(default_factory=dict)
     pictures_of: str | None = None  # a label of an mo-svm job on two features
+    through_api: bool = False  # With no URL, it gets a private service however small it is.
 
 
 def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_json: bool) -> None:
     folder = ResultsFolder(out)
     folder.check(TRAINED if order.test is None else [*TRAINED, "predictions.csv"])
-    with _connect(url, workers) as client:
+    with _connect(url, workers, through_api=order.through_api) as client:
         how = {"labels": order.labels, "options": order.options, "label_file": order.label_file}
         train = [_upload(client, file, how) for file in order.files]
         with exit_codes(partial(as_options, flag="--test-option")):
@@ -49,7 +56,7 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
             if url:
                 note(f"Job {job['id']} runs on. `labelfront jobs` can show, download or cancel it.")
             raise
-        paths = folder.download(client, job, pictures_of=order.pictures_of)
+        paths = folder.download(client, job, _pictures(client, job, order.pictures_of))
         if as_json:
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
         else:
@@ -58,26 +65,40 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
 
 
 @contextmanager
-def _connect(url: str | None, workers: int | None) -> Iterator[Client]:
+def _connect(url: str | None, workers: int | None, *, through_api: bool) -> Iterator[AnyClient]:
     if url:
-        with Client(url) as client:
+        with client_of(url) as client:
             yield client
-        return
-    note("Starting a private service. The first start after installation compiles the learners.")
-    token = secrets.token_hex()  # other users of this machine can reach its port
-    with (
-        TemporaryDirectory(prefix="labelfront-") as home,
-        local_service(Path(home), workers, settings={"token": token}) as local_url,
-        Client(local_url, token, retry_seconds=10) as client,
-    ):
-        yield client
+    elif through_api:
+        from labelfront.client import Client
+        from labelfront_api.cli.local_client import private_service
+
+        with (
+            TemporaryDirectory(prefix="labelfront-") as home,
+            private_service(Path(home), workers) as (url, token),
+            Client(url, token, retry_seconds=10) as client,
+        ):
+            yield client
+    else:
+        with rare_collections():  # A small job is mostly imports.
+            from labelfront_api.cli.local_client import local_client
+
+            with local_client(workers) as local:
+                yield local
 
 
-def _upload_test(client: Client, file: str, order: Order, train: dict[str, Any]) -> dict[str, Any]:
+def _pictures(client: Any, job: dict[str, Any], label: str | None) -> dict[str, str]:
+    kinds = ("front", "errors", "regions") if label else ()
+    return {f"{kind}.svg": client.picture(job, label, kind) for kind in kinds}
+
+
+def _upload_test(
+    client: AnyClient, file: str, order: Order, train: dict[str, Any]
+) -> dict[str, Any]:
     how = {"options": order.test_options, "label_file": order.label_file}
     try:
         return _upload(client, file, how | {"like": train})
-    except ApiError as error:
+    except CodedError as error:
         if not (order.spec.get("split") and error.code == "missing_column"):
             raise
     # A test file need not have the split column, so it is read by itself, in its own encoding.
@@ -85,12 +106,12 @@ def _upload_test(client: Client, file: str, order: Order, train: dict[str, Any])
     return _upload(client, file, how | {"labels": order.labels, "options": options})
 
 
-def _upload(client: Client, file: str, how: dict[str, Any]) -> dict[str, Any]:
+def _upload(client: AnyClient, file: str, how: dict[str, Any]) -> dict[str, Any]:
     name = Path(file).name
     try:
         dataset = client.upload(file, name=dataset_name(file), **how)
-    except ApiError as error:
-        if error.status not in (413, 422):
+    except (ApiError, InputError) as error:
+        if isinstance(error, ApiError) and error.status not in (413, 422):
             raise
         raise error.reworded(f"{name}: {error.message}") from None
     note(f"Read {name}: {summary.shape(dataset)}")

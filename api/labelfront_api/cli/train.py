@@ -82,7 +82,7 @@ def train(
 ) -> None:
     """Train a model from a file, and download its artifacts.
 
-    Without --url, a private service is started for this one job.
+    Without --url, the job runs on this machine.
     """
     from labelfront_api.cli.session import Order, run
 

@@ -1,0 +1,46 @@
+"""Sets up the libraries in a process that is Labelfront's alone: a command, or a worker."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.abc import MetaPathFinder
+
+
+def load_for_tasks() -> None:
+    """Call it before the first task. From then on, BLAS runs on one thread."""
+    from threadpoolctl import threadpool_limits
+
+    load_arrow()
+    with _without_extras():
+        import_module("lightgbm")
+    import_module("scipy.linalg")  # SciPy has a second BLAS, which must be loaded to be limited.
+    threadpool_limits(1)  # A product's rounding depends on the number of threads.
+
+
+def load_arrow() -> None:
+    """Arrow looks for pandas once, when it makes its first array."""
+    import pyarrow as pa
+
+    with _without_extras():
+        pa.array([0])
+
+
+class _Hiding(MetaPathFinder):
+    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+        if name in ("pandas", "sklearn"):
+            raise ModuleNotFoundError(name=name)
+
+
+@contextmanager
+def _without_extras() -> Iterator[None]:
+    """pandas and scikit-learn seem not to be installed, unless they are loaded already.
+
+    LightGBM and Arrow import them for features that no task uses, which takes longer than a small
+    job does.
+    """
+    sys.meta_path.insert(0, hiding := _Hiding())
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(hiding)
