@@ -1,16 +1,16 @@
 """What a label would predict on the held-out rows, if its target were a probability."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import expit, logit
 
-from labelfront.decisions.table import Table
+from labelfront.decisions.rows import HeldOutRows
+from labelfront.decisions.table import MODEL, Table
 from labelfront.decisions.targets import implied_rows, release_opposite
 from labelfront.decisions.thresholds import with_implied
 from labelfront.learners.result import LabelResult
-from labelfront.reports.ranking import BEST_LABELS
-from labelfront.reports.stored_scores import ValidationScores
+from labelfront.reports.stored_scores import Cells
 from labelfront.selection.confusion import curve_points
 from labelfront_runtime.arrays import Array
 
@@ -42,10 +42,12 @@ def by_probability(table: Table, results: Sequence[LabelResult], label: int) -> 
     return {name: column[usable] for name, column in points.items()}
 
 
-def by_scaled_probability(table: Table, file: ValidationScores, label: int) -> dict[str, Array]:
-    """The same for a class whose probability is scaled, and so depends on every class's score."""
+def by_scaled_probability(table: Table, cells: Cells, label: int, floor: float) -> dict[str, Array]:
+    """The same for a class whose probability is scaled, and so depends on every class's score.
+
+    `cells` are those of the `contenders`, and may lack probabilities up to `floor`.
+    """
     least = np.zeros(len(table)) if table.least_probabilities is None else table.least_probabilities
-    cells = file.of_labels(np.union1d(np.flatnonzero(least), label).tolist())
     cells = cells._replace(probabilities=cells.probabilities.astype(np.float64))
     rivals = cells.take((cells.labels != label) & (cells.probabilities > least[cells.labels]))
     taken = np.ones(len(table.setting.split.folds))
@@ -53,12 +55,34 @@ def by_scaled_probability(table: Table, file: ValidationScores, label: int) -> d
     cells = cells.take(cells.labels == label)
     chances = np.minimum(cells.probabilities, taken[cells.rows])
     points = curve_points(cells.truth, chances, table.held_out_positives[label])
-    # A class that is not among a row's best has at most this probability, and may not be listed.
-    floor = 1 / (BEST_LABELS + 1) if file.lists_best else 0
     lowest = points.pop("score")
     below = _next_lower(chances, lowest, floor).clip(min=floor)
     points["probability"] = (lowest + below) / 2
-    return {name: column[lowest - below > _ROUNDING * lowest] for name, column in points.items()}
+    usable = (lowest - below > _ROUNDING * lowest) & (table.calibration[label, MODEL, 0] > 0)
+    return {name: column[usable] for name, column in points.items()}
+
+
+def contenders(table: Table, label: int) -> list[int]:
+    """The class, and those that have a least probability and so may take a row from it."""
+    least = table.least_probabilities
+    return [label] if least is None else np.union1d(np.flatnonzero(least), label).tolist()
+
+
+def listed_cells(table: Table, runs: Iterable[HeldOutRows], labels: list[int]) -> Cells:
+    """The cells that these labels list, as the table decides them."""
+    parts = [Cells(*(np.zeros(0, kind) for kind in (int, int, bool, float, float)))]
+    for run in runs:
+        run = run.take(np.flatnonzero(np.diff(run.raw[:, labels].indptr)))
+        for indices, decisions in table.by_fold(run):
+            fold = run.take(indices)
+            ranked = fold.ranked(decisions, 0)
+            owners = np.repeat(np.arange(len(indices)), np.diff(ranked.starts))
+            truth = fold.truth[owners, ranked.labels]
+            cells = Cells(
+                fold.rows[owners], ranked.labels, truth > 0, ranked.scores, ranked.probabilities
+            )
+            parts.append(cells.take(np.isin(cells.labels, labels) & (truth >= 0)))
+    return Cells(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _next_lower(values: Array, cuts: Array, floor: float) -> Array:

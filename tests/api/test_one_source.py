@@ -151,6 +151,17 @@ def test_a_class_previews_around_another_that_has_a_probability(service):
         assert (saved.metrics["fp"], saved.metrics["fn"]) == (stop["fp"], stop["fn"])
 
 
+def test_a_class_that_can_take_no_probability_has_no_slider(service):
+    frame = table("classes")
+    frame.loc[0, "y"] = "single"
+    files = {"file": frame.to_csv(index=False)}
+    dataset = ok(service.http.post("/v1/datasets", files=files, data={"labels": "y"}))
+    job = service.train(dataset["id"], **GUIDED)
+    body = {"labels": {"single": {"probability": 0.5}}}
+    assert service.http.post(f"/v1/jobs/{job['id']}/thresholds", json=body).status_code == 422
+    assert "data-stops" not in Label(service, job, "single").page
+
+
 @pytest.mark.parametrize(("name", "least"), [("guided classes", 0.8), ("many classes", 0.5)])
 def test_every_class_is_held_to_the_probability_that_is_reported(service, tmp_path, name, least):
     kind, spec = JOBS[name]

@@ -16,6 +16,7 @@ from labelfront_service.context import open_service
 from labelfront_service.errors import NotFound
 from labelfront_service.records import Caller
 from labelfront_service.settings import Settings
+from tests.api.test_one_source import Label, moved
 from tests.cluster.postgres import postgres, postgres_programs
 from tests.released import RELEASES, Released
 from tests.service.in_process import in_process
@@ -113,6 +114,15 @@ def test_an_old_job_takes_other_thresholds(upgraded):
         after = api.scores(ok(api.http.post(route, json={"labels": {"*": wish}}))["id"], rows)
         shifts = np.array([np.subtract(after[label], before[label]) for label in before])
         assert np.ptp(shifts, axis=1).max() < 1e-3 < np.abs(shifts).max(), name
+
+
+def test_the_slider_of_one_of_many_classes_previews_what_saving_gives(upgraded):
+    old, api = upgraded
+    for name in {"kinds-guided", "kinds-moved"} & set(old.jobs):
+        job = old.jobs[name]["job"]
+        for stop in Label(api, job, "t0").stops[3::4]:
+            saved = Label(api, moved(api, job, t0={"probability": stop["probability"]}), "t0")
+            assert (saved.metrics["fp"], saved.metrics["fn"]) == (stop["fp"], stop["fn"])
 
 
 def test_the_interrupted_job_finishes_and_the_cancelled_one_can_be_retried(upgraded):

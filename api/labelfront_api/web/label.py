@@ -11,9 +11,11 @@ from scipy.special import expit
 from labelfront.decisions.table import MODEL
 from labelfront.learners.in_use import InUse
 from labelfront.learners.mosvm.members import local_rows
+from labelfront.reports import preview
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
-from labelfront.reports.preview import by_probability, by_scaled_probability
+from labelfront.reports.ranking import BEST_LABELS
+from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront.selection.params import Target
 from labelfront.stages.job import StoredJob
@@ -71,10 +73,7 @@ def _decided(
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])
         values["suspects"] = suspects(file, index, slice(SUSPECTS)) if metrics else None
-        if job.table.scales_probabilities:
-            points = by_scaled_probability(job.table, file, index)
-        else:
-            points = by_probability(job.table, job.results, index)
+        points = _preview(job, file, index)
     with suppress(Conflict), insights.training_data(service, row) as dataset:
         values["mistakes"] = insights.worst_mistakes(cells, dataset, MISTAKES)
         values["planar"] = insights.is_planar(preprocessor)
@@ -84,6 +83,20 @@ def _decided(
         "stops": stops,
         "least_probability": _least_probability(job, index),
     }
+
+
+def _preview(job: StoredJob, file: ValidationScores, index: int) -> dict[str, Array]:
+    table = job.table
+    if not table.scales_probabilities:
+        return preview.by_probability(table, job.results, index)
+    labels = preview.contenders(table, index)
+    if job.record.grid.dense:
+        # A class that is not among a row's best has at most this probability.
+        cells, floor = file.of_labels(labels), 1 / (BEST_LABELS + 1) if file.lists_best else 0
+    else:  # Release 0.2.0 scaled the file's probabilities otherwise than a new job does.
+        runs = map(job.held_out, range(job.record.grid.row_runs))
+        cells, floor = preview.listed_cells(table, runs, labels), 0
+    return preview.by_scaled_probability(table, cells, index, floor)
 
 
 def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
