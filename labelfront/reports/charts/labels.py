@@ -70,7 +70,7 @@ def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Marku
     plot = Plot(title, Axis.linear("Share of the search (%)", [0, 100]), fitness)
     plot.line(done, values)
     plot.dots(done, values, size=4)
-    plot.key(f"From {values[0]:#.4g} to {values[-1]:#.4g}")
+    plot.key(f"From {values[0]:z#.4g} to {values[-1]:z#.4g}")
     return plot.svg()
 
 

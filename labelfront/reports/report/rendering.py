@@ -57,7 +57,7 @@ def environment(*loaders: BaseLoader) -> Environment:
 
 
 def score(value: float | None) -> str:
-    return NO_VALUE if value is None else f"{value:.3f}"
+    return NO_VALUE if value is None else f"{value:z.3f}"
 
 
 def count(value: int | None) -> str:
