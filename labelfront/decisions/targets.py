@@ -17,7 +17,7 @@ from labelfront.decisions.thresholds import (
 )
 from labelfront.learners.opposites import mirrored
 from labelfront.learners.result import LabelResult
-from labelfront.selection.bands import Evidence, of_label
+from labelfront.selection.bands import Evidence, of_label, of_names
 from labelfront.selection.params import Target
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
@@ -159,7 +159,10 @@ def _by_band(table: Table, labels: Array, evidence: Evidence, target: Target) ->
     slopes, intercepts = table.sigmoids[labels, MODEL].T
     origins = (bands.intercepts.take(counts[:, 0], mode="clip") - intercepts) / slopes
     factors = bands.slopes.take(counts[:, 0], mode="clip") / slopes
-    return np.asarray(factors[:, None] * np.array(thresholds)[inverse] + origins[:, None])
+    cuts: Array = factors[:, None] * np.array(thresholds)[inverse] + origins[:, None]
+    by_name = counts[:, 0] == 0
+    cuts[by_name] = of_names(bands, target.params, slopes[by_name])[:, None]
+    return cuts
 
 
 def _give_each(table: Table, labels: Array, results: Sequence[LabelResult], target: Target) -> None:

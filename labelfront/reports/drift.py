@@ -79,6 +79,7 @@ def drift_labels(
     large = (angle >= _COHENS_H) | (np.maximum(before, after) >= _RATIO * np.minimum(before, after))
     surprise = np.log(2 * max(1, len(names)) / FALSE_ALARM)
     drifted = large & (_surprise(before, trained_rows, after, new_rows) > surprise)
+    before = np.where(trained_rows > 0, before, np.nan)
     columns = zip(names, drifted.tolist(), before.tolist(), after.tolist(), strict=True)
     return [{"name": n, "drifted": moved, "rate": _pair(a, b)} for n, moved, a, b in columns]
 

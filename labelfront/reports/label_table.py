@@ -82,7 +82,8 @@ def read_labels(
     positives, negatives, constant, tp, fp, fn, tn = values
     by_name = (positives == 0) & (constant == 0)
     labels = LabelCounts(names, positives, negatives, titles=titles, by_name=by_name)
-    return labels, tp + fp, tp + fp + fn + tn
+    # Validation does not look for a label's name, so it cannot tell how often that is predicted.
+    return labels, tp + fp, np.where(by_name, 0, tp + fp + fn + tn)
 
 
 class LabelResults:

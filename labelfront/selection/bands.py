@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from labelfront.compiled import compiled
 from labelfront.selection.objective import Goal, goal_of
@@ -20,6 +20,7 @@ from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
 _CLEAR = -0.6  # No threshold is lower, since a rare label gives most rows about -1.
+_CLEAR_OF_NAME = -0.5  # A row that hardly matches a label's name never passes this.
 _POOLED_POSITIVES = 100  # held out: a band with fewer takes its threshold together with the next
 _PRIOR = (8.0, 0.0)  # slope and intercept, for want of held-out rows
 _PRIOR_WEIGHT, _SMOOTHNESS = 0.02, 2.0
@@ -56,6 +57,19 @@ def of_label(bands: Bands, positives: int, held_out: int) -> tuple[float, float,
     thresholds = factor * bands.thresholds[_band(first)] + shift
     thresholds[-1] = bands.thresholds[_band(last), -1]
     return factor, shift, thresholds
+
+
+def of_names(bands: Bands, params: MetricParams, slopes: Array) -> Array:
+    """The thresholds of labels that only their names suggest, whose sigmoids have no intercept.
+
+    They are cut at the log odds of the rarest band's threshold, within what the metric allows.
+    """
+    log_odds = bands.slopes[1] * bands.thresholds[0, -1] + bands.intercepts[1]
+    if params.metric == "recall_at_precision":
+        log_odds = max(log_odds, logit(params.min_precision))
+    else:  # A band whose classes lie far apart may be cut anywhere between them.
+        log_odds = min(log_odds, -2 * np.log(params.beta) if params.metric == "fbeta" else 0)
+    return np.asarray(np.maximum(log_odds / slopes, _CLEAR_OF_NAME))
 
 
 @compiled()

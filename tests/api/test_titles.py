@@ -76,6 +76,25 @@ def test_a_queued_jobs_labels_have_titles_from_annifs_file(idle_api):
     assert refusal.json()["code"] == "bad_label_file"
 
 
+def test_a_new_metric_cuts_a_label_with_no_row_as_training_for_it_does(service):
+    rows = rows_about(["p1", "p2"], 200).replace({"Glacier": "ice", "Volcano": "lava"}, regex=True)
+    names = "\n".join(["id,name", *map(",".join, NAMES.items())])
+    files = {"file": rows.to_csv(index=False), "label_file": names}
+    dataset = ok(service.http.post("/v1/datasets", files=files, data={"labels": "tags"}))["id"]
+    promise = {"metric": "recall_at_precision", "min_precision": 0.8}
+    first, trained = (
+        service.train(dataset, labels=VOCABULARY, params=params | {"views": ["linear"]})["id"]
+        for params in ({}, promise)
+    )
+    body = {"labels": {"*": promise}}
+    moved = ok(service.http.post(f"/v1/jobs/{first}/thresholds", json=body))["id"]
+    before, after, expected = (
+        service.scores(id, b"body\na map of the lagoon\n")["p5"][0]
+        for id in (first, moved, trained)
+    )
+    assert before > 0 > after == pytest.approx(expected, abs=1e-6)
+
+
 def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
     paths = [tmp_path / name for name in ("train.csv", "test.csv", "names.csv")]
     rows_about(["p1", "p2", "p3"], 150).to_csv(paths[0], index=False)
@@ -101,6 +120,8 @@ def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
             ("p5", 0, False),
         ]
     assert service.labels(job["id"])[4]["metrics"]["test"]["f1"] > 0.9
+    drift = json.loads(service.artifact(scored["id"], "drift.json"))["labels"]
+    assert [(x["drifted"], x["rate"]["training"]) for x in drift[3:]] == [(False, None)] * 2
     assert b"vocabulary" in service.artifact(job["id"], "report.html")
     for index in (3, 4):
         page = service.http.get(f"/jobs/{job['id']}/labels/{index}").text

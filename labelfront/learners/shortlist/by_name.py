@@ -2,15 +2,14 @@
 
 import numpy as np
 from scipy import optimize, sparse
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
-from labelfront.selection.bands import Bands
+from labelfront.selection.bands import Bands, of_names
 from labelfront.selection.params import MetricParams
 from labelfront_runtime.arrays import Array, Matrix, csr
 
 _ENOUGH_MATCHES = 30  # of the names of labels with one positive, in that positive
-_CLEAR = -0.5  # No threshold is lower, so a row with hardly a match never passes.
 _PRIOR_LOG_ODDS, _PRIOR_WEIGHT = 1.0, 0.5  # of a label whose whole name occurs
 
 
@@ -50,24 +49,14 @@ def from_name(data: TrainingData, label: Label, params: MetricParams) -> LabelFi
     features = np.arange(span.start + label.column, span.stop, data.labels.shape[1], dtype="i4")
     weights = (data.shared["name_weights"][label.column] / slope).astype(np.float32)
     voter = csr(weights, features, np.array([0, len(features)], np.int32), data.features)
-    log_odds = _least_log_odds(Bands.from_shared(data.shared), params)
     held = np.count_nonzero(data.shared["holdout"]) - data.shared["holdout"][label.missing].sum()
     return LabelFit(
         Predictor(np.array([-1.0]), voter),
         HeldOutScores(np.zeros(0, np.int64), np.zeros(0, np.float32), int(held)),
-        np.array([max(log_odds / slope, _CLEAR)]),
+        of_names(Bands.from_shared(data.shared), params, np.array([slope])),
         calibration=(slope, 0.0),
         details={"views": {"names": 1.0}},
     )
-
-
-def _least_log_odds(bands: Bands, params: MetricParams) -> float:
-    """The log odds at the rarest band's threshold, within what the metric allows."""
-    of_band = float(bands.slopes[1] * bands.thresholds[0, -1] + bands.intercepts[1])
-    if params.metric == "recall_at_precision":
-        return max(of_band, float(logit(params.min_precision)))
-    # A band whose classes lie far apart may be cut anywhere between them.
-    return min(of_band, -2 * float(np.log(params.beta)) if params.metric == "fbeta" else 0.0)
 
 
 def _at(matrix: Matrix, rows: Array, columns: Array) -> Array:
