@@ -66,7 +66,7 @@ def predictions(data: TrainingData, label: Label, rows: Matrix) -> Iterator[Arra
     singles = (blend(parts, SEARCHES["equal blend"]) for parts in views)
     best = max(singles, key=lambda single: single[1].fitness[-1])
     for parts, blends in [best, *(blend(fitted, search) for search in SEARCHES.values())]:
-        predictor = blended(parts, blends.coefficients[-1], data.features)
+        predictor = blended(parts, blends.coefficients[-1], data)
         yield scores_of(predictor, rows) > blends.thresholds[-1]
 
 

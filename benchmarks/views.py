@@ -31,6 +31,7 @@ from labelfront.stages.local import in_memory
 from labelfront.stages.read import ingest
 from labelfront.stages.warmup import warm_up
 from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.trees import Forest
 
 GROUPS = {
@@ -71,7 +72,7 @@ def chosen_sets(group: str, given: argparse.Namespace) -> list[str]:
 def scores_of(predictor: Predictor, rows: Matrix) -> Array:
     scores = np.full(rows.shape[0], predictor.bias[0])
     if predictor.weights is not None:
-        scores += rows @ predictor.weights[0]
+        scores += rows @ dense(predictor.weights)[0]
     if predictor.trees:
         scores += Forest(predictor.trees, np.array([len(predictor.trees)])).scores(rows)[:, 0]
     return scores

@@ -15,11 +15,9 @@ from labelfront.model.tensors import TensorWriter
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.views.trees import Trees
-from labelfront_runtime.weights import narrowed
+from labelfront_runtime.weights import SPARSE_BELOW, narrowed
 
 DENSE = -1  # the length of a voter that has a weight for every feature
-# Past this share of non-zero weights, a dense table is nearly as small, and quicker.
-SPARSE_BELOW = 0.25
 
 _LABEL = np.dtype(
     [

@@ -12,10 +12,10 @@ from labelfront_runtime.views.characters import CharacterMap, ngrams
 
 MOST_NGRAMS = 30_000  # Only the commonest n-grams are kept, this many for all columns together.
 MOST_VALUES = 2**24  # in all rows, where a job names no views
-# Rare labels hang on rare n-grams, and a shortlist costs what its rows hold. So long texts then
-# keep more n-grams, but only each word's longest, and each row only its largest values.
+# A long text keeps only each word's longest n-grams, and of those only its largest values. That
+# costs a third as much, and leaves room for the rare n-grams on which rare labels hang.
 RARE_NGRAMS, ROW_VALUES, SHORTLIST_VALUES = 200_000, 250, 2**27
-MOST_ROW_VALUES = 1000  # where the rows are few
+MOST_ROW_VALUES = 1000  # where the rows are few, and labels train on shortlists
 
 
 class Characters(View):
@@ -26,7 +26,9 @@ class Characters(View):
     def suits(self, survey: Survey) -> bool:
         values = _values(survey)
         if _is_cut(survey, values):
-            return min(values // 3, ROW_VALUES * survey.rows) <= SHORTLIST_VALUES
+            values = min(values // 3, ROW_VALUES * survey.rows)
+        if survey.settings.shortlists:
+            return values <= SHORTLIST_VALUES
         return values <= MOST_VALUES * (8 if survey.settings.thorough else 1)
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
@@ -38,7 +40,9 @@ class Characters(View):
         found = [_commonest(each, survey.rows, most, longest=cut) for each in terms]
         hashes, weights = map(np.concatenate, zip(*found, strict=True))
         starts = np.cumsum([0, *(len(grams) for grams, _ in found)]).tolist()
-        kept = max(ROW_VALUES, min(MOST_VALUES // (4 * survey.rows), MOST_ROW_VALUES))
+        kept = ROW_VALUES
+        if survey.settings.shortlists:
+            kept = max(kept, min(MOST_VALUES // (4 * survey.rows), MOST_ROW_VALUES))
         made = CharacterMap(survey.texts, starts, hashes, weights, kept if cut else None)
         return [made] if len(hashes) else None
 
@@ -47,7 +51,9 @@ class Characters(View):
 
 
 def _is_cut(survey: Survey, values: int) -> bool:
-    return survey.settings.shortlists and values > min(ROW_VALUES * survey.rows, MOST_VALUES)
+    if survey.settings.shortlists:
+        return values > min(ROW_VALUES * survey.rows, MOST_VALUES)
+    return values > 2 * ROW_VALUES * survey.rows * len(survey.texts)
 
 
 def _values(survey: Survey) -> int:

@@ -15,6 +15,8 @@ from labelfront_runtime.arrays import Array, Matrix, csc
 from labelfront_runtime.errors import InputError
 
 SPARSE_VOTERS = 2**16  # A sparse table numbers its voters with uint16.
+# Past this share of non-zero weights, a dense table is nearly as small, and quicker.
+SPARSE_BELOW = 0.25
 _SHORT_ROW = 4000  # weights that a row visits, below which rows are best scored together
 _SHORT_RUN = 64  # weights of a feature, below which an index is quicker than slices
 

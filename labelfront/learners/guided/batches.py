@@ -6,14 +6,14 @@ of a file sorted by label. A pass over the batches fetches each block a bounded 
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array
 
 BATCH_VALUES = 1 << 22
 _RUNS = 16  # a batch of a sorted file takes at least this many runs of rows
@@ -29,18 +29,37 @@ class Batch(NamedTuple):
     rows: Array  # int64: each row's index among all training rows
 
 
+class Selection(NamedTuple):
+    """Some features, for compiled code."""
+
+    indices: Array  # int32 per feature: its index among those, or -1
+    first: int  # They lie in the views that run from this feature up to `stop`.
+    stop: int
+
+    @classmethod
+    def of(cls, data: TrainingData, features: Array) -> "Selection":
+        indices = np.full(data.features, -1, np.int32)
+        indices[features] = np.arange(len(features))
+        spans = data.layout.spans.values()
+        first = max(span.start for span in spans if span.start <= features[0])
+        return cls(indices, first, min(span.stop for span in spans if span.stop > features[-1]))
+
+
 def count_values(data: TrainingData) -> dict[str, Array]:
-    """For `Learner.share`: in how many rows each feature is not 0."""
+    """For `Learner.share`: in how many rows each feature is not 0 and, in sparse rows, its mean
+    value and mean square."""
     if "value_counts" in data.shared:
-        return {"value_counts": data.shared["value_counts"]}
-    counts = np.zeros(data.features, np.int64)
+        return {name: data.shared[name] for name in ("value_counts", "value_means")}
+    counts, sums = np.zeros(data.features, np.int64), np.zeros((2, data.features))
     for index in range(len(data.blocks)):
         block = data.blocks[index]
         if data.sparse:
-            counts += np.bincount(block.indices, minlength=data.features)
+            columns = block.indices.astype(np.intp)
+            counts += np.bincount(columns, minlength=data.features)
+            sums += [np.bincount(columns, block.data**power, data.features) for power in (1, 2)]
         else:
             counts += np.count_nonzero(block, axis=0)
-    return {"value_counts": counts}
+    return {"value_counts": counts, "value_means": (sums.T / data.rows).astype("f4", order="C")}
 
 
 def discreet(data: TrainingData, features: Array) -> Array:
@@ -66,9 +85,9 @@ class Batches:
         self._data = data
         self._features = np.arange(data.features) if features is None else features
         self.features = len(self._features)
-        self._indices = np.full(data.features, -1, np.int32)
-        self._indices[self._features] = np.arange(self.features)
-        count = -(-values_in(data, self._features) // BATCH_VALUES)
+        self.selection = Selection.of(data, self._features)
+        values = values_in(data, self._features) * int(np.count_nonzero(y >= 0)) // data.rows
+        count = -(-values // BATCH_VALUES)
         self._rows = _deal(y, data.starts, count, rng) if count > 1 else [np.flatnonzero(y >= 0)]
         self._only = self._gather(self._rows[0]) if len(self._rows) == 1 else None
 
@@ -78,9 +97,9 @@ class Batches:
             yield self._gather(rows) if self._only is None else self._only
 
     def _gather(self, rows: Array) -> Batch:
-        if self._data.sparse and self.features < self._data.features:
+        if self._data.sparse:
             pieces = (
-                _select(block.indptr, block.indices, block.data, block_rows, self._indices)
+                _select(block.indptr, block.indices, block.data, block_rows, self.selection)
                 for block, block_rows in self._data.by_block(rows)
             )
         else:
@@ -88,32 +107,36 @@ class Batches:
         lengths, columns, values = (np.concatenate(part) for part in zip(*pieces, strict=True))
         indptr = np.zeros(len(rows) + 1, np.uint64)
         np.cumsum(lengths, dtype=np.uint64, out=indptr[1:])
-        return Batch(indptr, columns.astype(np.int32, copy=False).view(np.uint32), values, rows)
+        return Batch(indptr, columns.view(np.uint32), values, rows)
 
 
-def _cells(block: Matrix) -> tuple[Array, Array, Array]:
-    """The lengths, columns and values of its rows."""
-    if isinstance(block, np.ndarray):
-        count, width = block.shape
-        columns = np.tile(np.arange(width, dtype=np.int32), count)
-        return np.full(count, width), columns, block.ravel()
-    return np.diff(block.indptr), block.indices, block.data
+def _cells(block: Array) -> tuple[Array, Array, Array]:
+    """The lengths, columns and values of dense rows."""
+    count, width = block.shape
+    return np.full(count, width), np.tile(np.arange(width, dtype=np.int32), count), block.ravel()
+
+
+@compiled(inline="always")
+def cells_of(indptr: Array, columns: Array, row: int, selection: Selection) -> tuple[Any, Any]:
+    """Where a CSR row has the selection's views, as unsigned indices. It holds them in order."""
+    cells = columns[indptr[row] : indptr[row + 1]]
+    start, stop = np.searchsorted(cells, selection.first), np.searchsorted(cells, selection.stop)
+    return np.uint64(indptr[row] + start), np.uint64(indptr[row] + stop)
 
 
 @compiled()
 def _select(
-    indptr: Array, columns: Array, values: Array, rows: Array, indices: Array
+    indptr: Array, columns: Array, values: Array, rows: Array, selection: Selection
 ) -> tuple[Array, Array, Array]:
-    """The `_cells` of some rows, in the columns that have one of the new `indices`."""
-    lengths, at, room = np.empty(len(rows), np.int64), np.uint64(0), len(values) + 1
-    kept_columns, kept_values = (
-        np.empty(room, np.int32),
-        np.empty(room, np.float32),
-    )
+    """The lengths, columns and values of some CSR rows, in the selected features."""
+    lengths, at, room = np.empty(len(rows), np.int64), np.uint64(0), 1
+    for row in rows:
+        room += indptr[row + 1] - indptr[row]
+    kept_columns, kept_values = np.empty(room, np.int32), np.empty(room, np.float32)
     for i, row in enumerate(rows):
         start = at
-        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            index = indices[np.uint32(columns[k])]
+        for k in range(*cells_of(indptr, columns, row, selection)):
+            index = selection.indices[np.uint32(columns[k])]
             kept_columns[at], kept_values[at] = index, values[k]
             at += np.uint64(index >= 0)
         lengths[i] = at - start

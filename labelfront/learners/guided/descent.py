@@ -10,8 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from labelfront.compiled import compiled
-from labelfront.learners.guided.batches import Batch
-from labelfront.learners.lanes import LANES, load, maximum, prefetch, splat, store
+from labelfront.learners.guided.batches import Batch, Selection, cells_of
+from labelfront.learners.lanes import (
+    LANES,
+    load,
+    load_few,
+    maximum,
+    prefetch,
+    splat,
+    splat_few,
+    store,
+)
 from labelfront_runtime.arrays import Array
 
 _AHEAD = 3  # rows on their way from memory: the CPU cannot guess a shuffled order
@@ -26,6 +35,7 @@ class Problems(NamedTuple):
     floor: Array  # (LANES,): the least α, which is 0 for the hinge and −∞ for ridge
     softness: Array  # (2, LANES): 1 / 2C, for negatives and positives
     trains: Array  # (folds + 1, LANES): 1 where the lane learns from the fold's rows, else 0
+    row_weights: Array  # (rows,): a factor of each row's C
 
 
 @compiled()
@@ -50,6 +60,7 @@ def descend(problems: Problems, batch: Batch, order: Array, y: Array, folds: Arr
             norm = norm + splat(x * x) * load(table, at + 1)
 
         sign, softness = splat(2 * y[row] - 1), load(problems.softness, y[row])
+        softness = softness / splat(problems.row_weights[row])
         before = load(alpha, row)
         gradient = sign * score - splat(1) + softness * before
         after = maximum(before - gradient / (norm + softness), load(problems.floor, 0))
@@ -65,17 +76,27 @@ def descend(problems: Problems, batch: Batch, order: Array, y: Array, folds: Arr
 
 
 @compiled()
-def score_rows(table: Array, batch: Batch, first_lane: Array, out: Array) -> None:
-    """Fill `out[row]` with the scores of the lanes from `first_lane[row]` on, unless that is -1."""
-    indptr, columns, values, rows = batch
-    scores = np.empty(LANES, np.float32)
-    for i in range(len(rows)):
-        first = first_lane[rows[i]]
-        if first < 0:
+def score_rows(
+    models: Array,
+    indptr: Array,
+    columns: Array,
+    values: Array,
+    selection: Selection,
+    folds: Array,
+    out: Array,
+) -> None:
+    """Fill each row of `out` with its fold's scores of a CSR row, unless its fold is -1.
+
+    `models` is (folds, features + 2, FEW_LANES), with the bias and then zeros last.
+    """
+    for row, fold in enumerate(folds):
+        if fold < 0:
             continue
-        score = load(table, 2 * (len(table) - 1))
-        for k in range(indptr[i], indptr[i + 1]):
-            score = score + splat(values[k]) * load(table, 2 * np.int64(columns[k]))
-        store(scores, 0, score)
-        for lane in range(out.shape[1]):
-            out[rows[i], lane] = scores[first + lane]
+        weights = models[fold]
+        # An index of -1 becomes the last, where the zeros are.
+        last = np.uint32(len(weights) - 1)
+        score = load_few(weights, last - 1)
+        for k in range(*cells_of(indptr, columns, row, selection)):
+            at = min(np.uint32(selection.indices[np.uint32(columns[k])]), last)
+            score = score + splat_few(values[k]) * load_few(weights, at)
+        store(out, row, score)

@@ -1,5 +1,6 @@
 """A label's cheap linear directions, each fitted on every fold."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,20 +8,23 @@ import numpy as np
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront.learners.guided import newton
-from labelfront.learners.guided.batches import Batch, Batches
+from labelfront.learners.guided.batches import Batch, Batches, Selection, count_values
 from labelfront.learners.guided.descent import Problems, descend, score_rows
-from labelfront.learners.lanes import LANES, aligned_zeros
+from labelfront.learners.lanes import FEW_LANES, LANES, aligned_zeros
 from labelfront.splits.split import Split
 from labelfront.views.groups import rescale_groups
 from labelfront.views.recipes import Recipe
 from labelfront_runtime.arrays import Array, freeze
+from labelfront_runtime.views.numbers import select
 
-DIRECTIONS = 8
+DIRECTIONS = FEW_LANES
 MODELS = LANES // DIRECTIONS  # folds solved in one pass
+_LEAST_ROWS = 4
 _GROUP_EPOCHS = 4  # These come first, and after each the groups' variances are estimated again.
 
 
 class Directions(NamedTuple):
+    features: Array  # ascending: those that have weights
     weights: Array  # float32 (features + 1, directions), the bias last: for new rows
     scores: Array  # float32 (rows, directions), out of fold; NaN where a row has none
 
@@ -32,15 +36,27 @@ def fit_directions(
     rng: np.random.Generator,
     features: Array | None = None,
     groups: Array | None = None,
+    row_weights: Array | None = None,
 ) -> Directions:
     """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
 
     The models learn from these ascending `features` alone, and have weights for no others.
+    With `row_weights` they may learn from the rows that have one, and they still score all rows.
     """
-    batches = Batches(data, y, rng, features)
-    solver = _Solver(batches, y, data.split, recipes, rng, groups)
-    weights, scores = _descend_all(solver, data.split)
-    if newton.affordable(data.rows, batches.features):
+    features = np.arange(data.features) if features is None else features
+    exact, learned = newton.affordable(data.rows, len(features)), y
+    if row_weights is None or exact or groups is not None:
+        row_weights = np.ones(data.rows, np.float32)
+    else:
+        learned = np.where(row_weights > 0, y, np.int8(-1))
+        features = _in_use(Batches(data, learned, rng, features), y, features)
+    batches = Batches(data, learned, rng, features)
+    solver = _Solver(batches, learned, row_weights, data.split, recipes, rng, groups)
+    if learned is not y:
+        solver.know_means(count_values(data)["value_means"][features])
+    weights, models = _descend_all(solver, data.split)
+    scores = _out_of_fold(data, models, features, np.where(y < 0, np.int8(-1), data.split.folds))
+    if exact:
         trains, shares = fold_models(data.split)
         models = newton.solve(batches, y, data.split.folds, trains)
         out_of_fold = np.full(data.rows, np.nan)
@@ -49,7 +65,17 @@ def fit_directions(
         out_of_fold[data.split.folds < 0] = np.nan
         weights = np.hstack([weights, (shares @ models)[:, None]], dtype=np.float32)
         scores = np.hstack([scores, out_of_fold[:, None]], dtype=np.float32)
-    return Directions(weights, scores)
+    return Directions(features, weights, scores)
+
+
+def _in_use(batches: Batches, y: Array, features: Array) -> Array:
+    """The features that a positive has, or several rows. The others would hardly get a weight."""
+    counts = np.zeros(len(features), np.int64)
+    for batch in batches:
+        of_positives = (y[batch.rows] > 0).repeat(np.diff(batch.indptr).astype(np.int64))
+        counts += np.bincount(batch.columns, minlength=len(counts))
+        counts[batch.columns[of_positives]] = _LEAST_ROWS
+    return np.asarray(features[counts >= min(_LEAST_ROWS, counts.max())])
 
 
 def fold_models(split: Split) -> tuple[Array, Array]:
@@ -64,24 +90,32 @@ def fold_models(split: Split) -> tuple[Array, Array]:
     return np.vstack([split.trains, np.ones(folds + 1, bool)]), np.eye(folds + 1)[-1]
 
 
-def _descend_all(solver: "_Solver", split: Split) -> Directions:
+def _descend_all(solver: "_Solver", split: Split) -> tuple[Array, Array]:
+    """The weights for new rows, and each fold's as `score_rows` takes them."""
     trains, shares = fold_models(split)
-    weights = np.zeros((solver.batches.features + 1, DIRECTIONS), np.float32)
-    scores = np.full((len(split.folds), DIRECTIONS), np.nan, np.float32)
+    models = np.zeros((len(trains), solver.batches.features + 2, DIRECTIONS), np.float32)
     for first in range(0, len(trains), MODELS):
-        group = slice(first, first + MODELS)
-        table = solver.solve(np.resize(trains[group], (MODELS, trains.shape[1])))
-        models = table[:, 0].reshape(-1, MODELS, DIRECTIONS)
-        for model, share in enumerate(shares[group]):
-            weights += np.float32(share) * models[:, model]
-        if first < len(split.trains):
-            row_models = split.folds.astype(np.int64) - first
-            first_lane = np.where(
-                (row_models >= 0) & (row_models < MODELS), row_models * DIRECTIONS, -1
-            )
-            for batch in solver.batches:
-                score_rows(table, batch, first_lane, scores)
-    return Directions(weights, scores)
+        group = trains[first : first + MODELS]
+        solved = solver.solve(np.resize(group, (MODELS, trains.shape[1])))
+        by_model = solved.reshape(-1, MODELS, DIRECTIONS).swapaxes(0, 1)
+        models[first : first + MODELS, :-1] = by_model[: len(group)]
+    return np.einsum("m,mjd->jd", shares.astype(np.float32), models[:, :-1]), models
+
+
+def _out_of_fold(data: TrainingData, models: Array, features: Array, folds: Array) -> Array:
+    """Each row's scores by its fold's models, or NaN where its fold is -1."""
+    scores = np.full((data.rows, DIRECTIONS), np.nan, np.float32)
+    selection = Selection.of(data, features)
+    for index, (start, stop) in enumerate(pairwise(data.starts)):
+        block, block_folds, out = data.blocks[index], folds[start:stop], scores[start:stop]
+        if data.sparse:
+            score_rows(models, block.indptr, block.indices, block.data, selection, block_folds, out)
+            continue
+        block = select(block, features)
+        for fold, model in enumerate(models):
+            rows = block_folds == fold
+            out[rows] = block[rows] @ model[:-2] + model[-2]
+    return scores
 
 
 def epochs_for(rows: int) -> int:
@@ -94,12 +128,13 @@ class _Solver:
         self,
         batches: Batches,
         y: Array,
+        row_weights: Array,
         split: Split,
         recipes: tuple[Recipe, ...],
         rng: np.random.Generator,
         groups: Array | None,
     ) -> None:
-        self.batches, self._groups = batches, groups
+        self.batches, self._groups, self._row_weights = batches, groups, row_weights
         self._y, self._folds = freeze(y.view()), freeze(split.folds.view())
         self._recipe = Recipe._make(map(np.array, zip(*recipes, strict=True)))
         self._rng = rng
@@ -107,12 +142,18 @@ class _Solver:
         self._counts = np.zeros(cells)
         self._sums = np.zeros((self.batches.features, 2, cells), np.float32)
         for batch in self.batches:
-            _add_sums(batch, self._y, self._folds, self._counts, self._sums)
+            _add_sums(batch, self._y, self._folds, row_weights, self._counts, self._sums)
+
+    def know_means(self, means: Array) -> None:
+        """Take the negatives' sums from all rows' mean values and squares. A sample would misjudge
+        how rare a feature is, and so how relevant."""
+        rows = self._counts.reshape(-1, 2).sum(axis=1).astype(np.float32)
+        self._sums[..., ::2] = means[..., None] * rows - self._sums[..., 1::2]
 
     def solve(self, trains: Array) -> Array:
-        """The `Problems.table` of models that learn from the folds marked in the rows of `trains`.
+        """The weights of models that learn from the folds marked in the rows of `trains`.
 
-        Its weights are the mean over the later epochs, which is steadier than the last iterate.
+        They are the mean over the later epochs, which is steadier than the last iterate.
         """
         problems = self._pose(trains)
         epochs = epochs_for(len(self._y))
@@ -126,8 +167,8 @@ class _Solver:
                     terms += 1
             if self._groups is not None and epoch < 0:
                 rescale_groups(self._groups, self._sums.sum(axis=2), problems.table[:-1])
-        np.divide(total, terms, out=problems.table[:, 0])
-        return problems.table
+        total /= terms
+        return total
 
     def _pose(self, trains: Array) -> Problems:
         # (class, cell, model): whether the model learns from the cell, and the cell is of the class
@@ -149,19 +190,23 @@ class _Solver:
             floor=np.tile(np.where(self._recipe.hinge, 0, -np.inf), MODELS).astype(np.float32),
             softness=(0.5 / np.stack([cost, cost * ratio])).reshape(2, LANES).astype(np.float32),
             trains=np.repeat(trains.T, DIRECTIONS, axis=1).astype(np.float32, order="C"),
+            row_weights=self._row_weights,
         )
 
 
 @compiled()
-def _add_sums(batch: Batch, y: Array, folds: Array, counts: Array, sums: Array) -> None:
+def _add_sums(
+    batch: Batch, y: Array, folds: Array, weights: Array, counts: Array, sums: Array
+) -> None:
     """Count the rows, and sum x and x² by feature, in cell 2 · fold + class. Fold -1 comes last."""
     indptr, columns, values, rows = batch
     for i in range(len(rows)):
         cell = np.uint64((2 * folds[rows[i]] + y[rows[i]]) % len(counts))
-        counts[cell] += 1
+        weight = weights[rows[i]]
+        counts[cell] += weight
         for k in range(indptr[i], indptr[i + 1]):
-            sums[columns[k], 0, cell] += values[k]
-            sums[columns[k], 1, cell] += values[k] * values[k]
+            sums[columns[k], 0, cell] += weight * values[k]
+            sums[columns[k], 1, cell] += weight * values[k] * values[k]
 
 
 def _variances(sums: Array, averages: Array, counts: Array) -> list[Array]:
@@ -175,7 +220,7 @@ def _variances(sums: Array, averages: Array, counts: Array) -> list[Array]:
     gap = np.square(sums[:, 0] @ (positive - negative))
     pooled = sums[:, 1] @ (positives * positive + negatives * negative)
     correlation = gap / (pooled + tiny)
-    separation = gap / (sums[:, 1] @ (positive + negative) + tiny)
+    separation = gap / (np.abs(sums[:, 1] @ (positive + negative)) + tiny)
     total = np.einsum("jm->m", pooled)
     return [
         np.ones((1, 1), np.float32),

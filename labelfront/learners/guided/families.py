@@ -8,22 +8,28 @@ import numpy as np
 
 from labelfront.learners.base import Label, Predictor, Shards, TrainingData
 from labelfront.learners.guided import boosting
-from labelfront.learners.guided.batches import values_in
+from labelfront.learners.guided.batches import count_values, values_in
 from labelfront.learners.guided.directions import (
     DIRECTIONS,
     epochs_for,
     fit_directions,
     fold_models,
 )
+from labelfront.learners.guided.sampling import row_weights
 from labelfront.views.recipes import Boosting, Family
 from labelfront.views.registry import view
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.trees import Trees
+from labelfront_runtime.weights import SPARSE_BELOW, rounded
 
 # One core's time, roughly. It only decides where work goes.
 _SECONDS_PER_VALUE_AND_EPOCH = 12e-9
 _SECONDS_PER_ROW_AND_TREE = 1e-7
 _SECONDS_PER_LEAF_AND_COLUMN = 4e-7
+# A weight that typically adds less to a score is dropped. The classes lie near -1 and 1.
+_LEAST_EFFECT = 0.0005
+
+_Part = tuple[Array, Array | Trees, Array]  # the features in use, the model, and its scores
 
 
 class Work(NamedTuple):
@@ -69,11 +75,12 @@ def fit_families(
 ) -> list[Fitted]:
     """Each piece of work has a random stream of its own, so it is the same on any shard."""
     work = plan(data, families)
+    sample = row_weights(data, label.y, label.rng(data.seed).spawn(2)[1])
     if len(work) == 1 or shards.size == 1:
-        done = dict(zip(work, _Fitter(data, label, families)(work), strict=True))
+        done = dict(zip(work, _Fitter(data, label, families, sample)(work), strict=True))
     else:
         shares = _deal(work, shards.size)
-        shards.start(_Fitter, [(label, families)] * shards.size)
+        shards.start(_Fitter, [(label, families, sample)] * shards.size)
         pairs = zip(shares, shards.ask(shares), strict=True)
         done = {piece: result for pair in pairs for piece, result in zip(*pair, strict=True)}
     return [
@@ -82,9 +89,9 @@ def fit_families(
     ]
 
 
-def blended(fitted: Sequence[Fitted], coefficients: Array, features: int) -> Predictor:
+def blended(fitted: Sequence[Fitted], coefficients: Array, data: TrainingData) -> Predictor:
     """The blend of all directions as one set of weights, and trees."""
-    weights, trees, bias = np.zeros(features, np.float32), [], 0.0
+    weights, trees, bias = np.zeros(data.features, np.float32), [], 0.0
     for part, family_coefficients in zip(fitted, by_family(fitted, coefficients), strict=True):
         if isinstance(part.model, Trees):
             trees.append(part.model.times(family_coefficients[0]))
@@ -92,7 +99,19 @@ def blended(fitted: Sequence[Fitted], coefficients: Array, features: int) -> Pre
             summed = part.model @ family_coefficients.astype(np.float32)
             weights[part.family.features] += summed[:-1]
             bias += float(summed[-1])
-    return Predictor(np.array([bias]), weights[None], trees=Trees.joined(trees) if trees else None)
+    voter = _pruned(weights, data) if data.sparse else weights[None]
+    return Predictor(np.array([bias]), voter, trees=Trees.joined(trees) if trees else None)
+
+
+def _pruned(weights: Array, data: TrainingData) -> Matrix:
+    """CSR of the weights that move a score, where most do not."""
+    features, shared = np.flatnonzero(weights), count_values(data)
+    squares = weights[features] ** 2 * shared["value_means"][features, 1] * data.rows
+    features = features[squares > _LEAST_EFFECT**2 * shared["value_counts"][features]]
+    if len(features) >= SPARSE_BELOW * data.features:
+        return weights[None]
+    ends = np.array([0, len(features)], np.int32)
+    return csr(rounded(weights[features]), features.astype(np.int32), ends, data.features)
 
 
 def by_family(fitted: Sequence[Fitted], values: Array) -> list[Array]:
@@ -109,39 +128,45 @@ def _deal(work: list[Work], count: int) -> list[list[Work]]:
 
 
 class _Fitter:
-    def __init__(self, data: TrainingData, label: Label, families: Sequence[Family]) -> None:
-        self._data, self._label, self._families = data, label, families
+    def __init__(
+        self, data: TrainingData, label: Label, families: Sequence[Family], sample: Array | None
+    ) -> None:
+        self._data, self._label, self._families, self._sample = data, label, families, sample
 
-    def __call__(self, work: list[Work]) -> list[tuple[Array | Trees, Array]]:
+    def __call__(self, work: list[Work]) -> list[_Part]:
         return [self._fit(self._families[piece.family], piece) for piece in work]
 
-    def _fit(self, family: Family, piece: Work) -> tuple[Array | Trees, Array]:
+    def _fit(self, family: Family, piece: Work) -> _Part:
         data, y = self._data, self._label.y
         rng = self._label.rng(data.seed)
         if family.view != "linear":
             rng = np.random.default_rng([int(rng.integers(2**63)), piece.family, piece.model])
         if isinstance(family.recipes, Boosting):
-            return boosting.fit_model(data, y, family.features, family.recipes, piece.model, rng)
-        weights, scores = fit_directions(
-            data, y, family.recipes, rng, family.features, family.groups
+            features = family.features
+            return features, *boosting.fit_model(
+                data, y, features, family.recipes, piece.model, rng
+            )
+        features, weights, scores = fit_directions(
+            data, y, family.recipes, rng, family.features, family.groups, self._sample
         )
         if not family.pools:
-            return weights, scores
+            return features, weights, scores
         pools = list(family.pools)
         if scores.shape[1] > DIRECTIONS and family.view == "linear":
             pools.append((DIRECTIONS,))  # Newton's direction is unlike any other
         means = np.zeros((scores.shape[1], len(pools)), np.float32)
         for column, pool in enumerate(pools):
             means[list(pool), column] = 1 / len(pool)
-        return weights @ means, scores @ means
+        return features, weights @ means, scores @ means
 
 
-def _joined(data: TrainingData, family: Family, parts: list[tuple[Array | Trees, Array]]) -> Fitted:
+def _joined(data: TrainingData, family: Family, parts: list[_Part]) -> Fitted:
     if not isinstance(family.recipes, Boosting):
-        return Fitted(family, parts[0][1], parts[0][0])
+        ((features, weights, scores),) = parts
+        return Fitted(family._replace(features=features), scores, weights)
     scores, kept = np.full((data.rows, 1), np.nan, np.float32), []
     for model, share in enumerate(fold_models(data.split)[1]):
-        trees, fold_scores = parts[model]
+        _, trees, fold_scores = parts[model]
         scores[data.split.folds == model, 0] = fold_scores
         if share and isinstance(trees, Trees):
             kept.append(trees.times(share))

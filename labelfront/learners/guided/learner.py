@@ -125,7 +125,7 @@ class GuidedLearner(Learner):
         blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
         coefficients = blends.coefficients[-1]
         return LabelFit(
-            blended(fitted, coefficients, data.features),
+            blended(fitted, coefficients, data),
             HeldOutScores.of(blends.project(scores, data.split.folds), label.y),
             blends.thresholds,
             blends.signal,

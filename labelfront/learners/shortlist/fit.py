@@ -17,6 +17,7 @@ from labelfront.selection.bands import EDGES, Bands, of_label
 from labelfront.selection.calibration import calibrate
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.scorer import compress
+from labelfront_runtime.views.base import dense
 from labelfront_runtime.weights import rounded
 
 LEAST_LOG_ODDS = -6.0  # Rows are listed down to a probability of a quarter of a percent.
@@ -78,7 +79,7 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
     held = data.split.holdout[rows]
     kept = held & ((scores > threshold) | (slope * scores + intercept > LEAST_LOG_ODDS))
     unlisted = np.bincount(label.truth(rows[held & ~kept]), minlength=2).tolist()
-    weights = rounded(np.asarray(fit.predictor.weights)[0], 8 if data.sparse else 16)
+    weights = rounded(dense(fit.predictor.weights)[0], 8 if data.sparse else 16)
     features = np.flatnonzero(weights).astype(np.int32)
     return replace(
         fit,
@@ -106,7 +107,7 @@ def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, t
         return fit, plain
     scaled = Predictor(
         (predictor.bias - floor) * factor - 1,
-        factor * np.asarray(predictor.weights),
+        factor * dense(predictor.weights),
         trees=predictor.trees and predictor.trees.times(factor),
         compressed=True,
     )

@@ -30,7 +30,7 @@ def plain_descent(problems, X, order, y, folds):
     weights, variances = problems.table.astype(float).transpose(1, 0, 2)
     alpha = problems.alpha.astype(float)
     for i in order:
-        sign, softness = 2 * y[i] - 1, problems.softness[y[i]]
+        sign, softness = 2 * y[i] - 1, problems.softness[y[i]] / problems.row_weights[i]
         gradient = sign * (X[i] @ weights) - 1 + softness * alpha[i]
         after = np.maximum(alpha[i] - gradient / (X[i] ** 2 @ variances + softness), problems.floor)
         step = (after - alpha[i]) * problems.trains[folds[i]]
@@ -50,6 +50,7 @@ def test_the_compiled_descent_equals_the_plain_one():
         floor=rng.choice(np.float32([0, -np.inf]), LANES),
         softness=rng.random((2, LANES), np.float32),
         trains=rng.choice(np.float32([0, 1]), (4, LANES)),
+        row_weights=rng.choice(np.float32([1, 7]), 60),
     )
     order = rng.integers(0, 60, 150)
     weights, alpha = plain_descent(problems, X, order, y, folds)
