@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import data_folder, parser, print_table
@@ -43,25 +43,32 @@ def load(name: str) -> tuple[Any, Any, Any]:
     train, test = (pd.read_csv(folder / f"{part}.csv") for part in ("train", "test"))
     if name.startswith("text"):
         train, test = train.fillna(""), test.fillna("")
-        Y = train.labels.str.get_dummies("|")
+        Y = train.labels.str.get_dummies("|").drop(columns="", errors="ignore")
         return train[["text"]], Y[Y.sum().nlargest(LABELS).index], test[["text"]][:ROWS]
     labels = (folder / "labels.txt").read_text().splitlines()
     return train.drop(columns=labels), train[labels].squeeze(), test.drop(columns=labels)[:ROWS]
 
 
-def peer(X: Any, Y: Any, test: Any) -> float:
+def fit_peer(X: Any, Y: Any) -> Any:
     """One product for all labels, which is the quickest that scikit-learn predicts them."""
     if list(X) == ["text"]:
         words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
         pipeline = make_pipeline(words, RidgeClassifier(max_iter=2)).fit(X.text, Y)
         pipeline[-1].coef_ = np.asfortranarray(pipeline[-1].coef_)
-        return milliseconds(pipeline.predict, [[text] for text in test.text])
+        return pipeline
+    if X.select_dtypes("number").shape == X.shape:
+        return make_pipeline(StandardScaler(), RidgeClassifier(max_iter=2)).fit(X, Y)
     columns = make_column_transformer(
         (SimpleImputer(), make_column_selector(dtype_include="number")),
         remainder=OneHotEncoder(handle_unknown="ignore", max_categories=50),
     )
-    pipeline = make_pipeline(columns, RidgeClassifier(max_iter=2)).fit(X, Y)
-    return milliseconds(pipeline.predict, [test[row : row + 1] for row in range(len(test))])
+    return make_pipeline(columns, RidgeClassifier(max_iter=2)).fit(X, Y)
+
+
+def peer(X: Any, Y: Any, test: Any) -> float:
+    if list(X) == ["text"]:
+        return milliseconds(fit_peer(X, Y).predict, [[text] for text in test.text])
+    return milliseconds(fit_peer(X, Y).predict, [test[row : row + 1] for row in range(len(test))])
 
 
 def measure(name: str) -> list[Any]:
