@@ -1,4 +1,4 @@
-"""Sets up the libraries in a process that is Labelfront's alone: a command, or a worker."""
+"""Sets up the libraries in a process that is Labelfront's alone: a command, a child or a worker."""
 
 import sys
 from collections.abc import Iterator
@@ -8,14 +8,19 @@ from importlib.abc import MetaPathFinder
 
 
 def load_for_tasks() -> None:
-    """Call it before the first task. From then on, BLAS runs on one thread."""
-    from threadpoolctl import threadpool_limits
-
+    """Call it before the first task."""
+    limit_threads()
     load_arrow()
     with _without_extras():
         import_module("lightgbm")
+
+
+def limit_threads() -> None:
+    """BLAS runs on one thread from now on, since a product's rounding depends on their number."""
+    from threadpoolctl import threadpool_limits
+
     import_module("scipy.linalg")  # SciPy has a second BLAS, which must be loaded to be limited.
-    threadpool_limits(1)  # A product's rounding depends on the number of threads.
+    threadpool_limits(1)
 
 
 def load_arrow() -> None:

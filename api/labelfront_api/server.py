@@ -56,14 +56,14 @@ def run_api(
         # Connections inherit this. asyncio sets it only on sockets that it makes itself, and
         # without it each answer's body waits 40 ms for the headers to be acknowledged.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        service = outlasting(lambda: open_service(settings), settings.outage_seconds)
-        if with_runner:
-            stack.enter_context(supervised_runner(settings))
-        fork_server.start()
+        with rare_collections():
+            from labelfront_api.app import create_app  # It is slow, so a taken port is named first.
+        fork_server.start_by_forking(listener)
         stack.callback(fork_server.stop)
         with rare_collections():
-            from labelfront_api.app import create_app  # slow, so the others start first
-
+            service = outlasting(lambda: open_service(settings), settings.outage_seconds)
+            if with_runner:
+                stack.enter_context(supervised_runner(settings))
             app = create_app(service)
         config = uvicorn.Config(
             app,

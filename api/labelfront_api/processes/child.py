@@ -13,6 +13,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
+from labelfront.libraries import limit_threads, load_arrow
 from labelfront_runtime.errors import CodedError
 from labelfront_service import deletions, logs
 from labelfront_service.context import Service, connect
@@ -29,7 +30,9 @@ def framed(message: Any) -> bytes:
 
 def preload() -> None:
     """Before the first fork, so that no child pays for it."""
-    pa.array([0])  # imports pandas, where that is installed
+    limit_threads()
+    pa.set_cpu_count(1)
+    load_arrow()
     import_module("labelfront.model.onnx_export")
     gc.freeze()  # or each child's collector would copy every page that it visits
 

@@ -8,11 +8,13 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
+
+import psutil
 
 from labelfront.collector import rare_collections
 
@@ -24,7 +26,7 @@ class ForkServer:
     """It ends with this process, however that ends, and takes its children and files along."""
 
     def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: psutil.Process | None = None
         self._folder: Path | None = None
 
     def scratch(self) -> Path:
@@ -33,12 +35,31 @@ class ForkServer:
         self._folder.mkdir(mode=0o700, exist_ok=True)  # an empty one may have been tidied away
         return self._folder
 
+    def start_by_forking(self, listener: socket.socket) -> None:
+        """Spares it the imports that this process has made.
+
+        Call it before any database connection or worker thread exists, since it would inherit them.
+        """
+        (self._socket, theirs), scratch = socket.socketpair(), self.scratch()
+        if (pid := os.fork()) == 0:
+            try:
+                os.setsid()
+                os.environ.update(_ONE_THREAD)
+                os.dup2(theirs.fileno(), sys.stdin.fileno())
+                for inherited in (listener, self._socket, theirs):
+                    inherited.close()
+                _serve(scratch)
+            finally:
+                os._exit(1)
+        theirs.close()
+        self._process = psutil.Process(pid)
+
     def start(self) -> None:
         """Unless it is running. Its imports go on in the background."""
-        if self._process is None or self._process.poll() is not None:
+        if not self._is_running():
             self._socket, theirs = socket.socketpair()
             with theirs:
-                self._process = subprocess.Popen(
+                self._process = psutil.Popen(
                     [sys.executable, "-P", "-m", __name__, str(self.scratch())],
                     stdin=theirs.fileno(),
                     env=os.environ | _ONE_THREAD,
@@ -49,8 +70,9 @@ class ForkServer:
         """Once this returns, it and its children have been killed, and their files are gone."""
         if self._process is None or self._folder is None:
             return
-        if self._process.poll() is None:
-            os.killpg(self._process.pid, signal.SIGKILL)  # the group is its alone
+        if self._is_running():
+            with suppress(ProcessLookupError):  # It may not have made its group yet.
+                os.killpg(self._process.pid, signal.SIGKILL)  # The group is its alone.
         self._socket.close()
         self._process.wait()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -62,6 +84,14 @@ class ForkServer:
         with theirs:
             socket.send_fds(self._socket, [b"+"], [theirs.fileno()])
         return ours
+
+    def _is_running(self) -> bool:
+        try:
+            if self._process is not None:
+                psutil.Process.wait(self._process, timeout=0)
+        except psutil.TimeoutExpired:
+            return True
+        return False
 
 
 fork_server = ForkServer()
