@@ -9,7 +9,7 @@ from labelfront.learners.guided.budget import SHORTLIST_BYTES, UNLIMITED, budget
 
 def budget(counts, rows=1_000_000, stored_bytes=0):
     info = {"label_counts": list(counts), "label_missing": [], "stored_bytes": stored_bytes}
-    return budget_of(SimpleNamespace(rows=rows, features=10_000, **info))
+    return budget_of(SimpleNamespace(rows=rows, features=10_000, by_name=False, **info))
 
 
 def falling(labels):
