@@ -12,8 +12,7 @@ from labelfront.learners.registry import Params, learner_class
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
     if isinstance(params, GuidedParams | AutoParams):
-        budget = budget_of(info, thorough=isinstance(params, AutoParams))
-        return cast(Learner, learner_class(params)(params, budget))
+        return cast(Learner, learner_class(params)(params, budget_of(info)))
     return cast(Learner, learner_class(params)(params))
 
 

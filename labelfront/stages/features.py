@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
-from labelfront.learners.guided.screening import MOST_LABELS, Trial, trial_of
+from labelfront.learners.guided.screening import MOST_LABELS, Trial, trial_of, trial_rows
 from labelfront.splits.split import Split
 from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
@@ -92,7 +92,7 @@ def fit_features(
             [Task("Merging counts", partial(_merge, run), _MERGE_BYTES) for run in runs]
         )
     fit = partial(_fit, dataset, parts, settings, held_split, without, seed, encoder)
-    if not _has_trial(settings):
+    if not _has_trial(dataset, settings):
         (preprocessor,) = executor.hold([Task("Fitting the features", partial(_untried, fit))])
         return Features(preprocessor, dataset, blocks)
     (candidates,) = executor.hold([Task("Fitting the features", fit)])
@@ -164,16 +164,18 @@ def _fit(
         vectors = encoders.joined_vectors(dataset, encoder.load(), survey.texts, some)
         survey = replace(survey, encoder=encoder.load(), vectors=vectors)
     fitted, trial = fit_views(survey), None
-    if _has_trial(settings):
+    if _has_trial(dataset, settings):
         rows, groups = summary.sample.rows[labelled], split.get().groups
         tried = with_views(linear, {name: fitted[name] for name in fitted if view(name).on_trial})
         trial = trial_of(survey, tried, labelled, groups[rows] if len(groups) else rows)
     return _Candidates(linear, fitted, trial)
 
 
-def _has_trial(settings: FeatureSettings) -> bool:
+def _has_trial(dataset: StoredDataset, settings: FeatureSettings) -> bool:
     """A trial sees only common labels, and cannot tell what a view is worth to rare ones."""
-    return settings.views is None and not (settings.thorough or settings.shortlists)
+    if settings.views is not None or settings.thorough or settings.shortlists:
+        return False
+    return trial_rows(dataset.info.rows, len(dataset.info.labels)) > 0
 
 
 def _untried(fit: Callable[[], _Candidates]) -> Preprocessor:

@@ -20,13 +20,23 @@ class Recipe(NamedTuple):
 class Boosting(NamedTuple):
     """Boosted trees."""
 
-    rounds: int
+    rounds: int  # at least
     rate: float
-    leaves: int
+    leaves: int  # at most
     leaf_rows: int
     l2: float
     columns: float  # the share of the columns that a tree may split on is this over √columns
     random_cuts: bool = False
+
+    def sized(self, rarer: float) -> "Boosting":
+        """The recipe for a label whose rarer class has so many rows.
+
+        Few rows support only small trees, and thousands support more rounds. Stopping early would
+        find that out too, but from held-out rows, whose scores it would flatter.
+        """
+        leaves = min(max(int(0.8 * rarer**0.5), 4), self.leaves)
+        longer = min(max((rarer / 2000) ** 0.5, 1), 2.5)
+        return self._replace(rounds=round(longer * self.rounds), leaves=leaves)
 
 
 class Family(NamedTuple):

@@ -6,11 +6,12 @@ from labelfront.views.base import Layout, Survey, View
 from labelfront.views.recipes import Boosting, Family
 from labelfront_runtime.views.base import FeatureMap
 
-RECIPES = (
-    Boosting(rounds=100, rate=0.1, leaves=31, leaf_rows=20, l2=1.0, columns=6.0),
-    Boosting(rounds=120, rate=0.07, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),
+RECIPE = Boosting(rounds=40, rate=0.25, leaves=28, leaf_rows=8, l2=5.0, columns=5.0)
+THOROUGH = (
+    RECIPE,
+    Boosting(rounds=80, rate=0.1, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),
+    Boosting(rounds=80, rate=0.15, leaves=31, leaf_rows=4, l2=2.0, columns=4.0, random_cuts=True),
 )
-THOROUGH = Boosting(100, 0.1, leaves=31, leaf_rows=4, l2=2.0, columns=3.0, random_cuts=True)
 
 
 def lightgbm_loads() -> bool:
@@ -33,5 +34,5 @@ class BoostedTrees(View):
         return [] if lightgbm_loads() else None
 
     def families(self, layout: Layout, thorough: bool) -> list[Family]:
-        recipes = (*RECIPES, THOROUGH) if thorough else RECIPES
+        recipes = THOROUGH if thorough else (RECIPE,)
         return [Family(self.name, layout.columns, recipe) for recipe in recipes]

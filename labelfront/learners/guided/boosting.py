@@ -13,40 +13,56 @@ from labelfront.learners.guided.batches import values_in
 from labelfront.learners.guided.directions import fold_models
 from labelfront.views.recipes import Boosting
 from labelfront_runtime.arrays import Array, Matrix
-from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.trees import LEAF, Trees
 
 LOGITS = 3.0  # to a unit of score, so that the classes lie near -1 and 1 as a linear model's do
-MOST_ROWS, MOST_VALUES = 2**19, 2**24  # that one model learns from
-_FEW_ROWS = 4000  # below which coarser bins lose nothing, and are quicker
+MOST_ROWS, MOST_VALUES = 2**19, 2**24  # that a label's folds learn from
+_FEW_ROWS = 5000  # below which coarser bins lose nothing, and are quicker
 _OFF_CENTRE = np.pi / 100  # a share of a gap that no round number has
-# LightGBM repeats itself only with these.
-_FIXED = {"deterministic": True, "force_col_wise": True, "num_threads": 1, "verbose": -1}
+_FIXED = {
+    "verbose": -1,
+    "feature_pre_filter": False,  # so that recipes with any size of leaf can share the bins
+    # LightGBM repeats itself only with these.
+    "deterministic": True,
+    "force_col_wise": True,
+    "num_threads": 1,
+}
 
 
-def fit_model(
-    data: TrainingData,
-    y: Array,
-    features: Array,
-    recipe: Boosting,
-    model: int,
-    rng: np.random.Generator,
-) -> tuple[Trees, Array]:
-    """One of the `fold_models`: its trees, and its scores of the rows that it holds out."""
-    folds = data.split.folds
-    rows = np.flatnonzero(fold_models(data.split)[0][model][folds] & (y >= 0))
-    held = np.flatnonzero(folds == model)
-    if len(np.unique(y[rows])) < 2:
-        return Trees.none(), np.zeros(len(held), np.float32)
-    most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
-    rows = _at_most(min(most, MOST_ROWS), rows, y, rng)
-    points = _for_lightgbm(data.take(rows, features))
-    booster = boost(points, y[rows], recipe, int(rng.integers(2**31)))
-    scores = [np.zeros(0)]
-    for part in data.pieces(held, features):
-        scores.append(booster.predict(_for_lightgbm(part), raw_score=True, num_threads=1))
-    trees = off_centre(trees_of(booster, features), points, features)
-    return trees, (np.concatenate(scores) / LOGITS).astype(np.float32)
+class Grower:
+    """Grows one label's trees. Its rows are binned once, for all folds and recipes."""
+
+    def __init__(
+        self, data: TrainingData, y: Array, features: Array, rng: np.random.Generator
+    ) -> None:
+        self._data, self._y, self._features = data, y, features
+        most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
+        self._rows = _at_most(min(most, MOST_ROWS), np.flatnonzero(y >= 0), y, rng)
+        points = _for_lightgbm(data.take(self._rows, features))
+        self._binned, self._values = binned(points, y[self._rows]), distinct_values(points)
+
+    def fit(self, recipe: Boosting, model: int, rng: np.random.Generator) -> tuple[Trees, Array]:
+        """One of the `fold_models`: its trees, and its scores of the rows that it holds out."""
+        data, features = self._data, self._features
+        held = np.flatnonzero(data.split.folds == model)
+        chosen = np.flatnonzero(fold_models(data.split)[0][model][data.split.folds[self._rows]])
+        rarer = int(np.bincount(self._y[self._rows[chosen]], minlength=2).min())
+        if not rarer:
+            return Trees.none(), np.zeros(len(held), np.float32)
+        subset = self._binned.subset(chosen.tolist())
+        booster = boost(subset, recipe.sized(rarer), int(rng.integers(2**31)))
+        scores = [np.zeros(0)]
+        for part in data.pieces(held, features):
+            scores.append(booster.predict(_for_lightgbm(part), raw_score=True, num_threads=1))
+        trees = off_centre(trees_of(booster, features), self._values, features)
+        return trees, (np.concatenate(scores) / LOGITS).astype(np.float32)
+
+
+def mean_of(models: list[Trees], recipe: Boosting) -> Trees:
+    """The trees for new rows. Where many rows made the models longer, fewer of them are needed."""
+    rounds = max(recipe.rounds, *(len(model.starts) - 1 for model in models))
+    count = max(len(models) * recipe.rounds // rounds, 1)
+    return Trees.joined(models[:count]).times(1 / count)
 
 
 def _for_lightgbm(rows: Matrix) -> Matrix:
@@ -63,23 +79,29 @@ def _at_most(count: int, rows: Array, y: Array, rng: np.random.Generator) -> Arr
     return np.sort(np.append(rarer, rng.permutation(commoner)[: max(count - len(rarer), 1)]))
 
 
-def boost(points: Matrix, y: Array, recipe: Boosting, seed: int) -> Any:
-    """A LightGBM booster."""
+def binned(points: Matrix, y: Array) -> Any:
+    """A LightGBM dataset."""
     import lightgbm
 
-    settings = _FIXED | {
+    settings = _FIXED | {"max_bin": 63 if len(y) < _FEW_ROWS else 255}
+    return lightgbm.Dataset(points, y, params=settings).construct()
+
+
+def boost(rows: Any, recipe: Boosting, seed: int) -> Any:
+    """A LightGBM booster of `binned` rows."""
+    import lightgbm
+
+    settings = rows.construct().params | {
         "objective": "binary",
         "seed": seed,
         "learning_rate": recipe.rate,
         "num_leaves": recipe.leaves,
         "min_data_in_leaf": recipe.leaf_rows,
         "lambda_l2": recipe.l2,
-        "feature_fraction": min(1.0, recipe.columns / points.shape[1] ** 0.5),
+        "feature_fraction": min(1.0, recipe.columns / rows.num_feature() ** 0.5),
         "extra_trees": recipe.random_cuts,
-        "max_bin": 63 if len(y) < _FEW_ROWS else 255,
-        "feature_pre_filter": False,
     }
-    booster = lightgbm.Booster(settings, lightgbm.Dataset(points, y, params=settings))
+    booster = lightgbm.Booster(settings, rows)
     for _ in range(recipe.rounds):
         checkpoint()
         booster.update()
@@ -114,20 +136,27 @@ def trees_of(booster: Any, features: Array) -> Trees:
     )
 
 
-def off_centre(trees: Trees, points: Matrix, features: Array) -> Trees:
-    """The trees, with each cut a little nearer to the next value of `points` above it.
+def distinct_values(points: Matrix) -> list[Array]:
+    """Each column's values, ascending. A sparse column always has 0."""
+    if not sparse.issparse(points):
+        return [np.unique(column) for column in points.T]
+    columns = points.tocsc()
+    return [
+        np.union1d(cells, np.float32(0)) for cells in np.split(columns.data, columns.indptr[1:-1])
+    ]
+
+
+def off_centre(trees: Trees, values: list[Array], features: Array) -> Trees:
+    """The trees, with each cut a little nearer to the next of its column's `values` above it.
 
     LightGBM cuts midway, as at 40.2 between 40.1 and 40.3. The side of a new 40.2 would hang on its
     last bit, and so on whether it came as text or in single precision.
     """
-    by_column = points.tocsc() if sparse.issparse(points) else points
-    cuts = trees.threshold.copy()
+    cuts, above = trees.threshold, trees.threshold.copy()
     for column in np.flatnonzero(np.isin(features, trees.feature)):
-        nodes = np.flatnonzero(trees.feature == features[column])
-        values = np.sort(dense(by_column[:, [column]]), axis=None)
-        above = values.take(np.searchsorted(values, cuts[nodes], "right"), mode="clip")
-        cuts[nodes] += _OFF_CENTRE * np.maximum(above - cuts[nodes], 0)
-    return replace(trees, threshold=cuts)
+        nodes, steps = np.flatnonzero(trees.feature == features[column]), values[column]
+        above[nodes] = steps.take(steps.searchsorted(cuts[nodes], "right"), mode="clip")
+    return replace(trees, threshold=cuts + np.float32(_OFF_CENTRE) * np.maximum(above - cuts, 0))
 
 
 @compiled()

@@ -5,9 +5,7 @@ from typing import NamedTuple
 
 from labelfront.dataset.info import DatasetInfo
 
-# Up to so many labels, all train on all rows, and all get trees. A label has a thousand trees or
-# more, which a prediction must pass through.
-LABELS, TREE_LABELS, THOROUGH_TREE_LABELS = 200, 50, 200
+LABELS = 200  # Up to so many labels, all train on all rows, and all get trees.
 SMALL_ROWS = 20_000  # With more, fewer labels of very many get either.
 COMMON_SHARE = 0.01  # A label that holds in this share of the rows gains much from all rows.
 FEW_POSITIVES = 10  # With fewer, a label does better with its band's blend than with its own.
@@ -28,15 +26,15 @@ class Budget(NamedTuple):
 UNLIMITED = Budget()
 
 
-def budget_of(info: DatasetInfo, *, thorough: bool = False) -> Budget:
+def budget_of(info: DatasetInfo) -> Budget:
     if info.by_name:
         # Labels with no positives cost the others nothing. They need the bands, however few.
         trained = {"label_counts": [*filter(None, info.label_counts)], "by_name": False}
-        budget = budget_of(info.model_copy(update=trained), thorough=thorough)
+        budget = budget_of(info.model_copy(update=trained))
         holdout = budget.holdout or min(HELD_SHARE, HELD_ROWS / info.rows)
         return budget._replace(all_rows=max(budget.all_rows, 1), holdout=holdout, by_name=True)
     counts = info.label_counts
-    trees = _least_positives(info, THOROUGH_TREE_LABELS if thorough else TREE_LABELS)
+    trees = _least_positives(info, LABELS)
     if len(counts) <= LABELS or info.stored_bytes > SHORTLIST_BYTES:
         return Budget(trees=trees)
     labelled = max(info.rows - min(info.label_missing, default=0), 1)

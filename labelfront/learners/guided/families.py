@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from labelfront.learners.base import Label, Predictor, Shards, TrainingData
-from labelfront.learners.guided import boosting
 from labelfront.learners.guided.batches import count_values, values_in
+from labelfront.learners.guided.boosting import Grower, mean_of
 from labelfront.learners.guided.directions import (
     DIRECTIONS,
     epochs_for,
@@ -59,7 +59,7 @@ def plan(data: TrainingData, families: Sequence[Family]) -> list[Work]:
     for index, family in enumerate(families):
         values, recipe = values_in(data, family.features), family.recipes
         if isinstance(recipe, Boosting):
-            columns = values / data.rows
+            columns, recipe = values / data.rows, recipe.sized(data.positives_per_label)
             tree = _SECONDS_PER_ROW_AND_TREE * data.rows * (0.5 + columns / 100)
             tree += _SECONDS_PER_LEAF_AND_COLUMN * recipe.leaves * columns
             models = range(len(fold_models(data.split)[0]))
@@ -134,18 +134,18 @@ class _Fitter:
         self._data, self._label, self._families, self._sample = data, label, families, sample
 
     def __call__(self, work: list[Work]) -> list[_Part]:
-        return [self._fit(self._families[piece.family], piece) for piece in work]
+        growers: dict[str, Grower] = {}  # by view
+        return [self._fit(self._families[piece.family], piece, growers) for piece in work]
 
-    def _fit(self, family: Family, piece: Work) -> _Part:
+    def _fit(self, family: Family, piece: Work, growers: dict[str, Grower]) -> _Part:
         data, y = self._data, self._label.y
         rng = self._label.rng(data.seed)
         if family.view != "linear":
             rng = np.random.default_rng([int(rng.integers(2**63)), piece.family, piece.model])
         if isinstance(family.recipes, Boosting):
-            features = family.features
-            return features, *boosting.fit_model(
-                data, y, features, family.recipes, piece.model, rng
-            )
+            if family.view not in growers:
+                growers[family.view] = Grower(data, y, family.features, self._label.rng(data.seed))
+            return family.features, *growers[family.view].fit(family.recipes, piece.model, rng)
         features, weights, scores = fit_directions(
             data, y, family.recipes, rng, family.features, family.groups, self._sample
         )
@@ -169,5 +169,5 @@ def _joined(data: TrainingData, family: Family, parts: list[_Part]) -> Fitted:
         _, trees, fold_scores = parts[model]
         scores[data.split.folds == model, 0] = fold_scores
         if share and isinstance(trees, Trees):
-            kept.append(trees.times(share))
-    return Fitted(family, scores, Trees.joined(kept))
+            kept.append(trees)
+    return Fitted(family, scores, mean_of(kept, family.recipes))

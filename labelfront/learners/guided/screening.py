@@ -43,6 +43,13 @@ class Trial:
         return [view for view, gain in zip(others, gains, strict=True) if not _pays(gain)]
 
 
+def trial_rows(rows: int, labels: int) -> int:
+    """The rows of a trial on a dataset of this size, or 0 where it would save too little."""
+    tried = min(labels, MOST_LABELS)
+    count = min(rows, max(FEWEST_ROWS, min(rows // (2 * SAVING), MOST_CELLS // tried)))
+    return count if rows * labels >= SAVING * count * tried else 0
+
+
 def trial_of(
     survey: Survey, preprocessor: Preprocessor, indices: Array, groups: Array
 ) -> Trial | None:
@@ -51,12 +58,9 @@ def trial_of(
     It takes its rows from these `indices` in the sample, and keeps their `groups` together.
     """
     views, labels = preprocessor.views, min(survey.labels, MOST_LABELS)
-    rows = min(
-        len(indices), max(FEWEST_ROWS, min(survey.rows // (2 * SAVING), MOST_CELLS // labels))
-    )
+    rows = min(len(indices), trial_rows(survey.rows, survey.labels))
     sample = survey.summary.sample
-    costly = survey.rows * survey.labels >= SAVING * rows * labels
-    if len(views) == 1 or not costly or sample.block.labels is None:
+    if len(views) == 1 or not rows or sample.block.labels is None:
         return None
     rng = np.random.default_rng(survey.seed)
     chosen = np.sort(rng.permutation(len(indices))[:rows])

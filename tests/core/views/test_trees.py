@@ -6,7 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
-from labelfront.learners.guided.boosting import LOGITS, boost, off_centre, trees_of
+from labelfront.learners.guided.boosting import (
+    LOGITS,
+    binned,
+    boost,
+    distinct_values,
+    off_centre,
+    trees_of,
+)
 from labelfront.views.recipes import Boosting
 from labelfront_runtime.views.trees import Forest, Trees
 from tests.core.views.fitting import through_onnx
@@ -20,7 +27,7 @@ def grown(seed, rows, leaves):
     X = (rng.normal(size=(rows, 9)) * (rng.random((rows, 9)) < 0.7)).astype(np.float32)
     X[:, 2] = X[:, 2].round()
     y = X[:, 1] * X[:, 2] + rng.normal(size=rows) > 0
-    booster = boost(X[:, FEATURES], y, Boosting(6, 0.3, leaves, 3, 1.0, 2.0), seed)
+    booster = boost(binned(X[:, FEATURES], y), Boosting(6, 0.3, leaves, 3, 1.0, 2.0), seed)
     return X, booster, trees_of(booster, FEATURES)
 
 
@@ -61,8 +68,8 @@ def test_damaged_trees_are_refused(part, value):
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
 def test_no_last_bit_decides_the_side_of_a_value_midway_between_two(form):
     X = np.float32(np.arange(300)[:, None] % 30 * 0.2 + 1)
-    booster = boost(form(X), np.arange(300) % 2, Boosting(6, 0.3, 31, 3, 1.0, 2.0), 0)
-    trees = off_centre(trees_of(booster, np.array([0])), form(X), np.array([0]))
+    booster = boost(binned(form(X), np.arange(300) % 2), Boosting(6, 0.3, 31, 3, 1.0, 2.0), 0)
+    trees = off_centre(trees_of(booster, np.array([0])), distinct_values(form(X)), np.array([0]))
     scores = Forest(trees, np.array([len(trees)])).scores
     assert len(np.unique(scores(X))) > 1
     for midway in (X + np.float32(0.099999), X + np.float32(0.100001)):
