@@ -50,7 +50,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 class GuidedLearner(Learner):
     params: GuidedParams
     budget: Budget = UNLIMITED
-    version = "guided-7"
+    version = "guided-8"
     thorough = False
 
     @property
