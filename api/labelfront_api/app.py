@@ -30,6 +30,7 @@ from labelfront_api.routes import (
     predict,
 )
 from labelfront_api.schemas import Rows
+from labelfront_api.served import ServedJobs
 from labelfront_api.strictness import refuse_unread
 from labelfront_service.context import Service
 
@@ -70,6 +71,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.requests = CollectorRegistry()
     app.state.closing = asyncio.Event()  # which ends the requests' work
     app.state.processes = ProcessPool(service.settings)
+    app.state.served = ServedJobs(service)
     app.state.events = EventFeed(service)
     problems.install(app)
     app.add_middleware(BodyLimit, service.settings)
@@ -79,13 +81,13 @@ def create_app(service: Service) -> FastAPI:
     common = problems.documented(400, 401, 403, 422, 503)
     guards = [Depends(reporting_deletions)]
     for module in (
+        predict,  # Routes are tried in order, and these are asked most.
         datasets,
         jobs,
         labels,
         fronts,
         pictures,
         artifacts,
-        predict,
         models,
         evaluation,
     ):

@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
@@ -13,7 +13,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
 from labelfront_api.processes.fork_server import fork_server
-from labelfront_api.processes.pool import ProcessPool
+from labelfront_api.processes.pool import WATCH_SECONDS, ProcessPool
 from labelfront_service.errors import Unavailable
 
 T = TypeVar("T")
@@ -27,44 +27,62 @@ class RequestWork:
         self.pool: ProcessPool = request.app.state.processes
         self.files: list[Path] = []
 
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for file in filter(Path.exists, self.files):
+            await run_in_threadpool(file.unlink)
+
     async def run(
         self, function: Callable[..., T], *arguments: Any, small: bool, job: str | None = None
     ) -> T:
         """`function(service, *arguments)`, stopped if the client leaves. Read the body first."""
-        result: T = await self._run((function, arguments), small, job, self._disconnect())
+        project = self._request.state.project
+        work = self.pool.run(project, (function, arguments), small=small, job=job)
+        result: T = await self.unless_left(work)
         return result
 
     async def run_to_end(self, function: Callable[..., T], *arguments: Any, job: str) -> T:
         """For making a job, which a client that was cut off finds by its Idempotency-Key."""
-        result: T = await self._run((function, arguments), False, job)
+        project = self._request.state.project
+        work = self.pool.run(project, (function, arguments), small=False, job=job)
+        result: T = await self._unless(work)
         return result
-
-    async def _run(self, call: Any, small: bool, job: str | None, *stops: Awaitable[None]) -> Any:
-        work = self.pool.run(self._request.state.project, call, small=small, job=job)
-        return await self._unless(work, *stops)
 
     async def unless_left(self, waiting: Awaitable[T]) -> T:
         """Its result, unless the client leaves first. Read the body first."""
-        result: T = await self._unless(waiting, self._disconnect())
-        return result
+        return await self._unless(waiting, self._disconnect)
 
-    async def _unless(self, work: Awaitable[Any], *stops: Awaitable[None]) -> Any:
-        closing = self._request.app.state.closing
-        tasks = [asyncio.ensure_future(each) for each in (work, closing.wait(), *stops)]
+    async def _unless(self, work: Awaitable[T], *stops: Callable[[], Awaitable[Any]]) -> T:
+        """Watching for the stops costs more than most work does, so it begins after a moment."""
+        closing, watchers = self._request.app.state.closing, []
+
+        async def watch(stop: Callable[[], Awaitable[Any]]) -> None:
+            await stop()
+            if not deadline.expired():
+                deadline.reschedule(0)
+
+        def begin_watching() -> None:
+            watchers.extend(asyncio.create_task(watch(stop)) for stop in (closing.wait, *stops))
+
+        timer = asyncio.get_running_loop().call_later(WATCH_SECONDS, begin_watching)
         try:
-            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            async with asyncio.timeout(None) as deadline:
+                return await work
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            if closing.is_set():
+                raise Unavailable("shutting_down", "The service is shutting down.") from None
+            raise ClientDisconnect from None
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
-        if not tasks[0].cancelled():
-            return tasks[0].result()
-        if closing.is_set():
-            raise Unavailable("shutting_down", "The service is shutting down.")
-        raise ClientDisconnect
+            timer.cancel()
+            for watcher in watchers:
+                watcher.cancel()
 
     def new_file(self) -> Path:
-        """A name. The file is removed once the response has been sent."""
+        """A name. The file is removed when the request ends."""
         self.files.append(fork_server.scratch() / secrets.token_hex(8))
         return self.files[-1]
 
@@ -97,12 +115,8 @@ class RequestWork:
 
 
 async def _work(request: Request) -> AsyncIterator[RequestWork]:
-    work = RequestWork(request)
-    try:
+    async with RequestWork(request) as work:
         yield work
-    finally:
-        for file in filter(Path.exists, work.files):
-            await run_in_threadpool(file.unlink)
 
 
 Work = Annotated[RequestWork, Depends(_work)]

@@ -1,6 +1,7 @@
 """Transactions on SQLite or PostgreSQL, and the migrations that both start from."""
 
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -44,6 +45,7 @@ class Database:
         self.is_sqlite = address.get_backend_name() == "sqlite"
         # SQLite's writers poll for its one lock. Queueing them here keeps the wait fair.
         self._writer: AbstractContextManager[Any] = nullcontext()
+        self._watcher: Any = None
         if self.is_sqlite:
             _check_sqlite()
             self._writer = threading.Lock()
@@ -71,6 +73,24 @@ class Database:
         with self._writer, _explained(), self.engine.begin() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRES_BEGIN)
             yield connection
+
+    def version(self) -> int | None:
+        """A number that every commit changes, or None if there is none to be had without waiting.
+
+        Only SQLite has one. Call this from one thread at a time.
+        """
+        if not self.is_sqlite:
+            return None
+        import sqlite3
+
+        try:
+            if self._watcher is None:  # It counts the commits of other connections only.
+                path = str(self.engine.url.database)
+                self._watcher = sqlite3.connect(path, timeout=0, check_same_thread=False)
+                weakref.finalize(self, self._watcher.close)
+            return int(self._watcher.execute("PRAGMA data_version").fetchall()[0][0])
+        except sqlite3.Error:
+            return None
 
     def migrate(self) -> None:
         """Bring the tables up to date. Processes that start together take turns."""

@@ -4,12 +4,14 @@ import gc
 import logging
 import os
 import pickle
+import resource
 import socket
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
-from typing import IO, Any
+from typing import IO, Any, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -21,6 +23,19 @@ from labelfront_service.context import Service, connect
 log = logging.getLogger(__name__)
 
 LENGTH_BYTES = 8
+
+
+class Usage(NamedTuple):
+    """What a child has used so far. It can tell in a fraction of the time that asking takes."""
+
+    cpu_seconds: float
+    peak_bytes: int
+
+    @classmethod
+    def now(cls) -> Self:
+        usage = resource.getrusage(resource.RUSAGE_SELF)
+        unit = 1 if sys.platform == "darwin" else 1024
+        return cls(usage.ru_utime + usage.ru_stime, usage.ru_maxrss * unit)
 
 
 def framed(message: Any) -> bytes:
@@ -38,9 +53,10 @@ def preload() -> None:
 
 
 def serve(connection: socket.socket) -> None:
-    """Answers with its process id, then with `(result, error, the error's cause)` for each call."""
+    """Answers with its process id, and then each call with `(result, error, the error's cause)`
+    and its `Usage`."""
     incoming = connection.makefile("rb")
-    connection.sendall(framed(os.getpid()))
+    connection.sendall(os.getpid().to_bytes(LENGTH_BYTES))
     settings, scratch = _receive(incoming)
     logs.configure(settings.log_format)
     service = connect(settings)
@@ -48,17 +64,23 @@ def serve(connection: socket.socket) -> None:
         call = incoming.read(int.from_bytes(incoming.read(LENGTH_BYTES)))
         if not call:
             return
-        with suppress(OSError):  # on a full disk, what needs no file must still work
-            scratch.mkdir(exist_ok=True)
-            tempfile.tempdir = str(scratch)
+        if not os.access(scratch, os.F_OK):  # an empty folder may have been tidied away
+            with suppress(OSError):  # on a full disk, what needs no file must still work
+                scratch.parent.mkdir(mode=0o700, exist_ok=True)
+                scratch.mkdir()
+                tempfile.tempdir = str(scratch)
         try:
-            reply = framed((_call(service, *pickle.loads(call)), None, None))
+            reply = _reply(_call(service, *pickle.loads(call)))
         except (CodedError, OSError, MemoryError) as error:
-            reply = framed((None, error, error.__cause__ and str(error.__cause__)))
+            reply = _reply(None, error, error.__cause__ and str(error.__cause__))
         except Exception as error:
             log.exception("unexpected error")
-            reply = framed((None, RuntimeError(repr(error)), None))
+            reply = _reply(None, RuntimeError(repr(error)))
         connection.sendall(reply)
+
+
+def _reply(result: Any, error: BaseException | None = None, cause: str | None = None) -> bytes:
+    return framed(((result, error, cause), Usage.now()))
 
 
 def _call(service: Service, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 
 import psutil
 
-from labelfront_api.processes.child import LENGTH_BYTES, framed
+from labelfront_api.processes.child import LENGTH_BYTES, Usage, framed
 from labelfront_api.processes.fork_server import fork_server
 from labelfront_runtime.errors import LimitError
 from labelfront_service.errors import ServiceError
@@ -49,36 +49,41 @@ class _Child:
         self._settings = settings
         self._scratch = fork_server.scratch() / secrets.token_hex(8)
         self._process: psutil.Process | None = None
-        self._reply: asyncio.Future[Any] | None = None
+        self._is_working = False
+        self._reply: Any = None
+        self._reported = Usage(0, 0)  # with its last reply
 
     async def start(self) -> None:
         self._reader, self._writer = await asyncio.open_unix_connection(sock=fork_server.fork())
         try:
-            self._process = psutil.Process(await self._receive())
+            self._process = psutil.Process(int.from_bytes(await self._read(LENGTH_BYTES)))
         except BaseException:
             self._writer.close()
             raise
         self._writer.write(framed((self._settings, self._scratch)))
 
     def send(self, call: bytes) -> None:
-        self._cpu_before = self._usage()[0]
         self._writer.write(call)
-        self._reply = asyncio.ensure_future(self._receive())
+        self._is_working = True
 
     async def finished(self, cpu_seconds: float = float("inf")) -> bool:
         """Wait for the reply, or until the call has used this much time."""
-        assert self._reply
-        while not (await asyncio.wait([self._reply], timeout=WATCH_SECONDS))[0]:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(WATCH_SECONDS):
+                    length = await self._read(LENGTH_BYTES)  # takes all of them or none
+                break
             cpu, memory = self._usage()
             if memory > self._settings.max_request_memory_bytes:
                 raise self._out_of_memory()
-            if cpu - self._cpu_before > cpu_seconds:
+            if cpu - self._reported.cpu_seconds > cpu_seconds:
                 return False
+        self._reply, self._reported = pickle.loads(await self._read(int.from_bytes(length)))
+        self._is_working = False
         return True
 
     def result(self) -> Any:
-        assert self._reply
-        (result, error, cause), self._reply = self._reply.result(), None
+        (result, error, cause), self._reply = self._reply, None
         if isinstance(error, MemoryError):
             raise self._out_of_memory()
         if error is not None:
@@ -87,22 +92,24 @@ class _Child:
 
     def is_spare(self) -> bool:
         """Whether it is idle and alive, and has given back the memory that its last call took."""
-        idle = self.reusable and self._reply is None and not self._reader.at_eof()
-        return idle and self._usage()[1] < self._settings.max_request_memory_bytes / 2
+        if not self.reusable or self._is_working or self._reader.at_eof():
+            return False
+        most = self._settings.max_request_memory_bytes / 2
+        return self._reported.peak_bytes < most or self._usage()[1] < most
 
     async def kill(self) -> None:
         """Once this returns, it writes nothing more."""
         if self._process:
             with suppress(psutil.Error):
                 self._process.kill()
-        await asyncio.gather(self._reply or self._receive(), return_exceptions=True)
+        with suppress(ConnectionError):
+            await self._reader.read()  # its end of the connection closes as it dies
         self._writer.close()
         await asyncio.to_thread(shutil.rmtree, self._scratch, ignore_errors=True)
 
-    async def _receive(self) -> Any:
+    async def _read(self, count: int) -> bytes:
         try:
-            length = int.from_bytes(await self._reader.readexactly(LENGTH_BYTES))
-            return pickle.loads(await self._reader.readexactly(length))
+            return await self._reader.readexactly(count)
         except (asyncio.IncompleteReadError, ConnectionError):
             message = "The process that worked on this request died. It may have lacked memory."
             raise ServiceError("request_crashed", message) from None

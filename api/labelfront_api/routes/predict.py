@@ -1,30 +1,65 @@
 """Prediction with a finished job's model, or with the one that a name points at."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager
+from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
-from starlette.datastructures import UploadFile
+from fastapi.routing import APIRoute
+from pydantic import TypeAdapter
+from starlette.datastructures import QueryParams, UploadFile
 
 from labelfront.checksums import Damaged
 from labelfront_api import predictions
-from labelfront_api.dependencies import Backend, Id, Project
+from labelfront_api.dependencies import Id, reporting_deletions
 from labelfront_api.predictions import SentRows
 from labelfront_api.problems import documented
 from labelfront_api.schemas import NamedPredictions, PredictionQuery, Predictions
+from labelfront_api.served import ServedJob, ServedJobs
 from labelfront_api.strictness import check_known
 from labelfront_api.work import SMALL_BYTES, RequestWork, Work
 from labelfront_runtime.errors import InputError
-from labelfront_service import jobs, model_names
-from labelfront_service.database import Row
+from labelfront_service import deletions, jobs, model_names, tables
 from labelfront_service.errors import FileMissing
-from labelfront_service.models import ModelArtifact
 from labelfront_service.repeats import check_once
 
-router = APIRouter(tags=["prediction"], responses=documented(404, 409, 410, 413, 507))
+_ID = TypeAdapter[str](Id)
+_reporting_deletions = asynccontextmanager(reporting_deletions)
+
+
+class _DirectRoute(APIRoute):
+    """Calls the endpoint itself, since FastAPI takes longer over its arguments than a model takes
+    over one row. A request whose parameters are at fault is left to FastAPI to refuse."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        general = super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                [name] = map(_ID.validate_python, request.path_params.values())
+                query = _query(request.scope["query_string"])
+            except ValueError:
+                return await general(request)
+            async with _reporting_deletions(request), RequestWork(request) as work:
+                response: Response = await self.endpoint(request, work, name, query)
+                return response
+
+        return handle
+
+
+@lru_cache(maxsize=64)
+def _query(text: bytes) -> PredictionQuery:
+    given = QueryParams(text)
+    if len(given) < len(given.multi_items()):
+        raise ValueError("a parameter is repeated")
+    return PredictionQuery.model_validate(dict(given), extra="forbid")
+
+
+router = APIRouter(
+    tags=["prediction"], responses=documented(404, 409, 410, 413, 507), route_class=_DirectRoute
+)
 
 ROW_BYTES = 4096  # a request of this size is small, however many labels there are
 SMALL_BYTES_TIMES_LABELS = 2**22
@@ -43,27 +78,25 @@ _EXTRA: dict[str, Any] = {"requestBody": {"required": True, "content": _BODIES}}
 
 
 @router.post("/jobs/{id}/predict", response_model=Predictions, openapi_extra=_EXTRA)
-async def predict(
-    request: Request, work: Work, service: Backend, project: Project, id: Id, query: Asked
-) -> Response:
+async def predict(request: Request, work: Work, id: Id, query: Asked) -> Response:
     """Score a file in the training data's format, or JSON rows."""
-    job = await run_in_threadpool(jobs.succeeded, service, project, id)
+    job = await request.app.state.served.find(jobs.succeeded, request.state.project, id)
+    deletions.note_found(tables.jobs, id)
     return await _answer(work, job, await _rows(request, work), query, {})
 
 
 @router.post("/models/{name}/predict", response_model=NamedPredictions, openapi_extra=_EXTRA)
-async def predict_by_name(
-    request: Request, work: Work, service: Backend, project: Project, name: Id, query: Asked
-) -> Response:
+async def predict_by_name(request: Request, work: Work, name: Id, query: Asked) -> Response:
     """As a job's. All rows are answered by one job, which the answer names."""
-    current = partial(model_names.job_of, service, project, name)
-    job = await run_in_threadpool(current)
+    served: ServedJobs = request.app.state.served
+    current = partial(served.find, model_names.job_of, request.state.project, name)
+    job = await current()
     rows = await _rows(request, work)
     while True:
         try:
             return await _answer(work, job, rows, query, {"job": job.id})
         except (Damaged, FileMissing):  # unless the name has moved on, and that job was deleted
-            before, job = job, await run_in_threadpool(current)
+            before, job = job, await current()
             if job.id == before.id:
                 raise
 
@@ -81,16 +114,17 @@ async def _rows(request: Request, work: RequestWork) -> SentRows:
 
 
 async def _answer(
-    work: RequestWork, job: Row, rows: SentRows, query: PredictionQuery, head: dict[str, str]
+    work: RequestWork, job: ServedJob, rows: SentRows, query: PredictionQuery, head: dict[str, str]
 ) -> Response:
-    most = min(SMALL_BYTES, max(ROW_BYTES, SMALL_BYTES_TIMES_LABELS // job.labels_total))
-    arguments = ModelArtifact.of(job), rows, query, head, (out := work.new_file())
+    most = min(SMALL_BYTES, max(ROW_BYTES, SMALL_BYTES_TIMES_LABELS // job.labels))
+    arguments = job.model, rows, query, head, (out := work.new_file())
     content = await work.run(predictions.answer, *arguments, small=rows.size <= most, job=job.id)
     if content is not None:
         return Response(content, media_type="application/json")
+    file = out.open("rb")  # now, since its name may be removed before the response is sent
 
     def chunks() -> Iterator[bytes]:
-        with out.open("rb") as file:
+        with file:
             yield from iter(partial(file.read, SMALL_BYTES), b"")
 
     headers = {"Content-Length": str(out.stat().st_size)}
