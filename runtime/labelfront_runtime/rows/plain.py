@@ -15,12 +15,28 @@ import numpy as np
 import pyarrow as pa
 
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.rows.features import category_spellings
-from labelfront_runtime.schema import Schema
-from labelfront_runtime.values.words import MISSING, SPACE, Spellings, composed
+from labelfront_runtime.schema import DateOrder, Schema
+from labelfront_runtime.values.words import (
+    FLAGS,
+    MISSING,
+    MISSING_NUMBER,
+    SPACE,
+    Spellings,
+    composed,
+)
 
 MAX_ROWS = 16
-_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d:\d\dZ?)?", re.ASCII)
+_NO_NUMBER = frozenset([*MISSING, *MISSING_NUMBER])
+_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
+_SLASHED_DATE = re.compile(r"(\d\d?)/(\d\d?)/([12]\d{3})( .*)?", re.ASCII)
+# By `Dialect.marks`. A column takes only its usual mark, so no cell casts doubt on another.
+_NUMBERS = {
+    (".", None): r"\d{1,30}(?:\.\d{1,30})?(?:[eE][-+]?\d\d?)?",
+    (".", "."): r"(?:\d{1,30}|[1-9]\d{0,2}(?:,\d{3}){1,9})(?:\.\d{1,30})?(?:[eE][-+]?\d\d?)?",
+    (",", ","): r"(?:\d{1,30}|[1-9]\d{0,2}(?:\.\d{3}){1,9})(?:,\d{1,30})?",
+}
 
 
 class PlainRows:
@@ -30,16 +46,19 @@ class PlainRows:
         self._known = {*(column.name for column in schema.columns), *schema.labels}
         dates, spellings = set(schema.names("date")), category_spellings(schema)
         self._numbers: dict[str, Callable[[Any], float]] = {
-            name: _date if name in dates else _number for name in schema.number_names
+            name: partial(_date, Dialect().order(name, schema))
+            if name in dates
+            else _NumberColumn(schema, name).read
+            for name in schema.number_names
         }
         self._strings = {
-            name: partial(_words, spellings.get(name)) for name in schema.names("category", "text")
+            name: partial(_words, spellings.get(name), schema.format_of(name).exact)
+            for name in schema.names("category", "text")
         }
-        formats = schema.found.formats.values()
         self._usable = not (
             schema.width is not None
             or schema.options.get("missing")
-            or any(each.percents or each.utc_offset for each in formats)
+            or any(each.utc_offset for each in schema.found.formats.values())
             or any(column.source for column in schema.columns)
         )
 
@@ -49,6 +68,10 @@ class PlainRows:
             return None
         try:
             records = [self._record(row) for row in rows]
+            for name in self._numbers if len(records) > 1 else ():
+                # Among cells of another type, a number is read as it would be spelled.
+                types = {type(row[name]) for row in records} - {type(None)}
+                _require(len(types) < 2 or types == {int, float})
             numbers = [[read(row[name]) for name, read in self._numbers.items()] for row in records]
             strings = {
                 name: pa.array([read(row[name]) for row in records], pa.string())
@@ -70,24 +93,55 @@ class PlainRows:
         return row
 
 
-def _number(cell: Any) -> float:
-    if cell is None:
+class _NumberColumn:
+    """Typed numbers, and those that are written as the column's training values were."""
+
+    def __init__(self, schema: Schema, name: str) -> None:
+        format, marks = schema.format_of(name), Dialect().marks(name, schema)
+        self._is_percent, self._is_flag = bool(format.percents), format.flags
+        self._thousands = "." if marks[0] == "," else ","
+        before = after = ""
+        if format.unit == "%" and not format.fractions:
+            after = "%" if format.percents else "%?"
+        elif format.percents:
+            after = "(?!)"  # A bare number may be a fraction, which the general reader settles.
+        elif format.unit in ("$", "£", "€"):
+            before = re.escape(format.unit) + "?"
+        digits = _NUMBERS.get(marks, r"\d{1,30}")  # type: ignore[arg-type]
+        # The general reader takes no exponent beside a unit.
+        plain = "(?!.*[eE])" if before or after else ""
+        self._match = re.compile(f"{plain}(-?){before}({digits}){after}", re.ASCII).fullmatch
+
+    def read(self, cell: Any) -> float:
+        if cell is None:
+            return math.nan
+        if type(cell) is not str:
+            _require(type(cell) in (int, float, bool) and not self._is_percent)
+            _require(not abs(cell) > 2**53)
+            return float(cell)
+        if found := self._match(cell := cell.strip(SPACE)):
+            return float(found[1] + found[2].replace(self._thousands, "").replace(",", "."))
+        if cell in _NO_NUMBER:
+            return math.nan
+        _require(self._is_flag and cell.isascii() and cell.isalpha())
+        return FLAGS[cell.lower()]
+
+
+def _date(order: DateOrder | None, cell: Any) -> float:
+    if (text := _trimmed(cell)) is None or text in _NO_NUMBER:
         return math.nan
-    _require(type(cell) in (int, float) and not abs(cell) > 2**53)
-    return float(cell)
+    if order in ("dmy", "mdy") and (parts := _SLASHED_DATE.fullmatch(text)):
+        day, month = (parts[1], parts[2]) if order == "dmy" else (parts[2], parts[1])
+        text = f"{parts[3]}-{month:0>2}-{day:0>2}{parts[4] or ''}"
+    _require(_ISO_DATE.fullmatch(text))
+    return datetime.fromisoformat(text).replace(tzinfo=UTC).timestamp()
 
 
-def _date(cell: Any) -> float:
-    if cell is None:
-        return math.nan
-    _require(type(cell) is str and _ISO_DATE.fullmatch(cell))
-    return datetime.fromisoformat(cell).replace(tzinfo=UTC).timestamp()
-
-
-def _words(spellings: Spellings | None, cell: Any) -> str | None:
-    if (word := _trimmed(cell)) is None:
+def _words(spellings: Spellings | None, exact: bool, cell: Any) -> str | None:
+    if (word := _id(cell)) is None:
         return None
-    _require(word not in MISSING)
+    if word in MISSING and not (exact or (word == "NA" and spellings and word in spellings.exact)):
+        return None
     if not word.isascii():
         word = str(composed(pa.array([word], pa.string()))[0].as_py())
     if spellings is None or (index := spellings.find(word)) is None:
