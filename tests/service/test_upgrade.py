@@ -115,9 +115,7 @@ def test_an_old_job_takes_other_thresholds(upgraded):
         shifts = np.array([np.subtract(after[label], before[label]) for label in before])
         assert np.ptp(shifts, axis=1).max() < 1e-3 < np.abs(shifts).max(), name
 
-
-def test_the_slider_of_one_of_many_classes_previews_what_saving_gives(upgraded):
-    old, api = upgraded
+    # The slider of one of many classes previews what saving gives.
     for name in {"kinds-guided", "kinds-moved"} & set(old.jobs):
         job = old.jobs[name]["job"]
         for stop in Label(api, job, "t0").stops[3::4]:
