@@ -71,16 +71,22 @@ class Layout(NamedTuple):
     views: tuple[str, ...]
     spans: Mapping[str, slice]
     table: Array
+    codes: Array  # the 0/1 features of categories and codes, alone or in pairs
     groups: Array | None = None  # of the features of `rates`
 
     @classmethod
     def of(cls, preprocessor: Preprocessor) -> "Layout":
-        groups = preprocessor.rates.groups if preprocessor.rates else None
-        return cls(preprocessor.views, preprocessor.spans, preprocessor.table, groups)
+        table, spans, groups = preprocessor.table, preprocessor.spans, None
+        codes = table[len(preprocessor.numbers.columns) :]
+        if rates := preprocessor.rates:
+            codes = np.append(codes, spans[rates.view].start + np.arange(rates.features))
+            groups = rates.groups
+        return cls(preprocessor.views, spans, table, codes, groups)
 
     @classmethod
     def linear(cls, features: int) -> "Layout":
-        return cls(("linear",), {"linear": slice(0, features)}, np.zeros(0, np.int64))
+        none = np.zeros(0, np.int64)
+        return cls(("linear",), {"linear": slice(0, features)}, none, none)
 
     def features(self, view: str) -> Array:
         return np.arange(self.spans[view].start, self.spans[view].stop)

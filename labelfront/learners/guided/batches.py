@@ -14,6 +14,7 @@ from labelfront.cancel import checkpoint
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.views.counts import indices_in
 
 BATCH_VALUES = 1 << 22
 _RUNS = 16  # a batch of a sorted file takes at least this many runs of rows
@@ -63,11 +64,10 @@ def count_values(data: TrainingData) -> dict[str, Array]:
 
 
 def discreet(data: TrainingData, features: Array) -> Array:
-    """Marks the features that a label with one positive may have weights for. On a feature that
-    most rows have, its weight would give that row's value away."""
-    return np.asarray(
-        2 * count_values(data)["value_counts"][features] <= data.rows - len(data.unlabelled)
-    )
+    """Marks the features that a label with one positive may have weights for. On a code, or on a
+    feature that most rows have, its weight would give that row's value away."""
+    is_rare = 2 * count_values(data)["value_counts"][features] <= data.rows - len(data.unlabelled)
+    return np.asarray(is_rare & (indices_in(data.layout.codes, features) < 0))
 
 
 def values_in(data: TrainingData, features: Array) -> int:

@@ -48,6 +48,17 @@ def test_pairs_are_learned_validated_explained_and_exported(tmp_path):
     np.testing.assert_allclose(session.run(["scores"], {"X": new.to_numpy()})[0], scores, atol=2e-5)
 
 
+def test_a_label_with_one_positive_keeps_none_of_that_rows_codes(tmp_path):
+    rows = orders(8000).assign(is_big=np.arange(8000) == 7)
+    rows["route"] = "R" + rows.route.astype(str)
+    rows.loc[3500:, "depot"] = 7  # a code that most rows have
+    run_job(tmp_path / "job", read_csv(tmp_path / "rows.csv", rows), params={"views": VIEWS})
+    model = load_model(tmp_path / "job")
+    assert "rates" in model.preprocessor.views
+    scores = model.decision_function(rows[:100])
+    assert np.ptp(scores, axis=0).astype(bool).tolist() == [True, False]
+
+
 def test_the_default_finds_codes_whose_pairs_are_too_many_for_its_trial(tmp_path):
     rows = orders(9000).drop(columns="is_big").assign(is_early=lambda rows: 1 - rows.is_late)
     _, preparation, _ = prepared(read_csv(tmp_path / "rows.csv", rows))
