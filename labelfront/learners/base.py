@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -19,6 +19,8 @@ from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.scorer import compress
 from labelfront_runtime.views.numbers import select
 from labelfront_runtime.views.trees import Trees
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,13 @@ class TrainingData:
     def rows(self) -> int:
         return int(self.starts[-1])
 
+    def once(self, make: Callable[["TrainingData"], T]) -> T:
+        """`make(self)`, kept for the labels that follow."""
+        made: dict[object, T] = vars(self).setdefault("_made", {})
+        if make not in made:
+            made[make] = make(self)
+        return made[make]
+
     def by_block(self, rows: Array) -> Iterator[tuple[Matrix, Array]]:
         """Each block that has some of these ascending rows, and their indices in it."""
         cuts = np.searchsorted(rows, self.starts)
@@ -70,6 +79,10 @@ class TrainingData:
         joined = sparse.vstack(parts, format="csr")
         joined.indices, joined.indptr = sparse.safely_cast_index_arrays(joined, np.int32)
         return joined
+
+
+def heldout_fold_ids(data: TrainingData) -> Array:
+    return data.split.heldout_folds.ids
 
 
 @dataclass(frozen=True)
@@ -112,8 +125,8 @@ class Label:
 
     def truth(self, rows: Array) -> Array:
         """int8 for each of these rows: 1 where it is positive, and otherwise 0."""
-        after = np.searchsorted(self.positives, rows, side="right")
-        return np.asarray(after - np.searchsorted(self.positives, rows), np.int8)
+        after = self.positives.searchsorted(rows, "right")
+        return (after - self.positives.searchsorted(rows)).astype(np.int8)
 
     @property
     def negatives(self) -> int:
@@ -161,7 +174,7 @@ class Predictor:
     @property
     def floor(self) -> float:
         """The raw score of a row in which a linear model sees nothing."""
-        return float((compress(self.bias) if self.compressed else self.bias)[0])
+        return float(compress(self.bias[0]) if self.compressed else self.bias[0])
 
 
 @dataclass(frozen=True)

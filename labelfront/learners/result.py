@@ -1,8 +1,6 @@
 """One trained label, as it is stored between the trainer and the artifacts."""
 
-from copy import copy
 from dataclasses import asdict, dataclass
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -20,7 +18,7 @@ from labelfront.learners.base import (
     TrainingData,
 )
 from labelfront.learners.earlier_results import upgraded
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.kernels import Kernel
 from labelfront_runtime.messages import shown
@@ -124,21 +122,13 @@ def _predictor(document: dict[str, Any], arrays: dict[str, Array]) -> Predictor:
     weights: Matrix = arrays.get("weights")
     if "sparse" in document:
         features, starts, step = document["sparse"]
-        # SciPy's constructor would take as long as all the rest of a rare label's result.
-        weights = copy(_no_weights(len(starts) - 1, features))
-        weights.data = arrays["values"] * np.float32(step)
-        weights.indices = arrays["features"].astype(np.int32)
-        weights.indptr = np.array(starts, np.int32)
+        values = arrays["values"] * np.float32(step)
+        weights = csr(values, arrays["features"], np.array(starts, np.int32), features)
     expansion = None
     if document.get("kernel"):
         expansion = Expansion(Kernel(**document["kernel"]), arrays["rows"], arrays["coefficients"])
     trees = Trees.from_arrays(arrays) if "trees.value" in arrays else None
     return Predictor(arrays["bias"], weights, expansion, trees, document["compressed"])
-
-
-@lru_cache(8)
-def _no_weights(voters: int, features: int) -> Matrix:
-    return sparse.csr_array((voters, features), dtype=np.float32)
 
 
 def train_label(learner: Learner, data: TrainingData, label: Label, shards: Shards) -> LabelResult:

@@ -14,7 +14,7 @@ import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.store import Store
-from labelfront.learners.base import TrainingData
+from labelfront.learners.base import TrainingData, heldout_fold_ids
 from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.confusion import Confusion
@@ -146,7 +146,7 @@ def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
     """What a running job shows of a label: the figures at the thresholds that its search found."""
     label, heldout, counts = result.label, result.fit.heldout, Confusion(0, 0, 0, 0)
     if (thresholds := result.fit.thresholds) is not None:
-        folds = data.split.heldout_folds.ids[heldout.rows]
+        folds = data.once(heldout_fold_ids)[heldout.rows]
         said = heldout.scores > thresholds.take(folds, mode="clip").astype("f4")
         y = label.truth(heldout.rows)
         tp, positives, predicted = (int(np.count_nonzero(each)) for each in (y[said], y, said))

@@ -1,6 +1,5 @@
 """Array types, and making sparse ones."""
 
-from copy import copy
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -33,7 +32,11 @@ def _compressed(
     kind: type, shape: tuple[int, int], values: Array, indices: Array, indptr: Array
 ) -> Matrix:
     """SciPy's constructor checks for longer than one row's arithmetic takes. A copy does not."""
-    matrix = copy(_empty(kind, shape)) if len(indptr) <= _FEW_LINES else kind(shape)
+    if len(indptr) <= _FEW_LINES:
+        matrix: Matrix = object.__new__(kind)
+        vars(matrix).update(vars(_empty(kind, shape)))
+    else:
+        matrix = kind(shape)
     matrix.data = values
     matrix.indices = indices.astype(np.int32, copy=False)
     matrix.indptr = indptr.astype(np.int32, copy=False)

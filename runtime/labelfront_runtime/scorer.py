@@ -21,9 +21,13 @@ def compress(scores: Array) -> Array:
     """A rare label scores most rows about -1, and its odds grow fastest just above that. This
     increasing curve is steep there and flat later, so that one sigmoid fits all of its rows."""
     above = scores - np.float32(FLOOR)
-    seen = np.maximum(above, np.float32(0))
-    rise = np.float32(RISE) * seen / (seen + np.float32(KNEE))
-    return np.asarray(rise + np.float32(SLOPE) * above + np.float32(ORIGIN))
+    curved: Array = np.maximum(above, np.float32(0))
+    curved /= curved + np.float32(KNEE)
+    curved *= np.float32(RISE)
+    above *= np.float32(SLOPE)
+    curved += above
+    curved += np.float32(ORIGIN)
+    return curved
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ class Scorer:
         np.clip(total, -LARGEST_SCORE, LARGEST_SCORE, out=total)
         raw = np.asarray(total, np.float32)
         if self.compressed is not None:
-            step = 1 + _CACHED_CELLS // raw.shape[1]
+            step, plain = 1 + _CACHED_CELLS // raw.shape[1], raw[:, self._plain]
             for rows in np.split(raw, range(step, len(raw), step)):
-                np.copyto(rows, compress(rows), where=self.compressed)
+                rows[:] = compress(rows)
+            raw[:, self._plain] = plain
         return raw
 
     @cached_property
@@ -109,6 +114,11 @@ class Scorer:
             voters = self._firsts[labels, None] + np.arange(count)
             ensembles.append((labels, self._voter_columns[voters]))
         return ensembles
+
+    @cached_property
+    def _plain(self) -> Array:
+        """The labels that are not compressed."""
+        return np.flatnonzero(~np.asarray(self.compressed))
 
     @cached_property
     def _fixed_bias(self) -> Array:

@@ -25,7 +25,8 @@ def rounded(values: Array, bits: int = 16) -> Array:
     """One voter's weights as whole multiples of a power of two, which `bits` bits can store."""
     step = _step(values, bits)
     limit = 2 ** (bits - 1) - 1
-    return np.asarray(np.rint(values / step).clip(-limit, limit) * step, np.float32)
+    steps = np.minimum(np.maximum(np.rint(values / step), -limit), limit)
+    return np.asarray(steps * step, np.float32)
 
 
 def narrowed(values: Array) -> tuple[Array, float]:
@@ -33,8 +34,8 @@ def narrowed(values: Array) -> tuple[Array, float]:
     for bits, kind in ((8, np.int8), (16, np.int16)):
         step = _step(values, bits)
         steps = values / step
-        whole = steps.clip(1 - 2 ** (bits - 1), 2 ** (bits - 1) - 1).astype(kind)
-        if (whole == steps).all():
+        whole = steps.astype(kind)  # The step leaves every value within the type's range.
+        if not np.count_nonzero(whole != steps):
             return whole, step
     return np.asarray(values, np.float32), 1.0
 

@@ -2,12 +2,20 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import log_expit
 
 from labelfront.compiled import compiled
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import (
+    HeldOutScores,
+    Label,
+    LabelFit,
+    Predictor,
+    TrainingData,
+    heldout_fold_ids,
+)
 from labelfront.learners.guided.batches import discreet
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.directions import LINEAR, Plan, unsolved, validate
@@ -28,28 +36,48 @@ _FLOOR_SHARE, _SPAN = 0.3, 0.3
 _compress = compiled()(compress)
 
 
+class _Shared(NamedTuple):
+    """What every rare label reads, unpacked once: that would take as long as training one."""
+
+    corpus: Corpus
+    plan: Plan
+    bands: Bands
+    discreet: Array  # bool per feature
+    shares: list[dict[str, float]]  # by the number of positives
+
+    @classmethod
+    def of(cls, data: TrainingData) -> Self:
+        plan, blends = Plan.from_shared(data.shared), data.shared["blends"][:, -1]
+        return cls(
+            Corpus.from_shared(data.shared),
+            plan,
+            Bands.from_shared(data.shared),
+            discreet(data, np.arange(data.features)),
+            [_shares(data, plan, blend) for blend in blends],
+        )
+
+
 def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
     """A rare label takes its blend, calibration and thresholds from labels of like frequency."""
-    corpus, plan = Corpus.from_shared(data.shared), Plan.from_shared(data.shared)
-    blends = data.shared["blends"]
+    shared, positives = data.once(_Shared.of), len(label.positives)
     features, weights, bias, thresholds, calibration, listed = _train(
-        corpus,
-        scratch_for(corpus),
-        plan,
-        Bands.from_shared(data.shared),
-        blends,
-        data.split.heldout_folds.ids,
+        shared.corpus,
+        scratch_for(shared.corpus),
+        shared.plan,
+        shared.bands,
+        data.shared["blends"],
+        data.once(heldout_fold_ids),
         label.column,
         label.positives,
         label.missing,
         label.seed(data.seed),
     )
-    if len(label.positives) == 1:
-        kept = discreet(data, features)
+    if positives == 1:
+        kept = shared.discreet[features]
         features, weights = features[kept], weights[kept]
     voter = _voter(features, rounded(weights, 8), data.features)
     predictor = Predictor(np.array([bias]), voter, compressed=True)
-    details = {"views": _shares(data, plan, blends[min(len(label.positives), EDGES[-1]), -1])}
+    details = {"views": shared.shares[min(positives, EDGES[-1])]}
     return LabelFit(predictor, HeldOutScores(*listed), thresholds, True, calibration, details)
 
 
