@@ -55,7 +55,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     await app.state.processes.release()
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service, process: int | None = None) -> FastAPI:
+    """`process` is its number, where several share a port."""
     app = _App(
         title="Labelfront",
         summary="Post a dataset, post a job, poll, and fetch a multilabel model.",
@@ -76,7 +77,7 @@ def create_app(service: Service) -> FastAPI:
     problems.install(app)
     app.add_middleware(BodyLimit, service.settings)
     app.add_middleware(Gate, service)
-    app.add_middleware(RequestTimer, app.state.requests)
+    app.add_middleware(RequestTimer, app.state.requests, process)
     app.include_router(health.router)
     common = problems.documented(400, 401, 403, 422, 503)
     guards = [Depends(reporting_deletions)]

@@ -25,7 +25,8 @@ def local_service(
     """Yield the URL of a ready service. It logs to `home/service.log`, and dies with us."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     given: dict[str, object] = dict.fromkeys(_NOT_INHERITED, "")
-    given |= {"HOME": home, "WORKERS": workers or "", "HOST": "127.0.0.1", **(settings or {})}
+    given |= {"HOME": home, "WORKERS": workers or "", "HOST": "127.0.0.1", "API_PROCESSES": 1}
+    given |= settings or {}
     environment = os.environ | {f"LABELFRONT_{k.upper()}": str(v) for k, v in given.items()}
     log = home / "service.log"
     with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener, log.open("a") as output:

@@ -11,12 +11,14 @@ from labelfront_service.status import Load
 
 
 class RequestTimer:
-    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry, process: int | None) -> None:
         self._app = app
+        # Any of a port's processes may answer a scrape, so each needs series of its own.
+        self._process = {} if process is None else {"process": process}
         self._seconds = Histogram(
             "labelfront_request_seconds",
             "Time until the response starts.",
-            ["operation", "status"],
+            ["operation", "status", *self._process],
             registry=registry,
         )
 
@@ -26,7 +28,7 @@ class RequestTimer:
         async def timed(message: Message) -> None:
             if message["type"] == "http.response.start":
                 operation = getattr(scope.get("route"), "name", "none")
-                series = self._seconds.labels(operation, message["status"])
+                series = self._seconds.labels(operation, message["status"], *self._process.values())
                 series.observe(time.perf_counter() - began)
             await send(message)
 

@@ -1,4 +1,4 @@
-"""Runs the API, alone or with a supervised runner."""
+"""Runs the API in one process or several, alone or with a supervised runner."""
 
 import asyncio
 import gc
@@ -7,7 +7,8 @@ import signal
 import socket
 import sys
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
 
@@ -15,10 +16,12 @@ from labelfront.collector import rare_collections
 from labelfront_api.access import is_loopback
 from labelfront_api.processes.fork_server import fork_server
 from labelfront_runtime.errors import InputError
+from labelfront_service import logs
 from labelfront_service.context import open_service
 from labelfront_service.outages import outlasting
+from labelfront_service.runner.process import stop_with_parent
 from labelfront_service.settings import Settings
-from labelfront_service.supervisor import supervised_runner
+from labelfront_service.supervisor import supervised, supervised_runner
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +50,9 @@ def run_api(
     with_runner: bool,
     listener: socket.socket | None = None,
     stop: threading.Event | None = None,
+    process: int = 0,
 ) -> None:
-    """Serve until a signal comes or `stop` is set."""
+    """Serve until a signal comes or `stop` is set. Process 0 starts the others."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit(0))  # unwinds, so that the runner is stopped
     with ExitStack() as stack:
@@ -64,7 +68,9 @@ def run_api(
             service = outlasting(lambda: open_service(settings), settings.outage_seconds)
             if with_runner:
                 stack.enter_context(supervised_runner(settings))
-            app = create_app(service)
+            if process == 0 and settings.api_processes > 1:
+                stack.enter_context(_other_processes(settings, listener))
+            app = create_app(service, process if process or settings.api_processes > 1 else None)
         config = uvicorn.Config(
             app,
             log_config=None,
@@ -77,8 +83,20 @@ def run_api(
         if stop is not None:
             threading.Thread(target=_exit_on, args=[stop, server], daemon=True).start()
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        log.info("listening on http://%s:%d", host, listener.getsockname()[1])
+        if process == 0:
+            log.info("listening on http://%s:%d", host, listener.getsockname()[1])
         server.run([listener])
+
+
+@contextmanager
+def _other_processes(settings: Settings, listener: socket.socket) -> Iterator[None]:
+    """All accept connections from the one socket."""
+    with listener.dup() as kept:  # since uvicorn closes the original as it stops
+        shared = kept.fileno()
+        numbers = range(1, settings.api_processes)
+        commands = [[__name__, str(shared), str(number)] for number in numbers]
+        with supervised("an API process", commands, settings, [shared]):
+            yield
 
 
 def _exit_on(stop: threading.Event, server: uvicorn.Server) -> None:
@@ -100,3 +118,14 @@ def _listen(settings: Settings) -> socket.socket:
         message = f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}."
         raise InputError("cannot_listen", message) from None
     return listener
+
+
+def _serve_beside(descriptor: int, process: int) -> None:
+    settings, listener = Settings(), socket.socket(fileno=descriptor)
+    logs.configure(settings.log_format)
+    stop = stop_with_parent()
+    run_api(settings, with_runner=False, listener=listener, stop=stop, process=process)
+
+
+if __name__ == "__main__":
+    _serve_beside(*map(int, sys.argv[1:]))

@@ -59,6 +59,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
+    api_processes: int = Field(1, ge=1, le=256)
     token: Secret | None = None
     tokens: Annotated[list[Token], NoDecode] = []
     allowed_sources: Annotated[list[AllowedSource], NoDecode] = []

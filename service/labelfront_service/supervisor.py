@@ -1,4 +1,4 @@
-"""Keeps one runner alive beside the API, and leaves none of its processes behind."""
+"""Keeps a runner and further API processes alive, and leaves none of their processes behind."""
 
 import fcntl
 import hashlib
@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import psutil
@@ -30,13 +30,28 @@ def supervised_runner(settings: Settings) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Conflict("home_in_use", f"Another service is using {settings.home}.") from None
-        stop = threading.Event()
-        thread = threading.Thread(target=_supervise, args=[_environment(settings), stop])
-        thread.start()
-        try:
+        with supervised("the runner", [["labelfront_service.runner"]], settings):
             yield
-        finally:
-            stop.set()
+
+
+@contextmanager
+def supervised(
+    name: str, commands: Sequence[Sequence[str]], settings: Settings, shared: Sequence[int] = ()
+) -> Iterator[None]:
+    """Each command is a module and its arguments. It inherits the descriptors `shared`, and must
+    stop when its standard input closes."""
+    stop, environment = threading.Event(), _environment(settings)
+    threads = [
+        threading.Thread(target=_supervise, args=[name, command, environment, shared, stop])
+        for command in commands
+    ]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
             thread.join()
 
 
@@ -51,31 +66,40 @@ def _environment(settings: Settings) -> dict[str, str]:
     }
 
 
-def _supervise(environment: dict[str, str], stop: threading.Event) -> None:
-    # -P keeps the user's working directory off the import path.
-    command = [sys.executable, "-P", "-m", "labelfront_service.runner"]
+def _supervise(
+    name: str,
+    command: Sequence[str],
+    environment: dict[str, str],
+    shared: Sequence[int],
+    stop: threading.Event,
+) -> None:
     while not stop.is_set():
         # In its own session, Ctrl-C reaches it only through us, and its offspring can be found.
-        runner = subprocess.Popen(
-            command, env=environment, stdin=subprocess.PIPE, start_new_session=True
+        process = subprocess.Popen(
+            # -P keeps the user's working directory off the import path.
+            [sys.executable, "-P", "-m", *command],
+            env=environment,
+            stdin=subprocess.PIPE,
+            pass_fds=shared,
+            start_new_session=True,
         )
-        while runner.poll() is None and not stop.wait(0.1):
+        while process.poll() is None and not stop.wait(0.1):
             pass
-        _end(runner)
+        _end(process)
         if not stop.is_set():
-            log.warning("the runner ended", extra={"cause": f"exit code {runner.returncode}"})
+            log.warning("%s ended", name, extra={"cause": f"exit code {process.returncode}"})
             stop.wait(1)
 
 
-def _end(runner: subprocess.Popen[bytes]) -> None:
+def _end(leader: subprocess.Popen[bytes]) -> None:
     with suppress(subprocess.TimeoutExpired):
-        runner.communicate(timeout=STOP_SECONDS)  # closes its standard input, which stops it
-    while family := _session(runner.pid):
+        leader.communicate(timeout=STOP_SECONDS)  # closes its standard input, which stops it
+    while family := _session(leader.pid):
         for process in family:
             with suppress(psutil.Error):
                 process.kill()
-        runner.wait()
-    remove_scratch(runner.pid)
+        leader.wait()
+    remove_scratch(leader.pid)
 
 
 def _session(leader: int) -> list[psutil.Process]:

@@ -27,7 +27,7 @@ ROW = {"rows": [[1, 2, 3]]}
 class ApiAlone(Api):
     """On the jobs of 0.1.0. `other` is a project that has none."""
 
-    def __init__(self, home, prefix=()):
+    def __init__(self, home, prefix=(), options=()):
         self.old, self.port, self.temporary = Released(home), free_port(), home / "tmp"
         super().__init__(f"http://127.0.0.1:{self.port}", home, RED)
         self.other, self.log = Api(self.url, token=BLUE), home / "log"
@@ -37,7 +37,7 @@ class ApiAlone(Api):
         command = [*prefix, sys.executable, "-m", "labelfront_api.cli", "api", "--home", home]
         with self.log.open("w") as log:
             self.process = psutil.Popen(
-                [*command, "--port", str(self.port)],
+                [*command, *options, "--port", str(self.port)],
                 env=environment | {"TMPDIR": str(self.temporary)},
                 stderr=log,
             )
@@ -183,6 +183,32 @@ def test_sigterm_ends_the_reading_and_leaves_nothing(api):
         eventually(lambda: not living(family), seconds=30)
     assert list(api.temporary.iterdir()) == []
     assert sorted(api.home.glob("storage/datasets/*")) == before
+
+
+def test_several_processes_share_a_port_and_each_sees_a_change_at_once(tmp_path):
+    def connection_to(process):
+        other = stack.enter_context(Api(api.url, token=RED))
+        other.http.get("/healthz")
+        return f'process="{process}"' in other.http.get("/metrics").text and other.http
+
+    with ApiAlone(tmp_path, options=["--api-processes", "2"]) as api, ExitStack() as stack:
+        first = eventually(lambda: connection_to(0))
+        api.process.suspend()  # so that only the second accepts connections
+        try:
+            second = eventually(lambda: connection_to(1))
+        finally:
+            api.process.resume()
+        jobs = [api.old.id(name) for name in ("numeric-guided", "numeric-mosvm")]
+        for job in jobs:
+            ok(first.put("/v1/models/a", json={"job": job}))
+            for _ in range(2):
+                assert ok(second.post("/v1/models/a/predict", json=ROW))["job"] == job
+        ok(second.post(api.predict_path, json=ROW))
+        first.delete(f"/v1/jobs/{jobs[0]}").raise_for_status()
+        assert second.post(api.predict_path, json=ROW).status_code == 404
+        family = api.family()
+    eventually(lambda: not living(family), seconds=30)
+    assert list(api.temporary.iterdir()) == []
 
 
 def test_deleting_frees_space_on_a_full_disk(tmp_path):

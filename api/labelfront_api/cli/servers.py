@@ -20,21 +20,34 @@ Home = Annotated[
     Path | None, typer.Option(help="Where the state is kept.", show_default="~/.labelfront")
 ]
 Workers = Annotated[int | None, typer.Option(help="CPUs to train on.", show_default="all")]
+ApiProcesses = Annotated[
+    int | None, typer.Option(help="Processes that answer requests.", show_default="1")
+]
 
 
-def serve(host: Host = None, port: Port = None, home: Home = None, workers: Workers = None) -> None:
+def serve(
+    host: Host = None,
+    port: Port = None,
+    home: Home = None,
+    workers: Workers = None,
+    api_processes: ApiProcesses = None,
+) -> None:
     """Run the API, the web page, a runner and an embedded Ray on this machine."""
     from labelfront_api.server import run_api
 
-    with _settings(host=host, port=port, home=home, workers=workers) as settings:
+    with _settings(
+        host=host, port=port, home=home, workers=workers, api_processes=api_processes
+    ) as settings:
         run_api(settings, with_runner=True)
 
 
-def api(host: Host = None, port: Port = None, home: Home = None) -> None:
+def api(
+    host: Host = None, port: Port = None, home: Home = None, api_processes: ApiProcesses = None
+) -> None:
     """Run the API and the web page alone, for a cluster."""
     from labelfront_api.server import run_api
 
-    with _settings(host=host, port=port, home=home) as settings:
+    with _settings(host=host, port=port, home=home, api_processes=api_processes) as settings:
         run_api(settings, with_runner=False)
 
 
