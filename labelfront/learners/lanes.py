@@ -31,9 +31,11 @@ class LanesType(types.Type):  # type: ignore[misc]
         self.lanes, self.parts = lanes, range(lanes // FEW_LANES)
 
 
-@register_model(LanesType)
 def _model(manager: Any, kind: LanesType) -> Any:
     return models.PrimitiveModel(manager, kind, ir.ArrayType(_VECTOR, len(kind.parts)))
+
+
+register_model(LanesType)(_model)
 
 
 def aligned_zeros(*shape: int) -> Array:

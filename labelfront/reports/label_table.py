@@ -39,7 +39,9 @@ class LabelCounts:
 
     @property
     def mean_views(self) -> dict[str, float]:
-        shares = list(self.views.values())
+        """Over the labels that have training rows."""
+        trained = zip(self.names, self.positives, strict=True)
+        shares = [self.views[name] for name, rows in trained if rows and name in self.views]
         names = dict.fromkeys(view for label in shares for view in label)
         return {v: round(sum(each.get(v, 0) for each in shares) / len(shares), 4) for v in names}
 

@@ -34,7 +34,7 @@ def _compressed(
     """SciPy's constructor checks for longer than one row's arithmetic takes. A copy does not."""
     if len(indptr) <= _FEW_LINES:
         matrix: Matrix = object.__new__(kind)
-        vars(matrix).update(vars(_empty(kind, shape)))
+        matrix.__dict__.update(vars(_empty(kind, shape)))
     else:
         matrix = kind(shape)
     matrix.data = values

@@ -33,7 +33,7 @@ def row_weights(data: TrainingData, y: Array, rng: np.random.Generator) -> Array
     ranked = negatives[np.lexsort((rng.random(len(negatives)), -likeness))]
     # Even steps along the ranking leave less to chance than a draw for each row.
     drawn = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0
-    weights = (y == 1).astype(np.float32)
+    weights: Array = (y == 1).astype(np.float32)
     weights[ranked[drawn]] = 1 / chances[drawn]
     return weights
 

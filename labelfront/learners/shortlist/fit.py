@@ -136,7 +136,7 @@ def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, t
     scaled = Predictor(
         (predictor.bias - floor) * factor - 1,
         factor * dense(predictor.weights),
-        trees=predictor.trees and predictor.trees.times(factor),
+        trees=predictor.trees and predictor.trees.times(float(factor)),
         compressed=True,
     )
     finite = np.isfinite(thresholds)
