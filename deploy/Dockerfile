@@ -35,10 +35,12 @@ ENV RAY_health_check_period_ms=2000 \
 # Ray would start four processes to spill blocks and four to restore them, of up to 180 MiB each.
 ENV RAY_max_io_workers=1
 
-# The folder stays writable: on another kind of CPU than the builder's, Numba compiles again.
+# The kernels are compiled here, for any CPU with AVX2 and for any 64-bit ARM, so that no job waits.
+# An older CPU compiles its own, and keeps them if the folder is writable.
 ENV HOME=/home/labelfront \
-    NUMBA_CACHE_DIR=/home/labelfront/kernels
-RUN python -c "from labelfront.stages import warmup; warmup.warm_up()"
+    NUMBA_CACHE_DIR=/home/labelfront/kernels \
+    LABELFRONT_PORTABLE_KERNELS=1
+RUN python -m labelfront.stages.warmup
 
 EXPOSE 8000
 CMD ["labelfront", "serve", "--host", "0.0.0.0"]

@@ -1,6 +1,11 @@
-"""Compiles what a default job needs, or loads it from Numba's cache, before a job waits for it."""
+"""Little jobs that compile kernels, or load them from Numba's cache, before a job waits for them.
 
-from collections.abc import Iterator
+`python -m labelfront.stages.warmup` fills the cache for every kind of job.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -11,22 +16,60 @@ from labelfront.learners.choose import make_learner
 from labelfront.spec import JobSpec
 from labelfront.stages.finish import finish
 from labelfront.stages.local import train_all
+from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 
-_SPEC = JobSpec(dataset="warm-up")
+
+def warm_up(**params: Any) -> None:
+    """Every stage of the default method, on a little dense data and a little sparse data."""
+    for share in (1, 0.02):
+        _run(_matrix(share, labels=1), params=params)
 
 
-def warm_up() -> None:
-    """Every stage, on a little dense data and a little sparse data."""
-    for dataset in _datasets():
-        learner = make_learner(_SPEC.params, dataset.info)
-        preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
-        run = Run("warm-up", _SPEC, learner.version, dataset, "", dataset, preparation)
-        finish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
+def compile_all() -> None:
+    """Each method, on each kind of data that has kernels or signatures of its own."""
+    warm_up()
+    for share in (1, 0.02):
+        _run(_matrix(share, labels=2), params={"search": "paper", "generations": 2})
+        _run(_matrix(share, labels=2), method="mo-svm", params={"generations": 2})
+        _run(_matrix(share, labels=250), params={"views": ["linear"]})
+    _run(_table(labels=3, each=1), method="auto")
+    _run(_table(labels=3, each=2))
+    for each in (1, 3):
+        _run(_table(labels=250, each=each), params={"views": ["linear"]})
 
 
-def _datasets() -> Iterator[StoredDataset]:
-    values = np.random.default_rng(0).random((100, 100))
-    for dense_or_sparse in (values, (values < 0.02).astype(float)):
-        yield from_arrays(dense_or_sparse, values[:, :1] < 0.5, ["label"])
+def _run(dataset: StoredDataset, **fields: Any) -> None:
+    spec = JobSpec(dataset="warm-up", **fields)
+    learner = make_learner(spec.params, dataset.info)
+    preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
+    run = Run("warm-up", spec, learner.version, dataset, "", dataset, preparation)
+    finish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
+
+
+def _matrix(share: float, labels: int) -> StoredDataset:
+    """`share` of its values are not 0. The first label is common, and the others are rare."""
+    rng, rows = np.random.default_rng(0), 100 + 2 * labels
+    values = rng.random((rows, 100))
+    truth = rng.random((rows, labels)) < 0.01
+    truth[:, 0] = values[:, 0] < 0.5
+    return from_arrays(values * (values < share), truth)
+
+
+def _table(labels: int, each: int) -> StoredDataset:
+    """Texts, numbers and categories. Each row has up to `each` labels, and so classes for 1."""
+    rng, lines = np.random.default_rng(0), ["text,size,colour,tags"]
+    for row in range(1200):
+        tags = (labels * rng.random(each) ** 2).astype(int)
+        words = " ".join(f"word{number}" for number in (*tags, *rng.integers(3000, size=12)))
+        names = ";".join(f"word{tag}" for tag in np.unique(tags))
+        lines.append(f"{words},{rng.normal(tags[0]):.3f},colour{row % 5},{names}")
+    with TemporaryDirectory() as folder:
+        (file := Path(folder, "rows.csv")).write_text("\n".join(lines))
+        ingest([file], store := MemoryStore(), labels="tags")
+    return StoredDataset(store)
+
+
+if __name__ == "__main__":
+    compile_all()

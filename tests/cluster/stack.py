@@ -184,7 +184,7 @@ class Stack:
 @contextmanager
 def compose_stack(**variables):
     """A stack with no host started yet. `variables` are those of Compose's `.env`."""
-    _build(files.ROOT, "warmup")
+    files.compile_as_the_image_does()
     with ExitStack() as cleanup:
         scratch = tempfile.TemporaryDirectory(prefix="labelfront-stack-", dir="/tmp")
         folder = Path(cleanup.enter_context(scratch))
@@ -207,9 +207,7 @@ def compose_stack(**variables):
 def _build(folder, text):
     """Run the Dockerfile's step that has `text`."""
     (step,) = (step for step in files.dockerfile("RUN") if text in step)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    environment.pop("NUMBA_CACHE_DIR", None)
-    subprocess.run(step, shell=True, cwd=folder, env=environment, check=True)
+    subprocess.run(step, shell=True, cwd=folder, check=True)
 
 
 def _postgres(folder, variables):

@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import yaml
@@ -27,6 +29,19 @@ def dockerfile(instruction):
 
 def image_environment():
     return dict(word.split("=", 1) for line in dockerfile("ENV") for word in shlex.split(line))
+
+
+def compile_as_the_image_does(cache=None):
+    """Run that step of the Dockerfile, and return the variables under which its kernels are found.
+
+    Without `cache`, they go beside the checkout's sources.
+    """
+    (step,) = (step for step in dockerfile("RUN") if "warmup" in step)
+    variables = {"LABELFRONT_PORTABLE_KERNELS": image_environment()["LABELFRONT_PORTABLE_KERNELS"]}
+    variables["NUMBA_CACHE_DIR"] = str(cache or "")
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    subprocess.run(step, shell=True, cwd=ROOT, env=os.environ | variables | path, check=True)
+    return variables
 
 
 def compose_services(variables):

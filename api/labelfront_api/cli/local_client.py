@@ -16,6 +16,7 @@ from typing import Any
 
 from labelfront.client.errors import JobFailed
 from labelfront.client.progress import job_progress
+from labelfront.compiled import before_compiling
 from labelfront.libraries import load_for_tasks
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import JobSpec
@@ -37,6 +38,7 @@ SMALL_ROWS_IF_SLOW = 1000  # for an encoder, and for any method or search but th
 POLL_SECONDS = 0.1
 
 _CALLER = records.Caller(DEFAULT_PROJECT)
+_COMPILING = "Compiling the learners for this machine, which takes a while. Later jobs reuse them."
 
 
 @contextmanager
@@ -54,6 +56,7 @@ def local_client(workers: int | None) -> Iterator["LocalClient"]:
             service = open_service(Settings(**given))
         stack.callback(service.database.engine.dispose)
         load_for_tasks()
+        stack.enter_context(before_compiling(lambda: note(_COMPILING)))
         yield LocalClient(service, stack)
 
 

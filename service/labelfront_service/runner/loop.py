@@ -9,7 +9,6 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from labelfront.stages.warmup import warm_up
 from labelfront_service import leases, trash
 from labelfront_service.context import Service
 from labelfront_service.database import now
@@ -18,6 +17,7 @@ from labelfront_service.leases import Lease
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.runner.job import run_job
 from labelfront_service.runner.reading import read_dataset
+from labelfront_service.runner.warmup import warm_up_worker
 from labelfront_service.tables import datasets, jobs, runners
 from labelfront_workers.executor import RayExecutor
 from labelfront_workers.nodes import request_cpus
@@ -39,7 +39,7 @@ class Runner:
         self._service = service
         self._name = name
         self._pool = Pool(
-            _warm_up_worker,
+            warm_up_worker,
             shared_cluster=settings.ray_address is not None,
             orphan_seconds=settings.lease_seconds + 10,
         )
@@ -165,11 +165,6 @@ class Runner:
                 connection.execute(runners.delete().where(runners.c.name == self._name))
             if connected:
                 self._request_cpus()
-
-
-def _warm_up_worker() -> None:
-    """Unpickling this function also imports all that the runner's tasks name."""
-    warm_up()
 
 
 def _repeat(chore: Callable[[], None], seconds: float, stop: threading.Event) -> threading.Thread:

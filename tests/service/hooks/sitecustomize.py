@@ -19,7 +19,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         with (folder / trace).open("a") as file:
             print(*words, os.getpid(), file=file)
 
-    def no_warm_up():
+    def no_warm_up(**_):
         """These tests start dozens of workers, and their linear jobs need little of it."""
         if (folder / "stall-start").exists():
             raise ImportError("this node lacks a library")
