@@ -1,10 +1,12 @@
 """Sets up the libraries in a process that is Labelfront's alone: a command, a child or a worker."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from importlib.abc import MetaPathFinder
+
+from labelfront.collector import rare_collections
 
 
 def load_for_tasks() -> None:
@@ -13,6 +15,15 @@ def load_for_tasks() -> None:
     load_arrow()
     with _without_extras():
         import_module("lightgbm")
+
+
+@contextmanager
+def loading_libraries() -> Iterator[None]:
+    """Around the imports of a command that reads data."""
+    with rare_collections():
+        load_arrow()
+        yield
+        gc.freeze()  # The collector then skips the libraries.
 
 
 def limit_threads() -> None:
@@ -31,8 +42,8 @@ def load_arrow() -> None:
         pa.array([0])
 
 
-class _Hiding(MetaPathFinder):
-    def find_spec(self, name: str, *_: object) -> None:  # type: ignore[override]
+class _Hiding:
+    def find_spec(self, name: str, *_: object) -> None:
         if name in ("pandas", "sklearn"):
             raise ModuleNotFoundError(name=name)
 

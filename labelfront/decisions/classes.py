@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_expit
 
 from labelfront.dataset.info import DatasetInfo
@@ -68,6 +67,8 @@ def _temperature(decisions: Decisions, rows: HeldOutRows) -> list[float]:
         sums = rows.probability_sums(scale * logits + shift, scale * floors + shift)
         likelihood = log_expit(scale * right + shift) - np.log(sum(sums))
         return float(_PRIOR_WEIGHT * ((scale - 1) ** 2 + shift**2) - likelihood.sum())
+
+    from scipy.optimize import minimize  # It is slow to import, and only classes need it.
 
     return list(minimize(loss, [1.0, 0.0], method="L-BFGS-B", bounds=_BOUNDS).x.tolist())
 

@@ -15,6 +15,7 @@ from labelfront_service.errors import DiskFull, ServiceError, Unavailable
 
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 
+_MIGRATIONS = Path(__file__).with_name("migrations")
 _MIGRATION_LOCK = 0x4C61_6265
 _OLDEST_SQLITE = (3, 35)  # the first with RETURNING
 _POSTGRES_DEFAULTS = {"connect_timeout": "5", "tcp_user_timeout": "15000", "keepalives_idle": "10"}
@@ -94,14 +95,15 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the tables up to date. Processes that start together take turns."""
-        # Alembic is slow to import, and workers, which import this module too, never need it.
+        if self._is_current():
+            return
+        # Alembic is slow to import, and few starts need it.
         from alembic import command
         from alembic.config import Config
         from alembic.util import CommandError
 
         config = Config()
-        folder = str(Path(__file__).with_name("migrations"))
-        config.set_main_option("script_location", folder.replace("%", "%%"))
+        config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         with self.write() as connection:
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
@@ -111,6 +113,14 @@ class Database:
             except CommandError as error:
                 message = f"The database was written by a newer Labelfront ({error})."
                 raise ServiceError("newer_format", message) from error
+
+    def _is_current(self) -> bool:
+        """The revisions are numbered from 1, and each has a file."""
+        newest = str(len([*_MIGRATIONS.glob("versions/v*.py")]))
+        with self.read() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return False
+            return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == newest
 
 
 def _check_sqlite() -> None:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from labelfront.libraries import loading_libraries
 from labelfront_api.cli import arguments as given
 from labelfront_api.cli import summary
 from labelfront_api.cli.terminal import say_json
@@ -20,9 +21,10 @@ def inspect(
     as_json: given.Json = False,
 ) -> None:
     """Show how a file's columns and labels are understood."""
-    from labelfront.dataset.store import LocalStore
-    from labelfront.readers.options import ReadOptions
-    from labelfront.stages.read import ingest
+    with loading_libraries():
+        from labelfront.dataset.store import LocalStore
+        from labelfront.readers.options import ReadOptions
+        from labelfront.stages.read import ingest
 
     options = ReadOptions(**given.read_options(option, column))
     if options.like:

@@ -11,6 +11,7 @@ from typing import IO, Annotated, Literal
 
 import typer
 
+from labelfront.libraries import loading_libraries
 from labelfront_api.cli import arguments as given
 from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.terminal import note
@@ -44,8 +45,10 @@ def predict(
     CSV goes to standard output: the id columns, `labels`, and a score per label. A label is
     predicted where its score is above 0. Memory does not grow with the file.
     """
-    from labelfront.model import load_model
-    from labelfront_runtime.messages import counted
+    with loading_libraries():
+        import labelfront.readers.reading  # noqa: F401
+        from labelfront.model import load_model
+        from labelfront_runtime.messages import counted
 
     if format is None:
         format = "parquet" if out and out.suffix.lower() in (".parquet", ".pq") else "csv"

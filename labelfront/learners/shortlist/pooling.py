@@ -15,7 +15,7 @@ from labelfront.learners.shortlist.search import scratch_for
 from labelfront.selection.bands import EDGES, Evidence, Pooled, joined, runs_of
 from labelfront.selection.objective import Goal
 from labelfront.selection.params import MetricParams
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.scorer import compress
 
 _LEAST_SEEN = 5  # A direction that sees something in fewer positives has no part in a blend.
@@ -81,7 +81,8 @@ def fit_bands(
     for band in pooled:
         sizes = np.exp(band.sizes).round().astype(int).clip(max=EDGES[-1])
         coefficients = blends[sizes, split.heldout_folds.ids[band.rows]]
-        blended.append(band._replace(scores=blended_scores(band.scores, coefficients)))
+        # From another worker they come read-only, and the kernel is compiled for that alone.
+        blended.append(band._replace(scores=blended_scores(freeze(band.scores), coefficients)))
     evidence = Evidence.of(blended, split, positives, share)
     return evidence._asdict() | evidence.bands(params, split)._asdict() | {"blends": blends}
 
