@@ -120,7 +120,8 @@ class Database:
         with self.read() as connection:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return False
-            return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == newest
+            stored = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        return bool(stored == newest)
 
 
 def _check_sqlite() -> None:
