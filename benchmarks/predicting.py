@@ -1,5 +1,7 @@
-"""One row's prediction in process, beside a scikit-learn pipeline, and the runtime's import."""
+"""Predictions and explanations in process, and the runtime's import."""
 
+import csv
+import io
 import subprocess
 import sys
 import tempfile
@@ -23,6 +25,8 @@ from labelfront import VMFClassifier
 from labelfront_runtime import load_model
 
 SETS = ("text/nlupp-banking", "text/semeval2018-ec-en", "text/reuters", "tables/telco-churn")
+SETS += ("tables/bank-marketing", "tables/myocardial", "tables/steel-plates")
+BATCH_ROWS = 1000
 ROWS, LABELS = 200, 20  # test rows, and the commonest labels: more would only slow the training
 
 
@@ -76,16 +80,27 @@ def measure(name: str) -> list[Any]:
     with tempfile.TemporaryDirectory() as folder:
         model = load_model(VMFClassifier().fit(X, Y).save(folder))
     records = test.to_dict("records")
-    singly = np.vstack([model.decision_function([row]) for row in records])
-    ours, other = milliseconds(model.predict_labels, [[row] for row in records]), peer(X, Y, test)
+    strings = list(csv.DictReader(io.StringIO(test.to_csv(index=False))))
+    together = model.decision_function(test)
+    same = all(
+        np.array_equal(np.vstack([model.decision_function([row]) for row in rows]), together)
+        for rows in (records, strings)
+    )
+    typed, spelled = (
+        milliseconds(model.predict_labels, [[row] for row in rows]) for rows in (records, strings)
+    )
+    batches = [X[:BATCH_ROWS]] * 3
+    plain = milliseconds(model.predict_labels, batches)
+    explained = milliseconds(lambda rows: model.answer(rows, top_k=1, explain=5), batches)
     return [
         name.split("/")[1],
         ", ".join(model.preprocessor.views),
-        f"{ours:.2f}",
-        f"{other:.2f}",
-        f"{milliseconds(model.predict_labels, [test] * 3) / len(test):.3f}",
-        f"{milliseconds(lambda row: model.answer([row], top_k=1, explain=5), records[:50]):.1f}",
-        "yes" if np.array_equal(singly, model.decision_function(test)) else "no",
+        f"{typed:.2f}",
+        f"{peer(X, Y, test):.2f}",
+        f"{plain / len(batches[0]):.3f}",
+        f"{spelled / typed:.1f}×",
+        f"{explained / plain:.1f}×",
+        "yes" if same else "no",
     ]
 
 
@@ -98,7 +113,8 @@ def import_seconds() -> float:
 def main() -> None:
     quick = parser(__doc__).parse_args().quick
     warnings.simplefilter("ignore")
-    header = ["set", "views", "one row", "scikit-learn", "in a batch", "explained", "same scores"]
+    header = ["set", "views", "one row", "scikit-learn", "in a batch"]
+    header += ["as strings", "explained", "same scores"]
     with threadpool_limits(1):
         print_table("CPU milliseconds a row", header, map(measure, SETS[:1] if quick else SETS))
     seconds = min(import_seconds() for _ in range(5))

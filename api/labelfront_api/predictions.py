@@ -12,6 +12,7 @@ from typing import IO
 from pydantic import ValidationError
 from pydantic_core import to_json
 
+from labelfront.collector import rare_collections
 from labelfront.model import Model
 from labelfront.readers.reading import read_rows
 from labelfront_api.problems import explain
@@ -39,6 +40,7 @@ class SentRows:
         return len(self.content) if isinstance(self.content, bytes) else self.content.stat().st_size
 
 
+@rare_collections()  # Rows and answers are many small objects, and none of them is in a cycle.
 def answer(
     service: Service,
     stored: models.ModelArtifact,
@@ -97,11 +99,13 @@ def _blocks(model: Model, rows: SentRows, settings: Settings) -> Iterable[RawBlo
         if not rows.is_json:
             return read_rows(model.schema, content, settings.limits, model.encoding)
         content = content.read_bytes()
-    check_keys(content)
     try:
         parsed = Rows.model_validate_json(content).rows
     except ValidationError as error:
         raise InputError("invalid_request", explain(error.errors())) from None
+    # Every key has a colon, so with no colon to spare, none is repeated. That saves a second parse.
+    if content.count(b":") > 1 + sum([len(row) for row in parsed if type(row) is dict]):
+        check_keys(content)
     return model.blocks(parsed)
 
 

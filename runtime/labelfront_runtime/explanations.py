@@ -4,7 +4,6 @@ A final score follows from one raw score or, for a class, from its own and its r
 contributions are a weighted sum of theirs, and one sparse product gives those of many scores.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,15 +23,18 @@ _RUN_SCORES = 1024
 
 def explained(
     raw: RawScores, decided: Decided, rows: Array, labels: Array, count: int
-) -> Iterator[tuple[float, Entries]]:
+) -> tuple[list[float], list[Entries]]:
     """For each i, the base value and the `count` largest contributions of the final score that the
     label `labels[i]` gives to the row `rows[i]`."""
     costs = np.cumsum(np.maximum(raw.sizes[rows], _RUN_CELLS // _RUN_SCORES))
     cuts = np.flatnonzero(np.diff(costs // _RUN_CELLS)) + 1
+    bases: list[float] = []
+    entries: list[Entries] = []
     for run in np.split(np.arange(len(rows)), cuts) if len(rows) else ():
-        amounts, bases = _final_scores(raw, decided, rows[run], labels[run])
-        entries = _largest(amounts, count, raw.sources)
-        yield from zip(np.asarray(bases).tolist(), entries, strict=True)
+        scores = _final_scores(raw, decided, rows[run], labels[run])
+        bases += np.asarray(scores.base).tolist()
+        entries += _largest(scores.amounts, count, raw.sources)
+    return bases, entries
 
 
 def _final_scores(raw: RawScores, decided: Decided, rows: Array, labels: Array) -> Attribution:
@@ -118,16 +120,26 @@ def _best_other(scores: Array, rows: Array, labels: Array) -> Array:
     return np.where(labels == best[indices], scores.argmax(axis=1)[indices], best[indices])
 
 
+def _bounds(amounts: Matrix, count: int) -> Array:
+    """For each score, a value that its `count` largest amounts reach, and few of the others.
+
+    It is found among the maxima of a few groups of them, which spares sorting them all.
+    """
+    sizes, groups = np.diff(amounts.indptr).astype(np.int64), 2 * min(count, amounts.nnz)
+    bounds, long = np.full(len(sizes), -np.inf), np.flatnonzero(sizes > groups)
+    if len(long):
+        starts = amounts.indptr[long, None] + np.arange(groups + 1) * sizes[long, None] // groups
+        maxima = np.maximum.reduceat(np.append(amounts.data, 0), starts.ravel())
+        bounds[long] = np.sort(maxima.reshape(starts.shape)[:, :-1])[:, -count]
+    return bounds
+
+
 def _largest(amounts: Matrix, count: int, sources: Sources) -> list[Entries]:
     """What speaks most for each score first, and what speaks most against it last."""
     amounts.eliminate_zeros()
     sizes = np.diff(amounts.indptr)
     owners = np.arange(len(sizes)).repeat(sizes)
-    # These integers fall as the amounts rise, so one quick sort finds each score's last candidate.
-    bits = amounts.data.astype(np.float32).view(np.int32)
-    keys = (owners << 32) - np.where(bits < 0, bits ^ np.int32(2**31 - 1), bits)
-    lasts = amounts.indptr[:-1] + np.minimum(sizes, min(count, amounts.nnz)) - 1
-    kept = np.flatnonzero(keys <= np.sort(keys)[lasts[owners]])
+    kept = np.flatnonzero(amounts.data >= _bounds(amounts, count)[owners])
     kept = kept[np.lexsort((amounts.indices[kept], -amounts.data[kept], owners[kept]))]
     kept = kept[np.arange(len(kept)) - np.searchsorted(owners[kept], owners[kept]) < count]
 

@@ -194,7 +194,7 @@ class Model:
     def blocks(self, rows: Any) -> Iterable[RawBlock]:
         """The rows' values, as `schema` reads them."""
         rows = [rows] if isinstance(rows, Mapping) else rows
-        if isinstance(rows, list | tuple) and (block := self._plain.read(rows)):
+        if block := self._plain.read(rows):
             return [block]
         return blocks_of(rows, self.schema, self.preprocessor)
 
@@ -266,13 +266,11 @@ class Model:
         best = decided.best(top_k)
         rows = np.arange(block.rows).repeat(np.diff(best.starts))
         raw = RawScores(self.preprocessor, self.scorer, inputs, matrix)
-        found = explained(raw, decided, rows, best.labels, count)
-        for names in self._by_row(best.starts, best.labels):
-            entries, bases = {}, {}
-            for name in names:
-                bases[name], entries[name] = next(found)
-            answer["explanations"].append(entries)
-            answer["base_values"].append(bases)
+        bases, entries = explained(raw, decided, rows, best.labels, count)
+        for name, values in (("explanations", entries), ("base_values", bases)):
+            by_row = answer[name] = [{} for _ in range(block.rows)]
+            for row, label, value in zip(rows.tolist(), best.labels.tolist(), values, strict=True):
+                by_row[row][self.labels[label]] = value
         return decided, answer
 
     @property

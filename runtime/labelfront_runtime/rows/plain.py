@@ -6,7 +6,7 @@ one row. This gives the same values, or declines.
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -27,7 +27,7 @@ from labelfront_runtime.values.words import (
     composed,
 )
 
-MAX_ROWS = 16
+MAX_ROWS = 64
 _NO_NUMBER = frozenset([*MISSING, *MISSING_NUMBER])
 _ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?Z?)?", re.ASCII)
 _SLASHED_DATE = re.compile(r"(\d\d?)/(\d\d?)/([12]\d{3})( .*)?", re.ASCII)
@@ -62,12 +62,16 @@ class PlainRows:
             or any(column.source for column in schema.columns)
         )
 
-    def read(self, rows: Sequence[Any]) -> RawBlock | None:
-        """None unless every row has each feature by its own name, and every cell is plain."""
+    def read(self, rows: Any) -> RawBlock | None:
+        """Of a list or a pandas DataFrame. None unless every row has each feature by its own name,
+        and every cell is plain."""
+        is_frame = hasattr(rows, "iloc") and hasattr(rows, "columns")
+        if not (is_frame or isinstance(rows, list | tuple)):
+            return None
         if not (self._usable and 0 < len(rows) <= MAX_ROWS):
             return None
         try:
-            records = [self._record(row) for row in rows]
+            records = [self._record(row) for row in (_records(rows) if is_frame else rows)]
             for name in self._numbers if len(records) > 1 else ():
                 # Among cells of another type, a number is read as it would be spelled.
                 types = {type(row[name]) for row in records} - {type(None)}
@@ -91,6 +95,19 @@ class PlainRows:
             return dict(zip(self._features, row if type(row) is list else [row], strict=True))
         _require(self._known.issuperset(row))
         return row
+
+
+def _records(frame: Any) -> list[dict[str, Any]]:
+    names = frame.columns.tolist()
+    _require(len(set(names)) == len(names) and not any(frame.index.names))
+    # In a frame, NaN is a missing value in any column.
+    return [
+        {
+            name: None if type(cell) is float and math.isnan(cell) else cell
+            for name, cell in zip(names, row, strict=True)
+        }
+        for row in frame.to_numpy(object).tolist()
+    ]
 
 
 class _NumberColumn:

@@ -19,6 +19,8 @@ from labelfront_runtime.values.numbers import AMBIGUOUS
 _ROWS = 16_384
 _MAX_DEPTH = 20
 SPARK_VECTOR = {"type", "size", "indices", "values"}
+_NUMBERS = {type(None), bool, int, float}
+_SCALARS = {*_NUMBERS, str}
 _TYPES = {
     frozenset([str]): pa.string(),
     frozenset([bool]): pa.bool_(),
@@ -37,13 +39,19 @@ def record_chunks(
     keys: dict[str, Any] = {}
     size = 0
     for line, record in records:
-        if not isinstance(record, Mapping):
-            raise InputError("bad_row", f"{unit} {line} is not an object with named values.")
-        rows.append(_flatten(record, "", context, 0))
+        # Most records are flat and bring no new key, so they need no flattening.
+        is_known = type(record) is dict and record.keys() <= keys.keys()
+        types = set(map(type, record.values())) if is_known else None
+        if types is None or not types <= _SCALARS:
+            if not isinstance(record, Mapping):
+                raise InputError("bad_row", f"{unit} {line} is not an object with named values.")
+            record = _flatten(record, "", context, 0)
+            keys |= record
+            context.check_columns(len(keys))
+        rows.append(record.copy())  # A generator may fill the same object again.
         lines.append(line)
-        keys |= rows[-1]
-        size += sum([len(value) for value in rows[-1].values() if type(value) is str])
-        context.check_columns(len(keys))
+        if types is None or not types <= _NUMBERS:
+            size += sum([len(value) for value in record.values() if type(value) is str])
         if len(rows) == _ROWS or len(rows) * len(keys) + size // 8 >= BLOCK_CELLS // 2:
             yield _chunk(rows, list(keys), lines, unit)
             rows, lines, keys, size = [], [], {}, 0

@@ -1,13 +1,15 @@
 """The quick way of reading a few rows against the general one."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from labelfront import load_model
-from labelfront_runtime.rows.objects import rows_from_json
+from labelfront_runtime.rows.inputs import table_of
+from labelfront_runtime.rows.objects import rows_from_json, rows_from_table
 from labelfront_runtime.rows.plain import PlainRows
 from labelfront_runtime.schema import Column, InferredFormat, Schema
 from labelfront_runtime.views.base import dense
@@ -44,6 +46,10 @@ def test_the_values_are_those_of_the_general_reader(rows):
     if (quick := PlainRows(SCHEMA).read(rows)) is not None:
         [general] = rows_from_json(SCHEMA, rows)
         np.testing.assert_array_equal(quick.numbers, sparse.csr_array(general.numbers).toarray())
+        assert (quick.strings, quick.ids) == (general.strings, general.ids)
+    if (quick := PlainRows(SCHEMA).read(frame := pd.DataFrame(rows))) is not None:
+        [general] = rows_from_table(SCHEMA, table_of(frame))
+        np.testing.assert_array_equal(quick.numbers, dense(general.numbers))
         assert (quick.strings, quick.ids) == (general.strings, general.ids)
 
 
@@ -108,8 +114,8 @@ def test_numbers_in_strings_are_those_of_the_general_reader(decimal):
 def test_it_reads_plain_rows_and_declines_others():
     reader = PlainRows(SCHEMA)
     row = {"size": 1.5, "day": "2024-02-01", "zip": "1234", "body": " late "}
-    for form in (row, list(row.values())):
-        block = reader.read([form])
+    for form in ([row], [list(row.values())], pd.DataFrame([row])):
+        block = reader.read(form)
         assert block.numbers.tolist() == [[1.5, 1706745600]]
         assert [cells.to_pylist() for cells in block.strings.values()] == [["01234"], ["late"]]
     spelled = reader.read([row | {"size": "1.001,5", "day": "1/02/2024", "zip": 1234}])
