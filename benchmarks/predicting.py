@@ -60,7 +60,7 @@ def fit_peer(X: Any, Y: Any) -> Any:
         pipeline = make_pipeline(words, RidgeClassifier(max_iter=2)).fit(X.text, Y)
         pipeline[-1].coef_ = np.asfortranarray(pipeline[-1].coef_)
         return pipeline
-    if X.select_dtypes("number").shape == X.shape:
+    if X.select_dtypes("number").dropna().shape == X.shape:
         return make_pipeline(StandardScaler(), RidgeClassifier(max_iter=2)).fit(X, Y)
     columns = make_column_transformer(
         (SimpleImputer(), make_column_selector(dtype_include="number")),

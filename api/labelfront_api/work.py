@@ -56,7 +56,8 @@ class RequestWork:
 
     async def _unless(self, work: Awaitable[T], *stops: Callable[[], Awaitable[Any]]) -> T:
         """Watching for the stops costs more than most work does, so it begins after a moment."""
-        closing, watchers = self._request.app.state.closing, []
+        closing = self._request.app.state.closing
+        watchers: list[asyncio.Task[None]] = []
 
         async def watch(stop: Callable[[], Awaitable[Any]]) -> None:
             await stop()

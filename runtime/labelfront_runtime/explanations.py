@@ -117,7 +117,8 @@ def _best_other(scores: Array, rows: Array, labels: Array) -> Array:
     scores = scores[used]
     best = scores.argmax(axis=1)
     scores[np.arange(len(used)), best] = -np.inf
-    return np.where(labels == best[indices], scores.argmax(axis=1)[indices], best[indices])
+    second = scores.argmax(axis=1)
+    return np.asarray(np.where(labels == best[indices], second[indices], best[indices]))
 
 
 def _bounds(amounts: Matrix, count: int) -> Array:

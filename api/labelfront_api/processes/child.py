@@ -72,7 +72,7 @@ def serve(connection: socket.socket) -> None:
         try:
             reply = _reply(_call(service, *pickle.loads(call)))
         except (CodedError, OSError, MemoryError) as error:
-            reply = _reply(None, error, error.__cause__ and str(error.__cause__))
+            reply = _reply(None, error, str(error.__cause__) if error.__cause__ else None)
         except Exception as error:
             log.exception("unexpected error")
             reply = _reply(None, RuntimeError(repr(error)))

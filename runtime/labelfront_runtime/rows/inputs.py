@@ -59,7 +59,7 @@ def _from_pandas(frame: Any) -> Any:
 
 
 def _for_arrow(cells: Any) -> Any:
-    """A Series without what Arrow lacks: sparse values, the bands of `cut`, and mixed types."""
+    """A Series without what Arrow lacks: sparse values, bands of `cut`, mixed types, huge ints."""
     kind = cells.dtype
     if hasattr(kind, "fill_value"):
         return cells.sparse.to_dense()
@@ -67,7 +67,9 @@ def _for_arrow(cells: Any) -> Any:
         return cells.astype("category").cat.rename_categories(str)
     # From a workbook, the codes 17 and A17 come as a number and a string.
     types = set(map(type, cells.dropna())) if kind == np.dtype(object) else set()
-    return cells.map(spelled, na_action="ignore") if str in types and len(types) > 1 else cells
+    is_mixed = str in types and len(types) > 1
+    is_long = int in types and any(type(cell) is int and abs(cell) >= 2**63 for cell in cells)
+    return cells.map(spelled, na_action="ignore") if is_mixed or is_long else cells
 
 
 def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:

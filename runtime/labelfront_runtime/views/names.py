@@ -79,7 +79,7 @@ class NameMap(FeatureMap):
             held = cells_at(weights, words.indices, indices.repeat(np.diff(words.indptr)))
             first = sources.first_word(column)
             parts.append(csr(held, words.indices + first, words.indptr, sources.count))
-        matches = sum(parts[1:], parts[0])
+        matches: Matrix = sum(parts[1:], parts[0])
         scale_rows(matches, addends.amounts / matches.sum(axis=1))
         starts = matches.indptr[addends.starts]
         return Attribution(csr(matches.data, matches.indices, starts, sources.count))
