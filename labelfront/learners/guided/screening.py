@@ -22,6 +22,8 @@ SAVING = 8  # the trial is run only where the dataset has this many times its ro
 # A view is kept if it may add MEAN_GAIN to the mean average precision of all labels, or surely adds
 # SINGLE_GAIN to that of one.
 MEAN_GAIN, SINGLE_GAIN = 0.002, 0.01
+# A view's shares of its blend with the linear one. A weak view may help, but only in a small share.
+_SHARES = (0.2, 0.5, 1.0)
 _LEAST_POSITIVES = 3 * FOLDS
 
 
@@ -107,8 +109,9 @@ def _gains(data: TrainingData, label: Label) -> list[Array]:
 
     linear = scores.pop("linear")
     return [
-        max(by_fold(view_scores), by_fold(view_scores + linear), key=sum) - by_fold(linear)
-        for view_scores in scores.values()
+        max((by_fold(linear + share * (view - linear)) for share in _SHARES), key=sum)
+        - by_fold(linear)
+        for view in scores.values()
     ]
 
 
