@@ -10,8 +10,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils import _safe_indexing
 
 from benchmarks.peers import best_f1
 from labelfront.dataset.stored import StoredDataset
@@ -22,10 +26,17 @@ COSTS = (1, 10, 100)
 
 
 def lightgbm(train: StoredDataset, test: StoredDataset) -> Array:
-    """Its defaults, with its own handling of categories and missing values."""
+    """Its defaults, with its own handling of categories and missing values, and TF-IDF of text."""
     from lightgbm import LGBMClassifier
 
     X, X_test = _frames(train, test)
+    if texts := train.info.reading.names("text"):
+        # No leaf of LightGBM's has under 20 rows, so it could not use a rarer word.
+        words = [(TfidfVectorizer(min_df=20), name) for name in texts]
+        categories = OneHotEncoder(handle_unknown="ignore"), train.info.reading.names("category")
+        columns = make_column_transformer(*words, categories, remainder="passthrough")
+        X = columns.fit_transform(X.assign(**{name: _cells(train, name) for name in texts}))
+        X_test = columns.transform(X_test.assign(**{name: _cells(test, name) for name in texts}))
     return _predict(X, train, X_test, [lambda: LGBMClassifier(n_jobs=1, verbose=-1)])
 
 
@@ -58,9 +69,12 @@ def _frames(train: StoredDataset, test: StoredDataset) -> tuple[pd.DataFrame, pd
     blocks = [*train.blocks, *test.blocks]
     frame = pd.DataFrame(np.vstack([dense(block.numbers) for block in blocks])).add_prefix("x")
     for name in train.info.reading.names("category"):
-        cells = [cell or "" for block in blocks for cell in block.strings[name].to_pylist()]
-        frame[name] = pd.Categorical(cells)
+        frame[name] = pd.Categorical(_cells(train, name) + _cells(test, name))
     return frame[: train.info.rows], frame[train.info.rows :]
+
+
+def _cells(data: StoredDataset, name: str) -> list[str]:
+    return [cell or "" for block in data.blocks for cell in block.strings[name].to_pylist()]
 
 
 def _predict(X: Any, train: StoredDataset, X_test: Any, makers: list[Callable[[], Any]]) -> Array:
@@ -72,13 +86,13 @@ def _predict(X: Any, train: StoredDataset, X_test: Any, makers: list[Callable[[]
 
 def _label(X: Any, y: Array, X_test: Any, makers: list[Callable[[], Any]]) -> Array:
     if y.sum() < 2:
-        return np.zeros(len(X_test), bool)
+        return np.zeros(X_test.shape[0], bool)
     folds, tried = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y)), []
     for make in makers:
-        unseen, new = np.empty(len(y)), np.zeros(len(X_test))
+        unseen, new = np.empty(len(y)), np.zeros(X_test.shape[0])
         for rows, held in folds:
-            model = make().fit(X.iloc[rows], y[rows])
-            unseen[held] = model.predict_proba(X.iloc[held])[:, 1]
+            model = make().fit(_safe_indexing(X, rows), y[rows])
+            unseen[held] = model.predict_proba(_safe_indexing(X, held))[:, 1]
             new += model.predict_proba(X_test)[:, 1] / len(folds)
         f1, threshold = best_f1(unseen, y)
         tried.append((f1, new > threshold))

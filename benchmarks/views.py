@@ -39,6 +39,7 @@ GROUPS = {
         *("ai4i", "steel-plates", "water-quality"),
         *("telco-churn", "myocardial", "bank-marketing"),
     ),
+    "mixed": ("netflix",),
     "text": ("nlupp-banking", "semeval2018-ec-en", "reuters"),
     "mulan": QUALITY_SETS,
 }
@@ -105,6 +106,7 @@ CONTENDERS: dict[str, Callable[[StoredDataset, StoredDataset], Array]] = {
 }
 USUAL = {
     "tables": ("linear", "default", "auto", "lightgbm", "catboost"),
+    "mixed": ("linear", "default", "lightgbm"),
     "text": ("linear", "default", "minilm", "logistic"),
     "mulan": ("linear", "default", "auto"),
 }

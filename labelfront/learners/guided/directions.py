@@ -37,6 +37,7 @@ def fit_directions(
     features: Array | None = None,
     groups: Array | None = None,
     row_weights: Array | None = None,
+    with_newton: bool = True,
 ) -> Directions:
     """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
 
@@ -44,7 +45,7 @@ def fit_directions(
     With `row_weights` they may learn from the rows that have one, and they still score all rows.
     """
     features = np.arange(data.features) if features is None else features
-    exact, learned = newton.affordable(data.rows, len(features)), y
+    exact, learned = with_newton and newton.affordable(data.rows, len(features)), y
     if row_weights is None or exact or groups is not None:
         row_weights = np.ones(data.rows, np.float32)
     else:

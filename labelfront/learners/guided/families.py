@@ -146,13 +146,14 @@ class _Fitter:
             if family.view not in growers:
                 growers[family.view] = Grower(data, y, family.features, self._label.rng(data.seed))
             return family.features, *growers[family.view].fit(family.recipes, piece.model, rng)
+        with_newton = family.view == "linear" or not family.pools
         features, weights, scores = fit_directions(
-            data, y, family.recipes, rng, family.features, family.groups, self._sample
+            data, y, family.recipes, rng, family.features, family.groups, self._sample, with_newton
         )
         if not family.pools:
             return features, weights, scores
         pools = list(family.pools)
-        if scores.shape[1] > DIRECTIONS and family.view == "linear":
+        if scores.shape[1] > DIRECTIONS:
             pools.append((DIRECTIONS,))  # Newton's direction is unlike any other
         means = np.zeros((scores.shape[1], len(pools)), np.float32)
         for column, pool in enumerate(pools):

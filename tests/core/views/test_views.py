@@ -11,8 +11,9 @@ from sklearn.metrics import f1_score
 from sklearn.metrics.pairwise import rbf_kernel
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.learners.base import LocalShards
+from labelfront.learners.base import Label, LocalShards
 from labelfront.learners.guided import batches, boosting, screening
+from labelfront.learners.guided.families import Fitted, families_of
 from labelfront.learners.guided.learner import GuidedLearner
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.result import train_label
@@ -130,6 +131,37 @@ def test_the_trial_drops_the_views_that_do_not_pay(curved, monkeypatch):
         Y[:, 3] = X[:, 0] * X[:, 1] > 0
     views = prepared(from_arrays(X, Y))[2].layout.views
     assert {"linear", "trees", "kernel"} <= set(views) if curved else views == ("linear",)
+
+
+def test_the_trial_keeps_a_view_that_is_weak_alone_and_helps_in_a_small_share(monkeypatch):
+    rng = np.random.default_rng(0)
+    strong, weak, noise = rng.normal(size=(3, 5000))
+    label = Label.of("label", (strong + 0.2 * weak + 0.1 * noise > 1).astype(np.int8))
+    data = prepared(from_arrays(np.c_[strong, weak], label.y), views=["linear", "trees"])[2]
+    parts = [
+        Fitted(family, scores[:, None], None)
+        for family, scores in zip(families_of(data, False), (strong, weak), strict=True)
+    ]
+    monkeypatch.setattr(screening, "fit_families", lambda *_: parts)
+    trial = screening.Trial(data, [label])
+    assert trial.unpaying_views([trial.gains(slice(None))]) == []
+
+
+def test_a_small_job_runs_no_task_of_the_trial(monkeypatch):
+    monkeypatch.delattr("labelfront.stages.features._try")
+    assert "trees" in prepared(from_arrays(*checkerboard(150)))[2].layout.views
+
+
+@pytest.mark.parametrize(("positives", "most_nodes"), [(30, 1400), (4000, 11_000)])
+def test_a_labels_trees_are_small_where_its_rows_are_few_and_bounded(positives, most_nodes):
+    X = np.random.default_rng(0).normal(size=(8000, 2))
+    y = (X[:, 0] * X[:, 1] + 0.1 * np.sin(1000 * X[:, 0])).argsort().argsort() < positives
+    learner, preparation, data = prepared(from_arrays(X, y), views=["trees"])
+    fit = train_label(learner, data, preparation.label("0"), LocalShards(data)).fit
+    trees = fit.predictor.trees
+    assert most_nodes / 2 < len(trees) <= most_nodes
+    scores = Forest(trees, np.array([len(trees)])).scores(data.take(np.arange(8000)))[:, 0]
+    assert np.polyfit(scores, fit.heldout.scores, 1)[0] == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("grid", [False, True])

@@ -277,13 +277,13 @@ def test_among_many_classes_none_floods_and_the_likeliest_is_as_likely_as_said(t
 
 
 def test_hundreds_of_labels_are_told_apart_in_a_few_columns(tmp_path):
-    points = np.random.default_rng(0).normal(size=(7000, 4))
-    nearest = np.eye(600, dtype=bool)[cdist(points, points[:600]).argmin(axis=1)]
-    train, test = (from_arrays(points[s], nearest[s]) for s in (slice(6000), slice(6000, None)))
+    points = np.random.default_rng(0).normal(size=(3000, 4))
+    nearest = np.eye(400, dtype=bool)[cdist(points, points[:400]).argmin(axis=1)]
+    train, test = (from_arrays(points[s], nearest[s]) for s in (slice(2000), slice(2000, None)))
     _, results, outcome = run_job(tmp_path, train, test)
     assert not results[0].fit.heldout.lists_all
-    peer = KNeighborsClassifier(5).fit(points[:6000], nearest[:6000].argmax(axis=1))
-    expected = peer.score(points[6000:], nearest[6000:].argmax(axis=1))
+    peer = KNeighborsClassifier(5).fit(points[:2000], nearest[:2000].argmax(axis=1))
+    expected = peer.score(points[2000:], nearest[2000:].argmax(axis=1))
     assert outcome.metrics["test"]["precision_at_1"] > expected - 0.05 > 0.4
 
 
