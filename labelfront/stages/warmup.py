@@ -14,42 +14,55 @@ from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.choose import make_learner
 from labelfront.spec import JobSpec
-from labelfront.stages.finish import finish
+from labelfront.stages.finish import finish, model_alone
 from labelfront.stages.local import train_all
+from labelfront.stages.parts import Results
 from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
 
+_SHARES = 1, 0.02  # of the values that are not 0, in dense data and in sparse data
+_LINEAR = {"views": ["linear"]}
 
-def warm_up(**params: Any) -> None:
+
+def warm_up() -> None:
     """Every stage of the default method, on a little dense data and a little sparse data."""
-    for share in (1, 0.02):
-        _run(_matrix(share, labels=1), params=params)
+    for share in _SHARES:
+        _run(_matrix(share, labels=1))
+
+
+def load_kernels() -> None:
+    """What nearly every job needs. Trees and the ONNX file would take longer than all the rest."""
+    for share in _SHARES:
+        model_alone(LocalExecutor(), *_trained(_matrix(share, labels=1), params=_LINEAR))
 
 
 def compile_all() -> None:
     """Each method, on each kind of data that has kernels or signatures of its own."""
     warm_up()
-    for share in (1, 0.02):
+    for share in _SHARES:
         _run(_matrix(share, labels=2), params={"search": "paper", "generations": 2})
         _run(_matrix(share, labels=2), method="mo-svm", params={"generations": 2})
-        _run(_matrix(share, labels=250), params={"views": ["linear"]})
+        _run(_matrix(share, labels=250), params=_LINEAR)
     _run(_table(labels=3, each=1), method="auto")
     _run(_table(labels=3, each=2), params={"metric": "recall_at_precision", "min_precision": 0.6})
     for each in (1, 3):
-        _run(_table(labels=250, each=each), params={"views": ["linear"]})
+        _run(_table(labels=250, each=each), params=_LINEAR)
 
 
 def _run(dataset: StoredDataset, **fields: Any) -> None:
+    finish(LocalExecutor(), *_trained(dataset, **fields), MemoryStore(), MemoryStore())
+
+
+def _trained(dataset: StoredDataset, **fields: Any) -> tuple[Run, Results]:
     spec = JobSpec(dataset="warm-up", **fields)
     learner = make_learner(spec.params, dataset.info)
     preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
-    run = Run("warm-up", spec, learner.version, dataset, "", dataset, preparation)
-    finish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
+    return Run("warm-up", spec, learner.version, dataset, "", dataset, preparation), results
 
 
 def _matrix(share: float, labels: int) -> StoredDataset:
-    """`share` of its values are not 0. The first label is common, and the others are rare."""
+    """The first label is common, and the others are rare."""
     rng, rows = np.random.default_rng(0), 100 + 2 * labels
     values = rng.random((rows, 100))
     truth = rng.random((rows, labels)) < 0.01

@@ -47,7 +47,10 @@ def embedded_ray(cpus: int) -> Iterator[None]:
     import ray
 
     try:
-        with _environment(HOME=str(scratch), TMPDIR=str(large), **{_REAL_HOME: str(Path.home())}):
+        with (
+            _environment(HOME=str(scratch), TMPDIR=str(large), **{_REAL_HOME: str(Path.home())}),
+            _without_idle_processes(),
+        ):
             ray.init(
                 address="local",
                 num_cpus=cpus,
@@ -92,6 +95,21 @@ def restore_home() -> None:
     """
     if _REAL_HOME in os.environ:
         os.environ["HOME"] = os.environ[_REAL_HOME]
+
+
+@contextmanager
+def _without_idle_processes() -> Iterator[None]:
+    """A head would start an autoscaler, a forwarder of logs and a server for usage reports.
+
+    One machine needs none of them, and `ray.init` has no setting to leave them out.
+    """
+    from unittest.mock import DEFAULT, patch
+
+    from ray._private.node import Node
+
+    starts = ("start_monitor", "start_log_monitor", "start_api_server")
+    with patch.multiple(Node, **dict.fromkeys(starts, DEFAULT)):
+        yield
 
 
 @contextmanager

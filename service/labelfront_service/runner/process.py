@@ -1,5 +1,6 @@
 """The runner as a process."""
 
+import gc
 import os
 import secrets
 import signal
@@ -26,6 +27,7 @@ def run_runner(settings: Settings, stop: threading.Event) -> None:
         with rare_collections():
             from labelfront_service.runner.loop import Runner  # imports Ray, which is now set up
 
+        gc.freeze()  # The collector then skips the libraries.
         Runner(service, name).run(stop)
 
 

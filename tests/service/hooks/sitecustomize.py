@@ -19,7 +19,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         with (folder / trace).open("a") as file:
             print(*words, os.getpid(), file=file)
 
-    def no_warm_up(**_):
+    def no_warm_up():
         """These tests start dozens of workers, and their linear jobs need little of it."""
         if (folder / "stall-start").exists():
             raise ImportError("this node lacks a library")
@@ -56,5 +56,5 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
 
     from labelfront.stages import finish, warmup
 
-    warmup.warm_up = no_warm_up
+    warmup.load_kernels = no_warm_up
     finish.SMALL_SCORES = 0  # so that a small job has all the tasks of a large one
