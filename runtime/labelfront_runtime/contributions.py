@@ -39,7 +39,7 @@ class RawScores:
         scorer = self._scorer
         opposed = labels == scorer.opposite
         labels = np.where(opposed, 1 - labels, labels)
-        cells = _as_csr(self._matrix[rows])
+        cells = _every_cell(self._matrix[rows])
         bases, weights = self._linear(rows, labels, cells)
         for part in scorer.expansions:
             _add_expansions(part, labels, cells, bases, weights)
@@ -136,7 +136,7 @@ def _add_expansions(
             weights[entries] += added[owners, taken.indices]
 
 
-def _as_csr(rows: Matrix) -> Matrix:
+def _every_cell(rows: Matrix) -> Matrix:
     """A dense matrix keeps its zeros, since finding them takes longer than carrying them."""
     if sparse.issparse(rows):
         return rows

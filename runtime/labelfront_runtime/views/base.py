@@ -84,11 +84,21 @@ def dense(matrix: Matrix) -> Array:
     return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
+def as_csr(matrix: Matrix) -> Matrix:
+    """`csr_array(matrix)`, without the detour and the checks that would dwarf one row's work."""
+    if sparse.issparse(matrix):
+        return matrix
+    count, width = matrix.shape
+    cells = np.flatnonzero(matrix != 0)
+    starts = np.searchsorted(cells, np.arange(count + 1) * width)
+    return csr(matrix.ravel()[cells], cells % max(width, 1), starts, width)
+
+
 def side_by_side(parts: list[Matrix], as_sparse: bool) -> Matrix:
     parts = [part for part in parts if part.shape[1]] or parts[:1]
     if not as_sparse:
         return np.hstack([dense(part) for part in parts]) if parts[1:] else dense(parts[0])
-    parts = [part if sparse.issparse(part) else sparse.csr_array(part) for part in parts]
+    parts = [as_csr(part) for part in parts]
     if len(parts) == 1 or parts[0].shape[0] != 1:
         return sparse.hstack(parts, format="csr") if parts[1:] else parts[0]
     firsts = list(accumulate((part.shape[1] for part in parts), initial=0))

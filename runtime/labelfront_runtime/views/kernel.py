@@ -40,7 +40,7 @@ class KernelMap(FeatureMap):
         points = points.astype(np.float64)
         values = np.asarray(points @ self._landmarks.T)
         values *= 2
-        values -= (points * points).sum(axis=1)[:, None]
+        values -= _squared_lengths(points)[:, None]
         values -= self._squares
         values *= self.gamma
         return np.asarray(np.exp(np.minimum(values, 0, out=values), out=values))
@@ -81,7 +81,8 @@ class KernelMap(FeatureMap):
 
     @cached_property
     def _landmarks(self) -> Array:
-        return self.landmarks.astype(np.float64)
+        """By column, or SciPy would copy it for each product with sparse rows."""
+        return self.landmarks.astype(np.float64, order="F")
 
     @cached_property
     def _basis(self) -> Array:
@@ -89,4 +90,11 @@ class KernelMap(FeatureMap):
 
     @cached_property
     def _squares(self) -> Array:
-        return np.asarray(np.square(self._landmarks).sum(axis=1))
+        return np.asarray(np.square(self.landmarks, dtype=np.float64).sum(axis=1))
+
+
+def _squared_lengths(points: Matrix) -> Array:
+    if isinstance(points, np.ndarray):
+        return np.asarray((points * points).sum(axis=1))
+    rows = np.arange(points.shape[0]).repeat(np.diff(points.indptr))
+    return np.bincount(rows, np.square(points.data), points.shape[0])

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import sparse
 
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.views.base import Graph, dense
 from labelfront_runtime.views.counts import indices_in
 from labelfront_runtime.views.numbers import select
@@ -72,9 +71,7 @@ class LevelMap:
         indices = indices_in(self.levels, level_of(self.part, values))
         known = indices >= 0
         cells = np.full(known.sum(), self.factor, np.float32)
-        indptr = np.append(0, np.cumsum(known)).astype(np.int32)
-        shape = len(values), len(self.levels)
-        return sparse.csr_array((cells, indices[known].astype(np.int32), indptr), shape)
+        return csr(cells, indices[known], np.append(0, np.cumsum(known)), len(self.levels))
 
     def name(self, column: str, index: int) -> str:
         level = int(self.levels[index])

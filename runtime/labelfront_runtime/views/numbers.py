@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from labelfront_runtime.arrays import Array, Matrix, csr
-from labelfront_runtime.views.base import Graph, dense
+from labelfront_runtime.views.base import Graph, as_csr, dense
 from labelfront_runtime.views.counts import indices_in
 
 LARGEST = 1e12  # features are clipped here, so that their squares stay finite in float32
@@ -77,7 +76,7 @@ class NumberMap:
     def sparse(self, numbers: Matrix) -> Matrix:
         """CSR, in which only the centred columns fill up."""
         rows, width = numbers.shape[0], len(self.columns)
-        cells = sparse.csr_array(select(numbers, self.columns))
+        cells = as_csr(select(numbers, self.columns))
         values = self._apply(cells.data, cells.indices)
         full = np.flatnonzero(self._fills_up)
         if len(full):
