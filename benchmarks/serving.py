@@ -1,12 +1,13 @@
 """The CPU time of one row over HTTP, beside bare FastAPI around a scikit-learn model."""
 
+import os
 import pickle
 import subprocess
 import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from benchmarks.common import parser, print_table, run_job
 from benchmarks.predicting import fit_peer, load
 from labelfront.client import Client
 from labelfront_api.local import local_service
+from tests.cluster.postgres import postgres
 from tests.services import eventually, free_port
 
 SETS = ("text/nlupp-banking", "tables/telco-churn", "tables/steel-plates")
@@ -44,9 +46,12 @@ uvicorn.run(app, port=int(sys.argv[2]), log_level="warning")
 """
 
 
-def train(home: Path, sets: Sequence[str]) -> None:
+def train(home: Path, sets: Sequence[str], database_url: str = "") -> None:
     """Each set's default model gets the set's name, and the peer's is pickled beside it."""
-    with local_service(home, 1) as url, Client(url) as client:
+    with (
+        local_service(home, 1, settings={"database_url": database_url}) as url,
+        Client(url) as client,
+    ):
         for name in sets:
             X, Y, _ = load(name)
             pd.concat([X, Y], axis=1).to_csv(file := home / "rows.csv", index=False)
@@ -62,7 +67,7 @@ def server(*arguments: object) -> Iterator[tuple[psutil.Process, httpx.Client]]:
     """A Python process whose last argument is its port."""
     port = free_port()
     command = [sys.executable, *map(str, arguments), str(port)]
-    environment = psutil.Process().environ() | {"LABELFRONT_TOKEN": TOKEN}
+    environment = os.environ | {"LABELFRONT_TOKEN": TOKEN}
     process = psutil.Popen(command, env=environment, stderr=subprocess.DEVNULL)
     headers = {"Authorization": f"Bearer {TOKEN}"}
     try:
@@ -106,14 +111,19 @@ def measure(home: Path, sets: Sequence[str], rounds: int) -> Iterator[list[str]]
 
 
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
+    options = parser(__doc__)
+    options.add_argument("--postgres", action="store_true", help="in place of SQLite")
+    given = options.parse_args()
     warnings.simplefilter("ignore")
-    sets, header = SETS[:1] if quick else SETS, ["set", "API", "its child", "FastAPI", "ratio"]
-    with tempfile.TemporaryDirectory() as home:
-        train(Path(home), sets)
-        print_table(
-            "CPU milliseconds a request", header, measure(Path(home), sets, 1 if quick else 5)
-        )
+    sets, rounds = (SETS[:1], 3) if given.quick else (SETS, 5)
+    header = ["set", "API", "its child", "FastAPI", "ratio"]
+    with (
+        tempfile.TemporaryDirectory() as home,
+        postgres() if given.postgres else nullcontext("") as url,
+    ):
+        os.environ["LABELFRONT_DATABASE_URL"] = url
+        train(Path(home), sets, url)
+        print_table("CPU milliseconds a request", header, measure(Path(home), sets, rounds))
 
 
 if __name__ == "__main__":

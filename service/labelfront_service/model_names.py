@@ -14,6 +14,11 @@ from labelfront_service.tables import jobs, models
 
 KEPT_VERSIONS = 100
 
+_NAMED = [models.c[name] == sa.bindparam(name) for name in ("project", "name")]
+_MODEL = models.select().where(*_NAMED)
+_SERVED_COLUMNS = jobs.c.id, jobs.c.state, jobs.c.labels_total, jobs.c.folder, jobs.c.artifacts
+_SERVED_JOB = sa.select(*_SERVED_COLUMNS).join(models).where(*_NAMED)
+
 
 def point(service: Service, project: str, name: str, job: str) -> Row:
     if name.startswith("job_"):
@@ -26,11 +31,12 @@ def point(service: Service, project: str, name: str, job: str) -> Row:
 
 
 def get(service: Service, project: str, name: str) -> Row:
-    return _one(service, models.select(), project, name)
+    return _one(service, _MODEL, project, name)
 
 
 def job_of(service: Service, project: str, name: str) -> Row:
-    return _one(service, jobs.select().join(models), project, name)
+    """Only the columns that a prediction needs."""
+    return _one(service, _SERVED_JOB, project, name)
 
 
 def page(service: Service, project: str, *, after: str | None, limit: int) -> list[Row]:
@@ -70,7 +76,7 @@ def _point(service: Service, project: str, name: str, id: str) -> Row:
 
 def _one(service: Service, query: sa.Select[*tuple[Any, ...]], project: str, name: str) -> Row:
     with service.database.read() as connection:
-        row = connection.execute(query.where(_named(project, name))).first()
+        row = connection.execute(query, {"project": project, "name": name}).first()
     if row is None:
         raise _not_found(name)
     return row

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -35,13 +36,20 @@ class Query:
 def find(
     connection: sa.Connection, table: sa.Table, project: str, id: str, *, lock: bool = False
 ) -> Row:
-    query = table.select().where(table.c.id == id, table.c.project == project)
-    row = connection.execute(query.with_for_update() if lock else query).first()
+    row = connection.execute(_by_id(table, lock), {"id": id, "project": project}).first()
     if row is None:
         kind = table.name.removesuffix("s")
         raise NotFound(f"{kind}_not_found", f"There is no {kind} {id!r}.")
     deletions.note_found(table, id)
     return row
+
+
+@cache
+def _by_id(table: sa.Table, lock: bool) -> sa.Select[*tuple[Any, ...]]:
+    """Nearly every request makes this query, and building it takes as long as running it."""
+    named = (table.c[name] == sa.bindparam(name) for name in ("id", "project"))
+    query = table.select().where(*named)
+    return query.with_for_update() if lock else query
 
 
 def get(service: Service, table: sa.Table, project: str, id: str) -> Row:
