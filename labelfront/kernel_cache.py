@@ -2,10 +2,13 @@
 
 import os
 from contextlib import suppress
+from importlib.metadata import version
 from typing import Any
 
 from numba.core import caching
 from numba.core.runtime import rtsys
+
+_RELEASE = version("labelfront")
 
 
 class _ReadOnlyLocator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
@@ -19,6 +22,13 @@ class _ReadOnlyLocator(caching.UserProvidedCacheLocator):  # type: ignore[misc]
 class _Results(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_ReadOnlyLocator, *caching.CacheImpl._locator_classes)
 
+    def get_filename_base(self, name: str, flags: str) -> str:
+        """A kernel holds the code of those that it calls, but Numba watches only its own file.
+
+        An upgrade leaves the cache behind, so each release has files of its own.
+        """
+        return str(super().get_filename_base(f"{name}-{_RELEASE}", flags))
+
 
 class KernelCache(caching.FunctionCache):  # type: ignore[misc]
     _impl_class = _Results
@@ -31,8 +41,8 @@ class KernelCache(caching.FunctionCache):  # type: ignore[misc]
         except OSError:
             return None
         except (AttributeError, ImportError):
-            # Numba unpickles an index before it sees that the source has changed. After an upgrade,
-            # the index may name a class that is gone.
+            # Numba unpickles an index before it sees that the source has changed. In a checkout,
+            # the index may then name a class that is gone.
             with suppress(OSError):
                 self.flush()
             return None

@@ -203,7 +203,7 @@ def _count(
             truth[truth_labels[i]] = truth_values[i]
         gains[:], best[:] = 0.0, 0.0
         best[: unseen[row]] = unseen_weight  # no label weighs more than one with no training row
-        tp, fp, rank = 0, 0, 0
+        tp = fp = rank = int(np.int64(0))  # With a literal 0, `_add_row` would compile twice.
         for i in range(starts[row], starts[row + 1]):
             label = labels[i]
             if truth[label] < 0:

@@ -75,3 +75,14 @@ def test_compiling_is_announced_once_and_loading_is_not(tmp_path):
     )
     said = [subprocess.check_output([sys.executable, file]) for _ in range(2)]
     assert said == [b"wait\n42 1.0\n", b"42 1.0\n"]
+
+
+def test_a_new_release_compiles_a_kernel_whose_callee_alone_has_changed(tmp_path):
+    (tmp_path / "caller.py").write_text(
+        "from callee import *\nprint(compiled()(lambda: double(1))())"
+    )
+    for release in (2, 30):
+        (tmp_path / "callee.py").write_text(KERNEL.replace("2 *", f"{release} *"))
+        named = f"import labelfront.kernel_cache as k; k._RELEASE = '{release}'; import caller"
+        said = subprocess.check_output([sys.executable, "-B", "-c", named], cwd=tmp_path)
+        assert int(said.split()[-1]) == release

@@ -10,6 +10,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -20,6 +21,7 @@ from labelfront.compiled import before_compiling
 from labelfront.libraries import load_for_tasks
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import JobSpec
+from labelfront.stages.compile_ahead import compiling_ahead
 from labelfront_api import schemas
 from labelfront_api.cli.arguments import checked
 from labelfront_api.cli.terminal import note
@@ -38,7 +40,6 @@ SMALL_ROWS_IF_SLOW = 1000  # for an encoder, and for any method or search but th
 POLL_SECONDS = 0.1
 
 _CALLER = records.Caller(DEFAULT_PROJECT)
-_COMPILING = "Compiling the learners for this machine, which takes a while. Later jobs reuse them."
 
 
 @contextmanager
@@ -56,8 +57,14 @@ def local_client(workers: int | None) -> Iterator["LocalClient"]:
             service = open_service(Settings(**given))
         stack.callback(service.database.engine.dispose)
         load_for_tasks()
-        stack.enter_context(before_compiling(lambda: note(_COMPILING)))
+        stack.enter_context(before_compiling(partial(_begin_compiling, service.settings, stack)))
         yield LocalClient(service, stack)
+
+
+def _begin_compiling(settings: Settings, stack: ExitStack) -> None:
+    note("Compiling the learners for this machine, which takes a while. Later jobs reuse them.")
+    if settings.workers > 1:
+        stack.enter_context(compiling_ahead())
 
 
 class LocalClient:
@@ -135,12 +142,12 @@ class LocalClient:
         stored = self._service.storage / self._row(job).folder
         paths = {each["name"]: folder / each["name"] for each in self.artifacts(job)}
         for name, path in paths.items():
-            partial = path.with_name(f".{name}.{job['id']}")  # It is renamed once it is whole.
+            draft = path.with_name(f".{name}.{job['id']}")  # It is renamed once it is whole.
             try:
-                shutil.copyfile(str(stored.path(name)), partial)
-                partial.replace(path)
+                shutil.copyfile(str(stored.path(name)), draft)
+                draft.replace(path)
             finally:
-                partial.unlink(missing_ok=True)
+                draft.unlink(missing_ok=True)
         return paths
 
     def _row(self, job: Resource) -> Row:
