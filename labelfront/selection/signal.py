@@ -5,7 +5,7 @@ import numpy as np
 from labelfront.compiled import compiled
 from labelfront.selection.moments import FAR, winsorised
 from labelfront.splits.folds import Folds
-from labelfront_runtime.arrays import Array, freeze
+from labelfront_runtime.arrays import Array
 
 DEVIATIONS = 2.5  # A signal must lie this many standard deviations above chance.
 # Few rows cannot reach that many deviations however clear the label, so a correlation will do too.
@@ -18,7 +18,7 @@ def has_signal(scores: Array, y: Array, folds: Folds) -> Array:
     Positives are compared with the rows of their own fold, whose scores come from one model. The
     candidates are averaged, since the best of many passes by luck.
     """
-    scores = freeze(np.ascontiguousarray(scores, np.float32).view())
+    scores = np.require(scores, np.float32, "CW")  # Read-only scores would be compiled for anew.
     lifts = _lifts(scores, y.astype(np.int8), folds.ids.astype(np.int8), folds.count)
     negatives, positives = folds.class_counts(y).T
     rows = negatives + positives

@@ -10,7 +10,7 @@ from labelfront.selection.histograms import REACH, bin_spread, count_row
 from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal, precision_bound
 from labelfront.splits.folds import Folds
-from labelfront_runtime.arrays import Array, freeze
+from labelfront_runtime.arrays import Array
 
 # The lowest of many thresholds passes a 95% bound by luck more often than one time in twenty, so a
 # promise asks for 97.5%, and for 99% where the best of several candidates will be taken.
@@ -43,7 +43,7 @@ def choose_thresholds(
     `has_signal`. `unlisted` counts, as (folds, 2), further rows that lie below any threshold.
     A fit that sees no row leaves the model's own boundary, 0.
     """
-    scores, y = freeze(np.ascontiguousarray(scores, np.float32).view()), y.astype(np.int8)
+    scores, y = np.require(scores, np.float32, "CW"), y.astype(np.int8)
     rows = y, folds.ids.astype(np.int8), folds.sees
     histograms, centres, spreads = _histograms(scores, *rows)
     if unlisted is not None:
