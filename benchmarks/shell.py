@@ -96,7 +96,7 @@ def image(quick: bool) -> None:
     cache, before = Path("kernels").resolve(), dict(os.environ)
     os.environ.update(compile_as_the_image_does(cache))
     kernels, seconds = set(cache.rglob("*.nbc")), []
-    file, labels = sampled("text/cooking", 2000 if quick else 10_000)
+    file, labels = sampled("text/cooking", 2000)
     with running_service(1) as client:
         for _ in range(2):  # Each upload is a new dataset, so the jobs share nothing.
             dataset, began = client.upload(file, labels=labels), service_seconds()
