@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import numpy as np
 
 from labelfront.dataset.matrices import from_arrays
-from labelfront.dataset.store import MemoryStore
 from labelfront.learners.base import (
     HeldOutScores,
     Label,
@@ -18,9 +17,10 @@ from labelfront.learners.base import (
     Shards,
     TrainingData,
 )
+from labelfront.libraries import load_arrow
 from labelfront.spec import JobSpec
 from labelfront.sphere import SphereOptimizer
-from labelfront.stages.finish import finish
+from labelfront.stages.finish import model_alone
 from labelfront.stages.local import train_all
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
@@ -55,8 +55,9 @@ def _compile() -> None:
     dataset, learner = from_arrays(values, values[:, :1] > 0.5), _FirstFeature()
     preparation, results, _ = train_all(LocalExecutor(), dataset, learner)
     run = Run("", JobSpec(dataset="X"), learner.version, dataset, "", None, preparation)
-    finish(LocalExecutor(), run, results, MemoryStore(), MemoryStore())
+    model_alone(LocalExecutor(), run, results)
 
 
 if __name__ == "__main__":
+    load_arrow()
     _compile()

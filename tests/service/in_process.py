@@ -1,6 +1,6 @@
 """The API and a runner's work in this process, for tests whose subject is not Ray.
 
-It starts at once, where a real service takes a quarter of a minute.
+It starts at once, where a real service takes several seconds.
 """
 
 import threading
