@@ -18,7 +18,7 @@ def has_signal(scores: Array, y: Array, folds: Folds) -> Array:
     Positives are compared with the rows of their own fold, whose scores come from one model. The
     candidates are averaged, since the best of many passes by luck.
     """
-    scores = np.require(scores, np.float32, "CW")  # Read-only scores would be compiled for anew.
+    scores = np.require(scores, np.float32, ["C", "W"])  # Read-only ones would compile anew.
     lifts = _lifts(scores, y.astype(np.int8), folds.ids.astype(np.int8), folds.count)
     negatives, positives = folds.class_counts(y).T
     rows = negatives + positives

@@ -43,7 +43,7 @@ def choose_thresholds(
     `has_signal`. `unlisted` counts, as (folds, 2), further rows that lie below any threshold.
     A fit that sees no row leaves the model's own boundary, 0.
     """
-    scores, y = np.require(scores, np.float32, "CW"), y.astype(np.int8)
+    scores, y = np.require(scores, np.float32, ["C", "W"]), y.astype(np.int8)
     rows = y, folds.ids.astype(np.int8), folds.sees
     histograms, centres, spreads = _histograms(scores, *rows)
     if unlisted is not None:
