@@ -30,6 +30,7 @@ from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
 from labelfront.stages.read import ingest
 from labelfront.stages.warmup import warm_up
+from labelfront.views.trees import lightgbm_loads
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.trees import Forest
@@ -139,6 +140,7 @@ def main() -> None:
     options.add_argument("--sets", help="sets, joined by commas")
     given = options.parse_args()
     warm_up()
+    lightgbm_loads()  # No contender should pay for the import.
     for group in given.groups or GROUPS:
         names = chosen_sets(group, given)
         contenders = given.only.split(",") if given.only else list(USUAL[group])
