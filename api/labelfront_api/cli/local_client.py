@@ -9,6 +9,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -98,7 +99,7 @@ class LocalClient:
         )
         row = datasets.create(self._service, _CALLER, new)
         while row.state == "reading":
-            time.sleep(POLL_SECONDS)
+            self._work_or_wait()
             row = records.get(self._service, tables.datasets, DEFAULT_PROJECT, row.id)
         dataset = schemas.Dataset.of(row)
         if failure := dataset.error:
@@ -121,12 +122,9 @@ class LocalClient:
 
     def wait(self, job: Resource) -> Resource:
         with job_progress() as show:
-            if not self._has_workers:
-                self._work(lambda: show(_shown(self._row(job))))
-            while (job := _shown(self._row(job)))["state"] in tables.UNFINISHED:
-                show(job)
-                time.sleep(POLL_SECONDS)
-            show(job)
+            while self._row(job).state in tables.UNFINISHED:
+                self._work_or_wait(lambda: show(_shown(self._row(job))))
+            show(job := _shown(self._row(job)))
         if job["state"] != "succeeded":
             raise JobFailed(job)
         return job
@@ -169,17 +167,27 @@ class LocalClient:
             self._stack.enter_context(private_service(settings.home, settings.workers))
             self._has_workers = True
 
-    def _work(self, show: Callable[[], None]) -> None:
-        """The work has a thread, so that this one shows progress and hears Ctrl-C."""
-        for attempt in attempts(self._service, "command", self._service.settings.workers):
-            attempt.start()
+    def _work_or_wait(self, show: Callable[[], None] = lambda: None) -> None:
+        """Call it until the work is done: an attempt may leave it for later, as on a full disk.
+
+        The work has a thread, so that this one shows progress and hears Ctrl-C.
+        """
+        waiting = attempts(self._service, "command", self._service.settings.workers)
+        if self._has_workers or (attempt := next(waiting, None)) is None:
+            show()
+            time.sleep(POLL_SECONDS)
+            return
+        # If a signal interrupted `attempt.join`, Python would take the thread for ended, and the
+        # files would be removed while it still wrote them.
+        with futures.ThreadPoolExecutor(1) as thread:
             try:
-                while attempt.is_alive():
+                running = thread.submit(attempt.run)
+                show()
+                while futures.wait([running], POLL_SECONDS).not_done:
                     show()
-                    attempt.join(POLL_SECONDS)
             finally:
                 attempt.stop.set()
-                attempt.join()
+        running.result()
 
 
 @contextmanager

@@ -6,11 +6,15 @@ import signal
 import subprocess
 import sys
 import threading
+import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 
 from labelfront_api.cli import local_client
+from labelfront_service.errors import Unavailable
+from labelfront_service.runner import in_process
 from tests.services import table
 
 TRAIN = ["train", "train.csv", "--labels", "y*"]
@@ -72,6 +76,37 @@ def test_workers_read_and_train_what_is_large(cli, monkeypatch):
     monkeypatch.setattr(local_client, "SMALL_FILE_BYTES", 100)
     assert "Starting" in cli(*TRAIN, "--test", "test.csv", "--workers", 1, "--out", "large").err
     assert results("large") == results("small")
+
+
+def test_work_that_is_left_for_a_runner_is_done_all_the_same(cli, monkeypatch):
+    failures, run_job = [Unavailable("storage_unavailable", "Try later.")], in_process.run_job
+
+    def fail_once(attempt):
+        if failures:
+            raise failures.pop()
+        run_job(attempt)
+
+    monkeypatch.setattr(in_process, "run_job", fail_once)
+    monkeypatch.setenv("LABELFRONT_LEASE_SECONDS", "2")
+    monkeypatch.setenv("LABELFRONT_BACKGROUND_BYTES", "0")
+    ended = cli(*TRAIN, "--out", "out")
+    assert (ended.code, failures, "Starting" in ended.err) == (0, [], False)
+
+
+def test_the_files_stay_until_interrupted_work_has_stopped(cli, monkeypatch):
+    had_files, shown = [], threading.Event()
+
+    def interrupt(attempt):
+        shown.wait()
+        time.sleep(local_client.POLL_SECONDS / 2)  # The command is then most likely waiting.
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGTERM)
+        attempt.stop.wait()
+        time.sleep(0.2)
+        had_files.append(attempt.service.settings.home.exists())
+
+    monkeypatch.setattr(in_process, "run_job", interrupt)
+    monkeypatch.setattr(local_client, "job_progress", lambda: nullcontext(lambda _: shown.set()))
+    assert (cli(*TRAIN, "--out", "out").code, had_files) == (128 + signal.SIGTERM, [True])
 
 
 def test_a_signal_stops_a_small_job_and_leaves_no_file(tmp_path):
