@@ -51,6 +51,7 @@ def omikuji(X: Any, Y: Any, X_test: Any, folder: Path) -> Trained:
     model = Model.train_on_data(str(file), n_threads=1)
     seconds = time.process_time() - began
     model.save(str(folder))
+    model.densify_weights(n_threads=1)  # Its command line does so too, before it predicts.
     rows = [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X_test]
     return seconds, rows, lambda row: [label for label, _ in model.predict(row, top_k=max(KS))]
 
