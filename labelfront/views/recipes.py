@@ -34,8 +34,8 @@ class Boosting(NamedTuple):
         Few rows support only small trees, and thousands support more rounds. Stopping early would
         find that out too, but from held-out rows, whose scores it would flatter.
         """
-        leaves = min(max(int(0.8 * rarer**0.5), 4), self.leaves)
-        longer = min(max((rarer / 2000) ** 0.5, 1), 2.5)
+        leaves = min(max(int(rarer**0.5), 8), self.leaves)
+        longer = min(max((rarer / 2000) ** 0.5, 1), 1.7)
         return self._replace(rounds=round(longer * self.rounds), leaves=leaves)
 
 

@@ -6,7 +6,7 @@ from labelfront.views.base import Layout, Survey, View
 from labelfront.views.recipes import Boosting, Family
 from labelfront_runtime.views.base import FeatureMap
 
-RECIPE = Boosting(rounds=40, rate=0.25, leaves=28, leaf_rows=8, l2=5.0, columns=5.0)
+RECIPE = Boosting(rounds=70, rate=0.14, leaves=24, leaf_rows=6, l2=2.0, columns=4.0)
 THOROUGH = (
     RECIPE,
     Boosting(rounds=80, rate=0.1, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),

@@ -152,7 +152,7 @@ def test_a_small_job_runs_no_task_of_the_trial(monkeypatch):
     assert "trees" in prepared(from_arrays(*checkerboard(150)))[2].layout.views
 
 
-@pytest.mark.parametrize(("positives", "most_nodes"), [(30, 1400), (4000, 11_000)])
+@pytest.mark.parametrize(("positives", "most_nodes"), [(30, 5250), (4000, 16_450)])
 def test_a_labels_trees_are_small_where_its_rows_are_few_and_bounded(positives, most_nodes):
     X = np.random.default_rng(0).normal(size=(8000, 2))
     y = (X[:, 0] * X[:, 1] + 0.1 * np.sin(1000 * X[:, 0])).argsort().argsort() < positives
