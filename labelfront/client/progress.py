@@ -68,7 +68,7 @@ def _unit(job: dict[str, Any]) -> str:
 def _stage(job: dict[str, Any]) -> str:
     done, total = _counts(job)
     if job["state"] == "running":
-        if job.get("stage") in (None, "prepare"):
+        if not done and job.get("stage") in (None, "prepare"):
             return "Preparing"
         work = "Scoring" if job.get("scoring") else "Training"
         return "Writing results" if 0 < total == done else work
