@@ -13,6 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from benchmarks.common import data_folder, parser, print_table
+from benchmarks.predicting import milliseconds
+from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import TrainingData
@@ -67,14 +69,15 @@ def sweep(title: str, jobs: dict[int, dict[str, Any]]) -> None:
     print_table(title, ["labels", "CPU s", f"macro-F1 of the commonest {shared}"], rows)
 
 
-def logistic(data: TrainingData, run: Pooled, *_: Any) -> Any:
+def logistic(data: TrainingData, *rest: Any) -> Any:
     """A band's blend by a logistic regression, for every fit alike."""
+    run: Pooled = rest[-2]
     weights = LogisticRegression(C=100).fit(run.scores, run.y).coef_
     return np.tile(weights / np.abs(weights).sum(), (data.split.heldout_folds.fits, 1))
 
 
-def equal(data: TrainingData, run: Pooled, *_: Any) -> Any:
-    directions = run.scores.shape[1]
+def equal(data: TrainingData, *rest: Any) -> Any:
+    directions = rest[-2].scores.shape[1]
     return np.full((data.split.heldout_folds.fits, directions), 1 / directions)
 
 
@@ -100,9 +103,20 @@ def clusters() -> None:
     print_table("Generated clusters", ["", "P@1"], rows)
 
 
+def size() -> None:
+    train, test = table(50)
+    with tempfile.TemporaryDirectory() as out:
+        run_job(Path(out), train)
+        megabytes, model = Path(out, "model.safetensors").stat().st_size / 1e6, load_model(out)
+    one_row = milliseconds(model.predict, list(test.block(0).numbers[:200, None]))
+    print_table("A table model of 50 labels", ["MB", "one row, ms"], [[megabytes, one_row]])
+
+
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("parts", nargs="*", default=["clusters", "blends", "tags", "table"])
+    options.add_argument(
+        "parts", nargs="*", default=["clusters", "blends", "tags", "table", "size"]
+    )
     given = options.parse_args()
     job(*texts("codiesp-es"))  # so that no figure includes compiling
     for part in ["clusters"] if given.quick else given.parts:
@@ -111,6 +125,8 @@ def main() -> None:
         elif part == "blends":
             for name in SETS:
                 blends(name)
+        elif part == "size":
+            size()
         elif part == "tags":
             sweep("cooking", {n: job(*texts("cooking", n)) for n in TAGS})
         else:
