@@ -103,7 +103,7 @@ class Limits(BaseModel, extra="forbid", frozen=True):
     line_bytes: int = Field(64 * 2**20, ge=1, description="Of one line or record.")
     columns: int = Field(MAX_COLUMNS, ge=1, description="Named columns of a table or ARFF file.")
     features: int = Field(2**24, ge=1, lt=2**31 - 1, description="The highest feature index.")
-    labels: int = Field(200_000, ge=1)
+    labels: int = Field(3_000_000, ge=1)
 
     def check(self, limit: str, size: int, what: str) -> None:
         """`what` is a sentence that says what has this size."""
