@@ -1,6 +1,6 @@
 """The stages `prepare` and `train`, as the runner and the estimators run them. `finish` follows."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -13,7 +13,8 @@ from labelfront.stages.load import Loaded, load
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.prepare import prepare
 from labelfront.stages.tasks import Executor, Held, Task
-from labelfront.stages.train import Trained, Training, Wanted, train
+from labelfront.stages.train import Trained, Training, train
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
 
@@ -34,16 +35,22 @@ class Prepared:
 
     def train(
         self,
-        labels: Iterable[Wanted],
+        labels: Array,
         store: Store,
         folder: str,
         shards: int | Literal["auto"] = 1,
-        mirror: Wanted | None = None,
+        columns: Array | None = None,
+        mirror: int | None = None,
     ) -> Generator[list[Trained]]:
-        """The work that all labels share is done at once, and the batches as they are drawn."""
+        """The work that all labels share is done at once, and the batches as they are drawn.
+
+        `labels` are indices in the job. `columns` has the dataset's index for each label of the
+        job, or is None if the job has all of the dataset's labels in their order.
+        """
         # A round of a band's search is too short to be worth the round trips that `auto` weighs.
         loaded = self.load(1 if shards == "auto" else shards)
-        training = Training(loaded, shards, store, folder, mirror)
+        held = None if columns is None else self.executor.put(columns)
+        training = Training(loaded, shards, store, folder, held, mirror)
         return train(self.executor, training, labels, self.round_seconds)
 
 

@@ -1,5 +1,7 @@
 """The stages `prepare` and `train` in this process and in memory, with no service."""
 
+import numpy as np
+
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
@@ -30,7 +32,7 @@ def train_all(
 ) -> tuple[Preparation, Results, list[Notice]]:
     """Every label's result, and the warnings about the data."""
     prepared, store = _begin(executor, dataset, learner, split, seed), MemoryStore()
-    batches = prepared.train(enumerate(dataset.info.labels), store, "parts")
+    batches = prepared.train(np.arange(len(dataset.info.labels)), store, "parts")
     locations = [
         trained.location for trained in sorted(label for batch in batches for label in batch)
     ]

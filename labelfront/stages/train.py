@@ -3,8 +3,7 @@
 import json
 import math
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +20,7 @@ from labelfront.selection.confusion import Confusion
 from labelfront.stages.load import Loaded, opened, shards_of
 from labelfront.stages.parts import Location, record_of, write_part
 from labelfront.stages.tasks import Executor, Held, Task
-from labelfront_runtime.messages import shown
+from labelfront_runtime.arrays import Array
 
 BATCH_SECONDS = 0.5  # long beside a round trip and a write, short for a user who watches
 SECONDS_PER_WORKER = 0.005  # on a large cluster batches last longer, so that the runner keeps up
@@ -30,8 +29,6 @@ GROWTH = 4  # a batch has at most so many times the labels that have been timed
 PIECES = 16  # A batch that has failed is cut into this many pieces.
 PART_BYTES = 32 * 2**20  # a worker holds about this much of finished labels
 SHARD_SECONDS = 0.015  # the least work per round for which a shard is worth its round trip
-
-Wanted = tuple[int, str]  # a label's index in the job, and its name
 
 
 class Trained(NamedTuple):
@@ -50,17 +47,18 @@ class Training:
     shards: int | Literal["auto"]
     store: Store
     folder: str
-    mirror: Wanted | None = None  # not trained: the opposite of the job's one other label
+    columns: Held[Array] | None = None  # each label's index in the dataset, unless it is the same
+    mirror: int | None = None  # not trained: the opposite of the job's one other label
 
 
 @dataclass(frozen=True, kw_only=True)
 class Batch(Task[tuple[list[Trained], float]]):
     training: Training
-    labels: Sequence[Wanted]
+    labels: Array  # indices in the job
 
     @classmethod
-    def of(cls, training: Training, labels: Sequence[Wanted], width: int) -> "Batch":
-        title, call = f"Training {shown(labels[0][1])}", partial(_train, training, labels)
+    def of(cls, training: Training, labels: Array, width: int) -> "Batch":
+        title, call = f"Training label {labels[0]}", partial(_train, training, labels)
         return cls(title, call, width=width, training=training, labels=labels)
 
     def pieces(self) -> list["Batch"]:
@@ -70,7 +68,7 @@ class Batch(Task[tuple[list[Trained], float]]):
 
 
 def train(
-    executor: Executor, training: Training, labels: Iterable[Wanted], round_seconds: float
+    executor: Executor, training: Training, labels: Array, round_seconds: float
 ) -> Generator[list[Trained]]:
     """Yield batches as they end. `TasksFailed` names a `Batch` for each label that would not."""
     batches = _Batches(executor, training, labels, round_seconds)
@@ -84,11 +82,11 @@ class _Batches(Iterator[Batch]):
     """Each batch is cut when a worker is free for it, by how long the labels so far have taken."""
 
     def __init__(
-        self, executor: Executor, training: Training, labels: Iterable[Wanted], round_seconds: float
+        self, executor: Executor, training: Training, labels: Array, round_seconds: float
     ) -> None:
         self._workers: Callable[[], int] = lambda: max(executor.workers, 1)
         self._training = training
-        self._waiting = deque(labels)
+        self._waiting = labels
         self._labels = len(self._waiting)
         self._worth = int(round_seconds / SHARD_SECONDS)
         self._timed = 0
@@ -99,10 +97,11 @@ class _Batches(Iterator[Batch]):
         self._label_seconds = max(seconds / labels, 1e-6)
 
     def __next__(self) -> Batch:
-        if not self._waiting:
+        if not len(self._waiting):
             raise StopIteration
         size, width = self._size(), self._width()
-        return Batch.of(self._training, [self._waiting.popleft() for _ in range(size)], width)
+        labels, self._waiting = self._waiting[:size], self._waiting[size:]
+        return Batch.of(self._training, labels, width)
 
     def __length_hint__(self) -> int:
         return len(self._waiting) // self._size()
@@ -122,7 +121,7 @@ class _Batches(Iterator[Batch]):
         return max(1, min(self._workers() // self._labels, self._worth))
 
 
-def _train(training: Training, labels: Sequence[Wanted]) -> tuple[list[Trained], float]:
+def _train(training: Training, labels: Array) -> tuple[list[Trained], float]:
     """Train and store the labels. Return them with the seconds that they took."""
     _, data = opened(training.loaded)
     locations: list[Location] = []
@@ -162,14 +161,18 @@ def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
     }
 
 
-def _results(training: Training, labels: Sequence[Wanted]) -> Iterator[tuple[int, LabelResult]]:
+def _results(training: Training, labels: Array) -> Iterator[tuple[int, LabelResult]]:
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
     shards = shards_of(training.loaded, size)
     label = partial(loaded.preparation.label, shortlists=loaded.learner.features.shortlists)
-    for index, name in labels:
+    names, columns = loaded.preparation.info.labels, training.columns and training.columns.get()
+
+    def name_of(index: int) -> str:
+        return names[index if columns is None else columns[index]]
+
+    for index in labels.tolist():
         checkpoint()
-        result = train_label(loaded.learner, data, label(name), shards)
-        yield index, result
-        if training.mirror:
-            yield training.mirror[0], placeholder(name, label(training.mirror[1]))
+        yield index, train_label(loaded.learner, data, label(name_of(index)), shards)
+        if (mirror := training.mirror) is not None:
+            yield mirror, placeholder(name_of(index), label(name_of(mirror)))

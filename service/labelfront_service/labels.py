@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from labelfront.learners.result import LabelResult
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results
-from labelfront.stages.train import Trained, Wanted
+from labelfront.stages.train import Trained
 from labelfront_runtime.arrays import Array
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -140,11 +141,11 @@ def _update(
     connection.exec_driver_sql(query, (json.dumps(rows), job, min(indices), max(indices)))
 
 
-def unfinished(service: Service, job: str) -> list[Wanted]:
-    query = sa.select(labels.c.index, labels.c.name).order_by(labels.c.index)
+def unfinished(service: Service, job: str) -> Array:
+    query = sa.select(labels.c.index).order_by(labels.c.index)
     with service.database.read() as connection:
         rows = connection.execute(query.where(labels.c.job == job, labels.c.state != "succeeded"))
-        return list(map(tuple, rows))
+        return np.fromiter(rows.scalars(), np.int32)
 
 
 def page(

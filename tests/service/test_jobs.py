@@ -44,7 +44,7 @@ def test_inherited_results_outlive_the_parent_and_go_with_the_last_heir(backend)
         labels.record(connection, parent.id, [Trained(1, place, "{}")])
     jobs.cancel(backend, "default", parent.id)
     child = jobs.retry(backend, ME, parent.id)
-    assert labels.unfinished(backend, child.id) == [(0, "y0"), (2, "y2")]
+    assert labels.unfinished(backend, child.id).tolist() == [0, 2]
 
     jobs.delete(backend, "default", parent.id)
     trash.sweep(backend)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
 from labelfront.checksums import Damaged
@@ -56,6 +57,10 @@ class _Job:
         names = jobs.label_names(spec, *self._rows)
         self._pair = opposites(info, names, spec.params)
         self._plan(spec, names)
+        self._columns = None
+        if names != info.labels:
+            columns = {name: column for column, name in enumerate(info.labels)}
+            self._columns = np.array([columns[name] for name in names], np.int32)
         self._spec, self._names = spec.model_copy(update={"labels": names}), names
 
     def run_stages(self) -> None:
@@ -129,14 +134,15 @@ class _Job:
         views = dict.fromkeys(prepared.views) if hasattr(run.spec.params, "views") else None
         self._enter("train", data_warnings=known, warnings=known, views=views)
         missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
-        if not missing:
+        if not len(missing):
             return
         storage, folder = self._service.storage, labels.folder_of(self._id)
         done, mirror = len(self._names) - len(missing), None
         if self._pair:
-            trained, mirror = ((self._names.index(name), name) for name in self._pair)
-            done, missing = 0, [trained]
-        batches = prepared.train(missing, storage, folder, run.spec.fitness_shards, mirror)
+            trained, mirror = map(self._names.index, self._pair)
+            done, missing = 0, np.array([trained])
+        shards = run.spec.fitness_shards
+        batches = prepared.train(missing, storage, folder, shards, self._columns, mirror)
         try:
             with Recorder(self._attempt, done) as recorder, closing(batches):
                 for batch in batches:
@@ -147,10 +153,10 @@ class _Job:
 
     def _name_failures(self, error: TasksFailed) -> ServiceError:
         failed = sorted(
-            (*label, cause)
+            (label, self._names[label], cause)
             for task, cause in error.causes
             if isinstance(task, Batch)
-            for label in task.labels
+            for label in task.labels.tolist()
         )
         causes = {index: cause for index, _, cause in failed}
         self._attempt.commit(partial(labels.record_failures, job=self._id, causes=causes))
