@@ -93,17 +93,17 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return scores[:, 0] if self._target == "binary" else scores
 
     def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
+        check_is_fitted(self, "model_")
         if self._target == "multilabel":
-            return (scores > 0).astype(self._dtype)
+            return self.model_.predict(self._rows(X)).astype(self._dtype, copy=False)
+        scores = self.decision_function(X)
         chosen = scores.argmax(axis=1) if self._target == "multiclass" else (scores > 0).astype(int)
         return np.asarray(self.classes_[chosen])
 
     def predict_proba(self, X: Any) -> Array:
         """Calibrated on held-out rows. The metric decides `predict`, not the highest of these."""
         rows = self._rows(X)
-        none = np.zeros((0, len(self.model_.labels)))
-        ranks = np.vstack([none, *(each.ranks for each in self.model_.decide(rows))])  # in float64
+        ranks = self.model_.stacked(rows, lambda decided: decided.ranks, np.float64)
         if self._target == "multiclass":
             return np.asarray(np.exp(ranks))
         chances = expit(np.hstack([-ranks, ranks]) if self._target == "binary" else ranks)

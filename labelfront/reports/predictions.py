@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from labelfront.cancel import checkpoint
@@ -20,11 +19,13 @@ from labelfront.splits.spec import SplitSpec
 from labelfront_runtime import Model
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.block import RawBlock
-from labelfront_runtime.decisions import Ranked
+from labelfront_runtime.decisions import Decided, DecidedListed, Outcome, Ranked
+from labelfront_runtime.label_search import LabelSearch
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.tables import Predictions, above_zero
 
 RUN_SCORES, RUN_ROWS = 2**19, 1024  # at a time, where all scores are kept and where they are not
+SEARCHED_SCORES = 2**26  # rows × labels, which take about a quarter of a second
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,9 @@ class BlockScorer:
         self._model, self._dataset, self._layout = model, dataset, layout
         self._weights, self._unseen_weight = labels.weights, labels.unseen_weight
         self._group, self._training = group, training
-        self._names = pa.array(model.labels, pa.large_string())
+        self._names, self._search = model.names, None if layout.full else model.search
+        if self._search and floors is not None:
+            self._search = LabelSearch(model.scorer, model.decisions, floors)
         self._starts = np.cumsum([0, *dataset.info.block_rows])
 
     def score(
@@ -109,18 +112,18 @@ class BlockScorer:
     ) -> Scored:
         model, layout = self._model, self._layout
         depth = max(depth_for(truth), 0 if layout.full else ranking.BEST_LABELS)
-        parts = [model.decisions.decide_listed(features)] if is_listed else []
-        top, scores, chances, listed, first = [], [], [], [], 0
-        for part, decided in () if is_listed else model.decided_from(block, features):
+        parts, top, scores, chances, listed, first = [], [], [], [], [], 0
+        for decided in self._decided(block, is_listed, features, truth, depth):
             checkpoint()
-            shown = None if layout.full else truth[first : first + part.rows] > 0
-            parts.append(decided.ranked(depth, shown))
+            rows = slice(first, first := first + decided.raw.shape[0])
+            parts.append(decided.ranked(depth, None if layout.full else truth[rows] > 0))
             top += [decided.best(layout.top_k)] if layout.top_k else []
-            scores += [decided.scores] if layout.full else []
-            chances += [decided.probabilities] if layout.full and layout.probabilities else []
+            if layout.full:
+                assert isinstance(decided, Decided)
+                scores.append(decided.scores)
+                chances += [decided.probabilities] if layout.probabilities else []
             if self._floors is not None:
-                listed.append(_listed(decided.raw, self._floors, parts[-1]))
-            first += part.rows
+                listed.append(_listed(decided, self._floors, parts[-1]))
         ranked = Ranked.joined(parts)
         if layout.full:
             every, lists = np.vstack(scores), {}
@@ -149,6 +152,21 @@ class BlockScorer:
         kept, repeated = sparse.vstack(listed) if listed else None, int(duplicates.sum())
         return Scored(start, block, features, unlabelled, repeated, ranked, counts, table, kept)
 
+    def _decided(
+        self, block: RawBlock, is_listed: bool, features: Matrix, truth: Any, depth: int
+    ) -> Iterator[Outcome]:
+        """The outcome of a few rows at a time, so that a cancelled task stops soon."""
+        if is_listed:
+            yield DecidedListed(self._model.decisions, features)
+        elif self._search:
+            depth = max(depth, self._layout.top_k or 0)
+            step = max(1, SEARCHED_SCORES // len(self._names))
+            for first in range(0, block.rows, step):
+                rows = slice(first, first + step)
+                yield self._search.decide(features[rows], depth, truth[rows] > 0)
+        else:
+            yield from (decided for _, decided in self._model.decided_from(block, features))
+
     def _truth(self, index: int, rows: int) -> tuple[Any, Array, Array]:
         """Of the model's labels, the rows in which none is known, and `RawBlock.unseen`."""
         model, unseen = self._model, np.zeros(rows, np.int32)
@@ -164,11 +182,16 @@ class BlockScorer:
 
     @cached_property
     def _columns(self) -> Array:
+        if self._dataset.info.labels == self._model.labels:
+            return np.arange(len(self._names))
         indices = {name: index for index, name in enumerate(self._dataset.info.labels)}
         return np.array([indices[name] for name in self._model.labels])
 
 
-def _listed(raw: Array, floors: Array, ranked: Ranked) -> Matrix:
+def _listed(decided: Outcome, floors: Array, ranked: Ranked) -> Matrix:
+    if isinstance(decided, DecidedListed):
+        return decided.raw
+    raw = decided.raw
     rows = np.repeat(np.arange(len(raw)), np.diff(ranked.starts))
     cells = np.union1d(np.flatnonzero(raw > floors), rows * raw.shape[1] + ranked.labels)
     return sparse.csr_array((raw.take(cells), np.divmod(cells, raw.shape[1])), shape=raw.shape)

@@ -86,7 +86,7 @@ class Decisions:
 
     def decide_listed(self, raw: Matrix, rest: Array | None = None) -> "Ranked":
         """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
-        if self.independent and raw.nnz:
+        if self.independent:
             return self._rank_listed(raw)
         parts = [Ranked.empty()]
         for top in range(0, raw.shape[0], _LISTED_ROWS):
@@ -326,15 +326,18 @@ class Decided:
         scores = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
         return np.where(self._entries > 0, scores, -np.inf) if rule.abstains else scores
 
+    def predicted(self) -> Array:
+        """The ascending indices of the predicted labels in the flattened rows × labels."""
+        return np.flatnonzero(self.scores > 0)
+
     def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
         """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.
 
         Among equally probable labels, ancestors lead, and then the earlier label.
         """
-        if top_k is not None and top_k < 1:
-            raise InputError("bad_top_k", f"top_k must be at least 1, and is {top_k}.")
+        _check_top_k(top_k)
         count, width = self.raw.shape
-        cells = np.flatnonzero(self.scores > 0) if top_k is None else self._top(min(top_k, width))
+        cells = self.predicted() if top_k is None else self._top(min(top_k, width))
         if also is not None:
             rows, labels = also.nonzero()
             cells = np.union1d(cells, rows.astype(np.int64) * width + labels)
@@ -344,7 +347,7 @@ class Decided:
 
     def ranked(self, depth: int, also: Matrix = None) -> Ranked:
         """Each row's `depth` best labels, its predicted ones, and any that `also` lists."""
-        cells = np.divmod(np.flatnonzero(self.scores > 0), self.raw.shape[1])
+        cells = np.divmod(self.predicted(), self.raw.shape[1])
         predicted = sparse.coo_array((np.ones(len(cells[0]), bool), cells), shape=self.raw.shape)
         return self.best(depth, predicted if also is None else predicted + also)
 
@@ -373,7 +376,7 @@ class Decided:
         if rule.exclusive or rule.hierarchical or self.keyed or "ranks" in vars(self):
             ranks = self.ranks[rows, labels]
         else:
-            ranks = _logits(self.raw[rows, labels], rule.slopes[labels], rule.intercepts[labels])
+            ranks = log_odds(self.raw[rows, labels], rule.slopes[labels], rule.intercepts[labels])
         order = np.lexsort((labels, rule.depths[labels], -ranks, rows))
         return rows[order], labels[order], ranks[order]
 
@@ -397,7 +400,7 @@ class Decided:
 
     @cached_property
     def _logits(self) -> Array:
-        logits = _logits(self.raw, self.decisions.slopes, self.decisions.intercepts)
+        logits = log_odds(self.raw, self.decisions.slopes, self.decisions.intercepts)
         return logits + np.nan_to_num(self.keyed.offsets) if self.keyed else logits
 
     @cached_property
@@ -418,11 +421,54 @@ class Decided:
         return shares
 
 
+class DecidedListed:
+    """The outcome of independent labels, of whose raw scores a CSR matrix lists some.
+
+    It answers as `Decided` does, as long as the labels that are asked for are listed.
+    """
+
+    keyed = None
+
+    def __init__(self, decisions: Decisions, raw: Matrix) -> None:
+        self.decisions = decisions
+        self.raw = raw
+        self._all = decisions.decide_listed(raw)
+        rows = np.arange(raw.shape[0]).repeat(np.diff(raw.indptr))
+        self._cells = rows * raw.shape[1] + self._all.labels
+        self._ranks = np.arange(len(rows)) - raw.indptr[rows]
+
+    def predicted(self) -> Array:
+        return np.sort(self._cells[self._all.scores > 0])
+
+    def best(self, top_k: int | None = None) -> Ranked:
+        _check_top_k(top_k)
+        return self._chosen(self._all.scores > 0 if top_k is None else self._ranks < top_k)
+
+    def ranked(self, depth: int, also: Matrix = None) -> Ranked:
+        kept = (self._all.scores > 0) | (self._ranks < depth)
+        if also is not None:
+            kept |= np.isin(self._cells, np.ravel_multi_index(also.nonzero(), self.raw.shape))
+        return self._chosen(kept)
+
+    def _chosen(self, kept: Array) -> Ranked:
+        indices = np.flatnonzero(kept)
+        starts = np.searchsorted(indices, self._all.starts)
+        return Ranked(starts, *(column[indices] for column in self._all[1:]))
+
+
+Outcome = Decided | DecidedListed
+
+
+def _check_top_k(top_k: int | None) -> None:
+    if top_k is not None and top_k < 1:
+        raise InputError("bad_top_k", f"top_k must be at least 1, and is {top_k}.")
+
+
 def _part(array: Array | None, chosen: Array | slice) -> Array | None:
     return None if array is None else array[chosen]
 
 
-def _logits(raw: Array, slopes: Array, intercepts: Array) -> Array:
+def log_odds(raw: Array, slopes: Array, intercepts: Array) -> Array:
     logits = raw.astype(np.float64)
     with np.errstate(invalid="ignore"):
         logits *= slopes

@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit
 
 from labelfront_runtime.arrays import Array, Matrix, scale_rows, split
 from labelfront_runtime.contributions import RawScores, chord
-from labelfront_runtime.decisions import NEVER, Decided
+from labelfront_runtime.decisions import NEVER, Decided, DecidedListed, Outcome
 from labelfront_runtime.views.attribution import Attribution, Sources
 
 Entries = list[dict[str, Any]]
@@ -22,7 +22,7 @@ _RUN_SCORES = 1024
 
 
 def explained(
-    raw: RawScores, decided: Decided, rows: Array, labels: Array, count: int
+    raw: RawScores, decided: Outcome, rows: Array, labels: Array, count: int
 ) -> tuple[list[float], list[Entries]]:
     """For each i, the base value and the `count` largest contributions of the final score that the
     label `labels[i]` gives to the row `rows[i]`."""
@@ -37,13 +37,15 @@ def explained(
     return bases, entries
 
 
-def _final_scores(raw: RawScores, decided: Decided, rows: Array, labels: Array) -> Attribution:
+def _final_scores(raw: RawScores, decided: Outcome, rows: Array, labels: Array) -> Attribution:
     """A score is its label's margin, or a class's lead over its rival.
 
     A class that is held to a least probability is explained by its lead over the likeliest other
     class, and the rest of its score goes into its base value.
     """
     rule, count = decided.decisions, len(rows)
+    if isinstance(decided, DecidedListed):
+        return _terms(raw, decided, rows, labels, np.zeros(count, bool))
     if rule.hierarchical:
         labels = _lifting(decided, rows, labels)
     limited = np.zeros(count, bool)
@@ -69,7 +71,7 @@ def _final_scores(raw: RawScores, decided: Decided, rows: Array, labels: Array) 
 
 
 def _terms(
-    raw: RawScores, decided: Decided, rows: Array, labels: Array, as_class: Array
+    raw: RawScores, decided: Outcome, rows: Array, labels: Array, as_class: Array
 ) -> Attribution:
     """Each label's margin or, where `as_class`, its log probability plus its offset."""
     rule, keyed = decided.decisions, decided.keyed

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -15,19 +15,23 @@ import pyarrow as pa
 from labelfront_runtime.arrays import Array, Matrix, split
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.contributions import RawScores
-from labelfront_runtime.decisions import Decided, Ranked
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.decisions import Decided, Outcome, Ranked
+from labelfront_runtime.errors import InputError, LimitError
 from labelfront_runtime.explanations import explained
 from labelfront_runtime.keys import KeyOffsets
+from labelfront_runtime.label_search import LabelSearch
 from labelfront_runtime.messages import shown
 from labelfront_runtime.model_file import FILE_NAME, ModelFile
 from labelfront_runtime.rows.inputs import blocks_of
 from labelfront_runtime.rows.plain import PlainRows
 from labelfront_runtime.schema import DateOrder, Decimal
 from labelfront_runtime.tables import Predictions, above_zero, write_csv, write_parquet
+from labelfront_runtime.views.base import ViewInput
 
 CHUNK_SCORES = 2**20  # rows × labels scored at a time
-EXPLAINED_ROWS = 1024  # at a time
+RUN_ROWS = 1024  # searched or explained at a time
+# Limits on results that have every label: rows × labels in an array and in lists, and columns.
+MAX_ARRAY_SCORES, MAX_LISTED_SCORES, MAX_EXPORTED_LABELS = 2_000_000_000, 200_000_000, 200_000
 
 Scores = Literal["all", "predicted"]
 Answer = dict[str, list[Any]]
@@ -58,6 +62,8 @@ class Model:
         self.scorer = file.scorer
         self.decisions = file.decisions
         self.file = file
+        searched = LabelSearch.suits(self.scorer, self.decisions)
+        self.search = LabelSearch(self.scorer, self.decisions) if searched else None
 
     def __repr__(self) -> str:
         return f"<Model of {len(self.labels):,} labels and {self.preprocessor.features:,} features>"
@@ -104,19 +110,20 @@ class Model:
 
     def decision_function(self, rows: Any) -> Array:
         """float32 scores. A label is predicted where its score is above 0."""
-        return self._stacked((each.scores for each in self.decide(rows)), np.float32)
+        return self.stacked(rows, lambda decided: decided.scores, np.float32)
 
     def predict(self, rows: Any) -> Array:
         """1 where a label is predicted, and 0 elsewhere."""
-        return self._stacked((each.scores > 0 for each in self.decide(rows)), np.int8)
+        return self.stacked(rows, lambda decided: decided.scores > 0, np.int8)
 
     def predict_proba(self, rows: Any) -> Array:
         """Calibrated probabilities. The job's metric decides `predict`, not a probability of ½."""
-        return self._stacked((each.probabilities for each in self.decide(rows)), np.float32)
+        return self.stacked(rows, lambda decided: decided.probabilities, np.float32)
 
     def predict_labels(self, rows: Any, top_k: int | None = None) -> list[list[str]]:
         """The names of each row's predicted labels, or of its `top_k` most probable ones."""
-        return [names for each in self.decide(rows) for names in self._chosen(each, top_k)]
+        runs = self._runs(self.blocks(rows), top_k, "predicted", None)
+        return [names for _, decided, _ in runs for names in self._chosen(decided, top_k)]
 
     def answer(
         self,
@@ -139,7 +146,8 @@ class Model:
         answer: Answer = {"labels": self.labels} if _all(scores) else {}
         answer |= {"predictions": [], "scores": [], "probabilities": []}
         answer |= _unfilled(explain)
-        for part in self.answers(self.blocks(rows), top_k=top_k, scores=scores, explain=explain):
+        blocks = self._limited(rows, MAX_LISTED_SCORES) if _all(scores) else self.blocks(rows)
+        for part in self.answers(blocks, top_k=top_k, scores=scores, explain=explain):
             for name, entries in part.items():
                 answer.setdefault(name, []).extend(entries)
         if not self.titles:
@@ -162,18 +170,24 @@ class Model:
 
         `explain` adds the columns `explanations` and `base_values`, as JSON.
         """
+        if _all(scores) and len(self.labels) > MAX_EXPORTED_LABELS:
+            raise LimitError(
+                "too_many_predictions",
+                f"A file can have a column for each of {MAX_EXPORTED_LABELS:,} labels, and the "
+                f"model has {len(self.labels):,}. Set `scores` to predicted.",
+            )
         count = 0
 
         def chunks() -> Iterator[Predictions]:
             nonlocal count
-            for block, decided, why in self._runs(self.blocks(rows), top_k, explain):
+            for block, decided, why in self._runs(self.blocks(rows), top_k, scores, explain):
                 count += block.rows
                 yield chunk(block, decided, why)
             if count == 0:  # the header alone
                 nothing = np.zeros((0, len(self.labels)))
                 yield chunk(RawBlock(nothing), self.decisions.decide(nothing), _unfilled(explain))
 
-        def chunk(block: RawBlock, decided: Decided, why: Answer) -> Predictions:
+        def chunk(block: RawBlock, decided: Outcome, why: Answer) -> Predictions:
             texts = {name: _json(entries) for name, entries in why.items()}
             if not _all(scores):
                 best = decided.best(top_k)
@@ -181,8 +195,9 @@ class Model:
                 if probabilities:
                     lists["probabilities"] = _lists(best, best.probabilities)
                 return Predictions(block.ids, self.named(best), lists=lists, texts=texts)
+            assert isinstance(decided, Decided)
             if top_k is None:
-                chosen = above_zero(decided.scores, self._names)
+                chosen = above_zero(decided.scores, self.names)
             else:
                 chosen = self.named(decided.best(top_k))
             chances = decided.probabilities if probabilities else None
@@ -201,6 +216,11 @@ class Model:
     def decide(self, rows: Any) -> Iterator[Decided]:
         """The outcome of one run of rows after another."""
         return (decided for _, decided in self.decided(self.blocks(rows)))
+
+    def stacked(self, rows: Any, of: Callable[[Decided], Array], dtype: type) -> Array:
+        """rows × labels: what `of` takes from each run's outcome."""
+        parts = (of(decided) for _, decided in self.decided(self._limited(rows, MAX_ARRAY_SCORES)))
+        return np.vstack([np.zeros((0, len(self.labels)), dtype), *parts])
 
     def decided(self, blocks: Iterable[RawBlock]) -> Iterator[tuple[RawBlock, Decided]]:
         """Rows that were read with `schema`, in runs whose scores take little memory."""
@@ -226,8 +246,9 @@ class Model:
         explain: int | None = None,
     ) -> Iterator[Answer]:
         """`answer` without `labels` and `titles`, for one run of rows after another."""
-        for block, decided, why in self._runs(blocks, top_k, explain):
+        for block, decided, why in self._runs(blocks, top_k, scores, explain):
             if _all(scores):
+                assert isinstance(decided, Decided)
                 answer = {
                     "predictions": self._chosen(decided, top_k),
                     "scores": decided.scores.tolist(),
@@ -242,28 +263,47 @@ class Model:
                 }
             yield answer | why | ({"ids": _ids(block)} if block.ids else {})
 
+    @cached_property
+    def names(self) -> Any:
+        """`labels` as an Arrow array."""
+        return pa.array(self.labels, pa.large_string())
+
     def named(self, ranked: Ranked) -> Any:
         """An Arrow list of names for each row."""
-        return _lists(ranked, self._names.take(ranked.labels))
+        return _lists(ranked, self.names.take(ranked.labels))
 
     def _runs(
-        self, blocks: Iterable[RawBlock], top_k: int | None, explain: int | None
-    ) -> Iterator[tuple[RawBlock, Decided, Answer]]:
-        """`decided`, each run with its explanations if they are asked for."""
-        if explain is None:
+        self, blocks: Iterable[RawBlock], top_k: int | None, scores: Scores, explain: int | None
+    ) -> Iterator[tuple[RawBlock, Outcome, Answer]]:
+        """Each run's outcome, with its explanations if they are asked for."""
+        search, depth = None if _all(scores) else self.search, max(top_k or 0, 0)
+        if explain is None and not search:
             yield from ((block, decided, {}) for block, decided in self.decided(blocks))
             return
-        step = min(self._run_rows, EXPLAINED_ROWS)
+        step = min(1 + CHUNK_SCORES // (1 + depth) if search else self._run_rows, RUN_ROWS)
         for block in blocks:
             for start in range(0, block.rows, step):
                 part = block.slice(start, min(start + step, block.rows))
-                yield part, *self._explained(part, top_k, explain)
+                inputs = self.preprocessor.rows(part)
+                matrix = self.preprocessor.features_of(inputs)
+                decided: Outcome
+                if search:
+                    decided = search.decide(matrix, depth)
+                else:
+                    [(_, decided)] = self.decided_from(part, matrix)
+                yield part, decided, self._explained(inputs, matrix, decided, top_k, explain)
 
-    def _explained(self, block: RawBlock, top_k: int | None, count: int) -> tuple[Decided, Answer]:
-        answer, inputs = _unfilled(count), self.preprocessor.rows(block)
-        matrix = self.preprocessor.features_of(inputs)
-        [(_, decided)] = self.decided_from(block, matrix)
-        best = decided.best(top_k)
+    def _explained(
+        self,
+        inputs: ViewInput,
+        matrix: Matrix,
+        decided: Outcome,
+        top_k: int | None,
+        count: int | None,
+    ) -> Answer:
+        if count is None:
+            return {}
+        answer, block, best = _unfilled(count), inputs.block, decided.best(top_k)
         rows = np.arange(block.rows).repeat(np.diff(best.starts))
         raw = RawScores(self.preprocessor, self.scorer, inputs, matrix)
         bases, entries = explained(raw, decided, rows, best.labels, count)
@@ -271,27 +311,33 @@ class Model:
             by_row = answer[name] = [{} for _ in range(block.rows)]
             for row, label, value in zip(rows.tolist(), best.labels.tolist(), values, strict=True):
                 by_row[row][self.labels[label]] = value
-        return decided, answer
+        return answer
 
     @property
     def _run_rows(self) -> int:
         return max(1, CHUNK_SCORES // len(self.labels))
 
-    def _chosen(self, decided: Decided, top_k: int | None) -> list[list[str]]:
+    def _chosen(self, decided: Outcome, top_k: int | None) -> list[list[str]]:
         if top_k is not None:
             return self._by_row(*decided.best(top_k)[:2])
-        rows, labels = np.divmod(np.flatnonzero(decided.scores > 0), len(self.labels))
-        return self._by_row(np.searchsorted(rows, np.arange(len(decided.raw) + 1)), labels)
+        rows, labels = np.divmod(decided.predicted(), len(self.labels))
+        return self._by_row(np.searchsorted(rows, np.arange(decided.raw.shape[0] + 1)), labels)
 
     def _by_row(self, starts: Array, labels: Array) -> list[list[str]]:
         return split(starts, [self.labels[index] for index in labels.tolist()])
 
-    @cached_property
-    def _names(self) -> Any:
-        return pa.array(self.labels, pa.large_string())
-
-    def _stacked(self, parts: Iterable[Array], dtype: type) -> Array:
-        return np.vstack([np.zeros((0, len(self.labels)), dtype), *parts])
+    def _limited(self, rows: Any, limit: int) -> Iterator[RawBlock]:
+        """`blocks`, for a result that holds rows × labels."""
+        count = 0
+        for block in self.blocks(rows):
+            if (count := count + block.rows) * len(self.labels) > limit:
+                raise LimitError(
+                    "too_many_predictions",
+                    f"This result can hold {limit:,} scores, which is "
+                    f"{limit // len(self.labels):,} rows of {len(self.labels):,} labels. Give "
+                    'fewer rows, or use `predict_labels` or `answer` with scores="predicted".',
+                )
+            yield block
 
     @cached_property
     def _plain(self) -> PlainRows:

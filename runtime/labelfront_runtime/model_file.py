@@ -47,9 +47,12 @@ class ModelFile:
             document = json.loads(arrays["document"].tobytes())
             if version < FORMAT_VERSION:
                 document, arrays = _upgraded(document, arrays, version)
-            self.labels = _NAMES.validate_python(document["labels"])
             self.job: dict[str, Any] = document["job"]
             self.preprocessor = Preprocessor.from_state(document["preprocessing"], arrays)
+            # Millions of names are worth holding once.
+            names, known = document.pop("labels"), self.preprocessor.schema.labels
+            self.labels = known.copy() if names == known else _NAMES.validate_python(names)
+            del names
             self.decisions = Decisions.from_state(document["decisions"], arrays)
             self.scorer = self._scorer(document, arrays)
         except InputError:
@@ -138,6 +141,7 @@ def _check_table(table: Table, features: int) -> None:
             and table.places.dtype == np.uint16
             and table.places.shape == table.values.shape == (starts[-1],)
             and table.steps.shape == table.voters.shape
+            and (table.steps > 0).all()
             and (np.diff(starts, prepend=0) >= 0).all()
         )
     _require(sound, "the weights do not match the features and labels")

@@ -160,7 +160,8 @@ class Schema(BaseModel, frozen=True):
 
     def titles_of(self, labels: Iterable[str]) -> dict[str, str]:
         """The titles of those of the labels that have one."""
-        return {label: self.label_titles[label] for label in labels if label in self.label_titles}
+        titles = self.label_titles
+        return {label: titles[label] for label in labels if label in titles} if titles else {}
 
     def names(self, *kinds: Kind) -> list[str]:
         """The named columns of these kinds, in order."""

@@ -30,6 +30,14 @@ def compress(scores: Array) -> Array:
     return curved
 
 
+def expand(compressed: Array) -> Array:
+    """The inverse of `compress`: a line below the floor, and the root of a quadratic above it."""
+    rise = compressed - ORIGIN
+    middle = rise - RISE - SLOPE * KNEE
+    root = np.sqrt(middle**2 + 4 * SLOPE * KNEE * np.maximum(rise, 0))
+    return np.asarray(FLOOR + np.where(rise > 0, (middle + root) / 2, rise) / SLOPE)
+
+
 @dataclass(frozen=True)
 class Expansions:
     """The kernel terms of the labels that share one kernel."""
@@ -70,7 +78,7 @@ class Scorer:
         """float32, rows × labels."""
         parts = [table.scores(rows) for table in self.tables]
         if len(self.fixed):
-            parts.append(np.broadcast_to(self._fixed_bias, (rows.shape[0], len(self.fixed))))
+            parts.append(np.broadcast_to(self.fixed_bias, (rows.shape[0], len(self.fixed))))
         linear = np.hstack(parts) if len(parts) > 1 or len(self.fixed) else parts[0]
         total = linear if self._in_order else linear.take(self.columns, axis=1, mode="wrap")
         if self.expansions or self.ensembles or self.forest:
@@ -121,7 +129,7 @@ class Scorer:
         return np.flatnonzero(~np.asarray(self.compressed))
 
     @cached_property
-    def _fixed_bias(self) -> Array:
+    def fixed_bias(self) -> Array:
         """Single precision, unless more is added to it: one double would widen all columns."""
         return self.bias[self.fixed].astype("f8" if self.expansions or self.forest else "f4")
 

@@ -1,13 +1,12 @@
 """Reading a safetensors file without a copy of each tensor, which its library would make."""
 
-import io
 import json
 import math
 import mmap
 import zlib
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from safetensors import safe_open
@@ -34,12 +33,12 @@ class TensorFile:
         with safe_open(path, "numpy"):  # It checks that the header describes the whole file.
             pass
         # The header and the checksum come from the very bytes that the tensors will.
-        with path.open("rb") if mapped else io.BytesIO(self.content) as file:
-            self._header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-            self.metadata: dict[str, str] = self._header.pop("__metadata__", None) or {}
-            self._start = file.tell()
-            if "crc32" in self.metadata and _checksum(file) != self.metadata["crc32"]:
-                raise ValueError("its checksum does not match")
+        content = self._map() if mapped else self.content
+        self._start = 8 + int.from_bytes(content[:8], "little")
+        self._header = json.loads(bytes(content[8 : self._start]))
+        self.metadata: dict[str, str] = self._header.pop("__metadata__", None) or {}
+        if "crc32" in self.metadata and f"{self._checksum():08x}" != self.metadata["crc32"]:
+            raise ValueError("its checksum does not match")
 
     def __getitem__(self, name: str) -> Array:
         """One read-only tensor. A mapped file stays mapped only while that is in use."""
@@ -48,11 +47,25 @@ class TensorFile:
     @cached_property
     def content(self) -> Any:
         """The file's bytes, which outlive its name."""
-        return self._map() if self._is_mapped else self._path.read_bytes()
+        if self._is_mapped:
+            return self._map()
+        # NumPy asks for huge pages, which are quicker to fill and to read from at random.
+        return np.fromfile(self._path, np.uint8).data.toreadonly()
 
     def arrays(self) -> dict[str, Array]:
         """All tensors, read-only."""
         return {name: self._view(self.content, name) for name in self._header}
+
+    def _checksum(self) -> int:
+        """The tensors' CRC-32. Plain reads keep mapped pages out of this process's memory."""
+        if not self._is_mapped:
+            return zlib.crc32(self.content[self._start :])
+        total = 0
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            while piece := file.read(2**20):
+                total = zlib.crc32(piece, total)
+        return total
 
     def _map(self) -> mmap.mmap:
         with self._path.open("rb") as file:
@@ -64,11 +77,3 @@ class TensorFile:
         return np.frombuffer(content, DTYPES[entry["dtype"]], math.prod(shape), start).reshape(
             shape
         )
-
-
-def _checksum(file: IO[bytes]) -> str:
-    """The file's CRC-32. Plain reads keep the mapped pages out of this process's memory."""
-    total = 0
-    while piece := file.read(2**20):
-        total = zlib.crc32(piece, total)
-    return f"{total:08x}"

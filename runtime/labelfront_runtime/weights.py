@@ -56,6 +56,8 @@ class DenseTable:
         weights = self._wide if isinstance(rows, np.ndarray) else self.weights
         return np.asarray(rows @ weights + self.bias)
 
+    sums = scores  # They need no scaling.
+
     def select(self, features: Array) -> Matrix:
         """The weights of these features × voters."""
         return self.weights[features]
@@ -77,10 +79,18 @@ class SparseTable:
     values: Array  # int8, int16 or float32 per entry
 
     def scores(self, rows: Matrix) -> Array:
-        """float32, rows × voters. Either way, a sum runs over the row's features in order."""
+        """float32, rows × voters."""
+        total = self.sums(rows)
+        total *= self.steps
+        total += self._narrow_bias
+        return total
+
+    def sums(self, rows: Matrix) -> Array:
+        """The scores in steps, with no bias. Each sum runs over its row's features in order."""
         rows = sparse.csr_array(rows) if isinstance(rows, np.ndarray) else rows
-        count = rows.shape[0]
-        if count > 1 and self._lengths(rows.indices).sum() < _SHORT_ROW * count:
+        if (count := rows.shape[0]) == 1:
+            return np.asarray(self._gather(rows.indices) @ rows.data, np.float32).reshape(1, -1)
+        if self._lengths(rows.indices).sum() < _SHORT_ROW * count:
             used, columns = np.unique(rows.indices, return_inverse=True)
             parts = (rows.data, columns.astype(np.int32), rows.indptr)
             total = (sparse.csr_array(parts, (count, len(used))) @ self._gather(used).T).toarray()
@@ -88,8 +98,6 @@ class SparseTable:
             total = np.empty((count, len(self.voters)), np.float32)
             for row, (start, stop) in enumerate(pairwise(rows.indptr.tolist())):
                 total[row] = self._gather(rows.indices[start:stop]) @ rows.data[start:stop]
-        total *= self.steps
-        total += self._narrow_bias
         return np.asarray(total)
 
     def select(self, features: Array) -> Matrix:
@@ -99,23 +107,24 @@ class SparseTable:
         return weights
 
     def _lengths(self, features: Array) -> Array:
-        return np.asarray(self.starts[features + 1] - self.starts[features])
+        return np.asarray(self.starts[1:].take(features) - self.starts.take(features))
 
     def _gather(self, features: Array) -> Matrix:
         """CSC, voters × these features, in the types that SciPy multiplies."""
-        firsts, lengths = self.starts[features], self._lengths(features)
-        starts = np.zeros(len(features) + 1, np.int32)
-        np.cumsum(lengths, out=starts[1:])
+        firsts, stops = self.starts.take(features), self.starts[1:].take(features)
+        starts, lengths = np.zeros(len(features) + 1, np.int32), stops - firsts
+        np.add.accumulate(lengths, out=starts[1:])
         if starts[-1] <= _SHORT_RUN * len(features):
             entries = np.repeat(firsts - starts[:-1], lengths) + np.arange(starts[-1])
             indices, values = self.places[entries], self.values[entries]
         else:
-            runs = list(map(slice, firsts.tolist(), (firsts + lengths).tolist()))
+            runs = list(map(slice, firsts.tolist(), stops.tolist()))
             indices, values = (
                 np.frombuffer(b"".join(map(array.data.__getitem__, runs)), array.dtype)
                 for array in (self.places, self.values)
             )
-        if indices.max(initial=0) >= len(self.voters):  # SciPy would write out of bounds
+        # SciPy would write out of bounds. In a full table, every index is some voter's.
+        if len(self.voters) < SPARSE_VOTERS and indices.max(initial=0) >= len(self.voters):
             raise InputError("bad_model", "The model is damaged: a weight belongs to no label.")
         return csc(values.astype(np.float32), indices, starts, len(self.voters))
 

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from labelfront_runtime.block import BLOCK_ROWS, RawBlock, cut_blocks
+from labelfront_runtime.arrays import csr
+from labelfront_runtime.block import BLOCK_CELLS, BLOCK_ROWS, RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import counted, past_limit, shown
 from labelfront_runtime.names import MAX_COLUMNS
@@ -27,7 +26,7 @@ def rows_from_json(schema: Schema, rows: Iterable[Any]) -> Iterator[RawBlock]:
     if isinstance(rows, Sequence) and not rows:
         return iter(())
     if schema.width is not None:
-        return cut_blocks(_numbered(schema, rows))
+        return _numbered(schema, rows)
     names = schema.feature_names
     records = ((number, _record(row, names, number)) for number, row in enumerate(rows, 1))
     return _blocks(record_chunks(records, _Predicting(schema), "Row"), schema, keyed=True)
@@ -82,21 +81,32 @@ def _check_length(length: int, width: int, number: int) -> None:
 
 def _numbered(schema: Schema, rows: Iterable[Any]) -> Iterator[RawBlock]:
     entries = (_entries(row, schema, number) for number, row in enumerate(rows, 1))
-    while batch := list(islice(entries, BLOCK_ROWS)):
+    while batch := list(_block_of(entries)):
         starts = np.cumsum([0, *map(len, batch)])
         values = np.array([value for row in batch for value in row.values()], np.float64)
         indices = np.array([index for row in batch for index in row], np.int32)
-        shape = (len(batch), schema.number_count)
-        yield RawBlock(sparse.csr_array((values, indices, starts), shape=shape))
+        numbers = csr(values, indices, starts, schema.number_count)
+        numbers.sort_indices()
+        yield RawBlock(numbers)
+
+
+def _block_of(entries: Iterator[dict[int, float]]) -> Iterator[dict[int, float]]:
+    cells = 0
+    for row in islice(entries, BLOCK_ROWS):
+        yield row
+        if (cells := cells + len(row)) >= BLOCK_CELLS:
+            return
 
 
 def _entries(row: Any, schema: Schema, number: int) -> dict[int, float]:
     """An object has the indices that the training file used; unseen ones are dropped."""
     if isinstance(row, Mapping):
-        if wrong := [key for key in row if not str(key).isdecimal()]:
-            message = f"Row {number}: features are numbered, and {shown(wrong[0])} is no index."
+        names = list(map(str, row))
+        if not all(map(str.isdecimal, names)):
+            wrong = next(key for key in row if not str(key).isdecimal())
+            message = f"Row {number}: features are numbered, and {shown(wrong)} is no index."
             raise InputError("unknown_column", message)
-        pairs = [(schema.number_index(str(key)), value) for key, value in row.items()]
+        pairs = list(zip(map(schema.number_index, names), row.values(), strict=True))
     else:
         values = row if isinstance(row, list | tuple) else [row]
         _check_length(len(values), schema.number_count, number)
@@ -105,7 +115,9 @@ def _entries(row: Any, schema: Schema, number: int) -> dict[int, float]:
 
 
 def _number(value: Any, row: int) -> float:
-    with suppress(TypeError, ValueError, OverflowError):
+    try:  # `suppress` would take longer than the rest.
         if not math.isinf(number := math.nan if value is None else float(value)):
             return number
+    except (TypeError, ValueError, OverflowError):
+        pass
     raise InputError("bad_number", f"Row {row}: {shown(value)} is not a finite number.")

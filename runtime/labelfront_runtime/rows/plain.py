@@ -43,7 +43,8 @@ class PlainRows:
     def __init__(self, schema: Schema) -> None:
         self._features = schema.feature_names
         self._ids = schema.names("id")
-        self._known = {*(column.name for column in schema.columns), *schema.labels}
+        labels = schema.labels if schema.label_columns else []
+        self._known = {*(column.name for column in schema.columns), *labels}
         dates, spellings = set(schema.names("date")), category_spellings(schema)
         self._numbers: dict[str, Callable[[Any], float]] = {
             name: partial(_date, Dialect().order(name, schema))

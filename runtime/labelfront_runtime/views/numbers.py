@@ -78,7 +78,7 @@ class NumberMap:
         rows, width = numbers.shape[0], len(self.columns)
         cells = as_csr(select(numbers, self.columns))
         values = self._apply(cells.data, cells.indices)
-        full = np.flatnonzero(self._fills_up)
+        full = self._full
         if len(full):
             values[self._fills_up[cells.indices]] = 0
         result = csr(values, cells.indices.copy(), cells.indptr, width)
@@ -114,6 +114,10 @@ class NumberMap:
     def _fills_up(self) -> Array:
         """Whether a 0 in the column gives a feature other than 0."""
         return np.asarray(self._apply(np.zeros(len(self.columns)), slice(None)) != 0)
+
+    @cached_property
+    def _full(self) -> Array:
+        return np.flatnonzero(self._fills_up)
 
     @cached_property
     def _bends(self) -> bool:

@@ -66,7 +66,7 @@ def test_final_scores_are_explained_under_every_rule(tmp_path, rule):
 
 @each_rule
 def test_a_row_is_explained_alike_alone_and_in_runs(tmp_path, rule, monkeypatch):
-    monkeypatch.setattr("labelfront_runtime.model.EXPLAINED_ROWS", 4)
+    monkeypatch.setattr("labelfront_runtime.model.RUN_ROWS", 4)
     monkeypatch.setattr("labelfront_runtime.explanations._RUN_CELLS", 64)
     X = np.random.default_rng(0).integers(-1, 2, size=(7, 50)) * (np.arange(7) > 0)[:, None]
     model = model_of(tmp_path, pruned(6, 50, 9, bits=8), 50, rule)
