@@ -33,6 +33,7 @@ FALSE_ALARM = 0.001  # the chance of any among all columns, and of any among all
 DISTANCE = 0.1  # between two distributions, as a share of the rows
 SHARE = 0.05  # of missing cells, or of values that training never saw
 LISTED = 10_000  # number columns; of more, only those that drifted are listed
+ALL_LABELS = 200_000  # The same holds of more labels than these.
 _CHECKS = 4  # at most, of each column
 _COHENS_H, _RATIO = 0.2, 3
 _EXAMPLES = 5
@@ -80,8 +81,12 @@ def drift_labels(
     surprise = np.log(2 * max(1, len(names)) / FALSE_ALARM)
     drifted = large & (_surprise(before, trained_rows, after, new_rows) > surprise)
     before = np.where(trained_rows > 0, before, np.nan)
-    columns = zip(names, drifted.tolist(), before.tolist(), after.tolist(), strict=True)
-    return [{"name": n, "drifted": moved, "rate": _pair(a, b)} for n, moved, a, b in columns]
+    listed = np.flatnonzero(drifted)[:LISTED] if len(names) > ALL_LABELS else np.arange(len(names))
+    columns = (column[listed].tolist() for column in (drifted, before, after))
+    return [
+        {"name": names[index], "drifted": moved, "rate": _pair(a, b)}
+        for index, moved, a, b in zip(listed.tolist(), *columns, strict=True)
+    ]
 
 
 @dataclass(frozen=True)

@@ -154,6 +154,7 @@ class _Job:
         document: dict[str, Any] = {
             "format_version": 2,
             "columns": drift.drift_columns(preprocessor, self._training_profile(), new),
+            "label_count": len(labels.names),
             "labels": drift.drift_labels(labels.names, yes, held_out, np.asarray(predicted), rows),
         }
         for label in document["labels"] if labels.titles else ():

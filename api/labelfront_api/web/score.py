@@ -36,4 +36,5 @@ def drift_of(service: Service, job: Row) -> dict[str, Any]:
         moved = [entry for entry in document[kind] if entry["drifted"]]
         drift[kind] = {"all": len(document[kind]), "moved": len(moved)}
         drift[kind]["listed"] = moved[:LISTED_DRIFT]
+    drift["labels"]["all"] = document.get("label_count", drift["labels"]["all"])
     return drift

@@ -101,7 +101,7 @@ def test_sparse_and_dense_blocks_have_one_profile():
     assert {entry["drifted"] for entry in drift_columns(preprocessor, None, joined)} == {None}
 
 
-def test_a_labels_rate_must_move_much_and_beyond_chance():
+def test_a_labels_rate_must_move_much_and_beyond_chance(monkeypatch):
     rng = np.random.default_rng(0)
     rates, held = 10 ** rng.uniform(-4, -0.3, 5000), np.full(5000, 800)
     for rows in (10, 10**3, 10**7):
@@ -112,3 +112,5 @@ def test_a_labels_rate_must_move_much_and_beyond_chance():
     entries = drift_labels("abcd", before, rows, after, 10**5)
     assert [entry["drifted"] for entry in entries] == [True, False, True, False]
     assert entries[0]["rate"] == {"training": 0.2, "new": 0.4}
+    monkeypatch.setattr("labelfront.reports.drift.ALL_LABELS", 3)
+    assert drift_labels("abcd", before, rows, after, 10**5) == entries[::2]

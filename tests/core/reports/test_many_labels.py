@@ -17,6 +17,8 @@ from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.params import Target
 from labelfront.stages.derive import Change, Parent, derive
 from labelfront.stages.job import StoredJob
+from labelfront.stages.listed_scores import ListedScores
+from labelfront_runtime import label_search
 from tests.core.decisions.decided import decide_all
 from tests.core.jobs import MadeUp, published, run_job
 from tests.core.reports.rows import in_pieces
@@ -109,6 +111,21 @@ def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
         assert set(names) == {*best, *true, *row.labels.split(",")} - {""}
         expected = [chances[NAMES.index(name)] for name in names]
         np.testing.assert_array_equal(np.float32(row.probabilities.split(",")), expected)
+
+
+def test_searching_the_labels_gives_what_scoring_all_gives(job, tmp_path, monkeypatch):
+    monkeypatch.setattr(ranking, "FULL_CELLS_IF_SPARSE", 1000)
+    monkeypatch.setattr("labelfront.reports.predictions.SEARCHED_SCORES", 1000)
+    monkeypatch.setattr("labelfront.stages.score.cached", lambda key, make: make())
+    found = []
+    for many in (1000, 10):
+        monkeypatch.setattr(label_search, "MANY_LABELS", many)
+        metrics = published(tmp_path, job[1], job[2]).metrics
+        assert bool(load_model(tmp_path).search) == (many == 10)
+        kept = ListedScores(LocalStore(tmp_path)).read(0).toarray().tolist()
+        found.append((metrics, (tmp_path / "predictions.csv").read_bytes(), kept))
+        (tmp_path / "test-scores-0").unlink()
+    assert found[0] == found[1]
 
 
 @pytest.mark.parametrize("probability", [0.06, 0.01])
