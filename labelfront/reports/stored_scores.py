@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,13 +154,15 @@ class ValidationScores:
         table = table.filter(
             pc.and_(table["best_labels"].is_valid(), table["true_labels"].is_valid())
         )
-        known, numbers = pa.array(self.labels), table["row"].to_numpy()
-
-        def flat(name: str) -> Array:
-            owners = numbers[pc.list_parent_indices(table[name]).to_numpy()]
-            return np.asarray(owners * width + pc.index_in(pc.list_flatten(table[name]), known))
-
-        best, true, missing = map(flat, names[:3])
+        owners = [pc.list_parent_indices(table[name]).to_numpy() for name in names[:3]]
+        named = [chunk for name in names[:3] for chunk in pc.list_flatten(table[name]).chunks]
+        # The row group's names are hashed, since the job's may be many more.
+        coded = pa.chunked_array(named, pa.string()).combine_chunks().dictionary_encode()
+        codes = pc.index_in(self._names, coded.dictionary).fill_null(-1).to_numpy()
+        indices = np.zeros(len(coded.dictionary) + 1, np.int64)
+        indices[codes] = np.arange(width)
+        cells = table["row"].to_numpy()[np.concatenate(owners)] * width + indices[coded.indices]
+        best, true, missing = np.split(cells, np.cumsum([len(each) for each in owners[:2]]))
         scores, probabilities = (_floats(pc.list_flatten(table[name])) for name in names[3:])
         # A label that is listed only for being true would flatter a curve with its score.
         ranks = np.arange(len(best)) - np.searchsorted(best // width, best // width)
@@ -169,6 +172,10 @@ class ValidationScores:
         values = np.pad(scores, more, constant_values=-np.inf), np.pad(probabilities, more)
         found = Cells(*np.divmod(cells, width), np.isin(cells, true), *values)
         return found.take(~np.isin(cells, missing))
+
+    @cached_property
+    def _names(self) -> Any:
+        return pa.array(self.labels, pa.string())
 
     def _read(self, group: int, names: list[str]) -> Any:
         return self._file.read_row_group(group, names, use_threads=False).select(names)

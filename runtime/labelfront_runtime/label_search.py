@@ -16,7 +16,7 @@ from labelfront_runtime.decisions import DecidedListed, Decisions, log_odds
 from labelfront_runtime.scorer import Scorer, compress, expand
 from labelfront_runtime.weights import SparseTable
 
-MANY_LABELS = 2**13  # Fewer are scored sooner than they are searched.
+MANY_LABELS = 2**14  # Fewer are scored about as soon as they are searched.
 _LEVELS = (-5.5, -7.0, -9.0, -11.0, -14.0, -np.inf)  # of log odds
 _FEW = 5  # Most rows have so many labels at the first level, and the others start at the second.
 _SLACK = 2**-14  # far more than the relative error of a score in single precision
@@ -44,8 +44,15 @@ class LabelSearch:
 
     def decide(self, rows: Matrix, depth: int, also: Matrix = None) -> DecidedListed:
         """It lists each row's `depth` best labels, and any that the CSR matrix `also` has."""
-        count, width = rows.shape[0], len(self._floors)
-        found = self._search(rows, np.arange(count), min(depth, width), also)
+        count, width, found = rows.shape[0], len(self._floors), []
+        for first in range(0, count, self._step):
+            run = slice(first, first + self._step)
+            part, wanted = (
+                rows if count <= self._step else rows[run],
+                also if also is None else also[run],
+            )
+            for owners, labels, raw in self._search(part, min(depth, width), wanted):
+                found.append(((first + owners) * width + labels, raw))
         cells, raw = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(cells)
         owners, labels = np.divmod(cells[order], width)
@@ -53,41 +60,39 @@ class LabelSearch:
         return DecidedListed(self._decisions, csr(raw[order], labels, starts, width))
 
     def _search(
-        self, matrix: Matrix, waiting: Array, depth: int, also: Matrix
-    ) -> Iterator[tuple[Array, Array]]:
-        """Indices in the flattened rows × labels, and their raw scores."""
+        self, rows: Matrix, depth: int, also: Matrix
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Rows, labels and raw scores, of the rows that one level after another settles."""
+        scorer, rule, waiting = self._scorer, self._decisions, np.arange(rows.shape[0])
+        tables = [table.sums(rows) for table in scorer.tables]
+        tables.append(scorer.fixed_bias[None].repeat(len(waiting), 0))
         for level in _LEVELS[depth > _FEW :] if depth else (np.inf,):
-            again = []
-            for first in range(0, len(waiting), self._step):
-                run = waiting[first : first + self._step]
-                rows = matrix if len(run) == matrix.shape[0] else matrix[run]
-                wanted = None if also is None else also[run]
-                owners, columns, sums = self._candidates(rows, level, wanted)
-                labels, raw = self._labels[columns], self._scores(rows, owners, columns, sums)
-                kept = raw > self._floors[labels]
-                if wanted is not None and len(kept):
-                    kept |= wanted[owners, labels] != 0
-                if depth:
-                    rule = self._decisions
-                    odds = log_odds(raw, rule.slopes[labels], rule.intercepts[labels])
-                    counts = np.bincount(owners[odds >= level], minlength=len(run))
-                    short = (counts < depth) & (level > -np.inf)
-                    kept = (kept | _leading(owners, odds, depth)) & ~short[owners]
-                    again += run[short].tolist()
-                yield run[owners[kept]] * len(self._floors) + labels[kept], raw[kept]
-            if not again:
+            owners, columns, sums = self._candidates(tables, level, also)
+            labels, raw = self._labels[columns], self._scores(rows, waiting[owners], columns, sums)
+            kept, short = raw > self._floors[labels], np.zeros(len(waiting), bool)
+            if also is not None and len(kept):
+                kept |= also[owners, labels] != 0
+            if depth:
+                odds = log_odds(raw, rule.slopes[labels], rule.intercepts[labels])
+                counts = np.bincount(owners[odds >= level], minlength=len(waiting))
+                short = (counts < depth) & (level > -np.inf)
+                kept = (kept | _leading(owners, odds, depth)) & ~short[owners]
+            yield waiting[owners[kept]], labels[kept], raw[kept]
+            if not short.any():
                 return
-            waiting = np.array(again)
+            if not short.all():
+                waiting, tables = waiting[short], [each[short] for each in tables]
+                also = None if also is None else also[short]
 
-    def _candidates(self, rows: Matrix, level: float, also: Matrix) -> tuple[Array, Array, Array]:
+    def _candidates(
+        self, tables: list[Array], level: float, also: Matrix
+    ) -> tuple[Array, Array, Array]:
         """Each row and column whose sum reaches its floor or which `also` has, and that sum."""
-        scorer, count, parts = self._scorer, rows.shape[0], []
+        parts = []
         if also is not None:
             also_rows, also_labels = also.nonzero()
-            also_columns = scorer.columns[also_labels]
-        tables = zip([*scorer.tables, None], self._firsts, self._floors_at(level), strict=True)
-        for table, first, floors in tables:
-            sums = table.sums(rows) if table else scorer.fixed_bias[None].repeat(count, 0)
+            also_columns = self._scorer.columns[also_labels]
+        for sums, first, floors in zip(tables, self._firsts, self._floors_at(level), strict=True):
             reached = sums >= floors
             if also is not None:
                 inside = (also_columns >= first) & (also_columns < first + len(floors))

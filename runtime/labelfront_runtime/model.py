@@ -213,10 +213,6 @@ class Model:
             return [block]
         return blocks_of(rows, self.schema, self.preprocessor)
 
-    def decide(self, rows: Any) -> Iterator[Decided]:
-        """The outcome of one run of rows after another."""
-        return (decided for _, decided in self.decided(self.blocks(rows)))
-
     def stacked(self, rows: Any, of: Callable[[Decided], Array], dtype: type) -> Array:
         """rows × labels: what `of` takes from each run's outcome."""
         parts = (of(decided) for _, decided in self.decided(self._limited(rows, MAX_ARRAY_SCORES)))
