@@ -43,6 +43,8 @@ class TrainingData:
     # Ascending rows that leave every label's value out. They have no cell in `labels`.
     unlabelled: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     views: Layout | None = None  # None where all features are the linear view's
+    # The `Corpus` of each partition of the rare labels. As with blocks, keep none.
+    corpora: Sequence[Any] = ()
 
     @property
     def layout(self) -> Layout:
@@ -83,6 +85,11 @@ class TrainingData:
 
 def heldout_fold_ids(data: TrainingData) -> Array:
     return data.split.heldout_folds.ids
+
+
+def held_rows(data: TrainingData) -> Array:
+    """The labelled rows of the hold-out."""
+    return np.setdiff1d(np.flatnonzero(data.split.holdout), data.unlabelled)
 
 
 @dataclass(frozen=True)
@@ -292,7 +299,7 @@ class Learner(ABC):
         return {}
 
     def share_piece(self, data: TrainingData, index: int) -> Any:
-        """`data.shared` has what `share` gave."""
+        """`data.shared` has what `share` gave, and `data.corpora` are there."""
         raise NotImplementedError
 
     def join_pieces(

@@ -4,7 +4,6 @@ import numpy as np
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.choose import takes_shortlists
-from labelfront.learners.guided.budget import SHORTLIST_BYTES
 from labelfront.learners.guided.params import ViewParams
 from labelfront.readers.options import Limits
 from labelfront.spec import JobSpec, MostBalanced, Vocabulary
@@ -72,8 +71,6 @@ def _check_by_name(info: DatasetInfo, spec: JobSpec, split_column: str | None) -
     if labels * info.rows > MOST_NAME_PAIRS:
         what = f"The vocabulary's {labels:,} labels are too many for {info.rows:,} rows"
         raise past_limit(what, "rows × names", MOST_NAME_PAIRS)
-    if info.stored_bytes > SHORTLIST_BYTES:
-        raise past_limit("The dataset is too large for names", "stored bytes", SHORTLIST_BYTES)
 
 
 def _label_names(

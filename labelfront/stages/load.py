@@ -1,7 +1,7 @@
 """The start of the stage `train`: bring the prepared features to where every trainer finds them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +10,10 @@ from typing import Any
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
 from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
+from labelfront.dataset.store import Store
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.bands import Evidence
+from labelfront.stages.corpora import corpora_of
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.shards import SpreadShards
@@ -32,10 +34,13 @@ class Loaded:
     blocks: Sequence[Held[Matrix]]
     resident: bool  # whether every node has room for all the blocks at once
     shared: Sequence[Held[dict[str, Array]]] = ()
+    corpora: Sequence[Held[Any]] = ()
 
     def data(self) -> TrainingData:
         frozen = {name: freeze(a) for held in self.shared for name, a in held.get().items()}
-        return self.preparation.data(_Blocks(self), frozen)
+        blocks = _Fetched(self.blocks, freeze, self.resident)
+        corpora = _Fetched(self.corpora, lambda corpus: corpus._make(map(freeze, corpus)), False)
+        return replace(self.preparation.data(blocks, frozen), corpora=corpora)
 
 
 def load(
@@ -44,6 +49,7 @@ def load(
     summary: PreparationSummary,
     learner: Learner,
     shards: int = 1,
+    scratch: Store | None = None,
 ) -> Held[Loaded]:
     """Each block stays on the node that read it or, if they are too many, in storage."""
     blocks: Sequence[Held[Matrix]] = [_Stored(preparation, i) for i in range(summary.blocks)]
@@ -52,6 +58,11 @@ def load(
     loaded = Loaded(learner, preparation, blocks, summary.bytes < executor.room)
     sharing = partial(_share, loaded, _output("shared", preparation, learner))
     loaded = replace(loaded, shared=executor.hold([Task(_SHARING, sharing)]))
+    if learner.features.shortlists:
+        room = executor.capacity - (summary.bytes if summary.bytes < executor.capacity else 0)
+        data = partial(_data, executor.put(loaded))
+        corpora = corpora_of(executor, data, None if loaded.resident else scratch, room)
+        loaded = replace(loaded, corpora=corpora)
     if learner.pieces:
         output = _output("joined", preparation, learner)
         joined = _in_pieces(executor, learner, loaded, output, shards)
@@ -139,21 +150,22 @@ class _Stored:
         return self.preparation.block(self.index)
 
 
-class _Blocks(Sequence[Matrix]):
-    """Blocks fetched on use. Ray can evict a block again unless it is kept here."""
+class _Fetched(Sequence[Any]):
+    """Values fetched on use. Only the last is kept, so that Ray can evict the others again."""
 
-    def __init__(self, loaded: Loaded) -> None:
-        self._loaded = loaded
-        self._kept: dict[int, Matrix] = {}
+    def __init__(
+        self, held: Sequence[Held[Any]], frozen: Callable[[Any], Any], keep_all: bool
+    ) -> None:
+        self._held, self._frozen, self._keep_all = held, frozen, keep_all
+        self._kept: dict[int, Any] = {}
 
     def __len__(self) -> int:
-        return len(self._loaded.blocks)
+        return len(self._held)
 
     def __getitem__(self, index: Any) -> Any:
         checkpoint()
-        if index in self._kept:
-            return self._kept[index]
-        block = freeze(self._loaded.blocks[index].get())
-        if self._loaded.resident:
-            self._kept[index] = block
-        return block
+        if index not in self._kept:
+            if not self._keep_all:
+                self._kept.clear()
+            self._kept[index] = self._frozen(self._held[index].get())
+        return self._kept[index]

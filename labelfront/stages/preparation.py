@@ -92,7 +92,7 @@ class Preparation:
 
     def block(self, index: int) -> Matrix:
         """The features of the dataset's block. Every call reads storage."""
-        return _matrix(self._output(_block_name(index)).read())
+        return matrix_from(self._output(_block_name(index)).read())
 
     def data(self, blocks: Sequence[Matrix], shared: Mapping[str, Array]) -> TrainingData:
         return TrainingData(
@@ -121,7 +121,7 @@ class Preparation:
         ]
 
     def write_block(self, index: int, block: Matrix) -> None:
-        self._output(_block_name(index)).write(_content(block))
+        self._output(_block_name(index)).write(matrix_bytes(block))
 
     def write_summary(self, summary: PreparationSummary) -> None:
         self._output("summary").write(summary.model_dump_json().encode())
@@ -173,13 +173,13 @@ def _block_name(index: int) -> str:
     return f"features-{index:06d}"
 
 
-def _content(matrix: Matrix) -> bytes:
+def matrix_bytes(matrix: Matrix) -> bytes:
     if sparse.issparse(matrix):
         return pack([*map(int, matrix.shape)], {name: getattr(matrix, name) for name in _CSR})
     return pack(None, {"dense": matrix})
 
 
-def _matrix(content: bytes) -> Matrix:
+def matrix_from(content: bytes) -> Matrix:
     shape, arrays = unpack(content)
     if shape is None:
         return arrays["dense"]

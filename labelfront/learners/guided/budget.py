@@ -11,8 +11,6 @@ COMMON_SHARE = 0.01  # A label that holds in this share of the rows gains much f
 FEW_POSITIVES = 10  # With fewer, a label does better with its band's blend than with its own.
 # Shortlists do best among words. In a few columns a label gains more from all rows, and pays less.
 NARROW_COLUMNS, NARROW_LABELS = 2048, 1000
-# The stored dataset is limited, because every node holds all its rows and an index.
-SHORTLIST_BYTES = 4 * 2**30
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # The hold-out is the smaller of these.
 
 
@@ -35,7 +33,7 @@ def budget_of(info: DatasetInfo) -> Budget:
         return budget._replace(all_rows=max(budget.all_rows, 1), holdout=holdout, by_name=True)
     counts = info.label_counts
     trees = _least_positives(info, LABELS)
-    if len(counts) <= LABELS or info.stored_bytes > SHORTLIST_BYTES:
+    if len(counts) <= LABELS:
         return Budget(trees=trees)
     labelled = max(info.rows - min(info.label_missing, default=0), 1)
     most = LABELS

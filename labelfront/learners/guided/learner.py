@@ -1,7 +1,7 @@
 """The default learner: solvers find directions in each view, and the vMF search blends them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,11 +29,11 @@ from labelfront.learners.guided.families import (
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
 from labelfront.learners.shortlist.by_name import fit_names, from_name
-from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.directions import Plan
 from labelfront.learners.shortlist.fit import among_rare, on_shortlists
-from labelfront.learners.shortlist.pooling import fit_bands, pool
-from labelfront.selection.bands import EDGES, Pooled
+from labelfront.learners.shortlist.partitions import Partitions
+from labelfront.learners.shortlist.pooling import PIECES, fit_bands, pool, sample_bands
+from labelfront.selection.bands import Pooled
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
 from labelfront.views.fitting import lacking
@@ -50,7 +50,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 class GuidedLearner(Learner):
     params: GuidedParams
     budget: Budget = UNLIMITED
-    version = "guided-8"
+    version = "guided-9"
     thorough = False
 
     @property
@@ -63,7 +63,7 @@ class GuidedLearner(Learner):
 
     @property
     def pieces(self) -> int:
-        return len(EDGES) if self.budget.all_rows else 0
+        return PIECES if self.budget.all_rows else 0
 
     def notices(self, data: TrainingData) -> list[Notice]:
         views, wanted = data.layout.views, self.features.views
@@ -85,17 +85,18 @@ class GuidedLearner(Learner):
     def share(self, data: TrainingData) -> dict[str, Array]:
         shared = count_values(data)
         if self.budget.all_rows:
-            corpus = Corpus.of(data)
-            shared |= corpus._asdict() | Plan.of(data, corpus)._asdict()
+            partitions = Partitions.of(data, self.budget.all_rows)
+            shared |= partitions._asdict() | sample_bands(data, partitions)
+            shared |= Plan.of(replace(data, shared=shared))._asdict()
         if self.budget.by_name:
             shared |= fit_names(data)
         return shared
 
-    def share_piece(self, data: TrainingData, index: int) -> Pooled:
+    def share_piece(self, data: TrainingData, index: int) -> list[Pooled]:
         return pool(data, index)
 
     def join_pieces(
-        self, data: TrainingData, pieces: list[Pooled], shards: Shards
+        self, data: TrainingData, pieces: list[list[Pooled]], shards: Shards
     ) -> dict[str, Array]:
         return fit_bands(data, pieces, self.params, self.search, shards)
 

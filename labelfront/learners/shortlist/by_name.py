@@ -4,7 +4,14 @@ import numpy as np
 from scipy import optimize, sparse
 from scipy.special import expit
 
-from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor, TrainingData
+from labelfront.learners.base import (
+    HeldOutScores,
+    Label,
+    LabelFit,
+    Predictor,
+    TrainingData,
+    held_rows,
+)
 from labelfront.selection.bands import Bands, of_names
 from labelfront.selection.params import MetricParams
 from labelfront_runtime.arrays import Array, Matrix, csr
@@ -49,7 +56,7 @@ def from_name(data: TrainingData, label: Label, params: MetricParams) -> LabelFi
     features = np.arange(span.start + label.column, span.stop, data.labels.shape[1], dtype="i4")
     weights = (data.shared["name_weights"][label.column] / slope).astype(np.float32)
     voter = csr(weights, features, np.array([0, len(features)], np.int32), data.features)
-    held = np.count_nonzero(data.shared["holdout"]) - data.shared["holdout"][label.missing].sum()
+    held = len(data.once(held_rows)) - data.split.holdout[label.missing].sum()
     return LabelFit(
         Predictor(np.array([-1.0]), voter),
         HeldOutScores(np.zeros(0, np.int64), np.zeros(0, np.float32), int(held)),

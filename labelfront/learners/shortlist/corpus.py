@@ -1,6 +1,6 @@
-"""All training rows in one piece, with inverted indexes that find the rows like a given vector."""
+"""A partition's rows, with inverted indexes that find the rows like a given vector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from scipy import sparse
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
+from labelfront.learners.guided.batches import count_values
 from labelfront.views.vocabulary import least_rows
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
@@ -15,9 +16,9 @@ LEVELS = 127  # A posting's value is rounded to this many levels on either side 
 
 
 class Corpus(NamedTuple):
-    """Unsigned indices spare compiled code the test for negative ones."""
+    """It numbers its rows from 0. Unsigned indices spare compiled code the test for negatives."""
 
-    labelled: Array  # int64, ascending. The other rows are empty here, and never held out
+    rows: Array  # int64, ascending: their numbers among all training rows
     view_starts: Array  # int64: the first feature of each of the layout's spans, and the end
     # The rows as CSR, in which each view's part of a row is a row of its own.
     row_starts: Array  # uint64
@@ -37,24 +38,23 @@ class Corpus(NamedTuple):
     held_values: Array  # float32
 
     @classmethod
-    def of(cls, data: TrainingData) -> Self:
-        starts, columns, values, occurrences = _stacked(data)
-        labelled = np.delete(np.arange(data.rows), data.unlabelled)
-        holdout = data.split.holdout.copy()
-        holdout[data.unlabelled] = False
+    def of(cls, data: TrainingData, rows: Array, pieces: Iterable[Matrix]) -> Self:
+        """`pieces` have the features of these rows, in order."""
+        whole = sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+        holdout = data.split.holdout[rows]
         held = np.flatnonzero(holdout)
-        rows = sparse.csr_array((values, columns, starts), (data.rows, data.features))
-        by_feature = _as_new_rows(rows[held].tocsc(), occurrences, data)
-        by_row = starts.astype(np.uint64), columns.view(np.uint32), values
+        by_feature = _as_new_rows(whole[held].tocsc(), data)
+        columns = whole.indices.astype(np.int32, copy=False).view(np.uint32)
+        by_row = whole.indptr.astype(np.uint64), columns, whole.data
         view_starts = np.array(
             [*(span.start for span in data.layout.spans.values()), data.features]
         )
         arrays = (
-            labelled,
+            rows.astype(np.int64),
             view_starts,
             _by_view(*by_row[:2], view_starts),
             *by_row[1:],
-            *_index(*by_row, data.features, len(labelled)),
+            *_index(*by_row, data.features, len(rows)),
             holdout,
             held,
             by_feature.indptr.astype(np.uint64),
@@ -63,49 +63,27 @@ class Corpus(NamedTuple):
         )
         return cls._make(map(freeze, arrays))
 
-    @classmethod
-    def from_shared(cls, shared: Mapping[str, Array]) -> Self:
-        return cls._make(map(shared.__getitem__, cls._fields))
+
+@compiled()
+def within(corpus: Corpus, rows: Array) -> Array:
+    """The corpus's numbers for those of these ascending training rows that it has."""
+    numbers = np.searchsorted(corpus.rows, rows)
+    return numbers[corpus.rows[np.minimum(numbers, len(corpus.rows) - 1)] == rows]
 
 
-def _as_new_rows(held: Matrix, occurrences: Array, data: TrainingData) -> Matrix:
+def _as_new_rows(held: Matrix, data: TrainingData) -> Matrix:
     """The held-out rows' CSC, without the terms that only they have brought into the vocabulary.
 
     A rare label's own word is often one of those, and no new row could profit from it.
     """
     sizes = np.diff(held.indptr)
-    unseen = occurrences - sizes < least_rows(data.rows)
+    unseen = count_values(data)["value_counts"] - sizes < least_rows(data.rows)
     unseen[data.layout.table] = False
     if "names" in data.layout.spans:  # No row has brought a name in.
         unseen[data.layout.spans["names"]] = False
     held.data[unseen.repeat(sizes)] = 0
     held.eliminate_zeros()
     return held
-
-
-def _stacked(data: TrainingData) -> tuple[Array, Array, Array, Array]:
-    """The labelled rows as CSR, and in how many of all rows each feature occurs."""
-    occurrences = np.zeros(data.features, np.int64)
-    starts = np.zeros(data.rows + 1, np.int32 if data.stored < 2**31 else np.int64)
-    columns, values = np.empty(data.stored, np.int32), np.empty(data.stored, np.float32)
-    unlabelled = np.split(data.unlabelled, np.searchsorted(data.unlabelled, data.starts[1:-1]))
-    for index, first in enumerate(data.starts[:-1].tolist()):
-        whole = sparse.csr_array(data.blocks[index])
-        occurrences += np.bincount(whole.indices, minlength=data.features)
-        block, at = _emptied(whole, unlabelled[index] - first), starts[first]
-        starts[first : first + len(block.indptr)] = at + block.indptr
-        columns[at : at + block.nnz], values[at : at + block.nnz] = block.indices, block.data
-    return starts, columns[: starts[-1]], values[: starts[-1]], occurrences
-
-
-def _emptied(whole: Matrix, rows: Array) -> Matrix:
-    """The CSR block, with nothing in these rows."""
-    if not len(rows):
-        return whole
-    sizes, kept = np.diff(whole.indptr), np.ones(whole.shape[0], bool)
-    kept[rows] = False
-    cells, starts = kept.repeat(sizes), np.concatenate([[0], np.cumsum(sizes * kept)])
-    return sparse.csr_array((whole.data[cells], whole.indices[cells], starts), whole.shape)
 
 
 @compiled()

@@ -7,6 +7,7 @@ import numpy as np
 
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
+from labelfront.learners.guided.batches import count_values
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.search import Scratch, add_held_scores, highest_held
 from labelfront.learners.shortlist.solver import SparseWeights, parts_of, rounds_for, solve
@@ -29,16 +30,16 @@ class Plan(NamedTuple):
     listing: Array  # float32: the blend that chooses the held-out rows which a label lists
 
     @classmethod
-    def of(cls, data: TrainingData, corpus: Corpus) -> Self:
-        spans = list(data.layout.spans)
+    def of(cls, data: TrainingData) -> Self:
+        spans = data.layout.spans
         learned = [name for name in data.layout.views if view_named(name).on_shortlists]
-        directions = [(LINEAR, spans.index(name)) for name in learned or ["linear"]]
-        values = np.diff(corpus.posting_starts[corpus.view_starts])
-        dense = values > np.diff(corpus.view_starts) * len(corpus.labelled) / 2
+        directions = [(LINEAR, list(spans).index(name)) for name in learned or ["linear"]]
+        counts = count_values(data)["value_counts"]
+        dense = [2 * counts[span].sum() > counts[span].size * data.rows for span in spans.values()]
         directions += [(CENTROID, view) for _, view in directions if dense[view]]
         if "names" in spans:
             directions += [
-                (kind, spans.index("names")) for kind in (NAME, NAME_FIRST, NAME_TRUSTED)
+                (kind, list(spans).index("names")) for kind in (NAME, NAME_FIRST, NAME_TRUSTED)
             ]
         kinds, views = np.array(directions).T.copy()
         listing = np.where(kinds < NAME, 1, _NAME_SHARE).astype(np.float32)
@@ -109,7 +110,7 @@ def unsolved(corpus: Corpus, kind: int, view: int, column: int, positives: Array
         features = np.array([first + column, first + width // 2 + column])
         weights = np.array([2.0 * (kind == NAME), 2.0 * (kind == NAME_FIRST)])
         if kind == NAME_TRUSTED:
-            matches = corpus.sizes[features] * len(corpus.labelled)
+            matches = corpus.sizes[features] * len(corpus.rows)
             weights = (_sums(corpus, parts, features) + _PRIOR_HITS) / (matches + _PRIOR_MATCHES)
     kept = np.flatnonzero(weights)
     return SparseWeights(

@@ -17,7 +17,7 @@ from labelfront.learners.base import (
     heldout_fold_ids,
 )
 from labelfront.learners.guided.batches import discreet
-from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.corpus import Corpus, within
 from labelfront.learners.shortlist.directions import LINEAR, Plan, unsolved, validate
 from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import SparseWeights, rounds_for, solve
@@ -39,7 +39,6 @@ _compress = compiled()(compress)
 class _Shared(NamedTuple):
     """What every rare label reads, unpacked once: that would take as long as training one."""
 
-    corpus: Corpus
     plan: Plan
     bands: Bands
     discreet: Array  # bool per feature
@@ -49,7 +48,6 @@ class _Shared(NamedTuple):
     def of(cls, data: TrainingData) -> Self:
         plan, blends = Plan.from_shared(data.shared), data.shared["blends"][:, -1]
         return cls(
-            Corpus.from_shared(data.shared),
             plan,
             Bands.from_shared(data.shared),
             discreet(data, np.arange(data.features)),
@@ -60,9 +58,10 @@ class _Shared(NamedTuple):
 def on_shortlists(data: TrainingData, label: Label) -> LabelFit:
     """A rare label takes its blend, calibration and thresholds from labels of like frequency."""
     shared, positives = data.once(_Shared.of), len(label.positives)
+    corpus = data.corpora[data.shared["partition_of_label"][label.column]]
     features, weights, bias, thresholds, calibration, listed = _train(
-        shared.corpus,
-        scratch_for(shared.corpus),
+        corpus,
+        scratch_for(corpus),
         shared.plan,
         shared.bands,
         data.shared["blends"],
@@ -168,6 +167,7 @@ def _train(
 ) -> tuple[Array, Array, float, Array, tuple[float, float], tuple[Array, Array, int, int]]:
     """First models score the held-out rows. Where those surprise one, a second goes on from its
     shortlist. In one call, since a rare label takes less time than a few calls to NumPy."""
+    positives, missing = within(corpus, positives), within(corpus, missing)
     learned = positives[~corpus.holdout[positives]]
     held, size = len(positives) - len(learned), min(len(positives), EDGES[-1])
     models, rows, by_direction = validate(corpus, scratch, plan, column, learned, missing, seed)
@@ -181,14 +181,16 @@ def _train(
             models[d] = solve(corpus, scratch, view, none, positives, negatives, rounds, seed)
     scratch.taken[missing] = False
 
-    scores = blended_scores(by_direction, blends[min(len(learned), EDGES[-1])][folds[rows]])
+    folds = folds[corpus.rows[rows]]
+    scores = blended_scores(by_direction, blends[min(len(learned), EDGES[-1])][folds])
     factor, shift, thresholds = of_label(bands, len(positives), held)
     slope, intercept, raw = bands.slopes[size], bands.intercepts[size], factor * scores + shift
-    kept = (raw > thresholds[folds[rows]]) | (slope * raw + intercept > LEAST_LOG_ODDS)
+    kept = (raw > thresholds[folds]) | (slope * raw + intercept > LEAST_LOG_ODDS)
     rows = rows[kept]
     found = (np.searchsorted(positives, rows, "right") - np.searchsorted(positives, rows)).sum()
     known = len(corpus.held) - int(np.count_nonzero(corpus.holdout[missing]))
-    listed = rows, raw[kept].astype(np.float32), known - len(rows) - (held - found), held - found
+    missed = held - found
+    listed = corpus.rows[rows], raw[kept].astype(np.float32), known - len(rows) - missed, missed
     features, weights, bias = _blended(models, blends[size, -1])
     return features, weights, bias, thresholds, (slope, intercept), listed
 

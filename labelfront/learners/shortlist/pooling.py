@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from labelfront.cancel import checkpoint
-from labelfront.learners.base import Label, Shards, TrainingData
+from labelfront.learners.base import Label, Shards, TrainingData, held_rows
 from labelfront.learners.guided.blend import Blender, Search
-from labelfront.learners.shortlist.corpus import Corpus
+from labelfront.learners.shortlist.corpus import within
 from labelfront.learners.shortlist.directions import FLOOR, Plan, most_listed, validate
 from labelfront.learners.shortlist.fit import blended_scores
+from labelfront.learners.shortlist.partitions import Partitions
 from labelfront.learners.shortlist.search import scratch_for
 from labelfront.selection.bands import EDGES, Evidence, Pooled, joined, runs_of
 from labelfront.selection.objective import Goal
@@ -21,59 +22,78 @@ from labelfront_runtime.scorer import compress
 _LEAST_SEEN = 5  # A direction that sees something in fewer positives has no part in a blend.
 _SAMPLE_LABELS = (12, 1500)  # the fewest and the most from a band
 _SAMPLE_POSITIVES = 4000  # of a band, between those limits
+PIECES = 9  # The sample comes from at most so many partitions, and a piece needs one of them.
 
 
-def _sample(data: TrainingData, band: int) -> list[tuple[Label, int]]:
-    """A band's labels, with a seed for each, drawn by their rows and not by their order."""
-    labels, ones = data.labels, data.labels > 0
-    counts = ones.T @ (~data.split.holdout).astype(np.int64)
+def sample_bands(data: TrainingData, partitions: Partitions) -> dict[str, Array]:
+    """Each band's labels, with a seed for each, drawn by their rows and not by their order."""
+    ones, learned = (data.labels > 0).T, ~data.split.holdout
+    counts = ones @ learned.astype(np.int64)
     marks = np.random.default_rng(data.seed).integers(2**63, size=data.rows, dtype=np.uint64)
-    keys, ties = (ones.T @ (marks * ~data.split.holdout)) >> np.uint64(1), ones.T @ marks
+    keys, ties = (ones @ (marks * learned)) >> np.uint64(1), ones @ marks
     bands = np.searchsorted(EDGES, counts, side="right") - 1
-    members = np.flatnonzero(bands == band)
-    members = members[np.lexsort((ties[members], keys[members]))]
-    affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
-    members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
-    sampled = (Label.in_column("", labels, at, len(data.unlabelled)) for at in members.tolist())
-    return list(zip(sampled, keys[members].tolist(), strict=True))
+    bands[~np.isin(partitions.partition_of_label, _sampled_partitions(partitions))] = -1
+    sample = []
+    for band in range(len(EDGES)):
+        members = np.flatnonzero(bands == band)
+        members = members[np.lexsort((ties[members], keys[members]))]
+        affordable = np.searchsorted(np.cumsum(counts[members]), _SAMPLE_POSITIVES)
+        members = members[: np.clip(affordable, *_SAMPLE_LABELS)]
+        sample.append(np.c_[members, bands[members], keys[members].astype(np.int64)])
+    return {"band_sample": np.concatenate(sample)}
 
 
-def pool(data: TrainingData, band: int) -> Pooled:
-    """Its scores have a column for each direction."""
-    corpus, plan = Corpus.from_shared(data.shared), Plan.from_shared(data.shared)
-    holdout, folds, scratch = corpus.holdout, data.split.heldout_folds, scratch_for(corpus)
+def _sampled_partitions(partitions: Partitions) -> Array:
+    """That of each piece."""
+    return np.arange(PIECES) * partitions.size // PIECES
+
+
+def pool(data: TrainingData, piece: int) -> list[Pooled]:
+    """The piece's share of each band. Its scores have a column for each direction."""
+    partitions, plan = Partitions.from_shared(data.shared), Plan.from_shared(data.shared)
+    sampled, sample = _sampled_partitions(partitions), data.shared["band_sample"]
+    sample = sample[partitions.partition_of_label[sample[:, 0]] == sampled[piece]]
+    twins = np.flatnonzero(sampled == sampled[piece])
+    corpus, folds = data.corpora[sampled[piece]], data.split.heldout_folds
+    holdout, fold_of, scratch = corpus.holdout, folds.ids[corpus.rows], scratch_for(corpus)
 
     def per_fold(rows: Array) -> Array:
-        return np.bincount(folds.ids[rows[holdout[rows]]], minlength=folds.count)
+        return np.bincount(fold_of[rows[holdout[rows]]], minlength=folds.count)
 
     held = per_fold(corpus.held)
     none = np.zeros(0, np.int64)
     scores = np.zeros((0, len(plan.kinds)), np.float32)
-    pooled = [Pooled(0, 0, none, scores, none, none, none, np.zeros((folds.count, 2)))]
-    for label, seed in _sample(data, band):
+    empty = Pooled(0, 0, none, scores, none, none, none, np.zeros((folds.count, 2)))
+    pooled = [[empty] for _ in EDGES]
+    for column, band, seed in sample[piece - twins[0] :: len(twins)].tolist():
         checkpoint()
-        learned = label.positives[~holdout[label.positives]]
-        _, rows, scores = validate(
-            corpus, scratch, plan, label.column, learned, label.missing, seed
-        )
-        y = np.isin(rows, label.positives, kind="sort")
-        missed = per_fold(label.positives) - per_fold(rows[y])
-        negatives = held - per_fold(label.missing) - per_fold(rows) - missed
+        label = Label.in_column("", data.labels, column, len(data.unlabelled))
+        positives, missing = within(corpus, label.positives), within(corpus, label.missing)
+        learned = positives[~holdout[positives]]
+        _, rows, scores = validate(corpus, scratch, plan, column, learned, missing, seed)
+        y = label.truth(corpus.rows[rows]) > 0
+        missed = per_fold(positives) - per_fold(rows[y])
+        negatives = held - per_fold(missing) - per_fold(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
         unlisted = np.stack([negatives, missed], axis=1)
         full = len(rows) == most_listed(len(learned))
         end = compress(np.array([(scores @ plan.listing).min() if full else FLOOR]))
-        pooled.append(Pooled(1, len(learned), rows, scores, y, sizes, end, unlisted))
-    return joined(pooled)
+        listed = corpus.rows[rows], scores, y, sizes
+        pooled[band].append(Pooled(1, len(learned), *listed, end, unlisted))
+    return list(map(joined, pooled))
 
 
 def fit_bands(
-    data: TrainingData, pooled: list[Pooled], params: MetricParams, search: Search, shards: Shards
+    data: TrainingData,
+    pieces: list[list[Pooled]],
+    params: MetricParams,
+    search: Search,
+    shards: Shards,
 ) -> dict[str, Array]:
     """The blends, calibrations and thresholds that rare labels take."""
-    corpus, split = Corpus.from_shared(data.shared), data.split
+    pooled, split = [joined(list(band)) for band in zip(*pieces, strict=True)], data.split
     positives = np.array([~split.holdout, split.holdout], np.int64) @ (data.labels > 0)
-    share = len(corpus.held) / max(len(corpus.labelled), 1)
+    share = len(held_rows(data)) / max(data.rows - len(data.unlabelled), 1)
     runs = [joined([pooled[band] for band in run]) for run in runs_of(pooled, positives, share)[0]]
     blend = partial(_blend, data, Goal.plain(params), search, shards)
     blends = _blends(data, [run for run in runs if run.y.any()], blend)

@@ -80,7 +80,7 @@ def solve(
     taken[negatives] = True
     if not len(negatives):
         near = highest_rows(corpus, scratch, barred, features, centroid, visits, hard)
-        drawn = _drawn(corpus.labelled, taken, barred, _RANDOM[0] + _RANDOM[1] * count, state)
+        drawn = _drawn(taken, barred, _RANDOM[0] + _RANDOM[1] * count, state)
         negatives = np.concatenate((near, drawn))
     none = np.zeros(0, np.float32)
     empty = _Shortlist(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
@@ -209,11 +209,11 @@ def _descend(
 
 
 @compiled()
-def _drawn(among: Array, taken: Array, barred: Array, draws: int, state: Array) -> Array:
+def _drawn(taken: Array, barred: Array, draws: int, state: Array) -> Array:
     """Rows at random that are neither taken nor barred. They become taken."""
     rows, found = np.empty(draws, np.int64), 0
     for _ in range(draws):
-        row = among[_below(len(among), state)]
+        row = _below(len(taken), state)
         if not (taken[row] or (len(barred) and barred[row])):
             taken[row], rows[found] = True, row
             found += 1
