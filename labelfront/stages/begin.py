@@ -29,9 +29,12 @@ class Prepared:
     notices: list[Notice]  # about the split, the features, and what the learner can do with them
     views: Sequence[str]
     round_seconds: float  # the learner's estimate, by which a label is sharded or not
+    scratch: Store | None = None  # for rows on their way to their partitions
 
     def load(self, shards: int = 1) -> Held[Loaded]:
-        return load(self.executor, self.preparation, self.summary, self.learner, shards)
+        return load(
+            self.executor, self.preparation, self.summary, self.learner, shards, self.scratch
+        )
 
     def train(
         self,
@@ -62,12 +65,13 @@ def begin(
     encoder: StoredEncoder | None,
     *,
     verify: bool = False,
+    scratch: Store | None = None,
 ) -> Prepared:
     summary = prepare(executor, preparation, learner, split, verify=verify, encoder=encoder)
     looking = Task("Looking at the features", partial(_look, preparation, learner))
     notices, views, seconds = executor.run(looking)
     notices = [*summary.notices, *notices]
-    return Prepared(executor, preparation, learner, summary, notices, views, seconds)
+    return Prepared(executor, preparation, learner, summary, notices, views, seconds, scratch)
 
 
 def _look(preparation: Preparation, learner: Learner) -> tuple[list[Notice], Sequence[str], float]:

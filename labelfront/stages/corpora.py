@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +26,7 @@ from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.arrays import Array, Matrix
 
 _BYTES_PER_VALUE, _BYTES_WHILE_INDEXING = 13, 24
+_ON_USE_BATCH = 2**15  # labels, which take several times as long as making their corpus
 _TITLE = "Indexing the rows"
 
 Open = Callable[[], TrainingData]  # It is small, and works within a task.
@@ -39,10 +41,27 @@ def corpora_of(
     if scratch and count > 1:
         dealing = (Task(_TITLE, partial(_deal, data, run, scratch), memory) for run in runs)
         tiles = executor.put(_Tiles(scratch, runs, np.array(executor.map(dealing))))
-    corpora = [OnUse(data, partition, tiles) for partition in range(count)]
+    corpora = [_OnUse(data, partition, tiles) for partition in range(count)]
     if _BYTES_PER_VALUE * values * count > room:
         return corpora
     return executor.hold(Task(_TITLE, corpus.get, memory) for corpus in corpora)
+
+
+class Stretch(NamedTuple):
+    """Labels that train one after another. No batch has labels of two stretches."""
+
+    labels: Array
+    least_batch: int = 1
+
+
+def stretches(corpora: Sequence[Held[Corpus]], labels: Array, partitions: Array) -> list[Stretch]:
+    """The labels by their partitions. Those that train on all rows take longest, and come first."""
+    order = np.argsort(partitions, kind="stable")
+    found, starts = np.unique(partitions[order], return_index=True)
+    return [
+        Stretch(part, _ON_USE_BATCH if at >= 0 and isinstance(corpora[at], _OnUse) else 1)
+        for at, part in zip(found, np.split(labels[order], starts[1:]), strict=True)
+    ]
 
 
 @dataclass(frozen=True)
@@ -65,7 +84,7 @@ class _Tiles:
 
 
 @dataclass(frozen=True)
-class OnUse:
+class _OnUse:
     data: Open
     partition: int
     tiles: Held[_Tiles] | None

@@ -76,16 +76,12 @@ class Preparation:
         """`TrainingData.labels` and `unlabelled`."""
         return self._once("labels", lambda: _labels(self._output("labels").read()))
 
-    @property
-    def label_indices(self) -> Mapping[str, int]:
-        """Each label's column in `labels`."""
-        return self._once(
-            "label_indices", lambda: {name: i for i, name in enumerate(self.info.labels)}
-        )
-
     def label(self, name: str, *, shortlists: bool = False) -> Label:
+        return self.label_at(self.info.labels.index(name), shortlists=shortlists)
+
+    def label_at(self, column: int, *, shortlists: bool = False) -> Label:
         labels, unlabelled = self.labels
-        label = Label.in_column(name, labels, self.label_indices[name], len(unlabelled))
+        label = Label.in_column(self.info.labels[column], labels, column, len(unlabelled))
         if self.info.by_name and not len(label.positives):
             label = replace(label, by_name=True)
         return label if shortlists else label.listing(unlabelled)

@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.store import Store
-from labelfront.learners.base import TrainingData, heldout_fold_ids
+from labelfront.learners.base import Label, TrainingData, heldout_fold_ids
 from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.selection.confusion import Confusion
+from labelfront.stages.corpora import Stretch, stretches
 from labelfront.stages.load import Loaded, opened, shards_of
 from labelfront.stages.parts import Location, record_of, write_part
 from labelfront.stages.tasks import Executor, Held, Task
@@ -71,23 +73,32 @@ def train(
     executor: Executor, training: Training, labels: Array, round_seconds: float
 ) -> Generator[list[Trained]]:
     """Yield batches as they end. `TasksFailed` names a `Batch` for each label that would not."""
-    batches = _Batches(executor, training, labels, round_seconds)
+    ordered = executor.run(Task("Ordering the labels", partial(_in_order, training, labels)))
+    batches = _Batches(executor, training, ordered, round_seconds)
     with closing(executor.completed(batches)) as ended:
         for _, (trained, seconds) in ended:
             batches.timed(len(trained), seconds)
             yield trained
 
 
+def _in_order(training: Training, labels: Array) -> list[Stretch]:
+    loaded, data = opened(training.loaded)
+    if not loaded.corpora:
+        return [Stretch(labels)]
+    columns = training.columns.get()[labels] if training.columns else labels
+    return stretches(loaded.corpora, labels, data.shared["partition_of_label"][columns])
+
+
 class _Batches(Iterator[Batch]):
     """Each batch is cut when a worker is free for it, by how long the labels so far have taken."""
 
     def __init__(
-        self, executor: Executor, training: Training, labels: Array, round_seconds: float
+        self, executor: Executor, training: Training, ordered: list[Stretch], round_seconds: float
     ) -> None:
         self._workers: Callable[[], int] = lambda: max(executor.workers, 1)
         self._training = training
-        self._waiting = labels
-        self._labels = len(self._waiting)
+        self._stretches = deque(ordered)
+        self._labels = self._waiting = sum(len(stretch.labels) for stretch in ordered)
         self._worth = int(round_seconds / SHARD_SECONDS)
         self._timed = 0
         self._label_seconds = math.inf
@@ -97,22 +108,25 @@ class _Batches(Iterator[Batch]):
         self._label_seconds = max(seconds / labels, 1e-6)
 
     def __next__(self) -> Batch:
-        if not len(self._waiting):
+        if not self._waiting:
             raise StopIteration
-        size, width = self._size(), self._width()
-        labels, self._waiting = self._waiting[:size], self._waiting[size:]
-        return Batch.of(self._training, labels, width)
+        labels, least = self._stretches.popleft()
+        size = min(max(self._size(), least), len(labels))
+        if size < len(labels):
+            self._stretches.appendleft(Stretch(labels[size:], least))
+        self._waiting -= size
+        return Batch.of(self._training, labels[:size], self._width())
 
     def __length_hint__(self) -> int:
-        return len(self._waiting) // self._size()
+        return self._waiting // self._size()
 
     def _size(self) -> int:
         """Batches shrink toward the end, so that all workers finish together."""
         workers = self._workers()
         seconds = max(BATCH_SECONDS, workers * SECONDS_PER_WORKER)
         full = min(int(seconds / self._label_seconds), GROWTH * self._timed, MAX_BATCH)
-        even = max(len(self._waiting) // (2 * workers), full // 32)
-        return max(1, min(full, even, len(self._waiting)))
+        even = max(self._waiting // (2 * workers), full // 32)
+        return max(1, min(full, even))
 
     def _width(self) -> int:
         """Labels side by side cost no round trips, so shard only what would leave workers idle."""
@@ -165,14 +179,14 @@ def _results(training: Training, labels: Array) -> Iterator[tuple[int, LabelResu
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
     shards = shards_of(training.loaded, size)
-    label = partial(loaded.preparation.label, shortlists=loaded.learner.features.shortlists)
-    names, columns = loaded.preparation.info.labels, training.columns and training.columns.get()
+    columns, shortlists = training.columns and training.columns.get(), bool(loaded.corpora)
 
-    def name_of(index: int) -> str:
-        return names[index if columns is None else columns[index]]
+    def label(index: int) -> Label:
+        column = index if columns is None else int(columns[index])
+        return loaded.preparation.label_at(column, shortlists=shortlists)
 
     for index in labels.tolist():
         checkpoint()
-        yield index, train_label(loaded.learner, data, label(name_of(index)), shards)
+        yield index, train_label(loaded.learner, data, label(index), shards)
         if (mirror := training.mirror) is not None:
-            yield mirror, placeholder(name_of(index), label(name_of(mirror)))
+            yield mirror, placeholder(label(index).name, label(mirror))

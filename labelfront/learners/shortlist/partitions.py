@@ -58,7 +58,7 @@ def _divide(data: TrainingData, labelled: Array, least_common: int, out: Array) 
     order = order[np.diff(ones.indptr)[order] < least_common]
     cutter, near = _Cutter(ones[:, order], sizes), _Neighbours(labelled, topics, sizes, rng)
     out[:], members = -1, []
-    while cutter.done < len(order):
+    while cutter.done < len(order) or not members:
         first, (rows, room) = cutter.done, cutter.next_rows()
         out[order[first : cutter.done]] = len(members)
         members.append(np.unique(np.concatenate([held, rows, near.draw(rows, room)])))
@@ -97,7 +97,7 @@ class _Cutter:
 
     def next_rows(self) -> tuple[Array, int]:
         """The next labels' positives, and the values that the partition still has room for."""
-        first, used, parts = self.done, 0, []
+        first, used, parts = self.done, 0, [np.zeros(0, np.int32)]
         while self.done < self._ones.shape[1]:
             # So many labels fit even if they share no row. What they do share leaves room for more.
             most = self._ends[self.done] + _POSITIVES_SHARE * PARTITION_VALUES - used

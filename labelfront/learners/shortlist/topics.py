@@ -37,9 +37,11 @@ def _sample(data: TrainingData, rng: np.random.Generator) -> Matrix:
 def _k_means(rows: Matrix, count: int, rng: np.random.Generator) -> Array:
     """Features × topics. The mean row is taken off each, or what all rows share would decide."""
     topics, mean = rng.integers(count, size=rows.shape[0]), rows.mean(axis=0)[:, None]
+    squares = rows.power(2).sum(axis=1)[:, None]
     for _ in range(_ROUNDS):
         members = np.eye(count, dtype=np.float32)[topics]
         centroids = rows.T @ members - mean * members.sum(axis=0)
-        centroids /= np.linalg.norm(centroids, axis=0) + np.float32(1e-30)
-        topics = (rows @ centroids).argmax(axis=1)
-    return np.asarray(centroids)
+        lengths = np.linalg.norm(centroids, axis=0) + np.float32(1e-30)
+        # A sparse row would otherwise stay where it is, for the words that it alone brought there.
+        topics = ((rows @ centroids - squares * members) / lengths).argmax(axis=1)
+    return np.asarray(centroids / lengths)

@@ -82,6 +82,7 @@ class _Job:
                 run.spec.split,
                 self._encoder,
                 verify=self._verify,
+                scratch=self._service.storage / self._scratch,
             )
             self._verify = False
             run = replace(run, notices=[*run.notices, *prepared.notices])

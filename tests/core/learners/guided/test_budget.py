@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labelfront.learners.guided.budget import SHORTLIST_BYTES, UNLIMITED, budget_of
+from labelfront.learners.guided.budget import UNLIMITED, budget_of
 
 
-def budget(counts, rows=1_000_000, stored_bytes=0):
-    info = {"label_counts": list(counts), "label_missing": [], "stored_bytes": stored_bytes}
+def budget(counts, rows=1_000_000):
+    info = {"label_counts": list(counts), "label_missing": []}
     return budget_of(SimpleNamespace(rows=rows, features=10_000, by_name=False, **info))
 
 
@@ -35,8 +35,3 @@ def test_a_common_label_trains_on_all_rows_among_any_number_of_others():
 
 def test_a_label_without_a_positive_brings_no_hold_out():
     assert budget([20_000] * 300 + [0]).holdout == 0
-
-
-def test_data_that_no_node_could_index_takes_no_shortlists():
-    assert budget(falling(3000)).holdout > 0
-    assert budget(falling(3000), stored_bytes=SHORTLIST_BYTES + 1).holdout == 0

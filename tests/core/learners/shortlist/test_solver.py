@@ -27,16 +27,15 @@ def corpus_of(X):
     X = sparse.csr_array(X, dtype=np.float32)
     rows, half = X.shape[0], X.shape[0] // 2
     data = SimpleNamespace(
-        unlabelled=np.zeros(0, int),
+        sparse=True,
+        shared={},
         blocks=[X[:half], X[half:]],
-        starts=np.array([0, half, rows]),
         rows=rows,
         features=X.shape[1],
-        stored=X.nnz,
         layout=Layout.linear(X.shape[1])._replace(table=np.arange(X.shape[1])),
         split=SimpleNamespace(holdout=freeze(np.arange(rows) % 4 == 0)),
     )
-    corpus = Corpus.of(data)
+    corpus = Corpus.of(data, np.arange(rows), data.blocks)
     return corpus, scratch_for(corpus)
 
 
