@@ -14,8 +14,9 @@ from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from benchmarks import products
 from benchmarks.common import parser, print_table
 from tests.cluster import evidence, faults
 from tests.cluster.stack import APIS, HOSTS, RUNNERS, WORKERS, Stack, compose_stack, obstacle
@@ -23,10 +24,13 @@ from tests.services import FINAL, eventually, table
 
 LABELS = 3
 DATA = table(rows=600, labels=LABELS)  # more than the stack's APIs read themselves
+# With this seed, the stack's hooks make partitions and nodes so small that the rows do not fit.
+MANY_LABELS_SEED = 8
 SPECS = [
     {"params": {"views": ["linear", "additive"]}},
     {"params": {"search": "paper", "generations": 20}, "fitness_shards": 2},
     {"method": "mo-svm", "params": {"generations": 5}},
+    {"seed": MANY_LABELS_SEED},
 ]
 QUICK_SPECS = SPECS[:1]
 QUICK_FAULTS = 5
@@ -95,6 +99,20 @@ class Report:
     stages: Counter[str] = field(default_factory=Counter)  # faults that met a task of this stage
 
 
+class Files(NamedTuple):
+    train: bytes
+    test: bytes
+    labels: str
+
+
+def files_of(spec: dict[str, Any]) -> Files:
+    if spec.get("seed") != MANY_LABELS_SEED:
+        return Files(DATA, table(labels=LABELS, seed=1), "y*")
+    with tempfile.TemporaryDirectory() as folder:
+        train, test = products.write(Path(folder), products.Shape(2400, 3000, 2100, 24, 2, 100))
+        return Files(train.read_bytes(), test.read_bytes(), "")
+
+
 def plan(seed: int, count: int) -> list[Fault]:
     """Kinds are drawn without replacement. Most faults are short, and a fifth outlast a lease."""
     rng, longest = random.Random(seed), BRIEF_KINDS | GRAVE_KINDS
@@ -152,16 +170,21 @@ def run(
     stack: Stack, planned: list[Fault], specs: list[dict[str, Any]], minutes: float = math.inf
 ) -> Report:
     """Each fault has a new dataset and job. It waits for their stage, and for no recovery."""
-    test, deadline = stack.api.dataset(table(labels=LABELS, seed=1)), time.time() + 60 * minutes
-    specs = [spec | {"test_dataset": test} for spec in specs]
-    calm = [stack.api.train(stack.api.dataset(DATA), **spec)["id"] for spec in specs]
+    deadline, files = time.time() + 60 * minutes, list(map(files_of, specs))
+    tests = [stack.api.dataset(each.test, labels=each.labels) for each in files]
+    specs = [spec | {"test_dataset": test} for spec, test in zip(specs, tests, strict=True)]
+    calm = [
+        stack.api.train(stack.api.dataset(each.train, labels=each.labels), **spec)["id"]
+        for each, spec in zip(files, specs, strict=True)
+    ]
     undisturbed = [evidence.model_of(stack.api, job) for job in calm]
     report, expected = Report(), {}
     for number, fault in enumerate(planned, 1):
         if time.time() > deadline:
             break
-        post = {"method": "POST", "headers": {"Idempotency-Key": f"{test}-{number}"}}
-        upload = {"files": {"file": ("data", DATA)}, "data": {"labels": "y*"}}
+        post = {"method": "POST", "headers": {"Idempotency-Key": f"{tests[0]}-{number}"}}
+        train, _, labels = files[fault.spec % len(specs)]
+        upload = {"files": {"file": ("data", train)}, "data": {"labels": labels}}
         stack.traces("tasks", emptied=True)
         dataset = stack.ask(path="/v1/datasets", **post, **upload)["id"]
         spec = specs[fault.spec % len(specs)] | {"dataset": dataset}
@@ -172,7 +195,7 @@ def run(
         with inflict(stack, fault, dataset, job):
             time.sleep(fault.seconds)
     judge(stack, expected, report)
-    made = stack.query("SELECT id FROM jobs WHERE test_dataset = %s", test)
+    made = stack.query("SELECT id FROM jobs WHERE test_dataset = ANY(%s)", tests)
     assert len(made) == len(specs) + len(expected), "a repeated request made a second job"
     return report
 
@@ -200,7 +223,7 @@ def keep_logs(stack: Stack) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--seed", type=int, default=0)
-    options.add_argument("--faults", type=int, default=200)
+    options.add_argument("--faults", type=int, default=500)
     options.add_argument("--minutes", type=float, default=math.inf, help="then no more faults")
     given = options.parse_args()
     if reason := obstacle():

@@ -1,4 +1,4 @@
-"""Very many labels from the raw files, beside label trees; and how cost grows with the labels."""
+"""Very many labels from the raw files, beside label trees."""
 
 import contextlib
 import tempfile
@@ -8,12 +8,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import psutil
-from scipy import sparse
-from sklearn.datasets import dump_svmlight_file
 
+from benchmarks import products
 from benchmarks.common import data_folder, parser, print_table, run_job
 from benchmarks.peers_trees import KS, PEERS, label_trees
 from benchmarks.predicting import milliseconds
@@ -96,12 +94,18 @@ def percent(shares: list[float]) -> str:
     return " / ".join(f"{100 * share:.1f}" for share in shares)
 
 
-def compare(service: Serve, name: str, peers: list[str]) -> None:
-    train, test = (data_folder() / SETS[name].format(part) for part in ("train", "test"))
+def compare(
+    service: Serve,
+    title: str,
+    train: Path,
+    test: Path,
+    names: Path | None,
+    peers: list[str],
+    threads: int = 1,
+) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
-        names = data_folder() / NAMES[name] if name in NAMES else None
         job = ours(service, train, test, names, Path(scratch))
-        others = dict(label_trees(peers, train, test, Path(scratch))) if peers else {}
+        others = dict(label_trees(peers, train, test, Path(scratch), threads)) if peers else {}
 
     def costs(run: dict[str, Any], cpu: float) -> list[str]:
         return [f"{cpu:.1f}", f"{run['size'] / MB:.1f}", f"{run['one_row']:.2f}"]
@@ -129,60 +133,27 @@ def compare(service: Serve, name: str, peers: list[str]) -> None:
         "model, MB",
         "one row, ms",
     ]
-    print_table(name, header, rows)
+    print_table(title, header, rows)
     by_role = ", ".join(f"{role} {seconds:.1f}" for role, seconds in job["cpu"].most_common())
     print(f"\nCPU s: {by_role}. Peak {job['memory'] / MB:.0f} MB.")
+    print("Peak MiB:", ", ".join(f"{role} {size // MIB}" for role, size in job["peaks"].items()))
     by_kind = ", ".join(f"{kind} {size / MB:.1f}" for kind, size in job["disk"].most_common())
     print(f"Disk, MB: {job['disk'].total() / MB:.0f}, of which {by_kind}.")
-
-
-def generated(path: Path, labels: int) -> Path:
-    """Each label has five rows, which share some of its four words among twenty common ones."""
-    rng, rows, words = np.random.default_rng(0), 5 * labels // 2, 100_000
-    tags = rng.permutation(np.repeat(np.arange(labels), 5)).reshape(rows, 2)
-    topical = rng.integers(words, size=(labels, 4))[tags].reshape(rows, 8)
-    topical = np.where(
-        rng.random(topical.shape) < 0.6, topical, rng.integers(words, size=topical.shape)
-    )
-    cells = np.hstack([topical, np.minimum(rng.zipf(1.2, (rows, 20)), words - 1)])
-
-    def ones(columns: Any, width: int) -> Any:
-        indices = np.repeat(np.arange(rows), columns.shape[1]), columns.ravel()
-        return sparse.csr_matrix((np.ones(columns.size), indices), (rows, width)).sign()
-
-    dump_svmlight_file(ones(cells, words), ones(tags, labels), str(path), multilabel=True)
-    return path
-
-
-def growth(service: Serve, counts: list[int]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        jobs = [job_on(service, generated(Path(scratch, f"{n}.txt"), n)) for n in counts]
-    seconds = [job["cpu"].total() for job in jobs]
-    rows = [
-        [
-            *(f"{n:,}", f"{taken:.1f}", f"{taken / before:.1f}"),
-            job["metrics"]["validation"]["micro_f1"],
-            *(job["peaks"][role] // MIB for role in ("runner", "API")),
-        ]
-        for n, taken, before, job in zip(counts, seconds, seconds[:1] + seconds, jobs, strict=False)
-    ]
-    header = ["labels", "CPU s", "times the line above", "micro-F1", "runner, MiB", "API, MiB"]
-    print_table("Generated data", header, rows)
+    return job
 
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("parts", nargs="*", default=[*SETS, "growth"])
+    options.add_argument("parts", nargs="*", default=list(SETS))
     options.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     given = options.parse_args()
     with tempfile.TemporaryDirectory() as home, serving(Path(home), workers=2) as service:
         with tempfile.TemporaryDirectory() as scratch:  # so that no figure includes compiling
-            job_on(service, generated(Path(scratch, "first.txt"), 1000))
+            job_on(service, products.write(Path(scratch), products.Shape().with_labels(1000))[0])
         for part in ["cooking"] if given.quick else given.parts:
-            if part == "growth":
-                growth(service, [2000, 20_000, 200_000])
-            else:
-                compare(service, part, given.peers)
+            files = (data_folder() / SETS[part].format(rows) for rows in ("train", "test"))
+            names = data_folder() / NAMES[part] if part in NAMES else None
+            compare(service, part, *files, names, given.peers)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""Trains on twice as much data as a worker node has memory. It needs what tests/cluster needs."""
+"""Trains on more data than a worker node has memory. It needs what tests/cluster needs."""
 
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks import products
 from benchmarks.common import parser, print_table
 from labelfront_api.local import local_service
 from tests.cluster import evidence, memory
@@ -44,7 +46,7 @@ def write_rows(path: Path, rows: int, seed: int) -> None:
             writer.write_table(pa.table([*x, *y.astype(np.int8)], schema=schema))
 
 
-def train(api: Api, folder: Path) -> tuple[dict[str, Any], float, float]:
+def train(api: Api, files: Sequence[Path]) -> tuple[dict[str, Any], float, float]:
     """The default job's model, its test macro-F1, and its seconds."""
 
     def settled(path: str, states: tuple[str, ...]) -> dict[str, Any]:
@@ -53,18 +55,19 @@ def train(api: Api, folder: Path) -> tuple[dict[str, Any], float, float]:
         assert not resource["error"], resource["error"]
         return resource
 
-    def upload(name: str) -> str:
-        with (folder / name).open("rb") as file:
-            return settled(f"/v1/datasets/{api.dataset(file)}", ("ready", "failed"))["id"]
+    def upload(path: Path) -> str:
+        with path.open("rb") as file:
+            dataset = api.dataset(file, labels="" if path.suffix == ".txt" else "y*")
+        return settled(f"/v1/datasets/{dataset}", ("ready", "failed"))["id"]
 
-    dataset, test = upload("train"), upload("test")
+    dataset, test = map(upload, files)
     began = time.monotonic()
     job = settled(f"/v1/jobs/{api.submit(dataset, test_dataset=test)}", FINAL)
     seconds = time.monotonic() - began
     return evidence.model_of(api, job["id"]), job["metrics"]["test"]["macro_f1"], seconds
 
 
-def train_on_small_nodes(folder: Path) -> tuple[dict[str, Any], float, float]:
+def train_on_small_nodes(files: Sequence[Path]) -> tuple[dict[str, Any], float, float]:
     with ExitStack() as cleanup:
         cgroups = {n: cleanup.enter_context(memory.memory_cgroup(n, NODE_BYTES)) for n in LIMITED}
         stack = cleanup.enter_context(compose_stack())
@@ -75,7 +78,7 @@ def train_on_small_nodes(folder: Path) -> tuple[dict[str, Any], float, float]:
         stack.start("postgres", "s3", "ray-head", "api-1", *LIMITED)
         stack.wait_until_ready()
         with memory.peaks(stack.hosts.values(), PROCESSES) as peaks:
-            outcome = train(stack.api, folder)
+            outcome = train(stack.api, files)
         print_table(
             "Peak resident memory",
             ["host", "limit MiB", "process", "peak MiB"],
@@ -90,24 +93,38 @@ def train_on_small_nodes(folder: Path) -> tuple[dict[str, Any], float, float]:
         return outcome
 
 
+def dense(folder: Path, quick: bool) -> tuple[str, Sequence[Path]]:
+    size = 64 * MIB if quick else 2 * NODE_BYTES  # as float32, the form in which workers hold it
+    rows, files = size // (4 * FEATURES), (folder / "train", folder / "test")
+    write_rows(files[0], rows, seed=0)
+    write_rows(files[1], GROUP_ROWS, seed=1)
+    return f"{rows:,} rows × {FEATURES:,} features ({size // MIB:,} MiB), {LABELS} labels", files
+
+
+def many_labels(folder: Path, quick: bool) -> tuple[str, Sequence[Path]]:
+    """Long documents. A stored value takes eight bytes, and repeated words count once."""
+    size = 600 * MIB if quick else 3 * NODE_BYTES
+    shape = products.Shape(size // (8 * 500), 136_000, 20_000, 800, 1.2, 1000)
+    title = f"{shape.rows:,} rows of about 500 words ({size // MIB:,} MiB), {shape.labels:,} labels"
+    return title, products.write(folder, shape)
+
+
 def main() -> None:
-    quick = parser(__doc__).parse_args().quick
+    options, kinds = parser(__doc__), {"dense": dense, "many-labels": many_labels}
+    options.add_argument("kind", choices=kinds)
+    given = options.parse_args()
     if reason := obstacle():
         sys.exit(f"Cannot run: {reason}.")
-    size = 64 * MIB if quick else 2 * NODE_BYTES  # as float32, the form in which workers hold it
-    rows = size // (4 * FEATURES)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_rows(folder / "train", rows, seed=0)
-        write_rows(folder / "test", GROUP_ROWS, seed=1)
-        spread, *figures = train_on_small_nodes(folder)
-        with local_service(folder / "home", len(WORKERS)) as url, Api(url) as api:
-            whole, *whole_figures = train(api, folder)
+        title, files = kinds[given.kind](Path(scratch), given.quick)
+        spread, *figures = train_on_small_nodes(files)
+        with local_service(Path(scratch, "home"), len(WORKERS)) as url, Api(url) as api:
+            whole, *whole_figures = train(api, files)
     print_table(
-        f"{rows:,} rows × {FEATURES:,} features ({size // MIB:,} MiB as float32), {LABELS} labels",
+        title,
         ["run", "test macro-F1", "job s", "same weights, scores and metrics"],
         [
-            ["`labelfront serve`, in memory", whole_figures[0], round(whole_figures[1]), ""],
+            ["`labelfront serve`, with all memory", whole_figures[0], round(whole_figures[1]), ""],
             ["two small nodes", figures[0], round(figures[1]), "yes" if spread == whole else "NO"],
         ],
     )

@@ -1,11 +1,11 @@
 """How long a job's answers and pages take on citeulike-t's 53,000 labels."""
 
 import argparse
-import statistics
 import time
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from benchmarks.common import data_folder, job_seconds, print_table, run_job
 from labelfront import Client
@@ -19,7 +19,31 @@ def timed(client: Client, path: str) -> tuple[str, str]:
         began = time.perf_counter()
         size = len(client.http.get(path).raise_for_status().content)
         seconds.append(time.perf_counter() - began)
-    return f"{statistics.median(seconds):.3f} s", f"{size:,}"
+    return f"{seconds[0]:.3f} s, then {min(seconds[1:]):.3f}", f"{size:,}"
+
+
+def answers(client: Client, job: dict[str, Any], label: str) -> list[tuple[str, str, str]]:
+    """The label's name is its index, as in the Extreme Classification format."""
+    first, training = job["id"], job_seconds(job)
+    rows = [("Training", f"{training:.1f} s", "")]
+    for name, targets in {
+        "A new threshold for one label": {label: {"probability": 0.5}},
+        "A metric for all labels": {"*": {"metric": "fbeta", "beta": 0.5}},
+    }.items():
+        began = time.perf_counter()
+        second = client.thresholds(first, targets)["id"]
+        seconds = time.perf_counter() - began
+        rows.append((name, f"{seconds:.1f} s ({seconds / training:.2f} of training)", ""))
+    paths = {
+        "A poll": f"/v1/jobs/{first}",
+        "The job's page": f"/jobs/{first}",
+        "A search of its labels": f"/jobs/{first}?search=4&sort=recall",
+        "A label's page": f"/jobs/{first}/labels/{label}",
+        "The suspects": f"/v1/jobs/{first}/suspects",
+        "The comparison": f"/compare?job={first}&job={second}",
+        "A search in it": f"/compare?job={first}&job={second}&search=4",
+    }
+    return rows + [(name, *timed(client, path)) for name, path in paths.items()]
 
 
 def main() -> None:
@@ -38,28 +62,7 @@ def main() -> None:
         test = client.upload(folder / "test.txt", like=dataset) if given.test else None
         run_job(client, dataset=dataset, labels=dataset["labels"][:9], seed=1)  # It compiles.
         job = run_job(client, dataset=dataset, test_dataset=test)
-        first, training = job["id"], job_seconds(job)
-        label = max(dataset["labels"], key=dataset["label_counts"].get)
-        rows = [("Training", f"{training:.1f} s", "")]
-        for name, targets in {
-            "A new threshold for one label, first request": {label: {"probability": 0.4}},
-            "A new threshold for one label": {label: {"probability": 0.5}},
-            "A probability for all labels": {"*": {"probability": 0.3}},
-            "A metric for all labels": {"*": {"metric": "fbeta", "beta": 0.5}},
-        }.items():
-            began = time.perf_counter()
-            second = client.thresholds(first, targets)["id"]
-            seconds = time.perf_counter() - began
-            rows.append((name, f"{seconds:.1f} s ({seconds / training:.2f} of training)", ""))
-        paths = {
-            "A poll": f"/v1/jobs/{first}",
-            "The job's page": f"/jobs/{first}",
-            "A search of its labels": f"/jobs/{first}?search=4&sort=recall",
-            "A label's page": f"/jobs/{first}/labels/{dataset['labels'].index(label)}",
-            "The comparison": f"/compare?job={first}&job={second}",
-            "A search in it": f"/compare?job={first}&job={second}&search=4",
-        }
-        rows += [(name, *timed(client, path)) for name, path in paths.items()]
+        rows = answers(client, job, max(dataset["labels"], key=dataset["label_counts"].get))
     print_table("PostgreSQL" if on_postgres else "SQLite", ["", "Time", "Bytes"], rows)
 
 

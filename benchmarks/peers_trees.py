@@ -1,4 +1,4 @@
-"""Label trees with their defaults, on one thread. Their time is TF-IDF and training alone."""
+"""Label trees with their defaults. Their CPU time is TF-IDF and training alone."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -39,7 +39,7 @@ def tf_idf(train: Path, test: Path) -> tuple[Any, Any, list[Any], list[Any], flo
     return X, words.transform(raw[1]), tags[0], tags[1], seconds
 
 
-def omikuji(X: Any, Y: Any, X_test: Any, folder: Path) -> Trained:
+def omikuji(X: Any, Y: Any, X_test: Any, folder: Path, threads: int) -> Trained:
     """Three trees."""
     from omikuji import Model
 
@@ -48,7 +48,7 @@ def omikuji(X: Any, Y: Any, X_test: Any, folder: Path) -> Trained:
         out.write(f"{X.shape[0]} {X.shape[1]} {Y.shape[1]}\n".encode())
         dump_svmlight_file(X, Y, out, multilabel=True)
     began = time.process_time()
-    model = Model.train_on_data(str(file), n_threads=1)
+    model = Model.train_on_data(str(file), n_threads=threads)
     seconds = time.process_time() - began
     model.save(str(folder))
     model.densify_weights(n_threads=1)  # Its command line does so too, before it predicts.
@@ -56,11 +56,11 @@ def omikuji(X: Any, Y: Any, X_test: Any, folder: Path) -> Trained:
     return seconds, rows, lambda row: [label for label, _ in model.predict(row, top_k=max(KS))]
 
 
-def napkinxc(X: Any, Y: Any, X_test: Any, folder: Path) -> Trained:
+def napkinxc(X: Any, Y: Any, X_test: Any, folder: Path, threads: int) -> Trained:
     """One probabilistic label tree."""
     from napkinxc.models import PLT
 
-    model, labels = PLT(str(folder), threads=1, seed=0), Y.tolil().rows.tolist()
+    model, labels = PLT(str(folder), threads=threads, seed=0), Y.tolil().rows.tolist()
     began = time.process_time()
     model.fit(X, labels)
     seconds = time.process_time() - began
@@ -71,7 +71,7 @@ PEERS = {"omikuji": omikuji, "napkinXC": napkinxc}
 
 
 def label_trees(
-    names: Sequence[str], train: Path, test: Path, scratch: Path
+    names: Sequence[str], train: Path, test: Path, scratch: Path, threads: int = 1
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     X, X_test, tags, truths, preparing = tf_idf(train, test)
     binarizer = MultiLabelBinarizer(sparse_output=True)
@@ -79,7 +79,7 @@ def label_trees(
     kept = np.flatnonzero(Y.getnnz(axis=1) * X.getnnz(axis=1))
     X, Y, X_test = X[kept].astype(np.float32), Y[kept], X_test.astype(np.float32)
     for name in names:
-        seconds, rows, best = PEERS[name](X, Y, X_test, scratch / name)
+        seconds, rows, best = PEERS[name](X, Y, X_test, scratch / name, threads)
         hits = np.zeros(max(KS))
         for row, truth in zip(rows, truths, strict=True):
             for rank, label in enumerate(best(row)):

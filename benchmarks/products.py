@@ -6,6 +6,7 @@ the line, and from the language at large.
 """
 
 import argparse
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from scipy import sparse
 _GROUP_LABELS, _TOPIC_ROWS = 12, 500
 _LABEL_WORDS, _GROUP_WORDS, _TOPIC_WORDS = 8, 30, 400  # the vocabulary of each
 _WORD_SHARES = {"label": 0.08, "group": 0.12, "topic": 0.2}  # The rest is common language.
-_CHUNK_VALUES = 2**22
+_CHUNK_VALUES = 2**20
 
 
 class Shape(NamedTuple):
@@ -40,15 +41,19 @@ def write(folder: Path, shape: Shape, seed: int = 0) -> tuple[Path, Path]:
     rng, rows = np.random.default_rng(seed), shape.rows + shape.test_rows
     labels, groups = _labels(shape, rows, rng)
     names, words = rng.permutation(shape.labels), rng.permutation(shape.features)
+
+    def lines(chunk: Any, rng: np.random.Generator) -> bytes:
+        tags = labels[chunk]
+        counts = _counts(shape, chunk, tags, groups, words, rng)
+        tags = sparse.csr_array((tags.data, names[tags.indices], tags.indptr), tags.shape)
+        return _lines(tags.sorted_indices(), counts)
+
     paths = folder / "train.txt", folder / "test.txt"
     for path, part in zip(paths, np.split(rng.permutation(rows), [shape.rows]), strict=True):
-        with path.open("wb") as file:
+        with path.open("wb") as file, ThreadPoolExecutor(2) as pool:
             file.write(f"{len(part)} {shape.features} {shape.labels}\n".encode())
-            for chunk in np.array_split(part, 1 + len(part) * shape.values // _CHUNK_VALUES):
-                tags = labels[chunk]
-                counts = _counts(shape, chunk, tags, groups, words, rng)
-                tags = sparse.csr_array((tags.data, names[tags.indices], tags.indptr), tags.shape)
-                file.write(_lines(tags.sorted_indices(), counts))
+            chunks = np.array_split(part, 1 + len(part) * shape.values // _CHUNK_VALUES)
+            file.writelines(pool.map(lines, chunks, rng.spawn(len(chunks))))
     return paths
 
 
@@ -75,15 +80,15 @@ def _counts(
     lengths = 5 + rng.poisson(rng.gamma(2, (1.2 * shape.values - 5) / 2, len(places)))
     rows = np.repeat(np.arange(len(places)), lengths)
     chance = rng.random(len(rows))
-    label = tags.indices[tags.indptr[rows] + rng.integers(np.diff(tags.indptr)[rows])]
-    sources = label, groups[label], places[rows] // _TOPIC_ROWS
-    sizes = _LABEL_WORDS, _GROUP_WORDS, _TOPIC_WORDS
-    kinds = np.searchsorted(np.cumsum(list(_WORD_SHARES.values())), rng.random(len(rows)))
-    ranks = shape.features**chance
-    for kind, (source, size) in enumerate(zip(sources, sizes, strict=True)):
-        drawn = kinds == kind
-        slots = source[drawn].astype(np.int64) * size + (size ** chance[drawn]).astype(np.int64)
-        ranks[drawn] = 100 * (shape.features / 100) ** _uniform(3 * slots + kind)
+    ranks, drawn = np.exp(np.log(shape.features) * chance), rng.random(len(rows), np.float32)
+    sizes, ends = (_LABEL_WORDS, _GROUP_WORDS, _TOPIC_WORDS), np.cumsum([0, *_WORD_SHARES.values()])
+    for kind, size in enumerate(sizes):
+        at = np.flatnonzero((ends[kind] <= drawn) & (drawn < ends[kind + 1]))
+        starts, stops = tags.indptr[rows[at]], tags.indptr[rows[at] + 1]
+        label = tags.indices[starts + (rng.random(len(at)) * (stops - starts)).astype(int)]
+        source = (label, groups[label], places[rows[at]] // _TOPIC_ROWS)[kind].astype(np.int64)
+        slots = source * size + np.exp(np.log(size) * chance[at]).astype(np.int64)
+        ranks[at] = 100 * np.exp(np.log(shape.features / 100) * _uniform(3 * slots + kind))
     cells = rows, words[ranks.astype(np.int64).clip(max=shape.features) - 1]
     return sparse.csr_array((np.ones(len(rows), np.int32), cells), (len(places), shape.features))
 

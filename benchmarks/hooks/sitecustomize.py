@@ -1,26 +1,26 @@
-"""Loaded into a service by `benchmarks.capacity`: slows storage down, and notes calls and tasks."""
+"""Loaded into a service by `benchmarks.million`: the runner notes each task's step and seconds."""
 
+import json
 import os
+import re
 import sys
 import time
 
-_command = " ".join(sys.orig_argv)
-_role = "runner" if "labelfront_service.runner" in _command else "worker"
+if "labelfront_service.runner" in " ".join(sys.orig_argv):
+    from labelfront_workers import executor
 
-if _role == "runner" or "default_worker.py" in _command:
-    from labelfront.stages.tasks import TaskContext
-    from labelfront_service.storage import Storage
+    _trace = os.open(os.environ["TASK_TRACE"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    _start, _went_well, _began = executor._Run._start, executor._Run._went_well, {}
 
-    _trace = os.open(os.environ["CAPACITY_TRACE"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-    _do, _perform = Storage._do, TaskContext.perform
+    def start(run, waiting, loan):
+        _began[loan.number] = time.perf_counter()
+        vars(run).setdefault("step", _began[loan.number])
+        _start(run, waiting, loan)
 
-    def slow(*arguments):
-        os.write(_trace, f"{_role}-storage\n".encode())
-        time.sleep(float(os.environ["CAPACITY_LATENCY"]))
-        return _do(*arguments)
+    def went_well(run, running):
+        title = re.sub(r"( label)? [\d,]+.*", "", running.waiting.task.title)
+        seconds = time.perf_counter() - _began.pop(running.loan.number)
+        os.write(_trace, f"{json.dumps([run.step, title, seconds])}\n".encode())
+        return _went_well(run, running)
 
-    def counted(*arguments):
-        os.write(_trace, b"task\n")
-        return _perform(*arguments)
-
-    Storage._do, TaskContext.perform = slow, counted
+    executor._Run._start, executor._Run._went_well = start, went_well
