@@ -25,6 +25,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.decisions.thresholds import as_trained
 from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
+from labelfront.learners.columns import ResultColumns
 from labelfront.learners.result import train_label
 from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
@@ -90,7 +91,7 @@ def ours(
     columns = []
     for name in train.info.labels:
         result = train_label(learner, data, preparation.label(name), LocalShards(data))
-        thresholds, _ = as_trained(result, data.split, learner.params)
+        (thresholds,), _ = as_trained(ResultColumns([result.packed()]), data.split, learner.params)
         columns.append(scores_of(result.fit.predictor, rows) > thresholds[-1])
     print(f"{method} {params or ''}: {', '.join(data.layout.views)}", flush=True)
     return np.column_stack(columns)

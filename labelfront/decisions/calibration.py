@@ -1,6 +1,8 @@
 """Which sigmoids turn a label's scores into probabilities."""
 
-from labelfront.learners.result import LabelResult
+import numpy as np
+
+from labelfront.learners.columns import ResultColumns
 from labelfront.selection.calibration import calibrate
 from labelfront.splits.folds import Folds
 from labelfront_runtime.arrays import Array
@@ -9,25 +11,21 @@ from labelfront_runtime.arrays import Array
 UNCALIBRATED = (2.0, 0.0)
 
 
-def sigmoids(result: LabelResult, y: Array, folds: Folds | None) -> list[tuple[float, float]]:
-    """A slope and an intercept for each of the folds, if any are given, and last the model's.
-
-    `y` is the truth of the rows that the label's held-out scores list.
-    """
-    label, heldout = result.label, result.fit.heldout
-    if label.constant:
-        model = 0.0, label.log_odds
-    elif result.fit.calibration:
-        model = result.fit.calibration
-    elif len(y):
-        model = calibrate(heldout.scores, y)
-    else:
-        # A raw score of -1, where most rows lie, is no likelier than the label is common.
-        model = max(UNCALIBRATED[0], -label.log_odds), UNCALIBRATED[1]
+def sigmoids(results: ResultColumns, folds: Folds | None) -> Array:
+    """Each label's slope and intercept for each fold, if any are given, and last the model's."""
+    # A raw score of -1, where most rows lie, is no likelier than the label is common.
+    log_odds, constant, given = results.log_odds, results.constant, results.cells("calibration")
+    model = np.c_[np.maximum(UNCALIBRATED[0], -log_odds), np.full(len(results), UNCALIBRATED[1])]
+    is_given, lists = np.array([each is not None for each in given]), results.listed.lengths > 0
+    model[is_given] = np.reshape([each for each in given if each is not None], (-1, 2))
+    model[constant] = np.outer(log_odds[constant], [0, 1]) + 0.0  # The slope must not be -0.0.
+    for label in np.flatnonzero(lists & ~is_given & ~constant):
+        model[label] = calibrate(results.scores.at(label), results.truth.at(label))
     if folds is None:
-        return [model]
-    if not (len(y) and heldout.lists_all):
-        return [model] * folds.fits
-    seen = map(folds.take(heldout.rows).seen_by, range(folds.count))
-    by_fold = [calibrate(heldout.scores[s], y[s]) if s.any() else UNCALIBRATED for s in seen]
-    return [*by_fold, model]
+        return np.asarray(model[:, None])
+    every: Array = model[:, None].repeat(folds.fits, axis=1)
+    for label in np.flatnonzero(lists & (results.unlisted == 0)):
+        scores, y = results.scores.at(label), results.truth.at(label)
+        seen = map(folds.take(results.listed.at(label)).seen_by, range(folds.count))
+        every[label, :-1] = [calibrate(scores[s], y[s]) if s.any() else UNCALIBRATED for s in seen]
+    return every

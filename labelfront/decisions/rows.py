@@ -1,6 +1,6 @@
 """Held-out scores, which are stored by label and judged by row. Tiles turn them around."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,15 +9,15 @@ from scipy import sparse
 from scipy.special import expit
 
 from labelfront.dataset.codec import pack, unpack
-from labelfront.learners.result import LabelResult
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront.learners.columns import Ragged, ResultColumns
+from labelfront_runtime.arrays import Array, Matrix, csc
 from labelfront_runtime.decisions import Decisions, Ranked
 from labelfront_runtime.keys import KeyOffsets
 
 CHUNK_SCORES = 2**20  # rows × labels that are decided at a time
 
 
-class Columns:
+class Tiles:
     """The truths and held-out scores of a run of labels. `held_out` is a mask over the rows.
 
     The scores are kept as a `dense` matrix, or as a list of entries where few are listed.
@@ -25,49 +25,43 @@ class Columns:
 
     def __init__(self, held_out: Array, *, dense: bool) -> None:
         self._held_out, self._dense = held_out, dense
-        self._rows: dict[str, list[Array]] = {"positives": [], "missing": []}
-        self._listed: list[Array] = []
+        self._rows: dict[str, list[Ragged]] = {"positives": [], "missing": []}
         self._scores: list[Array] = []
-        self._floors: list[float] = []
-        self._constant: list[bool] = []
 
-    def add(self, result: LabelResult) -> None:
-        label, heldout = result.label, result.fit.heldout
-        self._floors.append(result.fit.predictor.floor)
-        self._constant.append(label.constant)
-        self._rows["positives"].append(label.positives)
-        self._rows["missing"].append(label.missing)
+    def add(self, results: ResultColumns) -> None:
+        self._rows["positives"].append(results.positives)
+        self._rows["missing"].append(results.missing)
         if not self._dense:
-            self._listed.append(heldout.rows)
-            self._scores.append(heldout.scores)
+            self._rows.setdefault("listed", []).append(results.listed)
+            self._scores.append(results.scores.values)
             return
-        column = np.full(label.rows, np.nan, np.float32)
-        if not heldout.lists_all:
-            column[self._held_out] = -np.inf
-        column[heldout.rows] = heldout.scores
-        self._scores.append(column)
+        for label, unlisted in enumerate(results.unlisted):
+            column = np.full(len(self._held_out), np.nan, np.float32)
+            if unlisted:
+                column[self._held_out] = -np.inf
+            column[results.listed.at(label)] = results.scores.at(label)
+            self._scores.append(column)
 
-    def tiles(self, selections: Iterable[Array]) -> Iterator[bytes]:
+    def cut(self, selections: Iterable[Array]) -> Iterator[bytes]:
         """A stored tile of these labels' scores for each selection of ascending rows."""
-        lists = self._rows if self._dense else self._rows | {"listed": self._listed}
-        entries = {name: _entries(each) for name, each in lists.items()}
+        matrices = {name: self._by_row(name) for name in self._rows}
+        labels = matrices["positives"].shape[1]
         for rows in selections:
-            arrays = {"floors": np.array(self._floors, np.float32)}
-            arrays["constant"] = np.array(self._constant)
+            arrays, kind = {}, np.min_scalar_type(max(len(rows), labels) - 1)
             if self._dense:
                 arrays["dense"] = np.array([column[rows] for column in self._scores])
-            for name, (listed, labels) in entries.items():
-                indices = np.searchsorted(rows, listed).clip(max=len(rows) - 1)
-                kept = rows[indices] == listed
-                arrays[name] = np.array([indices[kept], labels[kept]], np.int32)
+            for name, matrix in matrices.items():
+                cells = matrix[rows].tocoo()
+                arrays[name] = np.array(cells.coords).astype(kind)
                 if name == "listed":
-                    arrays["scores"] = np.concatenate(self._scores)[kept]
-            yield pack(None, arrays)
+                    arrays["scores"] = cells.data
+            yield pack(labels, arrays)
 
-
-def _entries(by_label: Sequence[Array]) -> tuple[Array, Array]:
-    labels = np.repeat(np.arange(len(by_label)), [len(rows) for rows in by_label])
-    return np.concatenate(by_label), labels
+    def _by_row(self, name: str) -> Matrix:
+        rows = np.concatenate([part.values for part in self._rows[name]])
+        starts = np.concatenate([[0], *(part.lengths for part in self._rows[name])]).cumsum()
+        values = np.concatenate(self._scores) if name == "listed" else np.ones(len(rows), bool)
+        return csc(values, rows, starts, len(self._held_out)).tocsr()
 
 
 @dataclass(frozen=True)
@@ -84,29 +78,36 @@ class HeldOutRows:
     keyed: KeyOffsets | None = None  # where the rows are judged as rows of known keys
 
     @classmethod
-    def of(cls, rows: Array, tiles: Iterable[bytes], held_out: Array, unlabelled: Array) -> Self:
+    def of(
+        cls,
+        rows: Array,
+        tiles: Iterable[bytes],
+        held_out: Array,
+        unlabelled: Array,
+        floors: Array,
+        constant: Array,
+    ) -> Self:
         """Join the tiles of these rows, one for each run of labels.
 
-        The last two arguments are masks over `rows`.
+        `held_out` and `unlabelled` are masks over `rows`. `constant` has the indices of labels.
         """
-        parts = [unpack(tile)[1] for tile in tiles]
-        firsts = np.cumsum([0, *(len(part["floors"]) for part in parts)])
+        widths, parts = zip(*map(unpack, tiles), strict=True)
+        firsts = np.cumsum([0, *widths], dtype=np.int32)
         shape = len(rows), int(firsts[-1])
 
         def joined(name: str) -> Array:
             return np.concatenate([part.pop(name) for part in parts])
 
         def cells(name: str) -> Array:
-            shifts = np.c_[np.zeros(len(parts), int), firsts[:-1]][..., None]
+            shifts = np.c_[np.zeros(len(parts), np.int32), firsts[:-1]][..., None]
             return np.hstack([part[name] + by for part, by in zip(parts, shifts, strict=True)])
 
         def marks(name: str) -> Any:
             marked = cells(name)
             return sparse.csr_array((np.ones(marked.shape[1], np.int8), tuple(marked)), shape=shape)
 
-        truth, floors = marks("positives") - marks("missing"), joined("floors")
+        truth = marks("positives") - marks("missing")
         # A constant predictor is judged on the same rows as the other labels.
-        constant = np.flatnonzero(joined("constant"))
         if "dense" in parts[0]:
             by_label = joined("dense")
             scored = ~np.isnan(np.fmax.reduce(by_label, axis=0)) & ~unlabelled

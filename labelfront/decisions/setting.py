@@ -34,7 +34,7 @@ class Setting:
         metric = MetricParams(**params.model_dump(include=set(MetricParams.model_fields)))
         exclusive = schema.exclusive and len(labels) > 1
         complete = not exclusive or schema.is_exclusive(labels)
-        ancestors = ancestry(labels, schema.label_parents)
+        ancestors = ancestry(labels if schema.label_parents else (), schema.label_parents)
         keys = [schema.names("id")[index] for index in split.key_columns]
         return cls(metric, split, exclusive, complete, ancestors, evidence, keys)
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 
 from labelfront.dataset.codec import pack, unpack
 from labelfront.decisions.calibration import sigmoids
@@ -13,8 +14,9 @@ from labelfront.decisions.rows import HeldOutRows
 from labelfront.decisions.rule import Rule
 from labelfront.decisions.setting import Setting
 from labelfront.decisions.thresholds import as_trained
+from labelfront.learners.columns import ResultColumns
 from labelfront.learners.mosvm.members import is_reselected
-from labelfront.learners.opposites import is_opposite
+from labelfront.learners.opposites import OPPOSITE
 from labelfront.learners.result import LabelResult
 from labelfront.selection.params import Target
 from labelfront_runtime.arrays import Array
@@ -46,38 +48,39 @@ class Table:
     thresholds: Array  # float32, on the raw scores. Infinite where nothing is to be predicted
     sigmoids: Array  # labels × columns × (slope, intercept), before any temperature
     offsets: Array  # to the log probabilities of classes
+    floors: Array  # float32: the raw score of a row in which the label sees nothing
     members: dict[str, int] = field(default_factory=dict)  # of fronts, as the user chose them
     temperature: Sequence[Sequence[float]] = ((1.0, 0.0),)  # each column's scale and shift
 
-    @staticmethod
-    def row(result: LabelResult, setting: Setting) -> tuple[object, ...]:
-        """A label's cells as training left it, for `of_rows`."""
-        label, fit, heldout = result.label, result.fit, result.fit.heldout
-        y = label.truth(heldout.rows)
-        thresholds, signal = as_trained(result, setting.split, setting.params)
-        target = fit.details.get("wish")  # Only a result of format 2 has one.
-        return (
-            label.name,
-            len(label.positives),
-            label.negatives,
-            len(y) + heldout.unlisted_negatives + heldout.unlisted_positives,
-            np.count_nonzero(y) + heldout.unlisted_positives,
-            is_opposite(result),
-            "front" in fit.details,
-            is_reselected(fit),
-            signal,
-            target and Target(**target),
-            False,
-            thresholds,
-            sigmoids(result, y, setting.split.heldout_folds if setting.calibrates_folds else None),
-            (0.0,),
-        )
-
     @classmethod
-    def of_rows(cls, setting: Setting, rows: Sequence[tuple[object, ...]]) -> Self:
-        columns = zip(_COLUMNS, zip(*rows, strict=True), strict=True)
-        arrays = {name: (_objects if name in _OBJECTS else np.array)(c) for name, c in columns}
-        return cls(setting, **arrays)  # type: ignore[arg-type]
+    def of(cls, results: ResultColumns, setting: Setting) -> Self:
+        """The labels as training left them."""
+        count, split, truth = len(results), setting.split, results.truth
+        found = np.diff(np.searchsorted(np.flatnonzero(truth.values), truth.starts))
+        has_front, reselected = results.has_detail("front"), np.zeros(count, bool)
+        for index in np.flatnonzero(has_front):
+            reselected[index] = is_reselected(results.labels[index].fit())
+        thresholds, signal = as_trained(results, split, setting.params)
+        # Only a result of format 2 has a wish.
+        targets = _objects((wish := d.get("wish")) and Target(**wish) for d, _ in results.remarks)
+        return cls(
+            setting,
+            _objects(results.cells("name")),
+            results.positives.lengths,
+            results.negatives,
+            results.listed.lengths + results.unlisted,
+            found + results.column("unlisted_positives"),
+            results.has_detail(OPPOSITE),
+            has_front,
+            reselected,
+            signal,
+            targets[results.remark_indices],
+            np.zeros(count, bool),
+            thresholds,
+            sigmoids(results, split.heldout_folds if setting.calibrates_folds else None),
+            np.zeros((count, 1)),
+            results.floors,
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
@@ -149,15 +152,20 @@ class Table:
 
     def decisions(self, fold: int = MODEL) -> Decisions:
         """The model's, or those by which a fold's held-out rows are judged."""
+        made: dict[int, Decisions] = vars(self).setdefault("_made", {})
+        if fold not in made:
+            made[fold] = self._decisions(fold)
+        return made[fold]
+
+    def _decisions(self, fold: int) -> Decisions:
         setting, rule = self.setting, self.rule
-        offsets = _column(self.offsets, fold) + rule.precedence
         return Decisions(
             _column(self.calibration, fold),
             _column(self.thresholds, fold),
             exclusive=setting.exclusive,
             complete=setting.complete,
             abstains=rule.abstains,
-            offsets=offsets if setting.exclusive else None,
+            offsets=_column(self.offsets, fold) + rule.precedence if setting.exclusive else None,
             exempt=rule.exempt,
             ancestors=setting.ancestors,
             least_probabilities=self.least_probabilities,
@@ -176,27 +184,47 @@ class Table:
         return np.asarray(rows[scores > self.thresholds[label, folds]])
 
     def to_bytes(self) -> bytes:
-        distinct = {id(target): target for target in self.targets.tolist()}
-        numbers = {key: number for number, key in enumerate(distinct)}
-        arrays = {name: getattr(self, name) for name in _COLUMNS if name not in _OBJECTS}
-        arrays["targets"] = np.array([numbers[id(each)] for each in self.targets], np.int32)
-        targets = [target and target.asked for target in distinct.values()]
-        document = {"names": self.names.tolist(), "targets": targets}
-        return pack(document | {name: getattr(self, name) for name in _OF_ALL}, arrays)
+        """Rare labels have few different rows between them, each of which is stored once."""
+        firsts, numbers = _distinct({"id": np.fromiter(map(id, self.targets), np.intp, len(self))})
+        targets = [target and target.asked for target in self.targets[firsts]]
+        shared = {name: getattr(self, name) for name in _COLUMNS if name not in _UNSHARED}
+        shared["targets"] = numbers
+        firsts, rows = _distinct(shared)
+        arrays = {name: column[firsts] for name, column in shared.items()}
+        document = {"names": pack(self.names.tolist(), {}), "targets": targets}
+        document |= {name: getattr(self, name) for name in _OF_ALL}
+        return pack(document, arrays | {"rows": rows, "floors": self.floors})
 
     @classmethod
     def from_bytes(cls, content: bytes, setting: Setting) -> Self:
         document, arrays = unpack(content)
         targets = _objects(each and Target(**each) for each in document["targets"])
         arrays["targets"] = targets[arrays["targets"]]
-        arrays["names"] = _objects(document["names"])
-        values: dict[str, Any] = arrays | {name: document[name] for name in _OF_ALL}
-        return cls(setting, **values)
+        rows, floors = arrays.pop("rows").astype(np.intp), arrays.pop("floors")
+        values: dict[str, Any] = {name: each.take(rows, axis=0) for name, each in arrays.items()}
+        values |= {name: document[name] for name in _OF_ALL}
+        return cls(setting, _objects(unpack(document["names"])[0]), floors=floors, **values)
+
+    @staticmethod
+    def members_in(content: bytes) -> dict[str, int]:
+        """Those of a stored table, of which nothing else is unpacked."""
+        return dict(unpack(content)[0]["members"])
 
 
 _OF_ALL = ("members", "temperature")
 _COLUMNS = [each.name for each in fields(Table) if each.name not in ("setting", *_OF_ALL)]
-_OBJECTS = ("names", "targets")
+_UNSHARED = ("names", "floors")
+
+
+def _distinct(columns: dict[str, Array]) -> tuple[Array, Array]:
+    """The first of each set of equal rows, and each row's index among those."""
+    kind = np.dtype([(name, each.dtype, each.shape[1:]) for name, each in columns.items()])
+    rows = np.rec.fromarrays(list(columns.values()), kind)
+    buffers = [None, pa.py_buffer(np.asarray(rows).view(np.uint8))]
+    cells = pa.Array.from_buffers(pa.binary(kind.itemsize), len(rows), buffers)
+    indices = cells.dictionary_encode().indices.to_numpy()
+    firsts = np.flatnonzero(np.diff(np.maximum.accumulate(indices), prepend=-1))
+    return firsts, indices.astype(np.min_scalar_type(len(firsts)))
 
 
 def _objects(cells: Iterable[object]) -> Array:

@@ -49,7 +49,7 @@ def with_targets(
         release_opposite(table, *named)
     for label, target in named.items():
         _insist(table, label, results[label], target)
-    if others and len(rest := np.setdiff1d(np.arange(len(table)), list(named))):
+    if others and len(rest := np.delete(np.arange(len(table)), list(named))):
         _give_others(table, rest, results, others)
     return _reconciled(table, results, list(named))
 
@@ -64,8 +64,8 @@ def with_results(table: Table, results: Sequence[LabelResult], labels: Sequence[
 
 
 def indices_of(table: Table, names: Sequence[str]) -> list[int]:
-    known = table.names.tolist()
-    indices = {name: index for index, name in enumerate(known)}
+    known, wanted = table.names.tolist(), set(names)
+    indices = {name: index for index, name in enumerate(known) if name in wanted}
     for name in names:
         if name not in indices:
             message = f"The job has no label {shown(name)}.{nearest(name, known)}"
@@ -153,8 +153,8 @@ def _by_band(table: Table, labels: Array, evidence: Evidence, target: Target) ->
     """Most of very many labels are too rare for a threshold of their own, as in training."""
     bands = evidence.bands(target.params, table.setting.split)
     counts = np.c_[table.positives[labels], table.held_out_positives[labels]]
-    distinct, inverse = np.unique(counts, axis=0, return_inverse=True)
-    thresholds = [of_label(bands, *each)[2] for each in distinct.tolist()]
+    distinct, inverse = np.unique(counts[:, 0] << 32 | counts[:, 1], return_inverse=True)
+    thresholds = [of_label(bands, *divmod(each, 2**32))[2] for each in distinct.tolist()]
     # A label that has a sigmoid of its own is cut at the same log odds as its band.
     slopes, intercepts = table.sigmoids[labels, MODEL].T
     origins = (bands.intercepts.take(counts[:, 0], mode="clip") - intercepts) / slopes

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import logit
 
 from labelfront.learners.base import HeldOutScores, Label
+from labelfront.learners.columns import Ragged, ResultColumns
 from labelfront.learners.result import LabelResult
 from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import MetricParams
@@ -20,17 +21,20 @@ from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
 
 
-def as_trained(result: LabelResult, split: Split, params: MetricParams) -> tuple[Array, bool]:
-    """The thresholds for the job's metric, and whether the scores show a signal.
+def as_trained(results: ResultColumns, split: Split, params: MetricParams) -> tuple[Array, Array]:
+    """Each label's thresholds for the job's metric, and whether its scores show a signal.
 
     They are those that the learner's search found, if it found any.
     """
-    fit = result.fit
-    if fit.thresholds is not None:
-        return settled(fit.thresholds, split), fit.signal
-    if not len(fit.heldout.rows):
-        return settled(np.zeros(1), split), fit.signal
-    return for_metric(result.label, fit.heldout, split, params)
+    found, signal = Ragged.of(results.cells("thresholds"), np.float32), results.column("signal")
+    fits, lengths = np.arange(split.heldout_folds.fits), found.lengths[:, None]
+    # A single threshold serves every fit, and a label without any takes the last value, 0.
+    indices = np.where(lengths, found.starts[:-1, None] + np.minimum(fits, lengths - 1), -1)
+    thresholds = settled(np.append(found.values, 0)[indices], split)
+    for index in np.flatnonzero((found.lengths == 0) & (results.listed.lengths > 0)):
+        each = results.labels[index]
+        thresholds[index], signal[index] = for_metric(each.label(), each.heldout(), split, params)
+    return thresholds, signal
 
 
 def settled(thresholds: Array, split: Split) -> Array:

@@ -1,4 +1,4 @@
-"""Label results of formats 1 and 2, as the documents and arrays of the newest.
+"""Label results of formats 1 and 2, as the labels and fits of the newest.
 
 Those formats took the model's threshold off its bias, and each fold's off its held-out scores. The
 bias stays as it is, with a threshold of 0. `offsets` has each fold's threshold on that scale.
@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.codec import unpack
-from labelfront_runtime.arrays import Array
-
-Stored = tuple[dict[str, Any], dict[str, Array]]
+from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
+from labelfront.learners.packed import extras_in
+from labelfront_runtime.arrays import Array, Matrix, csr
+from labelfront_runtime.errors import Notice
 
 # These warnings told of a label's threshold, which the table of decisions now does.
 _OF_THRESHOLDS = ("no_signal", "precision_unmet", "threshold_kept", "brought_along", "reselected")
 _DROPPED = ("fit.offsets", "fit.withheld", "fit.part_offsets", "fit.calibrations")
 
 
-def upgraded(document: dict[str, Any], arrays: dict[str, Array], folds: Array | None) -> Stored:
+def upgraded(
+    document: dict[str, Any], arrays: dict[str, Array], folds: Array | None
+) -> tuple[Label, LabelFit]:
     """Without each row's fold, a held-out score stays less its fold's threshold, which is then 0.
 
     The details keep the `wish` that the label was last given.
@@ -30,7 +33,8 @@ def upgraded(document: dict[str, Any], arrays: dict[str, Array], folds: Array | 
         y = arrays["y"]
         document = document | {"rows": len(y)}
         arrays = arrays | {"positives": np.flatnonzero(y == 1), "missing": np.flatnonzero(y < 0)}
-    label = document["name"], document["rows"], document.get("unlabelled", 0)
+    known = arrays["positives"], arrays["missing"]
+    label = Label(document["name"], document["rows"], *known, document.get("unlabelled", 0))
     if "fit.withheld" in arrays:  # It holds the model of a label whose promise was unmet.
         document, kept = unpack(arrays["fit.withheld"].tobytes())
         arrays = arrays | kept
@@ -49,15 +53,22 @@ def upgraded(document: dict[str, Any], arrays: dict[str, Array], folds: Array | 
         thresholds[-1] = np.inf
 
     arrays = {name: array for name, array in arrays.items() if name not in _DROPPED}
-    arrays |= front | {"listed": rows, "scores": scores, "thresholds": thresholds}
-    return document | {
-        "label": label,
-        "unlisted": unlisted,
-        "compressed": False,
-        "signal": "no_signal" not in codes,
-        "details": details,
-        "notices": notices,
-    }, arrays
+    expansion, trees, of_fit = extras_in(document.get("kernel"), arrays | front)
+    weights: Matrix = arrays.get("weights")
+    if "sparse" in document:
+        features, starts, step = document["sparse"]
+        values = arrays["values"] * np.float32(step)
+        weights = csr(values, arrays["features"], np.array(starts, np.int32), features)
+    return label, LabelFit(
+        Predictor(arrays["bias"], weights, expansion, trees),
+        HeldOutScores(rows, scores, *unlisted),
+        thresholds,
+        "no_signal" not in codes,
+        document["calibration"],
+        details,
+        of_fit,
+        [Notice(**notice) for notice in notices],
+    )
 
 
 def _restored(

@@ -6,11 +6,12 @@ from typing import Any
 
 from labelfront.learners.mosvm.members import select
 from labelfront.learners.opposites import is_opposite, opposite
-from labelfront.learners.result import LabelResult
+from labelfront.learners.packed import Packed
+from labelfront.learners.result import LabelResult, PackedResults, packed
 
 
 @dataclass(frozen=True)
-class InUse(Sequence[LabelResult]):
+class InUse(PackedResults):
     """The results, with the members of fronts that the user chose, and opposites filled in."""
 
     stored: Sequence[LabelResult]
@@ -26,6 +27,12 @@ class InUse(Sequence[LabelResult]):
 
     def __iter__(self) -> Iterator[LabelResult]:
         return (self._used(index, result) for index, result in enumerate(self.stored))
+
+    def packed(self) -> Iterator[Packed]:
+        is_pair = len(self) == 2  # Only one of two labels can be an opposite.
+        for index, label in enumerate(packed(self.stored)):
+            changes = is_pair or label.name in self.members
+            yield self._used(index, LabelResult.of(label)).packed() if changes else label
 
     def trained(self, index: int) -> LabelResult:
         """The label's result or, if it is an opposite, that of the label that it follows from."""

@@ -8,18 +8,18 @@ from labelfront.learners.base import HeldOutScores, Label, LabelFit, Predictor
 from labelfront.learners.result import LabelResult
 from labelfront_runtime.arrays import Array
 
-_OPPOSITE = "opposite_of"
+OPPOSITE = "opposite_of"  # among a fit's details
 _LOWEST = -1e30  # a threshold that every score passes
 
 
 def placeholder(trained: str, label: Label) -> LabelResult:
     """What is stored for the label that follows from the one that was trained."""
     nothing = Predictor(np.zeros(1)), HeldOutScores.none()
-    return LabelResult(label, LabelFit(*nothing, details={_OPPOSITE: trained}))
+    return LabelResult(label, LabelFit(*nothing, details={OPPOSITE: trained}))
 
 
 def is_opposite(result: LabelResult) -> bool:
-    return _OPPOSITE in result.fit.details
+    return OPPOSITE in result.fit.details
 
 
 def opposite(trained: LabelResult, label: Label) -> LabelResult:
@@ -31,7 +31,7 @@ def opposite(trained: LabelResult, label: Label) -> LabelResult:
         replace(fit.heldout, scores=-fit.heldout.scores),
         None if fit.thresholds is None else mirrored(fit.thresholds),
         calibration=fit.calibration and (fit.calibration[0], -fit.calibration[1]),
-        details={_OPPOSITE: trained.name, **shared},
+        details={OPPOSITE: trained.name, **shared},
     )
     return LabelResult(label, negated)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from labelfront.model.pieces import DENSE
+from labelfront.learners.voters import DENSE, VALUE_TYPES
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.tensors import TensorFile
 from labelfront_runtime.weights import SPARSE_VOTERS
@@ -14,7 +14,6 @@ from labelfront_runtime.weights import SPARSE_VOTERS
 # A table's weights are limited, because it is held in memory while it is transposed.
 DENSE_WEIGHTS, SPARSE_WEIGHTS = 2**24, 2**26
 _BATCH_ENTRIES = 2**21
-_VALUES = {1: np.int8, 2: np.int16, 4: np.float32}
 
 
 def tables(pieces: Sequence[TensorFile], features: int) -> Iterator[dict[str, Array]]:
@@ -37,7 +36,7 @@ def tables(pieces: Sequence[TensorFile], features: int) -> Iterator[dict[str, Ar
     starts = np.concatenate([[0], np.cumsum(every[voters], dtype=np.int64)])
     for first, stop in _runs(starts, SPARSE_WEIGHTS, SPARSE_VOTERS):
         table_voters = voters[first:stop]
-        kind = _VALUES[sizes.whole()[table_voters].max()]
+        kind = VALUE_TYPES[sizes.whole()[table_voters].max()]
         table = _transposed(starts[first : stop + 1], indices, values, kind, features)
         yield table | {"voters": table_voters, "steps": steps.whole()[table_voters]}
 

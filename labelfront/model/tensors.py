@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.tensors import DTYPES
+from labelfront_runtime.tensors import DTYPES, TensorFile
 
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _COPIED_BYTES = 2**20
@@ -28,6 +28,14 @@ class _Spilled:
     shape: list[int]
 
 
+@dataclass
+class _Linked:
+    file: TensorFile
+    name: str
+    dtype: np.dtype[Any]
+    shape: list[int]
+
+
 class TensorWriter:
     """Tensors wait in temporary files beside `path`, until `finish`."""
 
@@ -35,6 +43,7 @@ class TensorWriter:
         self._path = path
         self._stack = stack
         self._spilled: dict[str, _Spilled] = {}
+        self._linked: dict[str, _Linked] = {}
 
     def append(self, name: str, piece: Array) -> None:
         """Grow a tensor along its first axis. The first piece sets its type."""
@@ -51,6 +60,11 @@ class TensorWriter:
         )
         self._shared.write(whole.ravel().data)
 
+    def link(self, name: str, file: TensorFile, source: str) -> None:
+        """Have a tensor copied from another file. It is mapped only while that takes."""
+        tensor = file[source]
+        self._linked[name] = _Linked(file, source, tensor.dtype, [*tensor.shape])
+
     @cached_property
     def _shared(self) -> IO[bytes]:
         return self._temporary()
@@ -58,9 +72,9 @@ class TensorWriter:
     def _temporary(self) -> IO[bytes]:
         return self._stack.enter_context(TemporaryFile(dir=self._path.parent))
 
-    def finish(self, whole: Mapping[str, Array], metadata: Mapping[str, str]) -> None:
-        """Write the file, with the tensors in `whole` as well, and a checksum of all of them."""
-        tensors: dict[str, Array | _Spilled] = {**whole, **self._spilled}
+    def finish(self, whole: Mapping[str, Array], metadata: Mapping[str, str] | None = None) -> None:
+        """Write the file, with the tensors in `whole` as well. A checksum goes with `metadata`."""
+        tensors: dict[str, Array | _Spilled | _Linked] = {**whole, **self._spilled, **self._linked}
         order = sorted(tensors, key=lambda name: (-tensors[name].dtype.itemsize, name))  # aligned
         entries, end = {}, 0
         for name in order:
@@ -69,7 +83,9 @@ class TensorWriter:
             entries[name] = {"dtype": _NAMES[dtype], "shape": shape, "data_offsets": offsets}
 
         def header(checksum: int) -> bytes:
-            described = {"__metadata__": {**metadata, "crc32": f"{checksum:08x}"}}
+            described = {
+                "__metadata__": {**metadata, "crc32": f"{checksum:08x}"} if metadata else {}
+            }
             text = json.dumps(described | entries).encode()
             text += b" " * (-len(text) % 8)
             return len(text).to_bytes(8, "little") + text
@@ -79,13 +95,15 @@ class TensorWriter:
             out.write(header(checksum))
             for name in order:
                 for piece in _content(tensors[name]):
-                    checksum = zlib.crc32(piece, checksum)
+                    checksum = zlib.crc32(piece, checksum) if metadata else 0
                     out.write(piece)
             out.seek(0)
             out.write(header(checksum))
 
 
-def _content(tensor: Array | _Spilled) -> Iterator[Any]:
+def _content(tensor: Array | _Spilled | _Linked) -> Iterator[Any]:
+    if isinstance(tensor, _Linked):
+        tensor = tensor.file[tensor.name]
     if isinstance(tensor, np.ndarray):
         yield tensor.ravel().data
         return

@@ -1,4 +1,7 @@
-"""Joining pieces into `model.safetensors`. docs/results.md describes the format."""
+"""Writing `model.safetensors`. docs/results.md describes the format.
+
+Pieces are laid out as sections, side by side. Joining those is little more than copying.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,29 +31,35 @@ _COPIED = (
 )
 
 
+def lay_out(path: Path, pieces: Iterable[Path], features: int) -> None:
+    """The same labels in the same order give the same section, however they are cut into pieces."""
+    parts = [TensorFile(piece, mapped=True) for piece in pieces]
+    with ExitStack() as stack:
+        tensors = TensorWriter(path, stack)
+        document, names = _join_labels(tensors, parts), []
+        for index, table in enumerate(layout.tables(parts, features)):
+            names.append(list(table))
+            for name in list(table):
+                tensors.put(f"tables.{index}.{name}", table.pop(name))
+        tensors.finish({"document": encoded(document), "tables": encoded(names)})
+
+
 def join(
     path: Path,
-    pieces: Iterable[Path],
+    sections: Iterable[Path],
     preprocessor: Preprocessor,
     decisions: Decisions,
     blocks: Iterable[RawBlock],
     job: Mapping[str, Any],
     earlier: ModelFile | None = None,
 ) -> None:
-    """The same labels in the same order give the same file, however they are cut into pieces.
-
-    `blocks` are the training rows, which are read only if some are support vectors, and the
-    `earlier` model of the same features has other ones.
-    """
-    parts = [TensorFile(piece, mapped=True) for piece in pieces]
+    """`blocks` are the training rows, which are read only if some are support vectors, and the
+    `earlier` model of the same features has other ones."""
+    parts = [TensorFile(section, mapped=True) for section in sections]
     with ExitStack() as stack:
         tensors = TensorWriter(path, stack)
         document = _join_labels(tensors, parts)
-        document |= {"tables": 0, "job": dict(job)}
-        for table in layout.tables(parts, preprocessor.features):
-            for name in list(table):
-                tensors.put(f"tables.{document['tables']}.{name}", table.pop(name))
-            document["tables"] += 1
+        document |= {"tables": _join_tables(tensors, parts), "job": dict(job)}
         rows = np.unique(np.concatenate([np.unique(part["expansions.rows"]) for part in parts]))
         document["preprocessing"], arrays = preprocessor.state()
         if earlier and np.array_equal(rows, earlier.arrays["support.rows"]):
@@ -92,6 +101,19 @@ def _join_labels(tensors: TensorWriter, parts: Sequence[TensorFile]) -> dict[str
         for name in _COPIED:
             tensors.append(name, part[name])
     return {"labels": labels, "kernels": list(map(asdict, kernels)), "opposite": opposite}
+
+
+def _join_tables(tensors: TensorWriter, sections: Sequence[TensorFile]) -> int:
+    """Returns how many there are."""
+    count, voters = 0, 0
+    for section in sections:
+        for index, names in enumerate(json.loads(section["tables"].tobytes())):
+            tensors.put(f"tables.{count}.voters", section[f"tables.{index}.voters"] + voters)
+            for name in set(names) - {"voters"}:
+                tensors.link(f"tables.{count}.{name}", section, f"tables.{index}.{name}")
+            count += 1
+        voters += len(section["voters.bias"])
+    return count
 
 
 def _add_support(

@@ -88,7 +88,9 @@ class Evaluation:
         missed, weight = unseen or (nothing, 0.0)
         by_row = missed, nothing if duplicates is None else duplicates
         whole = tuple(array.astype(np.int64) for array in (*given, *by_row))
-        found = _count(whole, buckets, ranked.scores > 0, weights.astype(np.float64), weight, sums)
+        found = _count(
+            whole, buckets, ranked.scores > 0, np.asarray(weights, np.float64), weight, sums
+        )
         cells, counts = np.unique(found, return_counts=True)
         return cls(truth.shape[1], cells, counts, sums, grouped)
 
@@ -112,9 +114,10 @@ class Evaluation:
     @cached_property
     def by_bucket(self) -> tuple[Array, Array, Array]:
         """Each pair of a label and a bucket that has a count, and its 4 × pairs counts."""
-        pairs, indices = np.unique(self.cells // 4, return_inverse=True)
+        is_first = np.diff(self.cells >> 2, prepend=-1) > 0
+        pairs = self.cells[is_first] >> 2
         counts = np.zeros((4, len(pairs)), np.int64)
-        counts[self.cells % 4, indices] = self.counts
+        counts[self.cells & 3, is_first.cumsum() - 1] = self.counts
         return pairs // BUCKETS, pairs % BUCKETS, counts
 
     @cached_property
@@ -137,8 +140,11 @@ class Evaluation:
 
     def to_bytes(self) -> bytes:
         shape = np.array([self.labels, self.grouped], np.int64)
-        arrays = {"shape": shape, "cells": self.cells, "counts": self.counts, "sums": self.sums}
-        return pack(None, arrays)
+        arrays = {"cells": self.cells, "counts": self.counts}
+        arrays = {
+            n: each.astype(np.min_scalar_type(each.max(initial=0))) for n, each in arrays.items()
+        }
+        return pack(None, arrays | {"shape": shape, "sums": self.sums})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> Self:
@@ -150,7 +156,8 @@ class Evaluation:
             at_10 = [SUMS.index("precision_at_10")] * len(_RANKED)
             sums = np.insert(sums, at_10, np.nan, axis=1)
             sums = np.pad(sums, ((0, 0), (0, len(SUMS) - sums.shape[1])))
-        return cls(labels, arrays["cells"], arrays["counts"], sums, bool(grouped))
+        cells, counts = (arrays[name].astype(np.int64) for name in ("cells", "counts"))
+        return cls(labels, cells, counts, sums, bool(grouped))
 
 
 class Total:

@@ -116,4 +116,5 @@ def _row_metrics(sums: Array) -> dict[str, Any]:
 
 
 def _f1(counts: Array) -> Array:
-    return np.asarray(precision_recall_f1(*counts)["f1"])
+    tp, fp, fn = counts
+    return np.asarray(2 * tp / np.maximum(2 * tp + fp + fn, 1))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -58,14 +59,25 @@ class ValidationFile:
 
     def __init__(self, table: Table, *, full: bool) -> None:
         self._table, self._split, self._full = table, table.setting.split, full
-        self._labels = table.names.tolist()
-        self._names = pa.array(self._labels, pa.large_string())
         self._wide = len(table) <= WIDE_LABELS
 
-    def write(self, path: Path, ids: Ids, runs: Iterable[HeldOutRows]) -> None:
-        tables = self._tables(runs, _IdReader(ids))
+    def groups(self, run: HeldOutRows) -> Iterator[Any]:
+        """The row groups of a run of rows, as Arrow tables that still lack the id columns."""
+        for chunk in run.chunks(GROUP_SCORES // (1 if self._wide and self._full else 4)):
+            checkpoint()
+            columns = {
+                "row": pa.array(chunk.rows),
+                "fold": pa.array(self._split.folds[chunk.rows]),
+                "holdout": pa.array(self._split.holdout[chunk.rows]),
+            }
+            truth = ranking.closed(chunk.truth, self._table.decisions())
+            columns |= self._all(chunk, truth) if self._full else self._best(chunk, truth)
+            yield pa.table(columns)
+
+    def write(self, path: Path, ids: Ids, groups: Iterable[Any]) -> None:
+        tables = map(_IdReader(ids).before, groups)
         first = next(tables)
-        described = {"format_version": FORMAT_VERSION, "labels": self._labels}
+        described = {"format_version": FORMAT_VERSION, "labels": self._table.names.tolist()}
         schema = first.schema.with_metadata({"labelfront": json.dumps(described)})
         options = {
             "use_dictionary": False,
@@ -76,21 +88,12 @@ class ValidationFile:
         del first
         with path.open("wb") as out, pq.ParquetWriter(out, schema, **options) as file:
             for table in tables:
+                checkpoint()
                 file.write_table(table)
 
-    def _tables(self, runs: Iterable[HeldOutRows], ids: "_IdReader") -> Iterator[Any]:
-        cells = GROUP_SCORES // (1 if self._wide and self._full else 4)
-        for chunk in (chunk for run in runs for chunk in run.chunks(cells)):
-            checkpoint()
-            columns = {
-                "row": pa.array(chunk.rows),
-                "fold": pa.array(self._split.folds[chunk.rows]),
-                "holdout": pa.array(self._split.holdout[chunk.rows]),
-            }
-            truth = ranking.closed(chunk.truth, self._table.decisions())
-            columns |= self._all(chunk, truth) if self._full else self._best(chunk, truth)
-            keys = ids.next(len(chunk.rows))
-            yield pa.table(dict(zip(id_names(keys, columns), keys.values(), strict=True)) | columns)
+    @cached_property
+    def _names(self) -> Any:
+        return pa.array(self._table.names, pa.large_string())
 
     def _all(self, chunk: HeldOutRows, truth: Any) -> dict[str, Any]:
         scores, probabilities = np.full((2, *chunk.raw.shape), np.nan, np.float32)
@@ -108,8 +111,8 @@ class ValidationFile:
         if not self._wide:
             flat = _nullable(values.ravel(), missing.ravel())
             return {kind: pa.ListArray.from_arrays(np.arange(rows + 1) * labels, flat)}
-        flat = _nullable(values.ravel("F"), missing.ravel("F"))
-        return {f"{kind}:{name}": flat.slice(i * rows, rows) for i, name in enumerate(self._labels)}
+        flat, names = _nullable(values.ravel("F"), missing.ravel("F")), self._table.names
+        return {f"{kind}:{name}": flat.slice(i * rows, rows) for i, name in enumerate(names)}
 
     def _best(self, chunk: HeldOutRows, truth: Any) -> dict[str, Any]:
         """A row without held-out scores has nulls for all but its truth."""
@@ -138,7 +141,13 @@ class _IdReader:
         self._runs = iter(ids)
         self._held = {name: [cells] for name, cells in next(self._runs, {}).items()}
 
-    def next(self, count: int) -> dict[str, Any]:
+    def before(self, table: Any) -> Any:
+        """The table of the next rows, with their ids as its first columns."""
+        keys = self._next(len(table))
+        names = id_names(keys, table.column_names)
+        return pa.table([*keys.values(), *table.columns], [*names, *table.column_names])
+
+    def _next(self, count: int) -> dict[str, Any]:
         while any(sum(map(len, held)) < count for held in self._held.values()):
             for name, cells in next(self._runs).items():
                 self._held[name].append(cells)

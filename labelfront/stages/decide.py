@@ -25,6 +25,7 @@ class Plan(NamedTuple):
 
     label_runs: int
     row_runs: int
+    sections: int  # of the model
     class_fits: int  # how many times class offsets are fitted: for each fold, and for the model
     key_runs: int
     features: int  # of the model
@@ -36,7 +37,8 @@ class Plan(NamedTuple):
         class_fits = setting.split.heldout_folds.fits if setting.exclusive else 0
         scores = grid.labels * len(grid.rows_of(0)) if grid.dense else 0
         memory = _BYTES_PER_SCORE * scores * (2 if record.key_runs else 1)
-        return cls(grid.label_runs, grid.row_runs, class_fits, record.key_runs, features, memory)
+        runs = grid.label_runs, grid.row_runs, len(grid.sections)
+        return cls(*runs, class_fits, record.key_runs, features, memory)
 
 
 def gather_all(executor: Executor, job: StoredJob, plan: Plan) -> None:
@@ -49,26 +51,22 @@ def decide(executor: Executor, job: StoredJob, plan: Plan, table: Table | None =
     task = job.tasks(executor, plan.memory)
     if table is None:
         gather_all(executor, job, plan)
-        (draft,) = executor.hold([task("Deciding", _draft)])
-    else:
-        draft = executor.put(table)
+    draft = None if table is None else executor.put(table)
     folds = range(plan.class_fits)
     fitted = executor.hold(task("Weighing the classes", _weigh, draft, fold) for fold in folds)
     executor.run(task("Deciding", _store, draft, fitted))
     executor.map(task("Learning from keys", keys.learn, run) for run in range(plan.key_runs))
 
 
-def _draft(job: StoredJob) -> Table:
-    write_remarks(job)
-    return trained_table(job)
+def _weigh(job: StoredJob, draft: Held[Table] | None, fold: int) -> Weighed:
+    table = draft.get() if draft else trained_table(job)
+    return fit_fold(table, fold, job.held_out(None, table))
 
 
-def _weigh(job: StoredJob, draft: Held[Table], fold: int) -> Weighed:
-    return fit_fold(draft.get(), fold, job.held_out(None))
-
-
-def _store(job: StoredJob, draft: Held[Table], fitted: Sequence[Held[Weighed]]) -> None:
-    table = draft.get()
+def _store(job: StoredJob, draft: Held[Table] | None, fitted: Sequence[Held[Weighed]]) -> None:
+    if not draft:
+        write_remarks(job)
+    table = draft.get() if draft else trained_table(job)
     if fitted:
         temperature, offsets = zip(*(fold.get() for fold in fitted), strict=True)
         table = replace(table, temperature=temperature, offsets=np.stack(offsets, axis=1))

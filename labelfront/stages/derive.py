@@ -21,7 +21,7 @@ from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import decisions_of
 from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.profile import profile_in
-from labelfront.stages.publish import Inputs, join_model, publish, scorer_of
+from labelfront.stages.publish import Inputs, join_model, laying_out, publish, scorer_of
 from labelfront.stages.score import hashes_in
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import LocalExecutor
@@ -96,7 +96,9 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     ):
         ListedScores(job.folder).inherit(ListedScores(parent.job.folder), len(test.blocks))
     ids, scorer = parent.validation.id_columns, scorer_of(job, test) if test else None
-    return publish(executor, job, plan, Inputs(write_model, ids, scorer, job.scratch, notices))
+    inputs = Inputs(write_model, ids, scorer, job.scratch, notices)
+    first = [] if same_scorers else laying_out(job.tasks(executor), plan)
+    return publish(executor, job, plan, inputs, first)
 
 
 def _inherit(parent: StoredJob, job: StoredJob) -> None:

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import pyarrow as pa
 
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
@@ -37,6 +39,13 @@ class Stored(NamedTuple):
             file.writelines(self.chunks(store))
         return folder / self.name
 
+    def tables(self, store: Store) -> Iterator[Any]:
+        """The Arrow tables that `make_stream` stored."""
+        with TemporaryDirectory() as folder:
+            path = self.fetch(store, Path(folder))
+            with pa.ipc.open_stream(pa.memory_map(str(path))) as stream:
+                yield from (pa.table(batch) for batch in stream)
+
 
 def upload(store: Store, file: Path) -> Stored:
     store.write(file.name, file)
@@ -50,3 +59,17 @@ def make(store: Store, name: str, write: Callable[[Path], object]) -> Stored:
     with TemporaryDirectory() as folder:
         write(Path(folder, name))
         return upload(store, Path(folder, name))
+
+
+def make_stream(store: Store, name: str, tables: Iterator[Any]) -> Stored:
+    """Store one or more Arrow tables of one schema."""
+
+    def write(path: Path) -> None:
+        first = next(tables)
+        with pa.ipc.new_stream(str(path), first.schema) as stream:
+            stream.write_table(first)
+            del first
+            for table in tables:
+                stream.write_table(table)
+
+    return make(store, name, write)

@@ -23,6 +23,7 @@ from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.publish import (
     Inputs,
     join_model,
+    laying_out,
     publish,
     scorer_of,
     validate,
@@ -32,7 +33,7 @@ from labelfront.stages.record import Record
 from labelfront.stages.run import Run
 from labelfront.stages.score import DatasetScorer, write_hashes
 from labelfront.stages.summary import Published
-from labelfront.stages.tasks import Executor, Held, Task, within_task
+from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import FILE_NAME
 
@@ -65,10 +66,11 @@ def model_alone(
     plan = _record(run, job)
     decide(executor, job, plan)
     task = job.tasks(executor)
-    executor.map(task("Judging held-out rows", validate, each) for each in range(plan.row_runs))
+    judging = (task("Judging held-out rows", validate, each) for each in range(plan.row_runs))
+    executor.map([*laying_out(task, plan), *judging])
     summaries = LabelTable(job.counts, {"validation": validation_of(job)}).summaries()
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        _write_model(run, job, Path(folder, FILE_NAME))
+        _write_model(executor.put(run), job, Path(folder, FILE_NAME))
         notices = key_notices(job) | job.label_notices()
         return load_model(folder), list(map(json.loads, summaries)), notices
 
@@ -95,19 +97,28 @@ def _finish(executor: Executor, run: Run, begun: _Begun, summaries: Store) -> Pu
     job, plan = begun.job, begun.plan
     decide(executor, job, plan)
     task, held = job.tasks(executor, plan.memory), executor.put(run)
-    beside = [task("Profiling the rows", _profile, held, blocks) for blocks in begun.unprofiled]
-    beside.append(task("Hashing the rows", _write_hashes, held))
-    inputs = Inputs(partial(_write_model, run), partial(_ids, run), begun.test, summaries)
-    published = publish(executor, job, plan, inputs, beside)
-    executor.run(task("Writing the profile", _write_profile, held, begun.unprofiled))
-    return published
+    first = [
+        *laying_out(task, plan),
+        *(task("Profiling the rows", _profile, held, blocks) for blocks in begun.unprofiled),
+        task("Hashing the rows", _write_hashes, held),
+    ]
+    second = [task("Writing the profile", _write_profile, held, begun.unprofiled)]
+    inputs = Inputs(partial(_write_model, held), partial(_ids, held), begun.test, summaries)
+    return publish(executor, job, plan, inputs, first, second)
 
 
-def _write_model(run: Run, job: StoredJob, path: Path) -> None:
+def _opened(held: Held[Run]) -> Run:
+    """A worker unpickles it once, since it holds every label's name."""
+    return cached(held, held.get)
+
+
+def _write_model(held: Held[Run], job: StoredJob, path: Path) -> None:
+    run = _opened(held)
     join_model(job, path, run.preparation.preprocessor, run.dataset.blocks)
 
 
-def _ids(run: Run) -> Ids:
+def _ids(held: Held[Run]) -> Ids:
+    run = _opened(held)
     names = run.dataset.info.reading.names("id")
     for block in run.dataset.blocks if names else ():
         # A copy frees the rest of the block.
@@ -119,15 +130,17 @@ def _profiling(run: Run, job: StoredJob) -> Profiling:
     return Profiling(run.dataset, profile_in(run.preparation.store), job.scratch)
 
 
-def _profile(job: StoredJob, run: Held[Run], blocks: range) -> None:
-    _profiling(run.get(), job).count(run.get().preparation.preprocessor, blocks)
+def _profile(job: StoredJob, held: Held[Run], blocks: range) -> None:
+    run = _opened(held)
+    _profiling(run, job).count(run.preparation.preprocessor, blocks)
 
 
-def _write_hashes(job: StoredJob, run: Held[Run]) -> None:
-    write_hashes(job.folder, run.get().dataset, run.get().preparation.preprocessor.input_schema)
+def _write_hashes(job: StoredJob, held: Held[Run]) -> None:
+    run = _opened(held)
+    write_hashes(job.folder, run.dataset, run.preparation.preprocessor.input_schema)
 
 
-def _write_profile(job: StoredJob, run: Held[Run], unprofiled: Sequence[range]) -> None:
-    profiling = _profiling(run.get(), job)
+def _write_profile(job: StoredJob, held: Held[Run], unprofiled: Sequence[range]) -> None:
+    profiling = _profiling(_opened(held), job)
     profiling.join(unprofiled)
     profile_in(job.folder).write(profiling.kept.read())

@@ -16,7 +16,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from labelfront.dataset.codec import unpack
 from labelfront.dataset.store import Store
 from labelfront.decisions.notices import notices
 from labelfront.decisions.rows import HeldOutRows
@@ -25,7 +24,8 @@ from labelfront.learners.in_use import InUse
 from labelfront.reports.label_table import LabelCounts
 from labelfront.stages.outputs import Output
 from labelfront.stages.record import Record
-from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.remarks import Remarks
+from labelfront.stages.tasks import Executor, Held, Task, cached
 from labelfront_runtime.errors import Notice
 
 T = TypeVar("T")
@@ -57,21 +57,27 @@ class StoredJob:
     def table(self) -> Table:
         return Table.from_bytes(self.file("table").read(), self.record.setting)
 
+    @property
+    def members(self) -> dict[str, int]:
+        """The table's, at a small part of the cost."""
+        return Table.members_in(self.file("table").read())
+
+    @cached_property
+    def remarks(self) -> Remarks:
+        return Remarks.from_bytes(self.file("remarks").read())
+
     @cached_property
     def counts(self) -> LabelCounts:
-        table, views, titles = self.table, self._remarks["views"], self.record.titles
+        table, titles = self.table, self.record.titles
         names, by_name = table.names.tolist(), (table.positives == 0) & ~table.constant
+        shares = map(self.remarks.views.__getitem__, self.remarks.indices)
+        views = {name: each for name, each in zip(names, shares, strict=True) if each}
         return LabelCounts(names, table.positives, table.negatives, views, titles, by_name)
 
     def label_notices(self) -> dict[Notice, list[str]]:
         """The names of the labels that each of the learner's and the table's warnings concerns."""
-        found: dict[Notice, list[str]] = {}
-        for name, notice in self._remarks["notices"]:
-            found.setdefault(Notice(**notice), []).append(name)
-        names = self.table.names
-        return found | {
-            each: names[labels].tolist() for each, labels in notices(self.table).items()
-        }
+        found = self.remarks.notices() | notices(self.table)
+        return {each: self.table.names[labels].tolist() for each, labels in found.items()}
 
     def row_runs(self) -> list[int | None]:
         """The runs of rows that have tiles.
@@ -85,19 +91,17 @@ class StoredJob:
         store = self.scratch if self.record.grid.dense else self.folder
         return Output(store, f"tile-{labels}-{'sample' if rows is None else rows}")
 
-    def held_out(self, run: int | None) -> HeldOutRows:
-        """A run of rows, with the scores of all labels."""
+    def held_out(self, run: int | None, draft: Table | None = None) -> HeldOutRows:
+        """A run of rows, with the scores of all labels. A `draft` stands in for the table."""
         record, rows = self.record, self.record.grid.rows_of(run)
         tiles = (self.tile(labels, run).read() for labels in range(record.grid.label_runs))
         held_out, unlabelled = record.setting.held_out[rows], np.isin(rows, record.unlabelled)
-        return HeldOutRows.of(rows, tiles, held_out, unlabelled)
+        table = self.table if draft is None else draft
+        constant = np.flatnonzero(table.constant)
+        return HeldOutRows.of(rows, tiles, held_out, unlabelled, table.floors, constant)
 
     def tasks(self, executor: Executor, memory: int = 0) -> "Tasks":
         return Tasks(executor.put(self), memory)
-
-    @cached_property
-    def _remarks(self) -> Any:
-        return unpack(self.file("remarks").read())[0]
 
 
 @dataclass(frozen=True)
@@ -112,4 +116,4 @@ class Tasks:
 
 
 def _call(function: Callable[..., T], job: Held[StoredJob], *arguments: Any) -> T:
-    return function(job.get(), *arguments)
+    return function(cached(job, job.get), *arguments)

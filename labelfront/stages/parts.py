@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,13 +12,16 @@ from safetensors import SafetensorError
 from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
 from labelfront.dataset.store import Store
-from labelfront.learners.result import LabelResult
+from labelfront.learners.packed import Packed
+from labelfront.learners.result import LabelResult, PackedResults, read_packed
 from labelfront.stages.outputs import name_after
 from labelfront.stages.tasks import Executor, Task
 from labelfront_runtime.arrays import Array
 
-CHECKED_LABELS = 1024  # One task checks this many labels.
-READ_BYTES = 8 * 2**20  # neighbours in a part share a request up to this size
+CHECKED_LABELS = 2**14  # One task checks this many labels.
+# Labels train in another order than they are read in. Of the labels that take this many bytes
+# together, those that are neighbours in a part share a request.
+READ_BYTES = 2**26
 
 
 class Location(NamedTuple):
@@ -42,7 +46,7 @@ def write_part(store: Store, folder: str, records: Sequence[bytes]) -> list[Loca
 
 
 @dataclass(frozen=True, eq=False)
-class Results(Sequence[LabelResult]):
+class Results(PackedResults):
     """Results that are read on use. A slice is as light, and can be sent to a worker."""
 
     store: Store
@@ -68,6 +72,9 @@ class Results(Sequence[LabelResult]):
         return Results(self.store, [self.parts[number] for number in used], locations, self.folds)
 
     def __iter__(self) -> Iterator[LabelResult]:
+        return map(LabelResult.of, self.packed())
+
+    def packed(self) -> Iterator[Packed]:
         return (self._parse(part, record) for part, record in self._records())
 
     def damaged(self) -> list[int]:
@@ -81,28 +88,33 @@ class Results(Sequence[LabelResult]):
         return found
 
     def _records(self) -> Iterator[tuple[str, bytes]]:
-        locations, first = self.locations.tolist(), 0
-        while first < len(locations):
+        windows = self.locations[:, 2].cumsum() // READ_BYTES
+        for window in np.split(self.locations, np.flatnonzero(np.diff(windows)) + 1):
+            yield from self._read(window) if len(window) else ()
+
+    def _read(self, locations: Array) -> Iterator[tuple[str, bytes]]:
+        order = np.lexsort((locations[:, 1], locations[:, 0]))
+        numbers, starts, sizes = locations[order].T
+        ends = starts + sizes
+        apart = (numbers[1:] != numbers[:-1]) | (starts[1:] != ends[:-1])
+        records = [("", b"")] * len(order)
+        for first, stop in pairwise([0, *(np.flatnonzero(apart) + 1).tolist(), len(order)]):
             checkpoint()
-            number, start, size = locations[first]
-            last, end = first + 1, start + size
-            while last < len(locations) and locations[last][:2] == [number, end]:
-                if end + locations[last][2] - start > READ_BYTES:
-                    break
-                last, end = last + 1, end + locations[last][2]
+            part, start = self.parts[numbers[first]], int(starts[first])
             try:
-                content = self.store.read(self.parts[number], start, end)
+                content = self.store.read(part, start, int(ends[stop - 1]))
             except FileNotFoundError:
                 content = b""
-            for _, offset, size in locations[first:last]:
-                yield self.parts[number], content[offset - start : offset - start + size]
-            first = last
+            cuts = pairwise([0, *(ends[first:stop] - start).tolist()])
+            for index, (begin, end) in zip(order[first:stop].tolist(), cuts, strict=True):
+                records[index] = part, content[begin:end]
+        return iter(records)
 
-    def _parse(self, part: str, record: bytes) -> LabelResult:
+    def _parse(self, part: str, record: bytes) -> Packed:
         if has_checksum(record):
-            return LabelResult.from_bytes(verified(record, self.store, part), self.folds)
+            return read_packed(verified(record, self.store, part), self.folds)
         try:
-            return LabelResult.from_bytes(record, self.folds)
+            return read_packed(record, self.folds)
         except (SafetensorError, UnicodeDecodeError, KeyError):
             raise Damaged(self.store, part) from None
 

@@ -1,8 +1,7 @@
 """The stage `publish`: from a job's table of decisions to its artifacts. It fits nothing.
 
-    model and ONNX ─────▶ test rows ─▶ metrics, labels and report
-    validation.parquet                 predictions.csv
-    validation metrics
+    the model's sections ─▶ model ──────────────▶ test rows ─▶ metrics, labels and report
+    held-out rows ────────▶ validation.parquet    ONNX         predictions.csv
 
 The tasks of a column run side by side.
 """
@@ -12,11 +11,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
-from labelfront.model.writing import join
+from labelfront.decisions.rows import HeldOutRows
+from labelfront.model.writing import join, lay_out
 from labelfront.reports import artifacts, validation
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.notices import grouped
@@ -28,7 +29,7 @@ from labelfront.stages import files
 from labelfront.stages.decide import Plan
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import gathered
-from labelfront.stages.job import StoredJob
+from labelfront.stages.job import StoredJob, Tasks
 from labelfront.stages.keys import decisions_of, key_notices, with_known_keys
 from labelfront.stages.listed_scores import ListedScores
 from labelfront.stages.outputs import Output
@@ -52,13 +53,6 @@ class Inputs:
     notices: Sequence[Notice] = ()
 
 
-class _Made(NamedTuple):
-    """What a task reports."""
-
-    files: Sequence[Stored] = ()
-    notices: Sequence[Notice] = ()
-
-
 def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
     grid, info = job.record.grid, test.info
     layout = PredictionColumns(
@@ -69,6 +63,12 @@ def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
     return DatasetScorer(test, runs, layout, job.record.group, job.scratch, listed=listed)
 
 
+def laying_out(task: Tasks, plan: Plan) -> list[Task[None]]:
+    """The tasks that make the model's sections of the gathered pieces."""
+    sections = range(plan.sections)
+    return [task("Laying out the weights", _lay_out, each, plan.features) for each in sections]
+
+
 def join_model(
     job: StoredJob,
     path: Path,
@@ -76,12 +76,13 @@ def join_model(
     rows: Iterable[RawBlock],
     earlier: ModelFile | None = None,
 ) -> None:
-    """Write the model file from the gathered pieces.
+    """Write the model file from its sections.
 
     The training rows are read only for support vectors.
     """
-    pieces = [Stored(*piece).fetch(job.scratch, path.parent) for piece in gathered(job, "piece")]
-    join(path, pieces, preprocessor, decisions_of(job), rows, job.record.provenance, earlier)
+    stored = (_section(job, each).read() for each in range(len(job.record.grid.sections)))
+    sections = [Stored(*unpack(each)[0]).fetch(job.scratch, path.parent) for each in stored]
+    join(path, sections, preprocessor, decisions_of(job), rows, job.record.provenance, earlier)
 
 
 def publish(
@@ -89,30 +90,46 @@ def publish(
     job: StoredJob,
     plan: Plan,
     inputs: Inputs,
-    beside: Sequence[Task[None]] = (),
+    first: Sequence[Task[Any]] = (),
+    second: Sequence[Task[Any]] = (),
 ) -> Published:
-    """The tasks `beside` run with the first column's."""
+    """The tasks `first` and `second` run with those of these columns."""
     task, test = job.tasks(executor, plan.memory), inputs.test
+    judging = [task("Judging held-out rows", _judge, run) for run in range(plan.row_runs)]
+    groups = executor.map([*first, *judging])[len(first) :]
     tasks: list[Task[Any]] = [
         task("Writing the model", _write_model, inputs.write_model),
-        task("Writing validation.parquet", _write_validation, inputs.ids),
+        task("Writing validation.parquet", _write_validation, inputs.ids, groups),
         task("Writing the fronts", _write_fronts),
-        *(task("Judging held-out rows", validate, run) for run in range(plan.row_runs)),
     ]
-    model, held_out, _ = made = executor.map([*tasks, *beside])[:3]
-    notices = [*inputs.notices, *model.notices]
-    given = test, held_out.files[0], notices, inputs.summaries
+    model, held_out, fronts, *_ = executor.map([*tasks, *second])
+    stored = StoredModel(job.folder, model)
+    tasks = [task("Writing model.onnx", _write_onnx, stored)]
+    tasks += (
+        [task("Scoring test rows", score, test, stored, run) for run in test.runs] if test else []
+    )
+    onnx, notices = executor.map(tasks)[0]
+    given = test, held_out, [*inputs.notices, *notices], inputs.summaries
     last: list[Task[Any]] = [task("Writing the report", _summarise, *given)]
     if test:
-        stored = StoredModel(job.folder, model.files[0])
-        executor.map(task("Scoring test rows", score, test, stored, run) for run in test.runs)
         last.append(Task("Writing predictions.csv", partial(test.write_predictions, job.folder)))
     published, *more = executor.map(last)
-    return cast(Published, published).adding([*more, *(f for each in made for f in each.files)])
+    return cast(Published, published).adding(filter(None, [model, held_out, fronts, onnx, *more]))
 
 
 def validate(job: StoredJob, run: int) -> None:
-    rows, weights = job.held_out(run), job.counts.weights
+    _count(job, run, job.held_out(run))
+
+
+def _judge(job: StoredJob, run: int) -> Stored:
+    """Count a run of rows, and store its part of `validation.parquet`."""
+    rows = job.held_out(run)
+    _count(job, run, rows)
+    return files.make_stream(job.scratch, f"held-out-{run}", _validation_file(job).groups(rows))
+
+
+def _count(job: StoredJob, run: int, rows: HeldOutRows) -> None:
+    weights = job.counts.weights
     _counts(job, run, "validation").write(validation.evaluate(rows, job.table, weights).to_bytes())
     if (known := with_known_keys(job, run, rows)) is not None:
         evaluation = validation.evaluate(known, job.table, weights)
@@ -133,29 +150,50 @@ def _counts(job: StoredJob, run: int, rows: str) -> Output:
     return Output(job.scratch, f"{rows}-counts-{run}")
 
 
-def _write_model(job: StoredJob, write: Callable[[StoredJob, Path], None]) -> _Made:
+def _section(job: StoredJob, section: int) -> Output:
+    return Output(job.scratch, f"laid-out-{section}")
+
+
+def _lay_out(job: StoredJob, section: int, features: int) -> None:
+    def write(path: Path) -> None:
+        pieces = (
+            Stored(*each) for each in gathered(job, "piece", job.record.grid.sections[section])
+        )
+        lay_out(path, [piece.fetch(job.scratch, path.parent) for piece in pieces], features)
+
+    _section(job, section).write(pack(files.make(job.scratch, f"section-{section}", write), {}))
+
+
+def _write_model(job: StoredJob, write: Callable[[StoredJob, Path], None]) -> Stored:
+    return files.make(job.folder, FILE_NAME, partial(write, job))
+
+
+def _write_onnx(job: StoredJob, model: StoredModel) -> tuple[Stored | None, list[Notice]]:
     with TemporaryDirectory() as folder:
-        model, onnx = Path(folder, FILE_NAME), Path(folder, "model.onnx")
-        write(job, model)
-        notices = artifacts.write_onnx(onnx, ModelFile(model, mapped=True))
-        stored = [files.upload(job.folder, file) for file in (model, onnx) if file.exists()]
-    return _Made(stored, notices)
+        path = Path(folder, "model.onnx")
+        notices = artifacts.write_onnx(path, model.load().file)
+        return files.upload(job.folder, path) if path.exists() else None, notices
 
 
-def _write_validation(job: StoredJob, ids: Callable[[], validation.Ids]) -> _Made:
+def _validation_file(job: StoredJob) -> validation.ValidationFile:
     grid = job.record.grid
     full = keeps_all_scores(grid.rows, grid.labels, sparse_scores=not grid.dense)
-    runs = map(job.held_out, range(grid.row_runs))
-    write = partial(validation.ValidationFile(job.table, full=full).write, ids=ids(), runs=runs)
-    return _Made([files.make(job.folder, "validation.parquet", write)])
+    return validation.ValidationFile(job.table, full=full)
 
 
-def _write_fronts(job: StoredJob) -> _Made:
+def _write_validation(
+    job: StoredJob, ids: Callable[[], validation.Ids], runs: Sequence[Stored]
+) -> Stored:
+    groups = (group for run in runs for group in run.tables(job.scratch))
+    write = partial(_validation_file(job).write, ids=ids(), groups=groups)
+    return files.make(job.folder, "validation.parquet", write)
+
+
+def _write_fronts(job: StoredJob) -> Stored | None:
     if not job.table.has_front.any():
-        return _Made()
+        return None
     entries = (entry for part in gathered(job, "fronts") for entry in part)
-    write = partial(artifacts.write_fronts, entries=entries)
-    return _Made([files.make(job.folder, "fronts.json", write)])
+    return files.make(job.folder, "fronts.json", partial(artifacts.write_fronts, entries=entries))
 
 
 def _summarise(

@@ -9,6 +9,7 @@ from labelfront.decisions.setting import Setting
 from labelfront.decisions.table import Table
 from labelfront.decisions.targets import with_targets
 from labelfront.learners.base import Label, Predictor
+from labelfront.learners.columns import ResultColumns
 from labelfront.learners.result import LabelResult
 from labelfront.selection.confusion import Confusion
 from labelfront.selection.params import MetricParams
@@ -71,7 +72,7 @@ class Decided:
 
 def decide_all(results, split, evidence=None):
     setting = Setting(MetricParams(), split, False, True, np.zeros((0, 2), np.int32), evidence)
-    table = Table.of_rows(setting, [Table.row(result, setting) for result in results])
+    table = Table.of(ResultColumns([result.packed() for result in results]), setting)
     return [Decided(result, table, index) for index, result in enumerate(results)]
 
 

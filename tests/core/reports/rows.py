@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from labelfront.decisions import rows as held_out
+from labelfront.learners import columns
 from labelfront.reports import predictions, validation
 from labelfront.reports.evaluation import Evaluation
 from labelfront.stages import finish, grid
@@ -32,6 +33,7 @@ def in_pieces(monkeypatch):
     monkeypatch.setattr(finish, "SMALL_SCORES", 0)
     monkeypatch.setattr(grid, "TASK_SCORES", 1000)
     monkeypatch.setattr(grid, "TASK_LABELS", 4)
+    monkeypatch.setattr(columns, "BATCH_LABELS", 3)
     monkeypatch.setattr(grid, "MANY_TASKS", 3)
     monkeypatch.setattr(held_out, "CHUNK_SCORES", 300)
     monkeypatch.setattr(validation, "GROUP_SCORES", 400)

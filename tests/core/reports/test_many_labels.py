@@ -79,6 +79,7 @@ def test_past_the_limit_files_hold_each_rows_best_labels_and_its_true_ones(
     run, results, outcome = run_job(tmp_path, job[1].dataset, job[1].test, learner())
     full = pd.read_parquet(tmp_path / "validation.parquet")
     in_pieces(monkeypatch)
+    monkeypatch.setattr("labelfront.stages.grid.SECTION_LABELS", 16)
     monkeypatch.setattr(ranking, "FULL_CELLS", 1000)
     monkeypatch.setattr(ranking, "FULL_CELLS_IF_SPARSE", 1000)
     again = published(tmp_path, run, results)
