@@ -34,18 +34,17 @@ class _Piece:
         self._tensors = tensors
         self._features = features
         self._names: list[str] = []
-        self._opposite: str | None = None
+        self._opposite: int | None = None
         self._kernels: dict[Kernel, int] = {}
         tensors.append("expansions.rows", np.zeros(0, np.int64))
         tensors.append("expansions.coefficients", np.zeros(0))
         self._append(Trees.none().arrays())
 
     def add(self, results: ResultColumns) -> None:
-        names, by_label = results.cells("name"), results.cells("voters")
-        self._names += names
-        opposite = results.has_detail(OPPOSITE)
-        for index in np.flatnonzero(opposite):
-            self._opposite, by_label[index] = names[index], ()
+        opposite, by_label = results.has_detail(OPPOSITE), results.cells("voters")
+        for index in np.flatnonzero(opposite).tolist():
+            self._opposite, by_label[index] = len(self._names) + index, ()
+        self._names += results.cells("name")
         counts, bias = np.fromiter(map(len, by_label), np.int32), np.zeros(len(results))
         for index in np.flatnonzero((counts == 0) & ~opposite):
             bias[index] = statistics.median(results.bias.at(index).tolist())

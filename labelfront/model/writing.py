@@ -93,9 +93,9 @@ def _join_labels(tensors: TensorWriter, parts: Sequence[TensorFile]) -> dict[str
     opposite = None
     for part in parts:
         document = json.loads(part["document"].tobytes())
-        labels += document["labels"]
         if document["opposite"] is not None:
-            opposite = labels.index(document["opposite"])
+            opposite = len(labels) + document["opposite"]
+        labels += document["labels"]
         indices = [kernels.setdefault(Kernel(**each), len(kernels)) for each in document["kernels"]]
         tensors.append("labels.kernel", np.array([*indices, -1], np.int32)[part["labels.kernel"]])
         for name in _COPIED:

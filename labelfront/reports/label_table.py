@@ -33,17 +33,22 @@ class LabelCounts:
     names: list[str]
     positives: Array
     negatives: Array
-    views: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # shares, by label
+    views: Sequence[Mapping[str, float]] = ({},)  # the different shares that labels have
+    view_indices: Array | int = 0  # each label's among them
     titles: Mapping[str, str] = field(default_factory=dict)
     by_name: Array | bool = False  # for each label, whether its name alone suggests it
 
     @property
     def mean_views(self) -> dict[str, float]:
         """Over the labels that have training rows."""
-        trained = zip(self.names, self.positives, strict=True)
-        shares = [self.views[name] for name, rows in trained if rows and name in self.views]
-        names = dict.fromkeys(view for label in shares for view in label)
-        return {v: round(sum(each.get(v, 0) for each in shares) / len(shares), 4) for v in names}
+        trained = np.broadcast_to(self.view_indices, len(self.names))[self.positives > 0]
+        counts = np.bincount(trained, minlength=len(self.views)).tolist()
+        shares = [(each, n) for each, n in zip(self.views, counts, strict=True) if each and n]
+        names, total = (
+            dict.fromkeys(v for each, _ in shares for v in each),
+            sum(n for _, n in shares),
+        )
+        return {v: round(sum(each.get(v, 0) * n for each, n in shares) / total, 4) for v in names}
 
     @cached_property
     def constant(self) -> Array:
@@ -134,10 +139,9 @@ class LabelTable:
         form = fields + "".join(f', "{rows}": {{}}' for rows in self.results) + "{}}}\n"
         constant = np.where(self.labels.constant, "true", "false").tolist()
         columns = self._columns(partial(json.dumps, separators=(",", ":")))
-        names, shares = self.labels.names, self.labels.views
-        # The labels of a band have the same shares.
-        once = cache(lambda *items: f', "views": {json.dumps(dict(items))}')
-        views = (once(*shares[name].items()) if name in shares else "" for name in names)
+        names = self.labels.names
+        shares = [f', "views": {json.dumps(each)}' if each else "" for each in self.labels.views]
+        views = map(shares.__getitem__, np.broadcast_to(self.labels.view_indices, len(names)))
         return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
 
     def write_csv(self, path: Path) -> None:

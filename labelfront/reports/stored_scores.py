@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +38,10 @@ class ValidationScores:
     """Files of formats 1 and 2 may lack probabilities. `sigmoids` then gives the model's."""
 
     def __init__(self, read: Read, size: int, sigmoids: Callable[[], Array] | None = None) -> None:
-        self._file = pq.ParquetFile(RangeReader(read, size), pre_buffer=True)
+        # The footer has every label's name, which may be more than Arrow allows by default.
+        limit = 2**31 - 1
+        source = RangeReader(read, size)
+        self._file = pq.ParquetFile(source, pre_buffer=True, thrift_string_size_limit=limit)
         schema = self._file.schema_arrow
         self.labels: list[str] = json.loads(schema.metadata[b"labelfront"])["labels"]
         first = schema.names.index("row")
@@ -92,9 +94,10 @@ class ValidationScores:
     def cells(self, labels: Sequence[int] | None = None) -> Iterator[Cells]:
         """The cells of some labels or of all, one row group after another."""
         chosen, start = np.arange(len(self.labels)) if labels is None else np.array(labels), 0
+        names = pa.array(map(self.labels.__getitem__, chosen.tolist()), pa.string())
         for group in self.groups:
-            cells = self._listed(group) if self.lists_best else self._every(group, chosen)
-            cells = cells if labels is None else cells.take(np.isin(cells.labels, chosen))
+            listed = self.lists_best
+            cells = self._listed(group, chosen, names) if listed else self._every(group, chosen)
             yield cells._replace(rows=start + cells.rows)
             start += self._file.metadata.row_group(group).num_rows
 
@@ -146,8 +149,11 @@ class ValidationScores:
             known[0], labels[known[1]], truth[known] > 0, scores[known], probabilities[known]
         )
 
-    def _listed(self, group: int) -> Cells:
-        """A true label that a scored row does not list has a probability of 0."""
+    def _listed(self, group: int, labels: Array, known: Any) -> Cells:
+        """A true label that a scored row does not list has a probability of 0.
+
+        `known` has the names of the `labels`.
+        """
         names = ["best_labels", "true_labels", "missing_labels", "scores", "probabilities"]
         table, width = self._read(group, names).combine_chunks(), len(self.labels)
         table = table.append_column("row", pa.array(np.arange(len(table))))
@@ -155,27 +161,25 @@ class ValidationScores:
             pc.and_(table["best_labels"].is_valid(), table["true_labels"].is_valid())
         )
         owners = [pc.list_parent_indices(table[name]).to_numpy() for name in names[:3]]
-        named = [chunk for name in names[:3] for chunk in pc.list_flatten(table[name]).chunks]
-        # The row group's names are hashed, since the job's may be many more.
-        coded = pa.chunked_array(named, pa.string()).combine_chunks().dictionary_encode()
-        codes = pc.index_in(self._names, coded.dictionary).fill_null(-1).to_numpy()
-        indices = np.zeros(len(coded.dictionary) + 1, np.int64)
-        indices[codes] = np.arange(width)
-        cells = table["row"].to_numpy()[np.concatenate(owners)] * width + indices[coded.indices]
-        best, true, missing = np.split(cells, np.cumsum([len(each) for each in owners[:2]]))
-        scores, probabilities = (_floats(pc.list_flatten(table[name])) for name in names[3:])
+        # One call looks all three up, since it begins by hashing every name.
+        texts = [part for name in names[:3] for part in pc.list_flatten(table[name]).chunks]
+        indices = pc.index_in(pa.chunked_array(texts, pa.string()), known).fill_null(-1).to_numpy()
+        by_column = np.split(indices, np.cumsum([len(each) for each in owners[:2]]))
+        numbers = table["row"].to_numpy()
+        best, true, missing = (
+            numbers[rows[each >= 0]] * width + labels[each[each >= 0]]
+            for rows, each in zip(owners, by_column, strict=True)
+        )
+        kept = np.flatnonzero(by_column[0] >= 0)
+        scores, probabilities = (_floats(pc.list_flatten(table[name]))[kept] for name in names[3:])
         # A label that is listed only for being true would flatter a curve with its score.
-        ranks = np.arange(len(best)) - np.searchsorted(best // width, best // width)
+        ranks = kept - np.searchsorted(owners[0], owners[0][kept])
         scores = np.where((scores > 0) | (ranks < BEST_LABELS), scores, -np.inf)
         unlisted = np.setdiff1d(true, best)
         cells, more = np.concatenate([best, unlisted]), (0, len(unlisted))
         values = np.pad(scores, more, constant_values=-np.inf), np.pad(probabilities, more)
         found = Cells(*np.divmod(cells, width), np.isin(cells, true), *values)
         return found.take(~np.isin(cells, missing))
-
-    @cached_property
-    def _names(self) -> Any:
-        return pa.array(self.labels, pa.string())
 
     def _read(self, group: int, names: list[str]) -> Any:
         return self._file.read_row_group(group, names, use_threads=False).select(names)

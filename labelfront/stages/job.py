@@ -10,7 +10,7 @@ In the job's folder, beside its artifacts, stay:
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -26,6 +26,7 @@ from labelfront.stages.outputs import Output
 from labelfront.stages.record import Record
 from labelfront.stages.remarks import Remarks
 from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
 T = TypeVar("T")
@@ -68,16 +69,23 @@ class StoredJob:
 
     @cached_property
     def counts(self) -> LabelCounts:
-        table, titles = self.table, self.record.titles
+        """They lack the titles, which only the last task needs."""
+        table, remarks = self.table, self.remarks
         names, by_name = table.names.tolist(), (table.positives == 0) & ~table.constant
-        shares = map(self.remarks.views.__getitem__, self.remarks.indices)
-        views = {name: each for name, each in zip(names, shares, strict=True) if each}
-        return LabelCounts(names, table.positives, table.negatives, views, titles, by_name)
+        counts = table.positives, table.negatives
+        return LabelCounts(names, *counts, remarks.views, remarks.indices, by_name=by_name)
+
+    @property
+    def titled(self) -> LabelCounts:
+        return replace(self.counts, titles=self.record.titles)
+
+    def notices_of(self, label: int) -> list[Notice]:
+        """The learner's and the table's warnings about one label."""
+        return [notice for notice, labels in self._notices().items() if label in labels]
 
     def label_notices(self) -> dict[Notice, list[str]]:
         """The names of the labels that each of the learner's and the table's warnings concerns."""
-        found = self.remarks.notices() | notices(self.table)
-        return {each: self.table.names[labels].tolist() for each, labels in found.items()}
+        return {each: self.table.names[labels].tolist() for each, labels in self._notices().items()}
 
     def row_runs(self) -> list[int | None]:
         """The runs of rows that have tiles.
@@ -102,6 +110,9 @@ class StoredJob:
 
     def tasks(self, executor: Executor, memory: int = 0) -> "Tasks":
         return Tasks(executor.put(self), memory)
+
+    def _notices(self) -> dict[Notice, Array]:
+        return self.remarks.notices() | notices(self.table)
 
 
 @dataclass(frozen=True)

@@ -213,4 +213,4 @@ def _summarise(
     scores = ValidationScores(partial(job.folder.read, held_out.name), held_out.size)
     subject, trained = job.record.subject(job.id), PlotInputs(job.results, scores)
     distinct = list(dict.fromkeys(notices))
-    return summarise(subject, job.counts, evaluations, distinct, job.folder, summaries, trained)
+    return summarise(subject, job.titled, evaluations, distinct, job.folder, summaries, trained)

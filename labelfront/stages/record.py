@@ -1,7 +1,7 @@
 """What a job keeps of its training, so that new decisions need none of its data."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from labelfront.dataset.codec import pack, unpack
@@ -31,7 +31,7 @@ class Record:
     recipe: str
     group: str | None  # the column that relates rows
     notices: Sequence[Notice]  # about the data
-    titles: dict[str, str] = field(default_factory=dict)  # by label
+    packed_titles: bytes = pack({}, {})  # Every task reads the record, and few need the titles.
 
     @classmethod
     def of(cls, run: Run, results: Sequence[LabelResult]) -> Self:
@@ -57,8 +57,12 @@ class Record:
             recipe.text(),
             group_column(info.reading, spec.split),
             run.notices,
-            info.reading.titles_of(labels),
+            pack(info.reading.titles_of(labels), {}),
         )
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return dict(unpack(self.packed_titles)[0])
 
     @property
     def key_runs(self) -> int:

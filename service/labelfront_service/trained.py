@@ -14,12 +14,12 @@ def open_job(service: Service, row: Row) -> StoredJob:
     folder = service.storage / row.folder
     job = StoredJob(row.id, InUse(()), folder, folder)
     try:
-        members = job.table.members
+        members = job.members
     except Damaged:
         if (model := models.of(service, row).file).version == FORMAT_VERSION:
             raise
         upgrades.upgrade(service, row, model)
-        members = job.table.members
+        members = job.members
     stored = labels.StoredResults(service, row, job.record.setting.known_folds)
     return job.with_results(InUse(stored, members))
 

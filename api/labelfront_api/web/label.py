@@ -65,7 +65,7 @@ def _decided(
     """What follows from the finished model. Every held-out figure is `validation.parquet`'s."""
     result, preprocessor = job.results[index], models.of(service, row).preprocessor
     values: dict[str, Any] = {
-        "notices": [each for each, names in job.label_notices().items() if result.name in names],
+        "notices": job.notices_of(index),
         "strongest": insights.strongest(result, preprocessor, FEATURES),
     }
     if result.label.constant or result.label.by_name:

@@ -62,6 +62,13 @@ def test_the_file_does_not_depend_on_the_pieces(tmp_path):
     assert first == second
 
 
+def test_sections_score_as_one_does(tmp_path):
+    cut = model_of(tmp_path, mixed(), 300, piece_labels=40, section_pieces=2)
+    whole = model_of(tmp_path, mixed(), 300)
+    assert len(cut.scorer.tables) > len(whole.scorer.tables)
+    np.testing.assert_array_equal(cut.decision_function(X), whole.decision_function(X))
+
+
 @pytest.mark.parametrize(("bits", "size"), [(8, 3), (16, 4), (None, 6)])
 def test_a_weight_takes_as_few_bytes_as_it_needs(tmp_path, bits, size):
     predictors = pruned(20, 300, 50, bits)
