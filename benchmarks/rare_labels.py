@@ -12,13 +12,14 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
+from benchmarks import products
 from benchmarks.common import data_folder, parser, print_table
 from benchmarks.predicting import milliseconds
 from labelfront import load_model
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import TrainingData
-from labelfront.learners.shortlist import pooling
+from labelfront.learners.shortlist import partitions, pooling
 from labelfront.selection.bands import Pooled
 from tests.core.jobs import run_job
 from tests.core.readers.files import read
@@ -103,6 +104,33 @@ def clusters() -> None:
     print_table("Generated clusters", ["", "P@1"], rows)
 
 
+def partitioned() -> None:
+    """Partitions so small that one holds a third or a tenth of the values."""
+    files = [data_folder() / f"extreme/citeulike-t/{part}.txt" for part in ("train", "test")]
+    with tempfile.TemporaryDirectory() as folder:
+        shape = products.Shape().with_labels(20_000)._replace(test_rows=5000)
+        for name, (train, test) in (
+            ("citeulike-t", files),
+            ("Generated", products.write(Path(folder), shape)),
+        ):
+            like, rows = read(train.read_bytes()), []
+            sets = like.dataset, read(test.read_bytes(), like=like).dataset
+            values = sum(block.numbers.nnz for block in like.dataset.blocks)
+            for parts in (1, 3, 10):
+                with patch.object(partitions, "PARTITION_VALUES", values // parts):
+                    run = job(*sets)
+                rows.append(
+                    [
+                        f"1/{parts}",
+                        *(
+                            run[metric]
+                            for metric in ("precision_at_1", "precision_at_5", "micro_f1")
+                        ),
+                    ]
+                )
+            print_table(name, ["a partition holds", "P@1", "P@5", "micro-F1"], rows)
+
+
 def size() -> None:
     train, test = table(50)
     with tempfile.TemporaryDirectory() as out:
@@ -115,7 +143,7 @@ def size() -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument(
-        "parts", nargs="*", default=["clusters", "blends", "tags", "table", "size"]
+        "parts", nargs="*", default=["clusters", "blends", "tags", "table", "size", "partitions"]
     )
     given = options.parse_args()
     job(*texts("codiesp-es"))  # so that no figure includes compiling
@@ -125,6 +153,8 @@ def main() -> None:
         elif part == "blends":
             for name in SETS:
                 blends(name)
+        elif part == "partitions":
+            partitioned()
         elif part == "size":
             size()
         elif part == "tags":

@@ -163,13 +163,15 @@ class Model:
         format: Literal["csv", "parquet"] = "csv",
         probabilities: bool = False,
         top_k: int | None = None,
-        scores: Scores = "all",
+        scores: Scores | None = None,
         explain: int | None = None,
     ) -> int:
         """Stream ids, `labels` and scores to a binary file, and return the number of rows.
 
-        `explain` adds the columns `explanations` and `base_values`, as JSON.
+        `explain` adds the columns `explanations` and `base_values`, as JSON. By default every
+        label has a column of scores, if a file can have so many.
         """
+        scores = scores or ("all" if len(self.labels) <= MAX_EXPORTED_LABELS else "predicted")
         if _all(scores) and len(self.labels) > MAX_EXPORTED_LABELS:
             raise LimitError(
                 "too_many_predictions",

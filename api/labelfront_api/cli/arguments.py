@@ -64,8 +64,11 @@ TopK = Annotated[
     int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
 ]
 Scores = Annotated[
-    Literal["all", "predicted"],
-    typer.Option(help="Score every label, or only each row's own, likeliest first."),
+    Literal["all", "predicted"] | None,
+    typer.Option(
+        help="Score every label, or only each row's own, likeliest first. "
+        "[default: all, up to 200,000 labels]"
+    ),
 ]
 Explain = Annotated[
     int | None,

@@ -34,7 +34,7 @@ def predict(
         bool, typer.Option("--probabilities", help="Add a calibrated probability per label.")
     ] = False,
     top_k: given.TopK = None,
-    scores: given.Scores = "all",
+    scores: given.Scores = None,
     explain: given.Explain = None,
     decimal: given.Decimal = None,
     date_order: given.DateOrder = None,

@@ -126,5 +126,5 @@ def test_results_with_every_label_are_refused_past_their_limits(tmp_path, monkey
         with pytest.raises(LimitError, match="3 rows of 10 labels"):
             method(X)
     with pytest.raises(LimitError, match="each of 9 labels"):
-        model.export(X, io.BytesIO())
-    assert model.export(X, io.BytesIO(), scores="predicted") == len(model.predict_labels(X)) == 4
+        model.export(X, io.BytesIO(), scores="all")
+    assert model.export(X, io.BytesIO()) == len(model.predict_labels(X)) == 4
