@@ -24,6 +24,15 @@ _LONGEST_SECONDS = 60
 _POLL_SECONDS = 0.05
 
 
+async def store(
+    work: RequestWork, service: Service, caller: Caller, new: datasets.NewDataset
+) -> Row:
+    """Leave a dataset for a runner to read. What it is read `like` has all of another's labels."""
+    if new.options.like:
+        return await work.run(datasets.create, caller, new, small=True)
+    return await run_in_threadpool(datasets.create, service, caller, new)
+
+
 async def read_by_workers(
     work: RequestWork, service: Service, caller: Caller, new: datasets.NewDataset
 ) -> Row | None:
@@ -31,7 +40,7 @@ async def read_by_workers(
     if not await run_in_threadpool(datasets.workers_are_idle, service):
         return None
     new = replace(new, id=new_id("ds"), by_runner=True)
-    row = await run_in_threadpool(datasets.create, service, caller, new)
+    row = await store(work, service, caller, new)
     if row.id != new.id:  # the request repeats an earlier one
         return row
     ready = None

@@ -36,7 +36,10 @@ class Dataset(BaseModel):
     format: str | None = None
     rows: int | None = None
     features: int | None = Field(None, description="Feature columns, before encoding or TF-IDF.")
-    labels: list[str] = []
+    labels_total: int = 0
+    labels: list[str] = Field(
+        [], description="In a list of datasets, one with over 200,000 names its 2,000 commonest."
+    )
     label_counts: dict[str, int] = Field({}, description="Each label's positive rows.")
     label_parents: dict[str, list[str]] = {}
     label_titles: dict[str, str] = Field({}, description="The labels' names in a vocabulary.")
@@ -48,14 +51,11 @@ class Dataset(BaseModel):
     created_at: datetime
 
     @classmethod
-    def of(cls, row: Row) -> Self:
+    def of(cls, row: Row, outline: Mapping[str, Any] | None = None) -> Self:
+        """With the labels of the row's outline, unless it is given another."""
         fields = row._asdict()
-        if info := row.info:
-            counts = dict(zip(info["labels"], info["label_counts"], strict=True))
-            fields |= info | {"label_counts": counts, "format": info["reading"]["format"]}
-            fields["exclusive"] = info["reading"].get("exclusive", False)
-            fields["label_titles"] = info["reading"].get("label_titles", {})
-            fields["labels_unused"] = len(info.get("unused_labels", ()))
+        if info := outline or row.info:
+            fields |= {**info, "labels": list(info["label_counts"])}
         return cls.model_validate(fields)
 
 

@@ -3,17 +3,23 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeVar
 
-from fastapi import Depends, Request
+from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+from pydantic_core import to_json
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 
 from labelfront_api.processes.fork_server import fork_server
 from labelfront_api.processes.pool import WATCH_SECONDS, ProcessPool
+from labelfront_service.context import Service
 from labelfront_service.errors import Unavailable
 
 T = TypeVar("T")
@@ -42,6 +48,13 @@ class RequestWork:
         work = self.pool.run(project, (function, arguments), small=small, job=job)
         result: T = await self.unless_left(work)
         return result
+
+    async def answer(
+        self, function: Callable[..., BaseModel], *arguments: Any, small: bool = True
+    ) -> Response:
+        """As `run`, for a resource that may be large. This process never holds all of it."""
+        out = self.new_file()
+        return json_response(await self.run(_as_json, out, function, *arguments, small=small), out)
 
     async def run_to_end(self, function: Callable[..., T], *arguments: Any, job: str) -> T:
         """For making a job, which a client that was cut off finds by its Idempotency-Key."""
@@ -113,6 +126,31 @@ class RequestWork:
     async def _disconnect(self) -> None:
         while (await self._request.receive())["type"] != "http.disconnect":
             pass
+
+
+def json_response(content: bytes | None, out: Path) -> Response:
+    """Of the JSON that a child has returned, or else has left in the file `out`."""
+    if content is not None:
+        return Response(content, media_type="application/json")
+    file = out.open("rb")  # now, since its name may be removed before the response is sent
+
+    def chunks() -> Iterator[bytes]:
+        with file:
+            yield from iter(partial(file.read, SMALL_BYTES), b"")
+
+    headers = {"Content-Length": str(out.stat().st_size)}
+    return StreamingResponse(chunks(), headers=headers, media_type="application/json")
+
+
+def _as_json(
+    service: Service, out: Path, function: Callable[..., BaseModel], *arguments: Any
+) -> bytes | None:
+    content = to_json(function(service, *arguments))
+    if len(content) > SMALL_BYTES:
+        with suppress(OSError):  # On a full disk it is returned after all.
+            out.write_bytes(content)
+            return None
+    return content
 
 
 async def _work(request: Request) -> AsyncIterator[RequestWork]:

@@ -113,10 +113,12 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
             f"The training data has {ours.width} features, and the test data {theirs.width}.",
         )
     _check_missing(ours, theirs)
-    known, unknown = Spellings(train.labels), Counter[str]()
-    for name, count in zip(test.labels, test.label_counts, strict=True):
-        if known.find(ours.label_codes.get(name, name)) is None:
-            unknown[name] = count
+    unknown = Counter[str]()
+    if test.labels != train.labels:
+        known = Spellings(train.labels)
+        for name, count in zip(test.labels, test.label_counts, strict=True):
+            if known.find(ours.label_codes.get(name, name)) is None:
+                unknown[name] = count
     if theirs.format == "npz" and test.labels == list(map(str, range(len(train.labels)))):
         unknown.clear()
     if ours.label_columns and theirs.label_columns and len(unknown) == len(test.labels) > 0:

@@ -1,6 +1,6 @@
 """The steps that make a stored dataset of files, which the stage `read` runs, and further rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,12 +36,13 @@ class Request:
     labels: str | None = None
     label_file: File | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
-    like: Schema | None = None
+    like: Schema | Callable[[], Schema] | None = None  # A function is called within a task.
     limits: Limits = field(default_factory=Limits)
 
     def context(self) -> Context:
         labels = read_request(self.labels, self.label_file, self.limits)
-        return Context(self.options, self.limits, self.like, labels)
+        like = self.like() if callable(self.like) else self.like
+        return Context(self.options, self.limits, like, labels)
 
 
 def read_rows(

@@ -1,13 +1,16 @@
 """Whether two jobs differ on the same rows by more than chance would make them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelfront.reports.evaluation import DUPLICATES, FN, MISSING, TP, UNSEEN, Evaluation
 from labelfront.reports.intervals import Estimates, difference
 from labelfront.reports.metrics import HEADLINES, LABEL_HEADLINES, f1_estimates, headline_estimates
+from labelfront.reports.summaries import containing
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 
@@ -17,38 +20,42 @@ _ROUNDING = 1e-9
 class SharedLabels:
     """The labels that two jobs both have, in the first job's order."""
 
-    def __init__(
-        self, first: Sequence[str], second: Sequence[str], titles: Mapping[str, str] | None = None
-    ) -> None:
-        self.titles = titles or {}
-        in_first, in_second = set(first), {name: index for index, name in enumerate(second)}
-        pairs = [(index, in_second[name]) for index, name in enumerate(first) if name in in_second]
-        self.indices = np.array(pairs, int).reshape(-1, 2)  # in each job
-        self.names = [name for name in first if name in in_second]
-        self.only_first = [name for name in first if name not in in_second]
-        self.only_second = [name for name in second if name not in in_first]
+    def __init__(self, first: Any, second: Any, titles: Sequence[Any] = ()) -> None:
+        """The jobs' names and titles, as Arrow arrays. The second job's title comes first."""
+        first, second = (pa.array(names, pa.large_string()) for names in (first, second))
+        in_second = np.arange(len(first))
+        if not first.equals(second):
+            in_second = pc.index_in(first, second).fill_null(-1).to_numpy()
+        in_first = np.flatnonzero(in_second >= 0)
+        self.indices = np.column_stack([in_first, in_second[in_first]])  # in each job
+        self.names = first.take(in_first)
+        self.only_first = first.filter(in_second < 0).to_pylist()
+        self.only_second = second.take(
+            np.delete(np.arange(len(second)), self.indices[:, 1])
+        ).to_pylist()
+        given = [each.take(at) for each, at in zip(titles, self.indices.T, strict=False)]
+        self._titles = pc.coalesce(*given[::-1], pa.nulls(len(in_first), pa.large_string()))
 
-    def listed(self, f1: Array, real: Array | None, search: str) -> list[int]:
+    def listed(self, f1: Array, real: Array | None, search: str) -> Array:
         """The labels whose name or title contains `search`, in upper or lower case.
 
         Real differences come first, then the others by size, and last the labels that were not
         measured. `f1` has a pair for each.
         """
         size = np.abs(f1[:, 1] - f1[:, 0])
-        order, wanted = np.lexsort([-size] if real is None else [-size, ~real]), search.casefold()
-        texts = [f"{name}\n{self.titles.get(name, '')}".casefold() for name in self.names]
-        return [label for label in order.tolist() if wanted in texts[label]]
+        order = np.lexsort([-size] if real is None else [-size, ~real])
+        return np.asarray(order[containing(search, self.names, self._titles)[order]])
 
     def entry(self, label: int) -> dict[str, Any]:
-        name, indices = self.names[label], tuple(self.indices[label].tolist())
-        return {"name": name, "title": self.titles.get(name), "indices": indices}
+        name, indices = self.names[label].as_py(), tuple(self.indices[label].tolist())
+        return {"name": name, "title": self._titles[label].as_py(), "indices": indices}
 
 
 def compare(
     evaluations: Sequence[Evaluation], shared: SharedLabels, chosen: slice, search: str = ""
 ) -> dict[str, Any]:
     """`labels` has the `chosen` ones of `shared.listed`. `f1` has a pair for each shared label."""
-    if not shared.names:
+    if not len(shared.names):
         raise InputError("no_common_labels", "The two jobs have no label in common.")
     first, second = (each.take(at) for each, at in zip(evaluations, shared.indices.T, strict=True))
     if not all(map(np.array_equal, _truths(first), _truths(second))):

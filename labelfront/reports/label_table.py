@@ -1,18 +1,20 @@
 """A job's labels with their counts and metrics: `labels.csv`, and each label's summary."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
+from labelfront.reports import summaries
 from labelfront.reports.evaluation import Evaluation, inverse_propensities
 from labelfront.reports.metrics import f1_estimates
+from labelfront.reports.summaries import Shared
 from labelfront.selection.confusion import Confusion
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.tables import csv_cells
@@ -102,21 +104,24 @@ class LabelResults:
         self.counts = np.array([tp, fp, fn, evaluation.rows - missing - tp - fp - fn])
         self.measured = tp + fn > 0
         self.f1 = np.where(self.measured, estimates.values, np.nan)
-        self._columns = [*self.counts, estimates.low, estimates.high]
+        # Rare labels share most of their metrics, so equal ones are computed and written once.
+        cells = np.column_stack([*self.counts, estimates.low, estimates.high]).astype(float)
+        keys = pa.Array.from_buffers(pa.binary(6 * 8), len(cells), [None, pa.py_buffer(cells)])
+        encoded = keys.dictionary_encode()
+        distinct = np.frombuffer(b"".join(encoded.dictionary.to_pylist())).reshape(-1, 6).tolist()
+        values = [_metrics(Confusion(*map(int, each[:4])), each[4:]) for each in distinct]
+        self.shared = Shared(values, encoded.indices.to_numpy())
 
     def metrics(self, index: int) -> Metrics:
-        return _metrics(*(column[index].item() for column in self._columns))
-
-    def as_text(self, write: Callable[[Metrics], str]) -> Iterator[str]:
-        """Each label's metrics. Rare labels share most of them, so equal ones are written once."""
-        once = cache(lambda *values: write(_metrics(*values)))
-        return map(once, *(column.tolist() for column in self._columns))
+        metrics: Metrics = self.shared.values[self.shared.indices[index]]
+        return metrics and dict(metrics)
 
 
-def _metrics(tp: int, fp: int, fn: int, tn: int, *interval: float) -> Metrics:
-    if (metrics := Confusion(tp, fp, fn, tn).metrics()) is None:
+def _metrics(counts: Confusion, interval: Sequence[float]) -> Metrics:
+    if (metrics := counts.metrics()) is None:
         return None
-    return metrics | dict(zip(_INTERVAL, interval if tp + fn else (None, None), strict=True))
+    measured = counts.tp + counts.fn
+    return metrics | dict(zip(_INTERVAL, interval if measured else (None, None), strict=True))
 
 
 class LabelTable:
@@ -133,38 +138,41 @@ class LabelTable:
         constant = bool(self.labels.constant[index])
         return {"name": self.labels.names[index], **counts, "constant": constant, **metrics}
 
-    def summaries(self) -> Iterator[str]:
-        """Each label's `summary` as a line of JSON."""
-        fields = '{{"name": {}, "positives": {}, "negatives": {}, "constant": {}'
-        form = fields + "".join(f', "{rows}": {{}}' for rows in self.results) + "{}}}\n"
-        constant = np.where(self.labels.constant, "true", "false").tolist()
-        columns = self._columns(partial(json.dumps, separators=(",", ":")))
-        names = self.labels.names
-        shares = [f', "views": {json.dumps(each)}' if each else "" for each in self.labels.views]
-        views = map(shares.__getitem__, np.broadcast_to(self.labels.view_indices, len(names)))
-        return map(form.format, map(json.dumps, names), *self._counts(), constant, *columns, views)
+    def summaries(self) -> Iterator[bytes]:
+        """The labels' summaries as they are stored, a run at a time."""
+        labels = self.labels
+        indices = np.broadcast_to(labels.view_indices, len(labels.names))
+        views = Shared([each or None for each in labels.views], indices)
+        for run in summaries.runs(len(labels.names)):
+            documents = {rows: each.shared.run(run) for rows, each in self.results.items()}
+            if any(labels.views):
+                documents["views"] = views.run(run)
+            counts = labels.positives[run], labels.negatives[run], labels.constant[run]
+            yield summaries.to_bytes(summaries.table_of(counts, documents))
 
     def write_csv(self, path: Path) -> None:
-        texts = {"label": self.labels.names}
-        if titles := self.labels.titles:
-            texts["title"] = [titles.get(name, "") for name in self.labels.names]
-        header = [*texts, "positives", "negatives", "constant"]
-        columns: list[Iterable[Any]] = [csv_cells(each).to_pylist() for each in texts.values()]
-        columns += [*self._counts(), self.labels.constant.astype(int).tolist()]
+        labels, text = self.labels, pa.large_string()
+        header = ["label", *(["title"] if labels.titles else []), *summaries.COUNTS]
+        figures = []
         # Intervals come last, so that the other columns stay where released programs find them.
-        for figures in (_FIGURES, _INTERVAL):
-            header += [f"{rows}_{name}" for rows in self.results for name in figures]
-            columns += self._columns(partial(_csv_cells, figures))
-        form = ",".join(["{}"] * len(columns)) + "\n"
-        with path.open("w", encoding="utf-8", newline="") as out:
-            out.write(",".join(header) + "\n")
-            out.writelines(map(form.format, *columns))
-
-    def _counts(self) -> tuple[list[int], list[int]]:
-        return self.labels.positives.tolist(), self.labels.negatives.tolist()
-
-    def _columns(self, write: Callable[[Metrics], str]) -> list[Iterator[str]]:
-        return [results.as_text(write) for results in self.results.values()]
+        for names in (_FIGURES, _INTERVAL):
+            for rows, results in self.results.items():
+                header += [f"{rows}_{name}" for name in names]
+                cells = pa.array(map(partial(_csv_cells, names), results.shared.values), text)
+                figures.append((cells, results.shared.indices))
+        counts = labels.positives, labels.negatives, labels.constant.astype(int)
+        with path.open("wb") as out:
+            out.write(",".join(header).encode() + b"\n")
+            for run in summaries.runs(len(labels.names)):
+                columns = [csv_cells(labels.names[run])]
+                if labels.titles:
+                    columns.append(csv_cells([*map(labels.titles.get, labels.names[run])]))
+                columns += [pa.array(each[run]).cast(text) for each in counts]
+                columns += [cells.take(indices[run]) for cells, indices in figures]
+                lines = pc.binary_join_element_wise(*columns, pa.scalar(",", text))
+                whole = pa.LargeListArray.from_arrays([0, len(lines)], lines)
+                out.write(pc.binary_join(whole, pa.scalar("\n", text))[0].as_buffer())
+                out.write(b"\n")
 
 
 def _csv_cells(figures: Sequence[str], metrics: Metrics) -> str:

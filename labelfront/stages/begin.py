@@ -44,7 +44,7 @@ class Prepared:
         shards: int | Literal["auto"] = 1,
         columns: Array | None = None,
         mirror: int | None = None,
-    ) -> Generator[list[Trained]]:
+    ) -> Generator[Trained]:
         """The work that all labels share is done at once, and the batches as they are drawn.
 
         `labels` are indices in the job. `columns` has the dataset's index for each label of the

@@ -1,6 +1,5 @@
 """The stages that follow `train`, for a job that has just been trained: decide, score, publish."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -68,11 +67,11 @@ def model_alone(
     task = job.tasks(executor)
     judging = (task("Judging held-out rows", validate, each) for each in range(plan.row_runs))
     executor.map([*laying_out(task, plan), *judging])
-    summaries = LabelTable(job.counts, {"validation": validation_of(job)}).summaries()
+    table = LabelTable(job.counts, {"validation": validation_of(job)})
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _write_model(executor.put(run), job, Path(folder, FILE_NAME))
         notices = key_notices(job) | job.label_notices()
-        return load_model(folder), list(map(json.loads, summaries)), notices
+        return load_model(folder), list(map(table.summary, range(len(results)))), notices
 
 
 def _record(run: Run, job: StoredJob) -> Plan:

@@ -11,6 +11,7 @@ from labelfront.stages.encoders import local_encoder
 from labelfront.stages.parts import Results
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.tasks import Executor, LocalExecutor
+from labelfront.stages.train import Trained
 from labelfront_runtime.errors import Notice
 
 
@@ -32,11 +33,9 @@ def train_all(
 ) -> tuple[Preparation, Results, list[Notice]]:
     """Every label's result, and the warnings about the data."""
     prepared, store = _begin(executor, dataset, learner, split, seed), MemoryStore()
-    batches = prepared.train(np.arange(len(dataset.info.labels)), store, "parts")
-    locations = [
-        trained.location for trained in sorted(label for batch in batches for label in batch)
-    ]
-    return prepared.preparation, Results.at(store, locations), prepared.notices
+    labels = len(dataset.info.labels)
+    batches = prepared.train(np.arange(labels), store, "parts")
+    return prepared.preparation, Trained.results(store, batches, labels), prepared.notices
 
 
 def _begin(

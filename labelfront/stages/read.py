@@ -35,17 +35,17 @@ _TASK_MEMORY = 400 * 2**20
 
 def read(
     executor: Executor, parts: Sequence[Part], request: Request, out: Store, scratch: Store
-) -> DatasetInfo:
+) -> Held[DatasetInfo]:
     """`scratch` is the caller's to remove afterwards."""
     if 8 * sum(part.file.size for part in parts) < segmenting.SEGMENT_BYTES:
-        return executor.run(_task("Reading the data", read_parts, parts, out, request))
+        return executor.hold([_task("Reading the data", read_parts, parts, out, request)])[0]
     return _cut_and_read(executor, parts, request, out, scratch)
 
 
 def read_parts(parts: Sequence[Part], out: Store, request: Request) -> DatasetInfo:
     """The whole stage in this process."""
     with TemporaryDirectory() as folder:
-        return _cut_and_read(within_task(), parts, request, out, LocalStore(Path(folder)))
+        return _cut_and_read(within_task(), parts, request, out, LocalStore(Path(folder))).get()
 
 
 def ingest(
@@ -70,7 +70,7 @@ def ingest(
 
 def _cut_and_read(
     executor: Executor, parts: Sequence[Part], request: Request, out: Store, scratch: Store
-) -> DatasetInfo:
+) -> Held[DatasetInfo]:
     parts = executor.run(_task("Opening the data", opened, parts, request.limits))
     (context,) = executor.hold([_task("Reading the label file", request.context)])
     large = worth_cutting(parts)
@@ -84,24 +84,25 @@ def _cut_and_read(
         except InputError as error:
             if error.code not in _ABOUT_THE_WHOLE:
                 raise
-    return executor.run(_task("Reading the data", _read_whole, parts, context, out))
+    return executor.hold([_task("Reading the data", _read_whole, parts, context, out)])[0]
 
 
 def _read_whole(parts: Sequence[Part], context: Held[Context], out: Store) -> DatasetInfo:
     with TemporaryDirectory() as folder:
-        return _read_segments(within_task(), [whole(parts)], context, out, LocalStore(Path(folder)))
+        scratch = LocalStore(Path(folder))
+        return _read_segments(within_task(), [whole(parts)], context, out, scratch).get()
 
 
 def _read_segments(
     executor: Executor, segments: list[Segment], context: Held[Context], out: Store, scratch: Store
-) -> DatasetInfo:
+) -> Held[DatasetInfo]:
     begin = _task("Reading the first rows", _begin, segments, context, executor.in_one_process)
     (reading,) = executor.hold([begin])
     while not executor.run(Task("Reading the first rows", partial(_is_settled, reading))):
         surveys = _each(executor, "Surveying", partial(_survey, reading, scratch), segments)
         (reading,) = executor.hold([_task("Settling the columns", _settle, reading, surveys)])
     converted = _each(executor, "Reading", partial(_convert, reading, scratch, out), segments)
-    return executor.run(_task("Finishing the dataset", _finish, reading, converted, out))
+    return executor.hold([_task("Finishing the dataset", _finish, reading, converted, out)])[0]
 
 
 def _each(

@@ -36,14 +36,14 @@ class Record:
     @classmethod
     def of(cls, run: Run, results: Sequence[LabelResult]) -> Self:
         info, spec, preparation = run.dataset.info, run.spec, run.preparation
-        labels = spec.labels if isinstance(spec.labels, list) else info.labels
+        labels = run.label_names
         evidence = evidence_of(preparation, make_learner(spec.params, info))
         provenance = spec.model_dump(mode="json", include={"method", "params", "split", "seed"})
         provenance |= {"learner_version": run.learner_version, "dataset_sha256": run.dataset_sha256}
         recipe = ReproductionScript()
         every = Vocabulary(vocabulary=True) if info.by_name else None
         recipe.train(
-            spec.model_copy(update={"labels": every}) if labels == info.labels else spec,
+            spec.model_copy(update={"labels": every if labels == info.labels else labels}),
             run.uploads or [Upload(None, run.dataset_sha256)],
             run.test_upload,
         )

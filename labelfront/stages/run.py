@@ -7,6 +7,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.recipe import Upload
 from labelfront.spec import JobSpec
 from labelfront.stages.preparation import Preparation
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
 
@@ -23,3 +24,10 @@ class Run:
     # How the training and the test data were posted, for the report's recipe.
     uploads: Sequence[Upload] = ()
     test_upload: Upload | None = None
+    columns: Array | None = None  # each label's index in the dataset, in place of `spec.labels`
+
+    @property
+    def label_names(self) -> list[str]:
+        if self.columns is not None:
+            return list(map(self.dataset.info.labels.__getitem__, self.columns.tolist()))
+        return self.spec.labels if isinstance(self.spec.labels, list) else self.dataset.info.labels

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,7 +17,6 @@ from labelfront.stages.files import Stored
 from labelfront.stages.outputs import Output
 from labelfront_runtime.errors import Notice
 
-SUMMARY_LABELS = 2000  # in one output
 KNOWN_KEYS = "validation_known_keys"
 
 
@@ -27,7 +25,7 @@ class Published:
     artifacts: list[dict[str, Any]]  # `name`, `size` and `sha256`, by name
     metrics: dict[str, Any]  # `validation`, and perhaps `KNOWN_KEYS` and `test`
     notices: list[Notice]
-    summaries: list[Output]  # a line of JSON for each label, in order
+    summaries: list[Output]  # each has a run of labels: see `reports.summaries`
     views: dict[str, float] | None = None  # each one's mean share
 
     def adding(self, stored: Iterable[Stored]) -> Self:
@@ -63,8 +61,8 @@ def summarise(
     ]
     for rows, evaluation in evaluations.items():
         stored_evaluation(out, rows).write(evaluation.to_bytes())
-    lines, summaries = table.summaries(), []
-    for first in range(0, len(labels.names), SUMMARY_LABELS):
-        summaries.append(Output(scratch, f"summaries-{first}"))
-        summaries[-1].write("".join(islice(lines, SUMMARY_LABELS)).encode())
+    summaries = []
+    for number, content in enumerate(table.summaries()):
+        summaries.append(Output(scratch, f"summaries-{number}"))
+        summaries[-1].write(content)
     return Published([], metrics, notices, summaries, labels.mean_views).adding(stored)

@@ -1,26 +1,24 @@
 """The stage `train`: labels go to the workers in batches, and each batch is stored as parts."""
 
-import json
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from labelfront.cancel import checkpoint
-from labelfront.dataset.store import Store
+from labelfront.dataset.store import MemoryStore, Store
 from labelfront.learners.base import Label, TrainingData, heldout_fold_ids
 from labelfront.learners.opposites import placeholder
 from labelfront.learners.result import LabelResult, train_label
-from labelfront.selection.confusion import Confusion
 from labelfront.stages.corpora import Stretch, stretches
 from labelfront.stages.load import Loaded, opened, shards_of
-from labelfront.stages.parts import Location, record_of, write_part
+from labelfront.stages.parts import Location, Results, record_of, write_part
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.arrays import Array
 
@@ -30,15 +28,61 @@ MAX_BATCH = 4096
 GROWTH = 4  # a batch has at most so many times the labels that have been timed
 PIECES = 16  # A batch that has failed is cut into this many pieces.
 PART_BYTES = 32 * 2**20  # a worker holds about this much of finished labels
+COUNTS = 7  # the columns of `Trained.counts`
 SHARD_SECONDS = 0.015  # the least work per round for which a shard is worth its round trip
 
 
 class Trained(NamedTuple):
-    """A finished label, as the runner records it."""
+    """Finished labels, as the runner records them. Each array has a row for each."""
 
-    label: int
-    location: Location
-    summary: str  # JSON
+    parts: Sequence[str]
+    labels: Array  # indices in the job
+    locations: Array  # as for `Results`
+    counts: Array  # positives, negatives, whether it is constant, and the held-out `Confusion`
+
+    @classmethod
+    def of(
+        cls,
+        labels: Sequence[int],
+        locations: Iterable[tuple[str, int, int]],
+        counts: Sequence[Sequence[int]],
+    ) -> Self:
+        found = Results.at(MemoryStore(), locations)
+        return cls(
+            found.parts, np.array(labels, np.int32), found.locations, np.array(counts, np.int32)
+        )
+
+    @classmethod
+    def none(cls, labels: Array) -> Self:
+        """Says that these labels have no result."""
+        locations, counts = (np.full((len(labels), width), -1) for width in (3, COUNTS))
+        return cls([], labels, locations, counts)
+
+    @classmethod
+    def joined(cls, batches: Sequence[Self]) -> Self:
+        parts: list[str] = []
+        locations = [each.located_after(parts) for each in batches]
+        arrays = [each.labels for each in batches], locations, [each.counts for each in batches]
+        return cls(parts, *map(np.concatenate, arrays))
+
+    @staticmethod
+    def results(store: Store, batches: Iterable["Trained"], labels: int) -> Results:
+        """In the labels' order. A later batch overrules an earlier one."""
+        parts: list[str] = []
+        locations = np.full((labels, 3), -1)
+        for batch in batches:
+            locations[batch.labels] = batch.located_after(parts)
+        return Results(store, parts, locations)
+
+    @property
+    def has_result(self) -> Array:
+        return np.asarray(self.locations[:, 2] >= 0)
+
+    def located_after(self, parts: list[str]) -> Array:
+        """Add its parts to this list, and give its locations by their numbers there."""
+        locations = self.locations + np.array([len(parts), 0, 0])
+        parts += self.parts
+        return locations
 
 
 @dataclass(frozen=True)
@@ -54,7 +98,7 @@ class Training:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Batch(Task[tuple[list[Trained], float]]):
+class Batch(Task[tuple[Trained, float]]):
     training: Training
     labels: Array  # indices in the job
 
@@ -71,13 +115,13 @@ class Batch(Task[tuple[list[Trained], float]]):
 
 def train(
     executor: Executor, training: Training, labels: Array, round_seconds: float
-) -> Generator[list[Trained]]:
+) -> Generator[Trained]:
     """Yield batches as they end. `TasksFailed` names a `Batch` for each label that would not."""
     ordered = executor.run(Task("Ordering the labels", partial(_in_order, training, labels)))
     batches = _Batches(executor, training, ordered, round_seconds)
     with closing(executor.completed(batches)) as ended:
         for _, (trained, seconds) in ended:
-            batches.timed(len(trained), seconds)
+            batches.timed(len(trained.labels), seconds)
             yield trained
 
 
@@ -135,29 +179,29 @@ class _Batches(Iterator[Batch]):
         return max(1, min(self._workers() // self._labels, self._worth))
 
 
-def _train(training: Training, labels: Array) -> tuple[list[Trained], float]:
+def _train(training: Training, labels: Array) -> tuple[Trained, float]:
     """Train and store the labels. Return them with the seconds that they took."""
     _, data = opened(training.loaded)
     locations: list[Location] = []
     records: list[bytes] = []
-    indices, summaries, held = [], [], 0
+    indices, counts, held = [], [], 0
     began = time.perf_counter()
     for index, result in _results(training, labels):
         if held >= PART_BYTES:
             locations += write_part(training.store, training.folder, records)
             records, held = [], 0
         indices.append(index)
-        summaries.append(json.dumps(_summary(result, data)))
+        counts.append(_counts(result, data))
         records.append(record_of(result))
         held += len(records[-1])
     seconds = time.perf_counter() - began
     locations += write_part(training.store, training.folder, records)
-    return list(map(Trained, indices, locations, summaries)), seconds
+    return Trained.of(indices, locations, counts), seconds
 
 
-def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
+def _counts(result: LabelResult, data: TrainingData) -> tuple[int, ...]:
     """What a running job shows of a label: the figures at the thresholds that its search found."""
-    label, heldout, counts = result.label, result.fit.heldout, Confusion(0, 0, 0, 0)
+    label, heldout, confusion = result.label, result.fit.heldout, (0, 0, 0, 0)
     if (thresholds := result.fit.thresholds) is not None:
         folds = data.once(heldout_fold_ids)[heldout.rows]
         said = heldout.scores > thresholds.take(folds, mode="clip").astype("f4")
@@ -165,14 +209,8 @@ def _summary(result: LabelResult, data: TrainingData) -> dict[str, Any]:
         tp, positives, predicted = (int(np.count_nonzero(each)) for each in (y[said], y, said))
         fn = positives - tp + heldout.unlisted_positives
         tn = len(y) - predicted - (positives - tp) + heldout.unlisted_negatives
-        counts = Confusion(tp, predicted - tp, fn, tn)
-    return {
-        "name": label.name,
-        "positives": len(label.positives),
-        "negatives": label.negatives,
-        "constant": label.constant,
-        "validation": counts.metrics(),
-    }
+        confusion = tp, predicted - tp, fn, tn
+    return len(label.positives), label.negatives, label.constant, *confusion
 
 
 def _results(training: Training, labels: Array) -> Iterator[tuple[int, LabelResult]]:

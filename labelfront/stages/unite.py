@@ -2,47 +2,70 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info
 from labelfront.readers.union import Part, united_blocks, unknown_labels
-from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.tasks import Executor, Held, Task, changeable
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.schema import Schema
 
 _BLOCKS_PER_TASK = 16
 
 
-def store_union(
-    executor: Executor, union: DatasetInfo, parts: Sequence[tuple[Part, Store]], out: Store
-) -> DatasetInfo:
-    """`union` is what `unite` gave. Each part's folder has its rows with the union's features."""
-    schema, tasks, first = executor.put(union.reading), [], 0
-    unknown = unknown_labels([part for part, _ in parts], union.reading, union.by_name)
-    for (part, folder), absent in zip(parts, unknown, strict=True):
-        blocks, marks = range(len(part.info.block_rows)), (part.named, absent)
+class Union(NamedTuple):
+    info: DatasetInfo  # what `unite` gave
+    parts: Sequence[tuple[Part, Store]]  # Each folder has its rows with the union's features.
+
+
+class _Marks(NamedTuple):
+    """What the tasks that copy rows need. The last two are as for `united_blocks`, by part."""
+
+    schema: Schema
+    named: list[Array]
+    absent: Array
+
+
+def store_union(executor: Executor, union: Held[Union], out: Store) -> Held[DatasetInfo]:
+    (marks,) = executor.hold([Task("Matching the labels", partial(_marks, union))])
+    parts = executor.run(Task("Counting the blocks", partial(_blocks, union)))
+    tasks, first = [], 0
+    for part, (id, folder, blocks) in enumerate(parts):
         for start in blocks[::_BLOCKS_PER_TASK]:
             run = blocks[start : start + _BLOCKS_PER_TASK]
-            call = partial(_copy, StoredDataset(folder), run, marks, schema, out, first + start)
-            tasks.append(Task(f"Adding the rows of {part.id}", call))
+            call = partial(_copy, StoredDataset(folder), run, marks, part, out, first + start)
+            tasks.append(Task(f"Adding the rows of {id}", call))
         first += len(blocks)
-    written, *others = executor.map(tasks)
-    for later in others:
-        written.merge(later)
-    kept = {name: getattr(union, name) for name in ("label_parents", "warnings", "by_name")}
-    info = written.describe(union.reading).model_copy(update=kept)
-    write_info(info, out)
-    return info
+    finish = partial(_finish, union, executor.hold(tasks), out)
+    return executor.hold([Task("Finishing the dataset", finish)])[0]
+
+
+def _marks(union: Held[Union]) -> _Marks:
+    info, stored = union.get()
+    parts = [part for part, _ in stored]
+    absent = unknown_labels(parts, info.reading, info.by_name)
+    return _Marks(info.reading, [part.named for part in parts], absent)
+
+
+def _blocks(union: Held[Union]) -> list[tuple[str, Store, range]]:
+    return [(part.id, at, range(len(part.info.block_rows))) for part, at in union.get().parts]
 
 
 def _copy(
-    dataset: StoredDataset,
-    run: range,
-    marks: tuple[Array, Array],
-    schema: Held[Schema],
-    out: Store,
-    first: int,
+    dataset: StoredDataset, run: range, marks: Held[_Marks], part: int, out: Store, first: int
 ) -> Written:
-    union = schema.get()
-    return store_blocks(united_blocks(dataset, run, *marks, union), len(union.labels), out, first)
+    schema, named, absent = marks.get()
+    blocks = united_blocks(dataset, run, named[part], absent[part], schema)
+    return store_blocks(blocks, len(schema.labels), out, first)
+
+
+def _finish(union: Held[Union], copied: list[Held[Written]], out: Store) -> DatasetInfo:
+    planned, written = union.get().info, changeable(copied[0])
+    for later in copied[1:]:
+        written.merge(later.get())
+    kept = {name: getattr(planned, name) for name in ("label_parents", "warnings", "by_name")}
+    info = written.describe(planned.reading).model_copy(update=kept)
+    write_info(info, out)
+    return info

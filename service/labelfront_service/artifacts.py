@@ -1,7 +1,8 @@
 """A job's artifacts: published from its stored results, and recorded in the database."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from json import JSONDecodeError
 from typing import Any
 
@@ -14,7 +15,8 @@ from labelfront.reports.stored_scores import ValidationScores
 from labelfront.stages.summary import Published
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.model_file import FILE_NAME
-from labelfront_service.context import Service
+from labelfront_service import labels
+from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
 from labelfront_service.events import change_job
@@ -25,13 +27,12 @@ def scratch_of(folder: str) -> str:
     return f"{folder}/scratch"
 
 
-def summaries(published: Published) -> Iterator[tuple[int, list[str]]]:
-    """The labels' final summaries as JSON, a run at a time, each with its first label's index."""
-    first = 0
-    for output in published.summaries:
-        texts = [line.decode() for line in output.read().splitlines()]
-        yield first, texts
-        first += len(texts)
+def summaries(job: str, published: Published) -> Iterator[Callable[[sa.Connection], None]]:
+    """What records the labels' final summaries, a run at a time."""
+    for number, output in enumerate(published.summaries):
+        yield partial(
+            labels.record_run, job=job, kind="summaries", number=number, content=output.read()
+        )
 
 
 def record(connection: sa.Connection, job: str, published: Published, folder: str) -> Row:
@@ -49,7 +50,7 @@ def record(connection: sa.Connection, job: str, published: Published, folder: st
 
 
 @contextmanager
-def reading(service: Service, job: Row, name: str) -> Iterator[tuple[Read, int]]:
+def reading(service: Files, job: Row, name: str) -> Iterator[tuple[Read, int]]:
     """Reads parts of an artifact, and gives its size. What makes no sense of them is damage."""
     size, folder = find(job, name)["size"], service.storage / job.folder
     try:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import LocalStore
 from labelfront.readers.compare import same_reading
 from labelfront.reports import comparison
@@ -18,10 +17,11 @@ from labelfront.stages.files import Stored
 from labelfront.stages.score import DatasetScorer, StoredModel
 from labelfront.stages.summary import stored_evaluation
 from labelfront_runtime.errors import InputError
-from labelfront_service import artifacts, datasets, labels, models, records, tables
+from labelfront_service import artifacts, datasets, infos, models, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
+from labelfront_service.label_figures import LabelFigures
 from labelfront_service.scoring import expected_by
 
 Rows = Literal["test", "validation"]
@@ -55,11 +55,9 @@ def compare(
 
 
 def shared_labels(service: Service, first: Row, second: Row) -> comparison.SharedLabels:
-    """A label has its title in the second job, or else that in the first."""
-    titles = labels.titles_of(service, first.id) | labels.titles_of(service, second.id)
-    with service.database.read() as connection:
-        names = labels.names_of(connection, first.id), labels.names_of(connection, second.id)
-    return comparison.SharedLabels(*names, titles)
+    pair = [LabelFigures(service, job) for job in (first, second)]
+    names, titles = ([job.words(column) for job in pair] for column in ("name", "title"))
+    return comparison.SharedLabels(names[0], names[1], titles)
 
 
 def _evaluation(service: Service, job: Row, rows: str) -> Evaluation:
@@ -83,7 +81,7 @@ def _scored_again(service: Service, job: Row) -> Evaluation:
         test = records.get(service, tables.datasets, job.project, job.test_dataset)
     except NotFound:
         raise refusal from None
-    if not same_reading(expected_by(schema), DatasetInfo.model_validate(test.info)):
+    if not same_reading(expected_by(service, job), infos.load(service, test)):
         raise refusal
     dataset = datasets.open_stored(service, test)
     model = StoredModel(service.storage / job.folder, Stored(**artifacts.find(job, models.NAME)))

@@ -13,11 +13,11 @@ from labelfront.readers.files import LocalFile, Part
 from labelfront.readers.options import ReadOptions
 from labelfront.stages.read import read_parts
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.schema import Schema
-from labelfront_service import models, records, sources, trash, unions
+from labelfront_service import infos, models, records, sources, trash, unions
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.infos import PackedInfo, PackedSchema
 from labelfront_service.records import Caller
 from labelfront_service.sources import Source
 from labelfront_service.tables import UNFINISHED, datasets, jobs, new_id
@@ -51,17 +51,20 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
             has_label_file=new.label_file is not None,
             labels=new.labels,
             options=new.options,
-            like=_schema_of(service, caller.project, new.options.like),
         )
-        id = new.id
+        id, like = new.id, _like(service, caller.project, new.options.like)
         with trash.unless_created(service, id):
-            values = common | _store_files(service, id, new, source)
-            values |= {"id": id, "name": new.name, "sha256": sums[0]}
-            insert = datasets.insert().values(
-                **values, source=source.model_dump(exclude_unset=True)
-            )
+            folder = f"datasets/{id}/blocks"
+            info = _store_files(service, new, source, like, folder)
+            values = common | {"id": id, "name": new.name, "sha256": sums[0], "state": "reading"}
+            values["source"] = source.model_dump(exclude_unset=True)
             with service.database.write() as connection:
-                return connection.execute(insert.returning(datasets)).one()
+                connection.execute(datasets.insert().values(values))
+                if like:
+                    infos.record_like(connection, id, like)
+                if info:
+                    infos.record(connection, id, info, state="ready", folder=folder)
+                return connection.execute(datasets.select().filter_by(id=id)).one()
 
     request = [sums, new.url, new.labels, new.options.model_dump(), new.name]
     return records.create_once(service, datasets, caller, request, store)
@@ -106,31 +109,34 @@ def delete(service: Service, project: str, id: str, *, unused: bool = False) -> 
     trash.delete(service, datasets, id, check)
 
 
-def _store_files(service: Service, id: str, new: NewDataset, source: Source) -> dict[str, Any]:
-    values: dict[str, Any] = {"state": "reading"}
+def _store_files(
+    service: Service, new: NewDataset, source: Source, like: PackedSchema | None, folder: str
+) -> PackedInfo | None:
+    """A small upload is also read, into `folder`."""
+    info = None
     small = new.file and new.file.stat().st_size <= service.settings.background_bytes
     if new.file and small and not new.by_runner:
-        folder = f"datasets/{id}/blocks"
         label_file = LocalFile(new.label_file) if new.label_file else None
-        request = source.request(label_file, service.settings.limits)
-        info = read_parts([Part(LocalFile(new.file))], service.storage / folder, request)
-        values = {"state": "ready", "folder": folder, "info": info.model_dump()}
+        request = source.request(label_file, service.settings.limits, like.unpack if like else None)
+        info = PackedInfo.of(
+            read_parts([Part(LocalFile(new.file))], service.storage / folder, request)
+        )
     for name, file in (("source", new.file), ("label-file", new.label_file)):
         if file:
-            service.storage.write(f"datasets/{id}/{name}", file)
-    return values
+            service.storage.write(f"datasets/{new.id}/{name}", file)
+    return info
 
 
-def _schema_of(service: Service, project: str, id: str | None) -> Schema | None:
+def _like(service: Service, project: str, id: str | None) -> PackedSchema | None:
     if id is None:
         return None
     try:
         if id.startswith("job_"):
             job = records.check_usable(records.get(service, jobs, project, id))
-            return models.schema_of(service, job)
+            return PackedSchema.of(models.schema_of(service, job))
         other = records.get(service, datasets, project, id)
     except NotFound as error:
         raise InputError(error.code, f"options.like: {error}") from None
     if other.state != "ready":
         raise InputError("dataset_not_ready", f"options.like: {id} is {other.state}, not ready.")
-    return Schema.model_validate(other.info["reading"])
+    return PackedSchema.of(infos.load(service, other).reading)

@@ -64,17 +64,17 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
         with artifacts.validation(service, row) as scores:
             source = Parent(parent, model, scores, rows, test)
             published = derive(source, job, replace(change, members=members))
-        summaries = list(artifacts.summaries(published))
+        summaries = list(artifacts.summaries(child, published))
         service.storage.remove(scratch)
         values |= {name: getattr(row, name) for name in ("learner_version", "data_warnings")}
         with service.database.write() as connection:
             records.find(connection, tables.jobs, row.project, row.id, lock=True)
             lineage = {"parent": row.id, "started_at": now()}
             jobs.insert(connection, child, JobSpec(**row.spec), values | lineage)
-            inherited = labels.inherit(connection, row, child, summaries=False)
+            inherited = labels.inherit(connection, row, child)
             connection.execute(tables.jobs.update().filter_by(id=child).values(inherited))
-            for first, texts in summaries:
-                labels.record_summaries(connection, child, first, texts)
+            for record in summaries:
+                record(connection)
             return artifacts.record(connection, child, published, folder)
 
 
@@ -95,5 +95,5 @@ def _test(service: Service, job: Row, scratch: str) -> StoredDataset | None:
         test = records.get(service, tables.datasets, job.project, job.test_dataset)
     except NotFound:
         return None
-    expected = expected_by(models.schema_of(service, job))
+    expected = partial(expected_by, service, job)
     return runs.open_test(LocalExecutor(), service, expected, test, f"{scratch}/test")[0]

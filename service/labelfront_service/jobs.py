@@ -1,19 +1,18 @@
 """What users do with jobs: submit, retry, cancel and delete them."""
 
+from contextlib import suppress
 from typing import Any
 
 import sqlalchemy as sa
 
-from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec, expected_of_test
 from labelfront.views.settings import source_of
-from labelfront_runtime.schema import Schema
-from labelfront_service import labels, model_names, records, trash, unions
+from labelfront_service import infos, labels, model_names, records, trash, unions
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import Conflict, QueueFull
+from labelfront_service.errors import Conflict, NotFound, QueueFull
 from labelfront_service.events import change_job
 from labelfront_service.records import Caller
 from labelfront_service.tables import UNFINISHED, jobs, new_id
@@ -21,21 +20,30 @@ from labelfront_service.tables import UNFINISHED, jobs, new_id
 _SCORING = ("model", "top_k", "rows_done", "rows_total")
 
 
-def submit(service: Service, caller: Caller, spec: JobSpec) -> Row:
+def submit(service: Service, caller: Caller, spec: JobSpec, id: str | None = None) -> Row:
+    """It holds all labels for a moment. With the new job's `id`, it can safely be run again."""
+    if made := already_made(service, caller, id):
+        return made
+
     def create(common: dict[str, Any]) -> Row:
         if spec.encoder:
             source_of(spec.encoder, service.settings.encoders)
         unions.ensure(service, caller.project, spec)
         with service.database.read() as connection:
             train, test = datasets_of(connection, caller.project, spec)
-            names = label_names(spec, train, test)
-        exclusive = is_exclusive(train, names)
+        listing = _checked_labels(service, spec, train, test)
         with service.database.write() as connection:
-            id = enqueue(service, connection, spec, common | {"exclusive": exclusive})
-            planned = labels.plan(connection, id, spec, names, train)
-            return change_job(connection, id, "state", **planned)
+            job = enqueue(service, connection, spec, common, id)
+            planned = labels.plan(connection, job, spec, listing) if listing else {}
+            return change_job(connection, job, "state", **planned)
 
     return records.create_once(service, jobs, caller, spec.model_dump(), create)
+
+
+def already_made(service: Service, caller: Caller, id: str | None) -> Row | None:
+    with suppress(NotFound):
+        return records.get(service, jobs, caller.project, id) if id else None
+    return None
 
 
 def retry(service: Service, caller: Caller, id: str) -> Row:
@@ -53,7 +61,7 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
             lineage |= {"preparation": parent.preparation, "origin": "retry"}
             lineage |= {name: getattr(parent, name) for name in _SCORING}
             child = enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
-            inherited = labels.inherit(connection, parent, child, summaries=True)
+            inherited = labels.inherit(connection, parent, child)
             return change_job(connection, child, "state", **inherited)
 
     return records.create_once(service, jobs, caller, ["retry", id], create)
@@ -114,20 +122,17 @@ def scoring_inputs(
     return job, unions.usable(connection, project, dataset, lock=lock)
 
 
-def label_names(spec: JobSpec, train: Row, test: Row | None) -> list[str]:
-    """The job's labels, after every check that can be made now. Empty until the data is read."""
+def _checked_labels(
+    service: Service, spec: JobSpec, train: Row, test: Row | None
+) -> labels.Listing | None:
+    """The job's labels, after every check that can be made now. None until the data is read."""
     if train.info is None:
-        return []
-    info = DatasetInfo.model_validate(train.info)
+        return None
+    info = infos.load(service, train)
     names = check_spec(info, spec)
     if test is not None and test.info is not None:
-        check_test(expected_of_test(info, spec), DatasetInfo.model_validate(test.info))
-    return names
-
-
-def is_exclusive(train: Row, names: list[str]) -> bool:
-    """Whether a job of these labels gives each row exactly one."""
-    return bool(names) and Schema.model_validate(train.info["reading"]).is_exclusive(names)
+        check_test(expected_of_test(info, spec), infos.load(service, test))
+    return labels.Listing.of(names, info.reading)
 
 
 def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, Any]) -> None:
@@ -144,7 +149,11 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
 
 
 def enqueue(
-    service: Service, connection: sa.Connection, spec: JobSpec, values: dict[str, Any]
+    service: Service,
+    connection: sa.Connection,
+    spec: JobSpec,
+    values: dict[str, Any],
+    id: str | None = None,
 ) -> str:
     project, limit = values["project"], service.settings.max_queued_jobs
     if values.get("model") and spec.test_dataset:
@@ -154,6 +163,6 @@ def enqueue(
     waiting = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.project == project)
     if connection.execute(waiting).scalar_one() >= limit:
         raise QueueFull("queue_full", f"The project already has {limit:,} jobs waiting.")
-    id = new_id("job")
+    id = id or new_id("job")
     insert(connection, id, spec, values)
     return id

@@ -1,42 +1,133 @@
-"""A few figures of all of a job's labels. The database picks them out of the summaries, since
-parsing 50,000 of those here would take seconds."""
+"""A job's labels as they are shown: a few columns of all of them, or all of a few."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
-import sqlalchemy as sa
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from labelfront.reports import summaries
+from labelfront.selection.confusion import Confusion, precision_recall_f1
+from labelfront.stages.train import COUNTS
+from labelfront_runtime.arrays import Array
+from labelfront_service import labels
 from labelfront_service.context import Service
-from labelfront_service.tables import labels
-
-Figure = tuple[str, ...]  # its path in a summary, such as ("validation", "f1")
-Columns = dict[str | Figure, tuple[Any, ...]]
-
-_PLAIN = ("name", "title", "synonyms", "state")
+from labelfront_service.database import Row
+from labelfront_service.errors import NotFound
 
 
-def of_all(service: Service, job: str, figures: Collection[Figure]) -> Columns:
-    """The `_PLAIN` columns and each figure, by label index. What a label lacks is None."""
-    picked = map(_picked, figures)
-    query = sa.select(*labels.c[_PLAIN], *picked).where(labels.c.job == job)
-    with service.database.read() as connection:
-        rows = connection.execute(query.order_by(labels.c.index)).all()
-    keys: list[str | Figure] = [*_PLAIN, *figures]
-    columns = zip(*rows, strict=True) if rows else [()] * len(keys)
-    return dict(zip(keys, columns, strict=True))
+class LabelFigures:
+    """Until a job has succeeded, its figures are those that training reported."""
 
+    def __init__(self, service: Service, job: Row) -> None:
+        self._service, self._job = service, job
+        self._is_final = job.state == "succeeded" or bool(job.model)
+        self._errors = {int(index): cause for index, cause in (job.label_errors or {}).items()}
+        self._figures: dict[str, Array] = {}
 
-def _picked(figure: Figure) -> sa.ColumnElement[Any]:
-    """Up to release 0.2.0, a label with no positive among the rows has 0 where it now has null."""
-    value: sa.ColumnElement[Any] = labels.c.summary[figure].as_float()
-    if len(figure) == 1:
-        return value
-    return sa.case((labels.c.summary[figure[0], "positives"].as_float() > 0, value))
+    def __len__(self) -> int:
+        return int(self._job.labels_total)
 
+    def words(self, column: str) -> Any:
+        """Each label's `name`, `title` or `synonyms`, as an Arrow array."""
+        chunks = [summaries.from_bytes(run, [column])[0] for run in self._names]
+        return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
 
-def whole(service: Service, job: str, indices: list[int]) -> list[Mapping[str, Any]]:
-    """These labels' rows, in this order."""
-    query = labels.select().where(labels.c.job == job, labels.c.index.in_(indices))
-    with service.database.read() as connection:
-        found = {row["index"]: dict(row) for row in connection.execute(query).mappings()}
-    return [found[index] for index in indices if index in found]
+    def figure(self, name: str) -> Array:
+        """Each label's `positives`, or a figure such as `test_f1`, with NaN where it has none."""
+        if name not in self._figures:
+            self._figures[name] = self._final(name) if self._is_final else self._provisional(name)
+        return self._figures[name]
+
+    def has_state(self, state: str) -> Array:
+        failed = np.zeros(len(self), bool)
+        failed[list(self._errors)] = True
+        if state == "succeeded":
+            return self._trained
+        return ~self._trained & (failed if state == "failed" else ~failed)
+
+    def page(
+        self,
+        *,
+        state: str | None = None,
+        name: str | None = None,
+        after: int = -1,
+        limit: int | None = None,
+    ) -> list[dict[str, Any]]:
+        chosen = self.has_state(state) if state else np.ones(len(self), bool)
+        if name is not None:
+            chosen = chosen & np.asarray(pc.equal(self.words("name"), name))
+        return self.rows((after + 1 + np.flatnonzero(chosen[after + 1 :]))[:limit])
+
+    def rows(self, indices: Sequence[int] | Array) -> list[dict[str, Any]]:
+        """These labels, in this order."""
+        indices = np.asarray(indices, np.int64)
+        numbers, offsets = np.divmod(indices, summaries.RUN_LABELS)
+        needed, found = np.unique(numbers).tolist(), {}
+        figures = dict(zip(needed, self._runs("summaries", needed), strict=False))
+        for number, names in zip(needed, self._runs("names", needed), strict=True):
+            chosen, within = indices[numbers == number].tolist(), offsets[numbers == number]
+            shown: Sequence[Any] = [self._summary(index) for index in chosen]
+            if number in figures:
+                shown = summaries.rows_of(summaries.from_bytes(figures[number]).take(within))
+            words = summaries.from_bytes(names).take(within).to_pylist()
+            for index, named, summary in zip(chosen, words, shown, strict=True):
+                found[index] = {"index": index, **named, **self._state(index), "summary": summary}
+        return [found[index] for index in indices.tolist()]
+
+    def _state(self, index: int) -> dict[str, str | None]:
+        if self._trained[index]:
+            return {"state": "succeeded", "error": None}
+        error = self._errors.get(index)
+        return {"state": "pending" if error is None else "failed", "error": error}
+
+    def _summary(self, index: int) -> dict[str, Any] | None:
+        if self._is_final or not self._trained[index]:
+            return None
+        positives, negatives, constant, *confusion = self._counts[index].tolist()
+        counts = {"positives": positives, "negatives": negatives, "constant": bool(constant)}
+        return counts | {"validation": Confusion(*confusion).metrics()}
+
+    def _final(self, name: str) -> Array:
+        tables = [summaries.from_bytes(run, [name]) for run in self._summaries]
+        if not tables or not tables[0].num_columns:
+            return np.full(len(self), np.nan)
+        return np.concatenate([table[name].to_numpy() for table in tables], dtype=float)
+
+    def _provisional(self, name: str) -> Array:
+        positives, _, _, tp, fp, fn, _ = self._counts.T
+        if name == "positives":
+            return np.where(self._trained, positives, np.nan)
+        rows, _, figure = name.partition("_")
+        measured = (tp + fn > 0) & (rows == "validation")
+        return np.where(measured, precision_recall_f1(tp, fp, fn)[figure], np.nan)
+
+    @cached_property
+    def _trained(self) -> Array:
+        return np.ones(len(self), bool) if self._is_final else self._counts[:, 0] >= 0
+
+    @cached_property
+    def _counts(self) -> Array:
+        counts = np.full((len(self), COUNTS), -1, np.int32)
+        for batch in labels.batches(self._service, self._job.id) if len(self) else ():
+            counts[batch.labels] = batch.counts
+        return counts
+
+    @cached_property
+    def _names(self) -> list[bytes]:
+        return self._runs("names")
+
+    @cached_property
+    def _summaries(self) -> list[bytes]:
+        return self._runs("summaries")
+
+    def _runs(self, kind: str, numbers: list[int] | None = None) -> list[bytes]:
+        if not len(self) or numbers == [] or (kind != "names" and self._job.state != "succeeded"):
+            return []
+        with self._service.database.read() as connection:
+            runs = list(labels.stored_runs(connection, self._job.id, kind, numbers))
+        if kind == "names" and not runs:
+            raise NotFound("job_not_found", f"Job {self._job.id} was deleted during the request.")
+        return runs

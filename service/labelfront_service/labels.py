@@ -1,175 +1,182 @@
-"""A job's labels: their rows in the database, and their results in storage.
+"""A job's labels in the database, and their results in storage.
+
+A row of `label_runs` holds many labels, so that no label costs a statement. Its kinds are:
+
+- `names`: a run of labels, with what a vocabulary says of them, since a job outlasts its dataset;
+- `trained`: the labels of one commit, in any order. A later row overrules an earlier one;
+- `summaries`: a run's final figures, which count once the job has succeeded.
 
 Results are stored a batch to a file, called a part. Jobs made by `retry`, `reselect` and
-`thresholds` point into their parent's parts, which stay until no label points there.
+`thresholds` point into their parent's parts, which stay until no row points there.
 """
 
-import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.learners.result import LabelResult
+from labelfront.reports import summaries
 from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results
 from labelfront.stages.train import Trained
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.schema import Schema
+from labelfront_service.compression import compressed, decompressed
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
-from labelfront_service.tables import labels
+from labelfront_service.tables import jobs, label_runs
 
-_LOCATION = ("origin", "part", "start", "size")
-_INSERTED_AT_ONCE = 2000  # each takes a kilobyte until then
 MOST_NAMES_IN_SPEC = 1000  # a job's row is read at every poll, and written at every step
 
 
-def plan(
-    connection: sa.Connection, job: str, spec: JobSpec, names: list[str], dataset: Row
-) -> dict[str, Any]:
+class Listing(NamedTuple):
+    """A job's labels, packed so that a runner can pass them on."""
+
+    runs: list[bytes]
+    total: int
+    few: list[str] | None
+    exclusive: bool
+
+    @classmethod
+    def of(cls, names: list[str], schema: Schema) -> Self:
+        synonyms = {name: "\n".join(each) or None for name, each in schema.label_synonyms.items()}
+        runs = [
+            names_run(names[run], schema.label_titles, synonyms)
+            for run in summaries.runs(len(names))
+        ]
+        few = names if len(names) <= MOST_NAMES_IN_SPEC else None
+        return cls(runs, len(names), few, schema.is_exclusive(names))
+
+
+def names_run(
+    names: list[str], titles: Mapping[str, str], synonyms: Mapping[str, str | None]
+) -> bytes:
+    columns = {"name": pa.array(names, pa.large_string())}
+    for column, words in (("title", titles), ("synonyms", synonyms)):
+        cells = pa.array(map(words.get, names)) if words else pa.nulls(len(names))
+        columns[column] = cells.cast(pa.large_string())
+    return summaries.to_bytes(pa.table(columns))
+
+
+def plan(connection: sa.Connection, job: str, spec: JobSpec, listing: Listing) -> dict[str, Any]:
     """List the job's labels, all pending. Returns the job's columns that follow from it."""
-    if not names:
-        return {}
-    reading = dataset.info["reading"]
-    titles, synonyms = reading.get("label_titles", {}), reading.get("label_synonyms", {})
+    for number, content in enumerate(listing.runs):
+        record_run(connection, job, "names", number, content)
+    filled = spec.model_dump(exclude={"labels"})
+    # The choice of a vocabulary also says which dataset the job trains on.
+    filled["labels"] = {"vocabulary": True} if spec.by_name else listing.few
+    return {"labels_total": listing.total, "exclusive": listing.exclusive, "spec": filled}
 
-    def row(index: int, name: str) -> dict[str, Any]:
-        words = {"title": titles.get(name), "synonyms": "\n".join(synonyms.get(name, ())) or None}
-        return {"job": job, "index": index, "name": name, **words}
 
-    connection.execute(labels.delete().where(labels.c.job == job))
-    for first in range(0, len(names), _INSERTED_AT_ONCE):
-        batch = enumerate(names[first : first + _INSERTED_AT_ONCE], first)
-        connection.execute(labels.insert(), [row(*label) for label in batch])
-    filled = spec.model_dump()
-    if not spec.by_name:  # That choice also says which dataset the job trains on.
-        filled["labels"] = names if len(names) <= MOST_NAMES_IN_SPEC else None
-    return {"labels_total": len(names), "labels_done": 0, "spec": filled}
+def record_run(connection: sa.Connection, job: str, kind: str, number: int, content: bytes) -> None:
+    key = {"job": job, "kind": kind, "number": number}
+    connection.execute(label_runs.delete().filter_by(**key))
+    connection.execute(label_runs.insert(), key | {"content": content})
+
+
+def stored_runs(
+    connection: sa.Connection, job: str, kind: str, numbers: Collection[int] | None = None
+) -> Iterator[bytes]:
+    query = sa.select(label_runs.c.content).filter_by(job=job, kind=kind)
+    if numbers is not None:
+        query = query.where(label_runs.c.number.in_(numbers))
+    return iter(connection.scalars(query.order_by(label_runs.c.number)))
+
+
+def names_in(runs: Iterable[bytes]) -> list[str]:
+    return [name for run in runs for name in summaries.from_bytes(run, ["name"])[0].to_pylist()]
 
 
 def names_of(connection: sa.Connection, job: str) -> list[str]:
-    query = sa.select(labels.c.name).where(labels.c.job == job).order_by(labels.c.index)
-    return list(connection.scalars(query))
+    return names_in(stored_runs(connection, job, "names"))
 
 
 def titles_of(service: Service, job: str, names: Collection[str] | None = None) -> dict[str, str]:
     """The titles of the job's labels, or of these few."""
-    has_title = (labels.c.job == job) & labels.c.title.is_not(None)
-    query = sa.select(labels.c.name, labels.c.title).where(has_title)
-    if names is not None:
-        query = query.where(labels.c.name.in_(names))
+    titles: dict[str, str] = {}
     with service.database.read() as connection:
-        return dict(connection.execute(query).tuples().all())
+        for run in stored_runs(connection, job, "names"):
+            table = summaries.from_bytes(run, ["name", "title"]).drop_null()
+            if names is not None:
+                table = table.filter(pc.is_in(table["name"], pa.array(names, pa.large_string())))
+            titles.update(zip(*table.to_pydict().values(), strict=True))
+    return titles
 
 
-def inherit(
-    connection: sa.Connection, parent: Row, child: str, *, summaries: bool
-) -> dict[str, Any]:
-    """Copy the parent's labels, of which only the finished ones keep their state."""
-    kept = list(labels.c["index", "name", "title", "synonyms", *_LOCATION])
-    if summaries:
-        kept.append(labels.c.summary)
-    state = sa.case((labels.c.state == "succeeded", "succeeded"), else_="pending")
-    copies = sa.select(sa.literal(child), state, *kept).where(labels.c.job == parent.id)
-    connection.execute(labels.insert().from_select(["job", "state", *kept], copies))
+def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any]:
+    """Copy the parent's labels, and where the finished ones have their results."""
+    kept = list(label_runs.c["kind", "number", "origin", "content"])
+    copies = sa.select(sa.literal(child), *kept)
+    copies = copies.where(label_runs.c.job == parent.id, label_runs.c.kind != "summaries")
+    connection.execute(label_runs.insert().from_select(["job", *kept], copies))
     return {name: getattr(parent, name) for name in ("labels_total", "labels_done", "exclusive")}
 
 
 def origins(connection: sa.Connection, job: str) -> list[str]:
-    query = sa.select(labels.c.origin).where(labels.c.job == job, labels.c.origin.is_not(None))
-    return list(connection.scalars(query.distinct()))
+    query = sa.select(label_runs.c.origin).filter_by(job=job).distinct()
+    return list(filter(None, connection.scalars(query)))
 
 
 def folder_of(job: str) -> str:
     return f"parts/{job}"
 
 
-def record(connection: sa.Connection, job: str, trained: Sequence[Trained]) -> None:
-    """Point these labels at their results."""
-    rows = []
-    for index, (part, start, size), summary in trained:
-        _, origin, name = part.split("/")
-        rows.append((index, origin, name, start, size, summary))
-    columns = ["origin", "part", "start", "size", "summary"]
-    _update(connection, job, columns, rows, also="state = 'succeeded', error = NULL")
-
-
-def record_summaries(connection: sa.Connection, job: str, first: int, texts: Sequence[str]) -> None:
-    """The JSON of the labels from index `first` on."""
-    _update(connection, job, ["summary"], list(enumerate(texts, first)))
+def record(
+    connection: sa.Connection, job: str, trained: Trained, origin: str | None = None
+) -> None:
+    """Point these labels at their results, which are in the parts of `origin` or of this job."""
+    arrays = trained._asdict()
+    content = compressed(pack(arrays.pop("parts"), arrays))
+    last = sa.select(sa.func.max(label_runs.c.number)).filter_by(job=job, kind="trained")
+    row = {"job": job, "kind": "trained", "number": (connection.scalar(last) or 0) + 1}
+    connection.execute(label_runs.insert(), row | {"origin": origin or job, "content": content})
 
 
 def record_failures(connection: sa.Connection, job: str, causes: Mapping[int, str]) -> None:
-    _update(connection, job, ["error"], list(causes.items()), also="state = 'failed'")
+    errors = {str(index): cause for index, cause in causes.items()}
+    connection.execute(jobs.update().filter_by(id=job).values(label_errors=errors))
 
 
 def reset(connection: sa.Connection, job: str, indices: Sequence[int]) -> None:
     """Have these labels trained again."""
-    rows = [(index, None) for index in indices]
-    _update(connection, job, ["summary"], rows, also="state = 'pending'")
+    record(connection, job, Trained.none(np.array(indices, np.int32)))
 
 
-def _update(
-    connection: sa.Connection,
-    job: str,
-    columns: Sequence[str],
-    rows: Sequence[tuple[Any, ...]],
-    also: str | None = None,
-) -> None:
-    """Each row is a label's index, then its values. This is plain SQL, and on PostgreSQL one
-    statement, since SQLAlchemy's work on each row would be most of what a label costs a runner."""
-    if not rows:
-        return
-    fixed = [also] if also else []
-    if connection.dialect.name == "sqlite":
-        changes = ", ".join([*(f"{name} = ?{i}" for i, name in enumerate(columns, 3)), *fixed])
-        query = f'UPDATE labels SET {changes} WHERE job = ?1 AND "index" = ?2'
-        connection.exec_driver_sql(query, [(job, *row) for row in rows])
-        return
-    kinds = {name: labels.c[name].type.compile(connection.dialect) for name in columns}
-    casts = [f"{name} = (given ->> {i})::{kinds[name]}" for i, name in enumerate(columns, 1)]
-    query = (
-        f"UPDATE labels SET {', '.join([*casts, *fixed])}"
-        " FROM jsonb_array_elements(%s::jsonb) given"
-        ' WHERE job = %s AND "index" = (given ->> 0)::integer AND "index" BETWEEN %s AND %s'
-    )
-    indices = [row[0] for row in rows]
-    connection.exec_driver_sql(query, (json.dumps(rows), job, min(indices), max(indices)))
+def reset_all(connection: sa.Connection, job: str) -> None:
+    connection.execute(label_runs.delete().filter_by(job=job, kind="trained"))
 
 
-def unfinished(service: Service, job: str) -> Array:
-    query = sa.select(labels.c.index).order_by(labels.c.index)
+def batches(service: Service, job: str) -> Iterator[Trained]:
+    """What has been committed, in order."""
     with service.database.read() as connection:
-        rows = connection.execute(query.where(labels.c.job == job, labels.c.state != "succeeded"))
-        return np.fromiter(rows.scalars(), np.int32)
+        for content in stored_runs(connection, job, "trained"):
+            parts, arrays = unpack(decompressed(content))
+            yield Trained(parts, **arrays)
 
 
-def page(
-    service: Service,
-    job: str,
-    *,
-    state: str | None = None,
-    name: str | None = None,
-    after: int = -1,
-    limit: int | None = None,
-) -> list[Mapping[str, Any]]:
-    query = labels.select().where(labels.c.job == job, labels.c.index > after)
-    if state is not None:
-        query = query.where(labels.c.state == state)
-    if name is not None:
-        query = query.where(labels.c.name == name)
-    with service.database.read() as connection:
-        rows = connection.execute(query.order_by(labels.c.index).limit(limit)).mappings()
-        return [dict(row) for row in rows]
+def unfinished(service: Service, job: str, total: int) -> Array:
+    done = np.zeros(total, bool)
+    for batch in batches(service, job):
+        done[batch.labels] = batch.has_result
+    return np.flatnonzero(~done).astype(np.int32)
+
+
+def results(service: Service, job: str, total: int) -> Results:
+    """In the labels' order. A label that has not been trained has the size -1."""
+    return Trained.results(service.storage, batches(service, job), total)
 
 
 @dataclass(frozen=True)
 class StoredResults(Sequence[LabelResult]):
-    """A job's results. One is looked up by itself, which also works while others are trained."""
+    """A job's results. One can be looked up while others are trained."""
 
     service: Service
     job: Row
@@ -179,30 +186,16 @@ class StoredResults(Sequence[LabelResult]):
         return int(self.job.labels_total)
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return self._all[index]
-        rows = page(self.service, self.job.id, after=index - 1, limit=1)
-        if not rows:
-            raise NotFound("label_not_found", f"The job has no label {index}.")
-        if rows[0]["state"] != "succeeded":
-            raise Conflict("label_not_trained", f"Label {index} has not been trained.")
-        location = _location(*(rows[0][name] for name in _LOCATION))
-        return replace(Results.at(self.service.storage, [location]), folds=self.folds)[0]
+        if not isinstance(index, slice):
+            if index >= len(self):
+                raise NotFound("label_not_found", f"The job has no label {index}.")
+            if self._all.locations[index, 2] < 0:
+                raise Conflict("label_not_trained", f"Label {index} has not been trained.")
+        return self._all[index]
 
     def __iter__(self) -> Iterator[LabelResult]:
         return iter(self._all)
 
     @cached_property
     def _all(self) -> Results:
-        return replace(results(self.service, self.job.id), folds=self.folds)
-
-
-def results(service: Service, job: str) -> Results:
-    """The results of a job whose labels have all been trained, in the labels' order."""
-    query = sa.select(*labels.c[_LOCATION]).where(labels.c.job == job).order_by(labels.c.index)
-    with service.database.read() as connection:
-        return Results.at(service.storage, (_location(*row) for row in connection.execute(query)))
-
-
-def _location(origin: str, part: str, start: int, size: int) -> tuple[str, int, int]:
-    return f"parts/{origin}/{part}", start, size
+        return replace(results(self.service, self.job.id, len(self)), folds=self.folds)

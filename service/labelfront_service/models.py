@@ -12,7 +12,7 @@ from labelfront.readers.files import LocalFile
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 from labelfront_service import artifacts
-from labelfront_service.context import Service
+from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.sources import checksum
 
@@ -39,7 +39,7 @@ def of(service: Service, job: Row) -> Model:
     return load(service, ModelArtifact.of(job))
 
 
-def schema_of(service: Service, job: Row) -> Schema:
+def schema_of(service: Files, job: Row) -> Schema:
     """How the job's model reads rows. The model is not loaded."""
     with artifacts.reading(service, job, NAME) as (read, _):
         return stored_schema(read)

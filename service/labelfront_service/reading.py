@@ -1,5 +1,6 @@
 """Runs the stage `read` on a dataset's upload or URL: at first, and whenever it is needed again."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,20 +10,26 @@ from labelfront.cancel import checkpoint
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.files import File, LocalFile, Part, StoredFile
 from labelfront.stages.read import read as read_stage
-from labelfront.stages.tasks import Executor, Task
+from labelfront.stages.tasks import Executor, Held, Task
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
-from labelfront_service import sources
+from labelfront_service import infos, sources
 from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError
+from labelfront_service.infos import PackedInfo
 from labelfront_service.sources import Source
 from labelfront_service.storage import Storage
 
 
 def read(
-    executor: Executor, service: Service, dataset: Row, folder: str, *, like: Schema | None = None
-) -> tuple[DatasetInfo, str]:
+    executor: Executor,
+    service: Service,
+    dataset: Row,
+    folder: str,
+    *,
+    like: Callable[[], Schema] | None = None,
+) -> tuple[PackedInfo, str]:
     """Read into `folder`, the dataset's own way or `like` another. Also gives the SHA-256."""
     source = Source.model_validate(dataset.source)
     locate = partial(_locate, service.for_workers(), dataset)
@@ -31,15 +38,26 @@ def read(
     parts, label_file, sha256 = (
         locate() if local else executor.run(Task("Finding the data", locate))
     )
+    if like is None and (own := infos.like(service, dataset)):
+        like = own.unpack
     request = source.request(label_file, service.settings.limits, like)
     out, scratch = service.storage / folder, f"{folder}/segments"
     try:
         if local:
             parts = [_copied(part, service.storage / scratch, n) for n, part in enumerate(parts)]
-        return read_stage(executor, parts, request, out, service.storage / scratch), sha256
+        info = read_stage(executor, parts, request, out, service.storage / scratch)
+        return pack(executor, info), sha256
     finally:
         with suppress(ServiceError):
             service.storage.remove(scratch)
+
+
+def pack(executor: Executor, info: Held[DatasetInfo]) -> PackedInfo:
+    return executor.run(Task("Describing the dataset", partial(_packed, info)))
+
+
+def _packed(info: Held[DatasetInfo]) -> PackedInfo:
+    return PackedInfo.of(info.get())
 
 
 def _copied(part: Part, scratch: Storage, number: int) -> Part:

@@ -1,5 +1,9 @@
 """From a job's row to all that its stages are given. Nothing here opens a stored dataset."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
@@ -10,12 +14,15 @@ from labelfront.stages import prepare
 from labelfront.stages.checks import expected_of_test
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.run import Run
-from labelfront.stages.tasks import Executor
+from labelfront.stages.tasks import Executor, Task
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
-from labelfront_service import datasets, reading, records, tables
+from labelfront_runtime.schema import Schema
+from labelfront_service import datasets, infos, reading, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
+from labelfront_service.infos import PackedInfo
 from labelfront_service.sources import Source
 
 
@@ -36,16 +43,17 @@ def open_run(
     spec: JobSpec,
     rows: tuple[Row, Row | None],
     *,
+    columns: Array | None,
     version: str,
     preparation: str,
     scratch: str,
 ) -> Run:
     """`rows` are those of the training and the test dataset. The last two arguments are folders."""
     train, test = rows
-    dataset, info = datasets.open_stored(service, train), DatasetInfo.model_validate(train.info)
-    stored, notices = None, list(info.warnings)
+    dataset = datasets.open_stored(service, train)
+    stored, notices = None, _warnings(train.info)
     if test is not None:
-        expected = expected_of_test(info, spec)
+        expected = partial(_expected, infos.packed(service, train), spec)
         stored, about_test = open_test(executor, service, expected, test, f"{scratch}/test")
         notices += about_test
     return Run(
@@ -59,7 +67,16 @@ def open_run(
         notices=notices,
         uploads=[upload_of(service, part) for part in _parts(service, train)],
         test_upload=None if test is None else upload_of(service, test),
+        columns=columns,
     )
+
+
+def _warnings(outline: dict[str, Any]) -> list[Notice]:
+    return [Notice(**notice) for notice in outline["warnings"]]
+
+
+def _expected(train: PackedInfo, spec: JobSpec) -> DatasetInfo:
+    return expected_of_test(train.unpack(), spec)
 
 
 def _parts(service: Service, dataset: Row) -> list[Row]:
@@ -92,18 +109,35 @@ def upload_of(service: Service, dataset: Row) -> Upload:
 
 
 def open_test(
-    executor: Executor, service: Service, train: DatasetInfo, test: Row, scratch: str
+    executor: Executor, service: Service, train: Callable[[], DatasetInfo], test: Row, scratch: str
 ) -> tuple[StoredDataset, list[Notice]]:
-    """The test set with the training data's columns and types, read again if it needs to be."""
-    stored, info = datasets.open_stored(service, test), DatasetInfo.model_validate(test.info)
-    notices = check_test(train, info)
-    if not same_reading(train, info) or info.dropped_unseen_labels:
-        like = reading_of_test(train.reading, info.reading)
-        info, _ = reading.read(executor, service, test, scratch, like=like)
+    """The test set with the training data's columns and types, read again if it needs to be.
+
+    `train` is called within tasks.
+    """
+    stored, info = datasets.open_stored(service, test), infos.packed(service, test)
+    fits, notices, known = executor.run(
+        Task("Checking the test data", partial(_check, train, info))
+    )
+    if not fits:
+        info, _ = reading.read(executor, service, test, scratch, like=partial(_like, train, info))
         stored, notices = StoredDataset(service.storage / scratch), []
     about_test = [
         Notice(code=notice.code, message=f"Test data: {notice.message}")
-        for notice in info.warnings
-        if notice not in [*train.warnings, *notices]
+        for notice in _warnings(info.outline)
+        if notice not in [*known, *notices]
     ]
     return stored, notices + about_test
+
+
+def _check(
+    expected: Callable[[], DatasetInfo], packed: PackedInfo
+) -> tuple[bool, list[Notice], list[Notice]]:
+    """Whether the test set fits as it is, the notices of the check, and the training data's."""
+    train, test = expected(), packed.unpack()
+    notices = check_test(train, test)
+    return same_reading(train, test) and not test.dropped_unseen_labels, notices, train.warnings
+
+
+def _like(expected: Callable[[], DatasetInfo], test: PackedInfo) -> Schema:
+    return reading_of_test(expected().reading, test.unpack().reading)

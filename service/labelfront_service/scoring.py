@@ -9,27 +9,37 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.outputs import name_after
-from labelfront_runtime.schema import Schema
-from labelfront_service import jobs, labels, models, records, runs, tables
-from labelfront_service.context import Service
+from labelfront_service import infos, jobs, labels, models, records, runs, tables
+from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
 from labelfront_service.events import change_job
 from labelfront_service.records import Caller
 
 
-def submit(service: Service, caller: Caller, id: str, dataset: str, top_k: int | None) -> Row:
+def submit(
+    service: Service,
+    caller: Caller,
+    id: str,
+    dataset: str,
+    top_k: int | None,
+    new_id: str | None = None,
+) -> Row:
+    """`new_id` is as for `jobs.submit`."""
+    if made := jobs.already_made(service, caller, new_id):
+        return made
+
     def create(common: dict[str, Any]) -> Row:
         with service.database.read() as connection:
             parent, rows = jobs.scoring_inputs(connection, caller.project, id, dataset)
         values = {"parent": id, "model": id, "top_k": top_k, "origin": "scoring"}
         if rows.info is not None:
-            info = DatasetInfo.model_validate(rows.info)
-            check_test(expected_by(models.schema_of(service, parent)), info)
+            info = infos.load(service, rows)
+            check_test(expected_by(service, parent), info)
             values["rows_total"] = info.rows
         spec = JobSpec(**parent.spec | {"name": None, "test_dataset": dataset})
         with service.database.write() as connection:
-            child = jobs.enqueue(service, connection, spec, common | values)
-            inherited = labels.inherit(connection, parent, child, summaries=False)
+            child = jobs.enqueue(service, connection, spec, common | values, new_id)
+            inherited = labels.inherit(connection, parent, child)
             # What a job has scored is kept with the dataset, and goes with it.
             kept = runs.preparation_folder(dataset, name_after(child))
             return change_job(connection, child, "state", preparation=kept, **inherited)
@@ -37,8 +47,9 @@ def submit(service: Service, caller: Caller, id: str, dataset: str, top_k: int |
     return records.create_once(service, tables.jobs, caller, ["score", id, dataset, top_k], create)
 
 
-def expected_by(schema: Schema) -> DatasetInfo:
+def expected_by(service: Files, job: Row) -> DatasetInfo:
     """The training data as new rows must match it, also once it has been deleted."""
+    schema = models.schema_of(service, job)
     return DatasetInfo(
         rows=0,
         features=schema.feature_count,

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,12 +27,11 @@ class Source(BaseModel, frozen=True):
     has_label_file: bool = False
     labels: str | None = None
     options: ReadOptions = ReadOptions()
-    like: Schema | None = None
 
     def request(
-        self, label_file: File | None, limits: Limits, like: Schema | None = None
+        self, label_file: File | None, limits: Limits, like: Callable[[], Schema] | None
     ) -> Request:
-        return Request(self.labels, label_file, self.options, like or self.like, limits)
+        return Request(self.labels, label_file, self.options, like, limits)
 
 
 def checksum(files: Iterable[File]) -> str:

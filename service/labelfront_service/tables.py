@@ -46,7 +46,17 @@ datasets = _resource(
     sa.Column("sha256", sa.Text),
     sa.Column("source", _Json, nullable=False),  # a `sources.Source`
     sa.Column("folder", sa.Text),
-    sa.Column("info", _Json),
+    sa.Column("info", _Json),  # an `infos.outline`
+)
+
+dataset_documents = sa.Table(
+    "dataset_documents",
+    metadata,
+    sa.Column(
+        "dataset", sa.Text, sa.ForeignKey("datasets.id", ondelete="CASCADE"), primary_key=True
+    ),
+    sa.Column("kind", sa.Text, primary_key=True),  # `info` or `like`: see `infos`
+    sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
 # A job's several datasets are read into one more, whose id starts like this.
@@ -72,6 +82,7 @@ jobs = _resource(
     sa.Column("preparation", sa.Text, index=True),
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),
+    sa.Column("label_errors", _Json),  # by index: why a label failed
     # A scoring job names the job whose model it uses, and `preparation` holds its scored blocks.
     sa.Column("model", sa.Text),
     sa.Column("top_k", sa.Integer),
@@ -88,22 +99,14 @@ jobs = _resource(
     sa.Column("finished_at", sa.Double),
 )
 
-labels = sa.Table(
-    "labels",
+label_runs = sa.Table(
+    "label_runs",
     metadata,
     sa.Column("job", sa.Text, sa.ForeignKey("jobs.id", ondelete="CASCADE"), primary_key=True),
-    sa.Column("index", sa.Integer, primary_key=True),
-    sa.Column("name", sa.Text, nullable=False),
-    sa.Column("state", sa.Text, nullable=False, default="pending"),
-    sa.Column("summary", _Json),
-    sa.Column("error", sa.Text),
-    # The result is `size` bytes from `start` in a part. It may be a parent job's part.
-    sa.Column("origin", sa.Text, index=True),
-    sa.Column("part", sa.Text),
-    sa.Column("start", sa.BigInteger),
-    sa.Column("size", sa.BigInteger),
-    sa.Column("title", sa.Text),
-    sa.Column("synonyms", sa.Text),  # one on each line, for the search
+    sa.Column("kind", sa.Text, primary_key=True),  # see `labels`
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("origin", sa.Text, index=True),  # the job whose parts it points into
+    sa.Column("content", sa.LargeBinary, nullable=False),
 )
 
 events = sa.Table(

@@ -15,7 +15,7 @@ from labelfront_service import deletions, reserve
 from labelfront_service.context import Service
 from labelfront_service.database import now
 from labelfront_service.errors import DiskFull, ServiceError, StorageRefused
-from labelfront_service.tables import UNFINISHED, datasets, jobs, labels, trash
+from labelfront_service.tables import UNFINISHED, datasets, jobs, label_runs, trash
 
 log = logging.getLogger(__name__)
 
@@ -138,7 +138,7 @@ def _free_record(service: Service, owner: str) -> None:
 
 
 def _remove_files(service: Service, table: sa.Table, owner: str) -> None:
-    heirs = sa.exists().where(labels.c.origin == owner, labels.c.job != owner)
+    heirs = sa.exists().where(label_runs.c.origin == owner, label_runs.c.job != owner)
     with service.database.read() as connection:
         inherited = connection.scalar(sa.select(heirs))
     service.storage.remove(f"{table.name}/{owner}")

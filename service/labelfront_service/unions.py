@@ -13,10 +13,11 @@ from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.union import Part, unite
 from labelfront.spec import JobSpec
 from labelfront_runtime.errors import InputError
-from labelfront_service import records
+from labelfront_service import infos, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import NotFound
+from labelfront_service.infos import PackedInfo
 from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
 
 
@@ -52,12 +53,13 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
     # Until it is read, `info` says what it will be, for the checks of a job.
     info = None
     if all(row.info for row in rows):
-        info = unite(parts_of(rows), by_name=spec.by_name).model_dump()
+        parts = parts_of(rows, [infos.packed(service, row) for row in rows])
+        info = PackedInfo.of(unite(parts, by_name=spec.by_name))
     with service.database.write() as connection:
         for each in sorted(spec.datasets):
             usable(connection, project, each, lock=True)
         state = connection.scalar(sa.select(datasets.c.state).where(datasets.c.id == id))
-        values = {"state": "reading", "info": info, "error": None, "claims": 0, "lease_until": 0}
+        values = {"state": "reading", "info": None, "error": None, "claims": 0, "lease_until": 0}
         if state == "failed":
             connection.execute(datasets.update().where(datasets.c.id == id).values(values))
         elif state is None:
@@ -66,18 +68,18 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
             connection.execute(datasets.insert().values(values | fixed | {"created_at": now()}))
             links = [{"whole": id, "part": each} for each in spec.datasets]
             connection.execute(dataset_parts.insert(), links)
+        if info and state in ("failed", None):
+            infos.record(connection, id, info)
 
 
-def parts_of(rows: Sequence[Row]) -> list[Part]:
-    return [
-        Part(row.id, DatasetInfo.model_validate(row.info), _lists_labels(row), row.name)
-        for row in rows
-    ]
+def parts_of(rows: Sequence[Row], packed: Sequence[PackedInfo]) -> list[Part]:
+    pairs = zip(rows, map(PackedInfo.unpack, packed), strict=True)
+    return [Part(row.id, info, _lists_labels(row, info), row.name) for row, info in pairs]
 
 
-def _lists_labels(row: Row) -> bool:
-    given_a_file = row.source.get("has_label_file") and not row.source.get("like")
-    return bool(given_a_file and not row.info["label_parents"])
+def _lists_labels(row: Row, info: DatasetInfo) -> bool:
+    is_like = row.source.get("options", {}).get("like")
+    return bool(row.source.get("has_label_file") and not is_like and not info.label_parents)
 
 
 def containing(connection: sa.Connection, part: str) -> list[str]:

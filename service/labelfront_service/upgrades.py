@@ -99,7 +99,7 @@ def _recipe(service: Service, row: Row, spec: JobSpec, model: ModelFile) -> str:
     report = service.storage.read(f"{row.folder}/report.html").decode()
     if found := re.search(r'<pre aria-label="Recipe">(.*?)</pre>', report, re.DOTALL):
         return html.unescape(found[1])
-    recipe, results = ReproductionScript(), labels.results(service, row.id)
+    recipe, results = ReproductionScript(), labels.results(service, row.id, row.labels_total)
     recipe.train(spec, [Upload(None, model.job["dataset_sha256"])], None)
     members = {r.name: r.fit.details["front"]["selected"] for r in results if is_reselected(r.fit)}
     return with_step(recipe.text(), ("reselect", members)) if members else recipe.text()

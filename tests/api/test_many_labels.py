@@ -5,7 +5,7 @@ import re
 import pytest
 import sqlalchemy as sa
 
-from labelfront_service import jobs, records, tables
+from labelfront_service import jobs, labels, records, tables
 from tests.released import Released
 from tests.services import ok
 
@@ -24,7 +24,7 @@ def test_a_poll_neither_returns_nor_reads_the_labels_names(idle_api):
     assert len(api.http.get("/v1/jobs").content) < 3000
     assert api.job(retried)["spec"]["labels"] is None
     assert statements
-    assert not any("FROM labels" in str(statement) for statement in statements)
+    assert not any("FROM label_runs" in str(statement) for statement in statements)
     row = records.get(service, tables.jobs, "default", retried)
     assert len(str(row)) < 3000
     with service.database.read() as connection:
@@ -70,9 +70,8 @@ def test_a_comparison_names_the_labels_that_only_one_job_has(old_api):
     old, api = old_api
     pair = [old.id("numeric-guided"), old.id("numeric-auto")]
     with api.http.app.state.service.database.write() as connection:
-        connection.execute(
-            tables.labels.update().filter_by(job=pair[1], index=3).values(name="<z>")
-        )
+        names = ["<z>" if name == "y3" else name for name in labels.names_of(connection, pair[1])]
+        labels.record_run(connection, pair[1], "names", 0, labels.names_run(names, {}, {}))
     found = api.http.get(f"/v1/jobs/{pair[0]}/comparison", params={"to": pair[1]}).json()
     assert found["basis"] == "common_labels"
     assert (found["only_first"], found["only_second"]) == (["y3"], ["<z>"])
@@ -80,3 +79,19 @@ def test_a_comparison_names_the_labels_that_only_one_job_has(old_api):
     assert "1 label that only B has: &lt;z&gt;" in page
     assert "Micro-F1" in page
     assert "Sample F1" not in page
+
+
+def test_a_dataset_has_all_its_labels_though_its_row_has_few(idle_api):
+    api, counts = idle_api(), [2500, 200_001]
+    posted = [
+        ok(api.post_dataset(f"2 2 {count}\n0,{count - 1} 0:1\n5 1:1\n".encode(), labels=None))
+        for count in counts
+    ]
+    for dataset, count in zip(posted, counts, strict=True):
+        assert dataset["labels"] == list(map(str, range(count)))
+        assert dataset["labels_total"] == len(dataset["label_counts"]) == count
+    assert ok(api.http.get(f"/v1/datasets/{posted[0]['id']}")) == posted[0]
+    large, small = ok(api.http.get("/v1/datasets"))["items"]
+    assert small == posted[0]
+    assert (len(large["labels"]), large["label_counts"]["200000"]) == (2000, 1)
+    assert "All 200,001" in api.http.get("/new", params={"dataset": large["id"]}).text

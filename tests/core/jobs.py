@@ -1,6 +1,5 @@
 """Whole jobs in one process, with a real learner or with predictors that a test makes up."""
 
-import json
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult, train_label
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.union import Part, unite
+from labelfront.reports import summaries
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import finish
@@ -23,7 +23,7 @@ from labelfront.stages.local import in_memory
 from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import LocalExecutor
-from labelfront.stages.unite import store_union
+from labelfront.stages.unite import Union, store_union
 from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.kernels import Kernel
 
@@ -36,8 +36,8 @@ def run_job(out, dataset, test=None, learner=None, **spec):
     spec = JobSpec(dataset="ds", **spec)
     if spec.by_name:
         parts, folder = [Part("ds", dataset.info)], MemoryStore()
-        union = unite(parts, by_name=True)
-        store_union(LocalExecutor(), union, [(parts[0], dataset.folder)], folder)
+        executor, union = LocalExecutor(), unite(parts, by_name=True)
+        store_union(executor, executor.put(Union(union, [(parts[0], dataset.folder)])), folder)
         dataset = StoredDataset(folder)
         test = test and test(dataset)
     learner = learner or make_learner(spec.params, dataset.info)
@@ -56,8 +56,10 @@ def published(out, run, results):
     """Write the artifacts to `out`. What comes back has the labels' summaries as `labels`."""
     with TemporaryDirectory() as scratch:
         done = finish(LocalExecutor(), run, results, LocalStore(out), LocalStore(Path(scratch)))
-        lines = [line for output in done.summaries for line in output.read().splitlines()]
-    return SimpleNamespace(**vars(done), labels=list(map(json.loads, lines)))
+        tables = [summaries.from_bytes(output.read()) for output in done.summaries]
+    rows = [row for table in tables for row in summaries.rows_of(table)]
+    named = [{"name": name} | row for name, row in zip(run.label_names, rows, strict=True)]
+    return SimpleNamespace(**vars(done), labels=named)
 
 
 def read_csv(path, frame, like=None, **options):

@@ -41,10 +41,10 @@ def test_inherited_results_outlive_the_parent_and_go_with_the_last_heir(backend)
     before = stored_files(backend.settings.home)
     (place,) = write_part(backend.storage, labels.folder_of(parent.id), [b"result"])
     with backend.database.write() as connection:
-        labels.record(connection, parent.id, [Trained(1, place, "{}")])
+        labels.record(connection, parent.id, Trained.of([1], [place], [[0] * 7]))
     jobs.cancel(backend, "default", parent.id)
     child = jobs.retry(backend, ME, parent.id)
-    assert labels.unfinished(backend, child.id).tolist() == [0, 2]
+    assert labels.unfinished(backend, child.id, 3).tolist() == [0, 2]
 
     jobs.delete(backend, "default", parent.id)
     trash.sweep(backend)

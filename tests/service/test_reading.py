@@ -19,5 +19,5 @@ def test_the_workers_of_a_cluster_read_a_path_that_only_the_runner_sees(tmp_path
     service = open_service(settings)
     row = datasets.create(service, Caller("red"), datasets.NewDataset(url=str(file), labels="y*"))
     info, _ = reading.read(Elsewhere(), service, row, "read")
-    assert info.rows == 300
+    assert info.unpack().rows == 300
     assert not [name for name in (service.storage / "read").sizes() if "source" in name]

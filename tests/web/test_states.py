@@ -1,11 +1,9 @@
 """Empty, waiting and failed states, and long tables, on an API with no runner."""
 
-import json
 import re
 
 from playwright.sync_api import expect
 
-from labelfront.selection.confusion import Confusion
 from labelfront.stages.parts import Location
 from labelfront.stages.train import Trained
 from labelfront_service import labels
@@ -15,12 +13,8 @@ from tests.services import table
 
 def advance(backend, job, trained, **values):
     """Do to the database what a runner would. `trained` has each label's true positives of 1000."""
-    summaries = {
-        index: {"positives": 1000, "validation": Confusion(tp, 5, 1000 - tp, 5).metrics()}
-        for index, tp in trained.items()
-    }
-    nowhere = Location(f"parts/{job}/none", 0, 0)
-    changes = [Trained(index, nowhere, json.dumps(s)) for index, s in summaries.items()]
+    counts = [(1000, 10, False, tp, 5, 1000 - tp, 5) for tp in trained.values()]
+    changes = Trained.of(list(trained), [Location(f"parts/{job}/none", 0, 0)] * len(counts), counts)
     with backend.database.write() as connection:
         labels.record(connection, job, changes)
         change_job(connection, job, "progress", labels_done=len(trained), **values)

@@ -27,9 +27,10 @@ from labelfront_api import schemas
 from labelfront_api.cli.arguments import checked
 from labelfront_api.cli.terminal import note
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, jobs, labels, records, tables
+from labelfront_service import datasets, infos, jobs, records, tables
 from labelfront_service.context import Service, open_service
 from labelfront_service.database import Row
+from labelfront_service.label_figures import LabelFigures
 from labelfront_service.runner.in_process import attempts
 from labelfront_service.settings import DEFAULT_PROJECT, Settings
 
@@ -101,7 +102,9 @@ class LocalClient:
         while row.state == "reading":
             self._work_or_wait()
             row = records.get(self._service, tables.datasets, DEFAULT_PROJECT, row.id)
-        dataset = schemas.Dataset.of(row)
+        dataset = schemas.Dataset.of(
+            row, row.info and infos.outline(infos.load(self._service, row), None)
+        )
         if failure := dataset.error:
             raise InputError(failure.code, failure.message, failure.readings)
         return dataset.model_dump(mode="json")
@@ -112,11 +115,11 @@ class LocalClient:
         ids = [part["id"] for part in dataset] if isinstance(dataset, list) else dataset["id"]
         with checked():
             spec = JobSpec(dataset=ids, test_dataset=test and test["id"], **fields)
-        infos = [
+        outlines = [
             records.get(self._service, tables.datasets, DEFAULT_PROJECT, id).info
             for id in spec.datasets
         ]
-        if not _is_small(spec, infos):
+        if not _is_small(spec, outlines):
             self._start_workers()
         return _shown(jobs.submit(self._service, _CALLER, spec))
 
@@ -130,7 +133,7 @@ class LocalClient:
         return job
 
     def labels(self, job: Resource) -> list[Resource]:
-        rows = labels.page(self._service, job["id"])
+        rows = LabelFigures(self._service, self._row(job)).page()
         return [schemas.Label.of(row).model_dump(mode="json") for row in rows]
 
     def artifacts(self, job: Resource) -> list[Resource]:
@@ -201,15 +204,16 @@ def private_service(home: Path, workers: int | None) -> Iterator[tuple[str, str]
         yield url, token
 
 
-def _is_small(spec: JobSpec, infos: list[dict[str, Any]]) -> bool:
+def _is_small(spec: JobSpec, outlines: list[dict[str, Any]]) -> bool:
     """Whether threads would be done with the job about as soon as workers had started."""
-    rows, size = (sum(info[key] for info in infos) for key in ("rows", "stored_bytes"))
-    names = {name for info in infos for name in (*info["labels"], *info["unused_labels"])}
+    rows, size = (sum(each[key] for each in outlines) for key in ("rows", "stored_bytes"))
+    names = {name for each in outlines for name in each["label_counts"]}
+    unused = max(each["labels_unused"] for each in outlines)
     guided = spec.method == "vmf-eda" and getattr(spec.params, "search", None) == "guided"
     return (
         spec.fitness_shards in ("auto", 1)
         and size <= SMALL_STORED_BYTES
-        and len(names) <= SMALL_LABELS
+        and len(names) + unused <= SMALL_LABELS
         and (rows <= SMALL_ROWS_IF_SLOW or (guided and not spec.encoder))
     )
 

@@ -1,5 +1,6 @@
 """Posting, listing and deleting datasets."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
@@ -15,12 +16,15 @@ from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
 from labelfront_api.work import SMALL_BYTES, RequestWork, Work
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, records, rereading, tables, trash
+from labelfront_service import datasets, infos, records, rereading, tables, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.errors import NotFound
 from labelfront_service.repeats import check_keys
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
+
+MOST_LISTED_LABELS = 200_000  # A list leaves most labels out of a dataset that has more.
 
 
 class DatasetForm(BaseModel, extra="forbid"):
@@ -37,16 +41,16 @@ class DatasetForm(BaseModel, extra="forbid"):
 @router.post(
     "",
     status_code=201,
+    response_model=Dataset,
     responses=documented(409, 413, 507) | {202: {"model": Dataset, "description": "Being read."}},
 )
 async def create_dataset(
     request: Request,
-    response: Response,
     work: Work,
     service: Backend,
     caller: Caller,
     form: Annotated[DatasetForm, Form(media_type="multipart/form-data")],
-) -> Dataset:
+) -> Response:
     """Store a dataset. A large one, or one given by URL, is read in the background."""
     check_keys(form.options or "")
     try:
@@ -66,10 +70,38 @@ async def create_dataset(
         copies = work.new_file(), work.new_file() if form.keep_label_file else None
         arguments = service, caller.project, form.source, new, *copies
         new = await run_in_threadpool(rereading.with_data_of, *arguments)
-    dataset = Dataset.of(await _create(work, service, caller, new))
+    dataset = await _create(work, service, caller, new)
+    response = await _answer(work, dataset)
     response.status_code = 201 if dataset.state == "ready" else 202
     response.headers["Location"] = location(request, f"/v1/datasets/{dataset.id}")
-    return dataset
+    return response
+
+
+async def _answer(work: RequestWork, row: Row) -> Response:
+    if _lacks_labels(row):
+        return await work.answer(_whole, row)
+    return Response(Dataset.of(row).model_dump_json(), media_type="application/json")
+
+
+def _lacks_labels(row: Row) -> bool:
+    return bool(row.info) and row.info["labels_total"] > len(row.info["label_counts"])
+
+
+def _whole(service: Service, row: Row) -> Dataset:
+    return Dataset.of(row, infos.outline(infos.load(service, row), None))
+
+
+def _is_completed(row: Row) -> bool:
+    """Whether a list shows more labels of it than its row has."""
+    return _lacks_labels(row) and row.info["labels_total"] <= MOST_LISTED_LABELS
+
+
+def _page(service: Service, rows: list[Row], following: str | None) -> Page[Dataset]:
+    items = []
+    for row in rows:
+        with suppress(NotFound):  # It has been deleted meanwhile.
+            items.append(_whole(service, row) if _is_completed(row) else Dataset.of(row))
+    return Page(items=items, next=following)
 
 
 async def _create(
@@ -77,7 +109,7 @@ async def _create(
 ) -> Row:
     size = new.file.stat().st_size if new.file else None
     if size is None or size > service.settings.background_bytes:  # it is only stored
-        return await run_in_threadpool(datasets.create, service, caller, new)
+        return await handover.store(work, service, caller, new)
     if size >= handover.LEAST_BYTES and (
         row := await handover.read_by_workers(work, service, caller, new)
     ):
@@ -89,25 +121,29 @@ async def _create(
         raise
 
 
-@router.get("")
-def list_datasets(
+@router.get("", response_model=Page[Dataset])
+async def list_datasets(
+    work: Work,
     service: Backend,
     project: Project,
     state: DatasetState | None = None,
     name: Filter = None,
     cursor: Filter = None,
     limit: Limit = 100,
-) -> Page[Dataset]:
+) -> Page[Dataset] | Response:
     """The project's datasets, newest first."""
     query = records.Query(state, name, cursor, limit)
-    rows, following = records.page(service, tables.datasets, project, query)
-    return Page(items=[Dataset.of(row) for row in rows], next=following)
+    listed = await run_in_threadpool(records.page, service, tables.datasets, project, query)
+    if any(map(_is_completed, listed[0])):
+        return await work.answer(_page, *listed)
+    return await run_in_threadpool(_page, service, *listed)
 
 
-@router.get("/{id}", responses=documented(404))
-def get_dataset(service: Backend, project: Project, id: Id) -> Dataset:
+@router.get("/{id}", response_model=Dataset, responses=documented(404))
+async def get_dataset(work: Work, service: Backend, project: Project, id: Id) -> Response:
     """A dataset, and how it was understood."""
-    return Dataset.of(records.get(service, tables.datasets, project, id))
+    row = await run_in_threadpool(records.get, service, tables.datasets, project, id)
+    return await _answer(work, row)
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 
@@ -13,6 +13,8 @@ from labelfront_api.routes.jobs import Created, OwnJob
 from labelfront_api.schemas import Job, Page, Title
 from labelfront_api.work import Work
 from labelfront_service import comparison, records, scoring, suspects, tables
+from labelfront_service.context import Service
+from labelfront_service.database import Row
 
 router = APIRouter(prefix="/jobs/{id}", tags=["evaluation"], responses=documented(404))
 
@@ -71,11 +73,12 @@ class Comparison(BaseModel):
 
 
 @router.post("/score", status_code=202, responses=documented(409, 429, 507))
-def score(
-    service: Backend, created: Created, caller: Caller, job: OwnJob, body: ScoringRequest
+async def score(
+    work: Work, created: Created, caller: Caller, job: OwnJob, body: ScoringRequest
 ) -> Job:
     """Queue a job that scores a dataset with this job's model. With labels, it is evaluated."""
-    return created(scoring.submit(service, caller, job.id, body.dataset, body.top_k))
+    given = caller, job.id, body.dataset, body.top_k, tables.new_id("job")
+    return created(await work.run(scoring.submit, *given, small=True))
 
 
 @router.get("/suspects")
@@ -89,7 +92,7 @@ async def list_suspects(
     return Page(items=[Suspect(**each) for each in found[:limit]], next=following)
 
 
-@router.get("/comparison", responses=documented(409, 410))
+@router.get("/comparison", response_model=Comparison, responses=documented(409, 410))
 async def compare_jobs(
     work: Work,
     service: Backend,
@@ -98,12 +101,18 @@ async def compare_jobs(
     rows: Literal["test", "validation"] | None = None,
     cursor: Offset = None,
     limit: Limit = 100,
-) -> Comparison:
+) -> Response:
     """Whether another job does better than this one on the same rows, and by how much."""
     other, offset = (
         await run_in_threadpool(records.get, service, tables.jobs, job.project, to),
         int(cursor or 0),
     )
-    found = await work.run(comparison.compare, job, other, rows, offset, limit, small=False)
+    return await work.answer(_comparison, job, other, rows, offset, limit, small=False)
+
+
+def _comparison(
+    service: Service, job: Row, other: Row, rows: comparison.Rows | None, offset: int, limit: int
+) -> Comparison:
+    found = comparison.compare(service, job, other, rows, offset, limit)
     following = str(offset + limit) if offset + limit < found["common_labels"] else None
     return Comparison(**found, next=following)

@@ -13,8 +13,10 @@ from labelfront_api.event_feed import EventStream
 from labelfront_api.problems import documented
 from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
 from labelfront_api.work import Work
-from labelfront_service import jobs, labels, records, tables
+from labelfront_service import jobs, records, tables
+from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.label_figures import LabelFigures
 
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
@@ -43,9 +45,9 @@ Created = Annotated[Callable[[Row], Job], Depends(_created)]  # answers with a n
 
 
 @router.post("", status_code=202, responses=documented(409, 413, 429, 507))
-def create_job(service: Backend, caller: Caller, spec: JobSpec, created: Created) -> Job:
+async def create_job(work: Work, caller: Caller, spec: JobSpec, created: Created) -> Job:
     """Queue a job. Whatever can be known wrong now is refused now."""
-    return created(jobs.submit(service, caller, spec))
+    return created(await work.run(jobs.submit, caller, spec, tables.new_id("job"), small=True))
 
 
 @router.get("")
@@ -100,17 +102,23 @@ async def stream_events(
     return EventStream(request.app.state.events.stream(job.id, last_event_id), headers=unbuffered)
 
 
-@router.get("/{id}/labels", responses=documented(404))
-def list_labels(
-    service: Backend,
+@router.get("/{id}/labels", response_model=Page[Label], responses=documented(404))
+async def list_labels(
+    work: Work,
     job: OwnJob,
     state: LabelState | None = None,
     name: Filter = None,
     cursor: Annotated[str | None, Query(pattern=r"^[0-9]{1,9}$")] = None,
     limit: Limit = 1000,
-) -> Page[Label]:
+) -> Response:
     """Each label's state and metrics, while the job runs too."""
     after = -1 if cursor is None else int(cursor)
-    rows = labels.page(service, job.id, state=state, name=name, after=after, limit=limit + 1)
+    return await work.answer(_labels, job, state, name, after, limit)
+
+
+def _labels(
+    service: Service, job: Row, state: str | None, name: str | None, after: int, limit: int
+) -> Page[Label]:
+    rows = LabelFigures(service, job).page(state=state, name=name, after=after, limit=limit + 1)
     following = str(rows[limit - 1]["index"]) if len(rows) > limit else None
     return Page(items=[Label.of(row) for row in rows[:limit]], next=following)

@@ -1,12 +1,11 @@
 """Prediction with a finished job's model, or with the one that a name points at."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import lru_cache, partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from pydantic import TypeAdapter
 from starlette.datastructures import QueryParams, UploadFile
@@ -19,7 +18,7 @@ from labelfront_api.problems import documented
 from labelfront_api.schemas import NamedPredictions, PredictionQuery, Predictions
 from labelfront_api.served import ServedJob, ServedJobs
 from labelfront_api.strictness import check_known
-from labelfront_api.work import SMALL_BYTES, RequestWork, Work
+from labelfront_api.work import SMALL_BYTES, RequestWork, Work, json_response
 from labelfront_runtime.errors import InputError
 from labelfront_service import deletions, jobs, model_names, tables
 from labelfront_service.errors import FileMissing
@@ -119,13 +118,4 @@ async def _answer(
     most = min(SMALL_BYTES, max(ROW_BYTES, SMALL_BYTES_TIMES_LABELS // job.labels))
     arguments = job.model, rows, query, head, (out := work.new_file())
     content = await work.run(predictions.answer, *arguments, small=rows.size <= most, job=job.id)
-    if content is not None:
-        return Response(content, media_type="application/json")
-    file = out.open("rb")  # now, since its name may be removed before the response is sent
-
-    def chunks() -> Iterator[bytes]:
-        with file:
-            yield from iter(partial(file.read, SMALL_BYTES), b"")
-
-    headers = {"Content-Length": str(out.stat().st_size)}
-    return StreamingResponse(chunks(), headers=headers, media_type="application/json")
+    return json_response(content, out)

@@ -14,9 +14,10 @@ from labelfront_api.dependencies import Backend, Project
 from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.errors import InputError
-from labelfront_service import comparison, label_figures, records, tables
+from labelfront_service import comparison, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.label_figures import LabelFigures
 
 router = page_router()
 
@@ -81,15 +82,15 @@ def _side_by_side(
     service: Service, pair: tuple[Row, Row], rows: str, limit: int, search: str
 ) -> dict[str, Any]:
     """As much of a comparison as can be had of jobs that were judged on different rows."""
-    first, second = (label_figures.of_all(service, job.id, [(rows, "f1")]) for job in pair)
     shared = comparison.shared_labels(service, *pair)
-    sides = zip((first, second), shared.indices.T, strict=True)
-    f1 = np.column_stack([np.array(job[rows, "f1"], float)[indices] for job, indices in sides])
+    sides = zip(pair, shared.indices.T, strict=True)
+    f1 = np.column_stack([LabelFigures(service, job).figure(f"{rows}_f1")[at] for job, at in sides])
     order = shared.listed(f1, None, search)
     labels = [
-        shared.entry(label)
-        | {"first": {"value": first[rows, "f1"][a]}, "second": {"value": second[rows, "f1"][b]}}
-        for label, (a, b) in zip(order[:limit], shared.indices[order[:limit]], strict=True)
+        shared.entry(label) | {"first": {"value": first}, "second": {"value": second}}
+        for label, (first, second) in zip(
+            order[:limit], np.ma.masked_invalid(f1[order[:limit]]).tolist(), strict=True
+        )
     ]
     only = {"only_first": shared.only_first, "only_second": shared.only_second}
     return only | {"metrics": {}, "labels": labels, "matches": len(order), "f1": f1}

@@ -1,20 +1,21 @@
 """A job's page."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import Query, Request, Response
 
 from labelfront.reports.charts.labels import f1_overview
-from labelfront_api.dependencies import Backend
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_api.web.label_table import TableQuery, table
-from labelfront_api.web.pages import page_router, render
+from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_api.web.score import drift_of
-from labelfront_service import label_figures, lineage
-from labelfront_service.label_figures import Figure
+from labelfront_service import lineage
+from labelfront_service.context import Service
+from labelfront_service.database import Row
+from labelfront_service.label_figures import LabelFigures
 
 router = page_router()
 
@@ -42,34 +43,32 @@ REMEDIES = {
 
 
 @router.get("/jobs/{id}")
-def show_job(
-    request: Request, service: Backend, job: OwnJob, view: Annotated[TableQuery, Query()]
-) -> Response:
+async def show_job(request: Request, job: OwnJob, view: Annotated[TableQuery, Query()]) -> Response:
+    return await render_in_child(request, "job.html", _values, job, view)
+
+
+def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
     if job.model and view.sort in ("precision", "recall", "f1"):  # it has test figures only
         view = view.model_copy(update={"sort": "test_f1"})
     rows = "test" if (job.metrics or {}).get("test") else "validation"
-    plotted: list[Figure] = [("positives",), (rows, "f1")] if job.state == "succeeded" else []
-    columns = label_figures.of_all(service, job.id, {*plotted, *view.figures})
-    overview = []
-    if plotted:
-        positives, f1 = (np.array(columns[figure], float) for figure in plotted)
+    labels, overview = LabelFigures(service, job), []
+    if job.state == "succeeded":
+        positives, f1 = labels.figure("positives"), labels.figure(f"{rows}_f1")
         known = ~np.isnan(positives + f1)
         overview = f1_overview(positives[known], f1[known], rows)
     spec = {name: value for name, value in job.spec.items() if value is not None}
     if job.labels_total > MOST_NAMES_IN_SPEC and "labels" not in spec:
         spec["labels"] = f"({job.labels_total:,} names)"
-    return render(
-        request,
-        "job.html",
-        job=job,
-        training=training_datasets(service, job),
-        testing=scored_datasets(service, job),
-        drift=drift_of(service, job) if job.model and job.state == "succeeded" else None,
-        parent=lineage.by_id(service, job.project, [job.parent or ""]).get(job.parent),
-        children=lineage.children(service, job),
-        names=lineage.names(service, job),
-        remedy=REMEDIES.get((job.error or {}).get("code", "")),
-        table=table(service, job.id, columns, view),
-        overview=overview,
-        spec=json.dumps(spec, indent=2, ensure_ascii=False),
-    )
+    return {
+        "job": job,
+        "training": training_datasets(service, job),
+        "testing": scored_datasets(service, job),
+        "drift": drift_of(service, job) if job.model and job.state == "succeeded" else None,
+        "parent": lineage.by_id(service, job.project, [job.parent or ""]).get(job.parent),
+        "children": lineage.children(service, job),
+        "names": lineage.names(service, job),
+        "remedy": REMEDIES.get((job.error or {}).get("code", "")),
+        "table": table(labels, view),
+        "overview": overview,
+        "spec": json.dumps(spec, indent=2, ensure_ascii=False),
+    }

@@ -23,10 +23,11 @@ from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.arrays import Array
-from labelfront_service import artifacts, fronts, insights, labels, models, trained
+from labelfront_service import artifacts, fronts, insights, models, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
+from labelfront_service.label_figures import LabelFigures
 
 router = page_router()
 
@@ -48,7 +49,7 @@ async def show_label(
 def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
     decided = trained.open_job(service, job) if job.state == "succeeded" else None
     results = decided.results if decided else trained.results_of(service, job)
-    result, label = results[index], labels.page(service, job.id, after=index - 1, limit=1)[0]
+    result, label = results[index], LabelFigures(service, job).rows([index])[0]
     values = {"job": job, "label": label, "result": result, "notices": result.fit.notices}
     fit = results.trained(index).fit  # Of two classes, one has the model that serves both.
     values |= {"convergence": charts.convergence(fit.details), "planar": False}

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlencode
 
+import numpy as np
+import pyarrow.compute as pc
 from pydantic import BaseModel, Field
 
-from labelfront_service import label_figures
-from labelfront_service.context import Service
-from labelfront_service.label_figures import Columns, Figure
+from labelfront.reports.summaries import containing, folded
+from labelfront_runtime.arrays import Array
+from labelfront_service.label_figures import LabelFigures
 
 PAGE_ROWS = 30
 
@@ -23,16 +25,6 @@ class TableQuery(BaseModel, frozen=True):
     sort: Sort = "f1"
     descending: bool = False
     page: int = Field(1, ge=1)
-
-    @property
-    def figures(self) -> list[Figure]:
-        """The one that it is sorted by, or none."""
-        others: dict[str, list[Figure]] = {
-            "name": [],
-            "positives": [("positives",)],
-            "test_f1": [("test", "f1")],
-        }
-        return others.get(self.sort, [("validation", self.sort)])
 
     def link(self, **changes: Any) -> str:
         view = self.model_copy(update={"page": 1} | changes)
@@ -49,7 +41,7 @@ class TablePage:
 
 
 def flat(label: Mapping[str, Any]) -> dict[str, Any]:
-    """A label's row in the database as the table's cells, with None for what is not known."""
+    """A label's row as the table's cells, with None for what is not known."""
     summary = label["summary"] or {}
     return {
         **{name: label[name] for name in ("index", "name", "title", "state", "error")},
@@ -57,25 +49,25 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def table(service: Service, job: str, columns: Columns, view: TableQuery) -> TablePage:
+def table(labels: LabelFigures, view: TableQuery) -> TablePage:
     """Failed labels lead, and those that lack the sorted figure come last in either direction.
 
-    Among equals, the label with more examples goes first. `columns` holds `view.figures`, and
-    perhaps the positives.
+    Among equals, the label with more examples goes first.
     """
-    wanted, states = view.search.strip().casefold(), columns["state"]
-    # The title comes first, so that labels are sorted as they are shown.
-    words = zip(columns["title"], columns["name"], columns["synonyms"], strict=True)
-    texts = ["\n".join(filter(None, each)).casefold() for each in words]
-    keys = columns[view.figures[0]] if view.figures else texts
-    order = [index for index, text in enumerate(texts) if wanted in text]
-    known = [index for index in order if keys[index] is not None]
-    if positives := columns.get(("positives",)):
-        known.sort(key=lambda index: -(positives[index] or 0))
-    known.sort(key=keys.__getitem__, reverse=view.descending)
-    order = known + [index for index in order if keys[index] is None]
-    order.sort(key=lambda index: states[index] != "failed")
+    wanted, words, order = view.search.strip(), [], np.arange(len(labels))
+    if wanted or view.sort == "name":
+        # The title comes first, so that labels are sorted as they are shown.
+        words = [labels.words(column) for column in ("title", "name", "synonyms")]
+        order = np.flatnonzero(containing(wanted, *words))
+    if view.sort == "name":
+        keys: Array = np.empty(len(order))
+        keys[pc.sort_indices(folded(*(each.take(order) for each in words)))] = np.arange(len(keys))
+    else:
+        held_out = view.sort in ("precision", "recall", "f1")
+        keys = labels.figure(f"validation_{view.sort}" if held_out else view.sort)[order]
+    keys = np.where(labels.has_state("failed")[order], -np.inf, -keys if view.descending else keys)
     pages = max(1, -(-len(order) // PAGE_ROWS))
     page = min(view.page, pages)
-    rows = label_figures.whole(service, job, order[(page - 1) * PAGE_ROWS : page * PAGE_ROWS])
-    return TablePage(view, [flat(row) for row in rows], len(order), page, pages)
+    ties = np.where(np.isfinite(keys), -labels.figure("positives")[order], 0)
+    shown = order[np.lexsort((ties, keys))[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]]
+    return TablePage(view, [flat(row) for row in labels.rows(shown)], len(order), page, pages)

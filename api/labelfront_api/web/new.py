@@ -55,4 +55,4 @@ def _alike(service: Service, dataset: Row) -> list[Row]:
 def _shape(dataset: Row) -> object:
     columns = dataset.info["columns"]
     names = {column["name"] for column in columns if column["kind"] not in ("id", "ignore")}
-    return names or dataset.info["reading"]["format"]
+    return names or dataset.info["format"]

@@ -9,23 +9,22 @@ import numpy as np
 import sqlalchemy as sa
 
 from labelfront.checksums import Damaged
-from labelfront.dataset.info import DatasetInfo
-from labelfront.decisions.classes import opposites
-from labelfront.learners.choose import make_learner
 from labelfront.spec import JobSpec
 from labelfront.stages.begin import Prepared, begin
 from labelfront.stages.encoders import StoredEncoder, fetch
 from labelfront.stages.finish import finish
-from labelfront.stages.parts import find_damaged
+from labelfront.stages.parts import Results, find_damaged
 from labelfront.stages.prepare import preparation_name
 from labelfront.stages.run import Run
-from labelfront.stages.tasks import TasksFailed
+from labelfront.stages.tasks import Task, TasksFailed
 from labelfront.stages.train import Batch
-from labelfront_service import artifacts, jobs, labels, runs, trash
+from labelfront_service import artifacts, infos, jobs, labels, runs, trash
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError
 from labelfront_service.events import change_job
+from labelfront_service.label_figures import LabelFigures
 from labelfront_service.runner.attempt import Attempt
+from labelfront_service.runner.planning import plan
 from labelfront_service.runner.progress import Recorder
 from labelfront_service.runner.repair import run_to_end
 from labelfront_service.runner.scoring import ScoringJob
@@ -46,22 +45,18 @@ class _Job:
         self._id, self._folder = attempt.lease.id, attempt.lease.folder
         self._scratch = artifacts.scratch_of(self._folder)
         self._verify = False
-        spec, self._rows = attempt.outlasting(self._look_up)
-        info = DatasetInfo.model_validate(self._rows[0].info)
-        self._learner = make_learner(spec.params, info)
+        spec = JobSpec(**attempt.lease.row.spec)
+        self._rows, listed = attempt.outlasting(partial(self._look_up, spec))
+        planning = partial(plan, spec, infos.packed(self._service, self._rows[0]), listed)
+        self._plan = self._executor.run(Task("Planning the job", planning))
+        self._learner = self._plan.learner
         self._version = runs.version_of(self._learner)
         self._encoder = self._fetch_encoder()
         name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
         attempt.written.append(self._preparation)
-        names = jobs.label_names(spec, *self._rows)
-        self._pair = opposites(info, names, spec.params)
-        self._plan(spec, names)
-        self._columns = None
-        if names != info.labels:
-            columns = {name: column for column, name in enumerate(info.labels)}
-            self._columns = np.array([columns[name] for name in names], np.int32)
-        self._spec, self._names = spec.model_copy(update={"labels": names}), names
+        self._job = attempt.commit(partial(self._record_plan, spec))
+        self._spec = spec.model_copy(update={"labels": None})
 
     def run_stages(self) -> None:
         run = runs.open_run(
@@ -70,6 +65,7 @@ class _Job:
             self._id,
             self._spec,
             self._rows,
+            columns=self._plan.columns,
             version=self._version,
             preparation=self._preparation,
             scratch=self._scratch,
@@ -96,8 +92,9 @@ class _Job:
         if self._encoder and damaged.folder == self._encoder.store:
             self._fetch_encoder(again=True)
         if damaged.name.startswith("parts/"):
-            results = self._attempt.outlasting(partial(labels.results, self._service, self._id))
-            self._attempt.commit(partial(self._reset, find_damaged(self._executor, results)))
+            self._attempt.commit(
+                partial(self._reset, find_damaged(self._executor, self._results()))
+            )
         else:
             self._verify = True
 
@@ -107,61 +104,65 @@ class _Job:
         sources, folder = self._service.settings.encoders, self._service.storage / "encoders"
         return fetch(name, sources, folder, again=again)
 
-    def _look_up(self) -> tuple[JobSpec, tuple[Row, Row | None]]:
-        row = self._attempt.lease.row
+    def _look_up(self, spec: JobSpec) -> tuple[tuple[Row, Row | None], list[bytes]]:
         with self._service.database.read() as connection:
-            spec = jobs.spec_of(connection, row)
-            return spec, jobs.datasets_of(connection, row.project, spec)
+            rows = jobs.datasets_of(connection, self._attempt.lease.row.project, spec)
+            return rows, list(labels.stored_runs(connection, self._id, "names"))
 
-    def _plan(self, spec: JobSpec, names: list[str]) -> None:
-        """List the labels if the data was still being read, or again if the learner has changed."""
-        job = self._attempt.lease.row
-        changed = (job.learner_version, job.preparation) != (self._version, self._preparation)
-        exclusive = jobs.is_exclusive(self._rows[0], names)
+    def _record_plan(self, spec: JobSpec, connection: sa.Connection) -> Row:
+        """List the labels if the data was still being read. Under another learner, none is done."""
+        job, plan = self._attempt.lease.row, self._plan
+        values: dict[str, Any] = {"learner_version": self._version, "exclusive": plan.exclusive}
+        values |= {"preparation": self._preparation, "stage": "prepare"}
+        unused = {self._preparation, job.preparation or self._preparation}
+        if plan.listing:
+            values |= labels.plan(connection, job.id, spec, plan.listing)
+        if (job.learner_version, job.preparation) != (self._version, self._preparation):
+            unused.update(labels.origins(connection, job.id))
+            labels.reset_all(connection, job.id)
+            values["labels_done"] = 0
+        trash.discard(connection, unused, delay=trash.BUSY_SECONDS)
+        return change_job(connection, job.id, "progress", **values)
 
-        def record(connection: sa.Connection) -> None:
-            values: dict[str, Any] = {"learner_version": self._version, "exclusive": exclusive}
-            values |= {"preparation": self._preparation, "stage": "prepare"}
-            if not job.labels_total or (changed and job.labels_done):
-                values |= labels.plan(connection, job.id, spec, names, self._rows[0])
-            change_job(connection, job.id, "progress", **values)
-            folders = {self._preparation, job.preparation or self._preparation}
-            trash.discard(connection, folders, delay=trash.BUSY_SECONDS)
-
-        self._attempt.commit(record)
+    def _results(self) -> Results:
+        read = partial(labels.results, self._service, self._id, self._plan.total)
+        return self._attempt.outlasting(read)
 
     def _train(self, run: Run, prepared: Prepared) -> None:
         known = [notice.model_dump() for notice in run.notices]
         views = dict.fromkeys(prepared.views) if hasattr(run.spec.params, "views") else None
         self._enter("train", data_warnings=known, warnings=known, views=views)
-        missing = self._attempt.outlasting(partial(labels.unfinished, self._service, self._id))
+        total, pair = self._plan.total, self._plan.pair
+        missing = self._attempt.outlasting(
+            partial(labels.unfinished, self._service, self._id, total)
+        )
         if not len(missing):
             return
         storage, folder = self._service.storage, labels.folder_of(self._id)
-        done, mirror = len(self._names) - len(missing), None
-        if self._pair:
-            trained, mirror = map(self._names.index, self._pair)
-            done, missing = 0, np.array([trained])
+        done, mirror = total - len(missing), None
+        if pair:
+            done, missing, mirror = 0, np.array(pair[:1]), pair[1]
         shards = run.spec.fitness_shards
-        batches = prepared.train(missing, storage, folder, shards, self._columns, mirror)
+        batches = prepared.train(missing, storage, folder, shards, run.columns, mirror)
         try:
             with Recorder(self._attempt, done) as recorder, closing(batches):
                 for batch in batches:
                     recorder.add(batch)
-                    self._attempt.progress += len(batch)
+                    self._attempt.progress += len(batch.labels)
         except TasksFailed as error:
             raise self._name_failures(error) from None
 
     def _name_failures(self, error: TasksFailed) -> ServiceError:
-        failed = sorted(
-            (label, self._names[label], cause)
+        causes = {
+            label: cause
             for task, cause in error.causes
             if isinstance(task, Batch)
             for label in task.labels.tolist()
-        )
-        causes = {index: cause for index, _, cause in failed}
+        }
         self._attempt.commit(partial(labels.record_failures, job=self._id, causes=causes))
-        named = "; ".join(f"{name!r} ({cause})" for _, name, cause in failed)
+        names = partial(LabelFigures(self._service, self._job).rows, sorted(causes))
+        failed = self._attempt.outlasting(names)
+        named = "; ".join(f"{label['name']!r} ({causes[label['index']]})" for label in failed)
         message = f"Failed {error.attempts} times: {named}. `retry` trains only what is missing."
         return ServiceError("label_failed", message)
 
@@ -169,11 +170,10 @@ class _Job:
         """Summaries are committed a run at a time, so that no transaction holds up a heartbeat."""
         attempt, service, id = self._attempt, self._service, self._id
         self._enter("publish")
-        results = attempt.outlasting(partial(labels.results, service, id))
         out, scratch = service.storage / self._folder, service.storage / self._scratch
-        published = finish(self._executor, run, results, out, scratch)
-        for first, texts in artifacts.summaries(published):
-            attempt.commit(partial(labels.record_summaries, job=id, first=first, texts=texts))
+        published = finish(self._executor, run, self._results(), out, scratch)
+        for record in artifacts.summaries(id, published):
+            attempt.commit(record)
         service.storage.remove(self._scratch)
         attempt.commit(partial(artifacts.record, job=id, published=published, folder=self._folder))
 
@@ -183,4 +183,4 @@ class _Job:
 
     def _reset(self, indices: list[int], connection: sa.Connection) -> None:
         labels.reset(connection, self._id, indices)
-        change_job(connection, self._id, "progress", labels_done=len(self._names) - len(indices))
+        change_job(connection, self._id, "progress", labels_done=self._plan.total - len(indices))

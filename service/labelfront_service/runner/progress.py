@@ -3,7 +3,6 @@
 import contextvars
 import threading
 from collections import deque
-from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
@@ -15,8 +14,6 @@ from labelfront_service.events import change_job
 from labelfront_service.runner.attempt import Attempt
 
 PAUSE_SECONDS = 0.1  # after a commit, in which the batches that end gather for the next one
-# One transaction records at most this many, so that it cannot hold up a heartbeat.
-MOST_LABELS = 10_000
 
 
 class Recorder:
@@ -41,9 +38,9 @@ class Recorder:
         self._thread.join()
         self._check()
 
-    def add(self, batch: Sequence[Trained]) -> None:
+    def add(self, batch: Trained) -> None:
         self._check()
-        self._waiting.extend(batch)
+        self._waiting.append(batch)
         self._added.set()
 
     def _check(self) -> None:
@@ -57,16 +54,16 @@ class Recorder:
                     self._added.wait()
                     self._added.clear()
                     continue
-                count = min(len(self._waiting), MOST_LABELS)
-                self._done += count
-                trained = [self._waiting.popleft() for _ in range(count)]
+                trained = Trained.joined(
+                    [self._waiting.popleft() for _ in range(len(self._waiting))]
+                )
+                self._done += len(trained.labels)
                 self._attempt.commit(partial(self._record, trained))
-                if len(self._waiting) < MOST_LABELS:
-                    self._closed.wait(PAUSE_SECONDS)
+                self._closed.wait(PAUSE_SECONDS)
         except BaseException as error:
             self._error = error
 
-    def _record(self, trained: Sequence[Trained], connection: sa.Connection) -> None:
+    def _record(self, trained: Trained, connection: sa.Connection) -> None:
         job = self._attempt.lease.id
         labels.record(connection, job, trained)
         change_job(connection, job, "progress", labels_done=self._done, claims=0)

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from functools import partial
 
 from labelfront.checksums import Damaged
-from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.restoring import restore
+from labelfront.dataset.store import Store
 from labelfront.stages.tasks import DataLost, Task
 from labelfront_runtime.errors import CodedError
+from labelfront_service import infos
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError, Unavailable
 from labelfront_service.runner.attempt import Attempt
@@ -72,8 +73,8 @@ def _repair(attempt: Attempt, dataset: Row, name: str) -> None:
     storage, scratch = attempt.service.storage, f"{attempt.lease.folder}/repair"
     try:
         read_any(attempt.executor, attempt.service, dataset, scratch)
-        info = DatasetInfo.model_validate(dataset.info)
-        copy = partial(restore, info, storage / dataset.folder, storage / scratch)
+        info = infos.packed(attempt.service, dataset)
+        copy = partial(_restore, info, storage / dataset.folder, storage / scratch)
         attempt.executor.run(Task("Repairing the dataset", copy))
     except (Unavailable, Damaged):  # `Damaged` is about one of a union's parts, which comes first
         raise
@@ -84,3 +85,7 @@ def _repair(attempt: Attempt, dataset: Row, name: str) -> None:
         )
         raise ServiceError("damaged_file", message) from error
     storage.remove(scratch)
+
+
+def _restore(info: infos.PackedInfo, folder: Store, read_again: Store) -> None:
+    restore(info.unpack(), folder, read_again)

@@ -14,8 +14,6 @@ from labelfront_service import (
     artifacts,
     datasets,
     jobs,
-    labels,
-    models,
     records,
     runs,
     tables,
@@ -47,8 +45,8 @@ class ScoringJob:
         self._change(stage="score", rows_total=self._rows.info["rows"])
         out, scratch = service.storage / folder, service.storage / self._scratch
         published = score_dataset(attempt.executor, self._scoring(), out, scratch, self._progress)
-        for first, texts in artifacts.summaries(published):
-            attempt.commit(partial(labels.record_summaries, job=job.id, first=first, texts=texts))
+        for record in artifacts.summaries(job.id, published):
+            attempt.commit(record)
         for unneeded in (self._scratch, job.preparation):
             service.storage.remove(unneeded)
         attempt.commit(partial(artifacts.record, job=job.id, published=published, folder=folder))
@@ -71,7 +69,7 @@ class ScoringJob:
             Stored(**artifacts.find(parent, n)) for n in ("model.safetensors", "labels.csv")
         )
         stored = StoredModel(service.storage / parent.folder, model)
-        expected = expected_by(models.schema_of(service, parent))
+        expected = partial(expected_by, service.for_workers(), parent)
         dataset, notices = runs.open_test(
             executor, service, expected, self._rows, f"{self._scratch}/rows"
         )

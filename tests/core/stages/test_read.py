@@ -56,7 +56,7 @@ def in_segments(monkeypatch, tmp_path):
             patch.setattr("labelfront.readers.segments.SEGMENT_BYTES", 3000)
             patch.setattr("labelfront.readers.formats.columnar._BYTES_PER_FOOTER_BYTE", 0)
             patch.setattr("labelfront.stages.read._MERGED_AT_ONCE", 3)
-            info = read(executor, parts, request, store / "out", store / "scratch")
+            info = read(executor, parts, request, store / "out", store / "scratch").get()
             assert read_parts(parts, alone := MemoryStore(), request) == info
         assert all((store / "out").read(name) == blob for name, blob in alone.files.items())
         dataset = StoredDataset(store / "out")
@@ -177,6 +177,9 @@ def test_a_parquet_files_footer_is_not_parsed_more_often_the_longer_it_is(monkey
         content = pd.DataFrame(cells).add_prefix("x").to_parquet(row_group_size=1000)
         store.write("wide", content)
         parts, executor = [Part(StoredFile(store, "wide", len(content)))], Backwards()
-        assert read(executor, parts, Request("x0"), store / "out", store / "scratch").rows == rows
+        assert (
+            read(executor, parts, Request("x0"), store / "out", store / "scratch").get().rows
+            == rows
+        )
         segments.append(sum(title.startswith("Reading segment") for title in executor.titles))
     assert 1 < segments[1] < 2 * segments[0]

@@ -152,8 +152,9 @@ export class Draft {
     const train = this.train.dataset;
     const fields = { file, options: JSON.stringify({ ...readOptions(options), like: train.id }) };
     const test = await postDataset(fields, (text) => this.#say(`Test file: ${text}`));
-    const content = ({ sha256, rows, label_counts }) => JSON.stringify([sha256, rows, label_counts]);
-    if (content(test) !== content(train)) return test;
+    // Of a stored dataset, the page knows only the commonest labels.
+    const sameLabels = Object.entries(train.label_counts).every(([name, count]) => test.label_counts[name] === count);
+    if (test.sha256 !== train.sha256 || test.rows !== train.rows || !sameLabels) return test;
     await discard(test.id);
     throw new Error("These are the training rows. Choose another file, or name another worksheet in the option `sheet`.");
   }
