@@ -32,7 +32,9 @@ class LabelFigures:
 
     def words(self, column: str) -> Any:
         """Each label's `name`, `title` or `synonyms`, as an Arrow array."""
-        chunks = [summaries.from_bytes(run, [column])[0] for run in self._names]
+        chunks = [
+            each for run in self._names for each in summaries.from_bytes(run, [column])[0].chunks
+        ]
         return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
 
     def figure(self, name: str) -> Array:
