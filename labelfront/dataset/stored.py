@@ -11,7 +11,6 @@ depends on the upload's format, and must not reach a model. So since format 3, b
 rows' values alone, and a block may be put together from neighbouring files.
 """
 
-import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pydantic_core import from_json
 from scipy import sparse
 
 from labelfront.cancel import checkpoint
@@ -39,11 +39,12 @@ _INFO = "dataset.json"
 class Written:
     """The blocks that were stored, and each label's positive and missing values in them."""
 
-    counts: Array
+    counts: Any  # sparse, since a segment has few of very many labels
     cells: list[Array] = field(default_factory=list)  # of each row, by file
     block_numbers: list[int] = field(default_factory=list)
     stored_bytes: int = 0
     unseen_positives: int = 0
+    unknown_rows: int = 0  # They are missing for every label, beside `counts`.
 
     def merge(self, later: "Written") -> None:
         self.counts = self.counts + later.counts
@@ -51,17 +52,19 @@ class Written:
         self.block_numbers += later.block_numbers
         self.stored_bytes += later.stored_bytes
         self.unseen_positives += later.unseen_positives
+        self.unknown_rows += later.unknown_rows
 
     def describe(self, schema: Schema) -> DatasetInfo:
         in_order = self.block_numbers == list(range(len(self.block_numbers)))
         file_rows = list(map(len, self.cells))
         block_rows = block_sizes(np.concatenate(self.cells)) if self.cells else []
+        positives, missing = self.counts.toarray()
         return DatasetInfo(
             rows=sum(block_rows),
             features=schema.feature_count,
             labels=schema.labels,
-            label_counts=self.counts[0].tolist(),
-            label_missing=self.counts[1].tolist(),
+            label_counts=positives.tolist(),
+            label_missing=(missing + self.unknown_rows).tolist(),
             unseen_positives=self.unseen_positives,
             columns=schema.file_columns,
             block_rows=block_rows,
@@ -81,13 +84,14 @@ def write_blocks(
 
 def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Store, first: int) -> Written:
     """Store the blocks under the numbers from `first` on."""
-    written = Written(np.zeros((2, labels), np.int64))
+    written = Written(sparse.csr_array((2, labels), dtype=np.int64))
     for number, block in enumerate(blocks, first):
         checkpoint()
         truth, unknown = _compact(block, labels)
-        for count, value in zip(written.counts, (1, -1), strict=True):
-            count += np.bincount(truth.indices[truth.data == value], minlength=labels)
-        written.counts[1] += unknown.sum()
+        stated = truth.data != 0
+        cells = (truth.data[stated] < 0).astype(np.int32), truth.indices[stated]
+        written.counts += sparse.csr_array((np.ones(len(cells[0]), np.int64), cells), (2, labels))
+        written.unknown_rows += int(unknown.sum())
         features = matrix_parts(block.numbers)
         features |= {f"string:{name}": cells for name, cells in block.strings.items()}
         features |= {f"id:{name}": cells for name, cells in block.ids.items()}
@@ -135,7 +139,7 @@ class StoredDataset:
     @cached_property
     def info(self) -> DatasetInfo:
         try:
-            document = json.loads(self.folder.read(_INFO))
+            document = from_json(self.folder.read(_INFO), cache_strings=False)
         except (FileNotFoundError, ValueError):
             raise Damaged(self.folder, _INFO) from None
         if document["format_version"] > FORMAT_VERSION:

@@ -1,29 +1,51 @@
 """Small parts of a stored model file, of any format, for which nothing else of it is read."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.schema import Schema
-from labelfront_runtime.views.preprocessor import ignoring
+from labelfront_runtime.tensors import DTYPES
+from labelfront_runtime.views.preprocessor import Preprocessor, ignoring
 
 Read = Callable[[int, int], bytes]  # a stored file's bytes from a start to an end
 
 
 def stored_calibration(read: Read) -> Array:
     """Each label's slope and intercept."""
-    return np.frombuffer(_tensor(read, "labels.calibration"), np.float64).reshape(-1, 2)
+    return _Tensors(read)["labels.calibration"]
 
 
 def stored_schema(read: Read) -> Schema:
     """How the model reads rows."""
-    document = json.loads(_tensor(read, "document"))["preprocessing"]
+    document = json.loads(_Tensors(read)["document"].tobytes())["preprocessing"]
     return ignoring(Schema.model_validate(document["schema"]), document["split_column"])
 
 
-def _tensor(read: Read, name: str) -> bytes:
-    first = 8 + int.from_bytes(read(0, 8), "little")
-    start, end = json.loads(read(8, first))[name]["data_offsets"]
-    return read(first + start, first + end)
+def stored_preprocessor(read: Read) -> Preprocessor:
+    tensors = _Tensors(read)
+    document = json.loads(tensors["document"].tobytes())
+    return Preprocessor.from_state(document["preprocessing"], tensors)
+
+
+class _Tensors(Mapping[str, Array]):
+    """Each is read when it is asked for."""
+
+    def __init__(self, read: Read) -> None:
+        self._read, self._first = read, 8 + int.from_bytes(read(0, 8), "little")
+        self._header = json.loads(read(8, self._first))
+        self._header.pop("__metadata__", None)
+
+    def __getitem__(self, name: str) -> Array:
+        entry = self._header[name]
+        start, end = (self._first + offset for offset in entry["data_offsets"])
+        content = self._read(start, end) if end > start else b""
+        return np.frombuffer(content, DTYPES[entry["dtype"]]).reshape(entry["shape"])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._header)
+
+    def __len__(self) -> int:
+        return len(self._header)

@@ -20,7 +20,7 @@ from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.reading import Progress, Reading, Request, cut, opened
 from labelfront.readers.segments import Portion, Segment, segments_of, whole, worth_cutting
 from labelfront.readers.source import Section
-from labelfront.stages.tasks import Executor, Held, Task, changeable, within_task
+from labelfront.stages.tasks import Executor, Held, Task, cached, changeable, within_task
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 
@@ -150,7 +150,7 @@ def _settle(held: Held[Reading], surveys: list[Held[Progress]]) -> Reading:
 def _convert(
     reading: Held[Reading], scratch: Store, out: Store, number: int, segment: Segment
 ) -> Progress:
-    return reading.get().convert(number, segment, scratch, out)
+    return cached(reading, reading.get).convert(number, segment, scratch, out)
 
 
 def _finish(reading: Held[Reading], converted: list[Held[Progress]], out: Store) -> DatasetInfo:

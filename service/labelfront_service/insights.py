@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.checksums import Damaged
+from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import Regions
@@ -22,7 +24,7 @@ from labelfront_runtime.messages import counted
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.characters import CharacterMap
 from labelfront_runtime.views.preprocessor import Preprocessor
-from labelfront_service import datasets, models, records, tables
+from labelfront_service import models, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, FileMissing, NotFound
@@ -60,10 +62,16 @@ def training_data(service: Service, job: Row) -> Iterator[StoredDataset]:
             raise Conflict("dataset_deleted", message) from None
 
     try:
-        yield datasets.open_stored(service, find())
+        yield _opened(service.storage / find().folder)
     except (Damaged, FileMissing):
         find()
         raise
+
+
+@lru_cache(maxsize=1)
+def _opened(folder: Store) -> StoredDataset:
+    """Users go from one label's page to the next, and the info grows with the labels."""
+    return StoredDataset(folder)
 
 
 def strongest(
@@ -124,7 +132,7 @@ def row_cells(dataset: StoredDataset, rows: Iterable[int]) -> dict[int, dict[str
     for row in sorted(rows):
         index = int(np.searchsorted(starts, row, side="right")) - 1
         if block is None or index != held:
-            held, block = index, dataset.block(index)
+            held, block = index, dataset.block(index, labels=False)
         offset = row - int(starts[index])
         found[row] = _cells(block.slice(offset, offset + 1), dataset.info.reading)
     return found

@@ -7,10 +7,11 @@ from tempfile import TemporaryDirectory
 
 from labelfront.checksums import Damaged
 from labelfront.model import Model, load_model
-from labelfront.model.excerpts import stored_schema
+from labelfront.model.excerpts import stored_preprocessor, stored_schema
 from labelfront.readers.files import LocalFile
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import artifacts
 from labelfront_service.context import Files, Service
 from labelfront_service.database import Row
@@ -43,6 +44,14 @@ def schema_of(service: Files, job: Row) -> Schema:
     """How the job's model reads rows. The model is not loaded."""
     with artifacts.reading(service, job, NAME) as (read, _):
         return stored_schema(read)
+
+
+def preprocessor_of(service: Service, job: Row) -> Preprocessor:
+    """A large model is not loaded for it."""
+    if ModelArtifact.of(job).size <= _LEAST_COST:
+        return of(service, job).preprocessor
+    with artifacts.reading(service, job, NAME) as (read, _):
+        return stored_preprocessor(read)
 
 
 def load(service: Service, stored: ModelArtifact) -> Model:

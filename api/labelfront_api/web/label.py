@@ -23,6 +23,7 @@ from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import artifacts, fronts, insights, models, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -36,6 +37,8 @@ SUSPECTS = 10
 
 Member = Annotated[int | None, Query(ge=0)]
 
+_last: dict[str, tuple[StoredJob, Preprocessor]] = {}
+
 
 @router.get("/jobs/{id}/labels/{index}")
 async def show_label(
@@ -47,7 +50,7 @@ async def show_label(
 
 
 def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
-    decided = trained.open_job(service, job) if job.state == "succeeded" else None
+    decided = _opened(service, job)[0] if job.state == "succeeded" else None
     results = decided.results if decided else trained.results_of(service, job)
     result, label = results[index], LabelFigures(service, job).rows([index])[0]
     values = {"job": job, "label": label, "result": result, "notices": result.fit.notices}
@@ -60,11 +63,19 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     return values | {"front": _front(results, index, member)}
 
 
+def _opened(service: Service, row: Row) -> tuple[StoredJob, Preprocessor]:
+    """A child keeps the job that it showed last, since opening one grows with its labels."""
+    if row.id not in _last:
+        _last.clear()
+        _last[row.id] = trained.open_job(service, row), models.preprocessor_of(service, row)
+    return _last[row.id]
+
+
 def _decided(
     service: Service, row: Row, job: StoredJob, index: int, metrics: dict[str, Any] | None
 ) -> dict[str, Any]:
     """What follows from the finished model. Every held-out figure is `validation.parquet`'s."""
-    result, preprocessor = job.results[index], models.of(service, row).preprocessor
+    result, preprocessor = job.results[index], _opened(service, row)[1]
     values: dict[str, Any] = {
         "notices": job.notices_of(index),
         "strongest": insights.strongest(result, preprocessor, FEATURES),

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from labelfront.checksums import read_verified, with_checksum
@@ -52,12 +55,38 @@ class LibsvmReader:
     def convert(
         self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
-        assert self.schema is not None
         if context.like:
-            return _convert(_chunks(segment, context, []), self.schema, context)
+            return self._blocks(_chunks(segment, context, []), context)
         names = (f"{name}-{number}" for number in range(self._waiting.get(name, 0)))
         parsed = (unpack(read_verified(scratch, each))[1] for each in names)
-        return _convert((ParsedLines(**each) for each in parsed), self.schema, context)
+        return self._blocks((ParsedLines(**each) for each in parsed), context)
+
+    def _blocks(self, chunks: Iterable[ParsedLines], context: Context) -> Iterator[RawBlock]:
+        assert self.schema is not None
+        return _convert(chunks, self.schema, None if context.predicting else self._codes, context)
+
+    @cached_property
+    def _codes(self) -> "_Codes":
+        assert self.schema is not None
+        return _Codes(list(self.schema.label_codes) or self.schema.labels)
+
+
+class _Codes:
+    """Finds labels by the numbers that a file has for them."""
+
+    def __init__(self, codes: list[str]) -> None:
+        texts, self.count = pa.array(codes, pa.large_string()), len(codes)
+        is_number = pc.match_substring_regex(texts, r"^(0|-?[1-9][0-9]{0,17})$")
+        numbers = texts.filter(is_number).cast(pa.int64()).to_numpy()
+        order = np.argsort(numbers, kind="stable")
+        # The last entry answers for numbers above all others.
+        self._numbers = np.append(numbers[order], 0)
+        self._indices = np.append(np.flatnonzero(is_number)[order], -1).astype(np.int32)
+
+    def find(self, numbers: Array) -> Array:
+        """Each one's label, or -1."""
+        at = np.searchsorted(self._numbers[:-1], numbers)
+        return np.where(self._numbers[at] == numbers, self._indices[at], -1)
 
 
 def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[ParsedLines]:
@@ -95,19 +124,22 @@ class _Extent:
             raise InputError("no_rows", "The file has a header or comments only, and no rows.")
         first, width = self._features(context)
         context.found.signed = self.one_each and -1 in self.labels and self.labels <= {1, -1}
-        codes = self._codes(context)
-        classes = len(codes)
+        names = self._names(context)
+        file, classes, codes = context.request.file, len(names), {}
         if context.request.patterns:
-            chosen = set(context.request.select(Names(codes.values()), "label"))
-            codes = {code: name for code, name in codes.items() if name in chosen}
+            chosen = set(context.request.select(Names(names), "label"))
+            names = [name for name in names if name in chosen]
+        if file:
+            codes, kept = {"1": file.names[0]} if context.found.signed else file.codes, set(names)
+            codes = {code: name for code, name in codes.items() if name in kept}
         return Schema(
             format="libsvm",
             width=width,
             first_index=first,
-            labels=list(codes.values()),
+            labels=names,
             labels_given=context.request.given,
-            label_codes=codes if context.request.file else {},
-            exclusive=self.one_each and len(codes) == classes,
+            label_codes=codes,
+            exclusive=self.one_each and len(names) == classes,
             found=context.found,
         )
 
@@ -124,17 +156,17 @@ class _Extent:
             raise InputError("no_features", "No row has a feature.")
         return self.lowest, self.highest + 1 - self.lowest
 
-    def _codes(self, context: Context) -> dict[str, str]:
+    def _names(self, context: Context) -> list[str]:
         file, numbers = context.request.file, sorted(self.labels)
         if context.found.signed:
             if file and len(file.names) > 1:
                 message = "Rows of +1 and -1 are one label, and the label file names several."
                 raise InputError("bad_label_file", message)
-            return {"1": file.names[0] if file else "1"}
+            return [file.names[0] if file else "1"]
         if file:
             if past := [number for number in numbers if not 0 <= number < len(file.names)]:
                 raise InputError("unknown_label", f"The data {file.out_of_range(past[-1])}")
-            return file.codes
+            return list(file.codes.values())
         if self.headers:
             count = max(header.labels for header in self.headers)
             context.check_labels(count)
@@ -145,20 +177,19 @@ class _Extent:
             numbers = list(range(first, first + count))
         if not numbers:
             raise InputError("no_labels", "No row has a label.")
-        return {str(number): str(number) for number in numbers}
+        return list(map(str, numbers))
 
 
-def _convert(chunks: Iterable[ParsedLines], schema: Schema, context: Context) -> Iterator[RawBlock]:
-    positions = {
-        code: position for position, code in enumerate(schema.label_codes or schema.labels)
-    }
+def _convert(
+    chunks: Iterable[ParsedLines], schema: Schema, known: _Codes | None, context: Context
+) -> Iterator[RawBlock]:
     for rows in chunks:
         numbers = _matrix(rows.values, rows.indices - schema.first_index, rows.starts, schema.width)
-        if context.predicting:
+        if known is None:
             yield RawBlock(numbers)
             continue
         codes, each, counts = np.unique(rows.labels, return_inverse=True, return_counts=True)
-        found = np.array([positions.get(str(code), -1) for code in codes.tolist()], np.int32)
+        found = known.find(codes)
         is_new = np.zeros(len(codes), bool)
         if context.like and not schema.found.signed:
             is_new[found < 0] = [
@@ -166,7 +197,7 @@ def _convert(chunks: Iterable[ParsedLines], schema: Schema, context: Context) ->
             ]
             strangers = zip(map(str, codes[is_new]), counts[is_new].tolist(), strict=True)
             context.counts.strangers.update(dict(strangers))
-        labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, len(positions))
+        labels = _matrix(np.ones(len(each), bool), found[each], rows.label_starts, known.count)
         labels.sum_duplicates()
         unseen = np.diff(np.append(0, np.cumsum(is_new[each]))[rows.label_starts])
         yield RawBlock(numbers, labels=labels.astype(np.int8), unseen=unseen)
