@@ -115,9 +115,9 @@ class Evaluation:
     def by_bucket(self) -> tuple[Array, Array, Array]:
         """Each pair of a label and a bucket that has a count, and its 4 × pairs counts."""
         is_first = np.diff(self.cells >> 2, prepend=-1) > 0
-        pairs = self.cells[is_first] >> 2
-        counts = np.zeros((4, len(pairs)), np.int64)
-        counts[self.cells & 3, is_first.cumsum() - 1] = self.counts
+        pairs = (self.cells[is_first] >> 2).astype(np.int32)
+        counts = np.zeros((4, len(pairs)), np.int32)
+        counts[self.cells.astype(np.uint8) & 3, is_first.cumsum(dtype=np.int32) - 1] = self.counts
         return pairs // BUCKETS, pairs % BUCKETS, counts
 
     @cached_property
@@ -175,13 +175,17 @@ class Total:
 
     def evaluation(self) -> Evaluation:
         parts = self._parts
-        cells = np.concatenate([part.cells for part in parts])
-        order = np.argsort(cells, kind="stable")  # which merges ascending runs
-        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
-        counts = np.add.reduceat(np.concatenate([part.counts for part in parts])[order], firsts)
+        # With its count in the lowest bits, a cell is sorted in place and needs no index.
+        bits = max(int(part.counts.max(initial=0)) for part in parts).bit_length()
+        keys = np.concatenate([part.cells << bits | part.counts for part in parts])
+        keys.sort()
+        firsts = np.flatnonzero(np.diff(keys >> bits, prepend=-1))
+        cells = keys[firsts] >> bits
+        keys &= 2**bits - 1
+        counts = np.add.reduceat(keys, firsts)
         sums = np.sum([part.sums for part in parts], axis=0)
         grouped = any(part.grouped for part in parts)
-        return Evaluation(parts[0].labels, cells[order[firsts]], counts, sums, grouped)
+        return Evaluation(parts[0].labels, cells, counts, sums, grouped)
 
 
 @compiled()

@@ -82,7 +82,7 @@ def f1_estimates(evaluation: Evaluation) -> Estimates:
     cases, used = totals.sum(axis=0), int(np.count_nonzero(evaluation.sums[:, 0]))
     share = ratio(totals[0], cases)
     if evaluation.grouped:
-        in_bucket = counts[:MISSING].sum(axis=0)
+        in_bucket = counts[:MISSING].sum(axis=0, dtype=np.int64)
         squares, concentration, buckets = (
             np.bincount(label, each, len(cases))
             for each in ((counts[0] - share[label] * in_bucket) ** 2, in_bucket**2, in_bucket > 0)
@@ -102,7 +102,11 @@ def _f1_changes(evaluation: Evaluation) -> Array:
     """For each pair of a label and a bucket, what the label's F1 gains without the bucket."""
     label, _, counts = evaluation.by_bucket
     totals = evaluation.by_label[:MISSING]
-    return np.asarray(_f1(totals[:, label] - counts[:MISSING]) - _f1(totals)[label])
+    right, cases = totals[0], totals.sum(axis=0) + totals[0]
+    changes = 2.0 * (right[label] - counts[0])
+    changes /= np.maximum(cases[label] - counts[0] - counts[:MISSING].sum(axis=0), 1)
+    changes -= _f1(totals)[label]
+    return np.asarray(changes)
 
 
 def _row_metrics(sums: Array) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from labelfront.cancel import checkpoint
+from labelfront.collector import rare_collections
 from labelfront.dataset.codec import pack, unpack
 from labelfront.decisions.rows import Tiles
 from labelfront.decisions.table import Table
@@ -20,6 +21,7 @@ from labelfront.stages.outputs import Output
 from labelfront.stages.remarks import Remarks
 
 
+@rare_collections()  # Each label is a few tuples, and none of them is in a cycle.
 def gather(job: StoredJob, run: int, features: int) -> None:
     """Store a run of labels as a piece of the model, tiles, rows of the table, and remarks."""
     setting, grid = job.record.setting, job.record.grid
