@@ -19,12 +19,12 @@ def sigmoids(results: ResultColumns, folds: Folds | None) -> Array:
     is_given, lists = np.array([each is not None for each in given]), results.listed.lengths > 0
     model[is_given] = np.reshape([each for each in given if each is not None], (-1, 2))
     model[constant] = np.outer(log_odds[constant], [0, 1]) + 0.0  # The slope must not be -0.0.
-    for label in np.flatnonzero(lists & ~is_given & ~constant):
+    for label in np.flatnonzero(lists & ~is_given & ~constant).tolist():
         model[label] = calibrate(results.scores.at(label), results.truth.at(label))
     if folds is None:
         return np.asarray(model[:, None])
     every: Array = model[:, None].repeat(folds.fits, axis=1)
-    for label in np.flatnonzero(lists & (results.unlisted == 0)):
+    for label in np.flatnonzero(lists & (results.unlisted == 0)).tolist():
         scores, y = results.scores.at(label), results.truth.at(label)
         seen = map(folds.take(results.listed.at(label)).seen_by, range(folds.count))
         every[label, :-1] = [calibrate(scores[s], y[s]) if s.any() else UNCALIBRATED for s in seen]

@@ -58,7 +58,7 @@ class Table:
         count, split, truth = len(results), setting.split, results.truth
         found = np.diff(np.searchsorted(np.flatnonzero(truth.values), truth.starts))
         has_front, reselected = results.has_detail("front"), np.zeros(count, bool)
-        for index in np.flatnonzero(has_front):
+        for index in np.flatnonzero(has_front).tolist():
             reselected[index] = is_reselected(results.labels[index].fit())
         thresholds, signal = as_trained(results, split, setting.params)
         # Only a result of format 2 has a wish.

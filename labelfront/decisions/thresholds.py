@@ -31,7 +31,7 @@ def as_trained(results: ResultColumns, split: Split, params: MetricParams) -> tu
     # A single threshold serves every fit, and a label without any takes the last value, 0.
     indices = np.where(lengths, found.starts[:-1, None] + np.minimum(fits, lengths - 1), -1)
     thresholds = settled(np.append(found.values, 0)[indices], split)
-    for index in np.flatnonzero((found.lengths == 0) & (results.listed.lengths > 0)):
+    for index in np.flatnonzero((found.lengths == 0) & (results.listed.lengths > 0)).tolist():
         each = results.labels[index]
         thresholds[index], signal[index] = for_metric(each.label(), each.heldout(), split, params)
     return thresholds, signal

@@ -46,7 +46,7 @@ class _Piece:
             self._opposite, by_label[index] = len(self._names) + index, ()
         self._names += results.cells("name")
         counts, bias = np.fromiter(map(len, by_label), np.int32), np.zeros(len(results))
-        for index in np.flatnonzero((counts == 0) & ~opposite):
+        for index in np.flatnonzero((counts == 0) & ~opposite).tolist():
             bias[index] = statistics.median(results.bias.at(index).tolist())
         voters = Voters.of([voter for label in by_label for voter in label], self._features)
         self._append(

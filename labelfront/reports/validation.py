@@ -75,7 +75,7 @@ class ValidationFile:
             yield pa.table(columns)
 
     def write(self, path: Path, ids: Ids, groups: Iterable[Any]) -> None:
-        tables = map(_IdReader(ids).before, groups)
+        tables: Iterator[Any] = map(_IdReader(ids).before, groups)
         first = next(tables)
         described = {"format_version": FORMAT_VERSION, "labels": self._table.names.tolist()}
         schema = first.schema.with_metadata({"labelfront": json.dumps(described)})

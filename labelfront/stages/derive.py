@@ -63,7 +63,8 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
 
     The job's `results` have the members that it is to use.
     """
-    executor, table = LocalExecutor(), parent.job.table
+    # The table is read through a copy of the parent, so that only one stays in memory.
+    executor, table = LocalExecutor(), replace(parent.job).table
     if change.targets:  # First, since it may be refused.
         table = with_targets(table, job.results, change.targets)
     record = replace(parent.job.record, recipe=with_step(parent.job.record.recipe, change.step))
@@ -80,6 +81,7 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
         table = with_results(table.with_rows(labels, trained_table(job)), job.results, labels)
         table = replace(table, members={**table.members, **change.members})
     decide(executor, job, plan, table)
+    del table
 
     def write_model(job: StoredJob, path: Path) -> None:
         if same_scorers:
@@ -92,7 +94,7 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     if (
         test
         and same_scorers
-        and (table.thresholds[:, MODEL] >= floors_of(parent.model.decisions)).all()
+        and (job.table.thresholds[:, MODEL] >= floors_of(parent.model.decisions)).all()
     ):
         ListedScores(job.folder).inherit(ListedScores(parent.job.folder), len(test.blocks))
     ids, scorer = parent.validation.id_columns, scorer_of(job, test) if test else None

@@ -34,7 +34,7 @@ def gather(job: StoredJob, run: int, features: int) -> None:
             tiles.add(results)
             tables.append(Table.of(results, setting))
             remarks.append(Remarks.of(results))
-            for index in np.flatnonzero(tables[-1].has_front):
+            for index in np.flatnonzero(tables[-1].has_front).tolist():
                 fronts.append(front_entry(LabelResult.of(results.labels[index])))
             yield results
 
