@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class _Tensors(Mapping[str, Array]):
 
     def __init__(self, read: Read) -> None:
         self._read, self._first = read, 8 + int.from_bytes(read(0, 8), "little")
-        self._header = json.loads(read(8, self._first))
+        self._header: dict[str, Any] = json.loads(read(8, self._first))
         self._header.pop("__metadata__", None)
 
     def __getitem__(self, name: str) -> Array:

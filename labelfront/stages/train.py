@@ -82,7 +82,7 @@ class Trained(NamedTuple):
         """Add its parts to this list, and give its locations by their numbers there."""
         locations = self.locations + np.array([len(parts), 0, 0])
         parts += self.parts
-        return locations
+        return np.asarray(locations)
 
 
 @dataclass(frozen=True)
@@ -217,7 +217,8 @@ def _results(training: Training, labels: Array) -> Iterator[tuple[int, LabelResu
     loaded, data = opened(training.loaded)
     size = None if training.shards == "auto" else training.shards
     shards = shards_of(training.loaded, size)
-    columns, shortlists = training.columns and training.columns.get(), bool(loaded.corpora)
+    columns = training.columns.get() if training.columns else None
+    shortlists = bool(loaded.corpora)
 
     def label(index: int) -> Label:
         column = index if columns is None else int(columns[index])

@@ -14,7 +14,7 @@ from labelfront_runtime.schema import Schema
 from labelfront_service.compression import compressed, decompressed
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import NotFound
+from labelfront_service.errors import Conflict
 from labelfront_service.outages import outlasting
 from labelfront_service.tables import dataset_documents, datasets
 
@@ -57,7 +57,7 @@ class PackedInfo(NamedTuple):
 def packed(service: Service, dataset: Row) -> PackedInfo:
     """Of a dataset whose row has an outline."""
     if (content := _document(service, dataset.id, "info")) is None:
-        raise NotFound("dataset_not_found", f"There is no dataset {dataset.id!r}.")
+        raise Conflict("dataset_deleted", f"Dataset {dataset.id} was deleted during the request.")
     return PackedInfo(dataset.info, content)
 
 
@@ -97,7 +97,8 @@ def _document(service: Service, id: str, kind: str) -> bytes | None:
     def read() -> bytes | None:
         query = sa.select(dataset_documents.c.content).filter_by(dataset=id, kind=kind)
         with service.database.read() as connection:
-            return connection.scalar(query)
+            content: bytes | None = connection.scalar(query)
+        return content
 
     return outlasting(read, service.storage.outage_seconds)
 

@@ -19,7 +19,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_service import datasets, infos, records, rereading, tables, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.errors import NotFound
+from labelfront_service.errors import Conflict
 from labelfront_service.repeats import check_keys
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -99,7 +99,7 @@ def _is_completed(row: Row) -> bool:
 def _page(service: Service, rows: list[Row], following: str | None) -> Page[Dataset]:
     items = []
     for row in rows:
-        with suppress(NotFound):  # It has been deleted meanwhile.
+        with suppress(Conflict):  # It has been deleted meanwhile.
             items.append(_whole(service, row) if _is_completed(row) else Dataset.of(row))
     return Page(items=items, next=following)
 
