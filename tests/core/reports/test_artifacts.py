@@ -174,8 +174,10 @@ def test_memory_does_not_grow_with_the_scores(tmp_path, monkeypatch):
     run, [result], _ = run_job(tmp_path, data, data, MadeUp(), labels=["0"])
     peaks = []
     for count in (20, 120, 120):  # twice, since any run may meet the growth of a table of Python's
+        names = list(map(str, range(count)))
+        run = replace(run, spec=run.spec.model_copy(update={"labels": names}))
         tracemalloc.start()
-        published(tmp_path, run, Repeated(result.to_bytes(), range(count)))
+        published(tmp_path, run, Repeated(result.to_bytes(), names))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert min(peaks[1:]) - peaks[0] < 0.6 * 100 * 20_000 * 4  # of the added held-out scores
