@@ -19,6 +19,7 @@ from labelfront.reports import summaries
 from labelfront.spec import JobSpec
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import finish
+from labelfront.stages.job import StoredJob
 from labelfront.stages.local import in_memory
 from labelfront.stages.read import ingest
 from labelfront.stages.run import Run
@@ -58,7 +59,8 @@ def published(out, run, results):
         done = finish(LocalExecutor(), run, results, LocalStore(out), LocalStore(Path(scratch)))
         tables = [summaries.from_bytes(output.read()) for output in done.summaries]
     rows = [row for table in tables for row in summaries.rows_of(table)]
-    named = [{"name": name} | row for name, row in zip(run.label_names, rows, strict=True)]
+    names = StoredJob("job", results, LocalStore(out), MemoryStore()).table.names
+    named = [{"name": name} | row for name, row in zip(names, rows, strict=True)]
     return SimpleNamespace(**vars(done), labels=named)
 
 

@@ -7,7 +7,7 @@ from labelfront.readers.options import ReadOptions
 from labelfront.readers.union import Part, reading_for, unite
 from labelfront.stages.read import ingest
 from labelfront.stages.tasks import LocalExecutor
-from labelfront.stages.unite import store_union
+from labelfront.stages.unite import Union, store_union
 from labelfront_runtime.errors import InputError
 from tests.core.readers.files import Read, read, save
 
@@ -27,7 +27,8 @@ def united(tmp_path):
                 file = save(tmp_path, "part", content)
                 info = ingest([file], folder, like=like, options=ReadOptions())
             parts.append((Part("ds", info), folder))
-        store_union(LocalExecutor(), plan, parts, out)
+        executor = LocalExecutor()
+        store_union(executor, executor.put(Union(plan, parts)), out)
         dataset = StoredDataset(out)
         assert (dataset.info.rows, dataset.info.labels) == (plan.rows, plan.labels)
         return Read(list(dataset.blocks), dataset)
