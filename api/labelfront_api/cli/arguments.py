@@ -66,8 +66,7 @@ TopK = Annotated[
 Scores = Annotated[
     Literal["all", "predicted"] | None,
     typer.Option(
-        help="Score every label, or only each row's own, likeliest first. "
-        "[default: all, up to 200,000 labels]"
+        help="Score every label, or only each row's own, likeliest first.", show_default="all"
     ),
 ]
 Explain = Annotated[

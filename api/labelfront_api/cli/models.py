@@ -72,7 +72,7 @@ def predict(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A model's name, or a job's id.")],
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="The rows.")],
     top_k: given.TopK = None,
-    scores: given.Scores = "all",
+    scores: given.Scores = None,
     explain: given.Explain = None,
     decimal: given.Decimal = None,
     date_order: given.DateOrder = None,
@@ -82,6 +82,7 @@ def predict(
     """Predict on the service, and print its answer as JSON."""
     reading = {"decimal": decimal, "date_order": date_order, "encoding": encoding}
     with exit_codes(given.as_prediction_flags), client_of(url) as client:
+        scores = scores or "all"
         say_json(client.predict(name, file, top_k, scores=scores, explain=explain, **reading))
 
 

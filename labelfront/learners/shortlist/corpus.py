@@ -68,7 +68,8 @@ class Corpus(NamedTuple):
 def within(corpus: Corpus, rows: Array) -> Array:
     """The corpus's numbers for those of these ascending training rows that it has."""
     numbers = np.searchsorted(corpus.rows, rows)
-    return numbers[corpus.rows[np.minimum(numbers, len(corpus.rows) - 1)] == rows]
+    found: Array = numbers[corpus.rows[np.minimum(numbers, len(corpus.rows) - 1)] == rows]
+    return found
 
 
 def _as_new_rows(held: Matrix, data: TrainingData) -> Matrix:

@@ -57,7 +57,8 @@ def _divide(data: TrainingData, labelled: Array, least_common: int, out: Array) 
     order = _related_order(ones, topics, rng)
     order = order[np.diff(ones.indptr)[order] < least_common]
     cutter, near = _Cutter(ones[:, order], sizes), _Neighbours(labelled, topics, sizes, rng)
-    out[:], members = -1, []
+    members: list[Array] = []
+    out[:] = -1
     while cutter.done < len(order) or not members:
         first, (rows, room) = cutter.done, cutter.next_rows()
         out[order[first : cutter.done]] = len(members)
