@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,10 +22,10 @@ from labelfront.learners.base import TrainingData
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.partitions import PARTITION_VALUES, Partitions
 from labelfront.stages.preparation import matrix_bytes, matrix_from
-from labelfront.stages.tasks import Executor, Held, Task
-from labelfront_runtime.arrays import Array, Matrix
+from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront_runtime.arrays import Array, Matrix, freeze
 
-_BYTES_PER_VALUE, _BYTES_WHILE_INDEXING = 13, 24
+_BYTES_PER_VALUE, _BYTES_WHILE_INDEXING = 13, 16
 _ON_USE_BATCH = 2**15  # labels, which take several times as long as making their corpus
 _TITLE = "Indexing the rows"
 
@@ -45,6 +45,23 @@ def corpora_of(
     if _BYTES_PER_VALUE * values * count > room:
         return corpora
     return executor.hold(Task(_TITLE, corpus.get, memory) for corpus in corpora)
+
+
+class Corpora(Sequence[Corpus]):
+    """A worker keeps only the last that it used, whichever of a job's steps asked for it."""
+
+    def __init__(self, held: Sequence[Held[Corpus]]) -> None:
+        self._held = held
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+    def __getitem__(self, index: Any) -> Any:
+        kept: dict[tuple[Corpora, int], Corpus] = cached("corpus", dict)
+        if (self, index) not in kept:
+            kept.clear()
+            kept[self, index] = Corpus._make(map(freeze, self._held[index].get()))
+        return kept[self, index]
 
 
 class Stretch(NamedTuple):
@@ -91,17 +108,18 @@ class _OnUse:
 
     def get(self) -> Corpus:
         data = self.data()
-        rows = Partitions.from_shared(data.shared).rows_of(self.partition)
+        partitions = Partitions.from_shared(data.shared)
+        rows = partitions.rows_of(self.partition)
         pieces = self.tiles.get().of(self.partition) if self.tiles else data.pieces(rows)
-        return Corpus.of(data, rows, pieces)
+        return Corpus.of(data, rows, pieces, partitions.partition_values[self.partition])
 
 
 def _sizes(open_data: Open) -> tuple[int, int, list[range]]:
-    """How many partitions there are, roughly the values of each, and runs of as many values."""
+    """How many partitions there are, the values of the largest, and runs of half as many."""
     data = open_data()
     partitions, blocks = Partitions.from_shared(data.shared), range(len(data.blocks))
-    values = data.stored * len(partitions.partition_rows) // (data.rows * partitions.size)
-    step = 1 + PARTITION_VALUES * len(blocks) // max(data.stored, 1)
+    values = int(partitions.partition_values.max())
+    step = 1 + PARTITION_VALUES * len(blocks) // (2 * max(data.stored, 1))
     return partitions.size, values, [blocks[first : first + step] for first in blocks[::step]]
 
 

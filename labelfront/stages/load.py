@@ -1,7 +1,7 @@
 """The start of the stage `train`: bring the prepared features to where every trainer finds them."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.bands import Evidence
-from labelfront.stages.corpora import corpora_of
+from labelfront.stages.corpora import Corpora, corpora_of
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.shards import SpreadShards
@@ -38,9 +38,7 @@ class Loaded:
 
     def data(self) -> TrainingData:
         frozen = {name: freeze(a) for held in self.shared for name, a in held.get().items()}
-        blocks = _Fetched(self.blocks, freeze, self.resident)
-        corpora = _Fetched(self.corpora, lambda corpus: corpus._make(map(freeze, corpus)), False)
-        return replace(self.preparation.data(blocks, frozen), corpora=corpora)
+        return replace(self.preparation.data(_Blocks(self), frozen), corpora=Corpora(self.corpora))
 
 
 def load(
@@ -150,22 +148,21 @@ class _Stored:
         return self.preparation.block(self.index)
 
 
-class _Fetched(Sequence[Any]):
-    """Values fetched on use. Only the last is kept, so that Ray can evict the others again."""
+class _Blocks(Sequence[Matrix]):
+    """Blocks fetched on use. Ray can evict a block again unless it is kept here."""
 
-    def __init__(
-        self, held: Sequence[Held[Any]], frozen: Callable[[Any], Any], keep_all: bool
-    ) -> None:
-        self._held, self._frozen, self._keep_all = held, frozen, keep_all
-        self._kept: dict[int, Any] = {}
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self._kept: dict[int, Matrix] = {}
 
     def __len__(self) -> int:
-        return len(self._held)
+        return len(self._loaded.blocks)
 
     def __getitem__(self, index: Any) -> Any:
         checkpoint()
-        if index not in self._kept:
-            if not self._keep_all:
-                self._kept.clear()
-            self._kept[index] = self._frozen(self._held[index].get())
-        return self._kept[index]
+        if index in self._kept:
+            return self._kept[index]
+        block = freeze(self._loaded.blocks[index].get())
+        if self._loaded.resident:
+            self._kept[index] = block
+        return block

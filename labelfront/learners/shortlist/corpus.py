@@ -10,7 +10,7 @@ from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.views.vocabulary import least_rows
-from labelfront_runtime.arrays import Array, Matrix, freeze
+from labelfront_runtime.arrays import Array, Matrix, csr, freeze
 
 LEVELS = 127  # A posting's value is rounded to this many levels on either side of 0.
 
@@ -38,14 +38,13 @@ class Corpus(NamedTuple):
     held_values: Array  # float32
 
     @classmethod
-    def of(cls, data: TrainingData, rows: Array, pieces: Iterable[Matrix]) -> Self:
-        """`pieces` have the features of these rows, in order."""
-        whole = sparse.vstack([sparse.csr_array(piece) for piece in pieces], format="csr")
+    def of(cls, data: TrainingData, rows: Array, pieces: Iterable[Matrix], values: int) -> Self:
+        """`pieces` have the features of these rows in order, and at most so many values."""
+        whole = _stacked(pieces, values, data.features)
         holdout = data.split.holdout[rows]
         held = np.flatnonzero(holdout)
         by_feature = _as_new_rows(whole[held].tocsc(), data)
-        columns = whole.indices.astype(np.int32, copy=False).view(np.uint32)
-        by_row = whole.indptr.astype(np.uint64), columns, whole.data
+        by_row = whole.indptr.astype(np.uint64), whole.indices.view(np.uint32), whole.data
         view_starts = np.array(
             [*(span.start for span in data.layout.spans.values()), data.features]
         )
@@ -70,6 +69,17 @@ def within(corpus: Corpus, rows: Array) -> Array:
     numbers = np.searchsorted(corpus.rows, rows)
     found: Array = numbers[corpus.rows[np.minimum(numbers, len(corpus.rows) - 1)] == rows]
     return found
+
+
+def _stacked(pieces: Iterable[Matrix], room: int, features: int) -> Matrix:
+    """As `sparse.vstack`, which would hold all pieces beside the result."""
+    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
+    starts, at = [np.zeros(1, np.int32)], 0
+    for piece in map(sparse.csr_array, pieces):
+        columns[at : at + piece.nnz], values[at : at + piece.nnz] = piece.indices, piece.data
+        starts.append(at + piece.indptr[1:].astype(np.int32))
+        at += piece.nnz
+    return csr(values[:at], columns[:at], np.concatenate(starts), features)
 
 
 def _as_new_rows(held: Matrix, data: TrainingData) -> Matrix:
@@ -102,14 +112,11 @@ def _by_view(starts: Array, columns: Array, view_starts: Array) -> Array:
 def _index(
     starts: Array, columns: Array, values: Array, features: int, rows: int
 ) -> tuple[Array, ...]:
-    """One sort of whole numbers orders all postings: by feature, then level, then row."""
     counts, steps, sizes = _totals(columns, values, features)
-    row_bits = len(starts).bit_length()
-    keys = _keys(starts, columns, values, steps, row_bits)
-    keys.sort()
     posting_starts = np.zeros(features + 1, np.uint64)
     np.cumsum(counts, out=posting_starts[1:])
-    return posting_starts, *_postings(keys, row_bits), steps, sizes / np.float32(max(rows, 1))
+    postings = _postings(starts, columns, values, steps, posting_starts)
+    return posting_starts, *postings, steps, sizes / np.float32(max(rows, 1))
 
 
 @compiled()
@@ -125,19 +132,34 @@ def _totals(columns: Array, values: Array, features: int) -> tuple[Array, Array,
 
 
 @compiled()
-def _keys(starts: Array, columns: Array, values: Array, steps: Array, row_bits: int) -> Array:
-    keys = np.empty(len(values), np.int64)
+def _postings(
+    starts: Array, columns: Array, values: Array, steps: Array, posting_starts: Array
+) -> tuple[Array, Array]:
+    """By feature, then by falling level, then by row. Two counting sorts need no other memory."""
+    postings, levels = np.empty(len(values), np.uint32), np.empty(len(values), np.int8)
+    ends = posting_starts.copy()
     for row in range(len(starts) - 1):
         for k in range(starts[row], starts[row + 1]):
-            depth = LEVELS - np.int64(np.rint(values[k] / steps[columns[k]]))
-            keys[k] = (np.int64(columns[k]) << 8 | depth) << row_bits | row
-    return keys
-
-
-@compiled()
-def _postings(keys: Array, row_bits: int) -> tuple[Array, Array]:
-    postings, levels = np.empty(len(keys), np.uint32), np.empty(len(keys), np.int8)
-    for k in range(len(keys)):
-        postings[k] = keys[k] & ((1 << row_bits) - 1)
-        levels[k] = LEVELS - (keys[k] >> row_bits & 255)
+            at = ends[columns[k]]
+            postings[at], levels[at] = row, np.rint(values[k] / steps[columns[k]])
+            ends[columns[k]] += np.uint64(1)
+    rows, depths = np.empty(len(starts), np.uint32), np.empty(len(starts), np.uint8)
+    places = np.empty(2 * LEVELS + 2, np.int64)
+    for feature in range(len(steps)):
+        first, count = (
+            np.int64(posting_starts[feature]),
+            np.int64(ends[feature] - posting_starts[feature]),
+        )
+        if count < 2:
+            continue
+        places[:] = 0
+        for i in range(count):
+            rows[i], depths[i] = postings[first + i], LEVELS - levels[first + i]
+            places[depths[i] + 1] += 1
+        for depth in range(1, len(places)):
+            places[depth] += places[depth - 1]
+        for i in range(count):
+            place = first + places[depths[i]]
+            postings[place], levels[place] = rows[i], LEVELS - depths[i]
+            places[depths[i]] += 1
     return postings, levels

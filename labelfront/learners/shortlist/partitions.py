@@ -15,8 +15,10 @@ from labelfront.learners.shortlist.topics import topics_of
 from labelfront_runtime.arrays import Array, Matrix
 
 # Beside those of the held-out rows. It shapes the model, so it may not follow a node's memory.
-PARTITION_VALUES = 2**25
-_UNDIVIDED = 2  # Partitions overlap, so data of up to so many partitions' worth takes less as one.
+PARTITION_VALUES = 24_000_000
+_UNDIVIDED = (
+    2.5  # Partitions overlap, so data of up to so many partitions' worth takes less as one.
+)
 _POSITIVES_SHARE = 0.8  # of a partition. The rest is kept for rows that have none of its labels.
 _TOPICS = 64
 
@@ -25,16 +27,20 @@ class Partitions(NamedTuple):
     partition_of_label: Array  # for each of the dataset's labels; -1 where it is in none
     partition_starts: Array  # in `partition_rows`, and the end
     partition_rows: Array  # ascending within each, and all labelled
+    partition_values: Array  # the most that each one's rows hold
 
     @classmethod
     def of(cls, data: TrainingData, least_common: int) -> Self:
         """Labels with `least_common` positives train on all rows, and need no partition."""
         labelled = np.delete(np.arange(data.rows, dtype=np.int32), data.unlabelled)
         partition_of_label = np.zeros(data.labels.shape[1], np.int32)
-        members = [labelled]
+        members, values = [labelled], [data.stored]
         if data.stored > _UNDIVIDED * PARTITION_VALUES:
-            members = _divide(data, labelled, least_common, partition_of_label)
-        return cls(partition_of_label, np.cumsum([0, *map(len, members)]), np.concatenate(members))
+            topics, sizes = topics_of(data, _TOPICS)
+            members = _divide(data, labelled, topics, sizes, least_common, partition_of_label)
+            values = [int(sizes[rows].sum()) for rows in members]
+        starts = np.cumsum([0, *map(len, members)])
+        return cls(partition_of_label, starts, np.concatenate(members), np.array(values))
 
     @classmethod
     def from_shared(cls, shared: Mapping[str, Array]) -> Self:
@@ -48,11 +54,12 @@ class Partitions(NamedTuple):
         return self.partition_rows[slice(*self.partition_starts[partition : partition + 2])]
 
 
-def _divide(data: TrainingData, labelled: Array, least_common: int, out: Array) -> list[Array]:
+def _divide(
+    data: TrainingData, labelled: Array, topics: Array, sizes: Array, least_common: int, out: Array
+) -> list[Array]:
     """Each partition's rows. `out` gets each label's partition."""
-    topics, sizes = topics_of(data, _TOPICS)
     held = labelled[data.split.holdout[labelled]]
-    sizes[held] = 0
+    sizes = np.where(data.split.holdout, 0, sizes)
     rng, ones = np.random.default_rng(data.seed), sparse.csc_array(data.labels > 0)
     order = _related_order(ones, topics, rng)
     order = order[np.diff(ones.indptr)[order] < least_common]

@@ -35,7 +35,7 @@ def corpus_of(X):
         layout=Layout.linear(X.shape[1])._replace(table=np.arange(X.shape[1])),
         split=SimpleNamespace(holdout=freeze(np.arange(rows) % 4 == 0)),
     )
-    corpus = Corpus.of(data, np.arange(rows), data.blocks)
+    corpus = Corpus.of(data, np.arange(rows), data.blocks, X.nnz)
     return corpus, scratch_for(corpus)
 
 
