@@ -59,6 +59,7 @@ def main() -> None:
         folder, hooks = Path(scratch), Path(__file__).with_name("hooks")
         path = os.pathsep.join([str(hooks), *filter(None, [os.environ.get("PYTHONPATH")])])
         prefix = ["env", f"PYTHONPATH={path}", f"TASK_TRACE={folder / 'trace'}"]
+        (folder / "home").mkdir()
         with serving(folder / "home", workers=2, prefix=prefix) as service:
             job_on(service, *generated(folder, Shape().with_labels(3000)))  # It compiles.
             if "growth" in given.parts:

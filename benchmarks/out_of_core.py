@@ -1,8 +1,10 @@
 """Trains on more data than a worker node has memory. It needs what tests/cluster needs."""
 
+import io
 import sys
 import tempfile
 import time
+import zipfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks import products
 from benchmarks.common import parser, print_table
 from labelfront_api.local import local_service
 from tests.cluster import evidence, memory
@@ -22,6 +23,7 @@ from tests.services import FINAL, Api, eventually, ok
 MIB = 2**20
 NODE_BYTES = 1536 * MIB
 FEATURES, LABELS, GROUP_ROWS = 1024, 2, 4096
+MANY_LABELS, WORDS = 20_000, 500
 LIMITED = (*WORKERS, "runner-1")
 PROCESSES = {
     "labelfront api": "API",
@@ -57,7 +59,7 @@ def train(api: Api, files: Sequence[Path]) -> tuple[dict[str, Any], float, float
 
     def upload(path: Path) -> str:
         with path.open("rb") as file:
-            dataset = api.dataset(file, labels="" if path.suffix == ".txt" else "y*")
+            dataset = api.dataset(file, labels="" if path.suffix == ".zip" else "y*")
         return settled(f"/v1/datasets/{dataset}", ("ready", "failed"))["id"]
 
     dataset, test = map(upload, files)
@@ -101,12 +103,39 @@ def dense(folder: Path, quick: bool) -> tuple[str, Sequence[Path]]:
     return f"{rows:,} rows × {FEATURES:,} features ({size // MIB:,} MiB), {LABELS} labels", files
 
 
+def write_documents(path: Path, rows: int, seed: int) -> None:
+    """A zip archive of npz files. Each of a row's words is drawn from a range of its own, and the
+    ranges grow, so that the words' frequencies fall as in a language. A row has one label, which
+    settles some of its words, and the label's group of twenty settles some more."""
+    edges = np.cumsum([0, *np.geomspace(4, 2000, WORDS).astype(int)])
+    fixed, rng = np.random.default_rng(0), np.random.default_rng([1, seed])
+    cues = fixed.random((MANY_LABELS, WORDS), np.float32)
+    cues[:, ::2] = cues[np.arange(MANY_LABELS) // 20, ::2]
+    shares = fixed.permutation(1 / (np.arange(MANY_LABELS) + 30))
+    with zipfile.ZipFile(path, "w") as archive:
+        for part in range(rows // GROUP_ROWS):
+            labels = rng.choice(MANY_LABELS, GROUP_ROWS, p=shares / shares.sum())
+            chance, drawn = rng.random((2, GROUP_ROWS, WORDS), np.float32)
+            drawn = np.where(chance < 0.06, cues[labels], drawn)
+            words = (edges[:-1] + drawn * np.diff(edges)).astype(np.int32)
+            arrays = {}
+            for name, cells, width in ("X", words, edges[-1]), ("Y", labels[:, None], MANY_LABELS):
+                starts = cells.shape[1] * np.arange(GROUP_ROWS + 1)
+                parts = np.ones(cells.size, np.int8), cells.ravel(), starts, (GROUP_ROWS, width)
+                names = (f"{name}_{each}" for each in ("data", "indices", "indptr", "shape"))
+                arrays |= dict(zip(names, parts, strict=True))
+            content = io.BytesIO()
+            np.savez(content, **arrays)
+            archive.writestr(f"part-{part:04d}.npz", content.getvalue())
+
+
 def many_labels(folder: Path, quick: bool) -> tuple[str, Sequence[Path]]:
-    """Long documents. A stored value takes eight bytes, and repeated words count once."""
-    size = 600 * MIB if quick else 3 * NODE_BYTES
-    shape = products.Shape(size // (8 * 500), 136_000, 20_000, 800, 1.2, 1000)
-    title = f"{shape.rows:,} rows of about 500 words ({size // MIB:,} MiB), {shape.labels:,} labels"
-    return title, products.write(folder, shape)
+    size = 600 * MIB if quick else 3 * NODE_BYTES  # at eight bytes for each stored value
+    rows = -(-size // (8 * WORDS * GROUP_ROWS)) * GROUP_ROWS
+    files = folder / "train.zip", folder / "test.zip"
+    write_documents(files[0], rows, seed=0)
+    write_documents(files[1], GROUP_ROWS, seed=1)
+    return f"{rows:,} rows of {WORDS} words ({size // MIB:,} MiB), {MANY_LABELS:,} labels", files
 
 
 def main() -> None:
