@@ -27,6 +27,7 @@ from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import FORMAT_VERSION, DatasetInfo
 from labelfront.dataset.packing import Parts, is_sound, matrix_of, matrix_parts, pack, unpack
 from labelfront.dataset.store import Store
+from labelfront.task_cache import cached
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, block_sizes, joined_blocks, unknown_in
 from labelfront_runtime.errors import InputError
@@ -138,6 +139,9 @@ class StoredDataset:
 
     @cached_property
     def info(self) -> DatasetInfo:
+        return cached(("info", self.folder), self._read_info)
+
+    def _read_info(self) -> DatasetInfo:
         try:
             document = from_json(self.folder.read(_INFO), cache_strings=False)
         except (FileNotFoundError, ValueError):

@@ -22,7 +22,8 @@ from labelfront.learners.base import TrainingData
 from labelfront.learners.shortlist.corpus import Corpus
 from labelfront.learners.shortlist.partitions import PARTITION_VALUES, Partitions
 from labelfront.stages.preparation import matrix_bytes, matrix_from
-from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.task_cache import cached
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
 _BYTES_PER_VALUE, _BYTES_WHILE_INDEXING = 13, 16

@@ -15,7 +15,7 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import MemoryStore, Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.stages.outputs import Output, name_after
-from labelfront.stages.tasks import cached
+from labelfront.task_cache import cached
 from labelfront.views.encoder_files import GRAPH, TOKENIZER, read_encoder
 from labelfront.views.encoder_sources import Reader, reader_of
 from labelfront.views.settings import ENCODERS, parse_encoders, source_of

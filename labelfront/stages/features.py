@@ -14,6 +14,7 @@ from labelfront.splits.split import Split
 from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.task_cache import cached
 from labelfront.views.base import Survey
 from labelfront.views.fitting import Fitted, fit_views, with_views
 from labelfront.views.linear import fit_linear
@@ -207,4 +208,4 @@ def _rows_safe_to_tune_on(split: Split, sample: Sample) -> Array:
 def _transform(
     dataset: StoredDataset, index: int, preprocessor: Held[Preprocessor], held: Held[_Summarised]
 ) -> Matrix:
-    return block_features(dataset, index, preprocessor.get(), held.get().counts)
+    return block_features(dataset, index, cached(preprocessor, preprocessor.get), held.get().counts)

@@ -32,7 +32,8 @@ from labelfront.stages.record import Record
 from labelfront.stages.run import Run
 from labelfront.stages.score import DatasetScorer, write_hashes
 from labelfront.stages.summary import Published
-from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
+from labelfront.stages.tasks import Executor, Held, Task, within_task
+from labelfront.task_cache import cached
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import FILE_NAME
 

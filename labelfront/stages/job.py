@@ -25,7 +25,8 @@ from labelfront.reports.label_table import LabelCounts
 from labelfront.stages.outputs import Output
 from labelfront.stages.record import Record
 from labelfront.stages.remarks import Remarks
-from labelfront.stages.tasks import Executor, Held, Task, cached
+from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.task_cache import cached
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 

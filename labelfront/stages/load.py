@@ -17,7 +17,8 @@ from labelfront.stages.corpora import Corpora, corpora_of
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.shards import SpreadShards
-from labelfront.stages.tasks import Executor, Held, Task, cached, within_task
+from labelfront.stages.tasks import Executor, Held, Task, within_task
+from labelfront.task_cache import cached
 from labelfront_runtime.arrays import Array, Matrix, freeze
 
 # Shared work that yields more bytes per CPU second than this is not worth storing.

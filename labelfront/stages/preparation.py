@@ -19,7 +19,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, TrainingData
 from labelfront.splits.split import Split
 from labelfront.stages.outputs import Output
-from labelfront.stages.tasks import cached
+from labelfront.task_cache import cached
 from labelfront.views.base import Layout
 from labelfront_runtime.arrays import Array, Matrix, freeze
 from labelfront_runtime.errors import Notice

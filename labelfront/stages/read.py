@@ -20,7 +20,8 @@ from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.reading import Progress, Reading, Request, cut, opened
 from labelfront.readers.segments import Portion, Segment, segments_of, whole, worth_cutting
 from labelfront.readers.source import Section
-from labelfront.stages.tasks import Executor, Held, Task, cached, changeable, within_task
+from labelfront.stages.tasks import Executor, Held, Task, changeable, within_task
+from labelfront.task_cache import cached
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 

@@ -27,7 +27,7 @@ from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
 from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.outputs import Output
-from labelfront.stages.tasks import cached
+from labelfront.task_cache import cached
 from labelfront_runtime import Model, load_model
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice

@@ -31,7 +31,8 @@ from labelfront.stages.files import Stored
 from labelfront.stages.profile import Profiling, profile_in
 from labelfront.stages.score import DatasetScorer, StoredModel, block_runs, hashes_in, write_hashes
 from labelfront.stages.summary import Published, summarise
-from labelfront.stages.tasks import Executor, Task, cached
+from labelfront.stages.tasks import Executor, Task
+from labelfront.task_cache import cached
 from labelfront_runtime import Model
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice

@@ -6,7 +6,8 @@ from typing import Any
 
 from labelfront.cancel import checkpoint
 from labelfront.learners.base import Evaluator, LocalShards, TrainingData
-from labelfront.stages.tasks import cached, helpers
+from labelfront.stages.tasks import helpers
+from labelfront.task_cache import cached
 
 
 class SpreadShards:

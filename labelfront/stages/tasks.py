@@ -16,12 +16,11 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, TypeVar
 
 from labelfront.cancel import checkpoint, current_stop, stopped_by
+from labelfront.task_cache import caching_in
 from labelfront_runtime.errors import CodedError
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
-
-_CACHED_VALUES = 6
 
 
 @dataclass(frozen=True)
@@ -167,7 +166,7 @@ class TaskContext:
     def perform(self, call: Callable[[], T]) -> T:
         token = _context.set(self)
         try:
-            with stopped_by(self.stop):
+            with stopped_by(self.stop), caching_in(self.cache):
                 checkpoint()
                 return call()
         finally:
@@ -197,16 +196,3 @@ def helpers() -> Sequence[Helper]:
     """The running task's helpers. There may be fewer than its `width` asks for, or none."""
     context = _context.get()
     return context.helpers if context else ()
-
-
-def cached(key: object, load: Callable[[], T]) -> T:
-    """`load()`, which a busy worker keeps for its next tasks: a preprocessor, or a model."""
-    context = _context.get()
-    if context is None:
-        return load()
-    cache = context.cache
-    value: T = cache.pop(key) if key in cache else load()
-    cache[key] = value
-    while len(cache) > _CACHED_VALUES:
-        del cache[next(iter(cache))]
-    return value

@@ -20,7 +20,7 @@ LEAST_WEIGHT = 0.05
 _BIAS_VARIANCE = 0.05
 _COMMON = 0.1  # added to a feature's sum, so that a single occurrence does not make it relevant
 # Each is a constant and a count for each positive.
-_VISITS = (20_000, 1000)  # postings in a round
+_VISITS = (6000, 1000)  # postings in a round. The search by the centroid gets half as many
 _HARD = (40, 3)  # negatives from a round
 _RANDOM = (30, 1)  # negatives at random
 
@@ -79,7 +79,7 @@ def solve(
     negatives = negatives[~taken[negatives]]
     taken[negatives] = True
     if not len(negatives):
-        near = highest_rows(corpus, scratch, barred, features, centroid, visits, hard)
+        near = highest_rows(corpus, scratch, barred, features, centroid, visits // 2, hard)
         drawn = _drawn(taken, barred, _RANDOM[0] + _RANDOM[1] * count, state)
         negatives = np.concatenate((near, drawn))
     none = np.zeros(0, np.float32)

@@ -8,7 +8,8 @@ from labelfront.cancel import Cancelled, checkpoint
 from labelfront.checksums import Damaged
 from labelfront.dataset.store import LocalStore
 from labelfront.stages.outputs import Output
-from labelfront.stages.tasks import LocalExecutor, Task, cached
+from labelfront.stages.tasks import LocalExecutor, Task
+from labelfront.task_cache import cached
 
 
 def test_a_later_task_takes_held_results():
