@@ -25,7 +25,7 @@ def beside_omikuji(service: Serve, folder: Path, shape: Shape, peers: list[str])
     (folder / "trace").write_text("")
     # The peer has both cores too, since two busy threads slow each other down.
     job = compare(service, f"{shape.labels:,} generated labels", *files, None, peers, threads=2)
-    project(folder / "trace", shape, job["cpu"]["runner"])
+    project(folder / "trace", shape)
     with Client(service.url) as client:
         rows, began = answers(client, job, "4"), time.perf_counter()
         client.wait(client.score(job, job["spec"]["test_dataset"]), progress=False)

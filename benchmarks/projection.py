@@ -26,7 +26,7 @@ def sizes(shape: Shape) -> dict[str, float]:
     }
 
 
-def project(trace: Path, shape: Shape, runner_seconds: float) -> None:
+def project(trace: Path, shape: Shape) -> None:
     """A single task grows with the data. Several keep their length, and grow in number."""
     steps: dict[float, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for step, title, seconds in map(json.loads, trace.read_text().splitlines()):
@@ -42,8 +42,6 @@ def project(trace: Path, shape: Shape, runner_seconds: float) -> None:
             projected.append(growth * seconds[0] if len(seconds) == 1 else spread)
             rows.append([number, title, len(seconds), sum(seconds), basis, projected[-1]])
         total += max(projected)
-    runner = runner_seconds * AMAZON_3M.labels / shape.labels
-    rows.append(["", "The runner, meanwhile", "", runner_seconds, "labels", runner])
     print_table(
         f"Projected: {total:.0f} s on {WORKERS:,} workers. A step's kinds of task run side by side",
         ["step", "tasks", "how many", "measured s", "grows with", "projected s", "share"],

@@ -269,12 +269,15 @@ def _encodings(data: bytes) -> dict[str, dict[str, str]]:
 
 
 def _unpack(file: IO[bytes], stack: ExitStack) -> Any:
-    magic = file.read(16)
+    magic = file.read(256)
     file.seek(0)
     for pattern, opener in _COMPRESSIONS.items():
         if re.match(pattern, magic):
             return stack.enter_context(opener(file))  # type: ignore[operator]
-    if magic.startswith(b"PK\x03\x04"):
+    # An npz file shows in its first member's name. Within another archive, a look at its index
+    # would read all of it several times.
+    first_name = magic[30 : 30 + int.from_bytes(magic[26:28], "little")]
+    if magic.startswith(b"PK\x03\x04") and not first_name.endswith(b".npy"):
         archive = stack.enter_context(zipfile.ZipFile(file))
         names = members(archive)
         if len(names) == 1 and not names[0].endswith(".npy"):
