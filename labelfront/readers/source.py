@@ -162,9 +162,11 @@ class Source:
 
     @cached_property
     def members(self) -> list[str]:
-        """The files within, if it is a zip archive."""
+        """The files within, if it is a zip archive. Of an npz file, the first will do."""
         if not self.head.startswith(b"PK\x03\x04"):
             return []
+        if array := _first_array(self.head):
+            return [array]
         with self.seekable() as file, refusing_damage("archive"):
             return members(zipfile.ZipFile(file))
 
@@ -268,16 +270,22 @@ def _encodings(data: bytes) -> dict[str, dict[str, str]]:
     return readings
 
 
+def _first_array(head: bytes) -> str | None:
+    """The first member of a zip archive, if that shows it to be an npz file.
+
+    Within another archive, a look at its index would read all of it several times.
+    """
+    name = head[30 : 30 + int.from_bytes(head[26:28], "little")].decode(errors="replace")
+    return name if name.endswith(".npy") and "/" not in name else None
+
+
 def _unpack(file: IO[bytes], stack: ExitStack) -> Any:
     magic = file.read(256)
     file.seek(0)
     for pattern, opener in _COMPRESSIONS.items():
         if re.match(pattern, magic):
             return stack.enter_context(opener(file))  # type: ignore[operator]
-    # An npz file shows in its first member's name. Within another archive, a look at its index
-    # would read all of it several times.
-    first_name = magic[30 : 30 + int.from_bytes(magic[26:28], "little")]
-    if magic.startswith(b"PK\x03\x04") and not first_name.endswith(b".npy"):
+    if magic.startswith(b"PK\x03\x04") and not _first_array(magic):
         archive = stack.enter_context(zipfile.ZipFile(file))
         names = members(archive)
         if len(names) == 1 and not names[0].endswith(".npy"):

@@ -58,11 +58,15 @@ class Corpora(Sequence[Corpus]):
         return len(self._held)
 
     def __getitem__(self, index: Any) -> Any:
-        kept: dict[tuple[Corpora, int], Corpus] = cached("corpus", dict)
+        kept = kept_corpus()
         if (self, index) not in kept:
             kept.clear()
             kept[self, index] = Corpus._make(map(freeze, self._held[index].get()))
         return kept[self, index]
+
+
+def kept_corpus() -> dict[tuple[Corpora, int], Corpus]:
+    return cached("corpus", dict)
 
 
 class Stretch(NamedTuple):

@@ -52,10 +52,10 @@ class Features:
 
     preprocessor: Held[Preprocessor]
     _dataset: StoredDataset
-    _blocks: Sequence[Held[_Summarised]]
+    _blocks: Sequence[Held[_Summarised] | None]
 
     def block(self, index: int) -> partial[Matrix]:
-        """Makes the block's features, without tokenising it again. It is small when pickled."""
+        """Makes the block's features, from its counts if those are held. It pickles small."""
         return partial(_transform, self._dataset, index, self.preprocessor, self._blocks[index])
 
 
@@ -69,24 +69,33 @@ def fit_features(
     without: str | None = None,
     seed: int = 0,
     encoder: StoredEncoder | None = None,
+    hold_counts: bool = True,
 ) -> Features:
     """The column `without`, by which the job is split, is no feature.
 
-    `split` runs beside the first tasks.
+    `split` runs beside the first tasks. Without `hold_counts`, a task counts a whole branch of the
+    tree of merges, so that little is held however large the data is.
     """
     *starts, rows = accumulate(block_rows, initial=0)
+    step = 1
+    while not hold_counts and len(starts) >= 2 * executor.workers * step * FAN_IN:
+        step *= FAN_IN
+    branches = (list(enumerate(starts[at : at + step], at)) for at in range(0, len(starts), step))
     counting: Iterable[Task[Any]] = (
-        Task(f"Counting block {i + 1}", partial(_summarise, dataset, i, without, start, rows))
-        for i, start in enumerate(starts)
+        Task(
+            f"Counting block {each[0][0] + 1}",
+            partial(_count, dataset, each, without, rows, hold_counts),
+        )
+        for each in branches
     )
-    held_split, *blocks = executor.hold([split, *counting])
+    held_split, *parts = executor.hold([split, *counting])
+    blocks = list(parts) if hold_counts else [None] * len(starts)
     if encoder:
         encode = partial(_encode, dataset, encoder, without)
         executor.map(
             Task(f"Encoding block {index + 1}", partial(encode, index, first), _ENCODER_BYTES)
             for index, first in encoders.pieces(block_rows)
         )
-    parts = blocks
     while len(parts) > FAN_IN:
         runs = (parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN))
         parts = executor.hold(
@@ -122,11 +131,23 @@ def _encode(
     encoders.piece_vectors(dataset, encoder.load(), texts, index, first)
 
 
-def _summarise(
-    dataset: StoredDataset, index: int, without: str | None, first_row: int, rows: int
+def _count(
+    dataset: StoredDataset,
+    blocks: Sequence[tuple[int, int]],
+    without: str | None,
+    rows: int,
+    with_counts: bool = False,
 ) -> _Summarised:
-    kinds = term_columns(dataset.info.reading, without)
-    return _Summarised(*summarise(dataset.block(index), kinds, first_row, rows))
+    """`blocks` has each one's index and first row. Several are merged as tasks would merge them."""
+    if len(blocks) == 1:
+        (index, first_row), kinds = blocks[0], term_columns(dataset.info.reading, without)
+        summary, counts = summarise(dataset.block(index), kinds, first_row, rows)
+        return _Summarised(summary, counts if with_counts else None)
+    step = 1
+    while step * FAN_IN < len(blocks):
+        step *= FAN_IN
+    branches = (blocks[at : at + step] for at in range(0, len(blocks), step))
+    return _Summarised(merge([_count(dataset, each, without, rows).summary for each in branches]))
 
 
 def _merge(parts: Sequence[Held[_Summarised]]) -> _Summarised:
@@ -206,6 +227,10 @@ def _rows_safe_to_tune_on(split: Split, sample: Sample) -> Array:
 
 
 def _transform(
-    dataset: StoredDataset, index: int, preprocessor: Held[Preprocessor], held: Held[_Summarised]
+    dataset: StoredDataset,
+    index: int,
+    preprocessor: Held[Preprocessor],
+    held: Held[_Summarised] | None,
 ) -> Matrix:
-    return block_features(dataset, index, cached(preprocessor, preprocessor.get), held.get().counts)
+    counts = held.get().counts if held else None
+    return block_features(dataset, index, cached(preprocessor, preprocessor.get), counts)

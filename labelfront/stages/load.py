@@ -13,7 +13,7 @@ from labelfront.dataset.codec import MAX_ARRAY_BYTES, pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.selection.bands import Evidence
-from labelfront.stages.corpora import Corpora, corpora_of
+from labelfront.stages.corpora import Corpora, corpora_of, kept_corpus
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.shards import SpreadShards
@@ -125,7 +125,9 @@ def _share(loaded: Loaded, output: Output) -> dict[str, Array]:
 
 
 def _share_piece(learner: Learner, held: Held[Loaded], index: int) -> Any:
-    return learner.share_piece(opened(held)[1], index)
+    piece = learner.share_piece(opened(held)[1], index)
+    kept_corpus().clear()  # The common labels come next, and need the memory.
+    return piece
 
 
 def _join(

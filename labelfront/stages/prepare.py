@@ -55,7 +55,9 @@ def prepare(
     if not verify:
         with suppress(Damaged):
             return preparation.summary
-    block_rows, fitted = executor.run(Task("Opening the dataset", partial(_survey, preparation)))
+    block_rows, stored_bytes, fitted = executor.run(
+        Task("Opening the dataset", partial(_survey, preparation))
+    )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
     blocks = range(len(block_rows))
     makers: list[Callable[[], Matrix]]
@@ -71,6 +73,7 @@ def prepare(
             without=split.column if split else None,
             seed=preparation.seed,
             encoder=encoder,
+            hold_counts=stored_bytes < executor.capacity,
         )
         preprocessor, makers = features.preprocessor, [features.block(index) for index in blocks]
     finishing = partial(_store_rest, preparation, splitting.call, preprocessor)
@@ -89,9 +92,9 @@ def prepare(
     return summary
 
 
-def _survey(preparation: Preparation) -> tuple[list[int], bool]:
-    """Each block's rows, and whether an earlier attempt has fitted the preprocessor."""
-    return preparation.info.block_rows, preparation.fitted
+def _survey(preparation: Preparation) -> tuple[list[int], int, bool]:
+    """Each block's rows, their bytes, and whether an earlier attempt fitted the preprocessor."""
+    return preparation.info.block_rows, preparation.info.stored_bytes, preparation.fitted
 
 
 def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> Split:

@@ -6,9 +6,11 @@ import pytest
 from labelfront.checksums import Damaged
 from labelfront.dataset.matrices import from_arrays
 from labelfront.dataset.store import MemoryStore
+from labelfront.stages import features
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.prepare import prepare
 from labelfront.stages.tasks import LocalExecutor
+from labelfront_runtime import block
 from tests.core.jobs import MadeUp, read_csv, tickets
 
 
@@ -25,6 +27,27 @@ def test_what_is_stored_depends_on_neither_the_workers_nor_an_interruption(tmp_p
     for lost in ("features-000001", "views", "split", "labels"):
         kept = {name: file for name, file in whole.items() if name not in (lost, "summary")}
         assert prepared(dataset, MemoryStore(kept)).store.files == whole, lost
+
+
+def test_data_that_the_cluster_cannot_hold_is_counted_in_branches_with_the_same_result(
+    tmp_path, monkeypatch
+):
+    counting = []
+
+    class Small(LocalExecutor):
+        capacity = 0
+
+        def hold(self, tasks):
+            tasks = list(tasks)
+            counting.extend(task for task in tasks if task.title.startswith("Counting"))
+            return super().hold(tasks)
+
+    monkeypatch.setattr(block, "BLOCK_ROWS", 40)
+    monkeypatch.setattr(features, "FAN_IN", 2)
+    dataset = read_csv(tmp_path / "in.csv", tickets(440))
+    whole = prepared(dataset, MemoryStore()).store.files
+    assert prepared(dataset, MemoryStore(), Small()).store.files == whole
+    assert (len(dataset.blocks), len(counting)) == (11, 3)
 
 
 def test_a_finished_preparation_runs_no_task_unless_it_is_verified():
