@@ -11,11 +11,17 @@ from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset, block_names, write_info
+from labelfront.task_cache import caching_in
 from labelfront_runtime.errors import InputError
 
 
 def restore(info: DatasetInfo, folder: Store, read_again: Store) -> None:
     """Replace the damaged files of the dataset that `info` describes, and no others."""
+    with caching_in({}):  # An earlier task may have kept what these folders held then.
+        _restore(info, folder, read_again)
+
+
+def _restore(info: DatasetInfo, folder: Store, read_again: Store) -> None:
     old = StoredDataset(folder)
     try:
         _ = old.info

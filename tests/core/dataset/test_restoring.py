@@ -6,6 +6,7 @@ from labelfront.dataset.restoring import restore
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.stages.read import ingest
+from labelfront.task_cache import caching_in
 from labelfront_runtime.errors import InputError
 from tests.released import RELEASES
 
@@ -21,6 +22,18 @@ def test_lost_files_come_back(lost):
     dataset.folder.files.update(dict.fromkeys(lost, b"noise"))
     restore(info, dataset.folder, again)
     assert dataset.folder.files == again.files
+
+
+def test_a_worker_mends_one_dataset_after_another_from_the_same_scratch_folder():
+    scratch = MemoryStore()
+    with caching_in({}):
+        for rows in (6, 4):
+            dataset = from_arrays(X[:rows], Y[:rows])
+            info = dataset.info
+            scratch.files.update(dataset.folder.files)
+            del dataset.folder.files[INFO]
+            restore(info, dataset.folder, scratch)
+            assert dataset.folder.files == scratch.files
 
 
 @pytest.mark.parametrize("lost", [BLOCK, LABELS])
