@@ -10,8 +10,8 @@ from dataclasses import replace
 
 from fastapi.concurrency import run_in_threadpool
 
-from labelfront_api.work import RequestWork
-from labelfront_service import datasets
+from labelfront_api.work import SMALL_BYTES, RequestWork
+from labelfront_service import datasets, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound
@@ -29,8 +29,19 @@ async def store(
 ) -> Row:
     """Leave a dataset for a runner to read. What it is read `like` has all of another's labels."""
     if new.options.like:
-        return await work.run(datasets.create, caller, new, small=True)
+        return await in_child(work, service, caller, new)
     return await run_in_threadpool(datasets.create, service, caller, new)
+
+
+async def in_child(
+    work: RequestWork, service: Service, caller: Caller, new: datasets.NewDataset
+) -> Row:
+    small = not new.file or new.file.stat().st_size <= SMALL_BYTES
+    try:
+        return await work.run(datasets.create, caller, new, small=small)
+    except BaseException:  # a child that was killed has not tidied up
+        await run_in_threadpool(trash.free_now, service, [new.id])
+        raise
 
 
 async def read_by_workers(

@@ -14,9 +14,9 @@ from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented, explain
 from labelfront_api.schemas import Dataset, DatasetState, Page
-from labelfront_api.work import SMALL_BYTES, RequestWork, Work
+from labelfront_api.work import RequestWork, Work
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, infos, records, rereading, tables, trash
+from labelfront_service import datasets, infos, records, rereading, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
@@ -114,11 +114,7 @@ async def _create(
         row := await handover.read_by_workers(work, service, caller, new)
     ):
         return row
-    try:
-        return await work.run(datasets.create, caller, new, small=size <= SMALL_BYTES)
-    except BaseException:  # a child that was killed has not tidied up
-        await run_in_threadpool(trash.free_now, service, [new.id])
-        raise
+    return await handover.in_child(work, service, caller, new)
 
 
 @router.get("", response_model=Page[Dataset])
