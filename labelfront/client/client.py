@@ -225,15 +225,23 @@ class Client:
         return self._list(_path("jobs", job, "suspects"), label=label)
 
     def compare(
-        self, job: Ref, other: Ref, *, rows: Literal["test", "validation"] | None = None
+        self,
+        job: Ref,
+        other: Ref,
+        *,
+        rows: Literal["test", "validation"] | None = None,
+        limit: int | None = None,
     ) -> Resource:
-        """By how much `other` does better on the same rows, in the metrics and each label's F1."""
-        query = {"to": _id(other), "limit": "10000"} | ({"rows": rows} if rows else {})
+        """By how much `other` does better on the same rows, in the metrics and each label's F1.
+
+        With a `limit` of up to 10,000, it has only so many labels: those that differ most.
+        """
+        query = {"to": _id(other), "limit": str(limit or 10_000)} | ({"rows": rows} if rows else {})
         path, labels = _path("jobs", job, "comparison"), []
         while True:
             page: Resource = self._request("GET", path, params=query)
             labels += page["labels"]
-            if (cursor := page.pop("next")) is None:
+            if (cursor := page.pop("next")) is None or limit:
                 return page | {"labels": labels}
             query["cursor"] = cursor
 

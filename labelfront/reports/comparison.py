@@ -15,6 +15,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 
 _ROUNDING = 1e-9
+_MOST_NAMED = 1000  # of the labels that only one job has
 
 
 class SharedLabels:
@@ -29,10 +30,13 @@ class SharedLabels:
         in_first = np.flatnonzero(in_second >= 0)
         self.indices = np.column_stack([in_first, in_second[in_first]])  # in each job
         self.names = first.take(in_first)
-        self.only_first = first.filter(in_second < 0).to_pylist()
-        self.only_second = second.take(
-            np.delete(np.arange(len(second)), self.indices[:, 1])
-        ).to_pylist()
+        not_in_first = np.delete(np.arange(len(second)), self.indices[:, 1])
+        others = np.flatnonzero(in_second < 0), not_in_first
+        self.unshared: dict[str, Any] = {
+            "only_first": first.take(others[0][:_MOST_NAMED]).to_pylist(),
+            "only_second": second.take(others[1][:_MOST_NAMED]).to_pylist(),
+            "only_counts": tuple(map(len, others)),
+        }
         given = [each.take(at) for each, at in zip(titles, self.indices.T, strict=False)]
         self._titles = pc.coalesce(*given[::-1], pa.nulls(len(in_first), pa.large_string()))
 
@@ -66,7 +70,7 @@ def compare(
         )
     # A figure that is taken row by row means another thing where other labels count.
     same_unseen = np.array_equal(evaluations[0].sums[:, UNSEEN], evaluations[1].sums[:, UNSEEN])
-    all_labels = same_unseen and not (shared.only_first or shared.only_second)
+    all_labels = same_unseen and not any(shared.unshared["only_counts"])
     # Rows that a model was trained on can move a figure by about their share of all rows.
     duplicates = [int(each.sums[:, DUPLICATES].sum()) for each in evaluations]
     margin = max(duplicates) / first.rows
@@ -80,8 +84,7 @@ def compare(
         "grouped": first.grouped,
         "basis": "all_labels" if all_labels else "common_labels",
         "common_labels": len(shared.names),
-        "only_first": shared.only_first,
-        "only_second": shared.only_second,
+        **shared.unshared,
         "duplicate_rows": duplicates,
         "matches": len(order),
         "f1": labels.values,

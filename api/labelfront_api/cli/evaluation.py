@@ -41,7 +41,7 @@ def score(
         if as_json:
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
             return
-        summary.job(job, client.labels(job) if job["metrics"]["test"] else [])
+        summary.job(job, summary.labels_of(client, job) if job["metrics"]["test"] else [])
     _drift(json.loads(paths["drift.json"].read_bytes()))
     summary.artifacts(paths)
 
@@ -82,7 +82,8 @@ def compare(
     from labelfront_runtime.messages import counted
 
     with Client(url) as client:
-        found = client.compare(first, second, rows=rows)
+        limit = None if as_json else summary.SHOWN_LABELS
+        found = client.compare(first, second, rows=rows, limit=limit)
     if as_json:
         say_json(found)
         return
@@ -90,14 +91,15 @@ def compare(
     if found["basis"] == "common_labels":
         basis = f"the {counted(found['common_labels'], 'label')} that both jobs have"
     say(f"On {counted(found['count'], found['rows'] + ' row')} and {basis}", style="bold")
-    for job, duplicates in zip(("first", "second"), found["duplicate_rows"], strict=True):
+    sides = zip(("first", "second"), found["only_counts"], found["duplicate_rows"], strict=True)
+    for job, count, duplicates in sides:
         if only := found[f"only_{job}"]:
-            say(f"Only the {job} job has: {summary.some_of(only)}")
+            say(f"Only the {job} job has: {summary.some_of(only, count)}")
         if duplicates:
             say(f"The {job} model was trained on {duplicates:,} of these rows.", style="yellow")
     header = ["first", "second", "difference", "from", "to", "verdict"]
     say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
-    labels = found["labels"][: summary.SHOWN_LABELS]
+    labels = found["labels"]
     say_table(["F1 of", *header], [[summary.named(each), *_difference(each)] for each in labels])
 
 

@@ -50,7 +50,8 @@ def show(id: Id, wait: Wait = False, url: Url = None, as_json: Json = False) -> 
     """Show a job's state, metrics and warnings."""
     with client_of(url) as client:
         job = client.wait(id) if wait else client.job(id)
-        _show(job, as_json, client.labels(job) if job["metrics"] and not as_json else [])
+        labels = summary.labels_of(client, job) if job["metrics"] and not as_json else []
+        _show(job, as_json, labels)
 
 
 @app.command()
@@ -93,7 +94,7 @@ for command in (evaluation.score, evaluation.suspects, evaluation.compare, thres
     app.command()(command)
 
 
-def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]]) -> None:
+def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]] | None) -> None:
     if as_json:
         say_json(job)
     else:

@@ -27,7 +27,7 @@ from labelfront_api import schemas
 from labelfront_api.cli.arguments import checked
 from labelfront_api.cli.terminal import note
 from labelfront_runtime.errors import InputError
-from labelfront_service import datasets, infos, jobs, records, tables
+from labelfront_service import datasets, jobs, records, tables
 from labelfront_service.context import Service, open_service
 from labelfront_service.database import Row
 from labelfront_service.label_figures import LabelFigures
@@ -102,9 +102,7 @@ class LocalClient:
         while row.state == "reading":
             self._work_or_wait()
             row = records.get(self._service, tables.datasets, DEFAULT_PROJECT, row.id)
-        dataset = schemas.Dataset.of(
-            row, row.info and infos.outline(infos.load(self._service, row), None)
-        )
+        dataset = schemas.Dataset.of(row)
         if failure := dataset.error:
             raise InputError(failure.code, failure.message, failure.readings)
         return dataset.model_dump(mode="json")

@@ -60,7 +60,7 @@ def run(order: Order, out: Path, *, url: str | None, workers: int | None, as_jso
         if as_json:
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
         else:
-            summary.job(job, client.labels(job))
+            summary.job(job, summary.labels_of(client, job))
             summary.artifacts(paths)
 
 

@@ -12,6 +12,7 @@ Resource = dict[str, Any]
 
 SHOWN_LABELS = 15
 SHOWN_COLUMNS = 50
+MOST_FETCHED_LABELS = 20_000
 _PARTS = {"validation": "validation", "validation_known_keys": "known keys", "test": "test"}
 _METRICS = {
     "macro_f1": "macro-F1",
@@ -35,7 +36,8 @@ _RANKED_METRICS = {
 def shape(dataset: Resource) -> str:
     from labelfront_runtime.messages import counted
 
-    counts = dataset["rows"], dataset["features"], len(dataset["labels"])
+    labels = dataset.get("labels_total") or len(dataset["labels"])
+    counts = dataset["rows"], dataset["features"], labels
     return ", ".join(map(counted, counts, ("row", "feature column", "label")))
 
 
@@ -62,7 +64,12 @@ def dataset(name: str, dataset: Resource) -> None:
     _warnings(dataset["warnings"])
 
 
-def job(job: Resource, labels: Sequence[Resource]) -> None:
+def labels_of(client: Any, job: Resource) -> list[Resource] | None:
+    """The job's labels, or None if they are too many to fetch for the sake of the weakest few."""
+    return client.labels(job) if job["progress"]["labels_total"] <= MOST_FETCHED_LABELS else None
+
+
+def job(job: Resource, labels: Sequence[Resource] | None) -> None:
     took = f" in {seconds(job):,.1f} s" if job["state"] == "succeeded" else ""
     unit = "" if job["scoring"] else " labels"
     say(f"Job {job['id']}: {job['state']}{took}, {method(job)}, {done(job)}{unit}", style="bold")
@@ -76,7 +83,10 @@ def job(job: Resource, labels: Sequence[Resource]) -> None:
         spans = [_interval(metrics[parts[-1]], key) for key in shown]
         header = ["", *(_PARTS[part] for part in parts), "95% interval"]
         say_table(header, [[*row, span] for row, span in zip(rows, spans, strict=True)])
-        _labels(labels, "test" if "test" in parts else "validation")
+        if labels is None:
+            say("report.html shows the weakest labels, and labels.csv lists all.", style="dim")
+        else:
+            _labels(labels, "test" if "test" in parts else "validation")
     _warnings(job["warnings"])
 
 
@@ -141,8 +151,8 @@ def _labels(labels: Sequence[Resource], part: str) -> None:
         say(f"Not measured, with no positive {part} row: {some_of(unmeasured)}", style="dim")
 
 
-def some_of(names: Sequence[str]) -> str:
-    shown, more = ", ".join(names[:SHOWN_LABELS]), len(names) - SHOWN_LABELS
+def some_of(names: Sequence[str], total: int | None = None) -> str:
+    shown, more = ", ".join(names[:SHOWN_LABELS]), (total or len(names)) - SHOWN_LABELS
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 

@@ -56,5 +56,6 @@ def thresholds(
         if as_json:
             say_json(job)
         else:
-            named = [label for label in client.labels(job) if {"*", label["name"]} & targets.keys()]
+            labels = summary.labels_of(client, job)
+            named = labels and [each for each in labels if {"*", each["name"]} & targets.keys()]
             summary.job(job, named)

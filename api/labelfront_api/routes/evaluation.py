@@ -64,8 +64,9 @@ class Comparison(BaseModel):
     grouped: bool = Field(description="Whether the intervals take related rows as one.")
     basis: Literal["all_labels", "common_labels"] = Field(description="What `metrics` count.")
     common_labels: int
-    only_first: list[str] = Field(description="The labels that the second job lacks.")
-    only_second: list[str] = Field(description="The labels that the first job lacks.")
+    only_first: list[str] = Field(description="Up to 1,000 labels that the second job lacks.")
+    only_second: list[str] = Field(description="Up to 1,000 labels that the first job lacks.")
+    only_counts: tuple[int, int] = Field(description="How many labels only each job has.")
     duplicate_rows: tuple[int, int] = Field(description="Rows that each model was trained on.")
     metrics: dict[str, Difference]
     labels: list[LabelDifference] = Field(description="F1: real differences first, then by size.")

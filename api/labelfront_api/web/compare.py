@@ -92,8 +92,7 @@ def _side_by_side(
             order[:limit], np.ma.masked_invalid(f1[order[:limit]]).tolist(), strict=True
         )
     ]
-    only = {"only_first": shared.only_first, "only_second": shared.only_second}
-    return only | {"metrics": {}, "labels": labels, "matches": len(order), "f1": f1}
+    return shared.unshared | {"metrics": {}, "labels": labels, "matches": len(order), "f1": f1}
 
 
 def _settings(service: Service, job: Row) -> dict[str, Any]:

@@ -34,6 +34,15 @@ def test_a_label_without_a_positive_is_not_measured_and_comes_last():
     assert found["metrics"]["macro_f1"]["first"]["value"] == pytest.approx(macro)
 
 
+def test_of_very_many_labels_that_only_one_job_has_the_first_are_named_and_all_are_counted():
+    names = list(map(str, range(3000)))
+    assert SharedLabels(names[:2], names[1:]).unshared == {
+        "only_first": ["0"],
+        "only_second": names[2:1002],
+        "only_counts": (1, 2998),
+    }
+
+
 def test_jobs_with_different_labels_are_compared_on_those_that_both_have():
     first = with_sum(evaluated(TRUTH[:, :3], WORSE[:, :3]), UNSEEN, 1)
     found = compared(first, evaluated(TRUTH[:, 1:], BETTER[:, 1:]), ("abc", "bcd"))
