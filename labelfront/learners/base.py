@@ -16,7 +16,6 @@ from labelfront.views.settings import FeatureSettings
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.kernels import Kernel
-from labelfront_runtime.scorer import compress
 from labelfront_runtime.views.numbers import select
 from labelfront_runtime.views.trees import Trees
 
@@ -177,11 +176,6 @@ class Predictor:
     expansion: Expansion | None = None
     trees: Trees | None = None
     compressed: bool = False  # whether that sum goes through the runtime's `compress`
-
-    @property
-    def floor(self) -> float:
-        """The raw score of a row in which a linear model sees nothing."""
-        return float(compress(self.bias[0]) if self.compressed else self.bias[0])
 
 
 @dataclass(frozen=True)

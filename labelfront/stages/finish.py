@@ -33,7 +33,6 @@ from labelfront.stages.run import Run
 from labelfront.stages.score import DatasetScorer, write_hashes
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import Executor, Held, Task, within_task
-from labelfront.task_cache import cached
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import FILE_NAME
 
@@ -107,18 +106,13 @@ def _finish(executor: Executor, run: Run, begun: _Begun, summaries: Store) -> Pu
     return publish(executor, job, plan, inputs, first, second)
 
 
-def _opened(held: Held[Run]) -> Run:
-    """A worker unpickles it once, since it holds every label's name."""
-    return cached(held, held.get)
-
-
 def _write_model(held: Held[Run], job: StoredJob, path: Path) -> None:
-    run = _opened(held)
+    run = held.get()
     join_model(job, path, run.preparation.preprocessor, run.dataset.blocks)
 
 
 def _ids(held: Held[Run]) -> Ids:
-    run = _opened(held)
+    run = held.get()
     names = run.dataset.info.reading.names("id")
     for block in run.dataset.blocks if names else ():
         # A copy frees the rest of the block.
@@ -131,16 +125,16 @@ def _profiling(run: Run, job: StoredJob) -> Profiling:
 
 
 def _profile(job: StoredJob, held: Held[Run], blocks: range) -> None:
-    run = _opened(held)
+    run = held.get()
     _profiling(run, job).count(run.preparation.preprocessor, blocks)
 
 
 def _write_hashes(job: StoredJob, held: Held[Run]) -> None:
-    run = _opened(held)
+    run = held.get()
     write_hashes(job.folder, run.dataset, run.preparation.preprocessor.input_schema)
 
 
 def _write_profile(job: StoredJob, held: Held[Run], unprofiled: Sequence[range]) -> None:
-    profiling = _profiling(_opened(held), job)
+    profiling = _profiling(held.get(), job)
     profiling.join(unprofiled)
     profile_in(job.folder).write(profiling.kept.read())

@@ -69,8 +69,10 @@ class Trained(NamedTuple):
     def results(store: Store, batches: Iterable["Trained"], labels: int) -> Results:
         """In the labels' order. A later batch overrules an earlier one."""
         parts: list[str] = []
-        locations = np.full((labels, 3), -1)
+        locations = np.full((labels, 3), -1, np.int32)  # A runner holds several copies.
         for batch in batches:
+            if batch.locations[:, 1:].sum(axis=1).max(initial=0) >= 2**31:
+                locations = locations.astype(np.int64, copy=False)
             locations[batch.labels] = batch.located_after(parts)
         return Results(store, parts, locations)
 

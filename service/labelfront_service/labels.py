@@ -99,14 +99,13 @@ def names_of(connection: sa.Connection, job: str) -> list[str]:
     return names_in(stored_runs(connection, job, "names"))
 
 
-def titles_of(service: Service, job: str, names: Collection[str] | None = None) -> dict[str, str]:
-    """The titles of the job's labels, or of these few."""
+def titles_of(service: Service, job: str, names: Collection[str]) -> dict[str, str]:
+    """The titles of a few of the job's labels."""
     titles: dict[str, str] = {}
     with service.database.read() as connection:
         for run in stored_runs(connection, job, "names"):
             table = summaries.from_bytes(run, ["name", "title"]).drop_null()
-            if names is not None:
-                table = table.filter(pc.is_in(table["name"], pa.array(names, pa.large_string())))
+            table = table.filter(pc.is_in(table["name"], pa.array(names, pa.large_string())))
             titles.update(zip(*table.to_pydict().values(), strict=True))
     return titles
 

@@ -16,9 +16,8 @@ from labelfront_runtime.arrays import Array, Matrix
 
 # Beside those of the held-out rows. It shapes the model, so it may not follow a node's memory.
 PARTITION_VALUES = 24_000_000
-_UNDIVIDED = (
-    2.5  # Partitions overlap, so data of up to so many partitions' worth takes less as one.
-)
+# Partitions overlap, so data of up to so many partitions' worth takes less as one.
+_UNDIVIDED = 2.5
 _POSITIVES_SHARE = 0.8  # of a partition. The rest is kept for rows that have none of its labels.
 _TOPICS = 64
 
