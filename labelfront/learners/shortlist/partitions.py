@@ -19,7 +19,7 @@ PARTITION_VALUES = 24_000_000
 # Partitions overlap, so data of up to so many partitions' worth takes less as one.
 _UNDIVIDED = 2.5
 _POSITIVES_SHARE = 0.8  # of a partition. The rest is kept for rows that have none of its labels.
-_TOPICS = 64
+_TOPICS, _LEAST_SHARE = 64, 0.3
 
 
 class Partitions(NamedTuple):
@@ -78,7 +78,10 @@ def _related_order(ones: Matrix, topics: Array, rng: np.random.Generator) -> Arr
     votes = ones.T @ by_topic
     # A label has few rows to go by, so the labels that it shares them with vote too.
     shares = sparse.diags_array(1 / votes.sum(axis=1).clip(1)) @ votes
-    by_topic = sparse.csr_array((by_topic.data, _largest(ones @ shares), by_topic.indptr))
+    shares.data[shares.data < _LEAST_SHARE] = 0  # This keeps the rows' votes sparse.
+    shares.eliminate_zeros()
+    agreed = _largest(ones @ shares + _LEAST_SHARE * by_topic)
+    by_topic = sparse.csr_array((by_topic.data, agreed, by_topic.indptr))
     marks = rng.integers(2**40, size=len(topics))
     return np.lexsort((ones.T @ marks, _largest(ones.T @ by_topic)))
 
