@@ -14,7 +14,7 @@ from labelfront.views.encoder_files import read_encoder
 from labelfront.views.encoder_sources import reader_of
 from labelfront.views.settings import ENCODERS, parse_encoders
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.views.encoder import WINDOW_TOKENS, Encoder, _windows
+from labelfront_runtime.views.encoder import WINDOW_TOKENS, Encoder, windows
 
 BATCHES = (1, 4, 16)
 LEAST_CHARACTERS = 2500
@@ -40,7 +40,7 @@ def main() -> None:
     texts = texts[texts.str.len() > LEAST_CHARACTERS][: 3 if quick else 10].tolist()
     encoder.encode(pa.array(["The session opens now."]))
     session, tokenizer = encoder._opened()
-    tokens = np.concatenate([ids for text in texts for ids in _windows(tokenizer, "", text)])
+    tokens = np.concatenate([ids for text in texts for ids in windows(tokenizer, "", text)])
     full = tokens[: len(tokens) - len(tokens) % WINDOW_TOKENS].reshape(-1, WINDOW_TOKENS)
     ours = len(tokens) / seconds(lambda: encoder.encode(pa.array(texts)))
     rates = [full.size / seconds(partial(run, session, full, batch)) for batch in BATCHES]

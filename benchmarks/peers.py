@@ -25,9 +25,9 @@ from labelfront_runtime.arrays import Array
 
 UNWEIGHTED = [(cost, None) for cost in (0.03, 0.3, 3, 30)]
 BALANCED = [(cost, "balanced") for cost in (0.01, 0.1, 1, 10)]
+PEERS = Path(__file__).parent / ".peers"
 # LibMultiLabel 0.10 fails on later SciPy, so it has an environment of its own. Its linear methods
 # need none of the neural network libraries that it would bring.
-ENVIRONMENT = Path(__file__).parent / ".peers" / "libmultilabel"
 REQUIREMENTS = ["scipy<1.14", "liblinear-multicore", "numba", "pandas", "psutil", "scikit-learn"]
 REQUIREMENTS += ["sparsekmeans", "tqdm"]
 
@@ -95,16 +95,19 @@ def linear_svc(problem: Problem, cores: int, *, tuned: bool) -> PeerResult:
         return PeerResult(np.column_stack(columns), time.perf_counter() - began)
 
 
-def install_libmultilabel() -> Path:
-    """The Python of LibMultiLabel's environment, which is made on first use."""
-    python, done = ENVIRONMENT / "bin" / "python", ENVIRONMENT / "installed"
+def environment(name: str, *installs: list[str]) -> Path:
+    """The Python of a peer's own environment, which is made on first use."""
+    python, done = PEERS / name / "bin" / "python", PEERS / name / "installed"
     if not done.exists():
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        install = [python, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*install, *REQUIREMENTS], check=True)
-        subprocess.run([*install, "--no-deps", "libmultilabel==0.10.*"], check=True)
+        subprocess.run([sys.executable, "-m", "venv", PEERS / name], check=True)
+        for arguments in installs:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *arguments], check=True)
         done.touch()
     return python
+
+
+def install_libmultilabel() -> Path:
+    return environment("libmultilabel", REQUIREMENTS, ["--no-deps", "libmultilabel==0.10.*"])
 
 
 def libmultilabel(problem: Problem, cores: int) -> PeerResult:

@@ -4,8 +4,11 @@ Each label has a model for each of five folds. Its threshold has the best out-of
 rows get the mean of the five models.
 """
 
+import subprocess
+import tempfile
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +20,7 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import _safe_indexing
 
-from benchmarks.peers import best_f1
+from benchmarks.peers import best_f1, environment
 from labelfront.dataset.stored import StoredDataset
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import dense
@@ -35,8 +38,8 @@ def lightgbm(train: StoredDataset, test: StoredDataset) -> Array:
         words = [(TfidfVectorizer(min_df=20), name) for name in texts]
         categories = OneHotEncoder(handle_unknown="ignore"), train.info.reading.names("category")
         columns = make_column_transformer(*words, categories, remainder="passthrough")
-        X = columns.fit_transform(X.assign(**{name: _cells(train, name) for name in texts}))
-        X_test = columns.transform(X_test.assign(**{name: _cells(test, name) for name in texts}))
+        X = columns.fit_transform(X.assign(**{name: cells(train, name) for name in texts}))
+        X_test = columns.transform(X_test.assign(**{name: cells(test, name) for name in texts}))
     return _predict(X, train, X_test, [lambda: LGBMClassifier(n_jobs=1, verbose=-1)])
 
 
@@ -50,6 +53,18 @@ def catboost(train: StoredDataset, test: StoredDataset) -> Array:
     return _predict(
         X, train, X_test, [lambda: CatBoostClassifier(cat_features=categories, **settings)]
     )
+
+
+def autogluon(train: StoredDataset, test: StoredDataset) -> Array:
+    """It needs an older pandas and Arrow, and so runs in an environment of its own."""
+    python = environment("autogluon", ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"])
+    labels = pd.DataFrame(train.label_matrix().toarray() == 1).add_prefix("y")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, frame in zip(("X", "X_test", "Y"), (*_frames(train, test), labels), strict=True):
+            frame.to_parquet(Path(folder, name))
+        script = Path(__file__).with_name("peers_autogluon.py")
+        subprocess.run([python, "-I", script], cwd=folder, check=True)
+        return np.asarray(np.load(Path(folder, "predicted.npy")))
 
 
 def encoder_and_logistic_regression(train: StoredDataset, test: StoredDataset) -> Array:
@@ -69,11 +84,11 @@ def _frames(train: StoredDataset, test: StoredDataset) -> tuple[pd.DataFrame, pd
     blocks = [*train.blocks, *test.blocks]
     frame = pd.DataFrame(np.vstack([dense(block.numbers) for block in blocks])).add_prefix("x")
     for name in train.info.reading.names("category"):
-        frame[name] = pd.Categorical(_cells(train, name) + _cells(test, name))
+        frame[name] = pd.Categorical(cells(train, name) + cells(test, name))
     return frame[: train.info.rows], frame[train.info.rows :]
 
 
-def _cells(data: StoredDataset, name: str) -> list[str]:
+def cells(data: StoredDataset, name: str) -> list[str]:
     return [cell or "" for block in data.blocks for cell in block.strings[name].to_pylist()]
 
 

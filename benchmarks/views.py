@@ -1,11 +1,11 @@
-"""The default and `auto` on tables, text and the Mulan sets, beside boosted trees and an encoder.
+"""The default on tables, text and the Mulan sets, beside boosted trees and an encoder.
 
-Every contender runs in this process on one thread, from the stored rows to the test predictions,
+Every contender runs on one thread, from the stored rows to the test predictions,
 and is timed by CPU.
 """
 
 import argparse
-import time
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -27,6 +27,7 @@ from labelfront.learners.base import LocalShards, Predictor
 from labelfront.learners.choose import make_learner
 from labelfront.learners.columns import ResultColumns
 from labelfront.learners.result import train_label
+from labelfront.readers.options import ReadOptions
 from labelfront.spec import parse_params
 from labelfront.stages.local import in_memory
 from labelfront.stages.read import ingest
@@ -53,6 +54,14 @@ def stored(name: str) -> Iterator[tuple[StoredDataset, StoredDataset]]:
     if name in GROUPS["mulan"]:
         with stored_mulan(name) as both:
             yield both
+        return
+    if name == "goemotions":
+        folder, options = data_folder() / name, ReadOptions(names=["text", "emotions", "id"])
+        train, test, names = MemoryStore(), MemoryStore(), folder / "labels.txt"
+        reading = {"labels": "emotions", "label_file": names, "options": options}
+        info = ingest([folder / "train.tsv"], train, **reading)
+        ingest([folder / "test.tsv"], test, **reading, like=info.reading)
+        yield StoredDataset(train), StoredDataset(test)
         return
     is_table = name in GROUPS["tables"]
     folder = data_folder() / ("tables" if is_table else "text") / name
@@ -100,17 +109,18 @@ def ours(
 CONTENDERS: dict[str, Callable[[StoredDataset, StoredDataset], Array]] = {
     "linear": partial(ours, views=["linear"]),
     "default": ours,
-    "auto": partial(ours, method="auto"),
     "minilm": partial(ours, encoder="minilm"),
+    "tuned": partial(ours, encoder="minilm", fine_tune=True),
     "lightgbm": peers_views.lightgbm,
     "catboost": peers_views.catboost,
+    "autogluon": peers_views.autogluon,
     "logistic": peers_views.encoder_and_logistic_regression,
 }
 USUAL = {
-    "tables": ("linear", "default", "auto", "lightgbm", "catboost"),
+    "tables": ("linear", "default", "lightgbm", "catboost", "autogluon"),
     "mixed": ("linear", "default", "lightgbm"),
     "text": ("linear", "default", "minilm", "logistic"),
-    "mulan": ("linear", "default", "auto"),
+    "mulan": ("linear", "default"),
 }
 
 
@@ -120,11 +130,16 @@ def measure(name: str, contenders: list[str]) -> list[tuple[float, float, float]
     with stored(name) as (train, test):
         truth = test.label_matrix().toarray() == 1
         for contender in contenders:
-            began = time.process_time()
+            began = cpu_seconds()
             predicted = CONTENDERS[contender](train, test)
-            figures.append((*f1_scores(truth, predicted), time.process_time() - began))
+            figures.append((*f1_scores(truth, predicted), cpu_seconds() - began))
             print(name, contender, *(f"{figure:.3f}" for figure in figures[-1]), flush=True)
     return figures
+
+
+def cpu_seconds() -> float:
+    """Of this process, and of its children that have ended."""
+    return sum(os.times()[:4])
 
 
 def f1_scores(truth: Array, predicted: Array) -> tuple[float, float]:

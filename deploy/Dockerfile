@@ -7,9 +7,10 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
+ARG EXTRAS=cluster,delta,embed
 # No virtual environment: KubeRay starts Ray from a login shell, which resets PATH.
 RUN --mount=type=bind,target=/source \
-    pip install --no-cache-dir --constraint /source/constraints.txt "/source[cluster,delta,embed]"
+    pip install --no-cache-dir --constraint /source/constraints.txt "/source[$EXTRAS]"
 
 RUN useradd --uid 10001 --create-home labelfront
 USER 10001

@@ -59,9 +59,17 @@ class Dataset(BaseModel):
         return cls.model_validate(fields)
 
 
+class Steps(BaseModel):
+    steps_done: int
+    steps_total: int = Field(description="At most. It stops once held-out rows gain no more.")
+
+
 class Progress(BaseModel):
     labels_done: int
     labels_total: int = Field(description="0 while the dataset is still being read.")
+    fine_tuning: Steps | None = Field(
+        None, exclude_if=lambda steps: steps is None, description="While the encoder is trained."
+    )
 
 
 class RowProgress(Progress):
@@ -121,6 +129,7 @@ class Job(BaseModel):
     def of(cls, row: Row) -> Self:
         fields, stage = row._asdict(), row.stage if row.state == "running" else None
         scoring = row.model and fields | {"dataset": row.test_dataset}
+        fields["fine_tuning"] = row.fine_tuning if stage else None
         progress = (RowProgress if scoring else Progress).model_validate(fields)
         computed = {"progress": progress, "stage": stage, "scoring": scoring}
         if row.views and not row.spec["params"].get("views"):

@@ -42,9 +42,12 @@ class _Lines:
         self._console = console
         self._shown: tuple[str, int] | None = None
         self._first: tuple[float, int] | None = None
+        self._unit = ""
 
     def __call__(self, job: dict[str, Any]) -> None:
         (done, total), stage = _counts(job), _stage(job)
+        if self._unit != _unit(job):
+            self._unit, self._first = _unit(job), None
         if job["state"] == "running":
             self._first = self._first or (time.monotonic(), done)
         if self._shown == (step := (stage, 10 * done // max(total, 1))):
@@ -58,16 +61,21 @@ class _Lines:
 
 
 def _counts(job: dict[str, Any]) -> tuple[int, int]:
-    return job["progress"][f"{_unit(job)}_done"], job["progress"][f"{_unit(job)}_total"]
+    counts = job["progress"].get("fine_tuning") or job["progress"]
+    return counts[f"{_unit(job)}_done"], counts[f"{_unit(job)}_total"]
 
 
 def _unit(job: dict[str, Any]) -> str:
+    if job["progress"].get("fine_tuning"):
+        return "steps"
     return "rows" if job.get("scoring") else "labels"
 
 
 def _stage(job: dict[str, Any]) -> str:
     done, total = _counts(job)
     if job["state"] == "running":
+        if _unit(job) == "steps":
+            return "Fine-tuning, which may stop early"
         if not done and job.get("stage") in (None, "prepare"):
             return "Preparing"
         work = "Scoring" if job.get("scoring") else "Training"

@@ -202,6 +202,7 @@ class VMFClassifier(_Classifier):
         voters: int | None = None,
         views: Sequence[str] | None = None,
         encoder: str | None = None,
+        fine_tune: bool | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
@@ -217,6 +218,7 @@ class VMFClassifier(_Classifier):
         self.voters = voters
         self.views = views
         self.encoder = encoder
+        self.fine_tune = fine_tune
         self.random_state = random_state
         self.n_jobs = n_jobs
 

@@ -3,19 +3,21 @@
 from typing import cast
 
 from labelfront.dataset.info import DatasetInfo
-from labelfront.learners.auto.params import AutoParams
 from labelfront.learners.base import Learner
-from labelfront.learners.guided.budget import budget_of
-from labelfront.learners.guided.params import GuidedParams
+from labelfront.learners.guided.budget import HELD_ROWS, TUNING_SHARE, budget_of
+from labelfront.learners.guided.params import GuidedParams, ViewParams
 from labelfront.learners.registry import Params, learner_class
 
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
-    if isinstance(params, GuidedParams | AutoParams):
-        return cast(Learner, learner_class(params)(params, budget_of(info)))
+    if isinstance(params, ViewParams):
+        budget = budget_of(info)
+        if params.fine_tune and not budget.holdout:
+            budget = budget._replace(holdout=min(TUNING_SHARE, HELD_ROWS / info.rows))
+        return cast(Learner, learner_class(params)(GuidedParams(**params.model_dump()), budget))
     return cast(Learner, learner_class(params)(params))
 
 
 def takes_shortlists(params: Params, info: DatasetInfo) -> bool:
     """Whether any label does. It answers without importing a learner."""
-    return isinstance(params, GuidedParams | AutoParams) and budget_of(info).all_rows > 0
+    return isinstance(params, ViewParams) and budget_of(info).all_rows > 0

@@ -12,7 +12,7 @@ _LINES = (
     ("vmf-eda", "guided.params:GuidedParams", "guided.learner:GuidedLearner"),
     ("vmf-eda", "paper.params:PaperParams", "paper.learner:PaperLearner"),
     ("mo-svm", "mosvm.params:MoSvmParams", "mosvm.learner:MoSvmLearner"),
-    ("auto", "auto.params:AutoParams", "auto.learner:AutoLearner"),
+    ("auto", "guided.params:AutoParams", "guided.learner:GuidedLearner"),
 )
 
 

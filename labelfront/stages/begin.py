@@ -9,6 +9,7 @@ from labelfront.dataset.store import Store
 from labelfront.learners.base import Learner
 from labelfront.splits.spec import SplitSpec
 from labelfront.stages.encoders import StoredEncoder
+from labelfront.stages.fine_tune import Report
 from labelfront.stages.load import Loaded, load
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.prepare import prepare
@@ -66,8 +67,11 @@ def begin(
     *,
     verify: bool = False,
     scratch: Store | None = None,
+    report: Report = lambda done, most: None,
 ) -> Prepared:
-    summary = prepare(executor, preparation, learner, split, verify=verify, encoder=encoder)
+    summary = prepare(
+        executor, preparation, learner, split, verify=verify, encoder=encoder, report=report
+    )
     looking = Task("Looking at the features", partial(_look, preparation, learner))
     notices, views, seconds = executor.run(looking)
     notices = [*summary.notices, *notices]

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -15,10 +16,21 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import MemoryStore, Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.stages.outputs import Output, name_after
+from labelfront.stages.tasks import Executor, Held, LocalExecutor, Task
 from labelfront.task_cache import cached
-from labelfront.views.encoder_files import GRAPH, TOKENIZER, read_encoder
+from labelfront.views.encoder_files import (
+    GRAPH,
+    MODEL_CONFIG,
+    TOKENIZER,
+    WEIGHTS,
+    has_only_weights,
+    need_torch,
+    read_encoder,
+    read_weights,
+    refusing_bad_files,
+)
 from labelfront.views.encoder_sources import Reader, reader_of
-from labelfront.views.settings import ENCODERS, parse_encoders, source_of
+from labelfront.views.settings import ENCODERS, WEIGHTS_OF, parse_encoders, source_of
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import shown
@@ -37,8 +49,10 @@ class StoredEncoder:
     """It is small. Workers read the files from storage, and so need no internet."""
 
     store: Store
-    sums: tuple[str, ...]  # the SHA-256 of each of `FILES`
+    sums: tuple[str, ...]  # the SHA-256 of each of `files`
     config: EncoderConfig
+    files: tuple[str, ...] = FILES  # Others are weights for PyTorch, and cannot be loaded here.
+    memory: int = 0  # the bytes that fine-tuning those takes
 
     @property
     def checksum(self) -> str:
@@ -48,51 +62,104 @@ class StoredEncoder:
         return cached(self, self._load)
 
     def _load(self) -> Encoder:
-        graph, tokenizer = (np.frombuffer(self.read(name), np.uint8) for name in FILES)
+        graph, tokenizer = (np.frombuffer(each, np.uint8) for each in self.contents())
         return Encoder(self.checksum, graph, tokenizer, self.config)
+
+    def contents(self) -> list[bytes]:
+        return list(map(self.read, self.files))
 
     def read(self, name: str) -> bytes:
         with suppress(FileNotFoundError):
             content = self.store.read(name)
-            if _sha256(content) == self.sums[FILES.index(name)]:
+            if _sha256(content) == self.sums[self.files.index(name)]:
                 return content
         raise Damaged(self.store, name)
 
 
 def fetch(
-    name: str, sources: Mapping[str, str], folder: Store, *, again: bool = False
+    name: str,
+    sources: Mapping[str, str],
+    folder: Store,
+    executor: Executor | None = None,
+    *,
+    again: bool = False,
 ) -> StoredEncoder:
-    """A source's files are pinned once they have worked. `again` replaces damaged ones."""
+    """A source's files are pinned once they have worked. `again` replaces damaged ones.
+
+    If it has no ONNX file, a worker exports one.
+    """
     source = source_of(name, sources)
     store, read = folder / name_after(source), reader_of(name, source)
-    pinned = _pinned(name, store, read)
+    try:
+        pinned: StoredEncoder | None = read_pin(store)
+    except Damaged:
+        pinned = _migrated(name, store, read)
     if pinned and not again:
         return pinned
-    graph, tokenizer, config = read_encoder(name, read)
-    fetched = StoredEncoder(store, (_sha256(graph), _sha256(tokenizer)), config)
-    if pinned and fetched.sums != pinned.sums:
+    if has_only_weights(read):
+        executor, (files, config, memory) = executor or LocalExecutor(), read_weights(name, read)
+        exporting = partial(_export, name, executor.put(files))
+        graph = executor.run(Task("Exporting the encoder", exporting, memory))
+        tokenizer = files[TOKENIZER]
+    else:
+        graph, tokenizer, config = read_encoder(name, read)
+    _check_unchanged(name, pinned, [graph, tokenizer], name_after(source))
+    config = pinned.config if pinned else config
+    return store_encoder(store, {GRAPH: graph, TOKENIZER: tokenizer}, config)
+
+
+def fetch_weights(
+    name: str, sources: Mapping[str, str], folder: Store, *, again: bool = False
+) -> StoredEncoder:
+    """As `fetch`, for the files that fine-tuning starts from."""
+    source = source_of(name, sources)
+    stored_as, pinned = name_after(source, WEIGHTS), None
+    with suppress(Damaged):
+        pinned = read_pin(folder / stored_as)
+    if pinned and not again:
+        return pinned
+    files, config, memory = read_weights(name, reader_of(name, WEIGHTS_OF.get(source, source)))
+    _check_unchanged(name, pinned, [*files.values()], stored_as)
+    return store_encoder(folder / stored_as, files, pinned.config if pinned else config, memory)
+
+
+def _export(name: str, files: Held[dict[str, bytes]]) -> bytes:
+    need_torch(f"The encoder {name!r} has no ONNX file, and making one")
+    from labelfront.views.transformer import open_transformer, to_onnx
+
+    with refusing_bad_files(name):
+        return to_onnx(open_transformer(*map(files.get().__getitem__, (WEIGHTS, MODEL_CONFIG))))
+
+
+def _check_unchanged(
+    name: str, pinned: StoredEncoder | None, contents: list[bytes], stored_as: str
+) -> None:
+    if pinned and tuple(map(_sha256, contents)) != pinned.sums:
         raise InputError(
             "encoder_changed",
             f"The stored encoder {name!r} is damaged, and its source now has other files. To take "
-            f"those, the operator can delete `encoders/{name_after(source)}` in storage.",
+            f"those, the operator can delete `encoders/{stored_as}` in storage.",
         )
-    store.write(GRAPH, graph)
-    store.write(TOKENIZER, tokenizer)
-    return pinned or _pin(fetched)
+
+
+def store_encoder(
+    store: Store, files: Mapping[str, bytes], config: EncoderConfig, memory: int = 0
+) -> StoredEncoder:
+    for file, content in files.items():
+        store.write(file, content)
+    sums = tuple(map(_sha256, files.values()))
+    return _pin(StoredEncoder(store, sums, config, tuple(files), memory))
 
 
 def _pin(encoder: StoredEncoder) -> StoredEncoder:
-    pin = {"sums": encoder.sums, "config": encoder.config.model_dump()}
+    pin = [encoder.sums, encoder.config.model_dump(), encoder.files, encoder.memory]
     Output(encoder.store, "pin").write(json.dumps(pin).encode())
     return encoder
 
 
-def _pinned(name: str, store: Store, read: Reader) -> StoredEncoder | None:
-    try:
-        pin = json.loads(Output(store, "pin").read())
-    except Damaged:
-        return _migrated(name, store, read)
-    return StoredEncoder(store, tuple(pin["sums"]), EncoderConfig(**pin["config"]))
+def read_pin(store: Store) -> StoredEncoder:
+    sums, config, files, memory = json.loads(Output(store, "pin").read())
+    return StoredEncoder(store, tuple(sums), EncoderConfig(**config), tuple(files), memory)
 
 
 def _migrated(name: str, store: Store, read: Reader) -> StoredEncoder | None:
@@ -111,11 +178,13 @@ def _migrated(name: str, store: Store, read: Reader) -> StoredEncoder | None:
     return _pin(replace(old, config=config)) if _sha256(graph) == sums[0] else None
 
 
+def local_sources() -> dict[str, str]:
+    """For training without a service."""
+    return parse_encoders(os.environ.get("LABELFRONT_ENCODERS") or ENCODERS)
+
+
 def local_encoder(name: str) -> StoredEncoder:
-    """Fetch an encoder into memory, for training without a service."""
-    return fetch(
-        name, parse_encoders(os.environ.get("LABELFRONT_ENCODERS") or ENCODERS), MemoryStore()
-    )
+    return fetch(name, local_sources(), MemoryStore())
 
 
 def _sha256(content: bytes) -> str:

@@ -195,7 +195,7 @@ def _fit(
 
 def _has_trial(dataset: StoredDataset, settings: FeatureSettings) -> bool:
     """A trial sees only common labels, and cannot tell what a view is worth to rare ones."""
-    if settings.views is not None or settings.thorough or settings.shortlists:
+    if settings.views is not None or settings.shortlists:
         return False
     return trial_rows(dataset.info.rows, len(dataset.info.labels)) > 0
 

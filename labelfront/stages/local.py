@@ -7,7 +7,8 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner, TrainingData
 from labelfront.splits.spec import SplitSpec
 from labelfront.stages.begin import Prepared, begin
-from labelfront.stages.encoders import local_encoder
+from labelfront.stages.encoders import local_sources
+from labelfront.stages.fine_tune import encoder_for
 from labelfront.stages.parts import Results
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.tasks import Executor, LocalExecutor
@@ -41,5 +42,7 @@ def train_all(
 def _begin(
     executor: Executor, dataset: StoredDataset, learner: Learner, split: SplitSpec | None, seed: int
 ) -> Prepared:
-    encoder = local_encoder(name) if (name := learner.features.encoder) else None
+    _, encoder = encoder_for(
+        executor, getattr(learner, "params", None), local_sources(), MemoryStore()
+    )
     return begin(executor, Preparation(dataset, MemoryStore(), seed), learner, split, encoder)

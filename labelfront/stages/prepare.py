@@ -18,6 +18,7 @@ from labelfront.splits.spec import SplitSpec
 from labelfront.splits.split import Split, make_split
 from labelfront.stages.encoders import StoredEncoder, unknown_tokens
 from labelfront.stages.features import block_features, fit_features
+from labelfront.stages.fine_tune import Report, fine_tune
 from labelfront.stages.outputs import name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.tasks import Executor, Held, Task
@@ -50,8 +51,12 @@ def prepare(
     *,
     verify: bool = False,
     encoder: StoredEncoder | None = None,
+    report: Report = lambda done, most: None,
 ) -> PreparationSummary:
-    """Make the parts that are missing. With `verify`, also those that are damaged."""
+    """Make the parts that are missing. With `verify`, also those that are damaged.
+
+    `report` hears how far fine-tuning has come.
+    """
     if not verify:
         with suppress(Damaged):
             return preparation.summary
@@ -59,7 +64,10 @@ def prepare(
         Task("Opening the dataset", partial(_survey, preparation))
     )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
-    blocks = range(len(block_rows))
+    blocks, without, wanted = range(len(block_rows)), split and split.column, learner.features
+    if encoder and wanted.encoder and wanted.fine_tune:
+        rows = preparation.dataset, splitting.call, without, preparation.seed
+        encoder = fine_tune(executor, wanted.encoder, encoder, *rows, report)
     makers: list[Callable[[], Matrix]]
     if fitted:
         preprocessor, makers = None, [partial(_transform, preparation, index) for index in blocks]
@@ -68,9 +76,9 @@ def prepare(
             executor,
             preparation.dataset,
             block_rows,
-            learner.features,
+            wanted,
             split=splitting,
-            without=split.column if split else None,
+            without=without,
             seed=preparation.seed,
             encoder=encoder,
             hold_counts=stored_bytes < executor.capacity,

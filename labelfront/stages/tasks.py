@@ -13,7 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Generic, Protocol, TypeVar
+
+import psutil
 
 from labelfront.cancel import checkpoint, current_stop, stopped_by
 from labelfront.task_cache import caching_in
@@ -29,6 +32,8 @@ class Task(Generic[T_co]):
     call: Callable[[], T_co]  # a `functools.partial` of a module's function, with small arguments
     memory: int = 0  # roughly its peak in bytes, where that is large: a node runs what fits
     width: int = 1  # workers that it can keep busy: its own, and its `helpers`
+    # It runs threads on those workers' cores, so they must share a node. It can also use a GPU.
+    one_node: bool = False
 
     def pieces(self) -> Sequence["Task[T_co]"]:
         """Smaller tasks that take its place once it has failed, to single out the cause."""
@@ -86,6 +91,11 @@ class Executor(ABC):
     def capacity(self) -> float:
         """The bytes that a job may hold on all nodes together, of which none then goes to disk."""
 
+    @property
+    def node_memory(self) -> float:
+        """The most bytes that one task can have, or 0 while no node is known."""
+        return float(psutil.virtual_memory().total)
+
     @abstractmethod
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         """Each task's index and result, as it ends. Tasks are drawn as workers come free.
@@ -136,9 +146,8 @@ class LocalExecutor(Executor):
             yield from enumerate(self._context.perform(task.call) for task in tasks)
             return
         with ThreadPoolExecutor(self._threads) as pool:
-            yield from enumerate(
-                pool.map(lambda task: TaskContext(self._context.stop).perform(task.call), tasks)
-            )
+            context = partial(TaskContext, self._context.stop, cores=self._threads)
+            yield from enumerate(pool.map(lambda task: context().perform(task.call), tasks))
 
     def hold(self, tasks: Iterable[Task[T]]) -> list[Held[T]]:
         return [self.put(result) for result in self.map(tasks)]
@@ -162,6 +171,8 @@ class TaskContext:
     stop: threading.Event
     cache: dict[object, Any] = field(default_factory=dict)
     helpers: Sequence[Helper] = ()
+    cores: int = 1
+    gpu: bool = True  # whether it may use one that it finds
 
     def perform(self, call: Callable[[], T]) -> T:
         token = _context.set(self)
@@ -190,6 +201,12 @@ def changeable(held: Held[T]) -> T:
     A worker gets a copy, since its task may run again.
     """
     return held.get() if isinstance(held, _Value) else deepcopy(held.get())
+
+
+def allowance() -> tuple[int, bool]:
+    """For a running task on `one_node`: its cores, and whether it may use a GPU."""
+    context = _context.get()
+    return (context.cores, context.gpu) if context else (1, True)
 
 
 def helpers() -> Sequence[Helper]:

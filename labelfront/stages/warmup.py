@@ -44,7 +44,7 @@ def compile_all() -> None:
         _run(_matrix(share, labels=2), params={"search": "paper", "generations": 2})
         _run(_matrix(share, labels=2), method="mo-svm", params={"generations": 2})
         _run(_matrix(share, labels=250), params=_LINEAR)
-    _run(_table(labels=3, each=1), method="auto")
+    _run(_table(labels=3, each=1))
     _run(_table(labels=3, each=2), params={"metric": "recall_at_precision", "min_precision": 0.6})
     for each in (1, 3):
         _run(_table(labels=250, each=each), params=_LINEAR)

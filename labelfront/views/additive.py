@@ -3,7 +3,7 @@
 import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
-from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
+from labelfront.views.recipes import LINEAR, ONE_POOL, Family
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.additive import AdditiveMap
 from labelfront_runtime.views.base import FeatureMap, dense
@@ -37,9 +37,9 @@ class Additive(View):
         join, factor = np.concatenate, float(sum(variances) ** -0.5)
         return [AdditiveMap(join(inputs), join(starts), join(stops), join(means), factor)]
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         features = np.concatenate([layout.columns, layout.features(self.name)])
-        pools = pooled(thorough, LINEAR_EVEN) if layout.views[1:] else ()
+        pools = ONE_POOL if layout.views[1:] else ()
         return [Family(self.name, features, LINEAR, pools)]
 
 

@@ -112,5 +112,5 @@ class View(ABC):
         return []
 
     @abstractmethod
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         """The models that are fitted on each fold."""

@@ -29,7 +29,7 @@ class Characters(View):
             values = min(values // 3, ROW_VALUES * survey.rows)
         if survey.settings.shortlists:
             return values <= SHORTLIST_VALUES
-        return values <= MOST_VALUES * (8 if survey.settings.thorough else 1)
+        return values <= MOST_VALUES
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         if not survey.texts:
@@ -46,7 +46,7 @@ class Characters(View):
         made = CharacterMap(survey.texts, starts, hashes, weights, kept if cut else None)
         return [made] if len(hashes) else None
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         return [Family(self.name, layout.features(self.name), LINEAR)]
 
 

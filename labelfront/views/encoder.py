@@ -26,5 +26,5 @@ class Encoded(View):
         config = survey.encoder.config.model_dump(exclude_defaults=True)
         return [EncoderMap(survey.texts, *files, config, vectors.mean(axis=0), factor)]
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         return [Family(self.name, layout.features(self.name), SMOOTH)]

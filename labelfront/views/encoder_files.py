@@ -1,12 +1,17 @@
 """An encoder from a model's files, as Optimum and Sentence Transformers lay them out."""
 
 import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import safetensors
 
 from labelfront.views.encoder_sources import Reader, unavailable
 from labelfront_runtime.errors import CodedError, InputError
@@ -14,8 +19,12 @@ from labelfront_runtime.messages import listed
 from labelfront_runtime.views.encoder import POOLINGS, Encoder, EncoderConfig, need_libraries
 
 GRAPH, TOKENIZER = "onnx/model.onnx", "tokenizer.json"
+WEIGHTS, MODEL_CONFIG = "model.safetensors", "config.json"
 MAX_GRAPH_BYTES = 2**31 - 2**20  # Protocol Buffers hold no more in one message
 
+_GRAPHS = (GRAPH, "model.onnx")
+# Fine-tuning holds PyTorch, and so many copies of each weight while it exports or checkpoints.
+_TORCH_BYTES, _COPIES, _TUNED_COPIES = 2**30, 6, 20
 _INPUTS = {"input_ids", "attention_mask", "token_type_ids", "position_ids"}
 _POOLED = "sentence_embedding"  # the output that has been through all of a model's modules
 _OUTPUTS = (_POOLED, "last_hidden_state", "token_embeddings")  # best first
@@ -34,18 +43,54 @@ _POOLING_NAMES = {
 def read_encoder(name: str, read: Reader) -> tuple[bytes, bytes, EncoderConfig]:
     """The graph, the tokenizer and how to run them, which has been tried on a text."""
     need_libraries("onnxruntime", "tokenizers")
-    try:
+    with refusing_bad_files(name):
         graph, inputs, outputs = _graph(name, read)
-        if not (tokenizer := read(TOKENIZER)):
-            raise unavailable(name, f"it has no {TOKENIZER}.")
-        config = _config(read, inputs, outputs)
+        tokenizer, config = _required(name, read, TOKENIZER), _config(read, inputs, outputs)
         files = np.frombuffer(graph, np.uint8), np.frombuffer(tokenizer, np.uint8)
         _try_out(Encoder(f"trial-{id(graph)}", *files, config))
-    except (CodedError, MemoryError, OSError):
+    return graph, tokenizer, config
+
+
+def has_only_weights(read: Reader) -> bool:
+    return not any(map(read, _GRAPHS)) and read(WEIGHTS) is not None
+
+
+def read_weights(name: str, read: Reader) -> tuple[dict[str, bytes], EncoderConfig, int]:
+    """What PyTorch needs, how to run its export, and about the bytes that fine-tuning takes."""
+    if not (weights := read(WEIGHTS)):
+        message = f"The encoder {name!r} cannot be fine-tuned, since it has no {WEIGHTS}."
+        raise InputError("no_weights", message)
+    with refusing_bad_files(name):
+        files = {file: _required(name, read, file) for file in (MODEL_CONFIG, TOKENIZER)}
+        config = _config(read, ["input_ids"], ["last_hidden_state"])
+        sizes = {key: math.prod(each["shape"]) for key, each in safetensors.deserialize(weights)}
+    frozen = sum(size for key, size in sizes.items() if "embeddings." in key)
+    memory = _TORCH_BYTES + 4 * (_COPIES * frozen + _TUNED_COPIES * (sum(sizes.values()) - frozen))
+    return {WEIGHTS: weights, **files}, config, memory
+
+
+def need_torch(purpose: str) -> None:
+    if not all(map(find_spec, ("torch", "transformers", "onnxruntime"))):
+        message = f"{purpose} needs PyTorch: install `labelfront[fine-tune]` on the workers."
+        raise InputError("extra_missing", message)
+
+
+@contextmanager
+def refusing_bad_files(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (CodedError, MemoryError):
         raise
     except Exception as error:  # Ours are ValueErrors, and the libraries' have no common base.
+        if getattr(error, "errno", None):  # The machine is at fault, and not the files.
+            raise
         raise InputError("bad_encoder", f"The encoder {name!r} cannot be used: {error}") from error
-    return graph, tokenizer, config
+
+
+def _required(name: str, read: Reader, file: str) -> bytes:
+    if not (content := read(file)):
+        raise unavailable(name, f"it has no {file}.")
+    return content
 
 
 def _graph(name: str, read: Reader) -> tuple[bytes, list[str], list[str]]:
@@ -53,12 +98,11 @@ def _graph(name: str, read: Reader) -> tuple[bytes, list[str], list[str]]:
     import onnx
     from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-    for file in (GRAPH, "model.onnx"):
+    for file in _GRAPHS:
         if content := read(file):
             break
     else:
-        advice = "Export one with `optimum-cli export onnx`, and name that folder."
-        raise unavailable(name, f"it has no ONNX file, {GRAPH} or model.onnx. {advice}")
+        raise unavailable(name, f"it has no ONNX file, {GRAPH} or model.onnx, and no {WEIGHTS}.")
     model = onnx.load_from_string(content)
     weights = model.graph.initializer
     tensors = [*weights, *(field.t for node in model.graph.node for field in node.attribute)]
@@ -122,7 +166,7 @@ def _pooling(read: Reader, prefix: str) -> Any:
 
 
 def _first_position(read: Reader) -> int:
-    config = _json(read, "config.json")
+    config = _json(read, MODEL_CONFIG)
     return (
         int(config.get("pad_token_id", 1)) + 1 if config.get("model_type") in _LIKE_ROBERTA else 0
     )

@@ -6,17 +6,15 @@ import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
 from labelfront.views.nystrom import nystrom_basis
-from labelfront.views.recipes import SMOOTH, SMOOTH_MILD, Family, pooled
+from labelfront.views.recipes import ONE_POOL, SMOOTH, Family
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import FeatureMap, dense
 from labelfront_runtime.views.kernel import KernelMap
 from labelfront_runtime.views.numbers import select
 
-# Rows × landmarks, and landmarks: by default, and where a job is thorough.
-MOST_VALUES, THOROUGH_VALUES = 2**23, 2**26
-LANDMARKS, THOROUGH_LANDMARKS, FEWEST_LANDMARKS = 600, 1500, 64
+MOST_VALUES = 2**23  # rows × landmarks
+LANDMARKS, FEWEST_LANDMARKS = 600, 64
 ROWS_PER_LANDMARK = 3
-BAG_ROWS_PER_WORD = 10  # with fewer, a kernel adds more noise than it finds
 # In so few columns, no plane sets one of hundreds of labels apart.
 NARROW_COLUMNS, NARROW_ROWS = 200, 2**21
 MOST_INPUTS = 2048  # the fullest features
@@ -34,28 +32,22 @@ class KernelView(View):
     def suits(self, survey: Survey) -> bool:
         if survey.settings.shortlists and len(survey.linear.table) <= NARROW_COLUMNS:
             return survey.is_table and survey.rows <= NARROW_ROWS
-        if not survey.settings.thorough:
-            return survey.is_table and survey.rows * FEWEST_LANDMARKS <= MOST_VALUES
-        full_bag = 0 < BAG_ROWS_PER_WORD * len(survey.linear.table) <= survey.rows
-        return (survey.is_table or full_bag) and survey.rows * FEWEST_LANDMARKS <= THOROUGH_VALUES
+        return survey.is_table and survey.rows * FEWEST_LANDMARKS <= MOST_VALUES
 
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         inputs = (
             Layout.of(survey.linear)._replace(views=survey.settings.views or ("linear",)).columns
         )
         inputs = np.sort(inputs[np.argsort(-survey.density[inputs], kind="stable")[:MOST_INPUTS]])
-        if survey.settings.thorough:
-            most = min(THOROUGH_LANDMARKS, THOROUGH_VALUES // survey.rows)
-        else:
-            most = min(LANDMARKS, max(200, 6 * len(inputs)), MOST_VALUES // survey.rows)
+        most = min(LANDMARKS, max(200, 6 * len(inputs)), MOST_VALUES // survey.rows)
         rng = np.random.default_rng(survey.seed)
         rows = np.sort(rng.permutation(survey.sample.shape[0])[:_POINTS])
         points = dense(select(survey.sample[rows], inputs))
         kernel = fit_kernel(points, inputs, max(most, FEWEST_LANDMARKS), rng)
         return None if kernel is None else [kernel]
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
-        pools = pooled(thorough, SMOOTH_MILD) if layout.views[1:] else ()
+    def families(self, layout: Layout) -> list[Family]:
+        pools = ONE_POOL if layout.views[1:] else ()
         return [Family(self.name, layout.features(self.name), SMOOTH, pools)]
 
 

@@ -9,7 +9,7 @@ from labelfront.views.base import Layout, Survey, View
 from labelfront.views.beginnings import beginning_counts_more
 from labelfront.views.extremes import unchanged, winsorise
 from labelfront.views.levels import fit_levels
-from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
+from labelfront.views.recipes import LINEAR, ONE_POOL, Family
 from labelfront.views.scaling import Strings, scaled, unscaled
 from labelfront.views.summary import Summary, term_columns
 from labelfront.views.vocabulary import fit_terms
@@ -31,11 +31,11 @@ class Linear(View):
     def suits(self, survey: Survey) -> bool:
         return True
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         """On a table, its recipes differ far less from one another than from the other views."""
         features = layout.features(self.name)
         table = "additive" in layout.views and len(layout.table) == len(features)
-        return [Family(self.name, features, LINEAR, pooled(thorough, LINEAR_EVEN) if table else ())]
+        return [Family(self.name, features, LINEAR, ONE_POOL if table else ())]
 
 
 def fit_linear(

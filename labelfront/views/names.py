@@ -55,6 +55,6 @@ class Names(View):
         cells = by_gram.indptr, by_gram.indices, by_gram.data.astype(np.float32)
         return [NameMap(survey.texts, survey.labels, owners, hashes, *cells)]
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         """A label that trains on all rows has enough of them to learn its own name."""
-        return [] if len(layout.views) > 1 else Linear().families(layout, thorough)
+        return [] if len(layout.views) > 1 else Linear().families(layout)

@@ -6,7 +6,7 @@ import numpy as np
 
 from labelfront.views.base import Layout, Survey, View
 from labelfront.views.codes import LEAST_ROWS, code_columns
-from labelfront.views.recipes import LINEAR, LINEAR_EVEN, Family, pooled
+from labelfront.views.recipes import LINEAR, Family
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.counts import indices_in
@@ -44,10 +44,10 @@ class Rates(View):
         joined = np.concatenate(list(values.values()))
         return [RateMap(list(values), joined, stops, keys[kept], factor)]
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
+    def families(self, layout: Layout) -> list[Family]:
         """The recipes that weigh features evenly suit many small effects, and the others suit a
         few large ones. So they stay two directions."""
-        pools = pooled(True, LINEAR_EVEN)
+        pools = (0, 1, 2), (3, 4, 5, 6, 7)
         return [Family(self.name, layout.features(self.name), LINEAR, pools, layout.groups)]
 
 

@@ -26,7 +26,6 @@ class Boosting(NamedTuple):
     leaf_rows: int
     l2: float
     columns: float  # the share of the columns that a tree may split on is this over √columns
-    random_cuts: bool = False
 
     def sized(self, rarer: float) -> "Boosting":
         """The recipe for a label whose rarer class has so many rows.
@@ -50,12 +49,7 @@ class Family(NamedTuple):
     groups: Array | None = None  # of each feature, where groups learn their prior variances
 
 
-def pooled(thorough: bool, first: tuple[int, ...]) -> tuple[tuple[int, ...], ...]:
-    """All eight recipes as one pool or, for a thorough search, `first` and the others as two."""
-    others = tuple(recipe for recipe in range(8) if recipe not in first)
-    return (first, others) if thorough else (first + others,)
-
-
+ONE_POOL = (tuple(range(8)),)
 LINEAR = (
     Recipe(True, 0.2, 0.0, EVEN),
     Recipe(True, 1.0, 0.0, EVEN),
@@ -77,4 +71,3 @@ SMOOTH = (
     Recipe(False, 2.0, 0.0, EVEN),
     Recipe(True, 0.5, 0.0, CORRELATION),
 )
-LINEAR_EVEN, SMOOTH_MILD = (0, 1, 2), (0, 1, 2, 5, 7)  # like recipes, for `pooled`

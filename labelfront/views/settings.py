@@ -9,6 +9,8 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, shown
 
 ENCODERS = "minilm=Xenova/all-MiniLM-L6-v2"  # where `LABELFRONT_ENCODERS` is not set
+# That copy has only the ONNX file, which needs no PyTorch. Fine-tuning starts from the original.
+WEIGHTS_OF = {"Xenova/all-MiniLM-L6-v2": "sentence-transformers/all-MiniLM-L6-v2"}
 MOST_NAME_PAIRS = 2**35  # rows × labels, for the names view
 
 
@@ -19,8 +21,8 @@ class FeatureSettings(BaseModel, frozen=True):
     # Whether rare labels train on shortlists. Word counts then become TF-IDF, as text does.
     shortlists: bool = False
     views: tuple[ViewName, ...] | None = ("linear",)  # None: chosen from the data
-    thorough: bool = False  # more views, each with more to it
     encoder: str | None = None
+    fine_tune: bool = False
 
 
 def parse_encoders(text: str) -> dict[str, str]:

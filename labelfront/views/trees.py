@@ -7,11 +7,6 @@ from labelfront.views.recipes import Boosting, Family
 from labelfront_runtime.views.base import FeatureMap
 
 RECIPE = Boosting(rounds=70, rate=0.14, leaves=24, leaf_rows=6, l2=2.0, columns=4.0)
-THOROUGH = (
-    RECIPE,
-    Boosting(rounds=80, rate=0.1, leaves=12, leaf_rows=5, l2=2.0, columns=3.0),
-    Boosting(rounds=80, rate=0.15, leaves=31, leaf_rows=4, l2=2.0, columns=4.0, random_cuts=True),
-)
 
 
 def lightgbm_loads() -> bool:
@@ -33,6 +28,5 @@ class BoostedTrees(View):
     def fit(self, survey: Survey) -> list[FeatureMap] | None:
         return [] if lightgbm_loads() else None
 
-    def families(self, layout: Layout, thorough: bool) -> list[Family]:
-        recipes = THOROUGH if thorough else (RECIPE,)
-        return [Family(self.name, layout.columns, recipe) for recipe in recipes]
+    def families(self, layout: Layout) -> list[Family]:
+        return [Family(self.name, layout.columns, RECIPE)]

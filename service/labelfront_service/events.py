@@ -22,6 +22,8 @@ def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> 
     if job.model:
         told += ["rows_done", "rows_total"]
     data = {name: getattr(job, name) for name in told}
+    if job.fine_tuning and job.state == "running":
+        data["fine_tuning"] = job.fine_tuning
     connection.execute(events.insert().values(job=id, number=job.last_event, kind=kind, data=data))
     return job
 

@@ -1,6 +1,7 @@
 """Blobs in a folder or at any fsspec URL. A write is whole and durable, or does not happen.
 
 No name is ever written twice with different content: each lease writes under its own token.
+The exception is what fine-tuning works from, of which any whole version serves.
 """
 
 import errno

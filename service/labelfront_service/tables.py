@@ -80,6 +80,7 @@ jobs = _resource(
     sa.Column("learner_version", sa.Text),
     sa.Column("stage", sa.Text),  # the one that a running job is in
     sa.Column("preparation", sa.Text, index=True),
+    sa.Column("fine_tuning", _Json),  # how far it has come, while the job fine-tunes
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),
     sa.Column("labels_total", sa.Integer, nullable=False, default=0),
     sa.Column("label_errors", _Json),  # by index: why a label failed

@@ -19,6 +19,8 @@ def test_a_job_and_its_labels_show_each_views_share(service):
     [
         ({"encoder": "someone/model"}, "LABELFRONT_ENCODERS"),
         ({"encoder": "minilm"}, "column of text"),
+        ({"encoder": "minilm", "fine_tune": True}, "column of text"),
+        ({"fine_tune": True}, "needs an encoder"),
         ({"views": ["forest"]}, "params.views"),
         ({"views": []}, "params.views"),
     ],

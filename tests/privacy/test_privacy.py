@@ -5,6 +5,7 @@ the rest. ONNX Runtime waits some seconds before it reports, so its device id is
 """
 
 import ipaddress
+import json
 import os
 import re
 import shutil
@@ -17,6 +18,7 @@ import pytest
 from deltalake import write_deltalake
 
 from tests.core.views.tiny_encoder import saved
+from tests.core.views.tiny_transformer import chases, saved_weights
 
 # A namespace with no way out, and with a LAN address that Ray would pick if it were let.
 ISOLATED = [
@@ -72,6 +74,16 @@ def test_a_program_that_imports_onnxruntime_later_is_quiet(tmp_path, package):
 
 def test_the_hubs_client_and_s3s_ask_for_the_files_alone(tmp_path):
     assert leaks(tmp_path, HERE / "libraries.py") == []
+
+
+def test_fine_tuning_is_quiet(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABELFRONT_ENCODERS", f"tiny={saved_weights(tmp_path / 'tiny')}")
+    chases(40).to_csv(tmp_path / "rows.csv", index=False)
+    train = ["train", "rows.csv", "--labels", "is_*", "--column", "note=text", "--out", "out"]
+    assert (
+        leaks(tmp_path, "-m", "labelfront_api.cli", *train, "--encoder=tiny", "--fine-tune") == []
+    )
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["validation"]["rows"] < 10
 
 
 def test_a_service_that_trains_an_encoder_and_trees_on_a_delta_table_is_quiet(

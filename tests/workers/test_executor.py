@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 import pytest
 
-from labelfront.stages.tasks import Task
+from labelfront.stages.tasks import Task, allowance
 from labelfront_runtime.errors import CodedError
 from labelfront_workers.connection import embedded_ray
 from tests.services import eventually
@@ -41,6 +41,10 @@ def litter():
     pieces = [bytearray(2**14) for _ in range(20_000)]
     sys.modules[__name__].kept = pieces[-1]
     return os.getpid()
+
+
+def equipment():
+    return *allowance(), os.environ.get("CUDA_VISIBLE_DEVICES")
 
 
 def side_by_side(executor, memory=0, seconds=60):
@@ -78,7 +82,7 @@ def kept_between_stages(pool, starved):
 
 
 def observe():
-    with embedded_ray(2):
+    with embedded_ray(2, gpus=1):  # Ray takes our word for it.
         from labelfront_workers.executor import RayExecutor
         from labelfront_workers.pool import Pool
 
@@ -90,6 +94,10 @@ def observe():
         seen["kept"] = [kept_between_stages(pool, starved) for starved in (False, True)]
         seen["side by side"] = [side_by_side(executor, MIB), side_by_side(executor, 2**50, 0.5)]
         seen["threads"] = len(set(executor.map([Task("Asking", threading.get_native_id)] * 40)))
+        threaded = Task("Asking", equipment, width=8, one_node=True)
+        seen["with a GPU"] = executor.run(threaded)
+        with patch.object(type(pool.nodes), "has_gpu", False):
+            seen["with none"] = executor.run(threaded)[:2]
         worker = psutil.Process(executor.run(Task("Littering", litter)))
         littered = worker.memory_info().rss
         side_by_side(executor)
@@ -129,6 +137,10 @@ def test_tasks_share_a_node_only_if_their_memory_fits(seen):
 
 def test_a_worker_runs_its_tasks_in_one_thread_so_that_they_reuse_memory(seen):
     assert seen["threads"] <= 2
+
+
+def test_a_threaded_task_gets_a_gpu_or_else_the_free_cores(seen):
+    assert (seen["with a GPU"], seen["with none"]) == ([1, True, "0"], [2, False])
 
 
 def test_a_worker_gives_back_what_its_last_task_has_freed(seen):

@@ -8,7 +8,6 @@ SPECS = {
     "paper": {"params": {"search": "paper", "generations": 60}},
     "guided": {},
     "mo-svm": {"method": "mo-svm", "params": {"population": 10}},
-    "auto": {"method": "auto"},
 }
 
 

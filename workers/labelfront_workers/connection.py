@@ -24,12 +24,16 @@ QUIET = {
 # Ray's socket paths leave about 43 bytes for its folder, which rules out TMPDIR and the home.
 # Only sockets and logs go there: spilled objects and the workers' files go to TMPDIR.
 _SHORT_TEMP = Path("/tmp")
+_NVIDIA = Path("/dev/nvidiactl")
 _REAL_HOME = "LABELFRONT_USER_HOME"
 
 
 @contextmanager
-def embedded_ray(cpus: int) -> Iterator[None]:
-    """A Ray of our own, on loopback only. Its processes die with the calling thread."""
+def embedded_ray(cpus: int, gpus: int | None = None if _NVIDIA.exists() else 0) -> Iterator[None]:
+    """A Ray of our own, on loopback only. Its processes die with the calling thread.
+
+    With None for `gpus`, Ray counts them.
+    """
     scratch = Path(tempfile.mkdtemp(prefix=f"labelfront-{os.getpid()}-", dir=_SHORT_TEMP))
     large = Path(tempfile.mkdtemp(prefix=f"labelfront-{os.getpid()}-"))
     # Only this file, in the home of Ray's processes, stops the metadata requests.
@@ -54,7 +58,7 @@ def embedded_ray(cpus: int) -> Iterator[None]:
             ray.init(
                 address="local",
                 num_cpus=cpus,
-                num_gpus=0,
+                num_gpus=gpus,
                 resources={"TPU": 0},
                 include_dashboard=False,
                 log_to_driver=False,

@@ -28,7 +28,7 @@ from labelfront.cancel import Cancelled
 from labelfront.stages.tasks import DataLost, Executor, Held, Task, TasksFailed
 from labelfront_runtime.errors import CodedError
 from labelfront_workers.pool import Borrower, Loan, Pool
-from labelfront_workers.worker import Reference, Ticket
+from labelfront_workers.worker import Reference, Ticket, on_gpu
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +63,10 @@ class RayExecutor(Executor):
     @property
     def capacity(self) -> float:
         return sum(self._pool.nodes.stores) / 2
+
+    @property
+    def node_memory(self) -> float:
+        return self._pool.nodes.most_memory
 
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         return self._results(tasks, hold=False)
@@ -154,7 +158,11 @@ class _Run:
     def _launch(self) -> None:
         while waiting := self._next():
             task = waiting.task
-            loan = self._pool.lend(self._borrower, task.width, max(task.memory, self._least_memory))
+            if task.one_node and self._pool.nodes.has_gpu:
+                task = replace(task, call=partial(on_gpu, task.call), width=1, one_node=False)
+                self._waiting[0] = replace(waiting, task=task)
+            memory = max(task.memory, self._least_memory)
+            loan = self._pool.lend(self._borrower, task.width, memory, one_node=task.one_node)
             if loan is None:
                 undrawn = operator.length_hint(self._tasks, 2 * self._pool.share)
                 self._borrower.backlog = (len(self._waiting) + undrawn) * task.width
@@ -198,7 +206,10 @@ class _Run:
             return True
         _raise_if_hopeless(error)
         if running.loan.interrupted_at is not None:
-            self._waiting.append(running.waiting)
+            waiting = running.waiting
+            if waiting.task.one_node:  # On one core it cannot be interrupted again.
+                waiting = replace(waiting, task=replace(waiting.task, width=1))
+            self._waiting.append(waiting)
             return False
         log.warning("a task failed", extra={"cause": str(running.outcome.exception())[-2000:]})
         if isinstance(error, _NO_MEMORY):

@@ -25,6 +25,14 @@ class Nodes:
     def cpus(self) -> int:
         return int(sum(node["CPU"] for node in self._resources.values()))
 
+    @property
+    def has_gpu(self) -> bool:
+        return any(node.get("GPU") for node in self._resources.values())
+
+    @property
+    def most_memory(self) -> float:
+        return max(map(self.memory, self._resources), default=0)
+
     def memory(self, node: str | None) -> float:
         """Bytes for the node's tasks, beside its object store."""
         return self._resources.get(node, {}).get("memory", 0)

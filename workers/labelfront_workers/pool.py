@@ -62,6 +62,7 @@ class Borrower:
     loans: dict[Loan, None] = field(default_factory=dict)  # oldest first
     held: int = 0  # workers in those loans
     backlog: int = 0  # how many more it could keep busy
+    lacking: int = 0  # workers that its task on one node did not get, and its next one may
     asking: bool = False
     starved: bool = False  # Its job has had to take a worker from another.
     served_at: float = field(default_factory=time.monotonic)
@@ -125,7 +126,9 @@ class Pool:
                 self._borrowers.remove(borrower)
                 self._wake()
 
-    def lend(self, borrower: Borrower, width: int, memory: float) -> Loan | None:
+    def lend(
+        self, borrower: Borrower, width: int, memory: float, *, one_node: bool = False
+    ) -> Loan | None:
         """Up to `width` workers, if it is this borrower's turn and a node has the memory."""
         with self._lock:
             borrower.asking = True
@@ -134,25 +137,28 @@ class Pool:
             if borrower.held and len(self._free) == 1 and time.monotonic() < self._kept_until:
                 return None
             # A wide task waits for the job's own workers to come free, but never for another job's.
-            fair = max(1, self.ready_workers // len(self._borrowers))
+            asked, fair = width, max(1, self.ready_workers // len(self._borrowers))
             width = max(1, min(width, self.share, fair, len(self._free) + borrower.held))
             lent = self.ready_workers - len(self._free)
             if len(self._free) < width or lent + width > max(self.share, 1):
                 return None
-            first = next((slot for slot in self._free if self._fits(slot, memory)), None)
+            slots = self._roomiest_first(memory) if one_node else self._free
+            first = next((slot for slot in slots if self._fits(slot, memory)), None)
             if first is None:  # smaller tasks may use the free workers meanwhile
                 borrower.asking = False
                 self._wake()
                 return None
-            helpers = itertools.islice((s for s in self._free if s is not first), width - 1)
+            near = (slot for slot in self._free if slot.node == first.node or not one_node)
+            helpers = itertools.islice((slot for slot in near if slot is not first), width - 1)
             loan = Loan(next(self._numbers), [first, *helpers], memory)
+            borrower.lacking = asked - len(loan.slots) if one_node else 0
             for slot in loan.slots:
                 del self._free[slot]
                 slot.holds_data = True
             self._reserved[first.node] += int(memory)
             self._kept_until = 0.0
             borrower.loans[loan] = None
-            borrower.held += width
+            borrower.held += len(loan.slots)
             borrower.served_at = time.monotonic()
             self._last_loan[borrower.project] = loan.number
             self._wake(but=borrower)
@@ -204,6 +210,11 @@ class Pool:
         for borrower in self._borrowers:
             held[borrower.project] += borrower.held
         return held
+
+    def _roomiest_first(self, memory: float) -> list[_Slot]:
+        """The free workers: first on nodes that have the memory, and there where most are free."""
+        free, size = Counter(slot.node for slot in self._free), self.nodes.memory
+        return sorted(self._free, key=lambda slot: (size(slot.node) < memory, -free[slot.node]))
 
     def _fits(self, slot: _Slot, memory: float) -> bool:
         """A task that is too large for any company runs alone."""
@@ -298,7 +309,7 @@ class Pool:
 
     def _resize(self) -> None:
         now = time.monotonic()
-        needed = sum(borrower.held + borrower.backlog for borrower in self._borrowers)
+        needed = sum(each.held + each.backlog + each.lacking for each in self._borrowers)
         self.demand = min(needed, len(self._slots) + MAX_DEMAND)
         needed = max(needed, self.start_failure is not None)  # to learn when the cause has gone
         wanted = min(needed, self.share) if self.shared_cluster else self.share

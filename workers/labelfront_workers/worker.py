@@ -18,6 +18,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import ray
 
+from labelfront.cancel import checkpoint
 from labelfront.collector import rare_collections
 from labelfront.libraries import load_for_tasks
 from labelfront.stages.tasks import TaskContext
@@ -116,7 +117,7 @@ class Worker:
         if ticket.job != self._job:
             self._job, self._cache = ticket.job, {}
         self._heap.release()
-        return TaskContext(stop, self._cache, others).perform(call)
+        return TaskContext(stop, self._cache, others, 1 + len(others), gpu=False).perform(call)
 
     def _stop_event(self, loan: int) -> threading.Event:
         """`stop` may overtake the task that it is meant for, or come after the next one."""
@@ -130,6 +131,24 @@ class Worker:
         while time.monotonic() - self._watched < seconds:
             time.sleep(1)
         os._exit(0)
+
+
+def on_gpu(call: Callable[[], T]) -> T:
+    """Within a task. Ray gives a GPU to a whole process, so the call gets one of its own."""
+    result = _remote_with_gpu.remote(call)
+    try:
+        while not ray.wait([result], timeout=0.1, fetch_local=False)[0]:
+            checkpoint()
+        value: T = ray.get(result)
+        return value
+    finally:
+        ray.cancel(result, force=True)
+
+
+def _with_gpu(call: Callable[[], T]) -> T:
+    restore_home()
+    _use_private_temporary_folder()
+    return TaskContext(threading.Event()).perform(call)
 
 
 def _use_private_temporary_folder() -> None:
@@ -167,3 +186,4 @@ _OPTIONS: dict[str, Any] = {
     "enable_task_events": False,
 }
 RemoteWorker: Any = ray.remote(**_OPTIONS)(Worker)
+_remote_with_gpu: Any = ray.remote(num_cpus=0, num_gpus=1, max_calls=1, max_retries=0)(_with_gpu)

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 Method = Annotated[
     str,
-    typer.Option(help="vmf-eda blends views of a row, auto tries more, mo-svm finds a front."),
+    typer.Option(
+        help="vmf-eda blends views of a row, auto also fine-tunes an encoder, mo-svm finds a front."
+    ),
 ]
 Url = Annotated[
     str | None,

@@ -19,6 +19,7 @@ from typing import Any
 from labelfront.client.errors import JobFailed
 from labelfront.client.progress import job_progress
 from labelfront.compiled import before_compiling
+from labelfront.learners.guided.params import ViewParams
 from labelfront.libraries import load_for_tasks
 from labelfront.readers.options import ReadOptions
 from labelfront.spec import JobSpec
@@ -207,7 +208,7 @@ def _is_small(spec: JobSpec, outlines: list[dict[str, Any]]) -> bool:
     rows, size = (sum(each[key] for each in outlines) for key in ("rows", "stored_bytes"))
     names = {name for each in outlines for name in each["label_counts"]}
     unused = max(each["labels_unused"] for each in outlines)
-    guided = spec.method == "vmf-eda" and getattr(spec.params, "search", None) == "guided"
+    guided = isinstance(spec.params, ViewParams)
     return (
         spec.fitness_shards in ("auto", 1)
         and size <= SMALL_STORED_BYTES

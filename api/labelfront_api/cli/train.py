@@ -56,6 +56,9 @@ def train(
         str | None,
         typer.Option(metavar="NAME", help="Add a pretrained text encoder, such as minilm."),
     ] = None,
+    fine_tune: Annotated[
+        bool, typer.Option("--fine-tune", help="Adapt the encoder to the labels. It takes minutes.")
+    ] = False,
     param: Annotated[
         list[str] | None,
         typer.Option(
@@ -98,12 +101,13 @@ def train(
         )
     for path in filter(None, [*files, test]):
         _check_source(path, url)
+    named = {"metric": metric, "encoder": encoder, "fine_tune": fine_tune}
     spec = _spec(
         name=name,
         labels=choices[0] if choices else None,
         method=method,
         params=given.settings(param, "--param")
-        | {key: value for key, value in (("metric", metric), ("encoder", encoder)) if value},
+        | {key: value for key, value in named.items() if value},
         split=given.settings([split], "--split") if split else None,
         fitness_shards=fitness_shards or "auto",
         seed=seed,

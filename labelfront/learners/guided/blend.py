@@ -64,11 +64,15 @@ class Blender:
     _views: bool  # whether the directions come from several views
 
     @classmethod
-    def of(cls, data: TrainingData, y: Array, goal: Goal, shards: Shards) -> Self:
-        rows = informative_rows(data.split, y)
+    def of(
+        cls, data: TrainingData, y: Array, goal: Goal, shards: Shards, folds: Folds | None = None
+    ) -> Self:
+        """It counts the rows that are in one of `folds`, which by default are the split's."""
+        rows, folds = informative_rows(data.split, y), folds or data.split.cv_folds
+        rows = rows[folds.ids[rows] >= 0]
         starts = data.starts[np.arange(shards.size + 1) * len(data.blocks) // shards.size]
-        folds, views = data.split.cv_folds.take(rows), len(data.layout.views) > 1
-        return cls(rows, y[rows], folds, goal, shards, starts, views)
+        views = len(data.layout.views) > 1
+        return cls(rows, y[rows], folds.take(rows), goal, shards, starts, views)
 
     def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
         """Search the sphere of the standardised directions, and set the thresholds."""

@@ -99,7 +99,6 @@ def boost(rows: Any, recipe: Boosting, seed: int) -> Any:
         "min_data_in_leaf": recipe.leaf_rows,
         "lambda_l2": recipe.l2,
         "feature_fraction": min(1.0, recipe.columns / rows.num_feature() ** 0.5),
-        "extra_trees": recipe.random_cuts,
     }
     booster = lightgbm.Booster(settings, rows)
     for _ in range(recipe.rounds):

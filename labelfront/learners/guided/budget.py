@@ -12,12 +12,13 @@ FEW_POSITIVES = 10  # With fewer, a label does better with its band's blend than
 # Shortlists do best among words. In a few columns a label gains more from all rows, and pays less.
 NARROW_COLUMNS, NARROW_LABELS = 2048, 1000
 HELD_SHARE, HELD_ROWS = 0.2, 5000  # The hold-out is the smaller of these.
+TUNING_SHARE = 0.15  # in place of HELD_SHARE, where only fine-tuning needs a hold-out
 
 
 class Budget(NamedTuple):
     all_rows: int = 0  # A label with fewer positives trains on shortlists.
     trees: int = 0  # A label with fewer positives gets no trees.
-    holdout: float = 0.0  # the share of rows that validates, where any label takes shortlists
+    holdout: float = 0.0  # the share of rows that validates, where five folds cost too much
     by_name: bool = False  # A label with no positives is suggested by its name.
 
 

@@ -49,9 +49,9 @@ class Fitted:
     model: Array | Trees  # for new rows: weights (features + 1, directions), or one direction
 
 
-def families_of(data: TrainingData, thorough: bool) -> list[Family]:
+def families_of(data: TrainingData) -> list[Family]:
     layout = data.layout
-    return [each for name in layout.views for each in view(name).families(layout, thorough)]
+    return [each for name in layout.views for each in view(name).families(layout)]
 
 
 def plan(data: TrainingData, families: Sequence[Family]) -> list[Work]:

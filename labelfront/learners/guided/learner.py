@@ -26,6 +26,7 @@ from labelfront.learners.guided.families import (
     fit_families,
     plan,
 )
+from labelfront.learners.guided.holdout import blend_on_holdout
 from labelfront.learners.guided.params import GuidedParams
 from labelfront.learners.guided.search import Fitness, vmf_search
 from labelfront.learners.shortlist.by_name import fit_names, from_name
@@ -36,6 +37,7 @@ from labelfront.learners.shortlist.pooling import PIECES, fit_bands, pool, sampl
 from labelfront.selection.bands import Pooled
 from labelfront.selection.objective import goal_of
 from labelfront.sphere import default_population
+from labelfront.splits.folds import Folds
 from labelfront.views.fitting import lacking
 from labelfront.views.recipes import Boosting, Family
 from labelfront.views.settings import FeatureSettings
@@ -50,12 +52,11 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 class GuidedLearner(Learner):
     params: GuidedParams
     budget: Budget = UNLIMITED
-    version = "guided-9"
-    thorough = False
+    version = "guided-10"
 
     @property
     def features(self) -> FeatureSettings:
-        return self.params.features(thorough=self.thorough, shortlists=self.budget.all_rows > 0)
+        return self.params.features(shortlists=self.budget.all_rows > 0)
 
     @property
     def holdout(self) -> float:
@@ -78,7 +79,7 @@ class GuidedLearner(Learner):
         fitting, less its longest piece, is spread over all the rounds."""
         counted = min(data.rows, 4 * data.positives_per_label + 300)
         candidates = len(data.split.trains) * self._population(DIRECTIONS)
-        pieces = sorted(piece.seconds for piece in plan(data, families_of(data, self.thorough)))
+        pieces = sorted(piece.seconds for piece in plan(data, families_of(data)))
         fitting = sum(pieces[:-1]) / (self.params.generations + 2)
         return counted * candidates * _SECONDS_PER_COUNT + fitting
 
@@ -107,29 +108,41 @@ class GuidedLearner(Learner):
             return self._on_all_rows(data, label, shards)
         if len(label.positives) < self.budget.all_rows:
             return on_shortlists(data, label)
-        return among_rare(
-            data, label, self._on_all_rows(data, label.listing(data.unlabelled), shards)
-        )
+        fit = self._on_all_rows(data, label.listing(data.unlabelled), shards)
+        return among_rare(data, label, fit, self._folds(data).ids)
+
+    def _folds(self, data: TrainingData) -> Folds:
+        """Those that judge a label on all rows. A tuned encoder has seen all but the hold-out."""
+        return data.split.heldout_folds if self.params.fine_tune else data.split.cv_folds
 
     def _on_all_rows(self, data: TrainingData, label: Label, shards: Shards) -> LabelFit:
-        families = families_of(data, self.thorough)
+        families, folds = families_of(data), self._folds(data)
         if len(label.positives) < self.budget.trees:
             families = [each for each in families if each.view != "trees"] or families
         if len(label.positives) == 1 and not (families := _discreet(data, families)):
             never = Predictor(np.array([-1.0]), np.zeros((1, data.features), np.float32))
-            heldout = HeldOutScores.of(np.where(data.split.folds < 0, np.nan, -1), label.y)
-            return LabelFit(never, heldout, np.zeros(data.split.cv_folds.fits), signal=False)
+            heldout = HeldOutScores.of(np.where(folds.ids < 0, np.nan, -1), label.y)
+            return LabelFit(never, heldout, np.zeros(folds.fits), signal=False)
         fitted = fit_families(data, label, families, shards)
         scores = np.hstack([part.scores for part in fitted]) if fitted[1:] else fitted[0].scores
-        blender = Blender.of(data, label.y, goal_of(self.params, data.split), shards)
-        (rng,) = label.rng(data.seed).spawn(1)
-        blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
+        goal, (rng,) = goal_of(self.params, data.split), label.rng(data.seed).spawn(1)
+        if self.params.fine_tune:
+            tuned = sum(part.scores.shape[1] for part in fitted if part.family.view == "encoder")
+            blends, calibration = blend_on_holdout(
+                data, label.y, scores, tuned, goal, shards, self.search, rng
+            )
+        else:
+            blender, calibration = Blender.of(data, label.y, goal, shards), None
+            blends = blender.keep_promise(scores, blender.blend(scores, self.search, rng))
         coefficients = blends.coefficients[-1]
         return LabelFit(
             blended(fitted, coefficients, data),
-            HeldOutScores.of(blends.project(scores, data.split.folds), label.y),
+            HeldOutScores.of(
+                np.where(folds.ids < 0, np.nan, blends.project(scores, folds.ids)), label.y
+            ),
             blends.thresholds,
             blends.signal,
+            calibration,
             details={"convergence": blends.convergence, "views": _shares(fitted, coefficients)},
         )
 

@@ -1,12 +1,16 @@
 """Parameters of the guided search."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StrictBool, model_validator
 
 from labelfront.selection.params import MetricParams
 from labelfront.views.registry import ViewName
 from labelfront.views.settings import FeatureSettings
+
+FineTune = Annotated[
+    StrictBool | None, Field(description="Train the encoder on the labels. Null: if it can be.")
+]
 
 
 class ViewParams(MetricParams, frozen=True):
@@ -21,11 +25,28 @@ class ViewParams(MetricParams, frozen=True):
         description="A pretrained text encoder, such as `minilm`.",
     )
 
-    def features(self, *, thorough: bool, shortlists: bool) -> FeatureSettings:
+    fine_tune: FineTune = False
+
+    @model_validator(mode="after")
+    def _has_encoder(self) -> Self:
+        if self.fine_tune and not self.encoder:
+            raise ValueError("fine_tune needs an encoder, such as minilm")
+        return self
+
+    def features(self, *, shortlists: bool) -> FeatureSettings:
         views = None if self.views is None else tuple(sorted(set(self.views)))
         return FeatureSettings(
-            shortlists=shortlists, views=views, thorough=thorough, encoder=self.encoder
+            shortlists=shortlists,
+            views=views,
+            encoder=self.encoder,
+            fine_tune=bool(self.fine_tune),
         )
+
+
+class AutoParams(ViewParams, frozen=True):
+    """The guided search, with whatever pays for the time that it takes."""
+
+    fine_tune: FineTune = None
 
 
 class GuidedParams(ViewParams, frozen=True):

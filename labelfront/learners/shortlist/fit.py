@@ -89,10 +89,10 @@ def _shares(data: TrainingData, plan: Plan, coefficients: Array) -> dict[str, fl
     return {view: round(size / sum(sizes), 4) for view, size in shares.items()}
 
 
-def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
+def among_rare(data: TrainingData, label: Label, fit: LabelFit, folds: Array) -> LabelFit:
     """A label that trained on all rows lists the rows that rare labels do: likely held-out ones.
 
-    All five folds have a part in its calibration and its threshold.
+    All rows that it lists have a part in its calibration and its threshold. `folds` has each row's.
     """
     rows = fit.heldout.rows
     if fit.thresholds is None or not len(rows):
@@ -100,7 +100,7 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit) -> LabelFit:
     fit, (slope, intercept) = _calibrated(fit, fit.thresholds, label.truth(rows))
     scores, thresholds = fit.heldout.scores, np.asarray(fit.thresholds)
     # The hold-out has other folds, so each row keeps its distance from its own fold's threshold.
-    threshold, by_row = thresholds[-1], thresholds[data.split.folds[rows]]
+    threshold, by_row = thresholds[-1], thresholds[folds[rows]]
     if np.isfinite(threshold):
         scores = (scores + np.where(np.isfinite(by_row), threshold - by_row, 0)).astype(np.float32)
     held = data.split.holdout[rows]

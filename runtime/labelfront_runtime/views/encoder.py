@@ -1,5 +1,6 @@
 """The encoder view: each text as the vector that a pretrained model gives it."""
 
+import json
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -68,8 +69,8 @@ class Encoder:
         session, tokenizer = self._opened()
         coded, vectors = texts.fill_null("").dictionary_encode(), []
         for text in coded.dictionary.to_pylist() or [""]:
-            windows = _windows(tokenizer, self.config.prefix, text)
-            total = np.sum([self._vector(session, ids) * len(ids) for ids in windows], axis=0)
+            runs = windows(tokenizer, self.config.prefix, text)
+            total = np.sum([self._vector(session, ids) * len(ids) for ids in runs], axis=0)
             vectors.append(total / max(np.linalg.norm(total), 1e-12))
         return np.asarray(np.array(vectors, np.float32)[coded.indices.to_numpy()])
 
@@ -103,26 +104,33 @@ class Encoder:
 
     def _open(self) -> tuple[Any, Any]:
         need_libraries("onnxruntime", "tokenizers")
-        import onnxruntime
-        import tokenizers
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        if telemetry.STARTED_EARLIER:
-            onnxruntime.disable_telemetry_events()
-            warnings.warn(telemetry.ADVICE, RuntimeWarning, stacklevel=1)
         try:
-            described = tokenizers.Tokenizer.from_str(self.tokenizer.tobytes().decode())
-            described.padding = described.truncation = None
-            tokenizer = described.compile()
-            providers = ["CPUExecutionProvider"]
-            session = onnxruntime.InferenceSession(self.graph.tobytes(), options, providers)
+            return open_graph(self.graph.tobytes()), open_tokenizer(self.tokenizer.tobytes())
         except Exception as error:  # neither library has a common base class for its errors
             raise InputError("bad_encoder", f"The encoder cannot be loaded: {error}") from error
-        return session, tokenizer
 
 
-def _windows(tokenizer: Any, prefix: str, text: str) -> list[Array]:
+def open_graph(graph: bytes) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if telemetry.STARTED_EARLIER:
+        onnxruntime.disable_telemetry_events()
+        warnings.warn(telemetry.ADVICE, RuntimeWarning, stacklevel=1)
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def open_tokenizer(content: bytes) -> Any:
+    """Transformers needs Tokenizers 0.x, whose tokenizers run without being compiled."""
+    from tokenizers import Tokenizer
+
+    plain = json.loads(content) | {"padding": None, "truncation": None}
+    tokenizer: Any = Tokenizer.from_str(json.dumps(plain))
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
+def windows(tokenizer: Any, prefix: str, text: str) -> list[Array]:
     """Token ids in runs of like length, each with the prefix and the model's special tokens."""
     if len(text) > MOST_WINDOWS * _WINDOW_CHARACTERS:
         starts = np.linspace(0, len(text) - _WINDOW_CHARACTERS, MOST_WINDOWS).astype(int)
@@ -136,9 +144,9 @@ def _windows(tokenizer: Any, prefix: str, text: str) -> list[Array]:
     frame, probe = tokenizer.encode("a").ids, tokenizer.encode("a", add_special_tokens=False).ids
     start, special = frame.index(probe[0]), len(frame) - len(probe)
     before, ids, after = np.split(framed, [start + prefix_tokens, len(framed) - (special - start)])
-    windows = np.array_split(ids, -(-len(ids) // (WINDOW_TOKENS - special)))
-    chosen = np.linspace(0, len(windows) - 1, min(len(windows), MOST_WINDOWS)).round().astype(int)
-    return [np.concatenate([before, windows[index], after]) for index in chosen]
+    runs = np.array_split(ids, -(-len(ids) // (WINDOW_TOKENS - special)))
+    chosen = np.linspace(0, len(runs) - 1, min(len(runs), MOST_WINDOWS)).round().astype(int)
+    return [np.concatenate([before, runs[index], after]) for index in chosen]
 
 
 @dataclass(frozen=True)

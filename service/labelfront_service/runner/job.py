@@ -9,9 +9,10 @@ import numpy as np
 import sqlalchemy as sa
 
 from labelfront.checksums import Damaged
-from labelfront.spec import JobSpec
+from labelfront.spec import JobSpec, Params
 from labelfront.stages.begin import Prepared, begin
-from labelfront.stages.encoders import StoredEncoder, fetch
+from labelfront.stages.encoders import StoredEncoder
+from labelfront.stages.fine_tune import encoder_for
 from labelfront.stages.finish import finish
 from labelfront.stages.parts import Results, find_damaged
 from labelfront.stages.prepare import preparation_name
@@ -47,11 +48,14 @@ class _Job:
         self._verify = False
         spec = JobSpec(**attempt.lease.row.spec)
         self._rows, listed = attempt.outlasting(partial(self._look_up, spec))
-        planning = partial(plan, spec, infos.packed(self._service, self._rows[0]), listed)
-        self._plan = self._executor.run(Task("Planning the job", planning))
+        planning = partial(plan, train=infos.packed(self._service, self._rows[0]), listed=listed)
+        self._plan = self._executor.run(Task("Planning the job", partial(planning, spec)))
+        params, self._encoder = self._fetch_encoder(spec.params)
+        if params != spec.params:
+            spec = spec.model_copy(update={"params": params})
+            self._plan = self._executor.run(Task("Planning the job", partial(planning, spec)))
         self._learner = self._plan.learner
         self._version = runs.version_of(self._learner)
-        self._encoder = self._fetch_encoder()
         name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
         attempt.written.append(self._preparation)
@@ -79,6 +83,7 @@ class _Job:
                 self._encoder,
                 verify=self._verify,
                 scratch=self._service.storage / self._scratch,
+                report=self._tuned_so_far,
             )
             self._verify = False
             run = replace(run, notices=[*run.notices, *prepared.notices])
@@ -90,7 +95,7 @@ class _Job:
     def forget(self, damaged: Damaged) -> None:
         """Have the stages make this file again."""
         if self._encoder and damaged.folder == self._encoder.store:
-            self._fetch_encoder(again=True)
+            self._fetch_encoder(self._spec.params, again=True)
         if damaged.name.startswith("parts/"):
             self._attempt.commit(
                 partial(self._reset, find_damaged(self._executor, self._results()))
@@ -98,11 +103,16 @@ class _Job:
         else:
             self._verify = True
 
-    def _fetch_encoder(self, *, again: bool = False) -> StoredEncoder | None:
-        if (name := self._learner.features.encoder) is None:
-            return None
+    def _fetch_encoder(
+        self, params: Params, *, again: bool = False
+    ) -> tuple[Params, StoredEncoder | None]:
         sources, folder = self._service.settings.encoders, self._service.storage / "encoders"
-        return fetch(name, sources, folder, again=again)
+        return encoder_for(self._executor, params, sources, folder, again=again)
+
+    def _tuned_so_far(self, steps: int, most: int) -> None:
+        self._attempt.progress += 1
+        progress = {"steps_done": steps, "steps_total": most} if steps < most else None
+        self._enter("prepare", fine_tuning=progress, **({"claims": 0} if steps else {}))
 
     def _look_up(self, spec: JobSpec) -> tuple[tuple[Row, Row | None], list[bytes]]:
         with self._service.database.read() as connection:
@@ -113,7 +123,8 @@ class _Job:
         """List the labels if the data was still being read. Under another learner, none is done."""
         job, plan = self._attempt.lease.row, self._plan
         values: dict[str, Any] = {"learner_version": self._version, "exclusive": plan.exclusive}
-        values |= {"preparation": self._preparation, "stage": "prepare"}
+        values |= {"preparation": self._preparation, "stage": "prepare", "fine_tuning": None}
+        values["spec"] = job.spec | {"params": spec.params.model_dump()}
         unused = {self._preparation, job.preparation or self._preparation}
         if plan.listing:
             values |= labels.plan(connection, job.id, spec, plan.listing)

@@ -11,7 +11,6 @@ from tests.core.decisions.decided import decide_all
 
 METHODS = {
     "guided": ("vmf-eda", {"views": ["linear"]}),
-    "auto": ("auto", {}),
     "paper": ("vmf-eda", {"search": "paper", "generations": 100, "eta": 0.1}),
     "mo-svm": ("mo-svm", {"population": 12, "max_c": 30}),
 }

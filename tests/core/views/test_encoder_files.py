@@ -159,6 +159,8 @@ def test_a_model_with_external_data_loads_and_the_hub_is_asked_for_files_alone(
     assert_encodes(fetched(folder).load(), PLAIN[0])
     assert_encodes(fetched("some/model").load(), PLAIN[0])
     assert all(path.startswith("/some/model/resolve/") for path in asked)
+    assert_encodes(fetched("some/model@v2").load(), PLAIN[0])
+    assert asked[-1].startswith("/some/model/resolve/v2/")
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert_encodes(fetched("some/model").load(), PLAIN[0])
     with pytest.raises(InputError, match="could not be downloaded"):

@@ -44,6 +44,8 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         stages = {"reading": "read", "finish": "publish", "gather": "decide"}
         stage = "score" if function.__name__ == "score" else stages.get(module, module)
         note("tasks", stage)
+        if function.__name__ == "_take_turn" and "torch" not in sys.modules:
+            short_turns()
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
             with tempfile.NamedTemporaryFile() as file:
@@ -51,6 +53,26 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
                 while (folder / f"stall-{stage}").exists():
                     time.sleep(0.02)
         return outcome
+
+    def short_turns():
+        """A turn of fine-tuning ends at each tenth step, and the eleventh can be held up."""
+        from labelfront.cancel import checkpoint
+        from labelfront.views.fine_tuning import Trainer
+
+        train = Trainer.train
+
+        def traced(trainer, cores, _):
+            def go_on():
+                note("steps", trainer.standing.step - 1)
+                while trainer.standing.step > 10 and (folder / "hold-step").exists():
+                    checkpoint()
+                    time.sleep(0.02)
+                return trainer.standing.step % 10
+
+            note("cores", cores)
+            train(trainer, cores, go_on)
+
+        Trainer.train = traced
 
     result.train_label, TaskContext.perform = traced_label, traced_task
 

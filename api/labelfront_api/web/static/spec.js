@@ -25,6 +25,7 @@ export function jobSpec(form) {
   const { method, metric, split, column, ...fields } = Object.fromEntries(values);
   const params = { metric };
   if (fields.encoder && method !== "mo-svm") params.encoder = fields.encoder;
+  if (fields.fine_tune && method === "vmf-eda") params.fine_tune = true;
   if (metric === "fbeta") params.beta = Number(fields.beta);
   if (metric === "recall_at_precision") params.min_precision = Number(fields.min_precision);
   if (method === "mo-svm") params.kernel = fields.kernel;

@@ -41,6 +41,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["job"], ["jobs.id"], ondelete="CASCADE"),
     )
     op.add_column("jobs", sa.Column("label_errors", sa.JSON))
+    op.add_column("jobs", sa.Column("fine_tuning", sa.JSON))
     _pack_datasets(op.get_bind())
     _pack_labels(op.get_bind())
     op.drop_table("labels")

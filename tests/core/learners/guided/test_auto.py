@@ -2,10 +2,7 @@ import numpy as np
 from sklearn.metrics import f1_score
 from sklearn.svm import SVC
 
-from labelfront.learners.auto.learner import AutoLearner
-from labelfront.learners.auto.params import AutoParams
-from labelfront.stages.local import in_memory
-from tests.core.views.models import checkerboard, texts, trained
+from tests.core.views.models import checkerboard, trained
 
 
 def test_it_learns_what_no_line_can_as_well_as_libsvm(tmp_path):
@@ -19,8 +16,10 @@ def test_it_learns_what_no_line_can_as_well_as_libsvm(tmp_path):
     assert abs(f1_score(y[:800], heldout) - reached) < 0.04
 
 
-def test_text_gets_no_kernel_and_a_notice(tmp_path):
-    learner = AutoLearner(AutoParams())
-    _, data = in_memory(texts(tmp_path, 150)[0], learner)
-    assert data.layout.views == ("linear", "characters")
-    assert [notice.code for notice in learner.notices(data)] == ["kernels_left_out"]
+def test_on_a_table_it_gives_the_default_model(tmp_path):
+    X, y = checkerboard(200)
+    default, auto = (
+        trained(tmp_path, X, y, method=method)[0].decision_function(X)
+        for method in ("vmf-eda", "auto")
+    )
+    np.testing.assert_array_equal(default, auto)

@@ -1,1 +1,0 @@
-"""The guided search over more views, each with more to it."""

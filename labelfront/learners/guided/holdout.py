@@ -1,0 +1,63 @@
+"""Blends in a fine-tuned encoder, whose scores are honest only on the hold-out.
+
+The other views are blended on the other rows first, which are many more. The search then weighs
+that blend against the encoder on the hold-out. Where the hold-out has few positives, the threshold
+and the calibration lean on those of the first blend.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from labelfront.learners.base import Shards, TrainingData
+from labelfront.learners.guided.blend import Blender, Blends, Search
+from labelfront.selection.calibration import calibrate
+from labelfront.selection.objective import Goal
+from labelfront_runtime.arrays import Array
+
+HALF_SAY = 25  # With so many positives, the hold-out has as much say as the first blend.
+
+
+def blend_on_holdout(
+    data: TrainingData,
+    y: Array,
+    scores: Array,
+    tuned: int,
+    goal: Goal,
+    shards: Shards,
+    search: Search,
+    rng: np.random.Generator,
+) -> tuple[Blends, tuple[float, float] | None]:
+    """The last `tuned` directions are the encoder's. Also gives the model's calibration."""
+    split, others, folds = data.split, scores.shape[1] - tuned, data.split.heldout_folds
+    # The means of directions that the search weighs.
+    means = np.zeros((scores.shape[1], 2), np.float32)
+    means[others:, 1], first = 1 / max(tuned, 1), None
+    if others:
+        rest = replace(split.cv_folds, ids=np.where(split.holdout, np.int8(-1), split.folds))
+        first = Blender.of(data, y, goal, shards, rest).blend(scores[:, :others], search, rng)
+        means[:others, 0] = first.coefficients[-1]
+    means = means[:, means.any(axis=0)]
+    # Micro-F1 counts for as much as on all rows. Later periods may have no say in that.
+    weights = goal.micro_weights[-1:] / split.holdout.mean() * (not split.forward)
+    blender = Blender.of(data, y, Goal(goal.objective, weights), shards, folds)
+    pair = scores @ means
+    blends = blender.keep_promise(pair, blender.blend(pair, search, rng))
+    blends = replace(blends, coefficients=blends.coefficients @ means.T)
+    if first is None:
+        return blends, None
+
+    def calibration(blend: Blends, scores: Array, folds: Array) -> Array:
+        rows = np.flatnonzero((folds >= 0) & (y >= 0) & np.isfinite(scores[:, 0]))
+        if not len(rows):
+            return np.array([0.0, 0.0])
+        return np.array(calibrate(blend.project(scores[rows], folds[rows]), y[rows]))
+
+    counts = folds.sees @ folds.take(held := split.holdout & (y >= 0)).class_counts(y[held])
+    say = counts.min(axis=1) / (counts.min(axis=1) + HALF_SAY)
+    sigmoid = say[-1] * calibration(blends, scores, folds.ids)
+    sigmoid += (1 - say[-1]) * calibration(first, scores[:, :others], rest.ids)
+    if not goal.objective.is_promise:
+        thresholds = say * blends.thresholds + (1 - say) * first.thresholds[-1]
+        blends = replace(blends, thresholds=thresholds, signal=blends.signal or first.signal)
+    return blends, (float(sigmoid[0]), float(sigmoid[1]))

@@ -1,0 +1,190 @@
+"""Fine-tuning, as a row of short tasks. Each goes on from the checkpoint that the last one stored.
+
+So other jobs get their turns at the workers, and a crash loses one task's steps. The tuned encoder
+is stored with the dataset, for later jobs with the same hold-out.
+"""
+
+import hashlib
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import TypeVar
+
+from labelfront.checksums import Damaged
+from labelfront.dataset.codec import pack, unpack
+from labelfront.dataset.store import Store
+from labelfront.dataset.stored import StoredDataset
+from labelfront.learners.guided.params import ViewParams
+from labelfront.splits.split import Split
+from labelfront.stages.encoders import StoredEncoder, fetch, fetch_weights, read_pin, store_encoder
+from labelfront.stages.outputs import Output, name_after
+from labelfront.stages.preparation import matrix_bytes, matrix_from
+from labelfront.stages.tasks import Executor, Task, allowance
+from labelfront.task_cache import cached
+from labelfront.views.encoder_files import (
+    GRAPH,
+    MODEL_CONFIG,
+    TOKENIZER,
+    WEIGHTS,
+    need_torch,
+    refusing_bad_files,
+)
+from labelfront.views.examples import Examples
+from labelfront_runtime.errors import InputError, LimitError
+from labelfront_runtime.messages import shown
+from labelfront_runtime.views.encoder import open_tokenizer
+
+P = TypeVar("P")
+Report = Callable[[int, int], None]  # takes the steps done, and the most that there will be
+
+VERSION = 1  # changes whenever the same rows would give another encoder
+TURN_SECONDS = 20.0
+_START_SECONDS = 5.0  # A turn that takes longer to start also lasts longer.
+_HINDRANCES = ("extra_missing", "no_weights", "too_little_memory")
+
+
+def encoder_for(
+    executor: Executor, params: P, sources: Mapping[str, str], folder: Store, *, again: bool = False
+) -> tuple[P, StoredEncoder | None]:
+    """The encoder that a job starts from, and its parameters with `fine_tune` settled.
+
+    `again` replaces damaged files.
+    """
+    if not isinstance(params, ViewParams) or (name := params.encoder) is None:
+        return params, None
+    encoder = None
+    if params.fine_tune is not False:
+        try:
+            executor.run(Task("Looking for PyTorch", partial(need_torch, "Fine-tuning")))
+            encoder = _fitting(executor, name, fetch_weights(name, sources, folder, again=again))
+        except InputError as error:
+            if params.fine_tune or error.code not in _HINDRANCES:
+                raise
+    settled = params.model_copy(update={"fine_tune": encoder is not None})
+    return settled, encoder or fetch(name, sources, folder, executor, again=again)
+
+
+def _fitting(executor: Executor, name: str, pretrained: StoredEncoder) -> StoredEncoder:
+    if 0 < executor.node_memory < pretrained.memory:
+        raise LimitError(
+            "too_little_memory",
+            f"Fine-tuning {shown(name)} takes about {pretrained.memory / 2**30:.1f} GiB of memory, "
+            f"and the largest node has {executor.node_memory / 2**30:.1f} GiB for tasks. Add "
+            "memory, choose a smaller encoder, or leave `fine_tune` out.",
+        )
+    return pretrained
+
+
+@dataclass(frozen=True)
+class _Tuning:
+    name: str  # the encoder's, for messages
+    pretrained: StoredEncoder
+    folder: Store
+    seed: int
+
+    @property
+    def checkpoint(self) -> Output:
+        return Output(self.folder, "checkpoint")
+
+    @property
+    def rows(self) -> tuple[Output, Output]:
+        return Output(self.folder, "tokens"), Output(self.folder, "labels")
+
+    def examples(self) -> Examples:
+        (training, arrays), labels = unpack(self.rows[0].read()), matrix_from(self.rows[1].read())
+        return Examples(arrays["ids"], arrays["lengths"], labels, training, self.seed)
+
+    def tuned(self) -> StoredEncoder | None:
+        """The result, if it is stored and whole. What led to it is then given up."""
+        try:
+            encoder = read_pin(self.folder)
+            encoder.contents()
+        except Damaged:
+            return None
+        for output in (self.checkpoint, *self.rows):
+            self.folder.write(output.name, b"")
+        return encoder
+
+
+def fine_tune(
+    executor: Executor,
+    name: str,
+    pretrained: StoredEncoder,
+    dataset: StoredDataset,
+    split: Callable[[], Split],
+    without: str | None,
+    seed: int,
+    report: Report,
+) -> StoredEncoder:
+    """`split` is called within a task. The column `without` is no feature."""
+    beginning = partial(_begin, name, pretrained, dataset, split, without, seed)
+    tuning, outcome, most, cores = executor.run(Task("Tokenising the texts", beginning))
+    call = partial(_take_turn, tuning, TURN_SECONDS)
+    turn = Task("Fine-tuning the encoder", call, pretrained.memory, cores, one_node=True)
+    while isinstance(outcome, int):
+        report(outcome, most)
+        outcome = executor.run(turn)
+    report(most, most)
+    return outcome
+
+
+def _begin(
+    name: str,
+    pretrained: StoredEncoder,
+    dataset: StoredDataset,
+    split: Callable[[], Split],
+    without: str | None,
+    seed: int,
+) -> tuple[_Tuning, StoredEncoder | int, int, int]:
+    """Also gives the result or the steps done, the most steps, and the cores that are of use."""
+    columns = [each for each in dataset.info.reading.names("text") if each != without]
+    holdout, prefix = split().holdout, pretrained.config.prefix
+    inputs = VERSION, pretrained.checksum, columns, hashlib.sha256(holdout).hexdigest(), seed
+    tuning = _Tuning(name, pretrained, dataset.folder / f"tuned-{name_after(*inputs)}", seed)
+    if tuned := tuning.tuned():
+        return tuning, tuned, 0, 1
+    try:
+        examples = tuning.examples()
+    except Damaged:
+        with refusing_bad_files(name):
+            tokenizer = open_tokenizer(pretrained.read(TOKENIZER))
+        examples = Examples.of(dataset, columns, holdout, tokenizer, prefix, seed)
+        arrays = {"ids": examples.ids, "lengths": examples.lengths}
+        tuning.rows[0].write(pack(examples.training, arrays))
+        tuning.rows[1].write(matrix_bytes(examples.labels))
+    done = 0
+    with suppress(Damaged):
+        done = unpack(tuning.checkpoint.read())[0]["step"]
+    return tuning, done, examples.most_steps, examples.most_parts
+
+
+def _take_turn(tuning: _Tuning, seconds: float) -> StoredEncoder | int:
+    """The tuned encoder, or the steps done so far."""
+    if tuned := tuning.tuned():  # by another job
+        return tuned
+    began, pretrained = time.monotonic(), tuning.pretrained
+    from labelfront.views.fine_tuning import Standing, Trainer
+    from labelfront.views.transformer import open_transformer, to_onnx
+
+    (cores, gpu), examples = allowance(), cached(tuning, tuning.examples)
+    with refusing_bad_files(tuning.name):
+        model = open_transformer(pretrained.read(WEIGHTS), pretrained.read(MODEL_CONFIG))
+    trainer = Trainer(model, pretrained.config.pooling, examples, gpu)
+    with suppress(Damaged):
+        standing, state = unpack(tuning.checkpoint.read())
+        trainer.resume(Standing(**standing), state)
+        del state
+    if not trainer.standing.step:  # A model that cannot be exported should say so at once.
+        with refusing_bad_files(tuning.name):
+            to_onnx(open_transformer(pretrained.read(WEIGHTS), pretrained.read(MODEL_CONFIG)))
+    end = time.monotonic() + seconds * max((time.monotonic() - began) / _START_SECONDS, 1)
+    trainer.train(cores, lambda: time.monotonic() < end)
+    if not trainer.standing.finished:
+        tuning.checkpoint.write(pack(asdict(trainer.standing), trainer.state))
+        return trainer.standing.step
+    del trainer
+    files = {GRAPH: to_onnx(model), TOKENIZER: pretrained.read(TOKENIZER)}
+    store_encoder(tuning.folder, files, pretrained.config)
+    return tuning.tuned() or 0
