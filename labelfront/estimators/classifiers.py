@@ -23,6 +23,7 @@ from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
 from labelfront.reports.notices import grouped
 from labelfront.spec import JobSpec, Method, Params, parse_params
+from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import model_alone
 from labelfront.stages.local import train_all
 from labelfront.stages.run import Run
@@ -66,6 +67,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         learner = make_learner(params, dataset.info)
         seed, executor = self._seed(), LocalExecutor(threads=effective_n_jobs(self.n_jobs))
         spec = JobSpec(dataset="X", method=self._method, params=params, split=split, seed=seed)
+        if learner.features.fine_tune:
+            check_spec(dataset.info, spec)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
             preparation, stored, more = train_all(
                 executor, dataset, learner, split=split, seed=seed

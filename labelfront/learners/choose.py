@@ -4,16 +4,14 @@ from typing import cast
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.learners.base import Learner
-from labelfront.learners.guided.budget import HELD_ROWS, TUNING_SHARE, budget_of
+from labelfront.learners.guided.budget import budget_of, with_tuning
 from labelfront.learners.guided.params import GuidedParams, ViewParams
 from labelfront.learners.registry import Params, learner_class
 
 
 def make_learner(params: Params, info: DatasetInfo) -> Learner:
     if isinstance(params, ViewParams):
-        budget = budget_of(info)
-        if params.fine_tune and not budget.holdout:
-            budget = budget._replace(holdout=min(TUNING_SHARE, HELD_ROWS / info.rows))
+        budget = with_tuning(info) if params.fine_tune else budget_of(info)
         return cast(Learner, learner_class(params)(GuidedParams(**params.model_dump()), budget))
     return cast(Learner, learner_class(params)(params))
 

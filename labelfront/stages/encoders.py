@@ -32,9 +32,9 @@ from labelfront.views.encoder_files import (
 from labelfront.views.encoder_sources import Reader, reader_of
 from labelfront.views.settings import ENCODERS, WEIGHTS_OF, parse_encoders, source_of
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.messages import shown
-from labelfront_runtime.views.encoder import Encoder, EncoderConfig, EncoderMap
+from labelfront_runtime.views.encoder import Encoder, EncoderConfig, EncoderMap, open_tokenizer
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 FILES = (GRAPH, TOKENIZER)
@@ -97,9 +97,8 @@ def fetch(
     if pinned and not again:
         return pinned
     if has_only_weights(read):
-        executor, (files, config, memory) = executor or LocalExecutor(), read_weights(name, read)
-        exporting = partial(_export, name, executor.put(files))
-        graph = executor.run(Task("Exporting the encoder", exporting, memory))
+        files, config, memory = read_weights(name, read)
+        graph = _exported(executor or LocalExecutor(), name, files, memory)
         tokenizer = files[TOKENIZER]
     else:
         graph, tokenizer, config = read_encoder(name, read)
@@ -109,7 +108,7 @@ def fetch(
 
 
 def fetch_weights(
-    name: str, sources: Mapping[str, str], folder: Store, *, again: bool = False
+    name: str, sources: Mapping[str, str], folder: Store, executor: Executor, *, again: bool = False
 ) -> StoredEncoder:
     """As `fetch`, for the files that fine-tuning starts from."""
     source = source_of(name, sources)
@@ -117,10 +116,28 @@ def fetch_weights(
     with suppress(Damaged):
         pinned = read_pin(folder / stored_as)
     if pinned and not again:
+        _check_memory(executor, name, pinned.memory)
         return pinned
     files, config, memory = read_weights(name, reader_of(name, WEIGHTS_OF.get(source, source)))
     _check_unchanged(name, pinned, [*files.values()], stored_as)
+    _check_memory(executor, name, memory)
+    _exported(executor, name, files, memory)  # Otherwise a bad model would show it after training.
     return store_encoder(folder / stored_as, files, pinned.config if pinned else config, memory)
+
+
+def _check_memory(executor: Executor, name: str, memory: int) -> None:
+    if 0 < executor.node_memory < memory:
+        raise LimitError(
+            "too_little_memory",
+            f"Fine-tuning {shown(name)} takes about {memory / 2**30:.1f} GiB of memory, "
+            f"and the largest node has {executor.node_memory / 2**30:.1f} GiB for tasks. Add "
+            "memory, choose a smaller encoder, or leave `fine_tune` out.",
+        )
+
+
+def _exported(executor: Executor, name: str, files: dict[str, bytes], memory: int) -> bytes:
+    exporting = partial(_export, name, executor.put(files))
+    return executor.run(Task("Exporting the encoder", exporting, memory))
 
 
 def _export(name: str, files: Held[dict[str, bytes]]) -> bytes:
@@ -128,7 +145,8 @@ def _export(name: str, files: Held[dict[str, bytes]]) -> bytes:
     from labelfront.views.transformer import open_transformer, to_onnx
 
     with refusing_bad_files(name):
-        return to_onnx(open_transformer(*map(files.get().__getitem__, (WEIGHTS, MODEL_CONFIG))))
+        open_tokenizer((contents := files.get())[TOKENIZER])
+        return to_onnx(open_transformer(contents[WEIGHTS], contents[MODEL_CONFIG]))
 
 
 def _check_unchanged(

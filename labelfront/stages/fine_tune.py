@@ -23,17 +23,9 @@ from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import matrix_bytes, matrix_from
 from labelfront.stages.tasks import Executor, Task, allowance
 from labelfront.task_cache import cached
-from labelfront.views.encoder_files import (
-    GRAPH,
-    MODEL_CONFIG,
-    TOKENIZER,
-    WEIGHTS,
-    need_torch,
-    refusing_bad_files,
-)
+from labelfront.views.encoder_files import GRAPH, MODEL_CONFIG, TOKENIZER, WEIGHTS, need_torch
 from labelfront.views.examples import Examples
-from labelfront_runtime.errors import InputError, LimitError
-from labelfront_runtime.messages import shown
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.encoder import open_tokenizer
 
 P = TypeVar("P")
@@ -42,7 +34,6 @@ Report = Callable[[int, int], None]  # takes the steps done, and the most that t
 VERSION = 1  # changes whenever the same rows would give another encoder
 TURN_SECONDS = 20.0
 _START_SECONDS = 5.0  # A turn that takes longer to start also lasts longer.
-_HINDRANCES = ("extra_missing", "no_weights", "too_little_memory")
 
 
 def encoder_for(
@@ -58,28 +49,16 @@ def encoder_for(
     if params.fine_tune is not False:
         try:
             executor.run(Task("Looking for PyTorch", partial(need_torch, "Fine-tuning")))
-            encoder = _fitting(executor, name, fetch_weights(name, sources, folder, again=again))
-        except InputError as error:
-            if params.fine_tune or error.code not in _HINDRANCES:
+            encoder = fetch_weights(name, sources, folder, executor, again=again)
+        except InputError:  # If the encoder is of no use as it is either, `fetch` says so.
+            if params.fine_tune:
                 raise
     settled = params.model_copy(update={"fine_tune": encoder is not None})
     return settled, encoder or fetch(name, sources, folder, executor, again=again)
 
 
-def _fitting(executor: Executor, name: str, pretrained: StoredEncoder) -> StoredEncoder:
-    if 0 < executor.node_memory < pretrained.memory:
-        raise LimitError(
-            "too_little_memory",
-            f"Fine-tuning {shown(name)} takes about {pretrained.memory / 2**30:.1f} GiB of memory, "
-            f"and the largest node has {executor.node_memory / 2**30:.1f} GiB for tasks. Add "
-            "memory, choose a smaller encoder, or leave `fine_tune` out.",
-        )
-    return pretrained
-
-
 @dataclass(frozen=True)
 class _Tuning:
-    name: str  # the encoder's, for messages
     pretrained: StoredEncoder
     folder: Store
     seed: int
@@ -110,7 +89,6 @@ class _Tuning:
 
 def fine_tune(
     executor: Executor,
-    name: str,
     pretrained: StoredEncoder,
     dataset: StoredDataset,
     split: Callable[[], Split],
@@ -119,7 +97,7 @@ def fine_tune(
     report: Report,
 ) -> StoredEncoder:
     """`split` is called within a task. The column `without` is no feature."""
-    beginning = partial(_begin, name, pretrained, dataset, split, without, seed)
+    beginning = partial(_begin, pretrained, dataset, split, without, seed)
     tuning, outcome, most, cores = executor.run(Task("Tokenising the texts", beginning))
     call = partial(_take_turn, tuning, TURN_SECONDS)
     turn = Task("Fine-tuning the encoder", call, pretrained.memory, cores, one_node=True)
@@ -131,7 +109,6 @@ def fine_tune(
 
 
 def _begin(
-    name: str,
     pretrained: StoredEncoder,
     dataset: StoredDataset,
     split: Callable[[], Split],
@@ -142,14 +119,13 @@ def _begin(
     columns = [each for each in dataset.info.reading.names("text") if each != without]
     holdout, prefix = split().holdout, pretrained.config.prefix
     inputs = VERSION, pretrained.checksum, columns, hashlib.sha256(holdout).hexdigest(), seed
-    tuning = _Tuning(name, pretrained, dataset.folder / f"tuned-{name_after(*inputs)}", seed)
+    tuning = _Tuning(pretrained, dataset.folder / f"tuned-{name_after(*inputs)}", seed)
     if tuned := tuning.tuned():
         return tuning, tuned, 0, 1
     try:
         examples = tuning.examples()
     except Damaged:
-        with refusing_bad_files(name):
-            tokenizer = open_tokenizer(pretrained.read(TOKENIZER))
+        tokenizer = open_tokenizer(pretrained.read(TOKENIZER))
         examples = Examples.of(dataset, columns, holdout, tokenizer, prefix, seed)
         arrays = {"ids": examples.ids, "lengths": examples.lengths}
         tuning.rows[0].write(pack(examples.training, arrays))
@@ -169,16 +145,12 @@ def _take_turn(tuning: _Tuning, seconds: float) -> StoredEncoder | int:
     from labelfront.views.transformer import open_transformer, to_onnx
 
     (cores, gpu), examples = allowance(), cached(tuning, tuning.examples)
-    with refusing_bad_files(tuning.name):
-        model = open_transformer(pretrained.read(WEIGHTS), pretrained.read(MODEL_CONFIG))
+    model = open_transformer(pretrained.read(WEIGHTS), pretrained.read(MODEL_CONFIG))
     trainer = Trainer(model, pretrained.config.pooling, examples, gpu)
     with suppress(Damaged):
         standing, state = unpack(tuning.checkpoint.read())
         trainer.resume(Standing(**standing), state)
         del state
-    if not trainer.standing.step:  # A model that cannot be exported should say so at once.
-        with refusing_bad_files(tuning.name):
-            to_onnx(open_transformer(pretrained.read(WEIGHTS), pretrained.read(MODEL_CONFIG)))
     end = time.monotonic() + seconds * max((time.monotonic() - began) / _START_SECONDS, 1)
     trainer.train(cores, lambda: time.monotonic() < end)
     if not trainer.standing.finished:

@@ -65,9 +65,9 @@ def prepare(
     )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
     blocks, without, wanted = range(len(block_rows)), split and split.column, learner.features
-    if encoder and wanted.encoder and wanted.fine_tune:
+    if encoder and wanted.fine_tune:
         rows = preparation.dataset, splitting.call, without, preparation.seed
-        encoder = fine_tune(executor, wanted.encoder, encoder, *rows, report)
+        encoder = fine_tune(executor, encoder, *rows, report)
     makers: list[Callable[[], Matrix]]
     if fitted:
         preprocessor, makers = None, [partial(_transform, preparation, index) for index in blocks]

@@ -89,8 +89,9 @@ def _split(service: Service, row: Row, spec: JobSpec, scores: ValidationScores) 
 
 
 def _evidence(service: Service, row: Row, spec: JobSpec) -> Evidence | None:
-    name = f"joined-{name_after('shortlist-4', spec.params.model_dump(mode='json'))}"
-    arrays = _prepared(service, row, name)
+    """Its file is named after the parameters that 0.2.0 had."""
+    params = spec.params.model_dump(mode="json", exclude={"fine_tune"})
+    arrays = _prepared(service, row, f"joined-{name_after('shortlist-4', params)}")
     return Evidence.from_shared(arrays) if arrays else None
 
 

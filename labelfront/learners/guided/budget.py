@@ -36,8 +36,7 @@ def budget_of(info: DatasetInfo) -> Budget:
     trees = _least_positives(info, LABELS)
     if len(counts) <= LABELS:
         return Budget(trees=trees)
-    labelled = max(info.rows - min(info.label_missing, default=0), 1)
-    most = LABELS
+    labelled, most = _labelled_rows(info), LABELS
     if info.features <= NARROW_COLUMNS and not info.reading.names("text"):
         most = max(_for_rows(NARROW_LABELS, info), LABELS)
     few = FEW_POSITIVES * (1 - (LABELS / len(counts)) ** 3)  # It sets in gradually.
@@ -45,6 +44,16 @@ def budget_of(info: DatasetInfo) -> Budget:
     if all_rows <= min(filter(None, counts), default=all_rows):
         return Budget(trees=trees)
     return Budget(all_rows, trees, min(HELD_SHARE, HELD_ROWS / labelled))
+
+
+def with_tuning(info: DatasetInfo) -> Budget:
+    """The budget of a job that fine-tunes, which always holds rows out."""
+    budget, share = budget_of(info), min(TUNING_SHARE, HELD_ROWS / _labelled_rows(info))
+    return budget._replace(holdout=budget.holdout or share)
+
+
+def _labelled_rows(info: DatasetInfo) -> int:
+    return max(info.rows - min(info.label_missing, default=0), 1)
 
 
 def _least_positives(info: DatasetInfo, most: int) -> int:

@@ -44,7 +44,7 @@ def blend_on_holdout(
     pair = scores @ means
     blends = blender.keep_promise(pair, blender.blend(pair, search, rng))
     blends = replace(blends, coefficients=blends.coefficients @ means.T)
-    if first is None:
+    if first is None or not (y[rest.ids >= 0] >= 0).any():  # No other rows can judge it.
         return blends, None
 
     def calibration(blend: Blends, scores: Array, folds: Array) -> Array:

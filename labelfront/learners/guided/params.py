@@ -24,7 +24,6 @@ class ViewParams(MetricParams, frozen=True):
         max_length=200,
         description="A pretrained text encoder, such as `minilm`.",
     )
-
     fine_tune: FineTune = False
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Sees one job through its stages. Each finds what an earlier attempt stored, and does the rest."""
 
+import math
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -45,7 +46,7 @@ class _Job:
         self._service, self._executor = attempt.service, attempt.executor
         self._id, self._folder = attempt.lease.id, attempt.lease.folder
         self._scratch = artifacts.scratch_of(self._folder)
-        self._verify = False
+        self._verify, self._steps = False, math.inf
         spec = JobSpec(**attempt.lease.row.spec)
         self._rows, listed = attempt.outlasting(partial(self._look_up, spec))
         planning = partial(plan, train=infos.packed(self._service, self._rows[0]), listed=listed)
@@ -58,7 +59,8 @@ class _Job:
         self._version = runs.version_of(self._learner)
         name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
-        attempt.written.append(self._preparation)
+        # A checkpoint may be stored with the dataset just after that has been deleted.
+        attempt.written += [self._preparation, self._rows[0].id]
         self._job = attempt.commit(partial(self._record_plan, spec))
         self._spec = spec.model_copy(update={"labels": None})
 
@@ -110,9 +112,11 @@ class _Job:
         return encoder_for(self._executor, params, sources, folder, again=again)
 
     def _tuned_so_far(self, steps: int, most: int) -> None:
-        self._attempt.progress += 1
+        """Steps that were found stored are no progress, or restarts would never run out."""
+        gained, self._steps = steps > self._steps, steps
+        self._attempt.progress += gained
         progress = {"steps_done": steps, "steps_total": most} if steps < most else None
-        self._enter("prepare", fine_tuning=progress, **({"claims": 0} if steps else {}))
+        self._enter("prepare", fine_tuning=progress, **({"claims": 0} if gained else {}))
 
     def _look_up(self, spec: JobSpec) -> tuple[tuple[Row, Row | None], list[bytes]]:
         with self._service.database.read() as connection:

@@ -1,6 +1,7 @@
 """Fine-tuning and safetensors in one process. The last test takes a real multilingual model."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from labelfront.learners.choose import make_learner
 from labelfront.spec import parse_params
 from labelfront.stages import fine_tune
 from labelfront.stages.encoders import fetch, fetch_weights
-from labelfront.stages.local import in_memory, train_all
+from labelfront.stages.local import train_all
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.views import encoder_files
 from labelfront.views.examples import Examples
@@ -56,7 +57,7 @@ def tuned_graph(dataset, cores=1):
 
 
 def trainer_of(dataset, source, holdout):
-    stored = fetch_weights("tiny", {"tiny": str(source)}, MemoryStore())
+    stored = fetch_weights("tiny", {"tiny": str(source)}, MemoryStore(), LocalExecutor())
     weights, config, tokenizer = stored.contents()
     examples = Examples.of(dataset, ["note"], holdout, open_tokenizer(tokenizer), "", 0)
     model = open_transformer(weights, config)
@@ -183,12 +184,35 @@ def test_a_hindrance_is_named_unless_the_method_is_auto(sources, monkeypatch, co
     ("changed", "cause"),
     [({"num_hidden_layers": 2}, "lacks 'encoder.layer.1"), ({"model_type": "own"}, "own")],
 )
-def test_weights_that_do_not_fit_their_config_are_refused(tmp_path, read, changed, cause):
-    file = tmp_path / "tiny" / "config.json"
-    file.write_text(json.dumps(json.loads(file.read_text()) | changed))
-    dataset = read(chases(40))
+def test_weights_that_do_not_fit_their_config_are_not_pinned(tmp_path, sources, changed, cause):
+    def settled(method, **params):
+        params = parse_params(method, {"encoder": "tiny", **params})
+        return fine_tune.encoder_for(LocalExecutor(), params, sources, store)[0].fine_tune
+
+    shutil.copytree(tmp_path / "onnx", tmp_path / "tiny", dirs_exist_ok=True)
+    file, store = tmp_path / "tiny" / "config.json", MemoryStore()
+    file.write_text(json.dumps(json.loads(sound := file.read_text()) | changed))
     with pytest.raises(InputError, match=f"cannot be used.*{cause}"):
-        in_memory(dataset, learner_of(dataset))
+        settled("vmf-eda", fine_tune=True)
+    assert settled("auto") is False
+    file.write_text(sound)
+    assert settled("auto") is True
+
+
+def test_an_estimator_without_text_is_told_so():
+    with pytest.raises(InputError, match="column of text"):
+        VMFClassifier(**TUNED).fit(np.eye(6), np.arange(6) % 2)
+
+
+def test_unlabelled_rows_do_not_shrink_the_holdout(read):
+    info = read(chases(40)).info.model_copy(update={"rows": 10**6, "label_missing": [10**6 - 40]})
+    assert make_learner(parse_params("vmf-eda", TUNED), info).holdout == 0.15
+
+
+def test_with_only_the_holdout_to_judge_it_a_rare_label_is_improbable(tmp_path, read):
+    frame = chases(40).assign(day=np.arange(40) // 20, is_rare=(np.arange(40) < 2).astype(int))
+    run_job(tmp_path / "job", read(frame), params=TUNED, split={"time": "day"})
+    assert load_model(tmp_path / "job").predict_proba(frame[["note"]][20:])[:, 1].mean() < 0.2
 
 
 def test_a_multilingual_model_in_safetensors_carries_over_to_other_languages(monkeypatch):

@@ -44,7 +44,7 @@ if any(word.endswith("default_worker.py") for word in sys.orig_argv):
         stages = {"reading": "read", "finish": "publish", "gather": "decide"}
         stage = "score" if function.__name__ == "score" else stages.get(module, module)
         note("tasks", stage)
-        if function.__name__ == "_take_turn" and "torch" not in sys.modules:
+        if function.__name__ == "_take_turn" and "labelfront.views.fine_tuning" not in sys.modules:
             short_turns()
         outcome = perform(context, call)
         if (folder / f"stall-{stage}").exists():
