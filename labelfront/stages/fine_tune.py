@@ -118,7 +118,8 @@ def _begin(
     """Also gives the result or the steps done, the most steps, and the cores that are of use."""
     columns = [each for each in dataset.info.reading.names("text") if each != without]
     holdout, prefix = split().holdout, pretrained.config.prefix
-    inputs = VERSION, pretrained.checksum, columns, hashlib.sha256(holdout).hexdigest(), seed
+    held = hashlib.sha256(holdout.tobytes()).hexdigest()
+    inputs = VERSION, pretrained.checksum, columns, held, seed
     tuning = _Tuning(pretrained, dataset.folder / f"tuned-{name_after(*inputs)}", seed)
     if tuned := tuning.tuned():
         return tuning, tuned, 0, 1

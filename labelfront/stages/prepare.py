@@ -64,7 +64,8 @@ def prepare(
         Task("Opening the dataset", partial(_survey, preparation))
     )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
-    blocks, without, wanted = range(len(block_rows)), split and split.column, learner.features
+    blocks, wanted = range(len(block_rows)), learner.features
+    without = split.column if split else None
     if encoder and wanted.fine_tune:
         rows = preparation.dataset, splitting.call, without, preparation.seed
         encoder = fine_tune(executor, encoder, *rows, report)

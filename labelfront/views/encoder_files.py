@@ -63,7 +63,8 @@ def read_weights(name: str, read: Reader) -> tuple[dict[str, bytes], EncoderConf
     with refusing_bad_files(name):
         files = {file: _required(name, read, file) for file in (MODEL_CONFIG, TOKENIZER)}
         config = _config(read, ["input_ids"], ["last_hidden_state"])
-        sizes = {key: math.prod(each["shape"]) for key, each in safetensors.deserialize(weights)}
+        tensors = safetensors.deserialize(weights)  # type: ignore[no-untyped-call]
+    sizes = {key: math.prod(each["shape"]) for key, each in tensors}
     frozen = sum(size for key, size in sizes.items() if "embeddings." in key)
     memory = _TORCH_BYTES + 4 * (_COPIES * frozen + _TUNED_COPIES * (sum(sizes.values()) - frozen))
     return {WEIGHTS: weights, **files}, config, memory

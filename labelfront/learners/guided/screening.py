@@ -94,7 +94,7 @@ def _labels(matrix: Any) -> list[Label]:
 
 def _gains(data: TrainingData, label: Label) -> list[Array]:
     """For each other view and fold: what it adds to the linear view, blended with it or alone."""
-    families = [view_named(view).families(data.layout, False)[-1] for view in data.layout.views]
+    families = [view_named(view).families(data.layout)[-1] for view in data.layout.views]
     known = label.y >= 0
     y, folds = label.y[known], data.split.folds[known]
     scores = {}

@@ -121,6 +121,8 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit, folds: Array) ->
 
 def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, tuple[float, float]]:
     """The fit, with its scores compressed like a rare label's if a sigmoid then fits better."""
+    if fit.calibration:
+        return fit, fit.calibration
     scores, predictor = fit.heldout.scores, fit.predictor
     plain = calibrate(scores, y)
     floor = np.quantile(scores, _FLOOR_SHARE)

@@ -140,7 +140,7 @@ def test_the_trial_keeps_a_view_that_is_weak_alone_and_helps_in_a_small_share(mo
     data = prepared(from_arrays(np.c_[strong, weak], label.y), views=["linear", "trees"])[2]
     parts = [
         Fitted(family, scores[:, None], None)
-        for family, scores in zip(families_of(data, False), (strong, weak), strict=True)
+        for family, scores in zip(families_of(data), (strong, weak), strict=True)
     ]
     monkeypatch.setattr(screening, "fit_families", lambda *_: parts)
     trial = screening.Trial(data, [label])
