@@ -178,6 +178,7 @@ def test_an_encoder_is_chosen_and_its_model_predicts(service, visit):
     tab.page.get_by_label("Read note as").select_option("text")
     tab.page.get_by_text("More settings").click()
     tab.page.get_by_label("Pretrained text encoder").select_option("minilm")
+    expect(tab.page.get_by_label("Fine-tune the encoder")).not_to_be_checked()
     job = start_and_wait(tab, service)
     assert job["views"]["encoder"] > 0.3
     rows = {"rows": [{"note": f"we saw a {word} by the road today"} for word in ("lion", "taxi")]}

@@ -46,6 +46,8 @@ def blend_on_holdout(
     blends = replace(blends, coefficients=blends.coefficients @ means.T)
     if first is None or not (y[rest.ids >= 0] >= 0).any():  # No other rows can judge it.
         return blends, None
+    if blends.signal and not first.signal:  # The first blend's threshold is one for noise.
+        return blends, None
 
     def calibration(blend: Blends, scores: Array, folds: Array) -> Array:
         rows = np.flatnonzero((folds >= 0) & (y >= 0) & np.isfinite(scores[:, 0]))

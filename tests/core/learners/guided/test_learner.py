@@ -168,7 +168,7 @@ def test_a_solver_stops_when_its_job_is_cancelled(view):
     data, stop = replace(data, views=data.layout._replace(views=(view,))), threading.Event()
     stop.set()
     with stopped_by(stop), pytest.raises(Cancelled):
-        fit_families(data, Label.of("label", y), families_of(data, False), LocalShards(data))
+        fit_families(data, Label.of("label", y), families_of(data), LocalShards(data))
 
 
 def test_a_label_with_one_positive_keeps_nothing_of_that_row(tmp_path):
