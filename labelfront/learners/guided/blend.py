@@ -74,8 +74,13 @@ class Blender:
         views = len(data.layout.views) > 1
         return cls(rows, y[rows], folds.take(rows), goal, shards, starts, views)
 
-    def blend(self, scores: Array, search: Search, rng: np.random.Generator) -> Blends:
-        """Search the sphere of the standardised directions, and set the thresholds."""
+    def blend(
+        self, scores: Array, search: Search, rng: np.random.Generator, say: Array | None = None
+    ) -> Blends:
+        """Search the sphere of the standardised directions, and set the thresholds.
+
+        `say` has the search's share of each fit's blend. The rest of it is the equal blend.
+        """
         scores, folds = scores.take(self._informative, axis=0), self._folds
         _draw_in_outliers(scores)
         rows = ScoredRows(scores, self._y, folds.ids, np.ones(len(scores), np.int32))
@@ -90,6 +95,8 @@ class Blender:
         coefficients[~_any_signal(scores, self._y, folds)] = 1
         # On the directions' own scale, the classes lie near -1 and 1.
         coefficients /= np.abs(coefficients).sum(axis=1, keepdims=True)
+        if say is not None:
+            coefficients = say[:, None] * coefficients + (1 - say[:, None]) / scores.shape[1]
         blended = coefficients.astype(np.float32) @ scores.T
         signal = has_signal(folds.out_of_fold(blended)[None], self._y, folds)
         cuts = choose_thresholds(self._goal, blended[:, None], self._y, folds, signal)

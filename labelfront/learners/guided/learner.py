@@ -52,7 +52,7 @@ _SECONDS_PER_COUNT = 1e-9  # one row into one candidate's histogram
 class GuidedLearner(Learner):
     params: GuidedParams
     budget: Budget = UNLIMITED
-    version = "guided-10"
+    version = "guided-11"
 
     @property
     def features(self) -> FeatureSettings:
