@@ -69,9 +69,11 @@ def autogluon(train: StoredDataset, test: StoredDataset) -> Array:
 
 def encoder_and_logistic_regression(train: StoredDataset, test: StoredDataset) -> Array:
     """The vectors that our `minilm` view gets, and each label's best C."""
-    from labelfront.stages.encoders import local_encoder
+    from labelfront.dataset.store import MemoryStore
+    from labelfront.stages.encoders import fetch, local_sources
 
-    encoder, (column,) = local_encoder("minilm").load(), train.info.reading.names("text")
+    encoder = fetch("minilm", local_sources(), MemoryStore()).load()
+    (column,) = train.info.reading.names("text")
     X, X_test = (
         pd.DataFrame(np.vstack([encoder.encode(block.strings[column]) for block in data.blocks]))
         for data in (train, test)

@@ -11,9 +11,9 @@ import numpy as np
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.guided.screening import MOST_LABELS, Trial, trial_of, trial_rows
 from labelfront.splits.split import Split
-from labelfront.stages import encoders
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.vectors import block_vectors, joined_vectors, piece_vectors, pieces
 from labelfront.task_cache import cached
 from labelfront.views.base import Survey
 from labelfront.views.fitting import Fitted, fit_views, with_views
@@ -94,7 +94,7 @@ def fit_features(
         encode = partial(_encode, dataset, encoder, without)
         executor.map(
             Task(f"Encoding block {index + 1}", partial(encode, index, first), _ENCODER_BYTES)
-            for index, first in encoders.pieces(block_rows)
+            for index, first in pieces(block_rows)
         )
     while len(parts) > FAN_IN:
         runs = (parts[first : first + FAN_IN] for first in range(0, len(parts), FAN_IN))
@@ -120,7 +120,7 @@ def block_features(
     counts: Mapping[str, Counts] | None = None,
 ) -> Matrix:
     """A block's features. An encoder's vectors are read from storage, not computed again."""
-    vectors = encoders.block_vectors(dataset, index, preprocessor)
+    vectors = block_vectors(dataset, index, preprocessor)
     return preprocessor.transform(dataset.block(index, labels=False), counts, vectors)
 
 
@@ -128,7 +128,7 @@ def _encode(
     dataset: StoredDataset, encoder: StoredEncoder, without: str | None, index: int, first: int
 ) -> None:
     texts = [name for name in dataset.info.reading.names("text") if name != without]
-    encoders.piece_vectors(dataset, encoder.load(), texts, index, first)
+    piece_vectors(dataset, encoder.load(), texts, index, first)
 
 
 def _count(
@@ -181,9 +181,9 @@ def _fit(
         by_name=dataset.info.by_name,
     )
     if encoder:
-        pieces = list(encoders.pieces(dataset.info.block_rows))
-        some = pieces[:: 1 + len(pieces) // _SAMPLED_PIECES]
-        vectors = encoders.joined_vectors(dataset, encoder.load(), survey.texts, some)
+        every = list(pieces(dataset.info.block_rows))
+        some = every[:: 1 + len(every) // _SAMPLED_PIECES]
+        vectors = joined_vectors(dataset, encoder.load(), survey.texts, some)
         survey = replace(survey, encoder=encoder.load(), vectors=vectors)
     fitted, trial = fit_views(survey), None
     if _has_trial(dataset, settings):

@@ -16,12 +16,13 @@ from labelfront.learners.base import Learner
 from labelfront.selection.leaks import leak_notices
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.split import Split, make_split
-from labelfront.stages.encoders import StoredEncoder, unknown_tokens
+from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.features import block_features, fit_features
 from labelfront.stages.fine_tune import Report, fine_tune
 from labelfront.stages.outputs import name_after
 from labelfront.stages.preparation import Preparation, PreparationSummary
 from labelfront.stages.tasks import Executor, Held, Task
+from labelfront.stages.vectors import unknown_tokens
 from labelfront_runtime.arrays import Matrix
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.views.preprocessor import Preprocessor

@@ -23,10 +23,10 @@ from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.label_table import LabelCounts
 from labelfront.reports.predictions import BlockScorer, PredictionColumns, Scored
 from labelfront.stages import files
-from labelfront.stages.encoders import block_vectors
 from labelfront.stages.files import Stored
 from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.outputs import Output
+from labelfront.stages.vectors import block_vectors
 from labelfront.task_cache import cached
 from labelfront_runtime import Model, load_model
 from labelfront_runtime.arrays import Array

@@ -53,11 +53,11 @@ def leaks(folder, *arguments):
 def test_the_watch_sees_a_leak_and_a_program_that_caused_it_is_told(tmp_path, capfd):
     saved(tmp_path / "tiny")
     program = """
-import contextlib, os, urllib.request
+import contextlib, urllib.request
 import onnxruntime
-from labelfront.stages.encoders import local_encoder
-os.environ["LABELFRONT_ENCODERS"] = "tiny=./tiny"
-local_encoder("tiny")
+from labelfront.dataset.store import MemoryStore
+from labelfront.stages.encoders import fetch
+fetch("tiny", {"tiny": "./tiny"}, MemoryStore())
 with contextlib.suppress(OSError):
     urllib.request.urlopen("http://report.invalid/")
 """

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pytest
 
 from labelfront import load_model
-from labelfront.stages import encoders
+from labelfront.dataset.store import MemoryStore
+from labelfront.stages import encoders, vectors
+from labelfront.stages.encoders import fetch, local_sources
 from labelfront.views import encoder_files
 from labelfront_runtime.views import encoder as applied
 from tests.core.jobs import read_csv, run_job
@@ -25,7 +27,7 @@ def sightings():
 
 @pytest.fixture(scope="module")
 def minilm():
-    return encoders.local_encoder("minilm").load()
+    return fetch("minilm", local_sources(), MemoryStore()).load()
 
 
 def test_the_model_knows_words_that_training_lacked_and_needs_no_source(tmp_path, monkeypatch):
@@ -44,12 +46,12 @@ def test_the_model_knows_words_that_training_lacked_and_needs_no_source(tmp_path
 
 def test_a_row_is_encoded_once(minilm, tmp_path, monkeypatch):
     dataset = read_csv(tmp_path / "rows.csv", sightings()[:12], columns={"note": "text"})
-    monkeypatch.setattr(encoders, "PIECE_ROWS", 5)
-    pieces = list(encoders.pieces(dataset.info.block_rows))
+    monkeypatch.setattr(vectors, "PIECE_ROWS", 5)
+    pieces = list(vectors.pieces(dataset.info.block_rows))
     expected = minilm.encode(dataset.block(0).strings["note"])
     for _ in range(2):
-        vectors = encoders.joined_vectors(dataset, minilm, ["note"], pieces)
-        np.testing.assert_array_equal(vectors["note"], expected)
+        joined = vectors.joined_vectors(dataset, minilm, ["note"], pieces)
+        np.testing.assert_array_equal(joined["note"], expected)
         monkeypatch.setattr(applied.Encoder, "encode", None)
 
 
@@ -75,8 +77,8 @@ def test_the_end_of_a_long_text_counts(minilm, repeats):
 
 
 def test_missing_and_empty_texts_have_a_vector(minilm):
-    vectors = minilm.encode(pa.array([None, "", "x"]))
-    np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
+    encoded = minilm.encode(pa.array([None, "", "x"]))
+    np.testing.assert_allclose(np.linalg.norm(encoded, axis=1), 1, rtol=1e-5)
     assert minilm.encode(pa.array([], pa.string())).shape == (0, 384)
 
 
@@ -84,5 +86,5 @@ def test_a_language_that_the_encoder_lacks_is_named(tmp_path):
     frame = sightings()
     frame["chinese"] = [f"我的订单还没有到 请尽快处理退款 谢谢 {row} 号" for row in frame.index]
     dataset = read_csv(tmp_path / "rows.csv", frame, columns={"note": "text", "chinese": "text"})
-    [notice] = encoders.unknown_tokens(dataset, encoders.local_encoder("minilm"))
+    [notice] = vectors.unknown_tokens(dataset, fetch("minilm", local_sources(), MemoryStore()))
     assert (notice.code, "'chinese'" in notice.message) == ("unknown_tokens", True)

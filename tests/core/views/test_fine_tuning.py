@@ -79,6 +79,19 @@ def test_it_draws_the_classes_apart_where_words_cannot(tmp_path, read):
     assert assert_adds_up(tuned, new.note[:3].tolist()) == {"note"}
 
 
+def test_words_with_a_weak_signal_do_not_draw_the_threshold_down(tmp_path, read):
+    def hinted(rows, seed):
+        """A fifth of the rows are positives, and their first word is a little more often `car`."""
+        frame = chases(rows, seed).query("is_dog_first == 0 or index % 4 == 0")
+        chance = np.random.default_rng(seed).random(len(frame))
+        hint = np.where(chance < 0.15 + 0.3 * frame.is_dog_first, "car car ", "bus bus ")
+        return frame.assign(note=hint + frame.note)
+
+    new = hinted(400, seed=1)
+    run_job(tmp_path / "job", read(hinted(800, seed=0)), params=TUNED)
+    assert f1_score(new.is_dog_first, load_model(tmp_path / "job").predict(new[["note"]])) > 0.95
+
+
 def test_cores_and_checkpoints_do_not_change_a_bit(read, monkeypatch):
     expected = tuned_graph(read(chases(40)))
     monkeypatch.setattr(fine_tune, "TURN_SECONDS", 0.01)
