@@ -43,8 +43,11 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
     )
     test_dataset: Name | None = Field(None, description="Scored after training, and only then.")
     name: Name | None = None
+    base: Name | None = Field(
+        None, description="A succeeded job. Its features stay, and so do the labels not trained."
+    )
     labels: Annotated[list[str], Field(min_length=1)] | MostBalanced | Vocabulary | None = Field(
-        None, description="All of the dataset's labels when null."
+        None, description="When null, all of the dataset's labels, or those that `base` lacks."
     )
     method: Method = "vmf-eda"
     params: Params = Field(default_factory=dict, validate_default=True)
