@@ -1,7 +1,8 @@
 """What all pages share: templates, security headers, and errors that are pages too."""
 
 import time
-from collections.abc import Callable, Coroutine
+from collections import Counter
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import Any
@@ -48,8 +49,13 @@ def utc(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(moment))
 
 
+def repeated(names: Iterable[str | None]) -> set[str]:
+    return {name for name, count in Counter(names).items() if name and count > 1}
+
+
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
+templates.filters["repeated"] = repeated
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
 templates.globals["MANY_LABELS"] = MANY_LABELS
 

@@ -98,6 +98,15 @@ document.addEventListener("input", ({ target }) => {
   typing = setTimeout(() => refresh(address.href).catch(complain), 120);
 });
 
+// A picker's search hides what does not match, but never what is ticked.
+document.addEventListener("input", ({ target }) => {
+  if (!target.matches(".picker [type=search]")) return;
+  const wanted = target.value.trim().toLowerCase();
+  for (const choice of target.closest(".picker").querySelectorAll("label")) {
+    choice.hidden = !choice.control.checked && !choice.textContent.toLowerCase().includes(wanted);
+  }
+});
+
 function offerComparison() {
   const form = document.querySelector("#compare");
   if (form) form.querySelector("button").disabled = new FormData(form).getAll("job").length !== 2;
