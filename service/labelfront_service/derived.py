@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from labelfront.dataset.stored import StoredDataset
@@ -36,14 +37,17 @@ from labelfront_service.errors import Conflict, NotFound
 from labelfront_service.records import Caller
 from labelfront_service.scoring import expected_by
 
+LABELS_IN_BRIEF = 3
+
 
 def create(service: Service, caller: Caller, id: str, change: Change) -> Row:
     origin, asked = change.step
+    brief = {"count": len(asked), "first": dict(islice(asked.items(), LABELS_IN_BRIEF))}
 
     def make(common: dict[str, Any]) -> Row:
         parent = records.get(service, tables.jobs, caller.project, id)
         check = records.check_has_model if change.members else records.check_usable
-        return _create(service, check(parent), change, common | {"origin": origin})
+        return _create(service, check(parent), change, common | {"origin": origin, "change": brief})
 
     return records.create_once(service, tables.jobs, caller, [origin, id, asked], make)
 

@@ -73,6 +73,7 @@ jobs = _resource(
     "jobs",
     sa.Column("parent", sa.Text, index=True),
     sa.Column("origin", sa.Text),  # what made it from its parent
+    sa.Column("change", _Json),  # of `reselect` or `thresholds`: `{count, first}` of the labels
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("test_dataset", sa.Text),
     sa.Column("spec", _Json, nullable=False),  # it may leave out the labels: see `jobs.spec_of`
