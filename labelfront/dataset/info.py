@@ -28,6 +28,7 @@ class DatasetInfo(BaseModel, frozen=True):
     label_counts: list[int] = Field(description="Positive rows of each label.")
     label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
     unseen_positives: int = Field(0, description="True labels that the training data lacks.")
+    weighted: bool = Field(False, description="Some row has another weight than 1.")
     label_parents: dict[str, list[str]] = {}
     unused_labels: dict[str, UnusedLabel] = Field({}, description="They are not in `labels`.")
     by_name: bool = Field(False, description="Labels with no positive are suggested by name.")

@@ -8,13 +8,16 @@ from scipy import sparse
 
 from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset, write_blocks, write_info
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.matrices import number_blocks
 from labelfront_runtime.schema import Schema
 
 
-def from_arrays(X: Any, Y: Any = None, label_names: Sequence[str] | None = None) -> StoredDataset:
+def from_arrays(
+    X: Any, Y: Any = None, label_names: Sequence[str] | None = None, weights: Array | None = None
+) -> StoredDataset:
     """A dataset in memory, with the blocks that the same values would have in a file.
 
     `Y` has a column per label, of 1, 0, and -1 or NaN for a missing value. Either may be sparse.
@@ -32,7 +35,7 @@ def from_arrays(X: Any, Y: Any = None, label_names: Sequence[str] | None = None)
         )
     schema = Schema(format="npz", width=X.shape[1], labels=names if count else [])
     folder = MemoryStore()
-    write_info(write_blocks(cut_blocks(_chunks(X, labels)), schema, folder), folder)
+    write_info(write_blocks(cut_blocks(_chunks(X, labels, weights)), schema, folder), folder)
     return StoredDataset(folder)
 
 
@@ -52,8 +55,12 @@ def label_matrix(Y: Any) -> Any:
     return Y.astype(np.int8)
 
 
-def _chunks(X: Any, labels: Any) -> Iterator[RawBlock]:
+def _chunks(X: Any, labels: Any, weights: Array | None) -> Iterator[RawBlock]:
     start = 0
     for block in number_blocks(X):
         rows = slice(start, start := start + block.rows)
-        yield RawBlock(block.numbers, labels=None if labels is None else labels[rows])
+        yield RawBlock(
+            block.numbers,
+            labels=None if labels is None else labels[rows],
+            weights=None if weights is None else weights[rows],
+        )

@@ -4,7 +4,7 @@
 of lists: `block-N.arrow` has the features and ids, and `labels-N.arrow` the labels and row hashes,
 so that these can be read without the features. Since format 2, each carries a checksum, and a row
 whose labels are all unknown takes one bit. Since format 3, rows that were read like other data
-count their true labels that it lacks.
+count their true labels that it lacks, and weights other than 1 are kept with the labels.
 
 Segments of an upload are stored side by side, so a file also ends where its segment does. That
 depends on the upload's format, and must not reach a model. So since format 3, blocks are cut by the
@@ -46,6 +46,7 @@ class Written:
     stored_bytes: int = 0
     unseen_positives: int = 0
     unknown_rows: int = 0  # They are missing for every label, beside `counts`.
+    weighted: bool = False
 
     def merge(self, later: "Written") -> None:
         self.counts = self.counts + later.counts
@@ -54,6 +55,7 @@ class Written:
         self.stored_bytes += later.stored_bytes
         self.unseen_positives += later.unseen_positives
         self.unknown_rows += later.unknown_rows
+        self.weighted |= later.weighted
 
     def describe(self, schema: Schema) -> DatasetInfo:
         in_order = self.block_numbers == list(range(len(self.block_numbers)))
@@ -67,6 +69,7 @@ class Written:
             label_counts=positives.tolist(),
             label_missing=(missing + self.unknown_rows).tolist(),
             unseen_positives=self.unseen_positives,
+            weighted=self.weighted,
             columns=schema.file_columns,
             block_rows=block_rows,
             file_rows=None if file_rows == block_rows else file_rows,
@@ -100,6 +103,8 @@ def store_blocks(blocks: Iterable[RawBlock], labels: int, out: Store, first: int
         if block.unseen is not None and block.unseen.any():
             summary["unseen"] = block.unseen.astype(np.int32)
             written.unseen_positives += int(block.unseen.sum())
+        if block.weights is not None and (block.weights != 1).any():
+            summary["weights"], written.weighted = block.weights.astype(np.float32), True
         for kind, parts in (("block", features), ("labels", summary)):
             content = with_checksum(pack(parts))
             out.write(_name(kind, number), content)
@@ -167,6 +172,8 @@ class StoredDataset:
     def block(self, index: int, *, labels: bool = True) -> RawBlock:
         """Its labels are None if they are not wanted, or no row of the dataset has any."""
         block = self._assembled(index, self._features)
+        if self.info.weighted:
+            block = replace(block, weights=self._assembled(index, self._labels).weights)
         if not (labels and self.has_labels):
             return block
         truth, unknown = self.known_labels(index)
@@ -189,6 +196,12 @@ class StoredDataset:
             unknown_in(*self.known_labels(index)) for index in range(len(self.info.block_rows))
         ]
         return sparse.vstack(blocks, format="csr").tocsc()
+
+    def weights(self) -> Array | None:
+        """All rows' weights as float32, or None where each is 1."""
+        if not self.info.weighted:
+            return None
+        return np.concatenate([self._labels(file).weights for file in range(len(self._file_rows))])
 
     def key(self, column: str) -> Array:
         """A column's value in each row: float64 with NaN, or strings (as objects) with None."""
@@ -249,6 +262,7 @@ class StoredDataset:
             labels=matrix_of(parts, (rows, len(self.info.labels))),
             unknown=np.asarray(parts.get("unknown", np.zeros(rows, bool))),
             unseen=np.asarray(parts.get("unseen", np.zeros(rows, np.int32))),
+            weights=np.asarray(parts.get("weights", np.ones(rows, np.float32))),
         )
 
     def _summary(self, file: int) -> Parts:

@@ -66,7 +66,7 @@ def same_reading(train: DatasetInfo, test: DatasetInfo) -> bool:
 
 
 def features_of(schema: Schema) -> object:
-    columns = [(column.name, column.kind) for column in schema.columns if column.kind != "ignore"]
+    columns = [(c.name, c.kind) for c in schema.columns if c.kind not in ("weight", "ignore")]
     return columns, schema.width, schema.first_index
 
 

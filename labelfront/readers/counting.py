@@ -12,7 +12,7 @@ from labelfront.readers.context import Context, Counts
 from labelfront.readers.labels.hierarchy import closure
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
-from labelfront_runtime.messages import counted, listed, unknown_labels
+from labelfront_runtime.messages import counted, listed, shown, unknown_labels
 from labelfront_runtime.rows.chunk import count_cells
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import mask
@@ -51,6 +51,11 @@ def _ignores_unlabeled(schema: Schema, context: Context) -> bool:
 
 def warn_of_counts(counts: Counts, info: DatasetInfo, context: Context) -> None:
     totals, schema = counts.totals, info.reading
+    if totals["zero_weights"] == info.rows and not context.like:
+        column = f" in column {shown(schema.weight_column)}" if schema.weight_column else ""
+        raise InputError("bad_weight", f"Every weight{column} is 0, so no row would count.")
+    if rows := totals["blank_weights"]:
+        context.warn("missing_weights", f"{counted(rows, 'row')} with no weight. Each gets 1.")
     if counts.strangers:
         context.warn("unknown_labels", unknown_labels(counts.strangers))
     if rows := totals["classless"]:

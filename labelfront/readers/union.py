@@ -19,7 +19,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.messages import counted, listed, past_limit, shown
-from labelfront_runtime.names import check_names
+from labelfront_runtime.names import Names, check_names
 from labelfront_runtime.schema import InferredFormat, Schema
 from labelfront_runtime.values.words import Spellings
 
@@ -70,7 +70,7 @@ def unite(parts: Sequence[Part], *, by_name: bool = False) -> DatasetInfo:
     vocabularies = [_unused_as_labels(part.info) for part in parts if by_name]
     schema = _with_all_labels(_common_features(parts), parts, vocabularies)
     counts, missing = np.zeros((2, len(schema.labels)), np.int64)
-    notices = []
+    notices, weighted = [], any(part.info.weighted for part in parts)
     for part, unknown in zip(parts, unknown_labels(parts, schema, by_name), strict=True):
         info, named, absent = part.info, part.named, np.flatnonzero(unknown)
         positions = label_indices(info.labels, schema)[named]
@@ -82,7 +82,11 @@ def unite(parts: Sequence[Part], *, by_name: bool = False) -> DatasetInfo:
             if parts[1:]
             else each
             for each in info.warnings
+            if part is parts[0] or each.code != "weight_as_feature"  # The first one's kinds hold.
         ]
+        if weighted and not (info.weighted or _weighs_by_feature(info.reading, schema)):
+            message = f"{part.title} has no weights: each of its rows gets 1."
+            notices.append(Notice(code="missing_weights", message=message))
         if len(absent):
             names = listed([schema.labels[position] for position in absent])
             rows = counted(info.rows, "row")
@@ -97,6 +101,7 @@ def unite(parts: Sequence[Part], *, by_name: bool = False) -> DatasetInfo:
         labels=schema.labels,
         label_counts=counts.tolist(),
         label_missing=missing.tolist(),
+        weighted=weighted,
         label_parents=schema.label_parents,
         by_name=by_name,
         columns=schema.file_columns,
@@ -149,7 +154,27 @@ def unknown_labels(parts: Sequence[Part], union: Schema, by_name: bool = False) 
 def reading_for(part: Schema, union: Schema) -> Schema | None:
     """How to read a part again, with the union's features. None if it was read so already."""
     wanted = with_labels_of(part, union)
-    return None if part.format == "npz" or _features(wanted) == _features(part) else wanted
+    if part.format == "npz" or _features(wanted) == _features(part):
+        return None
+    return wanted if _weighs_by_feature(part, union) else _with_weights_of(part, wanted)
+
+
+def _weighs_by_feature(part: Schema, union: Schema) -> bool:
+    """Whether the part has no weights, but has the first part's column of them as a feature."""
+    name = union.weight_column
+    if name is None or part.weight_column:
+        return False
+    return Names([*part.feature_names, *part.names("id")]).find(name) is not None
+
+
+def _with_weights_of(part: Schema, schema: Schema) -> Schema:
+    """Each part keeps its own column of weights, or its lack of one."""
+    own = [column for column in part.columns if column.kind == "weight"]
+    replaced = (part.weight_column, schema.weight_column)
+    columns = [column for column in schema.columns if column.name not in replaced]
+    formats = schema.found.formats | {column.name: part.format_of(column.name) for column in own}
+    found = schema.found.model_copy(update={"formats": formats})
+    return schema.model_copy(update={"columns": columns + own, "found": found})
 
 
 def united_blocks(
@@ -193,6 +218,9 @@ def _common_features(parts: Sequence[Part]) -> Schema:
     for part, schema in zip(parts[1:], schemas[1:], strict=True):
         if schema.width != first.width:
             cause = f"{parts[0].id} has {_shape(first)}, and {part.id} has {_shape(schema)}"
+        elif schema.weight_column and Names(first.feature_names).find(schema.weight_column):
+            name = shown(schema.weight_column)
+            cause = f"{name} is a feature in {parts[0].id}, and the rows' weight in {part.id}"
         elif names := lacking(first, [column.name for column in schema.columns]):
             cause = f"{part.id} lacks {listed(names)}, which {parts[0].id} has"
         elif names := lacking(schema, [column.name for column in first.columns]):

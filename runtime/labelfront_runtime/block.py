@@ -27,6 +27,7 @@ class RawBlock:
     missing value; it is None where the file has no labels. Rows whose labels are all missing may
     have none there and be marked in `unknown` instead, as they are in storage. `unseen`
     counts each row's true labels that the training data lacks, where rows are read like that data.
+    `weights` are float32, or None where every row has the weight 1.
     """
 
     numbers: Any
@@ -35,6 +36,7 @@ class RawBlock:
     labels: Any = None
     unknown: Array | None = None
     unseen: Array | None = None
+    weights: Array | None = None
 
     @property
     def rows(self) -> int:
@@ -50,7 +52,11 @@ class RawBlock:
             None if self.labels is None else self.labels[start:stop],
             None if self.unknown is None else self.unknown[start:stop],
             None if self.unseen is None else self.unseen[start:stop],
+            None if self.weights is None else self.weights[start:stop],
         )
+
+    def weights_or_ones(self) -> Array:
+        return np.ones(self.rows, np.float32) if self.weights is None else self.weights
 
     def cells(self) -> Array:
         """Each row's non-zero cells. A string counts by its length."""
@@ -97,7 +103,7 @@ def block_sizes(cells: Array) -> list[int]:
 
 def joined_blocks(parts: Sequence[RawBlock]) -> RawBlock:
     numbers = [part.numbers for part in parts]
-    first = parts[0]
+    first, weighted = parts[0], any(part.weights is not None for part in parts)
     return RawBlock(
         _canonical(_stack(numbers) if any(map(sparse.issparse, numbers)) else np.vstack(numbers)),
         {name: pa.concat_arrays([part.strings[name] for part in parts]) for name in first.strings},
@@ -105,6 +111,7 @@ def joined_blocks(parts: Sequence[RawBlock]) -> RawBlock:
         None if first.labels is None else _tidy(_stack([part.labels for part in parts])),
         None if first.unknown is None else np.concatenate([part.unknown for part in parts]),
         None if first.unseen is None else np.concatenate([part.unseen for part in parts]),
+        np.concatenate([part.weights_or_ones() for part in parts]) if weighted else None,
     )
 
 

@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, Field, model_serializer, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-Kind = Literal["number", "category", "text", "date", "id", "ignore"]
+Kind = Literal["number", "category", "text", "date", "id", "weight", "ignore"]
+NO_FEATURES = ("id", "weight", "ignore")
 Format = Literal["csv", "xlsx", "parquet", "jsonl", "arff", "libsvm", "npz", "fasttext"]
 Decimal = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -175,7 +176,11 @@ class Schema(BaseModel, frozen=True):
     @property
     def feature_names(self) -> list[str]:
         """The columns that new rows need."""
-        return [column.name for column in self.file_columns if column.kind not in ("id", "ignore")]
+        return [column.name for column in self.file_columns if column.kind not in NO_FEATURES]
+
+    @property
+    def weight_column(self) -> str | None:
+        return next(iter(self.names("weight")), None)
 
     @property
     def label_columns(self) -> list[str]:

@@ -97,7 +97,8 @@ class Arff:
             omitted = sparse.csr_array(self._omitted[self._type_of][None])
             matrix = matrix + sparse.csr_array(np.ones((shape[0], 1))) @ omitted
         matrix.eliminate_zeros()
-        return Chunk(self._header.names, entries.lines, cells, matrix, null_is_unknown=True)
+        names, lines, weights = self._header.names, entries.lines, entries.weights
+        return Chunk(names, lines, cells, matrix, null_is_unknown=True, weights=weights)
 
     def _check_indices(self, entries: Entries) -> None:
         width = len(self._type_of)

@@ -17,7 +17,7 @@ from labelfront_runtime.messages import shown
 from labelfront_runtime.values.words import mask, matches
 
 _CONTENT = re.compile(rf"(?:(?<![^\s,{{])(?:{QUOTED})|[^%])*+")
-_WEIGHT = re.compile(r"(?<=\S)\s*,?\s*\{\s*[\d.eE+-]+\s*\}$")
+_WEIGHT = re.compile(r"(?<=\S)\s*,?\s*\{\s*([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)\s*\}$")
 _DENSE = re.compile(rf"""\s*({QUOTED}|(?!['"])[^,]*?)\s*(,|$)""")
 _SPACED = re.compile(rf"""\s*({QUOTED}|(?!['"])[^,\s]*)\s*(,|$|(?<=\s))""")
 _TO_SPACES = bytes.maketrans(b"{,}", b"   ")
@@ -34,6 +34,7 @@ class Entries:
     rows: Array
     columns: Array
     values: Any
+    weights: Array | None = None
 
 
 def read_entries(piece: Piece, width: int, context: Context) -> Entries:
@@ -75,21 +76,23 @@ def tokenise(piece: Piece, width: int, context: Context) -> Entries:
     rows: list[int] = []
     columns: list[int] = []
     values: list[str | None] = []
+    weights = np.ones(piece.data.count(b"\n"))
     for number, line in enumerate(piece.lines(), piece.line):
         if "%" in line:
             line = _CONTENT.match(line)[0]  # type: ignore[index]
         if not (line := line.strip()):
             continue
         if line.endswith("}") and (weight := _WEIGHT.search(line, max(0, len(line) - 60))):
-            line = line[: weight.start()]
-            context.warn("weights", "The rows have weights, and these are not used.")
+            line, weights[len(lines)] = line[: weight.start()], float(weight[1])
+            message = "Rows have weights in braces, which hold unless a column is the `weight`."
+            context.warn("weights", message)
         pairs = _sparse(line, number) if line[0] == "{" else _dense(line, number, width)
         rows += [len(lines)] * len(pairs)
         columns += [column for column, _ in pairs]
         values += [None if token in ("?", "") else unquote(token) for _, token in pairs]
         lines.append(number)
-    arrays = (np.array(each, np.int64) for each in (lines, rows, columns))
-    return Entries(*arrays, values=pa.array(values, pa.string()))  # type: ignore[misc]
+    arrays = [np.array(each, np.int64) for each in (lines, rows, columns)]
+    return Entries(*arrays, pa.array(values, pa.string()), weights[: len(lines)])  # type: ignore[call-arg]
 
 
 def _dense(line: str, number: int, width: int) -> list[tuple[int, str]]:

@@ -231,16 +231,19 @@ def _describes(names: Sequence[str], row: Sequence[str], body: Grid, context: Co
 
 def _given_names(width: int, context: Context) -> list[str]:
     like, given = context.like, context.options.names
+    weight = like and like.weight_column
     if given:
         choices = [given]
     elif like and like.width is None:
         kept = [column.name for column in like.file_columns]
         choices = [like.found.names or [], kept, like.feature_names]
+        choices += [[name for name in names if name != weight] for names in choices]
     else:
         return [f"column{number}" for number in range(1, width + 1)]
-    for names in choices:
-        if len(names) == width:
-            return list(names)
+    fitting = [names for names in choices if len(names) == width]
+    # The width must also tell whether the rows have their weights.
+    if len({weight in names for names in fitting}) == 1:
+        return list(fitting[0])
     raise InputError(
         "bad_row",
         f"The file has no header and {width} columns, where "

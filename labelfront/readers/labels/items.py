@@ -66,9 +66,10 @@ def merged(
     if len(firsts) == len(items):
         return info
     same = f"{shown(keys[0])} and features" if keys else "features"
+    mean = " and their mean weight" if info.weighted else ""
     context.warn(
         "merged_rows",
-        f"Rows with the same {same} are one item with all their labels: "
+        f"Rows with the same {same} are one item with all their labels{mean}: "
         f"{counted(len(items), 'row')} became {len(firsts):,}. If each row has a class of its own, "
         "set the option `exclusive` to true.",
     )
@@ -76,12 +77,14 @@ def merged(
     members = incidence(owners, np.arange(len(items)), (len(firsts), len(items)))
     truth = truth_of(members @ (truth > 0), members @ (truth < 0))
     unseen = members @ np.concatenate(list(map(dataset.unseen_labels, range(len(known)))))
-    blocks = _first_rows(dataset, np.isin(np.arange(len(items)), firsts), truth, unseen)
+    if (weights := dataset.weights()) is not None:
+        weights = np.bincount(owners, weights) / np.bincount(owners)
+    blocks = _first_rows(dataset, np.isin(np.arange(len(items)), firsts), truth, unseen, weights)
     return write_blocks(cut_blocks(blocks), schema, folder, first)
 
 
 def _first_rows(
-    dataset: StoredDataset, is_first: Array, labels: Any, unseen: Array
+    dataset: StoredDataset, is_first: Array, labels: Any, unseen: Array, weights: Array | None
 ) -> Iterator[RawBlock]:
     """Each item's first row, with the item's labels."""
     row = item = 0
@@ -94,6 +97,7 @@ def _first_rows(
             {name: cells.filter(kept) for name, cells in block.ids.items()},
             labels[start:item],
             unseen=unseen[start:item],
+            weights=None if weights is None else weights[start:item],
         )
 
 

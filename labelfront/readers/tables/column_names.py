@@ -46,6 +46,12 @@ has_entity_name = _name_test(
     r"|household|author|speaker|session)( ?(id|no|nr|nbr|num|number|key|code|name|uuid))?$",
     _spaced,
 )
+has_weight_name = _name_test(
+    r"^((samples?|sampling|row|instance|example|case|obs|observation|record|item|label|class|loss"
+    r"|train|training|survey|design|final|fnl|freq|frequency|importance|[afips]) ?)?"
+    r"(weights?|weighting|wts?|wgh?ts?)( ?(\d|col|column|factor))?$",
+    _spaced,
+)
 has_label_name = _name_test(r"(?i)label|(?<![a-z])tag|class|categor|target|topic|genre|^y$")
 has_date_name = _name_test(
     r"(?i:(^|[\s_.-])(date|datum|created|updated|modified|timestamp|datetime)($|[\s_.-])|_at$|^day$)"

@@ -43,7 +43,8 @@ def settle_formats(
     # The many columns of a sparse table show nothing of how they are written.
     written = {*survey.profiles, *survey.largest, *declared.flags, *exact}
     columns = [column for column in columns if column.name in written]
-    marks = {c.name: survey.marks(c.name) for c in columns if c.kind in ("number", "date")}
+    numeric = (column.name for column in columns if column.kind in ("number", "weight", "date"))
+    marks = {name: survey.marks(name) for name in numeric}
     found.decimal = options.decimal or _only(mark for each in marks.values() for mark in each)
     formats: dict[str, Fields] = {}
     for column in columns:
@@ -54,7 +55,7 @@ def settle_formats(
             grouped = profile.commas if mark == "." else profile.points or name in survey.fractional
             if mark != found.decimal or (mark and grouped):
                 fields["decimal"] = mark or "mixed"
-        if column.kind == "number":
+        if column.kind in ("number", "weight"):
             fields |= _number_format(name, profile, survey, context)
             fields["flags"] = name in declared.flags or _are_flags(profile)
         elif column.kind == "date":

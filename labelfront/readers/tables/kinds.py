@@ -1,11 +1,12 @@
 """A table's columns, their second readings and their warnings, from the survey of its cells."""
 
+import json
 import re
 from collections.abc import Collection, Mapping, Sequence
 
 from labelfront.readers.context import Context
 from labelfront.readers.table import Declared
-from labelfront.readers.tables.column_names import has_entity_name, has_key_name
+from labelfront.readers.tables.column_names import has_entity_name, has_key_name, has_weight_name
 from labelfront.readers.tables.formats import settle_formats
 from labelfront.readers.tables.profile import Profile
 from labelfront.readers.tables.survey import Survey
@@ -13,7 +14,7 @@ from labelfront.readers.tables.verdicts import as_code, judge
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest, shown
 from labelfront_runtime.names import Names, tidy
-from labelfront_runtime.schema import Column, ColumnFormat, Kind
+from labelfront_runtime.schema import NO_FEATURES, Column, ColumnFormat, Kind
 
 _GROUPS = 20
 _UNNAMED = re.compile(r"Unnamed: \d+")
@@ -25,6 +26,9 @@ def decide_columns(
     """The columns that are not labels. Their formats go to the context."""
     options = context.options
     chosen = _selected(options.columns, "columns", names)
+    if (weights := [name for name, kind in chosen.items() if kind == "weight"])[1:]:
+        message = f"A row has one weight, and the option `columns` names {listed(weights)}."
+        raise InputError("bad_weight", message)
     columns = []
     for name in names:
         if name in chosen:
@@ -34,7 +38,7 @@ def decide_columns(
         if kind != "ignore" or not _UNNAMED.fullmatch(name):
             columns.append(Column(name=name, kind=kind, reason=reason))
     group = context.found.group_column = _group_column(columns, chosen, survey)
-    has_features = any(c.name != group and c.kind not in ("id", "ignore") for c in columns)
+    has_features = any(c.name != group and c.kind not in NO_FEATURES for c in columns)
     if group and group not in chosen and has_features:
         # As a feature, a key would be in the model by name, and its folds could not learn from it.
         key = Column(name=group, kind="id", reason="a key that repeats")
@@ -95,7 +99,7 @@ def _with_second_readings(
 
 def _group_column(columns: list[Column], chosen: Collection[str], survey: Survey) -> str | None:
     """The key whose rows belong together. A code, such as a town's, is there to be learned."""
-    has_features = sum(column.kind not in ("id", "ignore") for column in columns) > 1
+    has_features = sum(column.kind not in NO_FEATURES for column in columns) > 1
     keys = []
     for column in columns:
         name, profile = column.name, survey.profiles.get(column.name)
@@ -125,6 +129,14 @@ def _warn(columns: list[Column], declared: Declared, survey: Survey, context: Co
         )
     if empty := [column.name for column in columns if column.kind == "ignore"]:
         context.warn("empty_columns", f"Columns with no values were left out: {listed(empty)}.")
+    if weights := [c for c in columns if c.kind not in NO_FEATURES and has_weight_name(c.name)]:
+        name, kind = json.dumps(weights[0].name, ensure_ascii=False), weights[0].kind
+        context.warn(
+            "weight_as_feature",
+            f"Read as a feature, and not as the rows' weights: {listed([c.name for c in weights])}."
+            f" If it says how much each row counts, set the option `columns` to "
+            f'{{{name}: "weight"}}. If it is a feature, {{{name}: "{kind}"}} ends this warning.',
+        )
     profiled = [(c, survey.profiles[c.name]) for c in columns if c.name in survey.profiles]
     keys = [
         c.name for c, profile in profiled if _repeats(c, profile) and not as_code(c.name, survey)

@@ -19,6 +19,7 @@ from labelfront.readers.tables.kinds import decide_columns
 from labelfront.readers.tables.parts import Parts
 from labelfront.readers.tables.survey import Survey
 from labelfront.readers.tables.vectors import find_vectors
+from labelfront.readers.tables.weights import WeightReader
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
@@ -118,11 +119,14 @@ class TableReader:
         assert schema is not None
         features = FeatureReader(schema, dialect := context.dialect)
         labels = LabelReader(schema, context, self._declared) if self._labeled else None
+        weights = None if context.predicting else WeightReader(schema, context)
         chunks = self._parts(segment, context, name).chunks()
         if context.like:
             chunks = with_features(chunks, schema, keyed=self._keyed, missing=dialect.missing)
         for chunk, indices in with_indices(chunks, schema):
             block = features.read(chunk, indices)
+            if weights:
+                block = replace(block, weights=weights.read(chunk, indices))
             if labels:
                 truth, unknown, unseen = labels.read(chunk)
                 block = replace(block, labels=truth, unknown=unknown, unseen=unseen)

@@ -41,6 +41,7 @@ class Chunk:
     matrix: Any = None
     unit: str = "Line"
     null_is_unknown: bool = False  # as in ARFF, where an empty cell is something else
+    weights: Array | None = None  # where the format has them beside the columns
 
     @property
     def rows(self) -> int:

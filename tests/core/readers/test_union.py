@@ -131,3 +131,19 @@ def test_one_parts_hierarchy_holds_for_all(united):
 def test_other_columns_are_refused(united, other, labels, words):
     with pytest.raises(InputError, match=words):
         united(("x,z,y\n1.5,2,1\n", {"labels": "y"}), (other, {"labels": labels}))
+
+
+def test_each_part_has_its_own_weights_or_none(united):
+    def part(header, rows, **kinds):
+        return f"x,{header}y\n{rows}", {"labels": "y", "columns": kinds}
+
+    plain, weighted = part("", "1.5,1\n"), part("wt,", "2.5,3,0\n", wt="weight")
+    unsaid, ignored = part("wt,", "3.5,4,1\n"), part("wt,", "$4,5,1\n", wt="ignore")
+    other = "x;v;y\n5,5;0,5;0\n", {"labels": "y", "columns": {"v": "weight"}}
+    union = united(weighted, plain, unsaid, ignored, other)
+    assert union.dataset.weights().tolist() == [3, 1, 4, 1, 0.5]
+    assert union.X.tolist() == [[2.5], [1.5], [3.5], [4], [5.5]]
+    assert [each.message[:3] for each in union.info.warnings] == ["ds1", "ds3"]
+    assert united(plain, other, weighted).dataset.weights().tolist() == [1, 0.5, 3]
+    with pytest.raises(InputError, match="'wt' is a feature in ds0, and the rows' weight in ds1"):
+        united(unsaid, weighted)
