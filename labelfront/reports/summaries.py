@@ -18,7 +18,8 @@ from labelfront_runtime.arrays import Array
 RUN_LABELS = 2**15  # Stored runs depend on it.
 COUNTS = ("positives", "negatives", "constant")
 DOCUMENTS = ("validation", "test", "views")
-_SORTED_BY = {"validation": ("precision", "recall", "f1"), "test": ("f1",)}
+_SCORES = ("precision", "recall", "f1")
+_SORTED_BY = {"validation": _SCORES, "test": ("positives", *_SCORES)}
 
 
 class Shared(NamedTuple):
@@ -43,7 +44,10 @@ def table_of(counts: Sequence[Any], documents: Mapping[str, Shared]) -> Any:
         columns[name] = pa.array(map(json.dumps, shared.values), pa.string()).take(shared.indices)
         for figure in _SORTED_BY.get(name, ()):
             # Up to release 0.2.0, a label with no positive among the rows has 0 in place of null.
-            known = [each[figure] if each and each["positives"] else None for each in shared.values]
+            known = [
+                each[figure] if each and (each["positives"] or figure == "positives") else None
+                for each in shared.values
+            ]
             columns[f"{name}_{figure}"] = pa.array(known, pa.float64()).take(shared.indices)
     return pa.table(columns)
 

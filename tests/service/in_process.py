@@ -20,8 +20,21 @@ URL = "http://localhost"
 
 @contextmanager
 def in_process(home, runner_name="runner", **settings):
+    service = open_service(Settings(home=home, **settings))
+    try:
+        with (
+            running(service, runner_name),
+            TestClient(create_app(service), URL, follow_redirects=False) as http,
+        ):
+            yield Api(URL, home, http=http)
+    finally:
+        service.database.engine.dispose()
+
+
+@contextmanager
+def running(service, runner_name="runner"):
     """Jobs run one at a time, and to their end even if they are cancelled."""
-    service, stop = open_service(Settings(home=home, **settings)), threading.Event()
+    stop = threading.Event()
 
     def work():
         leases.release(service, runner_name, orderly=False)
@@ -34,9 +47,7 @@ def in_process(home, runner_name="runner", **settings):
     runner = threading.Thread(target=work)
     runner.start()
     try:
-        with TestClient(create_app(service), URL, follow_redirects=False) as http:
-            yield Api(URL, home, http=http)
+        yield
     finally:
         stop.set()
         runner.join()
-        service.database.engine.dispose()

@@ -20,6 +20,7 @@ class Visit:
     def __init__(self, browser, url, **options):
         self.url = url
         self.refusals = set()  # the error statuses that the test provokes
+        self.questions, self.agrees, self.typed = [], True, None  # for the browser's dialogs
         self._addresses, self._errors = [], []
         context = browser.new_context(base_url=url, viewport=WIDE, **options)
         context.set_default_timeout(TIMEOUT_MS)
@@ -31,8 +32,15 @@ class Visit:
         page = self._context.new_page()
         page.on("pageerror", lambda error: self._errors.append(str(error)))
         page.on("console", lambda m: m.type == "error" and self._errors.append(m.text))
-        page.on("dialog", lambda dialog: dialog.accept())
+        page.on("dialog", self._answer)
         return page
+
+    def _answer(self, dialog):
+        self.questions.append(dialog.message)
+        if self.agrees:
+            dialog.accept(self.typed)
+        else:
+            dialog.dismiss()
 
     def press(self, name, page=None):
         page = page or self.page

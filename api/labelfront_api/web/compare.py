@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from labelfront.reports.charts import labels as charts
 from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Project
-from labelfront_api.web.job_data import scored_datasets, training_datasets
+from labelfront_api.web.differences import differences
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.errors import InputError
 from labelfront_service import comparison, records, tables
@@ -63,14 +63,13 @@ def _values(service: Service, first: Row, second: Row, view: CompareQuery) -> di
     f1 = found["f1"][~np.isnan(found["f1"]).any(axis=1)]
     pages = max(1, -(-matches // PAGE_ROWS))
     page = min(view.page, pages)
-    a, b = (_settings(service, job) for job in pair)
     titles = f"{rows.capitalize()} F1 in A", f"{rows.capitalize()} F1 in B"
     return {
         "pair": pair,
         "rows": rows,
         "found": found,
         "unpaired": unpaired,
-        "differences": {key: (a.get(key), b.get(key)) for key in a | b if a.get(key) != b.get(key)},
+        "differences": differences(service, *pair),
         "view": view,
         "labels": labels[(page - 1) * PAGE_ROWS : page * PAGE_ROWS],
         "paging": (matches, page, pages),
@@ -93,18 +92,3 @@ def _side_by_side(
         )
     ]
     return shared.unshared | {"metrics": {}, "labels": labels, "matches": len(order), "f1": f1}
-
-
-def _settings(service: Service, job: Row) -> dict[str, Any]:
-    """The spec as one flat table. A file that was uploaded twice is the same data."""
-
-    def files(datasets: list[Row | None]) -> str | None:
-        names = (f"{d.name or 'SHA-256'} ({d.sha256[:8]})" if d else "deleted" for d in datasets)
-        return ", ".join(names) or None
-
-    spec = {name: job.spec[name] for name in ("method", "seed")} | {"labels": job.labels_total}
-    spec["training data"] = files(training_datasets(service, job))
-    spec["test data"] = files(scored_datasets(service, job))
-    split = {f"split by {kind}": column for kind, column in (job.spec["split"] or {}).items()}
-    params: dict[str, Any] = job.spec["params"]
-    return spec | split | params | {"views": ", ".join(job.views or ()) or None}

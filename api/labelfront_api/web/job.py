@@ -48,8 +48,6 @@ async def show_job(request: Request, job: OwnJob, view: Annotated[TableQuery, Qu
 
 
 def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
-    if job.model and view.sort in ("precision", "recall", "f1"):  # it has test figures only
-        view = view.model_copy(update={"sort": "test_f1"})
     rows = "test" if (job.metrics or {}).get("test") else "validation"
     labels, overview = LabelFigures(service, job), []
     if job.state == "succeeded":
@@ -64,11 +62,13 @@ def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
         "training": training_datasets(service, job),
         "testing": scored_datasets(service, job),
         "drift": drift_of(service, job) if job.model and job.state == "succeeded" else None,
-        "parent": lineage.by_id(service, job.project, [job.parent or ""]).get(job.parent),
+        "parent": lineage.find(service, job, job.parent),
+        "model": lineage.find(service, job, job.model),
+        "base": lineage.find(service, job, job.spec.get("base")),
         "children": lineage.children(service, job),
         "names": lineage.names(service, job),
         "remedy": REMEDIES.get((job.error or {}).get("code", "")),
-        "table": table(labels, view),
+        "table": table(labels, view, scoring=bool(job.model)),
         "overview": overview,
         "spec": json.dumps(spec, indent=2, ensure_ascii=False),
     }

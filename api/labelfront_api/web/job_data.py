@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 
-from labelfront_service import records, tables
+from labelfront_service import lineage, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
 
 
 def training_datasets(service: Service, job: Row) -> list[Row | None]:
-    given = job.spec["dataset"]
-    return [_find(service, job, id) for id in ([given] if isinstance(given, str) else given)]
+    return [_find(service, job, id) for id in lineage.training_ids(job)]
 
 
 def scored_datasets(service: Service, job: Row) -> list[Row | None]:

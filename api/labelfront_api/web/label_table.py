@@ -49,10 +49,11 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def table(labels: LabelFigures, view: TableQuery) -> TablePage:
+def table(labels: LabelFigures, view: TableQuery, *, scoring: bool = False) -> TablePage:
     """Failed labels lead, and those that lack the sorted figure come last in either direction.
 
-    Among equals, the label with more examples goes first.
+    Among equals, the label with more examples goes first. A `scoring` job has the figures of
+    its file, as test figures.
     """
     wanted, words, order = view.search.strip(), [], np.arange(len(labels))
     if wanted or view.sort == "name":
@@ -63,11 +64,16 @@ def table(labels: LabelFigures, view: TableQuery) -> TablePage:
         keys: Array = np.empty(len(order))
         keys[pc.sort_indices(folded(*(each.take(order) for each in words)))] = np.arange(len(keys))
     else:
-        held_out = view.sort in ("precision", "recall", "f1")
-        keys = labels.figure(f"validation_{view.sort}" if held_out else view.sort)[order]
+        keys = labels.figure(_figure(view.sort, scoring))[order]
     keys = np.where(labels.has_state("failed")[order], -np.inf, -keys if view.descending else keys)
     pages = max(1, -(-len(order) // PAGE_ROWS))
     page = min(view.page, pages)
-    ties = np.where(np.isfinite(keys), -labels.figure("positives")[order], 0)
+    ties = np.where(np.isfinite(keys), -labels.figure(_figure("positives", scoring))[order], 0)
     shown = order[np.lexsort((ties, keys))[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]]
     return TablePage(view, [flat(row) for row in labels.rows(shown)], len(order), page, pages)
+
+
+def _figure(sort: Sort, scoring: bool) -> str:
+    if sort == "test_f1" or (sort == "positives" and not scoring):
+        return sort
+    return f"{'test' if scoring else 'validation'}_{sort}"

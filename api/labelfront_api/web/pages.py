@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from typing import Any
 
@@ -17,8 +18,11 @@ from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
 from labelfront_api.dependencies import reporting_deletions
 from labelfront_api.problems import refusal_of
+from labelfront_api.web.changes import change_in_words
 from labelfront_api.web.wording import FIELD_TITLES, worded
 from labelfront_api.work import RequestWork
+from labelfront_runtime.messages import listed
+from labelfront_service import lineage
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.tables import UNFINISHED
@@ -55,13 +59,13 @@ def repeated(names: Iterable[str | None]) -> set[str]:
 
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
-templates.filters["repeated"] = repeated
+templates.filters |= {"repeated": repeated, "listed": listed, "change_in_words": change_in_words}
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
 templates.globals["MANY_LABELS"] = MANY_LABELS
 
 
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
-    page = templates.get_template(name).render(_frame(request) | values)
+    page = _rendered(request.app.state.service, name, _frame(request), lambda _: values)
     return HTMLResponse(page, status, HEADERS)
 
 
@@ -81,7 +85,9 @@ def _rendered(
     values_of: Callable[..., dict[str, Any]],
     *arguments: Any,
 ) -> str:
-    return templates.get_template(name).render(frame | values_of(service, *arguments))
+    naming = {"title_of": partial(lineage.title, service)}
+    naming["files_of"] = partial(lineage.files, service)
+    return templates.get_template(name).render(frame | naming | values_of(service, *arguments))
 
 
 def _frame(request: Request) -> dict[str, Any]:

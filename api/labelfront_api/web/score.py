@@ -7,25 +7,21 @@ from fastapi import Request, Response
 
 from labelfront_api.dependencies import Backend
 from labelfront_api.routes.jobs import OwnJob
-from labelfront_api.web.job_data import training_datasets
 from labelfront_api.web.pages import page_router, render
-from labelfront_service import records, tables
+from labelfront_api.web.picker import stored_datasets
+from labelfront_service import records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
 router = page_router()
 
-OFFERED_DATASETS = 25
 LISTED_DRIFT = 50
 
 
 @router.get("/jobs/{id}/score")
 def show_scoring_form(request: Request, service: Backend, job: OwnJob) -> Response:
     records.check_has_model(job)
-    query = records.Query(state="ready", limit=OFFERED_DATASETS)
-    stored, _ = records.page(service, tables.datasets, job.project, query)
-    like = next(filter(None, training_datasets(service, job)), None)
-    return render(request, "score.html", job=job, like=like, stored=stored)
+    return render(request, "score.html", job=job, stored=stored_datasets(service, job.project))
 
 
 def drift_of(service: Service, job: Row) -> dict[str, Any]:

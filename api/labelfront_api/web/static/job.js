@@ -2,15 +2,12 @@
 
 import { address, call } from "./api.js";
 import { pressing } from "./dom.js";
-import { refresh } from "./page.js";
+import { agrees, refresh } from "./page.js";
 
 async function point(form) {
-  const name = form.model.value.trim();
-  const url = address(`/v1/models/${encodeURIComponent(name)}`);
-  const before = await call("GET", address("/v1/models?limit=1000"));
-  const taken = before.items.some((model) => model.name === name && model.job !== form.dataset.job);
-  if (taken && !confirm(`${name} points at another job. Let this one answer from now on?`)) return;
-  await call("PUT", url, { job: form.dataset.job });
+  const name = encodeURIComponent(form.model.value.trim());
+  if (!(await agrees(address(`/jobs/${form.dataset.job}/naming?name=${name}`)))) return;
+  await call("PUT", address(`/v1/models/${name}`), { job: form.dataset.job });
   form.reset();
   await refresh();
 }

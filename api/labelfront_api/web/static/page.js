@@ -23,8 +23,10 @@ function replaceKeepingChoices(old, fresh) {
 export async function refresh(address = location.href) {
   const ticket = ++latestRefresh;
   if (address !== location.href) history.replaceState(null, "", address);
-  const fresh = (await fetchPage(address)).querySelector("main");
+  const page = await fetchPage(address);
   if (ticket !== latestRefresh) return;
+  document.title = page.title;
+  const fresh = page.querySelector("main");
   const main = document.querySelector("main");
   const focused = document.activeElement.id;
   if (fresh.dataset.state !== main.dataset.state) main.replaceWith(fresh);
@@ -59,7 +61,21 @@ async function followWhileLive() {
   }
 }
 
-async function act({ post, put, delete: remove, body, key, then }) {
+// Asks the user the question that the service has at this address, if it has one.
+export async function agrees(address) {
+  const question = (await fetchPage(address)).querySelector("#question").textContent.trim();
+  return !question || confirm(question);
+}
+
+async function rename({ rename: address, name }) {
+  const typed = prompt("New name", name)?.trim();
+  if (!typed || typed === name) return;
+  await call("PATCH", address, { name: typed });
+  await refresh();
+}
+
+async function act({ post, put, delete: remove, body, key, then, ask }) {
+  if (ask && !(await agrees(ask))) return;
   const method = post ? "POST" : put ? "PUT" : "DELETE";
   const answer = await call(method, post ?? put ?? remove, body && JSON.parse(body), { key });
   return then ? then.replace("{id}", answer?.id) : refresh();
@@ -79,6 +95,10 @@ document.addEventListener("click", (event) => {
   if (button && (!button.dataset.confirm || confirm(button.dataset.confirm))) {
     pressing(button, () => act(button.dataset));
   }
+  const renaming = event.target.closest("[data-rename]");
+  if (renaming) pressing(renaming, () => rename(renaming.dataset));
+  const paging = event.target.closest("#compare [data-paging]");
+  if (paging) paging.href = withTicks(paging.href);
   const link = event.target.closest("a[data-swap], [data-swap] a");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
@@ -98,6 +118,11 @@ document.addEventListener("input", ({ target }) => {
   typing = setTimeout(() => refresh(address.href).catch(complain), 120);
 });
 
+// Enter in a picker's search must not send its form.
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches(".picker [type=search]")) event.preventDefault();
+});
+
 // A picker's search hides what does not match, but never what is ticked.
 document.addEventListener("input", ({ target }) => {
   if (!target.matches(".picker [type=search]")) return;
@@ -107,9 +132,22 @@ document.addEventListener("input", ({ target }) => {
   }
 });
 
+const tickedJobs = () => new FormData($("#compare")).getAll("job");
+
+// The jobs that are ticked for comparing are part of the address, so they outlast a page of the list.
+function withTicks(href) {
+  const address = new URL(href);
+  address.searchParams.delete("job");
+  for (const job of tickedJobs()) address.searchParams.append("job", job);
+  return address.href;
+}
+
 function offerComparison() {
-  const form = document.querySelector("#compare");
-  if (form) form.querySelector("button").disabled = new FormData(form).getAll("job").length !== 2;
+  if (!$("#compare")) return;
+  const count = tickedJobs().length;
+  $("#compare button").disabled = count !== 2;
+  $("#ticks").textContent = count === 1 ? "Tick one more job" : count > 2 ? "Tick only two jobs" : "";
+  history.replaceState(null, "", withTicks(location.href));
 }
 
 document.addEventListener("change", offerComparison);

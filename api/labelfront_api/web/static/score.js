@@ -9,8 +9,8 @@ const form = $("#score");
 const say = (text) => ($("#sending").textContent = text);
 
 async function upload() {
-  const options = { ...readOptions(typedIn($("#options fieldset"))), like: form.dataset.like || null };
-  const fields = { file: form.file.files[0], labels: form.labels?.value, options: JSON.stringify(options) };
+  const options = { ...readOptions(typedIn($("#options fieldset"))), like: form.dataset.like };
+  const fields = { file: form.file.files[0], options: JSON.stringify(options) };
   return (await postDataset(fields, say).finally(() => say(""))).id;
 }
 
@@ -25,7 +25,7 @@ async function score() {
   return address(`/jobs/${job.id}`);
 }
 
-form.stored.addEventListener("change", () => {
+$("#rows").addEventListener("change", () => {
   form.file.disabled = Boolean(form.stored.value);
   for (const part of form.querySelectorAll("[data-upload]")) part.hidden = form.file.disabled;
 });
