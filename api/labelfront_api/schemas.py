@@ -147,6 +147,7 @@ class Label(BaseModel):
     positives: int | None = Field(None, description="Among the training rows.")
     negatives: int | None = None
     constant: bool | None = Field(None, description="True for a label with only one class.")
+    banned: bool = Field(False, description="It is never predicted, in `top_k` either.")
     metrics: dict[Literal["validation", "test"], dict[str, int | float | None] | None] = {}
     views: dict[str, float] | None = Field(None, description="Each view's share in its model.")
 

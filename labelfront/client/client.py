@@ -171,8 +171,8 @@ class Client:
     def thresholds(self, job: Ref, labels: Mapping[str, dict[str, Any]]) -> Resource:
         """A new finished job with other thresholds, without training.
 
-        A label's wish is a metric with its parameters, or `{"probability": p}`. `"*"` names all
-        other labels.
+        A label's target is a metric with its parameters, `{"probability": p}`, or `{"never": True}`
+        to ban it. `{"never": False}` lifts a ban. `"*"` names all other labels.
         """
         body = {"labels": dict(labels)}
         return dict(self._request("POST", _path("jobs", job, "thresholds"), json=body))

@@ -22,6 +22,10 @@ THRESHOLD_KEPT = Notice(
     message="The held-out scores are too few for the threshold that was asked for, so the label "
     "keeps the one that it had.",
 )
+BANNED = Notice(
+    code="banned",
+    message="A banned label is never predicted, and so its rows count as missed in the metrics.",
+)
 IMPLIED = Notice(
     code="brought_along",
     message="A label is also predicted below the probability that it was given, wherever a label "
@@ -52,6 +56,7 @@ def notices(table: Table) -> dict[Notice, Array]:
         NO_SIGNAL: ~table.signal & ~never,
         PRECISION_UNMET: never,
         THRESHOLD_KEPT: table.kept,
+        BANNED: table.banned,
         IMPLIED: _implied_below_target(table),
         RESELECTED: table.reselected,
     }

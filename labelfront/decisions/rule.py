@@ -19,13 +19,14 @@ class Rule:
     precedence: Array | float = 0.0  # Of the classes that compete, one with a higher value wins.
 
     @classmethod
-    def of(cls, setting: Setting, targets: Array, shares_threshold: bool) -> "Rule":
+    def of(cls, setting: Setting, targets: Array, shares_threshold: bool, banned: Array) -> "Rule":
         if not setting.exclusive:
             return cls()
-        if shares_threshold:
-            return cls(abstains=True)
         asked: Sequence[Target | MetricParams] = [each or setting.params for each in targets]
         exempt = np.array([not needs_threshold(each) for each in asked])
+        if shares_threshold:
+            # Beside a banned class, the other takes every row, unless it has a threshold to keep.
+            return cls(abstains=not (setting.complete and banned.any() and exempt[~banned].all()))
         if setting.complete and exempt.all():
             return cls()
         # A few classes would be flooded with all the rows that the others turn down.

@@ -45,6 +45,7 @@ class Table:
     signal: Array  # whether its held-out scores are any better than chance
     targets: Array  # what its threshold serves: a `Target`, or None for the job's metric
     kept: Array  # whether it could not take the last target that all other labels were given
+    banned: Array  # whether it is never predicted. It keeps its threshold, for when that is lifted
     thresholds: Array  # float32, on the raw scores. Infinite where nothing is to be predicted
     sigmoids: Array  # labels × columns × (slope, intercept), before any temperature
     offsets: Array  # to the log probabilities of classes
@@ -76,6 +77,7 @@ class Table:
             signal,
             targets[results.remark_indices],
             np.zeros(count, bool),
+            np.zeros(count, bool),
             thresholds,
             sigmoids(results, split.heldout_folds if setting.calibrates_folds else None),
             np.zeros((count, 1)),
@@ -92,9 +94,9 @@ class Table:
         return self.joined([self])
 
     def with_rows(self, labels: Sequence[int], other: Self) -> Self:
-        """A copy in which these labels have the other table's rows. They keep their targets."""
+        """A copy in which these labels have the other table's rows, but for targets and bans."""
         table = self.copy()
-        for name in set(_COLUMNS) - {"targets"}:
+        for name in set(_COLUMNS) - {"targets", "banned"}:
             getattr(table, name)[labels] = getattr(other, name)[labels]
         return table
 
@@ -115,7 +117,7 @@ class Table:
 
     @cached_property
     def rule(self) -> Rule:
-        return Rule.of(self.setting, self.targets, self.shares_threshold)
+        return Rule.of(self.setting, self.targets, self.shares_threshold, self.banned)
 
     @property
     def scales_probabilities(self) -> bool:
@@ -169,6 +171,7 @@ class Table:
             exempt=rule.exempt,
             ancestors=setting.ancestors,
             least_probabilities=self.least_probabilities,
+            banned=self.banned if self.banned.any() else None,
         )
 
     def by_fold(self, rows: HeldOutRows) -> Iterator[tuple[Array, Decisions]]:

@@ -40,18 +40,24 @@ def with_targets(
 ) -> Table:
     """`targets` go by label, and `OTHERS` names the rest.
 
-    A named label's target must be met. That of `OTHERS` must be met by some label.
+    A named label's target must be met. That of `OTHERS` must be met by some label. A new threshold
+    lifts the ban of a label that is named, and of no other.
     """
     table, asked = table.copy(), dict(targets)
     others = asked.pop(OTHERS, None)
     named = dict(zip(indices_of(table, list(asked)), asked.values(), strict=True))
-    if len(targets) == 1 and named:
-        release_opposite(table, *named)
-    for label, target in named.items():
+    rest = np.delete(np.arange(len(table)), list(named))
+    table.banned[list(named)] = [bool(target.never) for target in named.values()]
+    if others and others.never is not None:
+        table.banned[rest], others = others.never, None
+    moved = {label: target for label, target in named.items() if target.never is None}
+    if len(moved) == 1 and not others:
+        release_opposite(table, *moved)
+    for label, target in moved.items():
         _insist(table, label, results[label], target)
-    if others and len(rest := np.delete(np.arange(len(table)), list(named))):
+    if others and len(rest):
         _give_others(table, rest, results, others)
-    return _reconciled(table, results, list(named))
+    return _reconciled(table, results, list(moved))
 
 
 def with_results(table: Table, results: Sequence[LabelResult], labels: Sequence[int]) -> Table:

@@ -4,7 +4,7 @@ import numpy as np
 
 from labelfront.model.onnx_graph import Graph
 from labelfront_runtime.arrays import LARGEST_SCORE
-from labelfront_runtime.decisions import LEAST_MARGIN, NEVER, Decisions
+from labelfront_runtime.decisions import LEAST_MARGIN, NEVER, UNOPPOSED, Decisions
 
 
 def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
@@ -21,7 +21,17 @@ def decide(graph: Graph, raw: str, rule: Decisions) -> tuple[str, str]:
         probabilities = graph.op("Softmax", logs, axis=1)
     else:
         probabilities = graph.op("Exp", logs)
-    return _lift(graph, scores, rule), _lift(graph, probabilities, rule)
+    return _ban(graph, _lift(graph, scores, rule), rule), _lift(graph, probabilities, rule)
+
+
+def _ban(graph: Graph, scores: str, rule: Decisions) -> str:
+    if rule.banned is None:
+        return scores
+    if rule.exclusive:
+        scores = graph.op(
+            "Where", graph.op("Greater", scores, LARGEST_SCORE / 2), UNOPPOSED, scores
+        )
+    return graph.op("Where", rule.is_banned, NEVER, scores)
 
 
 def _log_expit(graph: Graph, logits: str) -> str:
@@ -34,6 +44,8 @@ def _log_expit(graph: Graph, logits: str) -> str:
 
 def _compete(graph: Graph, margins: str, logs: str, rule: Decisions) -> str:
     scores = logs if rule.offsets is None else graph.op("Add", logs, rule.offsets)
+    if rule.banned is not None:
+        scores = graph.op("Where", rule.is_banned, -LARGEST_SCORE, scores)
     if rule.abstains:
         exemption = np.broadcast_to(rule.exemption, len(rule.slopes)).astype(float)
         entries = graph.op("Add", margins, exemption)

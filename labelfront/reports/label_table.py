@@ -39,6 +39,7 @@ class LabelCounts:
     view_indices: Array | int = 0  # each label's among them
     titles: Mapping[str, str] = field(default_factory=dict)
     by_name: Array | bool = False  # for each label, whether its name alone suggests it
+    banned: Array | bool = False
 
     @property
     def mean_views(self) -> dict[str, float]:
@@ -148,7 +149,10 @@ class LabelTable:
             if any(labels.views):
                 documents["views"] = views.run(run)
             counts = labels.positives[run], labels.negatives[run], labels.constant[run]
-            yield summaries.to_bytes(summaries.table_of(counts, documents))
+            table = summaries.table_of(counts, documents)
+            if np.any(labels.banned):
+                table = table.append_column("banned", pa.array(np.asarray(labels.banned)[run]))
+            yield summaries.to_bytes(table)
 
     def write_csv(self, path: Path) -> None:
         labels, text = self.labels, pa.large_string()

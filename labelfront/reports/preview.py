@@ -49,7 +49,8 @@ def by_scaled_probability(table: Table, cells: Cells, label: int, floor: float) 
     """
     least = np.zeros(len(table)) if table.least_probabilities is None else table.least_probabilities
     cells = cells._replace(probabilities=cells.probabilities.astype(np.float64))
-    rivals = cells.take((cells.labels != label) & (cells.probabilities > least[cells.labels]))
+    others = (cells.labels != label) & ~table.banned[cells.labels]
+    rivals = cells.take(others & (cells.probabilities > least[cells.labels]))
     taken = np.ones(len(table.setting.split.folds))
     np.minimum.at(taken, rivals.rows, least[rivals.labels])
     cells = cells.take(cells.labels == label)
@@ -102,7 +103,7 @@ def _rivals(table: Table, results: Sequence[LabelResult], label: int) -> Array:
     table = table.copy()
     release_opposite(table, label)
     for other, target in enumerate(table.targets):
-        if other != label and target and target.probability:
+        if other != label and target and target.probability and not table.banned[other]:
             rows = table.passes(other, results[other])
             odds[rows] = np.minimum(odds[rows], logit(target.probability))
     return odds

@@ -43,7 +43,9 @@ class ValidationScores:
         source = RangeReader(read, size)
         self._file = pq.ParquetFile(source, pre_buffer=True, thrift_string_size_limit=limit)
         schema = self._file.schema_arrow
-        self.labels: list[str] = json.loads(schema.metadata[b"labelfront"])["labels"]
+        described = json.loads(schema.metadata[b"labelfront"])
+        self.labels: list[str] = described["labels"]
+        self._unlisted = np.array(described.get("unlisted", []), np.int64)
         first = schema.names.index("row")
         self._ids, self._columns = schema.names[:first], set(schema.names[first:])
         kinds = {name.partition(":")[0] for name in self._columns}
@@ -150,7 +152,8 @@ class ValidationScores:
         )
 
     def _listed(self, group: int, labels: Array, known: Any) -> Cells:
-        """A true label that a scored row does not list has a probability of 0.
+        """A true label that a scored row does not list has a probability of 0. Nothing is known of
+        a label that no row may list.
 
         `known` has the names of the `labels`.
         """
@@ -179,7 +182,7 @@ class ValidationScores:
         cells, more = np.concatenate([best, unlisted]), (0, len(unlisted))
         values = np.pad(scores, more, constant_values=-np.inf), np.pad(probabilities, more)
         found = Cells(*np.divmod(cells, width), np.isin(cells, true), *values)
-        return found.take(~np.isin(cells, missing))
+        return found.take(~np.isin(cells, missing) & ~np.isin(found.labels, self._unlisted))
 
     def _read(self, group: int, names: list[str]) -> Any:
         return self._file.read_row_group(group, names, use_threads=False).select(names)

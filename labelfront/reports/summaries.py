@@ -17,6 +17,7 @@ from labelfront_runtime.arrays import Array
 
 RUN_LABELS = 2**15  # Stored runs depend on it.
 COUNTS = ("positives", "negatives", "constant")
+FLAGS = ("banned",)  # Each has a column only in a job where some label has it.
 DOCUMENTS = ("validation", "test", "views")
 _SCORES = ("precision", "recall", "f1")
 _SORTED_BY = {"validation": _SCORES, "test": ("positives", *_SCORES)}
@@ -72,7 +73,8 @@ def from_bytes(content: bytes, columns: Sequence[str] | None = None) -> Any:
 def rows_of(table: Any) -> list[dict[str, Any]]:
     """Each label's summary."""
     documents = [name for name in DOCUMENTS if name in table.column_names]
-    rows = table.select([*COUNTS, *documents]).to_pylist()
+    flags = [name for name in FLAGS if name in table.column_names]
+    rows = table.select([*COUNTS, *flags, *documents]).to_pylist()
     return [row | {name: json.loads(row[name]) for name in documents} for row in rows]
 
 

@@ -78,6 +78,8 @@ class ValidationFile:
         tables: Iterator[Any] = map(_IdReader(ids).before, groups)
         first = next(tables)
         described = {"format_version": FORMAT_VERSION, "labels": self._table.names.tolist()}
+        if not self._full and self._table.banned.any():  # No row lists them, not even as true.
+            described["unlisted"] = np.flatnonzero(self._table.banned).tolist()
         schema = first.schema.with_metadata({"labelfront": json.dumps(described)})
         options = {
             "use_dictionary": False,

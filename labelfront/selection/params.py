@@ -21,7 +21,7 @@ class MetricParams(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
 
 class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    """What a trained label's threshold is to serve: a metric, or a probability."""
+    """What a trained label's threshold is to serve: a metric, a probability, or a ban."""
 
     metric: Metric | None = None
     beta: Beta = 2.0
@@ -29,11 +29,17 @@ class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
     probability: float | None = Field(
         None, gt=0, lt=1, description="The label is predicted where it is likelier than this."
     )
+    never: bool | None = Field(
+        None,
+        strict=True,
+        description="True bans the label, from `top_k` too. False lifts the ban, and the label has "
+        "the threshold that it had before.",
+    )
 
     @model_validator(mode="after")
     def _one_thing(self) -> Self:
-        if (self.metric is None) == (self.probability is None):
-            raise ValueError("give either a metric or a probability")
+        if [self.metric, self.probability, self.never].count(None) != 2:
+            raise ValueError("give either a metric or a probability, or else `never`")
         for name, metric in (("beta", "fbeta"), ("min_precision", "recall_at_precision")):
             if (
                 self.metric != metric
@@ -55,10 +61,12 @@ class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         """The fields that count."""
         parameter = {"fbeta": "beta", "recall_at_precision": "min_precision"}.get(self.metric or "")
         return self.model_dump(
-            include={"metric", "probability", parameter or "metric"}, exclude_none=True
+            include={"metric", "probability", "never", parameter or "metric"}, exclude_none=True
         )
 
     def __str__(self) -> str:
+        if self.never is not None:
+            return "a ban" if self.never else "no ban"
         if self.probability is not None:
             return f"a threshold at a probability of {self.probability:g}"
         if self.is_promise:

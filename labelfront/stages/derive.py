@@ -94,6 +94,8 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     if (
         test
         and same_scorers
+        # Under other bans, other labels are among a row's best.
+        and np.array_equal(job.table.banned, parent.model.decisions.is_banned)
         and (job.table.thresholds[:, MODEL] >= floors_of(parent.model.decisions)).all()
     ):
         ListedScores(job.folder).inherit(ListedScores(parent.job.folder), len(test.blocks))

@@ -74,7 +74,8 @@ class StoredJob:
         table, remarks = self.table, self.remarks
         names, by_name = table.names.tolist(), (table.positives == 0) & ~table.constant
         counts = table.positives, table.negatives
-        return LabelCounts(names, *counts, remarks.views, remarks.indices, by_name=by_name)
+        views = remarks.views, remarks.indices
+        return LabelCounts(names, *counts, *views, by_name=by_name, banned=table.banned)
 
     @property
     def titled(self) -> LabelCounts:

@@ -7,7 +7,7 @@ keeps the runs of blocks that an earlier one scored.
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
 
@@ -35,6 +35,7 @@ from labelfront.stages.tasks import Executor, Task
 from labelfront.task_cache import cached
 from labelfront_runtime import Model
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.decisions import Ranked
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted
 
@@ -112,8 +113,12 @@ class _Findings:
     def add(self, scored: Scored) -> None:
         self._profiles.append(drift.Profile.of(self._preprocessor, scored.block))
         chosen, linear = scored.unlabelled | self._any_row, self._preprocessor.spans["linear"]
-        self._candidates.append(Candidates.of(scored, chosen, self._labels, linear))
         np.add.at(self._predicted, scored.ranked.labels[scored.ranked.scores > 0], 1)
+        if not len(scored.ranked.labels):  # Every label is banned, so no row is worth a review.
+            rows = scored.block.rows
+            blank = Ranked(np.arange(rows + 1), np.zeros(rows, int), *np.zeros((2, rows), "f4"))
+            scored, chosen = replace(scored, ranked=blank), np.zeros(rows, bool)
+        self._candidates.append(Candidates.of(scored, chosen, self._labels, linear))
 
     def to_bytes(self) -> bytes:
         parts = {
@@ -185,9 +190,11 @@ class _Job:
 
         def read() -> tuple[LabelCounts, Array, Array]:
             loaded = model.load()
-            return read_labels(b"".join(file.chunks(model.store)), loaded.labels, loaded.titles)
+            content = b"".join(file.chunks(model.store))
+            labels, yes, held_out = read_labels(content, loaded.labels, loaded.titles)
+            return replace(labels, banned=loaded.decisions.is_banned), yes, held_out
 
-        return cached(("labels", file.sha256), read)
+        return cached(("labels", file.sha256, model.file.sha256), read)
 
     def _training_profile(self) -> drift.Profile | None:
         try:

@@ -12,18 +12,19 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix
+from labelfront_runtime.arrays import LARGEST_SCORE, Array, Matrix, csr
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.keys import Key, KeyOffsets
 
-NEVER = -1.0  # the score of a label whose threshold is infinite
+NEVER = -1.0  # the score of a label that is banned, or whose threshold is infinite
+UNOPPOSED = 1.0  # the score of a class that wins because all its rivals are banned
 LEAST_MARGIN = 1e-6  # the score of a class that wins a tie
 _GROUPS = 256  # of labels, whose maxima bound a row's k-th best from below
 _ROUNDING = 2**-20  # more than the relative error of a logit in single precision
 _SURE = 1e30  # a bound on logits that leaves room below overflow
 _LISTED_ROWS = 32
 _FLAGS = ("exclusive", "abstains", "complete")
-_OF_CLASSES = ("offsets", "exempt", "least_probabilities")
+_OPTIONAL = ("offsets", "exempt", "least_probabilities", "banned")
 _TENSORS = {
     "calibration": "f8",
     "thresholds": "f4",
@@ -31,6 +32,7 @@ _TENSORS = {
     "ancestors": "i4",
     "exempt": "u1",
     "least_probabilities": "f8",
+    "banned": "u1",
 }
 
 
@@ -62,6 +64,9 @@ class Decisions:
 
     Where a label has an offset for a row's value of one of the `keys`, that is added to its log
     odds, and its score is those log odds less the key's threshold.
+
+    A `banned` label is never predicted or ranked, and does not compete as a class. That changes no
+    probability, and no score of its ancestors or descendants.
     """
 
     calibration: Array  # labels × (slope, intercept)
@@ -74,6 +79,7 @@ class Decisions:
     exempt: Array | None = None  # 0 or 1 per class
     keys: tuple[Key, ...] = ()
     least_probabilities: Array | None = None  # per class, with 0 where its threshold applies
+    banned: Array | None = None  # 0 or 1 per label
 
     def decide(
         self, raw: Array, keyed: KeyOffsets | None = None, rest: Array | None = None
@@ -85,7 +91,10 @@ class Decisions:
         return Decided(self, np.asarray(raw, np.float32), keyed, rest)
 
     def decide_listed(self, raw: Matrix, rest: Array | None = None) -> "Ranked":
-        """All that a CSR matrix lists, and their ancestors. Any other label has probability 0."""
+        """All that a CSR matrix lists, and their ancestors, but for banned labels.
+
+        Any other label has probability 0.
+        """
         if self.independent:
             return self._rank_listed(raw)
         parts = [Ranked.empty()]
@@ -121,6 +130,15 @@ class Decisions:
     def never(self) -> Array:
         """The labels that no raw score gets predicted."""
         return np.flatnonzero(np.isinf(self.thresholds))
+
+    @cached_property
+    def is_banned(self) -> Array:
+        """A mask of the banned labels."""
+        return np.zeros(len(self.thresholds), bool) if self.banned is None else self.banned > 0
+
+    def without_banned(self, values: Array) -> Array:
+        """Rows × labels, with −∞ for the banned labels."""
+        return values if self.banned is None else np.where(self.is_banned, -np.inf, values)
 
     @cached_property
     def finite_thresholds(self) -> Array:
@@ -185,9 +203,9 @@ class Decisions:
     def from_state(cls, document: Mapping[str, Any], arrays: Mapping[str, Array]) -> Self:
         """Raises `ValueError` or `KeyError` where the state does not hold together."""
         calibration, thresholds = arrays["labels.calibration"], arrays["labels.thresholds"]
-        of_classes = {name: arrays.get(f"labels.{name}") for name in _OF_CLASSES}
+        optional = {name: arrays.get(f"labels.{name}") for name in _OPTIONAL}
         count, ancestors = len(calibration), arrays.get("labels.ancestors")
-        shapes = {each.shape for each in (thresholds, *of_classes.values()) if each is not None}
+        shapes = {each.shape for each in (thresholds, *optional.values()) if each is not None}
         if calibration.shape != (count, 2) or shapes - {(count,)}:
             raise ValueError("the calibration does not match the labels")
         if not (thresholds > -np.inf).all():
@@ -203,7 +221,7 @@ class Decisions:
             Key.from_arrays(str(column), arrays, f"keys.{index}.", count)
             for index, column in enumerate(document.get("keys", []))
         )
-        others = {"ancestors": ancestors, "keys": keys, **of_classes}
+        others = {"ancestors": ancestors, "keys": keys, **optional}
         return cls(calibration, thresholds, **others, **flags)  # type: ignore[arg-type]
 
     @cached_property
@@ -220,6 +238,10 @@ class Decisions:
     def _rank_listed(self, raw: Matrix) -> "Ranked":
         """Of independent labels, each listed score is decided as the only one of a label."""
         raw = raw if raw.has_sorted_indices else raw.sorted_indices()
+        if self.banned is not None:
+            kept = np.flatnonzero(~self.is_banned[raw.indices])
+            starts = np.searchsorted(kept, raw.indptr)
+            raw = csr(raw.data[kept], raw.indices[kept], starts, raw.shape[1])
         labels, rows = raw.indices, np.repeat(np.arange(raw.shape[0]), np.diff(raw.indptr))
         cells = Decisions(self.calibration[labels], self.thresholds[labels]).decide(raw.data[None])
         # Complex numbers sort by their real parts first, in a fifth of the time of `lexsort`.
@@ -239,6 +261,7 @@ class Decisions:
             thresholds=self.thresholds[labels],
             offsets=_part(self.offsets, labels),
             exempt=_part(self.exempt, labels),
+            banned=_part(self.banned, labels),
             least_probabilities=_part(self.least_probabilities, labels),
             ancestors=np.column_stack([above.row, np.searchsorted(labels, above.col)]),
         )
@@ -277,7 +300,20 @@ class Decided:
     @cached_property
     def scores(self) -> Array:
         """float32, rows × labels."""
-        return self.decisions.lift(self.unlifted_scores)
+        rule = self.decisions
+        scores = rule.lift(self.unlifted_scores)
+        if rule.banned is None:
+            return scores
+        scores = np.where(self.unopposed, np.float32(UNOPPOSED), scores)
+        return np.where(rule.is_banned & np.isfinite(scores), np.float32(NEVER), scores)
+
+    @cached_property
+    def unopposed(self) -> Array:
+        """bool, rows × labels: the classes that bans have left with no rival to lead."""
+        rule = self.decisions
+        if rule.banned is None or not rule.exclusive:
+            return np.zeros(self.raw.shape, bool)
+        return np.asarray(self.unlifted_scores > LARGEST_SCORE / 2)
 
     @cached_property
     def probabilities(self) -> Array:
@@ -324,6 +360,7 @@ class Decided:
         """Each class's log probability + offset, or −∞ for one that does not compete."""
         rule = self.decisions
         scores = self._log_probabilities + (0 if rule.offsets is None else rule.offsets)
+        scores = rule.without_banned(scores)
         return np.where(self._entries > 0, scores, -np.inf) if rule.abstains else scores
 
     def predicted(self) -> Array:
@@ -333,14 +370,16 @@ class Decided:
     def best(self, top_k: int | None = None, also: Matrix = None) -> Ranked:
         """Each row's predicted labels or its `top_k` most probable, and any that `also` lists.
 
-        Among equally probable labels, ancestors lead, and then the earlier label.
+        Among equally probable labels, ancestors lead, and then the earlier label. No banned label
+        is among them.
         """
         _check_top_k(top_k)
         count, width = self.raw.shape
         cells = self.predicted() if top_k is None else self._top(min(top_k, width))
         if also is not None:
             rows, labels = also.nonzero()
-            cells = np.union1d(cells, rows.astype(np.int64) * width + labels)
+            listed = rows.astype(np.int64) * width + labels
+            cells = np.union1d(cells, listed[~self.decisions.is_banned[labels]])
         rows, labels, ranks = self._ordered(cells)
         starts = np.searchsorted(rows, np.arange(count + 1))
         return Ranked(starts, labels, self.scores[rows, labels], self._chances(ranks))
@@ -361,6 +400,7 @@ class Decided:
             with np.errstate(invalid="ignore", over="ignore"):
                 rough = self.raw * slopes
                 rough += intercepts
+        rough = rule.without_banned(rough)
         groups = min(width, max(_GROUPS, 4 * k))
         layers = width // groups
         maxima = np.fmax.reduce(rough[:, : layers * groups].reshape(count, layers, groups), axis=1)
@@ -433,9 +473,9 @@ class DecidedListed:
         self.decisions = decisions
         self.raw = raw
         self._all = decisions.decide_listed(raw)
-        rows = np.arange(raw.shape[0]).repeat(np.diff(raw.indptr))
+        rows = np.arange(raw.shape[0]).repeat(np.diff(self._all.starts))
         self._cells = rows * raw.shape[1] + self._all.labels
-        self._ranks = np.arange(len(rows)) - raw.indptr[rows]
+        self._ranks = np.arange(len(rows)) - self._all.starts[rows]
 
     def predicted(self) -> Array:
         return np.sort(self._cells[self._all.scores > 0])

@@ -12,7 +12,7 @@ from scipy.special import expit, log_expit
 
 from labelfront_runtime.arrays import Array, Matrix, scale_rows, split
 from labelfront_runtime.contributions import RawScores, chord
-from labelfront_runtime.decisions import NEVER, Decided, DecidedListed, Outcome
+from labelfront_runtime.decisions import NEVER, UNOPPOSED, Decided, DecidedListed, Outcome
 from labelfront_runtime.views.attribution import Attribution, Sources
 
 Entries = list[dict[str, Any]]
@@ -67,6 +67,9 @@ def _final_scores(raw: RawScores, decided: Outcome, rows: Array, labels: Array) 
     amounts, bases = weights @ terms.amounts, weights @ terms.base
     if shares.any():
         bases = np.where(shares, decided.margins[rows, labels] - amounts.sum(axis=1), bases)
+    if (unopposed := decided.unopposed[rows, labels]).any():
+        scale_rows(amounts, np.where(unopposed, 0.0, 1.0))
+        bases = np.where(unopposed, UNOPPOSED, bases)
     return Attribution(amounts, bases)
 
 

@@ -74,6 +74,7 @@ class LabelSearch:
                 kept |= also[owners, labels] != 0
             if depth:
                 odds = log_odds(raw, rule.slopes[labels], rule.intercepts[labels])
+                odds[rule.is_banned[labels]] = -np.inf
                 counts = np.bincount(owners[odds >= level], minlength=len(waiting))
                 short = (counts < depth) & (level > -np.inf)
                 kept = (kept | _leading(owners, odds, depth)) & ~short[owners]
@@ -144,6 +145,7 @@ class LabelSearch:
             least = np.where(scorer.compressed, expand(least), least)
         if scorer.forest:
             least[scorer.forest.labels] = -np.inf
+        least[rule.is_banned] = np.inf
         return np.asarray(least)
 
     @cached_property

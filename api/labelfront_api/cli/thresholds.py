@@ -25,16 +25,30 @@ def thresholds(
     probability: Annotated[
         Pairs, typer.Option(metavar="LABEL=P", help="Predict it where it is likelier than this.")
     ] = None,
+    never: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Ban the label: never predict it, in --top-k either."),
+    ] = None,
+    allow: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="Lift the label's ban.")
+    ] = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Make a new job with other thresholds, without training.
+    """Make a new job with other thresholds or banned labels, without training.
 
     Each option is repeatable. The label '*' stands for all that are not named.
     """
     from labelfront.selection.params import Target
 
     targets: dict[str, dict[str, Any]] = {}
+
+    def add(label: str, flag: str, target: dict[str, Any]) -> None:
+        if label in targets:
+            raise typer.BadParameter(f"{label!r} is named twice", param_hint=flag)
+        with checked(label):
+            targets[label] = Target.model_validate(target).asked
+
     for flag, pairs, key, implied in (
         ("--metric", metric, "metric", {}),
         ("--beta", beta, "beta", {"metric": "fbeta"}),
@@ -45,12 +59,14 @@ def thresholds(
             label, equals, value = pair.rpartition("=")  # a label's name may hold "="
             if not equals:
                 raise typer.BadParameter(f"write LABEL={pair}, or '*={pair}'", param_hint=flag)
-            if label in targets:
-                raise typer.BadParameter(f"{label!r} is named twice", param_hint=flag)
-            with checked(label):
-                targets[label] = Target.model_validate(implied | {key: value}).asked
+            add(label, flag, implied | {key: value})
+    for flag, names in (("--never", never), ("--allow", allow)):
+        for label in names or []:
+            add(label, flag, {"never": flag == "--never"})
     if not targets:
-        raise typer.BadParameter("give --metric, --beta, --precision or --probability")
+        raise typer.BadParameter(
+            "give --metric, --beta, --precision, --probability, --never or --allow"
+        )
     with client_of(url) as client:
         job = client.thresholds(id, targets)
         if as_json:

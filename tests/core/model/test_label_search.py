@@ -45,7 +45,9 @@ def rule(seed, labels):
     slopes = rng.choice([15, 4, 1, 0, -1], labels, p=[0.6, 0.2, 0.1, 0.05, 0.05])
     intercepts = rng.choice([-12.0, -5.5, 0], labels) - rng.choice([0, 10, 40])
     thresholds = rng.choice(np.array([-1, -0.5, 0, 2, np.inf], np.float32), labels)
-    return Decisions(np.column_stack([slopes, intercepts]), thresholds + rng.choice([0, 9]).item())
+    plain = Decisions(np.column_stack([slopes, intercepts]), thresholds + rng.choice([0, 9]).item())
+    banned = rng.random(labels) < rng.choice([0, 0, 0.3, 0.98, 1])
+    return replace(plain, banned=banned if banned.any() else None)
 
 
 def rows(seed, count):
@@ -81,7 +83,7 @@ def test_the_search_finds_what_all_scores_give(scorer, seed, count, depth):
 @settings(max_examples=20, deadline=None)
 @given(st.integers(0, 2**31))
 def test_a_score_just_above_its_floor_is_listed(scorer, seed):
-    X, decisions = rows(seed, 1), rule(seed, len(scorer.voters))
+    X, decisions = rows(seed, 1), replace(rule(seed, len(scorer.voters)), banned=None)
     [raw] = scorer.scores(X)
     below = np.nextafter(raw, np.float32("-inf"))
     np.testing.assert_array_equal(LabelSearch(scorer, decisions, below).decide(X, 0).raw.data, raw)
