@@ -37,6 +37,7 @@ class DatasetInfo(BaseModel, frozen=True):
     block_rows: list[int]
     file_rows: list[int] | None = Field(None, description="If files end elsewhere than blocks.")
     block_numbers: list[int] | None = Field(None, description="In files' names, if not 0, 1, ….")
+    has_lines: bool = Field(False, description="The rows' lines in their files are stored.")
     stored_bytes: int
     reading: Schema
 

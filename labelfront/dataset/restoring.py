@@ -10,7 +10,7 @@ from labelfront.checksums import Damaged, read_verified
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import Store
-from labelfront.dataset.stored import StoredDataset, block_names, write_info
+from labelfront.dataset.stored import StoredDataset, file_names, write_info
 from labelfront.task_cache import caching_in
 from labelfront_runtime.errors import InputError
 
@@ -29,7 +29,7 @@ def _restore(info: DatasetInfo, folder: Store, read_again: Store) -> None:
         write_info(info, folder)
     if not _has_same_rows(old, StoredDataset(read_again)):
         raise InputError("source_changed", "It was read differently by another release.")
-    for name in block_names(info):
+    for name in file_names(info):
         checkpoint()
         try:
             read_verified(folder, name)

@@ -5,6 +5,8 @@ of lists: `block-N.arrow` has the features and ids, and `labels-N.arrow` the lab
 so that these can be read without the features. Since format 2, each carries a checksum, and a row
 whose labels are all unknown takes one bit. Since format 3, rows that were read like other data
 count their true labels that it lacks, and weights other than 1 are kept with the labels.
+`lines.bin` says where the rows stand in the user's files. It is apart from the blocks, which are
+the same however a file is laid out.
 
 Segments of an upload are stored side by side, so a file also ends where its segment does. That
 depends on the upload's format, and must not reach a model. So since format 3, blocks are cut by the
@@ -22,9 +24,10 @@ from pydantic_core import from_json
 from scipy import sparse
 
 from labelfront.cancel import checkpoint
-from labelfront.checksums import Damaged, has_checksum, verified, with_checksum
+from labelfront.checksums import Damaged, has_checksum, read_verified, verified, with_checksum
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.info import FORMAT_VERSION, DatasetInfo
+from labelfront.dataset.lines import Lines
 from labelfront.dataset.packing import Parts, is_sound, matrix_of, matrix_parts, pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.task_cache import cached
@@ -33,7 +36,7 @@ from labelfront_runtime.block import RawBlock, block_sizes, joined_blocks, unkno
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.schema import Schema
 
-_INFO = "dataset.json"
+_INFO, _LINES = "dataset.json", "lines.bin"
 
 
 @dataclass
@@ -128,6 +131,13 @@ def _compact(block: RawBlock, labels: int) -> tuple[Any, Array]:
     return truth, unknown if block.unknown is None else unknown | block.unknown
 
 
+def write_lines(lines: Lines, info: DatasetInfo, out: Store) -> DatasetInfo:
+    """Store the lines, and give the info that says so."""
+    assert lines.rows == info.rows
+    out.write(_LINES, with_checksum(lines.to_bytes()))
+    return info.model_copy(update={"has_lines": True})
+
+
 def write_info(info: DatasetInfo, out: Store) -> None:
     out.write(_INFO, info.model_dump_json().encode())
 
@@ -202,6 +212,11 @@ class StoredDataset:
         if not self.info.weighted:
             return None
         return np.concatenate([self._labels(file).weights for file in range(len(self._file_rows))])
+
+    def lines(self) -> Lines:
+        if not self.info.has_lines:
+            return Lines.unknown(self.info.rows)
+        return Lines.from_bytes(read_verified(self.folder, _LINES))
 
     def key(self, column: str) -> Array:
         """A column's value in each row: float64 with NaN, or strings (as objects) with None."""
@@ -300,9 +315,11 @@ class _Blocks(Sequence[RawBlock]):
         return map(self._dataset.block, range(len(self)))
 
 
-def block_names(info: DatasetInfo) -> list[str]:
+def file_names(info: DatasetInfo) -> list[str]:
+    """All of a dataset's files but its info."""
     numbers = info.block_numbers or range(len(info.block_rows))
-    return [_name(kind, number) for number in numbers for kind in ("block", "labels")]
+    blocks = [_name(kind, number) for number in numbers for kind in ("block", "labels")]
+    return [*blocks, _LINES] if info.has_lines else blocks
 
 
 def _name(kind: str, index: int) -> str:

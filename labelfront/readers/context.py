@@ -6,8 +6,10 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from labelfront.dataset.lines import Lines
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.request import LabelRequest
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.names import fold
 from labelfront_runtime.rows.dialect import Dialect
@@ -45,6 +47,7 @@ class Context:
     found: InferredFormat = field(default_factory=InferredFormat)
     notices: dict[str, Notice] = field(default_factory=dict)
     counts: Counts = field(default_factory=Counts)
+    lines: Lines = field(default_factory=Lines)  # of the rows that have been converted
     detect: Callable[[Any], Format] | None = None  # tells each further part's format
 
     def __post_init__(self) -> None:
@@ -64,9 +67,9 @@ class Context:
         return other
 
     def fork(self) -> "Context":
-        """A copy for a segment, with notices and counts of its own."""
+        """A copy for a segment, with notices, counts and lines of its own."""
         other = self.apart()
-        other.notices, other.counts = {}, Counts()
+        other.notices, other.counts, other.lines = {}, Counts(), Lines()
         return other
 
     def is_label(self, name: str) -> bool:
@@ -102,6 +105,12 @@ class Context:
     def warn(self, code: str, message: str) -> None:
         """A later warning replaces an earlier one with its code, as files are read twice."""
         self.notices[code] = Notice(code=code, message=message)
+
+    def note_lines(self, part: str, lines: Array) -> None:
+        """A reader says so for all rows that it converts, in their order."""
+        if not self.predicting:
+            # A folder's names need not be UTF-8.
+            self.lines.add(part.encode(errors="replace").decode(), lines)
 
     def refuse_named_columns(self) -> None:
         if self.options.columns and not self.like:

@@ -59,7 +59,7 @@ def _part(added: dict[str, Any], files: Mapping[str, File], schema: Any) -> Part
         raise _refusal(f"lacks its file {shown(name)}")
     values = (added.get("partition") or {}).items()
     partition = tuple((key, pa.scalar(value).cast(pa.string()).as_py()) for key, value in values)
-    return Part(files[name], partition, schema)
+    return Part(files[name], partition, schema, name)
 
 
 def _refusal(cause: str) -> InputError:

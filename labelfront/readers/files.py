@@ -95,6 +95,7 @@ class Part:
     file: File
     partition: tuple[tuple[str, str | None], ...] = ()  # the columns that its folders' names give
     schema: Any = None  # a Delta table's Arrow schema, which overrules the file's
+    name: str = ""  # its path within a folder or an archive
 
 
 def content_of(file: File) -> bytes:

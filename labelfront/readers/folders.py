@@ -49,7 +49,7 @@ def folder_parts(files: Mapping[str, File]) -> list[Part]:
     else:
         names = _committed(data_names(files), files)
         _check_one_table(names, _splits_in)
-        parts = [Part(files[name], _partition(name)) for name in names]
+        parts = [Part(files[name], _partition(name), name=name) for name in names]
     if len(parts) > MAX_PARTS:
         raise LimitError("too_many_parts", f"The folder has more than {MAX_PARTS:,} files.")
     return parts
@@ -144,5 +144,8 @@ def unzipped(part: Part, limits: Limits) -> list[Part]:
         raise InputError("not_data", "The file is a zip archive with no data file in it.")
     if not any(f"/{LOG}" in f"/{name}" for name in files):
         _check_one_table(names, lambda path: path.suffix or re.sub(r"\d", "", path.name))
-    members = folder_parts(files)
-    return [replace(each, partition=part.partition + each.partition) for each in members]
+    within = part.name and f"{part.name}/"
+    return [
+        replace(each, partition=part.partition + each.partition, name=within + each.name)
+        for each in folder_parts(files)
+    ]

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.lines import Lines
 from labelfront.dataset.store import MemoryStore, Store
-from labelfront.dataset.stored import store_blocks, write_info
+from labelfront.dataset.stored import store_blocks, write_info, write_lines
 from labelfront.readers.context import Context, Counts
 from labelfront.readers.counting import checked, warn_of_counts
 from labelfront.readers.detect import detect_format
@@ -77,12 +78,14 @@ class Progress:
     result: Any
     notices: dict[str, Notice]
     counts: Counts
+    lines: Lines = field(default_factory=Lines)
 
     def merged(self, later: "Progress") -> "Progress":
         """This one, changed."""
         self.result.merge(later.result)
         self.notices |= later.notices
         self.counts.merge(later.counts)
+        self.lines.merge(later.lines)
         return self
 
 
@@ -126,7 +129,7 @@ class Reading:
         rows = self.reader.convert(segment, context, scratch, f"segment-{number}")
         blocks = checked(cut_blocks(rows), schema, context)
         written = store_blocks(blocks, len(schema.labels), out, number * _BLOCKS_PER_SEGMENT)
-        return Progress(written, context.notices, context.counts)
+        return Progress(written, context.notices, context.counts, context.lines)
 
     def finish(self, converted: Progress, out: Store) -> DatasetInfo:
         context, schema = self._context.fork(), self.reader.schema
@@ -137,7 +140,9 @@ class Reading:
         context.notices = self._context.notices | converted.notices
         warn_of_counts(converted.counts, info, context)
         classless = converted.counts.totals["classless"]
-        info = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT, classless)
+        info, kept = merged(info, out, context, self._segments * _BLOCKS_PER_SEGMENT, classless)
+        lines = converted.lines if kept is None else converted.lines.take(kept)
+        info = write_lines(lines, info, out)
         warnings = list(context.notices.values())
         update = {"label_parents": schema.label_parents, "warnings": warnings}
         info = info.model_copy(update=update | {"unused_labels": unused_labels(schema, context)})

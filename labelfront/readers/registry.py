@@ -50,7 +50,8 @@ class Reader(Protocol):
 
     def convert(
         self, segment: Segment, context: Context, scratch: Store, name: str
-    ) -> Iterator[RawBlock]: ...
+    ) -> Iterator[RawBlock]:
+        """The rows, whose lines go to `context.note_lines`."""
 
 
 @dataclass(frozen=True)

@@ -42,12 +42,12 @@ Segment = Sequence[Portion]
 
 def read_each(
     segment: Segment, context: Context, read: Callable[[Source], Iterable[T]]
-) -> Iterator[T]:
-    """What `read` gives for each portion that is not empty."""
+) -> Iterator[tuple[str, T]]:
+    """What `read` gives for each portion that is not empty, each with its part's name."""
     for portion in segment:
         with naming_part(portion.index, portion.count):
             if (source := portion.source(context)).has_format():
-                yield from read(source)
+                yield from ((portion.part.name, each) for each in read(source))
 
 
 def whole(parts: Sequence[Part]) -> list[Portion]:

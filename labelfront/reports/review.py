@@ -19,6 +19,7 @@ from scipy import sparse
 
 from labelfront.dataset.codec import pack, unpack
 from labelfront.reports.label_table import LabelCounts
+from labelfront.reports.places import Place, text_starts
 from labelfront.reports.predictions import Scored
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.tables import csv_cells, id_names
@@ -127,12 +128,25 @@ class Candidates:
         worth = _worth(self.doubts[order], positives[labels] + earlier / 2)
         return np.asarray(order[np.argsort(-worth, kind="stable")])
 
-    def write_csv(self, path: Path, names: Sequence[str], titles: Mapping[str, str]) -> None:
+    def write_csv(
+        self,
+        path: Path,
+        names: Sequence[str],
+        titles: Mapping[str, str],
+        places: Sequence[Place],
+        text_columns: Sequence[str],
+    ) -> None:
         labels = [names[label] for label in self.labels]
         leading: dict[str, Any] = {"row": self.rows, "label": labels}
         if titles:  # The rows themselves often have a column called `title`.
             leading["label_title"] = [titles.get(label, "") for label in labels]
         leading["probability"] = self.probabilities
+        leading["file"] = [place.file for place in places]
+        leading["line"] = [place.line for place in places]
+        # The rows' own column of this name keeps it, since programs read the whole text from it.
+        if "text" not in self.cells.column_names:
+            starts = text_starts(self.cells[name] for name in text_columns)
+            leading["text"] = starts or [None] * len(labels)
         columns = [*map(pa.array, leading.values()), *self.cells.columns[1:]]
         header = [*leading, *id_names(self.cells.column_names[1:], list(leading))]
         cells = [csv_cells(column).to_pylist() for column in columns]

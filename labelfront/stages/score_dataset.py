@@ -19,6 +19,7 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports import drift
 from labelfront.reports.label_table import LabelCounts, read_labels
+from labelfront.reports.places import places
 from labelfront.reports.predictions import PredictionColumns, Scored, group_column
 from labelfront.reports.ranking import keeps_all_scores
 from labelfront.reports.recipe import ReproductionScript, Upload
@@ -53,6 +54,7 @@ class Scoring:
     top_k: int | None
     notices: Sequence[Notice]
     kept: Store  # for the runs of blocks. It outlasts an attempt, and the caller removes it
+    file_name: str | None = None  # the dataset's upload's
 
 
 def score_dataset(
@@ -149,7 +151,14 @@ class _Job:
         best = Candidates.merged(
             map(Candidates.from_bytes, self._parts("review")), labels.positives
         )
-        write = partial(best.write_csv, names=labels.names, titles=labels.titles)
+        dataset = self.scoring.dataset
+        write = partial(
+            best.write_csv,
+            names=labels.names,
+            titles=labels.titles,
+            places=places(dataset, [self.scoring.file_name], best.rows.tolist()),
+            text_columns=dataset.info.reading.names("text"),
+        )
         return files.make(self.out, "review.csv", write)
 
     def write_drift(self) -> Stored:

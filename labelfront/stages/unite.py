@@ -5,8 +5,9 @@ from functools import partial
 from typing import NamedTuple
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.dataset.lines import Lines
 from labelfront.dataset.store import Store
-from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info
+from labelfront.dataset.stored import StoredDataset, Written, store_blocks, write_info, write_lines
 from labelfront.readers.union import Part, united_blocks, unknown_labels
 from labelfront.stages.tasks import Executor, Held, Task, changeable
 from labelfront_runtime.arrays import Array
@@ -62,10 +63,14 @@ def _copy(
 
 
 def _finish(union: Held[Union], copied: list[Held[Written]], out: Store) -> DatasetInfo:
-    planned, written = union.get().info, changeable(copied[0])
+    (planned, parts), written, lines = union.get(), changeable(copied[0]), Lines()
     for later in copied[1:]:
         written.merge(later.get())
+    for upload, (part, folder) in enumerate(parts):
+        dataset = StoredDataset(folder)
+        dataset.info = part.info
+        lines.merge(dataset.lines(), upload)
     kept = {name: getattr(planned, name) for name in ("label_parents", "warnings", "by_name")}
-    info = written.describe(planned.reading).model_copy(update=kept)
+    info = write_lines(lines, written.describe(planned.reading).model_copy(update=kept), out)
     write_info(info, out)
     return info

@@ -28,6 +28,7 @@ class NewDataset:
     """Either a local copy of an upload, or a URL."""
 
     file: Path | None = None
+    file_name: str | None = None  # the user's for it
     url: str | None = None
     label_file: Path | None = None
     labels: str | None = None
@@ -48,6 +49,7 @@ def create(service: Service, caller: Caller, new: NewDataset) -> Row:
     def store(common: dict[str, Any]) -> Row:
         source = Source(
             url=new.url and sources.check_allowed(service, caller.project, new.url),
+            file_name=new.file_name or new.name,
             has_label_file=new.label_file is not None,
             labels=new.labels,
             options=new.options,

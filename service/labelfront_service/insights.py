@@ -1,8 +1,8 @@
 """What explains a trained label: its strongest features, its worst mistakes, and its regions."""
 
 import math
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -17,6 +17,7 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import Regions
+from labelfront.reports.places import Place, places
 from labelfront.reports.stored_scores import Cells
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
@@ -28,6 +29,7 @@ from labelfront_service import models, records, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, FileMissing, NotFound
+from labelfront_service.file_names import upload_names
 
 SHOWN_CELLS = 8
 SHOWN_CHARACTERS = 400
@@ -38,7 +40,7 @@ _NAME_FEATURES = ("The label's name, in the text", "The label's name, in the tex
 class Excerpt:
     """Enough of a training row to recognise it."""
 
-    number: int  # from 1, as in messages about a file
+    number: int  # among the dataset's rows, from 1
     ids: dict[str, str]
     texts: dict[str, str]
     values: dict[str, str]
@@ -72,6 +74,14 @@ def training_data(service: Service, job: Row) -> Iterator[StoredDataset]:
 def _opened(folder: Store) -> StoredDataset:
     """Users go from one label's page to the next, and the info grows with the labels."""
     return StoredDataset(folder)
+
+
+def places_of(service: Service, job: Row, rows: Sequence[int]) -> list[Place]:
+    """The file and line of these training rows, counted from 0. Lost data has neither."""
+    with suppress(Conflict, NotFound, Damaged), training_data(service, job) as dataset:
+        stored = records.get(service, tables.datasets, job.project, job.dataset)
+        return places(dataset, upload_names(service, stored), rows)
+    return [Place()] * len(rows)
 
 
 def strongest(

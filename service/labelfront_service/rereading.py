@@ -27,4 +27,4 @@ def with_data_of(
     if source.get("url"):
         return replace(new, url=source["url"])
     home.download("source", file)
-    return replace(new, file=file)
+    return replace(new, file=file, file_name=source.get("file_name"))

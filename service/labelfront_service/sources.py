@@ -24,6 +24,7 @@ class Source(BaseModel, frozen=True):
     """How to read a dataset, or to read it again as another's test set."""
 
     url: str | None = None  # null for an upload, which is kept in storage
+    file_name: str | None = None  # the upload's, whatever the dataset is called
     has_label_file: bool = False
     labels: str | None = None
     options: ReadOptions = ReadOptions()

@@ -55,9 +55,9 @@ def test_a_folder_gives_its_parts_in_order_and_no_link_leads_out(allowing, tmp_p
     folder.mkdir()
     for name in ("b.csv", "a.csv", "_SUCCESS", ".a.csv.crc"):
         (folder / name).touch()
-    a, b = (Part(LocalFile(folder / name)) for name in ("a.csv", "b.csv"))
+    a, b = (Part(LocalFile(folder / name), name=name) for name in ("a.csv", "b.csv"))
     assert sources.find_parts(allowing, "red", str(folder)) == [a, b]
-    assert sources.find_parts(allowing, "red", str(folder / "a.csv")) == [a]
+    assert sources.find_parts(allowing, "red", str(folder / "a.csv")) == [Part(a.file)]
     (folder / "c.csv").symlink_to(tmp_path / "private.csv")
     with pytest.raises(InputError, match="does not read from"):
         sources.find_parts(allowing, "red", str(folder))

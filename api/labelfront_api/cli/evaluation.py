@@ -13,6 +13,8 @@ from labelfront_api.cli.terminal import say, say_json, say_table
 
 Id = Annotated[str, typer.Argument(metavar="JOB", help="A finished job's id.")]
 
+_SHOWN_TEXT = 60  # characters
+
 
 def score(
     id: Id,
@@ -61,8 +63,7 @@ def suspects(
     if as_json:
         say_json(found)
     elif found:
-        header = ["row (from 0)", *found[0]["ids"], "label", "given", "probability"]
-        say_table(header, map(_suspect, found))
+        _say_suspects(found)
     else:
         say("No label value is in doubt.")
 
@@ -110,10 +111,21 @@ def _drift(document: dict[str, Any]) -> None:
         say(f"Drifted {kind}: {summary.some_of(names) or 'none'}")
 
 
-def _suspect(each: dict[str, Any]) -> list[Any]:
-    given = "yes" if each["given"] else "no"
-    label = summary.titled(each["label"], each.get("title"))
-    return [str(each["row"]), *each["ids"].values(), label, given, each["probability"]]
+def _say_suspects(found: list[dict[str, Any]]) -> None:
+    """Beside a line, the row's number would only be mistaken for it."""
+    files, lines, texts = ([each.get(key) for each in found] for key in ("file", "line", "text"))
+    columns = [
+        ("file", files),
+        ("line", [line and str(line) for line in lines]),
+        ("row (from 0)", [] if all(lines) else [str(each["row"]) for each in found]),
+        *((name, [each["ids"][name] for each in found]) for name in found[0]["ids"]),
+        ("label", [summary.titled(each["label"], each.get("title")) for each in found]),
+        ("given", ["yes" if each["given"] else "no" for each in found]),
+        ("probability", [each["probability"] for each in found]),
+        ("text", [text and text[:_SHOWN_TEXT] + "…" * (len(text) > _SHOWN_TEXT) for text in texts]),
+    ]
+    shown = [(title, cells) for title, cells in columns if set(cells) - {None}]
+    say_table([title for title, _ in shown], zip(*(cells for _, cells in shown), strict=True))
 
 
 def _difference(each: dict[str, Any]) -> list[Any]:

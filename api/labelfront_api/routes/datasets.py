@@ -20,6 +20,7 @@ from labelfront_service import datasets, infos, records, rereading, tables
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
+from labelfront_service.file_names import posted_name
 from labelfront_service.repeats import check_keys
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
@@ -60,6 +61,7 @@ async def create_dataset(
 
     new = datasets.NewDataset(
         file=await work.saved(form.file) if form.file else None,
+        file_name=posted_name(form.file.filename) if form.file else None,
         url=form.url or None,
         label_file=await work.saved(form.label_file) if form.label_file else None,
         labels=form.labels or None,

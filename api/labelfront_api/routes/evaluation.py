@@ -30,6 +30,9 @@ class ScoringRequest(BaseModel, extra="forbid"):
 
 class Suspect(BaseModel):
     row: int = Field(description="Of the training data, from 0.")
+    file: str | None = Field(None, description="The upload, or its part, that has the row.")
+    line: int | None = Field(None, description="Its line or sheet row in that file, from 1.")
+    text: str | None = Field(None, description="The start of the row's text.")
     ids: dict[str, Any] = Field(description="The row's id columns.")
     label: str
     title: Title = None

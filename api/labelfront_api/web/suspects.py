@@ -25,15 +25,17 @@ async def download_suspects(work: Work, job: OwnJob, index: Index) -> Response:
 
 
 def _table(service: Service, job: Row, index: int) -> str:
-    """Rows are counted from 0, as in the API and in `validation.parquet`."""
+    """`row` counts from 0, as in the API and in `validation.parquet`."""
     found = suspects.page(
         service, job, labels.StoredResults(service, job)[index].name, 0, MOST_ROWS
     )
-    names, ids = ["row", "label", "given", "probability"], list(found[0]["ids"]) if found else []
+    names = ["row", "label", "given", "probability", "file", "line", "text"]
+    ids = list(found[0]["ids"]) if found else []
     rows = [[*names, *id_names(ids, names)]]
     for each in found:
         figures = str(int(each["given"])), f"{each['probability']:.6f}"
-        keys = ("" if each["ids"][name] is None else str(each["ids"][name]) for name in ids)
-        rows.append([str(each["row"]), each["label"], *figures, *keys])
+        cells = each["row"], each["label"], *figures, each["file"], each["line"], each["text"]
+        keys = (each["ids"][name] for name in ids)
+        rows.append(["" if cell is None else str(cell) for cell in (*cells, *keys)])
     columns = (csv_cells(pa.array(column)).to_pylist() for column in zip(*rows, strict=True))
     return "\ufeff" + "".join(",".join(row) + "\n" for row in zip(*columns, strict=True))

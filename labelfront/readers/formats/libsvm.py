@@ -52,6 +52,7 @@ class ParsedLines:
     starts: Array
     labels: Array
     label_starts: Array
+    lines: Array
 
 
 class Libsvm:
@@ -121,7 +122,7 @@ def _parse(text: Any, lines: Array, context: Context) -> ParsedLines:
     late = np.append(False, is_pair[:-1] & ~is_pair[1:] & (np.diff(tokens.rows) == 0))
     tokens.refuse(late, "bad_row", "is not index:value. The file may be truncated.")
     pairs = tokens.where(is_pair & ~mask(pc.starts_with(tokens.cells, "qid:")))
-    return ParsedLines(*_features(pairs, context), *_labels(tokens.where(~is_pair)))
+    return ParsedLines(*_features(pairs, context), *_labels(tokens.where(~is_pair)), lines)
 
 
 def _features(pairs: _Tokens, context: Context) -> tuple[Array, Array, Array]:

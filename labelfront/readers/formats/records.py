@@ -43,9 +43,15 @@ class JsonLines:
         if len(first) == 1 and self._source.section is None:
             value = first[0][1]
             table = (array_records if isinstance(value, list) else table_records)(value, context)
+        elif len(first) == 2 and first[0][0] == first[1][0] and self._is_one_line():
+            table = (record for _, record in chain(first, records))
         if table is None:
             return record_chunks(chain(first, records), context, "Line")
         return record_chunks(enumerate(table, 1), context, "Row")
+
+    def _is_one_line(self) -> bool:
+        """If so, only their positions tell the records apart."""
+        return self._source.section is None and len(self._source.first_lines) == 1
 
     def _records(self) -> Iterator[tuple[int, Any]]:
         decode = json.JSONDecoder(strict=False).raw_decode

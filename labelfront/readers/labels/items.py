@@ -32,8 +32,8 @@ _EXAMINED_KEYS = 3
 
 def merged(
     info: DatasetInfo, folder: Store, context: Context, first: int, classless: int
-) -> DatasetInfo:
-    """The dataset whose blocks are in `folder`, with one row for each item.
+) -> tuple[DatasetInfo, Array | None]:
+    """The dataset in `folder` with one row for each item, and the rows kept, unless all are.
 
     Merged blocks are numbered from `first` on, so that a second attempt finds the old ones.
     `classless` rows had an empty cell, and were stored as unknown because the column seemed to
@@ -41,16 +41,16 @@ def merged(
     """
     schema, like = info.reading, context.like
     if len(schema.tag_columns) != 1 or context.options.exclusive or (like and like.exclusive):
-        return info
+        return info, None
     dataset = StoredDataset(folder)
     dataset.info = info
     if not dataset.has_labels:
-        return info
+        return info, None
     known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
     truth, flags = sparse.vstack(known, format="csr"), len(schema.label_columns)
     keys = schema.found.item_keys
     if keys is None and (keys := _find_keys(dataset, truth[:, flags:] > 0)) is None:
-        return info
+        return info, None
     negative = context.options.unlabeled_rows == "negative"
     if negative and classless == sum(map(np.count_nonzero, unknown)) > 0:
         message = f"{counted(classless, 'row')} with no label. They are negatives for every label."
@@ -64,7 +64,7 @@ def merged(
         if flags == 1 and (truth[:, :1] != truth[firsts[items], :1]).nnz:
             schema, truth = _with_answers(schema), answered(truth[:, 1:], truth[:, :1])
     if len(firsts) == len(items):
-        return info
+        return info, None
     same = f"{shown(keys[0])} and features" if keys else "features"
     mean = " and their mean weight" if info.weighted else ""
     context.warn(
@@ -80,7 +80,7 @@ def merged(
     if (weights := dataset.weights()) is not None:
         weights = np.bincount(owners, weights) / np.bincount(owners)
     blocks = _first_rows(dataset, np.isin(np.arange(len(items)), firsts), truth, unseen, weights)
-    return write_blocks(cut_blocks(blocks), schema, folder, first)
+    return write_blocks(cut_blocks(blocks), schema, folder, first), np.sort(firsts)
 
 
 def _first_rows(

@@ -23,6 +23,8 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.names import Names
 from labelfront_runtime.schema import Schema
 
+_Chunk = tuple[str, ParsedLines]  # with the name of its part
+
 
 class LibsvmReader:
     """Parsed rows wait in the scratch folder until the width and the labels are known."""
@@ -40,12 +42,12 @@ class LibsvmReader:
 
     def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> "_Extent":
         extent = _Extent()
-        for number, rows in enumerate(_chunks(segment, context, extent.headers)):
+        for number, (part, rows) in enumerate(_chunks(segment, context, extent.headers)):
             counts, labels = np.diff(rows.label_starts), set(np.unique(rows.labels).tolist())
             lowest, highest = int(rows.indices.min(initial=1)), int(rows.indices.max(initial=-1))
             extent.merge(_Extent(len(counts), lowest, highest, labels, bool((counts == 1).all())))
             context.check_labels(len(extent.labels))
-            scratch.write(f"{name}-{number}", with_checksum(pack(None, vars(rows))))
+            scratch.write(f"{name}-{number}", with_checksum(pack(part, vars(rows))))
             extent.chunks[name] = number + 1
         return extent
 
@@ -58,10 +60,10 @@ class LibsvmReader:
         if context.like:
             return self._blocks(_chunks(segment, context, []), context)
         names = (f"{name}-{number}" for number in range(self._waiting.get(name, 0)))
-        parsed = (unpack(read_verified(scratch, each))[1] for each in names)
-        return self._blocks((ParsedLines(**each) for each in parsed), context)
+        parsed = (unpack(read_verified(scratch, each)) for each in names)
+        return self._blocks(((part, ParsedLines(**each)) for part, each in parsed), context)
 
-    def _blocks(self, chunks: Iterable[ParsedLines], context: Context) -> Iterator[RawBlock]:
+    def _blocks(self, chunks: Iterable[_Chunk], context: Context) -> Iterator[RawBlock]:
         assert self.schema is not None
         return _convert(chunks, self.schema, None if context.predicting else self._codes, context)
 
@@ -89,7 +91,7 @@ class _Codes:
         return np.where(self._numbers[at] == numbers, self._indices[at], -1)
 
 
-def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[ParsedLines]:
+def _chunks(segment: Segment, context: Context, headers: list[Header]) -> Iterator[_Chunk]:
     def read(source: Source) -> Iterator[ParsedLines]:
         yield from (reader := Libsvm(source)).chunks()
         headers.extend(filter(None, [reader.header]))
@@ -181,9 +183,10 @@ class _Extent:
 
 
 def _convert(
-    chunks: Iterable[ParsedLines], schema: Schema, known: _Codes | None, context: Context
+    chunks: Iterable[_Chunk], schema: Schema, known: _Codes | None, context: Context
 ) -> Iterator[RawBlock]:
-    for rows in chunks:
+    for part, rows in chunks:
+        context.note_lines(part, rows.lines)
         numbers = _matrix(rows.values, rows.indices - schema.first_index, rows.starts, schema.width)
         if known is None:
             yield RawBlock(numbers)

@@ -41,7 +41,7 @@ class NpzReader:
             raise InputError("format_mismatch", message)
 
     def survey(self, segment: Segment, context: Context, scratch: Store, name: str) -> _Files:
-        return _Files(read_each(segment, context, _described))
+        return _Files(each for _, each in read_each(segment, context, _described))
 
     def settle(self, survey: _Files, context: Context) -> None:
         if not (survey and (last := survey[-1]).width):
@@ -55,9 +55,12 @@ class NpzReader:
     def convert(
         self, segment: Segment, context: Context, scratch: Store, name: str
     ) -> Iterator[RawBlock]:
-        return read_each(segment, context, self._blocks)
+        for part, (start, block) in read_each(segment, context, self._blocks):
+            context.note_lines(part, start + 1 + np.arange(block.rows))
+            yield block
 
-    def _blocks(self, source: Source) -> Iterator[RawBlock]:
+    def _blocks(self, source: Source) -> Iterator[tuple[int, RawBlock]]:
+        """Each comes with the number of rows before it."""
         schema, context = self.schema, source.context
         assert schema is not None
         with open_npz(source) as npz:
@@ -70,7 +73,7 @@ class NpzReader:
             for X in npz.chunks(npz.features):
                 rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
                 labels, unseen = (each[rows] for each in truth) if truth else (None, None)
-                yield RawBlock(X, labels=labels, unseen=unseen)
+                yield rows.start, RawBlock(X, labels=labels, unseen=unseen)
 
 
 def _described(source: Source) -> Iterator[Schema]:

@@ -95,6 +95,7 @@ class Parts:
                     self._names = self._names or chunk.names
                     if portion.index and not self._keyed and chunk.names != self._names:
                         chunk = replace(chunk, names=_as_first_part(chunk.names, self._names))
+                    chunk.part = portion.part.name
                     if portion.count > 1:
                         chunk.unit = f"Part {portion.index + 1}, {chunk.unit.lower()}"
                     yield self._expanded(chunk)

@@ -130,6 +130,7 @@ class TableReader:
             if labels:
                 truth, unknown, unseen = labels.read(chunk)
                 block = replace(block, labels=truth, unknown=unknown, unseen=unseen)
+            context.note_lines(chunk.part, chunk.lines)
             yield block
 
     def _parts(self, segment: Segment, context: Context, name: str) -> Parts:

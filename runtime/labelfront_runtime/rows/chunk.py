@@ -42,6 +42,7 @@ class Chunk:
     unit: str = "Line"
     null_is_unknown: bool = False  # as in ARFF, where an empty cell is something else
     weights: Array | None = None  # where the format has them beside the columns
+    part: str = ""  # the file's name within a folder or an archive
 
     @property
     def rows(self) -> int:

@@ -21,6 +21,7 @@ from labelfront_service import (
 from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
 from labelfront_service.events import change_job
+from labelfront_service.file_names import upload_name
 from labelfront_service.runner.attempt import Attempt
 from labelfront_service.scoring import expected_by
 
@@ -88,6 +89,7 @@ class ScoringJob:
             top_k=self._job.top_k,
             notices=notices,
             kept=service.storage / self._job.preparation,
+            file_name=upload_name(self._rows),
         )
 
     def _progress(self, done: int, total: int) -> None:

@@ -5,6 +5,7 @@ from labelfront.dataset.store import MemoryStore
 from labelfront.dataset.stored import StoredDataset
 from labelfront.readers.options import ReadOptions
 from labelfront.readers.union import Part, reading_for, unite
+from labelfront.reports.places import places
 from labelfront.stages.read import ingest
 from labelfront.stages.tasks import LocalExecutor
 from labelfront.stages.unite import Union, store_union
@@ -147,3 +148,13 @@ def test_each_part_has_its_own_weights_or_none(united):
     assert united(plain, other, weighted).dataset.weights().tolist() == [1, 0.5, 3]
     with pytest.raises(InputError, match="'wt' is a feature in ds0, and the rows' weight in ds1"):
         united(unsaid, weighted)
+
+
+def test_rows_keep_their_file_and_line_and_a_part_of_an_earlier_release_has_none():
+    own = [read(f"x,y\n{gap}1.5,1\n{gap}2.5,0\n", "y") for gap in ("\n", "", "\n\n")]
+    infos = [own[0].info, own[1].info.model_copy(update={"has_lines": False}), own[2].info]
+    parts = [(Part("ds", info), each.dataset.folder) for info, each in zip(infos, own, strict=True)]
+    executor, out = LocalExecutor(), MemoryStore()
+    store_union(executor, executor.put(Union(unite([part for part, _ in parts]), parts)), out)
+    expected = [("a", 3), ("a", 5), ("b", None), ("b", None), ("c", 4), ("c", 7)]
+    assert places(StoredDataset(out), ["a", "b", "c"], range(6)) == expected

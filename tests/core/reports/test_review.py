@@ -4,6 +4,7 @@ import pytest
 from scipy import sparse
 
 from labelfront.reports import review
+from labelfront.reports.places import Place
 from labelfront.reports.review import Candidates
 
 
@@ -47,7 +48,9 @@ def test_rare_labels_come_first_and_do_not_take_the_whole_list(monkeypatch, tmp_
     assert best.labels[:20].all()
     assert 10 < np.count_nonzero(best.labels == 0) < 50
 
-    best.write_csv(tmp_path / "review.csv", ["common", "rare, too"], {})
+    places = [Place("=a.csv", 7)] * len(best.rows)
+    best.write_csv(tmp_path / "review.csv", ["common", "rare, too"], {}, places, ["row"])
     header, first = (tmp_path / "review.csv").read_text().splitlines()[:2]
-    assert header == "row,label,probability,id:row"
-    assert first == f'{best.rows[0]},"rare, too",{best.probabilities[0]!s},\'=T{best.rows[0]}'
+    assert header == "row,label,probability,file,line,text,id:row"
+    row, chance = best.rows[0], best.probabilities[0]
+    assert first == f"{row},\"rare, too\",{chance!s},'=a.csv,7,'=T{row},'=T{row}"
