@@ -67,7 +67,7 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     expect(page.get_by_role("img", name="Convergence")).to_be_visible()
     expect(page.locator("table.for")).to_contain_text("message: invoice")
     mistake = page.locator(".mistake").first
-    row = tickets(names=UNTIDY).iloc[int(mistake.locator("a").inner_text().split()[1]) - 1]
+    row = tickets(names=UNTIDY).iloc[int(mistake.locator("a").inner_text().split()[-1]) - 2]
     expect(mistake).to_contain_text(row.message)
     expect(mistake).to_contain_text(row.ticket_id)
     tab.look("label")

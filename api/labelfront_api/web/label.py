@@ -14,6 +14,7 @@ from labelfront.learners.mosvm.members import local_rows
 from labelfront.reports import preview
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
+from labelfront.reports.places import Place
 from labelfront.reports.ranking import BEST_LABELS
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
@@ -29,11 +30,13 @@ from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
 from labelfront_service.label_figures import LabelFigures
+from labelfront_service.suspects import located
 
 router = page_router()
 
 FEATURES, MISTAKES = 12, 6  # on each side
 SUSPECTS = 10
+LOCAL_ROWS = 20
 
 Member = Annotated[int | None, Query(ge=0)]
 
@@ -60,7 +63,13 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     values |= dict.fromkeys(("curve", "stops", "suspects", "mistakes", "strongest"))
     if decided:
         values |= _decided(service, job, decided, index, label["summary"]["validation"])
-    return values | {"front": _front(results, index, member)}
+    if front := _front(results, index, member):
+        front["places"] = _places(service, job, front["local"][:LOCAL_ROWS])
+    return values | {"front": front}
+
+
+def _places(service: Service, job: Row, rows: list[int]) -> dict[int, Place]:
+    return dict(zip(rows, insights.places_of(service, job, rows), strict=True))
 
 
 def _opened(service: Service, row: Row) -> tuple[StoredJob, Preprocessor]:
@@ -84,11 +93,14 @@ def _decided(
         return values
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])
-        values["suspects"] = suspects(file, index, slice(SUSPECTS)) if metrics else None
+        if metrics:
+            values["suspects"] = located(service, row, suspects(file, index, slice(SUSPECTS)))
         points = _preview(job, file, index)
     with suppress(Conflict), insights.training_data(service, row) as dataset:
         values["mistakes"] = insights.worst_mistakes(cells, dataset, MISTAKES)
         values["planar"] = insights.is_planar(preprocessor)
+        rows = [each.row.number - 1 for side in values["mistakes"] for each in side]
+        values["places"] = _places(service, row, rows)
     stops = _stops(points)
     return values | {
         "curve": charts.precision_recall(cells, metrics, points if stops else None),
