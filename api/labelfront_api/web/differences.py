@@ -101,6 +101,7 @@ def _model(service: Service, job: Row) -> tuple[dict[str, Any], dict[str, dict[s
 
         targets = zip(table.names, table.targets, strict=True)
         named["threshold of"] = {name: words(target) for name, target in targets if target}
+        named["threshold of"] |= dict.fromkeys(table.names[table.banned], "banned")
         for index in np.flatnonzero(table.reselected & ~table.opposite).tolist():
             member = stored.results[index].fit.details["front"]["selected"]
             named["member of"][table.names[index]] = change_in_words(member)

@@ -132,6 +132,8 @@ def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
 
 def _least_probability(job: StoredJob, index: int) -> float | None:
     """The probability at the label's threshold, or None where no such threshold decides."""
+    if job.table.banned[index]:
+        return None
     if job.table.scales_probabilities:
         target: Target | None = job.table.targets[index]
         return target.probability if target else None

@@ -44,6 +44,7 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     """A label's row as the table's cells, with None for what is not known."""
     summary = label["summary"] or {}
     return {
+        "banned": summary.get("banned"),
         **{name: label[name] for name in ("index", "name", "title", "state", "error")},
         **{name: summary.get(name) for name in ("positives", "constant", "validation", "test")},
     }
