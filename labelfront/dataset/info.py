@@ -28,6 +28,8 @@ class DatasetInfo(BaseModel, frozen=True):
     label_counts: list[int] = Field(description="Positive rows of each label.")
     label_missing: list[int] = Field([], description="Rows that leave each label's value out.")
     unseen_positives: int = Field(0, description="True labels that the training data lacks.")
+    unseen_labels: dict[str, int] = Field({}, description="The positives of each of those.")
+    unseen_columns: list[str] = Field([], description="Those that have a column of their own.")
     weighted: bool = Field(False, description="Some row has another weight than 1.")
     label_parents: dict[str, list[str]] = {}
     unused_labels: dict[str, UnusedLabel] = Field({}, description="They are not in `labels`.")

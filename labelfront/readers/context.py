@@ -26,11 +26,13 @@ class Counts:
     totals: Counter[str] = field(default_factory=Counter)  # by what they are
     missing: Counter[str] = field(default_factory=Counter)  # by column
     strangers: Counter[str] = field(default_factory=Counter)  # labels that training lacks
+    stranger_columns: set[str] = field(default_factory=set)  # those of them that have a column
 
     def merge(self, later: "Counts") -> None:
         self.totals.update(later.totals)
         self.missing.update(later.missing)
         self.strangers.update(later.strangers)
+        self.stranger_columns |= later.stranger_columns
 
 
 @dataclass

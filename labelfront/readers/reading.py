@@ -17,6 +17,7 @@ from labelfront.readers.folders import local_parts, unzipped
 from labelfront.readers.label_file import read_request
 from labelfront.readers.labels.hierarchy import unused_labels, with_vocabulary
 from labelfront.readers.labels.items import merged
+from labelfront.readers.labels.unseen import unseen_labels
 from labelfront.readers.options import Limits, ReadOptions
 from labelfront.readers.registry import FORMATS
 from labelfront.readers.segments import Portion, Segment, whole
@@ -144,7 +145,9 @@ class Reading:
         lines = converted.lines if kept is None else converted.lines.take(kept)
         info = write_lines(lines, info, out)
         warnings = list(context.notices.values())
-        update = {"label_parents": schema.label_parents, "warnings": warnings}
+        update: dict[str, Any] = {"label_parents": schema.label_parents, "warnings": warnings}
+        update["unseen_labels"] = unseen_labels(converted.counts, schema, context)
+        update["unseen_columns"] = sorted(converted.counts.stranger_columns)
         info = info.model_copy(update=update | {"unused_labels": unused_labels(schema, context)})
         write_info(info, out)
         return info

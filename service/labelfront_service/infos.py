@@ -4,6 +4,7 @@ Its row has an outline, which does not grow with the labels. The whole `DatasetI
 packed, and only a worker or a child of the API unpacks it.
 """
 
+from collections import Counter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ def outline(info: DatasetInfo, most: int | None = OUTLINED_LABELS) -> dict[str, 
         "labels_total": len(info.labels),
         "labels_unused": len(info.unused_labels),
         "label_counts": counts,
+        "unseen_labels": dict(Counter(info.unseen_labels).most_common(OUTLINED_LABELS)),
         "label_parents": parents,
         "label_titles": titles,
     }

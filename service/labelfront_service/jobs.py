@@ -108,7 +108,7 @@ def datasets_of(
     connection: sa.Connection, project: str, spec: JobSpec, *, lock: bool = False
 ) -> tuple[Row, Row | None]:
     """The training and the test dataset. Locked, they cannot be deleted under a new job."""
-    train = unions.training_id(spec)
+    train = unions.training_id(connection, spec)
     ids = sorted({*spec.datasets, spec.test_dataset or train, train})  # a union after its parts
     found = {id: unions.usable(connection, project, id, lock=lock) for id in ids}
     return found[train], found.get(spec.test_dataset or "")
@@ -140,7 +140,7 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
         jobs.insert().values(
             **values,
             **spec.model_dump(include={"name", "test_dataset"}),
-            dataset=unions.training_id(spec),
+            dataset=unions.training_id(connection, spec),
             id=id,
             state="queued",
             spec=spec.model_dump(),

@@ -1,7 +1,8 @@
 """A job's several datasets as one more dataset, which no list shows.
 
 A runner reads it once its parts are read. It serves every job on the same parts, and is deleted
-with any of them. A job that asks for the vocabulary's unused labels has one too, even of one part.
+with any of them. A job has one even of one part where it trains labels that the part's blocks lack:
+the vocabulary's unused labels, or those that were left out by reading the part `like` other data.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from labelfront.dataset.info import DatasetInfo
+from labelfront.readers.labels.unseen import with_unseen_labels
 from labelfront.readers.union import Part, unite
 from labelfront.spec import JobSpec
 from labelfront_runtime.errors import InputError
@@ -21,10 +23,24 @@ from labelfront_service.infos import PackedInfo
 from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
 
 
-def training_id(spec: JobSpec) -> str:
-    """The id of the one dataset that the job trains on."""
-    if len(spec.datasets) == 1 and not spec.by_name:
+def training_id(connection: sa.Connection, spec: JobSpec) -> str:
+    """The id of the one dataset that the job trains on, once `ensure` has run."""
+    union = union_id(spec)
+    if _is_plain(spec) and not connection.scalar(sa.select(datasets.c.id).filter_by(id=union)):
         return spec.datasets[0]
+    return union
+
+
+def _is_plain(spec: JobSpec) -> bool:
+    return len(spec.datasets) == 1 and not spec.by_name
+
+
+def _may_have_unseen_labels(row: Row) -> bool:
+    is_like = row.source.get("options", {}).get("like")
+    return bool(row.info.get("unseen_labels") if row.info else is_like)
+
+
+def union_id(spec: JobSpec) -> str:
     # No id holds a control character.
     key = "\n".join(spec.datasets) + ("\tby name" if spec.by_name else "")
     return UNION_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:24]
@@ -46,10 +62,11 @@ def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = Fal
 
 def ensure(service: Service, project: str, spec: JobSpec) -> None:
     """See to it that the union exists, or is tried again. Parts that do not fit are refused."""
-    if (id := training_id(spec)) in spec.datasets:
-        return
     with service.database.read() as connection:
         rows = [usable(connection, project, each) for each in spec.datasets]
+    if _is_plain(spec) and not _may_have_unseen_labels(rows[0]):
+        return
+    id = union_id(spec)
     # Until it is read, `info` says what it will be, for the checks of a job.
     info = None
     if all(row.info for row in rows):
@@ -73,7 +90,7 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
 
 
 def parts_of(rows: Sequence[Row], packed: Sequence[PackedInfo]) -> list[Part]:
-    pairs = zip(rows, map(PackedInfo.unpack, packed), strict=True)
+    pairs = zip(rows, (with_unseen_labels(each.unpack()) for each in packed), strict=True)
     return [Part(row.id, info, _lists_labels(row, info), row.name) for row, info in pairs]
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from labelfront.client import Client
 from labelfront.spec import JobSpec
-from labelfront_service.unions import training_id
+from labelfront_service.unions import union_id
 from tests.services import ok, table
 
 
@@ -26,7 +26,7 @@ def test_a_label_that_came_later_is_learned_from_the_later_rows(service):
     absent = next(each for each in job["warnings"] if each["code"] == "absent_labels")
     assert absent["message"].startswith("January never names 'y2'")
     # Other tests leave unions of their own in this service.
-    blocks = f"**/{training_id(JobSpec(dataset=[old, new]))}/**/*.arrow"
+    blocks = f"**/{union_id(JobSpec(dataset=[old, new]))}/**/*.arrow"
     assert list(service.home.glob(blocks))
     assert service.http.delete(f"/v1/datasets/{new}").status_code == 204
     assert not list(service.home.glob(blocks))

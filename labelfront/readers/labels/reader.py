@@ -99,6 +99,7 @@ class LabelReader:
             _, values, codes = column_values(chunk, index, self._schema.found.label_words)
             positive = values[codes] > 0.5
             self._context.counts.strangers[chunk.names[index]] += int(positive.sum())
+            self._context.counts.stranger_columns.add(chunk.names[index])
             unseen += positive
         return unseen
 
@@ -185,7 +186,8 @@ class _TagReader:
         new = [n for n, name in enumerate(names) if not found[n] or name in with_parents]
         unseen = row_tags[:, new]
         totals = zip(new, unseen.sum(axis=0).tolist(), strict=True)
-        self._context.counts.strangers.update({names[n]: total for n, total in totals})
+        column = f"{self.columns[0]}=" if self._schema.found.classes else ""
+        self._context.counts.strangers.update({column + names[n]: total for n, total in totals})
         owners = np.repeat(np.arange(len(names)), np.fromiter(map(len, found), int))
         named = incidence(owners, np.fromiter(chain(*found), int), (len(names), self._width))
         return (row_tags @ named).astype(np.int8), np.diff(unseen.indptr)

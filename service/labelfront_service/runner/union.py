@@ -59,7 +59,11 @@ def _plan(storage: Store, rows: Sequence[Row], given: Sequence[PackedInfo], by_n
 def _readings(union: Held[Union]) -> list[PackedSchema | None]:
     """How each part is to be read again, if it is."""
     info, parts = union.get()
-    likes = (reading_for(part.info.reading, info.reading) for part, _ in parts)
+    likes = (
+        reading_for(part.info.reading, info.reading)
+        or (part.info.reading if part.info.unseen_labels else None)
+        for part, _ in parts
+    )
     return [PackedSchema.of(like) if like else None for like in likes]
 
 

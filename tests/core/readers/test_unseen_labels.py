@@ -5,7 +5,10 @@ import io
 import numpy as np
 import pytest
 
-from tests.core.readers.files import read
+from labelfront.dataset.store import MemoryStore
+from labelfront.readers.labels.unseen import with_unseen_labels
+from labelfront.stages.read import ingest
+from tests.core.readers.files import read, save
 
 
 def npz(**arrays):
@@ -31,6 +34,13 @@ CASES = {
         [1, 0, 2],
     ),
     "classes": ("x,y\n1.5,a\n2.5,b\n3.5,c\n", "y", "x,y\n1.5,a\n2.5,new\n", [0, 1]),
+    "columns of classes": (
+        "x,hue,fit\n1.5,red,S\n2.5,blue,M\n3.5,pink,L\n",
+        "hue,fit",
+        "x,hue,fit\n1.5,teal,S\n2.5,red,XL\n3.5,teal,XL\n",
+        [1, 1, 2],
+    ),
+    "spellings": (TAGS, "tags", "x,tags\n1.5,a|New\n2.5,new\n3.5,new\n", [1, 1, 1]),
     "flags": (FLAGS, "is_*", "x,is_a,is_b,is_new,z\n1.5,1,0,1,1\n2.5,0,1,0,1\n", [1, 0]),
     "flags left out": (FLAGS, "is_a", FLAGS, [0, 0, 0]),
     "arff": (arff("ab", "1,1,1.5\n0,1,2.5\n"), None, arff("abc", "1,0,1,1\n0,1,0,2\n"), [1, 0]),
@@ -54,6 +64,16 @@ def test_they_are_counted_by_row(training, labels, further, unseen):
     assert test.dataset.unseen_labels(0).tolist() == unseen
     assert test.info.has_labels
     assert ("unknown_labels" in test.warnings) == any(unseen)
+
+
+@pytest.mark.parametrize(("training", "labels", "further", "unseen"), CASES.values(), ids=CASES)
+def test_they_become_labels_for_training(tmp_path, training, labels, further, unseen):
+    before = read(further, like=read(training, labels)).info
+    planned = with_unseen_labels(before)
+    after = ingest([save(tmp_path, "further", further)], MemoryStore(), like=planned.reading)
+    assert (after.labels, after.label_counts) == (planned.labels, planned.label_counts)
+    assert sum(after.label_counts) == sum(before.label_counts) + sum(unseen)
+    assert after.unseen_positives == 0
 
 
 def test_a_row_with_only_such_labels_is_not_unlabelled():
