@@ -35,10 +35,12 @@ def nearest(name: str, names: Iterable[str]) -> str:
     return f" The nearest match is {shown(folded[match[0]])}." if match else ""
 
 
-def missing_columns(absent: Sequence[str], present: Iterable[str]) -> InputError:
+def missing_columns(
+    absent: Sequence[str], present: Iterable[str], subject: str = "The file"
+) -> InputError:
     return InputError(
         "missing_column",
-        f"The file lacks {counted(len(absent), 'feature column')} of the training data: "
+        f"{subject} lacks {counted(len(absent), 'feature column')} of the training data: "
         f"{listed(absent)}.{nearest(absent[0], present)}",
     )
 

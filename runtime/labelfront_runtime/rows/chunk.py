@@ -32,7 +32,7 @@ class Chunk:
     """`cells` has Arrow arrays by column index. The other columns are numbers, in `matrix`.
 
     `matrix` is a `csr_array` as wide as the table. `lines` has each row's position in the file,
-    counted in `unit`s.
+    counted in `unit`s. A row that was given by itself has no unit.
     """
 
     names: list[str]
@@ -93,7 +93,8 @@ class Chunk:
         return index in self.cells and self.cells[index].type == pa.string()
 
     def where(self, row: int, index: int) -> str:
-        return f"{self.unit} {self.lines[row]}, column {shown(self.names[index])}"
+        name = shown(self.names[index])
+        return f"{self.unit} {self.lines[row]}, column {name}" if self.unit else f"Column {name}"
 
     def refuse(
         self, code: str, row: int, index: int, cause: str, readings: dict[str, Any] | None = None

@@ -22,6 +22,7 @@ class Dialect:
     workbook: bool = False
     training: bool = False
     predicting: bool = False
+    in_memory: bool = False  # The rows come from no file, and have no reading options.
 
     def marks(self, name: str, schema: Schema) -> tuple[Decimal | None, Decimal | None]:
         """The decimal mark to read 1.234 with, and 1,234. None where it has to be refused."""

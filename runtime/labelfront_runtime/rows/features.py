@@ -12,6 +12,7 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.chunk import Chunk, Indices, count_cells, gather
 from labelfront_runtime.rows.dialect import Dialect
 from labelfront_runtime.schema import ColumnFormat, Schema
@@ -38,9 +39,9 @@ from labelfront_runtime.values.words import (
     trimmed,
 )
 
-_NOT_A_NUMBER = "is not a number, as the column's other values are."
-_NOT_A_DATE = "is not a date, as the column's other values are."
-_OTHER_UNIT = "has a unit that the column's other values do not."
+_NOT_A_NUMBER = "is not a number, as the column's {which} values are."
+_NOT_A_DATE = "is not a date, as the column's {which} values are."
+_OTHER_UNIT = "has a unit that the column's {which} values do not."
 _EITHER_MARK = "is ambiguous: its mark may be for decimals or for thousands."
 _OTHER_MARK = "is ambiguous: other cells have another decimal mark than the training data."
 _EITHER_SCALE = "is ambiguous in a column of percentages, where 0.5 may be 50%. Write it with a %."
@@ -241,14 +242,24 @@ class FeatureReader:
         for cause, wrong in faults.items():
             if wrong.any():
                 row, index = np.argwhere(wrong.T)[0]
-                cell = trimmed(chunk.strings(positions[index]))[row]
-                readings = self._readings(cause, cell.as_py(), chunk.names[positions[index]])
-                if cause in (_NOT_A_NUMBER, _NOT_A_DATE) and chunk.lines[row] == 2 and not row:
-                    readings["The row is part of the header"] = {"header_rows": 2}
-                if self._dialect.predicting:  # Predictions take no other options.
-                    given = readings.items()
-                    readings = {d: o for d, o in given if o.keys() <= {"decimal", "date_order"}}
-                raise chunk.refuse(code, row, positions[index], cause, readings)
+                raise self._refusal(chunk, row, positions[index], code, cause)
+
+    def _refusal(self, chunk: Chunk, row: int, index: int, code: str, cause: str) -> InputError:
+        dialect, cell = self._dialect, trimmed(chunk.strings(index))[row].as_py()
+        readings = self._readings(cause, cell, chunk.names[index])
+        if cause in (_NOT_A_NUMBER, _NOT_A_DATE) and chunk.lines[row] == 2 and not row:
+            readings["The row is part of the header"] = {"header_rows": 2}
+        if dialect.predicting:  # Predictions take no other options.
+            readings = {d: o for d, o in readings.items() if o.keys() <= {"decimal", "date_order"}}
+        cause = cause.format(which="other" if dialect.training else "training")
+        error = chunk.refuse(code, row, index, cause, readings)
+        if not (dialect.in_memory and readings):
+            return error
+        [option] = next(iter(readings.values()))
+        advice = f"Write it as {_clear_numbers(cell) if option == 'decimal' else 'YYYY-MM-DD'}."
+        if chunk.unit:
+            advice += f" Or give `{option}` to the model's `reading`, or in the request's query."
+        return error.reworded(chunk.refuse(code, row, index, f"{cause} {advice}").message)
 
     def _readings(self, cause: str, cell: str, name: str) -> dict[str, Any]:
         if cause in (_EITHER_MARK, _OTHER_MARK):
@@ -262,6 +273,12 @@ class FeatureReader:
             readings["Read the column as a category"] = {"columns": {name: "category"}}
             readings["Leave the column out"] = {"columns": {name: "ignore"}}
         return readings
+
+
+def _clear_numbers(cell: str) -> str:
+    """Both meanings of a cell such as 1,234, each written so that it has no other."""
+    meanings = (re.sub(r"([.,])(\d{3})", each, cell, count=1) for each in (r"\2", r"\1\g<2>0"))
+    return " or ".join(meanings)
 
 
 def date_readings(cell: str) -> dict[str, Any]:

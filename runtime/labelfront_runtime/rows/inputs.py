@@ -76,8 +76,7 @@ def _matrix_blocks(rows: Any, preprocessor: Preprocessor) -> Iterator[RawBlock]:
     if columns := [part.column for part in preprocessor.terms]:
         raise InputError(
             "bad_shape",
-            f"This model reads {listed(columns)} by name: give it a DataFrame, a list of dicts "
-            "or the path of a file.",
+            f"This model reads {listed(columns)} by name: give it a DataFrame or a list of dicts.",
         )
     matrix = rows.tocsr() if sparse.issparse(rows) else np.asarray(rows)
     if matrix.dtype == object:  # pandas' nullable numbers, or numbers in strings

@@ -28,11 +28,17 @@ def with_indices(chunks: Iterable[Chunk], schema: Schema) -> Iterator[tuple[Chun
 
 
 def matched(
-    given: Iterable[Chunk], like: Schema, *, keyed: bool = False, missing: tuple[str, ...] = ()
+    given: Iterable[Chunk],
+    like: Schema,
+    *,
+    keyed: bool = False,
+    missing: tuple[str, ...] = (),
+    subject: str = "The file",
 ) -> tuple[Schema, Chunk, Iterator[Chunk]]:
     """The schema without absent id columns, the first chunk, and all chunks, checked.
 
     In `keyed` records any key may be left out, so a column is missing only if none has it.
+    `subject` is what a refusal calls the rows.
     """
     chunks = (with_vectors(chunk, like.vectors, missing) for chunk in given)
     first = next(chunks, None)
@@ -46,7 +52,9 @@ def matched(
     return (
         schema,
         first,
-        with_features(chain([first], chunks), schema, keyed=keyed, missing=missing),
+        with_features(
+            chain([first], chunks), schema, keyed=keyed, missing=missing, subject=subject
+        ),
     )
 
 
@@ -55,7 +63,12 @@ def no_rows() -> InputError:
 
 
 def with_features(
-    given: Iterable[Chunk], schema: Schema, *, keyed: bool, missing: tuple[str, ...]
+    given: Iterable[Chunk],
+    schema: Schema,
+    *,
+    keyed: bool,
+    missing: tuple[str, ...],
+    subject: str = "The file",
 ) -> Iterator[Chunk]:
     """The last chunk waits for the check, so that a small file gives the error and no rows."""
     chunks = (with_vectors(chunk, schema.vectors, missing) for chunk in given)
@@ -68,7 +81,7 @@ def with_features(
             absent = [name for name in absent if name not in indices]
             absent = _unexplained(absent, held)
         if absent and (chunk is None or not keyed):
-            raise missing_columns(absent, held.names)
+            raise missing_columns(absent, held.names, subject)
         yield held
         held = chunk or held
 

@@ -25,17 +25,21 @@ def rows_from_json(schema: Schema, rows: Iterable[Any]) -> Iterator[RawBlock]:
     """Each row is an object by column, a list of the features in order, or the only feature."""
     if isinstance(rows, Sequence) and not rows:
         return iter(())
+    # Messages give no number to a row that comes by itself.
+    alone = isinstance(rows, Sequence) and len(rows) == 1
+    numbered = enumerate(rows, 0 if alone else 1)
     if schema.width is not None:
-        return _numbered(schema, rows)
+        return _numbered(schema, numbered)
     names = schema.feature_names
-    records = ((number, _record(row, names, number)) for number, row in enumerate(rows, 1))
-    return _blocks(record_chunks(records, _Predicting(schema), "Row"), schema, keyed=True)
+    records = ((number, _record(row, names, number)) for number, row in numbered)
+    chunks = record_chunks(records, _Predicting(schema), "" if alone else "Row")
+    return _blocks(chunks, schema, "The row" if alone else "Every row", keyed=True)
 
 
 def rows_from_table(schema: Schema, table: Any) -> Iterator[RawBlock]:
     """The rows of an Arrow table."""
     chunks = batch_chunks(table.to_batches(BLOCK_ROWS), _Predicting(schema))
-    return _blocks(chunks, schema, keyed=False) if table.num_rows else iter(())
+    return _blocks(chunks, schema, "The table", keyed=False) if table.num_rows else iter(())
 
 
 class _Predicting:
@@ -56,13 +60,19 @@ class _Predicting:
         return
 
 
-def _blocks(given: Iterable[Chunk], like: Schema, *, keyed: bool) -> Iterator[RawBlock]:
-    dialect = Dialect(tuple(like.options.get("missing", ())), predicting=True)
-    schema, _, chunks = matched(given, like, keyed=keyed, missing=dialect.missing)
+def _blocks(
+    given: Iterable[Chunk], like: Schema, subject: str, *, keyed: bool
+) -> Iterator[RawBlock]:
+    dialect = Dialect(tuple(like.options.get("missing", ())), predicting=True, in_memory=True)
+    schema, _, chunks = matched(given, like, keyed=keyed, missing=dialect.missing, subject=subject)
     reader = FeatureReader(schema, dialect)
     return cut_blocks(
         reader.read(chunk, indices) for chunk, indices in with_indices(chunks, schema)
     )
+
+
+def _row(number: int) -> str:
+    return f"Row {number}" if number else "The row"
 
 
 def _record(row: Any, names: Sequence[str], number: int) -> Mapping[str, Any]:
@@ -75,12 +85,12 @@ def _record(row: Any, names: Sequence[str], number: int) -> Mapping[str, Any]:
 
 def _check_length(length: int, width: int, number: int) -> None:
     if length != width:
-        message = f"Row {number} has {counted(length, 'value')}, for {counted(width, 'feature')}."
-        raise InputError("missing_column", message)
+        sizes = f"{counted(length, 'value')}, for {counted(width, 'feature')}"
+        raise InputError("missing_column", f"{_row(number)} has {sizes}.")
 
 
-def _numbered(schema: Schema, rows: Iterable[Any]) -> Iterator[RawBlock]:
-    entries = (_entries(row, schema, number) for number, row in enumerate(rows, 1))
+def _numbered(schema: Schema, rows: Iterable[tuple[int, Any]]) -> Iterator[RawBlock]:
+    entries = (_entries(row, schema, number) for number, row in rows)
     while batch := list(_block_of(entries)):
         starts = np.cumsum([0, *map(len, batch)])
         values = np.array([value for row in batch for value in row.values()], np.float64)
@@ -104,7 +114,7 @@ def _entries(row: Any, schema: Schema, number: int) -> dict[int, float]:
         names = list(map(str, row))
         if not all(map(str.isdecimal, names)):
             wrong = next(key for key in row if not str(key).isdecimal())
-            message = f"Row {number}: features are numbered, and {shown(wrong)} is no index."
+            message = f"{_row(number)}: features are numbered, and {shown(wrong)} is no index."
             raise InputError("unknown_column", message)
         pairs = list(zip(map(schema.number_index, names), row.values(), strict=True))
     else:
@@ -120,4 +130,4 @@ def _number(value: Any, row: int) -> float:
             return number
     except (TypeError, ValueError, OverflowError):
         pass
-    raise InputError("bad_number", f"Row {row}: {shown(value)} is not a finite number.")
+    raise InputError("bad_number", f"{_row(row)}: {shown(value)} is not a finite number.")

@@ -63,7 +63,7 @@ def _numbers(chunk: Chunk, index: int, width: int, missing: tuple[str, ...]) -> 
     cells = trimmed(chunk.cells[index], (*MISSING, *missing))
     if (numbers := _parse(cells, width)) is None:
         row = next(row for row in range(chunk.rows) if _parse(cells[row : row + 1], width) is None)
-        cause = f"is not a vector of {width:,} numbers, as the column's other values are."
+        cause = f"is not a vector of {width:,} numbers, which is what the column holds."
         raise chunk.refuse("bad_number", row, index, cause)
     return numbers
 

@@ -48,9 +48,9 @@ def test_an_arrow_table_is_read_by_name():
     ("training", "rows", "words"),
     [
         (NAMED, [{"size": 1}], "lacks 1 feature column .* 'colour'"),
-        (NAMED, [{"size": "no", "colour": "red"}], "Row 1, column 'size': 'no' is not a number"),
+        (NAMED, [{"size": "no", "colour": "red"}], "Column 'size': 'no' is not a number"),
         (NAMED, [[1, "red"], [10**400, "red"]], "Row 2, column 'size'"),
-        (NAMED, [[1]], "Row 1 has 1 value, for 2 features"),
+        (NAMED, [[1]], "The row has 1 value, for 2 features"),
         ("0 1:1\n", [{"size": 1}], "'size' is no index"),
         ("0 1:1\n", [[[1]]], "not a finite number"),
     ],
