@@ -33,7 +33,7 @@ def explained(
     for run in np.split(np.arange(len(rows)), cuts) if len(rows) else ():
         scores = _final_scores(raw, decided, rows[run], labels[run])
         bases += np.asarray(scores.base).tolist()
-        entries += _largest(scores.amounts, count, raw.sources)
+        entries += _largest(raw.sources.pooled(scores.amounts), count, raw.sources)
     return bases, entries
 
 
@@ -150,10 +150,7 @@ def _largest(amounts: Matrix, count: int, sources: Sources) -> list[Entries]:
     kept = kept[np.arange(len(kept)) - np.searchsorted(owners[kept], owners[kept]) < count]
 
     used, indices = np.unique(amounts.indices[kept], return_inverse=True)
-    heads = [
-        {"feature": column if word is None else f"{column}: {word}", "column": column, "word": word}
-        for column, word in sources.names(used)
-    ]
+    heads = sources.names(used)
     pairs = zip(indices.tolist(), amounts.data[kept].tolist(), strict=True)
     entries = [{**heads[index], "contribution": amount} for index, amount in pairs]
     return split(np.searchsorted(owners[kept], np.arange(len(sizes) + 1)), entries)

@@ -23,6 +23,7 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.messages import counted
 from labelfront_runtime.schema import Schema
+from labelfront_runtime.views.attribution import is_punctuation
 from labelfront_runtime.views.characters import CharacterMap
 from labelfront_runtime.views.preprocessor import Preprocessor
 from labelfront_service import models, records, tables
@@ -33,6 +34,7 @@ from labelfront_service.file_names import upload_names
 
 SHOWN_CELLS = 8
 SHOWN_CHARACTERS = 400
+_LEAST_SHARE = 0.01  # of the strongest weight, for a feature to be worth a line
 _NAME_FEATURES = ("The label's name, in the text", "The label's name, in the text's beginning")
 
 
@@ -87,12 +89,16 @@ def places_of(service: Service, job: Row, rows: Sequence[int]) -> list[Place]:
 def strongest(
     result: LabelResult, preprocessor: Preprocessor, count: int
 ) -> list[list[tuple[str, float]]]:
-    """Names and weights of the features that speak most for the label, and most against it."""
+    """Names and weights of the features that speak most for the label, and most against it.
+
+    Bare punctuation is left out, and so is a weight that is next to nothing.
+    """
     voters = result.fit.predictor.weights
     if voters is None:
         return [[], []]
     mean = voters.mean(axis=0)
     linear = _with_characters(mean, preprocessor)
+    linear[_punctuation(preprocessor)] = 0
     # Of the features of all labels' names, a label weighs only its own two.
     by_name = mean[preprocessor.spans.get("names", slice(0))].reshape(2, -1).sum(axis=1)
     sides = []
@@ -101,7 +107,19 @@ def strongest(
         side = [(_NAME_FEATURES[i], float(by_name[i])) for i in _largest(sign * by_name, count)]
         others = _largest(sign * linear, count - len(side))
         sides.append(side + [(preprocessor.feature_name(i), float(linear[i])) for i in others])
-    return sides
+    least = _LEAST_SHARE * max((abs(weight) for side in sides for _, weight in side), default=0)
+    return [[(name, weight) for name, weight in side if abs(weight) >= least] for side in sides]
+
+
+def _punctuation(preprocessor: Preprocessor) -> list[int]:
+    """The linear features that are one mark, or a pair of marks."""
+    features = []
+    for part, first in zip(preprocessor.terms, preprocessor.term_starts, strict=True):
+        if part.kind == "text":
+            short = np.flatnonzero(pc.utf8_length(part.terms).to_numpy() <= 3)
+            terms = zip(first + short, part.terms.take(short).to_pylist(), strict=True)
+            features += [at for at, term in terms if all(map(is_punctuation, term.split()))]
+    return features
 
 
 def _with_characters(weights: Array, preprocessor: Preprocessor) -> Array:

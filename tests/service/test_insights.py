@@ -78,6 +78,18 @@ def test_a_word_is_weighed_with_its_characters(tmp_path):
     assert [side[0][0] for side in sides] == ["body: late", "body: fine"]
 
 
+def test_strongest_words_have_no_bare_punctuation_and_no_weight_near_nothing(tmp_path):
+    frame = tickets(200)[["body", "is_late"]].replace("!", "!!", regex=True)
+    dataset = read_csv(tmp_path / "t.csv", frame, columns={"body": "text"})
+    preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
+    given = {"body: !": 9, "body: ! !": 8, "body: late": 2, "body: late !": 1, "body: box": 0.001}
+    names = [preprocessor.feature_name(index) for index in range(preprocessor.features)]
+    assert given.keys() <= set(names)
+    weights = np.float32([[given.get(name, 0) for name in names]])
+    sides = insights.strongest(result(weights), preprocessor, 9)
+    assert sides == [[("body: late", 2), ("body: late !", 1)], []]
+
+
 def test_data_that_is_deleted_while_it_is_read_is_said_to_be(tmp_path):
     old, service = Released(tmp_path), open_service(Settings(home=tmp_path))
     job = records.get(service, tables.jobs, "default", old.id("mixed-guided"))

@@ -10,6 +10,7 @@ from fastapi import Query, Request, Response
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.rows.dialect import Dialect
+from labelfront_runtime.schema import NO_FEATURES
 from labelfront_service import insights, models, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -30,7 +31,7 @@ async def show_try_out(
 
 def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
     model = models.of(service, job)
-    columns = [c for c in model.schema.file_columns if c.kind not in ("id", "ignore")]
+    columns = [c for c in model.schema.file_columns if c.kind not in NO_FEATURES]
     wide = model.schema.width is not None or len(columns) > MOST_FIELDS
     shown = row or (1 if wide else None)
     cells, another = _example(service, job, shown)

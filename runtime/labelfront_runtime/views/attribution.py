@@ -1,14 +1,24 @@
 """What views need in order to put scores down to the user's columns and words."""
 
+import unicodedata
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.schema import Schema
+
+
+def is_punctuation(token: str) -> bool:
+    """Signs such as + and ^ count too. Emoji and currencies do not, since they tell a reader
+    as much as a word does."""
+    kind = unicodedata.category(token) if len(token) == 1 else ""
+    return kind.startswith("P") or kind in ("Sm", "Sk")
 
 
 class Sources:
@@ -26,18 +36,50 @@ class Sources:
     def first_word(self, column: str) -> int:
         return self._firsts[list(self._words).index(column)]
 
-    def names(self, sources: Array) -> list[tuple[str, str | None]]:
-        """The column of each of the ascending `sources`, and its word if it is one."""
+    @cached_property
+    def marks(self) -> list[Array]:
+        """For each text column, the sources that are punctuation."""
+        marks = []
+        for first, words in zip(self._firsts, self._words.values(), strict=True):
+            short = np.flatnonzero(pc.utf8_length(words).to_numpy() == 1)
+            found = np.array([*map(is_punctuation, words.take(short).to_pylist())], bool)
+            marks.append(first + short[found])
+        return marks
+
+    @cached_property
+    def is_mark(self) -> Array:
+        found = np.zeros(self.count, bool)
+        for marks in self.marks:
+            found[marks] = True
+        return found
+
+    def pooled(self, amounts: Matrix) -> Matrix:
+        """The same sums, with all of a column's punctuation put down to its first mark."""
+        if not any(map(len, self.marks)):
+            return amounts
+        owners = np.arange(self.count, dtype=amounts.indices.dtype)
+        for marks in self.marks:
+            owners[marks] = marks[:1]
+        # SciPy adds up the entries of one source as it multiplies, which needs no sorting.
+        return amounts @ csr(np.ones(self.count), owners, np.arange(self.count + 1), self.count)
+
+    def names(self, sources: Array) -> list[dict[str, str | None]]:
+        """The `feature`, `column` and `word` of each of the ascending, `pooled` sources."""
         schema, numbers = self._schema, self._schema.number_count
         cuts = np.searchsorted(sources, [numbers, *self._firsts])
         of_numbers, of_others, *of_words = np.split(sources, cuts)
         columns = [schema.number_name(index) for index in of_numbers.tolist()]
         columns += [schema.columns[index - numbers].name for index in of_others.tolist()]
-        names: list[tuple[str, str | None]] = [(column, None) for column in columns]
+        names: list[tuple[str, str, str | None]] = [(column, column, None) for column in columns]
         for column, first, found in zip(self._words, self._firsts, of_words, strict=True):
             words = self._words[column].take(pa.array(found - first)).to_pylist()
-            names += [(column, word) for word in words]
-        return names
+            names += [
+                (f"{column} (punctuation)", column, None)
+                if is_punctuation(word)
+                else (f"{column}: {word}", column, word)
+                for word in words
+            ]
+        return [dict(zip(("feature", "column", "word"), each, strict=True)) for each in names]
 
 
 def column_index(schema: Schema, name: str) -> int:

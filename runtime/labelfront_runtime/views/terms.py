@@ -50,13 +50,17 @@ class TermMap:
         )
 
     def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
-        """Of a text column. Each word of a pair gets half of the pair."""
+        """Of a text column. Each word of a pair gets half of the pair, or all of it if the other
+        is punctuation."""
         counts = rows.counts[self.column]
         features = self.features_of(counts)
         order = np.argsort(features)
         terms = order[np.searchsorted(features[order], addends.features)]
         first = sources.first_word(self.column)
-        return addends.shared(sources, *(first + half[terms] for half in counts.terms.halves()))
+        left, right = (first + half for half in counts.terms.halves())
+        left = np.where(sources.is_mark[left], right, left)
+        right = np.where(sources.is_mark[right], left, right)
+        return addends.shared(sources, left[terms], right[terms])
 
     def name(self, index: int) -> str:
         term = self.terms[index].as_py()

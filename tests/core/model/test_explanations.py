@@ -98,3 +98,18 @@ def test_the_word_and_the_column_that_decide_come_first(tmp_path):
     out = io.BytesIO()
     model.export([TICKET], out, explain=1)
     assert json.loads(pd.read_csv(io.BytesIO(out.getvalue())).explanations[0]) == why
+
+
+def test_punctuation_is_one_entry_and_the_contributions_still_add_up(tmp_path):
+    endings = ["is late, again!", "came on time.", "is where?", "is late 😡"]
+    rows = [(f"my box no{n} {endings[n % 4]}", int(n % 4 in (0, 3))) for n in range(120)]
+    frame = pd.DataFrame(rows, columns=["body", "is_late"])
+    run_job(tmp_path, read_csv(tmp_path / "in.csv", frame))
+    model, texts = load_model(tmp_path), ["Late, again! Where? 😡", "late", "?!"]
+    assert_adds_up(model, texts)
+    marked, plain, bare = (
+        {entry["feature"]: entry["word"] for entry in why["is_late"]}
+        for why in model.answer(texts, top_k=1, explain=ALL)["explanations"]
+    )
+    assert set(marked.values()) == {"late", "again", "where", "😡", None}
+    assert (plain, bare) == ({"body: late": "late"}, {"body (punctuation)": None})

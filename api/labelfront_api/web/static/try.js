@@ -2,9 +2,11 @@
 
 import { call, parseJson } from "./api.js";
 import { $, make, onSubmit } from "./dom.js";
+import { markedText } from "./marks.js";
 
 const OTHERS = 10; // labels that are listed besides the predicted ones
 const REASONS = 6;
+const MOST_DECIMALS = 5;
 const form = $("#row");
 let edits = 0;
 
@@ -19,7 +21,6 @@ function typedRow() {
 
 const cell = (className, ...children) => make("td", { className }, ...children);
 const meter = (value) => make("meter", { value, ariaHidden: true });
-const signed = (value) => (value < 0 ? "−" : "+") + Math.abs(value).toFixed(2);
 
 // A label, with its title in front if it has one.
 function titled(label, titles) {
@@ -27,42 +28,44 @@ function titled(label, titles) {
   return title === label ? [label] : [title, " ", make("span", { className: "quiet" }, label)];
 }
 
-// An answer has only its predictions' titles, so those of the next best labels take a second one.
-async function titlesFor(answer, rows) {
-  if (!answer.titles) return new Map();
-  const listed = answer.predictions[0].length + OTHERS;
-  const best = await call("POST", `${form.action}?scores=predicted&top_k=${listed}`, { rows });
-  return new Map(Object.entries({ ...best.titles, ...answer.titles }));
-}
-
-function showRanking({ labels, predictions: [predicted], scores: [scores], probabilities: [probabilities] }, titles) {
-  const chosen = new Set(predicted);
-  const order = [...scores.keys()].sort((a, b) => probabilities[b] - probabilities[a]);
-  const [yes, no] = [true, false].map((wanted) => order.filter((label) => chosen.has(labels[label]) === wanted));
-  const row = (label) =>
+// The predicted labels, and then the most probable of the others.
+function showRanking(answer, best, titles) {
+  const entries = ({ predictions: [labels], scores: [scores], probabilities: [probabilities] }) =>
+    labels.map((label, index) => ({ label, score: scores[index], probability: probabilities[index] }));
+  const chosen = new Set(answer.predictions[0]);
+  const others = entries(best).filter(({ label }) => !chosen.has(label));
+  const row = ({ label, score, probability }) =>
     make(
       "tr",
-      { className: chosen.has(labels[label]) ? "predicted" : "" },
-      cell("text", ...titled(labels[label], titles)),
-      cell("n", scores[label].toFixed(2)),
-      cell("n", meter(probabilities[label]), probabilities[label].toFixed(3)),
+      { className: chosen.has(label) ? "predicted" : "" },
+      cell("text", ...titled(label, titles)),
+      cell("n", score.toFixed(2)),
+      cell("n", meter(probability), probability.toFixed(3)),
     );
-  $("#ranking").tBodies[0].replaceChildren(...[...yes, ...no.slice(0, OTHERS)].map(row));
+  $("#ranking").tBodies[0].replaceChildren(...[...entries(answer), ...others.slice(0, OTHERS)].map(row));
   $("#ranking").hidden = false;
 }
 
-function reasons(heading, contributions) {
-  const top = Math.max(...contributions.map(({ contribution }) => Math.abs(contribution)));
-  const row = ({ column, word, contribution }) =>
-    make(
-      "tr",
-      { className: contribution < 0 ? "against" : "for" },
-      word === null ? cell("text", column) : cell("text", word, " ", make("span", { className: "quiet" }, `in ${column}`)),
-      cell("n", signed(contribution), " ", meter(Math.abs(contribution) / top || 0)),
-    );
-  const rows = contributions.length ? contributions.map(row) : [make("tr", {}, cell("quiet", "Nothing in the row: it is the usual answer."))];
-  const title = make("caption", {}, make("h3", {}, ...heading));
-  return make("table", {}, title, make("tbody", {}, ...rows));
+// A contribution is worth a line if it shows in as many decimals as the largest one needs.
+function telling(contributions) {
+  const top = Math.max(0, ...contributions.map(({ contribution }) => Math.abs(contribution)));
+  const decimals = Math.min(Math.max(2, 1 - Math.floor(Math.log10(top))), MOST_DECIMALS);
+  return contributions
+    .map((each) => ({ ...each, size: Math.abs(each.contribution).toFixed(decimals), share: Math.abs(each.contribution) / top }))
+    .filter(({ size }) => Number(size) > 0)
+    .map((each) => ({ ...each, side: each.contribution < 0 ? "against" : "for", amount: (each.contribution < 0 ? "−" : "+") + each.size }));
+}
+
+function reasons(heading, contributions, row) {
+  const shown = telling(contributions);
+  const texts = [...form.querySelectorAll("textarea[data-column]")].map((field) => field.dataset.column);
+  const quote = (column) => markedText(row[column] ?? "", new Map(shown.filter((each) => each.column === column).map((each) => [each.word, each])));
+  const named = ({ feature, column, word }) =>
+    word === null ? [feature] : texts.length === 1 ? [word] : [word, " ", make("span", { className: "quiet" }, `in ${column}`)];
+  const line = (each) => make("tr", { className: each.side }, cell("text", ...named(each)), cell("n", each.amount, " ", meter(each.share)));
+  const lines = shown.length ? shown.map(line) : [make("tr", {}, cell("quiet", "Nothing in the row: it is the usual answer."))];
+  const table = make("table", {}, make("tbody", {}, ...lines));
+  return make("div", { className: "stack tight" }, make("h3", {}, ...heading), ...texts.map(quote).filter(Boolean), table);
 }
 
 function markOutdated(outdated) {
@@ -72,13 +75,15 @@ function markOutdated(outdated) {
 
 async function predict() {
   const [asked, rows] = [edits, [typedRow()]];
-  const answer = await call("POST", `${form.action}?explain=${REASONS}`, { rows });
-  const titles = await titlesFor(answer, rows);
+  const ask = (query) => call("POST", `${form.action}?scores=predicted&${query}`, { rows });
+  const answer = await ask(`explain=${REASONS}`);
   const [[predicted], [explanations]] = [answer.predictions, answer.explanations];
+  const best = await ask(`top_k=${predicted.length + OTHERS}`);
+  const titles = new Map(Object.entries({ ...best.titles, ...answer.titles }));
   const chips = predicted.map((name) => make("span", { className: "chip yes" }, ...titled(name, titles)));
   $("#verdict").replaceChildren(...(chips.length ? chips : [$("#verdict").dataset.none]));
-  showRanking(answer, titles);
-  $("#reasons").replaceChildren(...predicted.map((label) => reasons(titled(label, titles), explanations[label] ?? [])));
+  showRanking(answer, best, titles);
+  $("#reasons").replaceChildren(...predicted.map((label) => reasons(titled(label, titles), explanations[label] ?? [], rows[0])));
   $("#why").hidden = !predicted.length;
   markOutdated(asked !== edits);
 }
