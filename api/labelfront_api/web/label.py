@@ -101,6 +101,8 @@ def _decided(
         values["planar"] = insights.is_planar(preprocessor)
         rows = [each.row.number - 1 for side in values["mistakes"] for each in side]
         values["places"] = _places(service, row, rows)
+    if job.table.banned[index]:  # Its scores are all the same, so they make no curve.
+        return values
     stops = _stops(points)
     return values | {
         "curve": charts.precision_recall(cells, metrics, points if stops else None),
@@ -132,8 +134,6 @@ def _stops(points: dict[str, Array]) -> list[dict[str, float]]:
 
 def _least_probability(job: StoredJob, index: int) -> float | None:
     """The probability at the label's threshold, or None where no such threshold decides."""
-    if job.table.banned[index]:
-        return None
     if job.table.scales_probabilities:
         target: Target | None = job.table.targets[index]
         return target.probability if target else None
