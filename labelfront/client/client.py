@@ -12,7 +12,7 @@ from urllib.parse import quote
 from labelfront.client.connection import Connection
 from labelfront.client.errors import ApiError, ClientError, JobFailed
 from labelfront.client.progress import job_progress
-from labelfront.client.uploads import as_file, is_url
+from labelfront.client.uploads import WEIGHTS, as_file, is_table, is_url
 
 Resource = dict[str, Any]
 Ref = str | Mapping[str, Any]  # an id, or the resource that has it
@@ -51,6 +51,7 @@ class Client:
         y: Any = None,
         *,
         labels: str | Sequence[str] | None = None,
+        sample_weight: Any = None,
         label_file: FilePath | None = None,
         like: Ref | None = None,
         options: Mapping[str, Any] | None = None,
@@ -59,16 +60,19 @@ class Client:
         """Store a path, an s3:// URL, a DataFrame, an array or a sparse matrix, once it is read.
 
         `labels` names the label columns of `data`; or `y` holds the labels and `labels` may name
-        its columns. A test set is uploaded `like` its training set.
+        its columns. A test set is uploaded `like` its training set. `sample_weight` weighs the rows
+        of data that is no file.
         """
         options = dict(options or {}) | ({"like": _id(like)} if like else {})
         with ExitStack() as stack:
             form, files = {"name": name}, {}
-            if is_url(data) and y is None:
+            if is_url(data) and y is None and sample_weight is None:
                 form["url"] = data
             else:
-                file, labels = stack.enter_context(as_file(data, y, labels))
+                file, labels = stack.enter_context(as_file(data, y, labels, sample_weight))
                 files["file"] = file
+                if sample_weight is not None and is_table(file):
+                    options["columns"] = {**options.get("columns", {}), WEIGHTS: "weight"}
             if label_file is not None:
                 files["label_file"] = stack.enter_context(open(label_file, "rb"))
             form["labels"] = labels if isinstance(labels, str | None) else json.dumps([*labels])

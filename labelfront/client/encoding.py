@@ -9,21 +9,27 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from labelfront.client.uploads import Names
+from labelfront.client.uploads import WEIGHTS, Names
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.rows.inputs import table_of
 from labelfront_runtime.rows.records import spelled
 
 
-def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names) -> Names:
+def write_rows(file: IO[bytes], data: Any, y: Any, labels: Names, weights: Any = None) -> Names:
     """Returns what is left to say of the label columns."""
     names = labels.split(",") if isinstance(labels, str) else labels
     try:
         table = _table(data)
+        given: dict[str, Any] = {} if weights is None else {WEIGHTS: np.asarray(weights, float)}
         if table is None:
-            np.savez(file, allow_pickle=False, **_parts("X", data), **_label_arrays(y, names))
+            arrays = _parts("X", data) | _label_arrays(y, names)
+            np.savez(file, allow_pickle=False, **arrays, **given)
             return None
+        if given and (WEIGHTS in table.column_names or given[WEIGHTS].shape != (len(table),)):
+            message = f"{WEIGHTS} must have a number for each row, and be no column of the data."
+            raise InputError("bad_weight", message)
+        table = table.append_column(WEIGHTS, pa.array(given[WEIGHTS])) if given else table
         if y is not None:
             columns = _label_columns(y, names)
             for name, column in columns.items():

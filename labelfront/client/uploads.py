@@ -11,10 +11,17 @@ from typing import IO, Any
 from labelfront_runtime.errors import InputError
 
 Names = str | Sequence[str] | None
+WEIGHTS = "sample_weight"  # the column or array that they are sent as
 
 
 def is_url(data: Any) -> bool:
     return isinstance(data, str) and "://" in data
+
+
+def is_table(file: IO[bytes]) -> bool:
+    """Whether `as_file` wrote named columns, and no matrix."""
+    file.seek(0)
+    return file.read(4) == b"PAR1"
 
 
 def check_not_folder(path: str | os.PathLike[str]) -> None:
@@ -24,11 +31,16 @@ def check_not_folder(path: str | os.PathLike[str]) -> None:
 
 
 @contextmanager
-def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO[bytes], Names]]:
+def as_file(
+    data: Any, y: Any = None, labels: Names = None, weights: Any = None
+) -> Iterator[tuple[IO[bytes], Names]]:
     """A file that can be read again for a retry, and the names of its label columns."""
     is_path = isinstance(data, str | os.PathLike)
     if is_path and y is not None:
         raise InputError("bad_shape", "A file holds its own labels: name them with `labels`.")
+    if is_path and weights is not None:
+        message = "A file holds its own weights: give their column the kind `weight`."
+        raise InputError("bad_weight", message)
     if is_path and Path(data).is_file():
         with open(data, "rb") as opened:
             yield opened, labels
@@ -41,6 +53,6 @@ def as_file(data: Any, y: Any = None, labels: Names = None) -> Iterator[tuple[IO
         else:
             from labelfront.client.encoding import write_rows  # loads NumPy and Arrow
 
-            labels = write_rows(file, data, y, labels)
+            labels = write_rows(file, data, y, labels, weights)
         file.flush()
         yield file, labels

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from labelfront.client import Client
+from labelfront_api.cli import evaluation
 from labelfront_service.file_names import posted_name
 from tests.core.readers.files import zipped
 from tests.services import ok
@@ -43,7 +44,7 @@ def check(listed, files):
         assert line.partition(",")[0] == each["text"].removeprefix("'")
 
 
-def test_suspects_of_several_files_until_one_is_deleted(client, service, tmp_path):
+def test_suspects_of_several_files_until_one_is_deleted(client, service, tmp_path, capsys):
     first, second, third = notes(100), notes(200), notes(300)
     parts = [
         upload(client, tmp_path / "a/export.csv", first, labels="late", name="May"),
@@ -58,9 +59,16 @@ def test_suspects_of_several_files_until_one_is_deleted(client, service, tmp_pat
     saved = pd.read_csv(io.BytesIO(download))[["row", "file", "line", "text"]].to_numpy().tolist()
     assert saved == [[e["row"], e["file"], e["line"], f"'{e['text']}"] for e in listed]
 
+    evaluation.suspects(job["id"], url=service.url)
+    header, top = capsys.readouterr().out.strip().splitlines()[:2]
+    assert header.split() == ["file", "line", "label", "given", "probability", "text"]
+    assert " ".join(top.split()).startswith(f"{listed[0]['file']} {listed[0]['line']} late")
+
     client.delete_dataset(parts[1])
     lost = dict.fromkeys(("file", "line", "text"))
     assert list(client.suspects(job)) == [each | lost for each in listed]
+    evaluation.suspects(job["id"], url=service.url)
+    assert capsys.readouterr().out.split()[:4] == ["row", "(from", "0)", "label"]
 
 
 @pytest.mark.parametrize("column", ["note", "text"])

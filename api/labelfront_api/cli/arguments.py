@@ -42,7 +42,7 @@ Columns = Annotated[
     typer.Option(
         "--column",
         metavar="NAME=KIND",
-        help="Read a column as number, category, text, date, id or ignore. Repeatable.",
+        help="Read a column as number, category, text, date, id, weight or ignore. Repeatable.",
     ),
 ]
 Options = Annotated[

@@ -114,7 +114,7 @@ def _drift(document: dict[str, Any]) -> None:
 def _say_suspects(found: list[dict[str, Any]]) -> None:
     """Beside a line, the row's number would only be mistaken for it."""
     files, lines, texts = ([each.get(key) for each in found] for key in ("file", "line", "text"))
-    columns = [
+    columns: list[tuple[str, list[Any]]] = [
         ("file", files),
         ("line", [line and str(line) for line in lines]),
         ("row (from 0)", [] if all(lines) else [str(each["row"]) for each in found]),

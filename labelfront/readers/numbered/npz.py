@@ -18,6 +18,7 @@ from labelfront.readers.labels.survey import LabelSurvey
 from labelfront.readers.request import LabelFile
 from labelfront.readers.segments import Segment, read_each
 from labelfront.readers.source import Source
+from labelfront.readers.tables.weights import checked_weights
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, unknown_in
 from labelfront_runtime.errors import InputError
@@ -70,10 +71,12 @@ class NpzReader:
                 raise InputError("missing_column", message)
             found = None if context.predicting else _labels(npz, context)
             truth, start = found and _in_order(*found, schema, context), 0
+            weights = None if context.predicting else _weights(npz, context)
             for X in npz.chunks(npz.features):
                 rows, start = slice(start, start + X.shape[0]), start + X.shape[0]
                 labels, unseen = (each[rows] for each in truth) if truth else (None, None)
-                yield rows.start, RawBlock(X, labels=labels, unseen=unseen)
+                given = None if weights is None else weights[rows]
+                yield rows.start, RawBlock(X, labels=labels, unseen=unseen, weights=given)
 
 
 def _described(source: Source) -> Iterator[Schema]:
@@ -88,6 +91,17 @@ def _described(source: Source) -> Iterator[Schema]:
     schema = Schema(format="npz", width=width, labels=held.labels, exclusive=held.exclusive)
     schema.found.tag_separators = None if given else held.found.tag_separators
     yield schema.model_copy(update={"labels_given": given})
+
+
+def _weights(npz: Npz, context: Context) -> Array | None:
+    if not npz.find("sample_weight"):
+        return None
+    weights, rows = npz.matrix("sample_weight"), npz.shape(npz.features)[0]
+    if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
+        message = f"The array sample_weight must hold a number for each of the {rows:,} rows."
+        raise InputError("bad_weight", message)
+    context.warn("weights", "The array sample_weight holds the rows' weights.")
+    return checked_weights(weights.astype(np.float64), lambda row: f"Row {row + 1}", context)
 
 
 def _labels(npz: Npz, context: Context) -> tuple[Schema, Any, Array] | None:

@@ -11,6 +11,7 @@ from labelfront.readers.tables.formats import settle_formats
 from labelfront.readers.tables.profile import Profile
 from labelfront.readers.tables.survey import Survey
 from labelfront.readers.tables.verdicts import as_code, judge
+from labelfront.readers.tables.weights import check_one_weight
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import listed, nearest, shown
 from labelfront_runtime.names import Names, tidy
@@ -26,9 +27,7 @@ def decide_columns(
     """The columns that are not labels. Their formats go to the context."""
     options = context.options
     chosen = _selected(options.columns, "columns", names)
-    if (weights := [name for name, kind in chosen.items() if kind == "weight"])[1:]:
-        message = f"A row has one weight, and the option `columns` names {listed(weights)}."
-        raise InputError("bad_weight", message)
+    check_one_weight([name for name, kind in chosen.items() if kind == "weight"])
     columns = []
     for name in names:
         if name in chosen:

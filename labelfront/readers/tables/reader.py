@@ -19,7 +19,7 @@ from labelfront.readers.tables.kinds import decide_columns
 from labelfront.readers.tables.parts import Parts
 from labelfront.readers.tables.survey import Survey
 from labelfront.readers.tables.vectors import find_vectors
-from labelfront.readers.tables.weights import WeightReader
+from labelfront.readers.tables.weights import WeightReader, with_own_weights
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import shown
@@ -68,6 +68,7 @@ class TableReader:
         self._vectors: dict[str, int] = {}
         self._first: Chunk | None = None
         if like := context.like:
+            like = with_own_weights(like, first.names, context)
             schema, first, _ = matched([first], like, missing=context.dialect.missing)
             self.schema, self._matched = schema if like.width is None else like, schema
             labels = None if context.predicting else LabelReader(schema, context, self._declared)

@@ -3,7 +3,7 @@ import pytest
 
 from labelfront.dataset.matrices import from_arrays
 from labelfront_runtime.rows.objects import rows_from_json
-from tests.core.readers.files import parquet, read, refusal, xlsx
+from tests.core.readers.files import npz, parquet, read, refusal, xlsx
 
 WEIGHT = {"columns": {"w": "weight"}}
 TABLE = "x,w,y\n1.5,2,1\n2.5,0,0\n3.5,0.25,1\n"
@@ -100,3 +100,18 @@ def test_merged_rows_have_their_mean_weight():
     result = read(f"id,x,w,tag\n{rows}", "tag", **WEIGHT)
     assert weights(result) == [2.5] * 9
     assert "mean weight" in result.warnings["merged_rows"]
+
+
+def test_rows_that_are_read_like_others_may_bring_weights():
+    for train in (read("x,y\n1.5,1\n2.5,0\n", "y"), read(TABLE, "y", columns={"w": "ignore"})):
+        later = read(TABLE, like=train, **WEIGHT)
+        assert (weights(later), later.kinds["w"]) == ([2, 0, 0.25], "weight")
+    assert read(TABLE, like=read(TABLE, "y"), **WEIGHT).X[:, 1].tolist() == [2, 0, 0.25]
+
+
+def test_an_npz_file_has_its_weights_in_an_array():
+    arrays = {"X": np.eye(3), "Y": np.eye(3)}
+    assert weights(read(npz(**arrays, sample_weight=[2, 0, np.nan]))) == [2, 0, 1]
+    assert "Row 2: inf" in refusal(npz(**arrays, sample_weight=[2, np.inf, 1])).message
+    for wrong in ([1, 2], ["a", "b", "c"], [0, 0, 0]):
+        assert refusal(npz(**arrays, sample_weight=wrong)).code == "bad_weight"
