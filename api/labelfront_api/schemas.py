@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from labelfront.spec import JobSpec, Name
 from labelfront_runtime.errors import Failure, Notice
 from labelfront_runtime.schema import Column
 from labelfront_service.database import Row
+from labelfront_service.events import is_waiting
+from labelfront_service.remedies import advice
 
 T = TypeVar("T")
 
@@ -26,6 +28,23 @@ class Page(BaseModel, Generic[T]):
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
+
+
+class Error(Failure, frozen=True):
+    """Why a dataset could not be read, or a job failed."""
+
+    retryable: bool = Field(description="Whether the same data and spec can succeed another time.")
+    remedy: str | None = Field(description="What to change, or what to do before a retry.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_advice(cls, fields: Any) -> Any:
+        """It follows from the code, so that errors which earlier releases stored have it too."""
+        return fields | advice(fields["code"])._asdict() if isinstance(fields, dict) else fields
+
+
+class Renaming(BaseModel, extra="forbid"):
+    name: Name | None = Field(description="Null takes the name away.")
 
 
 class Dataset(BaseModel):
@@ -47,7 +66,7 @@ class Dataset(BaseModel):
     exclusive: bool = Field(False, description="The labels are classes: a row has exactly one.")
     columns: list[Column] = Field([], description="How each column was understood.")
     warnings: list[Notice] = []
-    error: Failure | None
+    error: Error | None
     created_at: datetime
 
     @classmethod
@@ -67,6 +86,7 @@ class Steps(BaseModel):
 class Progress(BaseModel):
     labels_done: int
     labels_total: int = Field(description="0 while the dataset is still being read.")
+    waiting: bool = Field(description="It waits for a runner, or for workers that others hold.")
     fine_tuning: Steps | None = Field(
         None, exclude_if=lambda steps: steps is None, description="While the encoder is trained."
     )
@@ -120,7 +140,7 @@ class Job(BaseModel):
         description="Each view's mean share in the labels, once the job has succeeded."
     )
     warnings: list[Notice]
-    error: Notice | None
+    error: Error | None
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -130,6 +150,7 @@ class Job(BaseModel):
         fields, stage = row._asdict(), row.stage if row.state == "running" else None
         scoring = row.model and fields | {"dataset": row.test_dataset}
         fields["fine_tuning"] = row.fine_tuning if stage else None
+        fields["waiting"] = is_waiting(row)
         progress = (RowProgress if scoring else Progress).model_validate(fields)
         computed = {"progress": progress, "stage": stage, "scoring": scoring}
         if row.views and not row.spec["params"].get("views"):

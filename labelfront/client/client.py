@@ -114,6 +114,9 @@ class Client:
         """Newest first."""
         return self._list("/v1/datasets", state=state, name=name)
 
+    def rename_dataset(self, dataset: Ref, name: str | None) -> Resource:
+        return dict(self._request("PATCH", _path("datasets", dataset), json={"name": name}))
+
     def delete_dataset(self, dataset: Ref) -> None:
         self._request("DELETE", _path("datasets", dataset))
 
@@ -152,6 +155,9 @@ class Client:
     def retry(self, job: Ref) -> Resource:
         """A new job that trains only what a failed or cancelled one is missing."""
         return dict(self._request("POST", _path("jobs", job, "retry")))
+
+    def rename_job(self, job: Ref, name: str | None) -> Resource:
+        return dict(self._request("PATCH", _path("jobs", job), json={"name": name}))
 
     def delete_job(self, job: Ref) -> None:
         self._request("DELETE", _path("jobs", job))
@@ -253,12 +259,24 @@ class Client:
         """Point a model's name at a succeeded job."""
         return dict(self._request("PUT", _path("models", name), json={"job": _id(job)}))
 
+    def column_changes(self, name: str, job: Ref) -> Resource:
+        """How the job's columns differ from those of the model that the name points at.
+
+        Ask before `set_model`. The answer's `message` is None if they are the same.
+        """
+        path = _path("models", name, "changes")
+        return dict(self._request("GET", path, params={"job": _id(job)}))
+
     def roll_back(self, name: str) -> Resource:
         """Point the name at the job that it pointed at before."""
+        return self.set_model(name, self.earlier_job(name))
+
+    def earlier_job(self, name: str) -> str:
+        """The id of the job that `roll_back` would point the name at."""
         history = self.model(name)["history"]
         if len(history) < 2:
             raise ApiError("no_earlier_job", f"{name!r} has never pointed at another job.", 409)
-        return self.set_model(name, history[1]["job"])
+        return str(history[1]["job"])
 
     def model(self, name: str) -> Resource:
         return dict(self._request("GET", _path("models", name)))

@@ -25,10 +25,13 @@ class Unreachable(ClientError):
 
 
 class JobFailed(ClientError):
-    """The job failed or was cancelled."""
+    """The job failed or was cancelled. `retryable` says whether `Client.retry` can help."""
 
     def __init__(self, job: dict[str, Any]) -> None:
         error = job["error"]
         ending = f"failed: {error['message']}" if job["state"] == "failed" else "was cancelled."
         super().__init__(error["code"] if error else job["state"], f"Job {job['id']} {ending}")
         self.job = job
+        # A cancelled job has no error, and a service before 0.3.0 gives no advice.
+        self.retryable: bool = (error or {}).get("retryable", True)
+        self.remedy: str | None = (error or {}).get("remedy")

@@ -54,7 +54,7 @@ class _Lines:
             return
         self._shown = step
         line = f"{stage}: {done:,} of {total:,} {_unit(job)}"
-        if self._first and self._first[1] < done < total:
+        if self._first and self._first[1] < done < total and not job["progress"].get("waiting"):
             pace = (time.monotonic() - self._first[0]) / (done - self._first[1])
             line += f", about {timedelta(seconds=round(pace * (total - done)))} left"
         self._console.print(line)
@@ -73,6 +73,8 @@ def _unit(job: dict[str, Any]) -> str:
 
 def _stage(job: dict[str, Any]) -> str:
     done, total = _counts(job)
+    if job["progress"].get("waiting"):
+        return "Waiting for its turn" if job["state"] == "queued" else "Waiting behind other jobs"
     if job["state"] == "running":
         if _unit(job) == "steps":
             return "Fine-tuning, which may stop early"

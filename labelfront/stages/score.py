@@ -157,16 +157,20 @@ class DatasetScorer:
         return duplicate_notices(sum(self.recorded("duplicates")), self.dataset.info.rows)
 
     def write_predictions(self, out: Store) -> Stored:
-        pieces = [Stored(*piece) for piece in self.recorded("piece")]
-
         def write(path: Path) -> None:
             with path.open("wb") as file:
                 if self.format == "csv":
-                    file.writelines(data for piece in pieces for data in piece.chunks(self.scratch))
+                    file.writelines(
+                        data for piece in self._pieces for data in piece.chunks(self.scratch)
+                    )
                 else:
-                    write_tables(file, (table for piece in pieces for table in self._tables(piece)))
+                    write_tables(file, self.tables())
 
         return files.make(out, f"predictions.{self.format}", write)
+
+    def tables(self) -> Iterator[Any]:
+        """The predictions as Arrow tables, where the format is Parquet."""
+        return (table for piece in self._pieces for table in piece.tables(self.scratch))
 
     def recorded(self, field: str) -> Iterator[Any]:
         """One field of each run's record."""
@@ -178,11 +182,9 @@ class DatasetScorer:
         first, stop = sum(sizes[: blocks.start]), sum(sizes[: blocks.stop])
         return Output(self.scratch, f"scored-{first}-{stop}")
 
-    def _tables(self, piece: Stored) -> Iterator[Any]:
-        with TemporaryDirectory() as folder:
-            path = piece.fetch(self.scratch, Path(folder))
-            with pa.ipc.open_stream(pa.memory_map(str(path))) as stream:
-                yield from (pa.table(batch) for batch in stream)
+    @property
+    def _pieces(self) -> list[Stored]:
+        return [Stored(*piece) for piece in self.recorded("piece")]
 
 
 def _write_stream(file: IO[bytes], tables: Iterator[Any]) -> None:

@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 import numpy as np
 
+from labelfront.cancel import checkpoint
 from labelfront.checksums import Damaged
 from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
@@ -39,6 +42,16 @@ from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Ranked
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.messages import counted
+from labelfront_runtime.tables import Predictions, write_csv
+
+# The CSV file is for spreadsheets, which end at 2²⁰ lines and are slow long before that.
+CSV_ROWS, CSV_BYTES = 1_000_000, 200_000_000
+_NO_CSV = Notice(
+    code="no_csv",
+    message=f"The job has no predictions.csv, which may have up to {CSV_ROWS:,} rows and "
+    f"{CSV_BYTES // 10**6} MB. Use predictions.parquet, or write a CSV file of any size with "
+    "`labelfront predict`.",
+)
 
 
 @dataclass(frozen=True)
@@ -73,12 +86,15 @@ def score_dataset(
             progress(done := done + job.rows[index], sum(job.rows))
     last: list[Task[Any]] = [
         Task("Writing the report", job.summarise),
+        Task("Writing predictions.csv", job.write_csv),
         Task("Writing predictions.parquet", partial(job.scorer.write_predictions, out)),
         Task("Writing review.csv", job.write_review),
         Task("Writing drift.json", job.write_drift),
     ]
-    published, *stored = executor.map(last)
-    return cast(Published, published).adding(stored)
+    published, csv, *stored = executor.map(last)
+    if csv is None:
+        published = replace(published, notices=[*published.notices, _NO_CSV])
+    return cast(Published, published).adding(filter(None, [csv, *stored]))
 
 
 def _plan(scoring: Scoring, out: Store, scratch: Store) -> "_Job":
@@ -145,6 +161,24 @@ class _Job:
             model, labels = self.scoring.model, self._labels[0]
             findings = _Findings(model.load(), labels, self.scoring.dataset)
             self.scorer.score(model, labels, blocks, findings)
+
+    def write_csv(self) -> Stored | None:
+        """The rows of the Parquet file, unless they are too many for a spreadsheet."""
+        if sum(self.rows) > CSV_ROWS:
+            return None
+        labels = self._labels[0].names
+        with TemporaryDirectory() as folder:
+            with (path := Path(folder, "predictions.csv")).open("wb") as file:
+
+                def chunks() -> Iterator[Predictions]:
+                    for table in self.scorer.tables():
+                        checkpoint()
+                        if file.tell() > CSV_BYTES:
+                            return
+                        yield Predictions.from_table(table, len(labels))
+
+                write_csv(file, labels, chunks())
+            return files.upload(self.out, path) if path.stat().st_size <= CSV_BYTES else None
 
     def write_review(self) -> Stored:
         labels = self._labels[0]

@@ -96,6 +96,11 @@ class Executor(ABC):
         """The most bytes that one task can have, or 0 while no node is known."""
         return float(psutil.virtual_memory().total)
 
+    @property
+    def waiting(self) -> bool:
+        """Whether no task runs because other work holds the workers. Any thread may ask."""
+        return False
+
     @abstractmethod
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         """Each task's index and result, as it ends. Tasks are drawn as workers come free.

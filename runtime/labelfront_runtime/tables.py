@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import IO, Any
+from itertools import chain, takewhile
+from typing import IO, Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +29,25 @@ class Predictions:
     probabilities: Array | None = None
     lists: Mapping[str, Any] = field(default_factory=dict)  # more Arrow lists: names or numbers
     texts: Mapping[str, Any] = field(default_factory=dict)  # more Arrow strings
+
+    @classmethod
+    def from_table(cls, table: Any, labels: int) -> Self:
+        """The predictions that `table` gave, of a model with so many labels."""
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        columns = {name: cells.combine_chunks() for name, cells in columns.items()}
+        ids = {name: columns.pop(name) for name in takewhile("labels".__ne__, list(columns))}
+        chosen, lists, texts, numbers = columns.pop("labels"), {}, {}, []
+        for name, cells in columns.items():
+            if pa.types.is_floating(cells.type):
+                numbers.append(cells.to_numpy())
+            elif pa.types.is_list(cells.type):
+                lists[name] = cells
+            else:
+                texts[name] = cells
+        scores, chances = (
+            np.column_stack(part) if part else None for part in (numbers[:labels], numbers[labels:])
+        )
+        return cls(ids, chosen, scores, chances, lists, texts)
 
     def header(self, labels: Sequence[str]) -> list[str]:
         outputs = ["labels", *self.lists, *self.texts]

@@ -24,8 +24,17 @@ def change_job(connection: sa.Connection, id: str, kind: str, **values: Any) -> 
     data = {name: getattr(job, name) for name in told}
     if job.fine_tuning and job.state == "running":
         data["fine_tuning"] = job.fine_tuning
+    if is_waiting(job):
+        data["waiting"] = True
     connection.execute(events.insert().values(job=id, number=job.last_event, kind=kind, data=data))
     return job
+
+
+def is_waiting(job: Row) -> bool:
+    """Whether the job waits for a runner, or for workers that other jobs hold."""
+    if job.state == "queued":  # While its total is unknown, it waits for its data to be read.
+        return bool(job.rows_total if job.model else job.labels_total)
+    return job.state == "running" and bool(job.waiting)
 
 
 def since(service: Service, numbers: Mapping[str, int]) -> dict[str, tuple[list[Row], bool]]:

@@ -14,6 +14,7 @@ from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound, QueueFull
 from labelfront_service.events import change_job
+from labelfront_service.job_names import name_for
 from labelfront_service.records import Caller
 from labelfront_service.tables import UNFINISHED, jobs, new_id
 
@@ -139,7 +140,8 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
     connection.execute(
         jobs.insert().values(
             **values,
-            **spec.model_dump(include={"name", "test_dataset"}),
+            name=name_for(connection, spec, values),
+            test_dataset=spec.test_dataset,
             dataset=unions.training_id(connection, spec),
             id=id,
             state="queued",

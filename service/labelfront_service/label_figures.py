@@ -19,7 +19,10 @@ from labelfront_service.errors import NotFound
 
 
 class LabelFigures:
-    """Until a job has succeeded, its figures are those that training reported."""
+    """Until a job has succeeded, its figures are those that training reported.
+
+    A scoring job's `positives` and `negatives` count the scored rows.
+    """
 
     def __init__(self, service: Service, job: Row) -> None:
         self._service, self._job = service, job
@@ -74,6 +77,7 @@ class LabelFigures:
             shown: Sequence[Any] = [self._summary(index) for index in chosen]
             if number in figures:
                 shown = summaries.rows_of(summaries.from_bytes(figures[number]).take(within))
+                shown = [*map(_of_scored_rows, shown)] if self._job.model else shown
             words = summaries.from_bytes(names).take(within).to_pylist()
             for index, named, summary in zip(chosen, words, shown, strict=True):
                 found[index] = {"index": index, **named, **self._state(index), "summary": summary}
@@ -93,6 +97,8 @@ class LabelFigures:
         return counts | {"validation": Confusion(*confusion).metrics()}
 
     def _final(self, name: str) -> Array:
+        if name == "positives" and self._job.model and self._summaries:
+            return np.nan_to_num(self._final("test_positives"))
         tables = [summaries.from_bytes(run, [name]) for run in self._summaries]
         if not tables or not tables[0].num_columns:
             return np.full(len(self), np.nan)
@@ -133,3 +139,9 @@ class LabelFigures:
         if kind == "names" and not runs:
             raise NotFound("job_not_found", f"Job {self._job.id} was deleted during the request.")
         return runs
+
+
+def _of_scored_rows(summary: dict[str, Any]) -> dict[str, Any]:
+    test = summary.get("test")
+    counts = (test["tp"] + test["fn"], test["fp"] + test["tn"]) if test else (0, 0)
+    return summary | dict(zip(("positives", "negatives"), counts, strict=True))

@@ -76,7 +76,7 @@ def claim(
             return None
         if table is jobs:
             values |= {"state": "running", "started_at": sa.func.coalesce(jobs.c.started_at, now())}
-            lease = Lease(table, change_job(connection, id, "state", **values))
+            lease = Lease(table, change_job(connection, id, "state", waiting=False, **values))
         else:
             update = table.update().where(table.c.id == id).values(values)
             lease = Lease(table, connection.execute(update.returning(table)).one())
@@ -113,6 +113,7 @@ def release(service: Service, runner: str, *, orderly: bool) -> None:
         for table in (jobs, datasets):
             update = table.update().where(table.c.runner == runner, table.c.state.in_(_ACTIVE))
             update = update.values(runner=None, lease=None, lease_until=0)
+            update = update.values(waiting=True) if table is jobs else update
             connection.execute(update.values(claims=0) if orderly else update)
 
 

@@ -10,6 +10,7 @@ from labelfront_service import records
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.model_columns import ColumnChanges, changes
 from labelfront_service.tables import jobs, models
 
 KEPT_VERSIONS = 100
@@ -39,6 +40,14 @@ def job_of(service: Service, project: str, name: str) -> Row:
     return _one(service, _SERVED_JOB, project, name)
 
 
+def column_changes(service: Service, project: str, name: str, id: str) -> ColumnChanges:
+    """How the job's model differs from the one that the name points at."""
+    before = job_of(service, project, name)
+    with service.database.read() as connection:
+        after = _target(connection, project, id)
+    return changes(service, before, after)
+
+
 def page(service: Service, project: str, *, after: str | None, limit: int) -> list[Row]:
     query = models.select().where(models.c.project == project, models.c.name > (after or ""))
     with service.database.read() as connection:
@@ -59,10 +68,7 @@ def check_unnamed(connection: sa.Connection, job: str) -> None:
 
 def _point(service: Service, project: str, name: str, id: str) -> Row:
     with service.database.write() as connection:
-        try:
-            records.check_usable(records.find(connection, jobs, project, id, lock=True))
-        except NotFound as error:
-            raise InputError(error.code, error.message) from None
+        _target(connection, project, id, lock=True)
         query = models.select().where(_named(project, name)).with_for_update()
         before = connection.execute(query).first()
         if before and before.job == id:
@@ -72,6 +78,13 @@ def _point(service: Service, project: str, name: str, id: str) -> Row:
         change = models.update().where(_named(project, name)) if before else models.insert()
         values = {"project": project, "name": name, "job": id, "history": history}
         return connection.execute(change.values(values).returning(models)).one()
+
+
+def _target(connection: sa.Connection, project: str, id: str, *, lock: bool = False) -> Row:
+    try:
+        return records.check_usable(records.find(connection, jobs, project, id, lock=lock))
+    except NotFound as error:
+        raise InputError(error.code, error.message) from None
 
 
 def _one(service: Service, query: sa.Select[*tuple[Any, ...]], project: str, name: str) -> Row:

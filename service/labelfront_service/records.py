@@ -57,6 +57,13 @@ def get(service: Service, table: sa.Table, project: str, id: str) -> Row:
         return find(connection, table, project, id)
 
 
+def rename(service: Service, table: sa.Table, project: str, id: str, name: str | None) -> Row:
+    with service.database.write() as connection:
+        find(connection, table, project, id, lock=True)
+        update = table.update().where(table.c.id == id).values(name=name)
+        return connection.execute(update.returning(table)).one()
+
+
 def check_has_model(job: Row) -> Row:
     if job.state != "succeeded":
         raise Conflict("job_not_succeeded", f"Job {job.id} is {job.state}, so it has no model.")

@@ -80,6 +80,7 @@ jobs = _resource(
     sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("learner_version", sa.Text),
     sa.Column("stage", sa.Text),  # the one that a running job is in
+    sa.Column("waiting", sa.Boolean),  # whether a running job has to wait: see `events.is_waiting`
     sa.Column("preparation", sa.Text, index=True),
     sa.Column("fine_tuning", _Json),  # how far it has come, while the job fine-tunes
     sa.Column("labels_done", sa.Integer, nullable=False, default=0),

@@ -47,7 +47,7 @@ def test_a_scoring_job_evaluates_labelled_rows_as_a_test_set_would(client, train
 
     paths = client.download(scored, tmp_path)
     assert set(paths) == {
-        *("predictions.parquet", "drift.json", "review.csv"),
+        *("predictions.parquet", "predictions.csv", "drift.json", "review.csv"),
         *("metrics.json", "labels.csv", "report.html"),
     }
     model = load_model(client.download(job, tmp_path / "model")["model.safetensors"])
@@ -103,7 +103,7 @@ def test_rows_without_labels_are_scored_once_the_training_data_is_gone(client, t
     rows = client.upload(tickets(30, 1).drop(columns=["is_late", "is_big"]), like=job)
     scored = finished(client, client.score(job, rows, top_k=2))
     paths = client.download(scored, tmp_path)
-    assert set(paths) == {"predictions.parquet", "drift.json", "review.csv"}
+    assert set(paths) == {"predictions.parquet", "predictions.csv", "drift.json", "review.csv"}
     assert scored["metrics"]["test"] is None
     assert list(pd.read_parquet(paths["predictions.parquet"]).labels.map(len)) == [2] * 30
     assert all(each["ids"]["ticket"] for each in client.suspects(job))

@@ -50,6 +50,7 @@ class RayExecutor(Executor):
         self._project = project
         self._number = next(_numbers)
         self._starved = False
+        self._borrower: Borrower | None = None  # of the latest stage
 
     @property
     def workers(self) -> int:
@@ -68,6 +69,10 @@ class RayExecutor(Executor):
     def node_memory(self) -> float:
         return self._pool.nodes.most_memory
 
+    @property
+    def waiting(self) -> bool:
+        return self._borrower is not None and self._pool.keeps_waiting(self._borrower)
+
     def completed(self, tasks: Iterable[Task[T]]) -> Generator[tuple[int, T]]:
         return self._results(tasks, hold=False)
 
@@ -81,6 +86,7 @@ class RayExecutor(Executor):
     def _results(self, tasks: Iterable[Task[Any]], *, hold: bool) -> Generator[tuple[int, Any]]:
         """However this ends, the workers are free by then."""
         with self._pool.borrower(self._project, starved=self._starved) as borrower:
+            self._borrower = borrower
             run = _Run(self._pool, borrower, iter(tasks), job=self._number, hold=hold)
             try:
                 while not run.finished:

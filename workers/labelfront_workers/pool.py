@@ -23,6 +23,7 @@ TICK_SECONDS = 0.1
 NODES_SECONDS = 1.0
 GRACE_SECONDS = 0.75  # an interrupted worker that has not stopped by then is killed
 STARVED_SECONDS = 5.0  # a job without any worker then takes one from a job that has several
+WAITING_SECONDS = 1.0  # a shorter wait for a worker is not worth telling a user of
 KEPT_SECONDS = 1.0  # between its stages, that worker is kept from jobs that have others
 FORGET_SECONDS = 2.0  # an idle worker then lets go of the last job's data
 IDLE_SECONDS = 60.0  # on a shared cluster, an idle worker then gives its CPU back
@@ -163,6 +164,13 @@ class Pool:
             self._last_loan[borrower.project] = loan.number
             self._wake(but=borrower)
             return loan
+
+    def keeps_waiting(self, borrower: Borrower) -> bool:
+        """Whether it has had tasks and no worker for a while, as others here or elsewhere work."""
+        with self._lock:
+            others = self._runners > 1 or any(other.held for other in self._borrowers)
+            idle = time.monotonic() - borrower.served_at > WAITING_SECONDS
+            return others and idle and borrower.backlog > 0 and not borrower.held
 
     def stop_asking(self, borrower: Borrower) -> None:
         with self._lock:

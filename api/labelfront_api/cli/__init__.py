@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from labelfront_api.cli import demo, inspect, jobs, models, predict, servers, train
+from labelfront_api.cli import datasets, demo, inspect, jobs, models, predict, servers, train
 from labelfront_api.cli.exits import exit_codes
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ for command in (
     *(servers.serve, servers.api, servers.runner),
 ):
     app.command()(command)
+app.add_typer(datasets.app, name="datasets")
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.app, name="models")
 

@@ -24,6 +24,7 @@ Url = Annotated[
         envvar="LABELFRONT_URL", help="A running service. Its token goes in LABELFRONT_TOKEN."
     ),
 ]
+NewName = Annotated[str, typer.Argument(metavar="NAME", help="The new name.")]
 Workers = Annotated[
     int | None, typer.Option(min=1, help="CPUs to train on, without --url.  [default: all]")
 ]

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from labelfront_api.cli.arguments import as_options
+from labelfront_api.cli.summary import advice
 from labelfront_api.cli.terminal import note
 
 JOB_FAILED, WRONG_INPUT, UNAVAILABLE = 1, 2, 3
@@ -26,6 +27,8 @@ def exit_codes(typed: Callable[[dict[str, Any]], list[str]] = as_options) -> Ite
         if explained is None:
             raise
         note(f"Error: {explained[1]}", style="red")
+        if (job := getattr(error, "job", None)) and job["error"]:
+            note(advice(job["error"], "Try again."))
         for reading in getattr(error, "readings", ()):
             if arguments := typed(reading.options):
                 note(f"  {reading.description}: {shlex.join(arguments)}")

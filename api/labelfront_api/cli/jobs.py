@@ -1,4 +1,4 @@
-"""`jobs list`, `show`, `cancel`, `retry` and `download`."""
+"""`jobs list`, `show`, `cancel`, `retry`, `rename` and `download`."""
 
 from itertools import islice
 from pathlib import Path
@@ -8,8 +8,8 @@ import typer
 
 from labelfront.reports.leading import MANY_LABELS
 from labelfront_api.cli import evaluation, summary, thresholds
-from labelfront_api.cli.arguments import Json, Url, client_of
-from labelfront_api.cli.terminal import say, say_json, say_table
+from labelfront_api.cli.arguments import Json, NewName, Url, client_of
+from labelfront_api.cli.terminal import note, say, say_json, say_table
 
 app = typer.Typer(
     help="Follow a service's jobs, and check their models.",
@@ -65,7 +65,21 @@ def cancel(id: Id, url: Url = None, as_json: Json = False) -> None:
 def retry(id: Id, url: Url = None, as_json: Json = False) -> None:
     """Queue a job that trains only what a failed or cancelled one is missing."""
     with client_of(url) as client:
-        _show(client.retry(id), as_json, [])
+        error, job = client.job(id)["error"], client.retry(id)
+    if error and not error.get("retryable", True):
+        note(f"Warning: {summary.advice(error, '')}", style="yellow")
+    _show(job, as_json, [])
+
+
+@app.command()
+def rename(id: Id, name: NewName, url: Url = None, as_json: Json = False) -> None:
+    """Give a job another name."""
+    with client_of(url) as client:
+        job = client.rename_job(id, name)
+    if as_json:
+        say_json(job)
+    else:
+        say(f"Job {job['id']} is now called {job['name']}")
 
 
 @app.command()
@@ -104,5 +118,5 @@ def _show(job: dict[str, Any], as_json: bool, labels: list[dict[str, Any]] | Non
 def _row(job: dict[str, Any], metrics: list[str]) -> list[Any]:
     scores = map(((job["metrics"] or {}).get("validation") or {}).get, metrics)
     created = summary.moment(job["created_at"])
-    described = job["state"], summary.method(job), summary.done(job)
+    described = summary.state(job), summary.method(job), summary.done(job)
     return [job["id"], job["name"], *described, *scores, created]

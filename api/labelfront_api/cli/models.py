@@ -1,7 +1,8 @@
 """`models list`, `show`, `set`, `rollback`, `delete` and `predict`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -9,7 +10,10 @@ from labelfront_api.cli import arguments as given
 from labelfront_api.cli.arguments import Json, Url, client_of
 from labelfront_api.cli.exits import exit_codes
 from labelfront_api.cli.summary import moment
-from labelfront_api.cli.terminal import say, say_json, say_table
+from labelfront_api.cli.terminal import note, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from labelfront.client import Client
 
 app = typer.Typer(
     help="Give a job's model a name, predict through it, and move it to another job.",
@@ -18,6 +22,7 @@ app = typer.Typer(
 )
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The model's name.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask if the columns differ.")]
 
 
 @app.command("list")
@@ -45,19 +50,20 @@ def show(name: Name, url: Url = None, as_json: Json = False) -> None:
 def set_model(
     name: Name,
     job: Annotated[str, typer.Argument(metavar="JOB", help="A succeeded job's id.")],
+    yes: Yes = False,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Point a name at a job."""
+    """Point a name at a job. If its model takes other columns, a terminal asks first."""
     with client_of(url) as client:
-        _show(client.set_model(name, job), as_json)
+        _show(_point(client, name, job, yes), as_json)
 
 
 @app.command()
-def rollback(name: Name, url: Url = None, as_json: Json = False) -> None:
+def rollback(name: Name, yes: Yes = False, url: Url = None, as_json: Json = False) -> None:
     """Point a name at the job that it pointed at before."""
     with client_of(url) as client:
-        _show(client.roll_back(name), as_json)
+        _show(_point(client, name, client.earlier_job(name), yes), as_json)
 
 
 @app.command()
@@ -84,6 +90,21 @@ def predict(
     with exit_codes(given.as_prediction_flags), client_of(url) as client:
         scores = scores or "all"
         say_json(client.predict(name, file, top_k, scores=scores, explain=explain, **reading))
+
+
+def _point(client: "Client", name: str, job: str, yes: bool) -> dict[str, Any]:
+    """A script gets a warning and no question, since nobody is there to answer."""
+    from labelfront.client import ApiError
+
+    try:
+        warning = client.column_changes(name, job)["message"]
+    except ApiError:  # The name is new, or else `set_model` says what is wrong.
+        warning = None
+    if warning:
+        note(f"Warning: {warning}", style="yellow")
+        if not yes and sys.stdin and sys.stdin.isatty() and sys.stderr.isatty():
+            typer.confirm("Point the name at it all the same?", abort=True, err=True)
+    return client.set_model(name, job)
 
 
 def _show(model: dict[str, Any], as_json: bool) -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 RECORD = "job.json"  # the job, and the names and checksums of the files that it put here
 # What a job of each kind always gives. The first tells the kind.
 TRAINED = ["model.safetensors", "metrics.json", "labels.csv", "validation.parquet", "report.html"]
-SCORED = ["predictions.parquet", "drift.json", "review.csv"]
+SCORED = ["predictions.parquet", "predictions.csv", "drift.json", "review.csv"]
 
 
 class ResultsFolder:

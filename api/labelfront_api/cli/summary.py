@@ -72,9 +72,12 @@ def labels_of(client: Any, job: Resource) -> list[Resource] | None:
 def job(job: Resource, labels: Sequence[Resource] | None) -> None:
     took = f" in {seconds(job):,.1f} s" if job["state"] == "succeeded" else ""
     unit = "" if job["scoring"] else " labels"
-    say(f"Job {job['id']}: {job['state']}{took}, {method(job)}, {done(job)}{unit}", style="bold")
+    say(f"Job {job['id']}: {state(job)}{took}, {method(job)}, {done(job)}{unit}", style="bold")
+    if job["name"]:
+        say(f"Name: {job['name']}")
     if job["error"]:
         say(job["error"]["message"], style="red")
+        say(advice(job["error"], f"Try again with `labelfront jobs retry {job['id']}`."))
     metrics = job["metrics"] or {}
     if parts := [part for part in _PARTS if metrics.get(part)]:
         leading = leading_metrics(job["progress"]["labels_total"], metrics[parts[-1]])
@@ -86,7 +89,7 @@ def job(job: Resource, labels: Sequence[Resource] | None) -> None:
         if labels is None:
             say("report.html shows the weakest labels, and labels.csv lists all.", style="dim")
         else:
-            _labels(labels, "test" if "test" in parts else "validation")
+            _labels(labels, "test" if "test" in parts else "validation", bool(job["scoring"]))
     _warnings(job["warnings"])
 
 
@@ -95,6 +98,18 @@ def artifacts(paths: dict[str, Path]) -> None:
     say(f"Artifacts in {next(iter(paths.values())).parent.resolve()}", style="bold")
     for name in paths:
         say(f"  {name}")
+
+
+def state(job: Resource) -> str:
+    behind = job["state"] == "running" and job["progress"].get("waiting")
+    return "waiting behind other jobs" if behind else str(job["state"])
+
+
+def advice(error: Resource, retry: str) -> str:
+    """What to do about a job's error. `retry` is said only where that can help."""
+    if error.get("retryable", True):
+        return " ".join(filter(None, [retry, error.get("remedy")]))
+    return f"A retry would fail in the same way. {error['remedy']}"
 
 
 def method(job: Resource) -> str:
@@ -135,7 +150,7 @@ def _interval(metrics: Resource, key: str) -> str:
     return f"{metrics[f'{key}_low']:.3f} to {metrics[f'{key}_high']:.3f}"
 
 
-def _labels(labels: Sequence[Resource], part: str) -> None:
+def _labels(labels: Sequence[Resource], part: str, scored: bool) -> None:
     """Weakest first, and among equals the label with more examples."""
     counted_for = [(label, found) for label in labels if (found := label["metrics"].get(part))]
     rows: list[list[Any]] = [
@@ -144,7 +159,8 @@ def _labels(labels: Sequence[Resource], part: str) -> None:
         if found["positives"]
     ]
     rows.sort(key=lambda row: (row[2], -row[1]))
-    header = ["label", "training positives", f"{part} F1", "precision", "recall"]
+    counts = ["positives", "F1"] if scored else ["training positives", f"{part} F1"]
+    header = ["label", *counts, "precision", "recall"]
     say_table(header, rows[:SHOWN_LABELS])
     _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")
     if unmeasured := [named(label) for label, found in counted_for if not found["positives"]]:

@@ -1,4 +1,4 @@
-"""Posting, listing and deleting datasets."""
+"""Posting, listing, renaming and deleting datasets."""
 
 from contextlib import suppress
 from typing import Annotated
@@ -13,7 +13,7 @@ from labelfront_api import handover
 from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.problems import documented, explain
-from labelfront_api.schemas import Dataset, DatasetState, Page
+from labelfront_api.schemas import Dataset, DatasetState, Page, Renaming
 from labelfront_api.work import RequestWork, Work
 from labelfront_runtime.errors import InputError
 from labelfront_service import datasets, infos, records, rereading, tables
@@ -141,6 +141,15 @@ async def list_datasets(
 async def get_dataset(work: Work, service: Backend, project: Project, id: Id) -> Response:
     """A dataset, and how it was understood."""
     row = await run_in_threadpool(records.get, service, tables.datasets, project, id)
+    return await _answer(work, row)
+
+
+@router.patch("/{id}", response_model=Dataset, responses=documented(404, 413, 507))
+async def rename_dataset(
+    work: Work, service: Backend, project: Project, id: Id, body: Renaming
+) -> Response:
+    """Give a dataset another name, in any state."""
+    row = await run_in_threadpool(records.rename, service, tables.datasets, project, id, body.name)
     return await _answer(work, row)
 
 

@@ -11,7 +11,7 @@ from labelfront_api.addresses import location
 from labelfront_api.dependencies import Backend, Caller, Filter, Id, Limit, Project
 from labelfront_api.event_feed import EventStream
 from labelfront_api.problems import documented
-from labelfront_api.schemas import Job, JobState, Label, LabelState, Page
+from labelfront_api.schemas import Job, JobState, Label, LabelState, Page, Renaming
 from labelfront_api.work import Work
 from labelfront_service import jobs, records, tables
 from labelfront_service.context import Service
@@ -69,6 +69,12 @@ def list_jobs(
 async def get_job(job: OwnJob) -> Job:
     """A job's state, progress, and metrics once it has succeeded."""
     return Job.of(job)
+
+
+@router.patch("/{id}", responses=documented(404, 413, 507))
+def rename_job(service: Backend, project: Project, id: Id, body: Renaming) -> Job:
+    """Give a job another name, in any state. Its spec and its artifacts stay as they are."""
+    return Job.of(records.rename(service, tables.jobs, project, id, body.name))
 
 
 @router.delete("/{id}", status_code=204, responses=documented(404, 409))

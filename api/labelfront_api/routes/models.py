@@ -2,12 +2,15 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query, Response
 
+from labelfront.spec import Name
 from labelfront_api.dependencies import Backend, Filter, Id, Limit, Project
 from labelfront_api.problems import documented
 from labelfront_api.schemas import ModelName, ModelTarget, Page
+from labelfront_api.work import Work
 from labelfront_service import model_names
+from labelfront_service.model_columns import ColumnChanges
 
 router = APIRouter(prefix="/models", tags=["models"])
 
@@ -34,6 +37,17 @@ def list_models(
 def get_model(service: Backend, project: Project, name: Id) -> ModelName:
     """The job that a name points at, and those before it."""
     return ModelName(**model_names.get(service, project, name)._asdict())
+
+
+@router.get("/{name}/changes", response_model=ColumnChanges, responses=documented(404, 410))
+async def get_column_changes(
+    work: Work,
+    project: Project,
+    name: Id,
+    job: Annotated[Name, Query(description="A succeeded job's id.")],
+) -> Response:
+    """How the columns that a prediction needs would change if the name pointed at this job."""
+    return await work.answer(model_names.column_changes, project, name, job)
 
 
 @router.delete("/{name}", status_code=204, responses=documented(404))

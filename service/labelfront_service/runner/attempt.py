@@ -45,6 +45,7 @@ class Attempt(threading.Thread):
         self.written = [lease.folder]  # folders that go unless a row needs them in the end
         self.progress = 0  # labels trained or rows scored, by which restarts show that they get on
         self._work = work
+        self._waiting = False  # as the job's row has it
 
     def outlasting(self, action: Callable[[], T]) -> T:
         return outlasting(action, self.service.settings.outage_seconds)
@@ -57,6 +58,13 @@ class Attempt(threading.Thread):
                 return change(connection)
 
         return self.outlasting(attempt)
+
+    def record_waiting(self) -> None:
+        """Another thread calls this for a job, since this one is blocked while it waits."""
+        if (waiting := self.executor.waiting) != self._waiting:
+            with suppress(LeaseLost), leases.fenced(self.service, self.lease) as connection:
+                change_job(connection, self.lease.id, "progress", waiting=waiting)
+            self._waiting = waiting
 
     def run(self) -> None:
         logs.subject.set(("job_id" if self.lease.table is jobs else "dataset_id", self.lease.id))

@@ -52,6 +52,7 @@ class Runner:
         chores: dict[Callable[[], None], float] = {
             self._beat: min(1.0, self._service.settings.lease_seconds / 4),
             self._check: CHECK_SECONDS,
+            self._record_waiting: CHECK_SECONDS,
             self._request_cpus: 1.0,
             partial(trash.sweep, self._service): SWEEP_SECONDS,
         }
@@ -108,6 +109,11 @@ class Runner:
                 if attempt.lease.id not in held:
                     attempt.stop.set()
         self._divide()
+
+    def _record_waiting(self) -> None:
+        for attempt in self._attempts:
+            if attempt.lease.table is jobs:
+                attempt.record_waiting()
 
     def _divide(self) -> None:
         if not self._pool.shared_cluster:

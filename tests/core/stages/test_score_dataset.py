@@ -67,6 +67,9 @@ def test_past_the_limit_a_row_has_its_best_labels(scoring, tmp_path, monkeypatch
     found, (X, Y) = pd.read_parquet(io.BytesIO(out.read("predictions.parquet"))), arrays(ROWS, 1)
     assert list(map(list, found.labels)) == load_model(tmp_path).predict_labels(X, top_k=3)
     assert list(found.true_labels.map(len)) == list(Y.sum(axis=1))
+    text = pd.read_csv(io.BytesIO(out.read("predictions.csv")), dtype=str, keep_default_na=False)
+    for column in ("labels", "true_labels", "best_labels"):
+        assert list(text[column]) == list(found[column].map(",".join))
 
 
 def drift(scoring, training):
@@ -87,3 +90,11 @@ def test_a_missing_profile_is_made_again_while_the_training_rows_last(scoring, t
     assert {column["drifted"] for column in drift(scoring, None)} == {None}
     assert drift(scoring, scoring.training) == expected
     assert drift(scoring, None) == expected
+
+
+@pytest.mark.parametrize("limit", ["CSV_ROWS", "CSV_BYTES"])
+def test_past_a_spreadsheets_size_a_warning_stands_for_the_csv_file(scoring, monkeypatch, limit):
+    monkeypatch.setattr(f"labelfront.stages.score_dataset.{limit}", 99)
+    published, _ = scored(replace(scoring, dataset=from_arrays(*arrays(100, 1))))
+    assert "predictions.csv" not in [each["name"] for each in published.artifacts]
+    assert [notice.code for notice in published.notices] == ["no_csv"]

@@ -43,6 +43,7 @@ def upgrade() -> None:
     op.add_column("jobs", sa.Column("label_errors", sa.JSON))
     op.add_column("jobs", sa.Column("fine_tuning", sa.JSON))
     op.add_column("jobs", sa.Column("change", sa.JSON))
+    op.add_column("jobs", sa.Column("waiting", sa.Boolean))
     _pack_datasets(op.get_bind())
     _pack_labels(op.get_bind())
     op.drop_table("labels")
