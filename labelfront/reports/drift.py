@@ -4,7 +4,7 @@ A change counts only if it is both large and more than chance. With many rows an
 than chance, and with few rows chance makes large ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ from labelfront.reports.profile import (
     FIRST_TERM,
     MISSING,
     UNSEEN,
+    ZERO,
     Profile,
     Sums,
     centres,
@@ -37,6 +38,7 @@ ALL_LABELS = 200_000  # The same holds of more labels than these.
 _CHECKS = 4  # at most, of each column
 _COHENS_H, _RATIO = 0.2, 3
 _EXAMPLES = 5
+_NAMED = 0.01  # the least share of a new value that is worth naming
 
 Entry = dict[str, Any]
 
@@ -57,14 +59,17 @@ def drift_columns(
         entries += [{"name": part.column, "kind": part.kind} for part in parts]
         return [entry | {"drifted": None, "reasons": []} for entry in entries]
     surprise = np.log(2 * _CHECKS * max(1, count + len(parts)) / FALSE_ALARM)
-    numbers = _Numbers.compared(training.numbers, new.numbers, count + len(parts), surprise)
+    centre = np.append(centres(preprocessor), np.zeros(len(parts)))
+    numbers = _Numbers.compared(training.numbers, new.numbers, centre, surprise)
     drifted = np.flatnonzero(np.any(list(numbers.reasons.values()), axis=0)[:count])
-    centre = centres(preprocessor)
     listed = range(count) if count <= LISTED else drifted[:LISTED].tolist()
-    entries = [named(position) | numbers.entry(position, centre[position]) for position in listed]
+    entries = [named(position) | numbers.entry(position) for position in listed]
+    for position, entry in zip(listed, entries, strict=True):
+        if entry["kind"] == "number" and {"values", "range"}.intersection(entry["reasons"]):
+            entry |= _changed_values(training.few_values(position), new.few_values(position))
     for index, part in enumerate(parts):
         sums = (_entries(each.terms, index, len(part.terms)) for each in (training, new))
-        entry = _compared_terms(part, *sums, surprise=surprise)
+        entry = _compared_terms(part, new.new_terms.get(part.column, {}), *sums, surprise=surprise)
         if numbers.reasons["values"][count + index]:
             entry["reasons"].append("length")
         entries.append({"name": part.column, "kind": part.kind} | entry)
@@ -97,10 +102,13 @@ class _Numbers:
     missing: Array
     outside: Array
     median: Array
+    cut: Array  # the value at which the cumulative distributions are furthest apart
+    below_cut: Array
     reasons: dict[str, Array]
 
     @classmethod
-    def compared(cls, training: Sums, new: Sums, count: int, surprise: float) -> "_Numbers":
+    def compared(cls, training: Sums, new: Sums, centre: Array, surprise: float) -> "_Numbers":
+        count = len(centre)
         sides = [
             Sums(s.keys, s.values * side)
             for s, side in zip((training, new), np.eye(2), strict=True)
@@ -115,30 +123,56 @@ class _Numbers:
         filled, empty = totals(present), totals(~present)
         running = np.cumsum(both.values.T * present, axis=1)
         below = _share(running - (filled.cumsum(axis=1) - filled)[:, columns], filled[:, columns])
-        distance = np.zeros(count)
-        np.maximum.at(distance, columns, np.abs(below[0] - below[1]))
+        distance, gaps = np.zeros(count), np.abs(below[0] - below[1])
+        np.maximum.at(distance, columns, gaps)
         distance *= filled.all(axis=0)
         beyond = present & (both.values[:, 0] == 0) & ((below[0] == 0) | (below[0] == 1))
         outside, missing = _share(totals(beyond)[1], filled[1]), _share(empty, filled + empty)
+        values = middles(np.where(present, bins, ZERO), centre[columns])
         median = np.full((2, count), np.nan)
         for side, reached in enumerate(present & (below >= 0.5)):
-            np.fmin.at(median[side], columns[reached], middles(bins[reached]))
+            np.fmin.at(median[side], columns[reached], values[reached])
+        widest = np.flatnonzero(present & (gaps == distance[columns]) & (gaps > 1e-9))
+        cut, below_cut = np.full(count, np.nan), np.full((2, count), np.nan)
+        cut[columns[widest]] = _round_between(values[widest], values[widest + 1])
+        below_cut[:, columns[widest]] = below[:, widest]
         rows = filled + empty
         reasons = {
             "values": distance > np.maximum(DISTANCE, _chance(filled[0], filled[1], surprise)),
             "range": _moved(np.zeros(count), filled[0], outside, filled[1], surprise),
             "missing": _moved(missing[0], rows[0], missing[1], rows[1], surprise),
         }
-        return cls(distance, missing, outside, median, reasons)
+        return cls(distance, missing, outside, median, cut, below_cut, reasons)
 
-    def entry(self, index: int, centre: float) -> Entry:
-        return {
+    def entry(self, index: int) -> Entry:
+        entry: Entry = {
             "reasons": [reason for reason, found in self.reasons.items() if found[index]],
             "distance": round(float(self.distance[index]), 4),
             "missing": _pair(*self.missing[:, index]),
             "outside": round(float(self.outside[index]), 4),
-            "median": _pair(*(centre + self.median[:, index])),
+            "median": _pair(*self.median[:, index]),
         }
+        if "values" in entry["reasons"]:
+            cut = float(f"{self.cut[index]:.12g}")
+            entry["below"] = {"value": cut} | _pair(*self.below_cut[:, index])
+        return entry
+
+
+def _round_between(low: Array, high: Array) -> Array:
+    """A number near the middle, with no more digits than it takes to lie between them."""
+    step = 10 ** np.floor(np.log10(np.maximum((high - low) / 2, np.finfo(float).tiny)))
+    return np.asarray(np.round((low + high) / 2 / step) * step)
+
+
+def _changed_values(training: Mapping[float, float], new: Mapping[float, float]) -> Entry:
+    """Of a number column with few values on both sides, those whose shares changed most."""
+    if not (training and new):
+        return {}
+    values = sorted({*training, *new})
+    counts = np.array([[side.get(value, 0) for value in values] for side in (training, new)])
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    most = np.sort(np.argsort(-np.abs(shares[1] - shares[0]), kind="stable")[:_EXAMPLES])
+    return {"changed": [{"value": values[at]} | _pair(*shares[:, at]) for at in most]}
 
 
 def _entries(terms: Sums, index: int, width: int) -> Array:
@@ -149,7 +183,9 @@ def _entries(terms: Sums, index: int, width: int) -> Array:
     return entries
 
 
-def _compared_terms(part: TermMap, training: Array, new: Array, *, surprise: float) -> Entry:
+def _compared_terms(
+    part: TermMap, new_terms: Mapping[str, float], training: Array, new: Array, *, surprise: float
+) -> Entry:
     filled = np.array([training[0, FILLED], new[0, FILLED]])
     rows = filled + np.array([training[0, EMPTY], new[0, EMPTY]])
     missing = _share(rows - filled, rows)
@@ -163,19 +199,32 @@ def _compared_terms(part: TermMap, training: Array, new: Array, *, surprise: flo
     squares = _share((training[1] + new[1])[FIRST_TERM:][~rarest], filled.sum())
     by_chance = np.sqrt(squares * _share(1, filled).sum() * 2 / np.pi).sum()
     distance = max(0.0, float(np.abs(changes).sum() - by_chance) / 2) if filled.all() else 0.0
+    commonest = sorted(new_terms.items(), key=lambda term: -term[1])[:_EXAMPLES]
+    named = {term: weight / filled[1] for term, weight in commonest}
+    more = unseen[1] > expected and _moved(expected, filled[0], unseen[1], filled[1], surprise)
+    # One new value may take the place of many rare ones, and leave the unseen share as it was.
+    # Training may have had it as often as its rarest known term.
+    least = known[0, rarest].max(initial=0)
+    most_new = max([least, *named.values()])
+    one = _moved(least, filled[0], most_new, filled[1], surprise + np.log(1 + filled[1]))
     reasons = {
         "values": distance > np.maximum(DISTANCE, _chance(filled[0], filled[1], surprise)),
-        "unseen": unseen[1] > expected
-        and _moved(expected, filled[0], unseen[1], filled[1], surprise),
+        "unseen": more or one,
         "missing": _moved(missing[0], rows[0], missing[1], rows[1], surprise),
     }
-    most = np.argsort(-np.abs(changes), kind="stable")[: _EXAMPLES if reasons["values"] else 0]
+    most = np.argsort(-np.abs(known[1] - known[0]), kind="stable")
+    most = most[: _EXAMPLES if reasons["values"] else 0]
     return {
         "reasons": [reason for reason, found in reasons.items() if found],
         "distance": round(float(distance), 4),
         "missing": _pair(*missing),
         "unseen": _pair(expected, unseen[1]),
         "changed": [{"value": part.terms[at].as_py()} | _pair(*known[:, at]) for at in most],
+        "new_values": [
+            {"value": term} | _pair(0, share)
+            for term, share in named.items()
+            if reasons["unseen"] and share >= _NAMED
+        ],
     }
 
 

@@ -129,7 +129,7 @@ class _Findings:
         self._predicted = np.zeros(len(labels.names), np.int64)
 
     def add(self, scored: Scored) -> None:
-        self._profiles.append(drift.Profile.of(self._preprocessor, scored.block))
+        self._profiles.append(drift.Profile.of(self._preprocessor, scored.block, new=True))
         chosen, linear = scored.unlabelled | self._any_row, self._preprocessor.spans["linear"]
         np.add.at(self._predicted, scored.ranked.labels[scored.ranked.scores > 0], 1)
         if not len(scored.ranked.labels):  # Every label is banned, so no row is worth a review.

@@ -93,6 +93,23 @@ def job(job: Resource, labels: Sequence[Resource] | None) -> None:
     _warnings(job["warnings"])
 
 
+def drift(document: Resource) -> None:
+    from labelfront.reports.drift_words import findings, shift
+
+    say()
+    for kind in ("columns", "labels"):
+        moved = [each for each in document[kind] if each["drifted"]]
+        if any(each["drifted"] is None for each in document[kind]):
+            say("The training data has been deleted, so the columns cannot be compared with it.")
+            continue
+        say(f"Drifted {kind}: {some_of([*map(named, moved)]) or 'none'}")
+        for each in moved[:SHOWN_LABELS]:
+            if kind == "columns":
+                say(f"  {named(each)}: {'. '.join(findings(each))}")
+            else:
+                say(f"  {named(each)}: predicted for {shift(each['rate'])} of the rows")
+
+
 def artifacts(paths: dict[str, Path]) -> None:
     say()
     say(f"Artifacts in {next(iter(paths.values())).parent.resolve()}", style="bold")

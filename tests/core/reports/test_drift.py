@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 from scipy import sparse, stats
 
+from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.matrices import from_arrays
 from labelfront.reports.drift import drift_columns, drift_labels
+from labelfront.reports.drift_words import findings
 from labelfront.reports.profile import Profile
 from labelfront.stages.local import in_memory
 from tests.core.jobs import MadeUp, read_csv
@@ -31,8 +33,9 @@ def table(rows, seed):
     )
 
 
-def profile(preprocessor, dataset):
-    return Profile.merged(Profile.of(preprocessor, block) for block in dataset.blocks)
+def profile(preprocessor, dataset, new=False):
+    whole = Profile.merged(Profile.of(preprocessor, block, new=new) for block in dataset.blocks)
+    return Profile.from_bytes(whole.to_bytes())
 
 
 @pytest.fixture(scope="module")
@@ -40,10 +43,10 @@ def compare(tmp_path_factory):
     path = tmp_path_factory.mktemp("drift") / "rows.csv"
     dataset = read_csv(path, table(600, 0))
     preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
-    training = Profile.from_bytes(profile(preprocessor, dataset).to_bytes())
+    training = profile(preprocessor, dataset)
 
     def compare(frame):
-        new = profile(preprocessor, read_csv(path, frame, like=dataset.info.reading))
+        new = profile(preprocessor, read_csv(path, frame, like=dataset.info.reading), new=True)
         return {entry["name"]: entry for entry in drift_columns(preprocessor, training, new)}
 
     return compare
@@ -79,6 +82,46 @@ def test_a_column_that_has_moved_is_named_with_the_reason(compare, name, change,
     entries = compare(frame.assign(**{name: change(frame[name])}))
     assert [each for each, entry in entries.items() if entry["drifted"]] == [name]
     assert reason in entries[name]["reasons"]
+    assert len(set(findings(entries[name]))) == len(entries[name]["reasons"])
+
+
+@pytest.mark.parametrize("values", [[0, 1, 1], [0, 1, 1, 2.5]])
+def test_a_column_of_few_numbers_gives_their_shares(compare, values):
+    training, new = table(600, 0).flag, pd.Series(np.resize(values, 6000))
+    entry = compare(table(6000, 1).assign(flag=new))["flag"]
+    for side, cells in (("training", training), ("new", new)):
+        found = {each["value"]: each[side] for each in entry["changed"] if each[side]}
+        assert found == pytest.approx(cells.value_counts(normalize=True).to_dict())
+    assert f"1 in {100 * training.mean():.3g}% → " in findings(entry)[0]
+
+
+def test_a_median_that_stays_put_is_not_given_as_the_change(compare):
+    new = table(1000, 1).assign(flag=np.where(np.arange(1000) < 550, 0, np.arange(1000) / 7))
+    entry = compare(new)["flag"]
+    assert entry["median"] == {"training": 0, "new": 0}
+    assert entry["below"]["new"] == pytest.approx((new.flag < entry["below"]["value"]).mean())
+    assert "median" not in findings(entry)[0]
+
+
+@pytest.mark.parametrize("name", ["colour", "town", "body"])
+def test_a_new_category_or_word_is_named(compare, name):
+    new = table(6000, 1)
+    new.loc[new.index % 100 < 29, name] = "pink"
+    entry = compare(new)[name]
+    share = pytest.approx(0.29, abs=0.04 if name == "body" else 1e-6)  # Texts are sampled.
+    assert entry["new_values"] == [{"value": "pink", "training": 0, "new": share}]
+    assert "New: 'pink'" in " ".join(findings(entry))
+
+
+def test_a_profile_of_the_second_release_still_gives_shares(tmp_path):
+    dataset = read_csv(tmp_path / "rows.csv", rows := table(600, 0))
+    preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
+    arrays = list(unpack(profile(preprocessor, dataset).to_bytes())[1].items())
+    training = Profile.from_bytes(pack(None, dict(arrays[:4])))
+    moved = read_csv(tmp_path / "rows.csv", rows.assign(flag=1), like=dataset.info.reading)
+    entry = drift_columns(preprocessor, training, profile(preprocessor, moved, new=True))[2]
+    share = pytest.approx(1 - rows.flag.mean())
+    assert entry["below"] == {"value": pytest.approx(0.5, abs=0.11), "training": share, "new": 0}
 
 
 def test_the_figures_are_near_the_exact_ones(compare):
