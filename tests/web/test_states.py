@@ -102,12 +102,19 @@ def test_a_retry_that_cannot_work_is_not_offered(idle, visit):
     api, backend = idle()
     dataset, tab = api.dataset(), visit(api)
     split, deleted = api.submit(dataset), api.submit(other := api.dataset())
+    folds = api.submit(dataset)
     with backend.database.write() as connection:
         error = {"code": "bad_split", "message": "`split` leaves no rows."}
         change_job(connection, split, "state", state="failed", error=error)
+        error = {"code": "too_many_folds", "message": "There are more folds than rows."}
+        change_job(connection, folds, "state", state="failed", error=error)
         change_job(connection, deleted, "state", state="cancelled")
     api.http.delete(f"/v1/datasets/{other}")
-    for job, words in ((deleted, "has been deleted"), (split, "column under “Validate on”")):
+    for job, words in (
+        (deleted, "has been deleted"),
+        (folds, re.compile(r"the same way\..*folds", re.DOTALL)),
+        (split, "column under “Validate on”"),
+    ):
         tab.page.goto(f"/jobs/{job}")
         expect(tab.page.locator("main .note")).to_contain_text(words)
         expect(tab.page.get_by_role("button", name="Retry")).to_have_count(0)

@@ -12,7 +12,7 @@ from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_api.web.label_table import TableQuery, table
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_api.web.score import drift_of
-from labelfront_service import lineage
+from labelfront_service import lineage, remedies
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.label_figures import LabelFigures
@@ -20,26 +20,6 @@ from labelfront_service.label_figures import LabelFigures
 router = page_router()
 
 MOST_NAMES_IN_SPEC = 30
-
-# Failures that a retry would only repeat, and what to change.
-REMEDIES = {
-    "bad_split": "Choose another way or column under `split`.",
-    **dict.fromkeys(
-        ("unknown_column", "no_features", "missing_column", "bad_number", "bad_date"),
-        "Change how the columns are read, or choose another file.",
-    ),
-    **dict.fromkeys(
-        ("unknown_label", "unknown_labels", "no_labels", "too_few_labels", "bad_label_value"),
-        "Choose other labels.",
-    ),
-    **dict.fromkeys(
-        ("dataset_failed", "source_changed", "damaged_file", "options_differ", "format_mismatch"),
-        "Upload the data again.",
-    ),
-    **dict.fromkeys(
-        ("too_few_rows", "limit_exceeded", "model_too_large"), "Change the data or the method."
-    ),
-}
 
 
 @router.get("/jobs/{id}")
@@ -67,7 +47,7 @@ def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
         "base": lineage.find(service, job, job.spec.get("base")),
         "children": lineage.children(service, job),
         "names": lineage.names(service, job),
-        "remedy": REMEDIES.get((job.error or {}).get("code", "")),
+        "advice": remedies.advice(job.error["code"]) if job.error else None,
         "table": table(labels, view, scoring=bool(job.model)),
         "overview": overview,
         "spec": json.dumps(spec, indent=2, ensure_ascii=False),

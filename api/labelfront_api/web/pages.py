@@ -18,13 +18,13 @@ from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
 from labelfront_api.dependencies import reporting_deletions
 from labelfront_api.problems import refusal_of
-from labelfront_api.web.changes import change_in_words
 from labelfront_api.web.wording import FIELD_TITLES, worded
 from labelfront_api.work import RequestWork
-from labelfront_runtime.messages import listed
 from labelfront_service import lineage
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.events import is_waiting
+from labelfront_service.job_names import brief_in_words
 from labelfront_service.tables import UNFINISHED
 
 LOCKED = "default-src 'none'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
@@ -59,9 +59,9 @@ def repeated(names: Iterable[str | None]) -> set[str]:
 
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
-templates.filters |= {"repeated": repeated, "listed": listed, "change_in_words": change_in_words}
+templates.filters |= {"repeated": repeated, "brief_in_words": brief_in_words}
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
-templates.globals["MANY_LABELS"] = MANY_LABELS
+templates.globals |= {"MANY_LABELS": MANY_LABELS, "is_waiting": is_waiting}
 
 
 def render(request: Request, name: str, status: int = 200, **values: Any) -> HTMLResponse:
