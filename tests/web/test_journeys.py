@@ -80,7 +80,7 @@ def test_from_a_spreadsheet_export_to_a_prediction(service, visit):
     expect(page.locator("#outdated")).to_be_visible()
     tab.press("Predict")
     expect(page.locator("#verdict")).to_have_text("日本語")
-    expect(page.locator("#reasons")).to_contain_text("password in message")
+    expect(page.locator("#reasons mark").first).to_have_text("password")
     tab.look("try")
 
     page.goto(f"/jobs/{job['id']}")
