@@ -121,3 +121,18 @@ def test_a_retry_that_cannot_work_is_not_offered(idle, visit):
     tab.look("bad-split")
     tab.press("Start a new job")
     expect(tab.page.get_by_role("textbox", name="Label columns")).to_have_value("y*")
+
+
+def test_a_job_that_waits_says_so(idle, visit):
+    api, backend = idle()
+    job, tab = api.submit(api.dataset()), visit(api)
+    page = tab.page
+    advance(backend, job, {0: 900}, state="running", waiting=True)
+    page.goto("/")
+    expect(page.locator("tbody .badge")).to_have_text("waiting")
+    page.locator("tbody a").click()
+    expect(page.locator("#progress")).to_contain_text("Waiting for workers that other jobs hold")
+    tab.look("waiting")
+    advance(backend, job, {0: 900}, waiting=False)
+    expect(page.locator("main header .badge")).to_have_text("running")
+    expect(page.locator("#progress")).not_to_contain_text("Waiting")

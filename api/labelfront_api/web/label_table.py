@@ -45,6 +45,7 @@ def flat(label: Mapping[str, Any]) -> dict[str, Any]:
     summary = label["summary"] or {}
     return {
         "banned": summary.get("banned"),
+        "kept": label.get("kept"),
         **{name: label[name] for name in ("index", "name", "title", "state", "error")},
         **{name: summary.get(name) for name in ("positives", "constant", "validation", "test")},
     }
@@ -69,12 +70,12 @@ def table(labels: LabelFigures, view: TableQuery, *, scoring: bool = False) -> T
     keys = np.where(labels.has_state("failed")[order], -np.inf, -keys if view.descending else keys)
     pages = max(1, -(-len(order) // PAGE_ROWS))
     page = min(view.page, pages)
-    ties = np.where(np.isfinite(keys), -labels.figure(_figure("positives", scoring))[order], 0)
+    ties = np.where(np.isfinite(keys), -labels.figure("positives")[order], 0)
     shown = order[np.lexsort((ties, keys))[(page - 1) * PAGE_ROWS : page * PAGE_ROWS]]
     return TablePage(view, [flat(row) for row in labels.rows(shown)], len(order), page, pages)
 
 
 def _figure(sort: Sort, scoring: bool) -> str:
-    if sort == "test_f1" or (sort == "positives" and not scoring):
+    if sort in ("positives", "test_f1"):
         return sort
     return f"{'test' if scoring else 'validation'}_{sort}"
