@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from labelfront.selection.params import Target
-from labelfront_api.web.changes import change_in_words
 from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_runtime.messages import listed
 from labelfront_service import lineage, models, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.job_names import change_in_words
 
 MOST_GROUPS = 50
 

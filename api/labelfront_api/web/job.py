@@ -33,7 +33,8 @@ def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
     if job.state == "succeeded":
         positives, f1 = labels.figure("positives"), labels.figure(f"{rows}_f1")
         known = ~np.isnan(positives + f1)
-        overview = f1_overview(positives[known], f1[known], rows)
+        counted = "scored" if job.model else "training"
+        overview = f1_overview(positives[known], f1[known], rows, counted)
     spec = {name: value for name, value in job.spec.items() if value is not None}
     if job.labels_total > MOST_NAMES_IN_SPEC and "labels" not in spec:
         spec["labels"] = f"({job.labels_total:,} names)"

@@ -74,8 +74,8 @@ def convergence(details: Mapping[str, Any], title: str = "Convergence") -> Marku
     return plot.svg()
 
 
-def f1_overview(positives: Array, f1: Array, rows: str) -> list[Markup]:
-    """From each label's positive training rows, and its F1 on the `validation` or `test` rows."""
+def f1_overview(positives: Array, f1: Array, rows: str, counted: str = "training") -> list[Markup]:
+    """From each label's positives among the `counted` rows, and its F1 on `rows`."""
     if len(f1) < 2:
         return []
     quality = Axis.linear(f"{rows.capitalize()} F1", [0, 1])
@@ -87,7 +87,7 @@ def f1_overview(positives: Array, f1: Array, rows: str) -> list[Markup]:
     spread.rule(float(np.median(f1)), ORANGE)
     spread.key(f"Median {np.median(f1):.3f}", ORANGE)
 
-    examples = Axis.logarithmic("Positive training rows", positives)
+    examples = Axis.logarithmic(f"Positive {counted} rows", positives)
     support = Plot("F1 by number of examples", examples, quality)
     support.key(_sample(support, positives, f1))
     return [spread.svg(), support.svg()]
