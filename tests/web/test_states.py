@@ -112,7 +112,7 @@ def test_a_retry_that_cannot_work_is_not_offered(idle, visit):
     api.http.delete(f"/v1/datasets/{other}")
     for job, words in (
         (deleted, "has been deleted"),
-        (folds, re.compile(r"the same way\..*folds", re.DOTALL)),
+        (folds, "a fold column with fewer values"),
         (split, "column under “Validate on”"),
     ):
         tab.page.goto(f"/jobs/{job}")

@@ -69,7 +69,7 @@ def test_a_scoring_job_shows_the_figures_of_its_file(service, visit, job):
     expect(drift.get_by_role("row", name="vip")).to_contain_text(
         f"10% → {100 * rows.vip.mean():.3g}%"
     )
-    expect(drift.get_by_role("row", name="channel")).to_contain_text("<b>fax 33.3%")
+    expect(drift.get_by_role("row", name="channel")).to_contain_text("'<b>fax' (33.3%)")
     with page.expect_download() as download:
         tab.press("Predictions")
     assert pd.read_csv(download.value.path()).ticket_id.tolist() == rows.ticket_id.tolist()

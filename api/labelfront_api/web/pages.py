@@ -13,6 +13,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from jinja2 import PackageLoader
 
+from labelfront.reports.drift_words import findings, shift
 from labelfront.reports.leading import MANY_LABELS
 from labelfront.reports.report.rendering import environment
 from labelfront_api.addresses import root_of
@@ -60,6 +61,7 @@ def repeated(names: Iterable[str | None]) -> set[str]:
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
 templates.filters |= {"repeated": repeated, "brief_in_words": brief_in_words}
+templates.filters |= {"findings": findings, "shift": shift}
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
 templates.globals |= {"MANY_LABELS": MANY_LABELS, "is_waiting": is_waiting}
 
