@@ -13,6 +13,8 @@ from labelfront.decisions.rule import needs_threshold
 from labelfront.decisions.table import Table
 from labelfront.selection.objective import Objective
 from labelfront.selection.params import MetricParams
+from labelfront.splits.split import Split
+from labelfront.splits.weights import or_ones
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.decisions import Decisions
 
@@ -40,17 +42,18 @@ def opposites(
 
 def fit_fold(table: Table, fold: int, rows: HeldOutRows) -> tuple[Sequence[float], Array]:
     """The fold's temperature and offsets, fitted on those of the rows that it may see."""
-    seen = table.setting.split.heldout_folds.take(rows.rows).seen_by(fold)
+    split = table.setting.split
+    seen = split.heldout_folds.take(rows.rows).seen_by(fold)
     rows = rows.take(np.flatnonzero(seen | ~rows.scored))
     table = replace(table, temperature=[(1.0, 0.0)])
     if not rows.is_dense and table.setting.complete:
-        table = replace(table, temperature=[_temperature(table.decisions(fold), rows)])
+        table = replace(table, temperature=[_temperature(table.decisions(fold), rows, split)])
     if not table.rule.fits_offsets:
         return table.temperature[0], np.zeros(len(table))
     return table.temperature[0], _offsets(table, table.decisions(fold), rows)
 
 
-def _temperature(decisions: Decisions, rows: HeldOutRows) -> list[float]:
+def _temperature(decisions: Decisions, rows: HeldOutRows, split: Split) -> list[float]:
     """The scale and shift of all log odds that make the rows' own classes likeliest.
 
     A band's sigmoid is fitted on its labels' best rows, and is too high for the many rows far below
@@ -58,6 +61,7 @@ def _temperature(decisions: Decisions, rows: HeldOutRows) -> list[float]:
     """
     rows = rows.take(np.flatnonzero(rows.scored & ((rows.truth > 0).sum(axis=1) == 1)))
     logits, floors = rows.logits(decisions)
+    weights = _weights(split, rows)
     classes, owners = (rows.truth > 0).nonzero()[1], rows.owners
     right, listed = floors[classes], rows.raw.indices == classes[owners]
     right[owners[listed]] = logits[listed]
@@ -66,7 +70,7 @@ def _temperature(decisions: Decisions, rows: HeldOutRows) -> list[float]:
         scale, shift = change
         sums = rows.probability_sums(scale * logits + shift, scale * floors + shift)
         likelihood = log_expit(scale * right + shift) - np.log(sum(sums))
-        return float(_PRIOR_WEIGHT * ((scale - 1) ** 2 + shift**2) - likelihood.sum())
+        return float(_PRIOR_WEIGHT * ((scale - 1) ** 2 + shift**2) - (weights * likelihood).sum())
 
     from scipy.optimize import minimize  # It is slow to import, and only classes need it.
 
@@ -77,9 +81,12 @@ def _offsets(table: Table, decisions: Decisions, every: HeldOutRows) -> Array:
     """The offsets that serve the job's metric, or a class's own, best on these rows."""
     unknown = np.asarray((every.truth < 0).sum(axis=1)) > 0
     rows = every.take(np.flatnonzero(every.scored & ~unknown))
-    counts = np.asarray((rows.truth > 0).sum(axis=0))
+    counts, weights = np.asarray((rows.truth > 0).sum(axis=0)), _weights(table.setting.split, rows)
+    totals = weights @ (rows.truth > 0)
     # Of hundreds of classes, most have no held-out row.
-    rarities = rarity(counts if rows.is_dense else np.asarray((every.truth > 0).sum(axis=0)))
+    rarities = rarity(
+        totals if rows.is_dense else _weights(table.setting.split, every) @ (every.truth > 0)
+    )
     candidates, logs = _candidates(decisions.calibration, rarities, rows)
     row, label = (rows.truth > 0).nonzero()
     right = np.zeros(candidates.shape, bool)
@@ -98,9 +105,15 @@ def _offsets(table: Table, decisions: Decisions, every: HeldOutRows) -> Array:
         counts,
         objectives,
         rarities=rarities,
+        weights=weights[listed],
+        totals=totals,
         # Short lists hide the rows that a rare class would win wrongly under a high offset.
         least=1 if rows.is_dense else _LISTED_ROWS,
     )
+
+
+def _weights(split: Split, rows: HeldOutRows) -> Array:
+    return or_ones(split.weights_of(rows.rows), len(rows.rows)).astype(np.float64)
 
 
 def _candidates(calibration: Array, rarities: Array, rows: HeldOutRows) -> tuple[Array, Array]:

@@ -29,8 +29,11 @@ class _Problem(NamedTuple):
     micro: float  # what each right row adds, beside its class's metric
     candidates: Array
     logs: Array
-    credit: Array  # how far each candidate counts as right
-    positives: Array
+    weights: Array  # of the rows
+    total: float  # of those
+    credit: Array  # how much of its row's weight each candidate counts as right
+    positives: Array  # each class's weight
+    sizes: Array  # and its rows
 
 
 def rarity(counts: Array) -> Array:
@@ -47,30 +50,41 @@ def fit_offsets(
     class_objectives: Mapping[int, Objective] | None = None,
     *,
     rarities: Array,
+    weights: Array,
+    totals: Array,
     least: int = 1,
 ) -> Array:
     """The offsets under which the mean of the classes' metrics is highest.
 
     `candidates` are each row's likeliest classes, `logs` their log probabilities (-inf to fill a
-    row), and `right` says which is the row's own. `counts` are the rows of each class.
+    row), and `right` says which is the row's own. `counts` are the rows of each class, and
+    `totals` add up those rows' `weights`.
+
     Classes in `class_objectives` have an objective of their own. One with fewer than `least` rows
     gets only the offset that `rarities` give it, unless its objective is not the usual one.
     """
     if not len(candidates):
         return np.zeros(len(counts))
     chances = softmax(logs, axis=1)
-    expected = np.bincount(candidates.ravel(), chances.ravel(), len(counts))
+
+    def credited(shares: Array, found: Array) -> Array:
+        expected = np.bincount(candidates.ravel(), shares.ravel(), len(counts))
+        return np.asarray(_EXPECTED * expected + (1 - _EXPECTED) * found)
+
     metrics, betas = np.full(len(counts), objective.metric), np.full(len(counts), objective.beta)
     for label, each in (class_objectives or {}).items():
         metrics[label], betas[label] = each.metric, each.beta
     problem = _Problem(
         metrics,
         betas,
-        MICRO_WEIGHT * np.count_nonzero(counts) / len(candidates) * float(np.mean(metrics == F1)),
+        MICRO_WEIGHT * np.count_nonzero(counts) / weights.sum() * float(np.mean(metrics == F1)),
         np.ascontiguousarray(candidates, np.int64),
         np.ascontiguousarray(logs, np.float64),
-        np.ascontiguousarray(_EXPECTED * chances + (1 - _EXPECTED) * right, np.float64),
-        _EXPECTED * expected + (1 - _EXPECTED) * counts,
+        weights,
+        float(weights.sum()),
+        np.ascontiguousarray(weights[:, None] * (_EXPECTED * chances + (1 - _EXPECTED) * right)),
+        credited(weights[:, None] * chances, totals),
+        credited(chances, counts),
     )
     # One number for all classes first: how far to make up for being rare.
     starts = [share * rarities for share in np.linspace(0, 1, 11)]
@@ -115,7 +129,7 @@ def _best_offset(
         if high - low > 1e-9:
             room = min((high - low) / 2, _CLEARANCE)
             offset = min(max(start, low + room), high - room)
-            worth = gain - _PULL * (offset - start) ** 2 / (problem.positives[label] + 10)
+            worth = gain - _PULL * (offset - start) ** 2 / (problem.sizes[label] + 10)
             if worth > best:
                 best, chosen, won = worth, offset, step
         if step < len(order):
@@ -139,12 +153,12 @@ def _winner(problem: _Problem, offsets: Array, row: int, without: int) -> int:
 
 @compiled()
 def _count(problem: _Problem, offsets: Array) -> Array:
-    """Per class, the rows that it wins rightly, and all that it wins."""
+    """Per class, the weight of the rows that it wins rightly, and of all that it wins."""
     counts = np.zeros((len(offsets), 2))
     for row in range(len(problem.candidates)):
         slot = _winner(problem, offsets, row, -1)
         counts[problem.candidates[row, slot], 0] += problem.credit[row, slot]
-        counts[problem.candidates[row, slot], 1] += 1
+        counts[problem.candidates[row, slot], 1] += problem.weights[row]
     return counts
 
 
@@ -156,7 +170,7 @@ def _move(problem: _Problem, counts: Array, row: int, loser: int, winner: int) -
         label = problem.candidates[row, slot]
         gain -= _worth(problem, counts, label)
         counts[label, 0] += sign * problem.credit[row, slot]
-        counts[label, 1] += sign
+        counts[label, 1] += sign * problem.weights[row]
         gain += _worth(problem, counts, label)
     return gain
 
@@ -172,7 +186,7 @@ def _total(problem: _Problem, counts: Array) -> float:
 @compiled()
 def _worth(problem: _Problem, counts: Array, label: int) -> float:
     tp, positives = counts[label, 0], problem.positives[label]
-    negatives = len(problem.candidates) - positives
+    negatives = problem.total - positives
     objective = Objective(problem.metrics[label], problem.betas[label], 0.0)
     metric = value(objective, tp, counts[label, 1] - tp, positives, negatives)
     return float(metric + problem.micro * tp)

@@ -79,7 +79,7 @@ class Table:
             np.zeros(count, bool),
             np.zeros(count, bool),
             thresholds,
-            sigmoids(results, split.heldout_folds if setting.calibrates_folds else None),
+            sigmoids(results, split, by_fold=setting.calibrates_folds),
             np.zeros((count, 1)),
             results.floors,
         )

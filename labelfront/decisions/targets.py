@@ -97,7 +97,8 @@ def implied_rows(table: Table, results: Sequence[LabelResult], label: int) -> Ar
 def _insist(table: Table, label: int, result: LabelResult, target: Target) -> None:
     _give(table, label, result, target)
     if np.isinf(table.thresholds[label, MODEL]):
-        raise TargetUnmet.of(result.name, target, shortfall(result, target.min_precision))
+        reason = shortfall(result, target.min_precision, table.setting.split)
+        raise TargetUnmet.of(result.name, target, reason)
 
 
 def _give(
@@ -214,7 +215,9 @@ def _keep_promise(
     passed = table.passes(parent, result)
     if not len(np.setdiff1d(implied, passed)):
         return
-    if again or result.label.truth(np.union1d(passed, implied)).mean() < promise.min_precision:
+    rows = np.union1d(passed, implied)
+    precision = np.average(result.label.truth(rows), weights=table.setting.split.weights_of(rows))
+    if again or precision < promise.min_precision:
         _give(table, parent, result, promise, implied)
         if np.isinf(table.thresholds[parent, MODEL]):
             reason = (

@@ -67,14 +67,24 @@ def for_metric(
         cuts = choose_thresholds(goal, scores[None, None], y, folds, signal)
         return settled(cuts.thresholds[:, 0], split), bool(signal[-1])
     held = label.positives[split.holdout[label.positives]]
-    missed = np.bincount(split.heldout_folds.ids[held], minlength=folds.count)
-    missed = missed - folds.class_counts(y)[:, 1]
+    missed = np.bincount(split.heldout_folds.ids[held], split.weights_of(held), folds.count)
+    missed = (missed - folds.class_counts(y, folds.weights)[:, 1]).clip(0)
+    negatives = heldout.unlisted_negatives * _unlisted_weight(label, heldout, split)
     # The folds are about equal, so they share the unlisted negatives evenly.
-    unlisted = np.c_[np.full(folds.count, heldout.unlisted_negatives / folds.count), missed]
+    unlisted = np.c_[np.full(folds.count, negatives / folds.count), missed]
     signal = np.ones(folds.fits, bool)
     cuts = choose_thresholds(goal, scores[None, None], y, folds, signal, unlisted)
     # Nothing is known of the rows that score below the list.
     return settled(np.maximum(cuts.thresholds[:, 0], scores.min() - CLEARANCE), split), True
+
+
+def _unlisted_weight(label: Label, heldout: HeldOutScores, split: Split) -> float:
+    """The mean weight of the held-out negatives that the label does not list."""
+    if not len(split.weights):
+        return 1.0
+    unlisted = split.holdout & (split.weights > 0)
+    unlisted[np.concatenate([heldout.rows, label.positives, label.missing])] = False
+    return float(split.weights[unlisted].mean()) if unlisted.any() else 1.0
 
 
 def for_probability(calibration: Array, probability: float) -> Array:
@@ -101,11 +111,11 @@ def with_implied(label: Label, heldout: HeldOutScores, implied: Array) -> HeldOu
     )
 
 
-def shortfall(result: LabelResult, min_precision: float) -> str:
+def shortfall(result: LabelResult, min_precision: float, split: Split) -> str:
     """Why the label's held-out rows assure no such precision."""
     heldout = result.fit.heldout
     y, needed = result.label.truth(heldout.rows), rows_to_promise(min_precision)
     if y.sum() < needed:
         return f"that takes at least {needed:,} held-out positives, and it has {y.sum():,}"
-    best = assurable_precision(heldout.scores, y)
+    best = assurable_precision(min_precision, heldout.scores, y, split.weights_of(heldout.rows))
     return f"its held-out rows assure a precision of {np.floor(100 * best) / 100:g} at most"

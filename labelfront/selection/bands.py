@@ -16,6 +16,7 @@ from labelfront.selection.objective import Goal, goal_of
 from labelfront.selection.params import MetricParams
 from labelfront.selection.thresholds import choose_thresholds
 from labelfront.splits.split import Split
+from labelfront.splits.weights import or_ones
 from labelfront_runtime.arrays import Array
 
 EDGES = (1, 2, 4, 8, 16, 32, 64, 256, 1024)  # the fewest positives of each band's labels
@@ -108,16 +109,19 @@ class Evidence(NamedTuple):
     unlisted: Array
     shares: Array  # its labels, times the share of the rows that are held out
     floors: Array  # of its thresholds
+    # Those of the listed rows, where they differ. `unlisted` then adds up weights too.
+    row_weights: Array = np.zeros(0, np.float32)
 
     @classmethod
     def of(cls, pooled: list[Pooled], split: Split, positives: Array, share: float) -> Self:
         rows, (members, most) = joined(pooled), runs_of(pooled, positives, share)
         runs = [joined([pooled[band] for band in bands]) for bands in members]
+        weights = split.weights_of(rows.rows)
         numbers = np.arange(len(runs), dtype=np.int8)
         # Below the lists' ends lie rows that were not counted, and soon all others.
         ends = [np.quantile(run.ends, 0.75) if run.labels else 0.0 for run in runs]
         return cls(
-            *_calibrate(pooled, most),
+            *_calibrate(pooled, most, weights),
             run_of_band=numbers.repeat(list(map(len, members))),
             run_of_row=numbers.repeat([len(run.rows) for run in runs]),
             parts=split.heldout_folds.ids[rows.rows],
@@ -126,11 +130,12 @@ class Evidence(NamedTuple):
             unlisted=np.array([run.unlisted for run in runs]),
             shares=np.array([max(run.labels, 1) * share for run in runs]),
             floors=np.maximum(ends, _CLEAR),
+            row_weights=np.zeros(0, np.float32) if weights is None else weights,
         )
 
     @classmethod
     def from_shared(cls, shared: Mapping[str, Array]) -> Self:
-        return cls._make(map(shared.__getitem__, cls._fields))
+        return cls(**{name: shared[name] for name in cls._fields if name in shared})
 
     def bands(self, params: MetricParams, split: Split) -> Bands:
         goal, signal, thresholds = (
@@ -142,10 +147,9 @@ class Evidence(NamedTuple):
             # The pooled metric stands for the mean of the labels' own, on a share of their rows.
             scaled_goal = Goal(goal.objective, goal.micro_weights / self.shares[run])
             in_run = self.run_of_row == run
-            scores, folds = (
-                self.scores[in_run],
-                replace(split.heldout_folds, ids=self.parts[in_run]),
-            )
+            scores = self.scores[in_run]
+            weights = self.row_weights[in_run] if len(self.row_weights) else None
+            folds = replace(split.heldout_folds, ids=self.parts[in_run], weights=weights)
             cuts = choose_thresholds(
                 scaled_goal, scores[None, None], self.y[in_run], folds, signal, self.unlisted[run]
             )
@@ -195,7 +199,7 @@ def _runs(positives: list[float]) -> list[list[int]]:
     return runs
 
 
-def _calibrate(pooled: list[Pooled], most: int) -> tuple[Array, Array]:
+def _calibrate(pooled: list[Pooled], most: int, row_weights: Array | None) -> tuple[Array, Array]:
     """A logistic regression with a slope and intercept at each edge, close to its neighbours'.
 
     Labels with more than `most` positives count as having that many.
@@ -205,7 +209,7 @@ def _calibrate(pooled: list[Pooled], most: int) -> tuple[Array, Array]:
     negatives, positives = np.reshape([band.unlisted.sum(axis=0) for band in bands], (-1, 2)).T
     unlisted = np.maximum(negatives + positives, 1)
     scores, y = np.append(rows.scores, [-1] * len(bands)), np.append(rows.y, positives / unlisted)
-    weights = np.append(np.ones(len(rows.y)), _UNLISTED_WEIGHT * unlisted)
+    weights = np.append(or_ones(row_weights, len(rows.y)), _UNLISTED_WEIGHT * unlisted)
     sizes = np.append(rows.sizes, np.log([band.learned / band.labels for band in bands]))
     sizes = sizes.clip(max=np.log(most))
     nearness = np.stack([np.interp(sizes, _LOG_EDGES, unit) for unit in np.eye(count)], axis=1)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from labelfront.compiled import compiled
+from labelfront.splits.weights import typical_weight
 from labelfront_runtime.arrays import Array
 
 BINS = 256
@@ -14,26 +15,29 @@ LEAST_SLOPE = 0.01  # a higher score is never less probable
 LEAST_SPREAD = 0.2
 
 
-def calibrate(scores: Array, y: Array) -> tuple[float, float]:
+def calibrate(scores: Array, y: Array, weights: Array | None = None) -> tuple[float, float]:
     """Slope and intercept of Platt's sigmoid, from finite held-out scores and 0/1 truths.
 
     Platt's softened targets and a prior on the slope keep it sound with a handful of positives.
     """
     positive = y > 0
+    if weights is not None:
+        weights = weights / typical_weight(weights[positive == (2 * positive.sum() <= len(y))])
     low, centre, high = _quartiles(scores)
     lift = abs(_quartiles(scores[positive])[1] - centre) if positive.any() else 0.0
     spread = max((high - low) / 1.35, lift / 3) or float(np.abs(scores - centre).mean())
     if spread == 0:
-        return 0.0, base_logit(y)
+        return 0.0, base_logit(y, weights)
     rarer = min(np.count_nonzero(positive), np.count_nonzero(~positive))
     spread = max(spread, LEAST_SPREAD / (1 + rarer))
-    slope, intercept = _platt(*_bin(scores.astype(np.float32), positive, centre, spread))
+    slope, intercept = _platt(*_bin(scores.astype(np.float32), positive, weights, centre, spread))
     return slope / spread, intercept - slope * centre / spread
 
 
-def base_logit(y: Array) -> float:
+def base_logit(y: Array, weights: Array | None = None) -> float:
     """The log odds of a label about which scores say nothing, by Laplace's rule."""
-    return float(np.log((np.count_nonzero(y == 1) + 1) / (np.count_nonzero(y == 0) + 1)))
+    negatives, positives = np.bincount(y > 0, weights, 2)
+    return float(np.log((positives + 1) / (negatives + 1)))
 
 
 def _quartiles(scores: Array) -> tuple[float, float, float]:
@@ -42,11 +46,14 @@ def _quartiles(scores: Array) -> tuple[float, float, float]:
     return float(sample[count // 4]), float(sample[count // 2]), float(sample[3 * count // 4])
 
 
-def _bin(scores: Array, positive: Array, centre: float, spread: float) -> tuple[Array, Array]:
+def _bin(
+    scores: Array, positive: Array, weights: Array | None, centre: float, spread: float
+) -> tuple[Array, Array]:
     """Per class and bin, the number of rows and the sum of their standardised scores."""
     z = np.clip((scores - centre) / spread, -REACH, REACH)
     cells = ((z / (3 + np.abs(z)) + 1) * (BINS / 2)).astype(np.intp) + BINS * positive
-    counts, sums = (np.bincount(cells, weights, 2 * BINS) for weights in (None, z))
+    terms = weights, z if weights is None else z * weights
+    counts, sums = (np.bincount(cells, each, 2 * BINS) for each in terms)
     return counts.reshape(2, BINS).astype(np.float64), sums.reshape(2, BINS)
 
 

@@ -11,6 +11,7 @@ from scipy.special import log_expit, logsumexp
 
 from labelfront.splits.folds import Folds
 from labelfront.splits.split import LEAST_KEY_ROWS
+from labelfront.splits.weights import or_ones, typical_weight
 from labelfront_runtime.arrays import Array
 
 LEAST_EVIDENCE = 5.0  # chance reaches it for at most one label in exp(5), about 150
@@ -18,6 +19,7 @@ _SPREADS = np.array([0.25, 0.5, 1.0, 2.0, 4.0])
 # The offsets at which posteriors are evaluated. They lie closest where most offsets are.
 _GRID = np.sinh(np.linspace(-3, 3, 41))
 _SUREST = 15.0  # the largest log odds that a held-out score is believed
+_HEAVIEST = 10.0  # With a higher weight, leaving a row out could overflow.
 
 
 class KeyFit(NamedTuple):
@@ -36,7 +38,13 @@ def fit_key(values: Array, count: int, logits: Array, y: Array, folds: Folds) ->
     kept = np.bincount(values[values >= 0], minlength=count) >= LEAST_KEY_ROWS
     rows = np.flatnonzero(np.append(kept, False)[values])
     heldout = np.full(len(values), np.nan)
-    likelihood = _Likelihood(values[rows], logits[rows].clip(-_SUREST, _SUREST), 2.0 * y[rows] - 1)
+    row_weights = or_ones(folds.weights, len(y))[rows]
+    likelihood = _Likelihood(
+        values[rows],
+        logits[rows].clip(-_SUREST, _SUREST),
+        2.0 * y[rows] - 1,
+        np.minimum(row_weights / typical_weight(row_weights), _HEAVIEST),
+    )
     by_value = likelihood.by_value(count)
     priors = _log_priors()
     evidence = np.array([logsumexp(by_value + prior, axis=1).sum() for prior in priors])
@@ -61,12 +69,13 @@ class _Likelihood(NamedTuple):
     values: Array
     logits: Array
     signs: Array  # 1 for a positive, and -1 for a negative
+    weights: Array
 
     def take(self, rows: Array) -> "_Likelihood":
         return _Likelihood(*(array[rows] for array in self))
 
     def by_row(self, offset: float) -> Array:
-        return np.asarray(log_expit(self.signs * (self.logits + offset)))
+        return np.asarray(self.weights * log_expit(self.signs * (self.logits + offset)))
 
     def by_value(self, count: int) -> Array:
         """Values × `_GRID`."""

@@ -11,7 +11,7 @@ _PASSES = 16
 
 @compiled(fastmath={"reassoc", "nnan", "nsz"})
 def winsorised(scores: Array, weights: Array) -> tuple[float, float]:
-    """The mean and variance of the rows of weight 1, with those beyond `FAR` drawn in to there."""
+    """The weighted mean and variance, with the rows beyond `FAR` drawn in to there."""
     low, high, mean, variance = -1e30, 1e30, 0.0, 1e300
     for _ in range(_PASSES):
         count = first = second = 0.0
@@ -20,8 +20,8 @@ def winsorised(scores: Array, weights: Array) -> tuple[float, float]:
             count += weights[i]
             first += weights[i] * apart
             second += weights[i] * apart * apart
-        step, before = first / max(count, 1.0), variance
-        mean, variance = mean + step, max(second / max(count, 1.0) - step * step, 0.0)
+        step, before = first / max(count, 1e-30), variance
+        mean, variance = mean + step, max(second / max(count, 1e-30) - step * step, 0.0)
         if variance >= 0.5 * before:
             break
         low, high = mean - FAR * np.sqrt(variance), mean + FAR * np.sqrt(variance)

@@ -21,6 +21,7 @@ class Folds:
     count: int
     forward: bool = False
     groups: Array | None = None  # each row's group, where some rows are related
+    weights: Array | None = None  # each row's, where they differ
 
     @cached_property
     def sees(self) -> Array:
@@ -38,13 +39,14 @@ class Folds:
 
     def take(self, rows: Array) -> Self:
         groups = None if self.groups is None else self.groups[rows]
-        return replace(self, ids=self.ids[rows], groups=groups)
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, ids=self.ids[rows], groups=groups, weights=weights)
 
     def out_of_fold(self, scores: Array) -> Array:
         """From scores of (fits, rows), each row's score under the fit that left its fold out."""
         return np.asarray(scores[self.ids, np.arange(len(self.ids))])
 
-    def class_counts(self, y: Array) -> Array:
-        """The negatives and positives of each fold, as (folds, 2)."""
-        cells = np.bincount(2 * self.ids + y, minlength=2 * self.count)
+    def class_counts(self, y: Array, weights: Array | None = None) -> Array:
+        """The negatives and positives of each fold, or their total `weights`, as (folds, 2)."""
+        cells = np.bincount(2 * self.ids + y, weights, 2 * self.count)
         return cells.reshape(-1, 2).astype(np.float64)

@@ -14,6 +14,7 @@ from labelfront.splits.groups import groups_of
 from labelfront.splits.related import related_rows, repeating_keys, with_copies
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.stratify import Stratifier
+from labelfront.splits.weights import training_weights
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.keys import MISSING_KEY
@@ -55,6 +56,12 @@ class Split:
     key_columns: Array = field(default_factory=_empty)
     # uint64 (keys, rows): each one's `key_hashes`.
     keys: Array = field(default_factory=_empty)
+    # float32 per row: its `training_weights`. Empty where all rows count alike.
+    weights: Array = field(default_factory=_empty)
+
+    def weights_of(self, rows: Array | slice = slice(None)) -> Array | None:
+        """The weights of these rows, or None where all rows count alike."""
+        return self.weights[rows] if len(self.weights) else None
 
     @property
     def forward(self) -> bool:
@@ -65,7 +72,7 @@ class Split:
     def cv_folds(self) -> Folds:
         """All rows, for cross-fitting scores from the folds. `take` those that have a score."""
         groups = self.groups if len(self.groups) else None
-        return Folds(self.folds, len(self.trains), self.forward, groups)
+        return Folds(self.folds, len(self.trains), self.forward, groups, self.weights_of())
 
     @property
     def heldout_folds(self) -> Folds:
@@ -83,10 +90,12 @@ def make_split(
     if rows < 2:
         raise InputError("too_few_rows", f"Training needs at least 2 rows; the data has {rows}.")
     notices: list[Notice] = []
-    keys = repeating_keys(dataset)
+    keys, weights = repeating_keys(dataset), training_weights(dataset)
     if spec.column is None:
         groups, notices = related_rows(dataset, keys)
         groups = groups if groups.any() else np.arange(rows)
+        if weights is not None:  # What a row of weight 0 holds must not move the others' folds.
+            groups = groups_of(groups, weights == 0)
         split = by_group(
             labels, groups, holdout, seed, large_groups=3 * (groups.max() + 1) < 2 * rows
         )
@@ -101,12 +110,26 @@ def make_split(
         if split.holdout.any():
             parts = _holdout_folds(labels, related_rows(dataset, keys)[0], split.holdout, seed)
             split = replace(split, parts=parts)
+    if weights is not None:
+        split, notices = replace(split, weights=weights), notices + _weight_notices(weights)
     if labels.shape[1] > 1:
         cells = split.folds % np.int8(len(split.trains) + 1)
-        positives = np.bincount(cells, (labels > 0).sum(axis=1), len(split.trains) + 1)
+        by_row = (labels > 0).sum(axis=1) * (1 if weights is None else weights)
+        positives = np.bincount(cells, by_row, len(split.trains) + 1)
         split = replace(split, positives=positives / labels.shape[1])
     split = _with_keys(split, keys, dataset.info.reading.names("id"), spec)
     return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
+
+
+def _weight_notices(weights: Array) -> list[Notice]:
+    if weights.all():
+        return []
+    rows = counted(int(np.count_nonzero(weights == 0)), "row")
+    return [
+        Notice(
+            code="zero_weights", message=f"Training and validation leave out {rows} of weight 0."
+        )
+    ]
 
 
 def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: SplitSpec) -> Split:

@@ -30,6 +30,8 @@ def check_spec(info: DatasetInfo, spec: JobSpec) -> list[str]:
         raise InputError("no_features", "The dataset has no feature column to learn from.")
     if spec.encoder and not set(info.reading.names("text")) - {column}:
         raise InputError("no_text", "An encoder needs a column of text, and the dataset has none.")
+    if info.weighted and not isinstance(spec.params, ViewParams):
+        raise _weights_unsupported(info)
     if spec.by_name:
         _check_by_name(info, spec, column)
     names = _label_names(info, spec.labels)
@@ -41,6 +43,16 @@ def expected_of_test(info: DatasetInfo, spec: JobSpec) -> DatasetInfo:
     """The training data as a test set must match it: without the split column."""
     reading = ignoring(info.reading, spec.split.column if spec.split else None)
     return info.model_copy(update={"reading": reading})
+
+
+def _weights_unsupported(info: DatasetInfo) -> InputError:
+    column = info.reading.weight_column
+    without = f"read {shown(column)} as `ignore`" if column else "leave the weights out"
+    return InputError(
+        "weights_unsupported",
+        "The rows have weights. MO-SVM and the paper's search count every row once, as their "
+        f"papers do. Choose the default method, or {without}.",
+    )
 
 
 def _check_cells(info: DatasetInfo, spec: JobSpec, labels: int) -> None:

@@ -20,7 +20,7 @@ from labelfront.views.fitting import Fitted, fit_views, with_views
 from labelfront.views.linear import fit_linear
 from labelfront.views.registry import view
 from labelfront.views.settings import FeatureSettings
-from labelfront.views.summary import Sample, Summary, merge, summarise, term_columns
+from labelfront.views.summary import Sample, Summary, counted_rows, merge, summarise, term_columns
 from labelfront.views.word_counts import as_tf_idf
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.counts import Counts
@@ -66,17 +66,19 @@ def fit_features(
     settings: FeatureSettings,
     *,
     split: Task[Split],
+    rows: int,
     without: str | None = None,
     seed: int = 0,
     encoder: StoredEncoder | None = None,
     hold_counts: bool = True,
 ) -> Features:
-    """The column `without`, by which the job is split, is no feature.
+    """The column `without`, by which the job is split, is no feature. `rows` counts those
+    whose weight is not 0.
 
     `split` runs beside the first tasks. Without `hold_counts`, a task counts a whole branch of the
     tree of merges, so that little is held however large the data is.
     """
-    *starts, rows = accumulate(block_rows, initial=0)
+    *starts, _ = accumulate(block_rows, initial=0)
     step = 1
     while not hold_counts and len(starts) >= 2 * executor.workers * step * FAN_IN:
         step *= FAN_IN
@@ -166,7 +168,8 @@ def _fit(
     summary = _merge(parts).summary
     labelled = _rows_safe_to_tune_on(split.get(), summary.sample)
     schema = dataset.info.reading
-    numbers = (dataset.block(index, labels=False).numbers for index in range(len(dataset.blocks)))
+    blocks = (dataset.block(index, labels=False) for index in range(len(dataset.blocks)))
+    numbers = (counted_rows(block).numbers for block in blocks)
     linear = fit_linear(schema, summary, labelled, numbers, scale=settings.scale, without=without)
     if settings.shortlists:
         linear = as_tf_idf(linear, summary)
@@ -187,9 +190,8 @@ def _fit(
         survey = replace(survey, encoder=encoder.load(), vectors=vectors)
     fitted, trial = fit_views(survey), None
     if _has_trial(dataset, settings):
-        rows, groups = summary.sample.rows[labelled], split.get().groups
         tried = with_views(linear, {name: fitted[name] for name in fitted if view(name).on_trial})
-        trial = trial_of(survey, tried, labelled, groups[rows] if len(groups) else rows)
+        trial = trial_of(survey, tried, labelled, split.get())
     return _Candidates(linear, fitted, trial)
 
 

@@ -18,6 +18,7 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.guided.params import ViewParams
 from labelfront.splits.split import Split
+from labelfront.splits.weights import or_ones
 from labelfront.stages.encoders import StoredEncoder, fetch, fetch_weights, read_pin, store_encoder
 from labelfront.stages.outputs import Output, name_after
 from labelfront.stages.preparation import matrix_bytes, matrix_from
@@ -73,7 +74,8 @@ class _Tuning:
 
     def examples(self) -> Examples:
         (training, arrays), labels = unpack(self.rows[0].read()), matrix_from(self.rows[1].read())
-        return Examples(arrays["ids"], arrays["lengths"], labels, training, self.seed)
+        weights = or_ones(arrays.get("weights"), labels.shape[0])
+        return Examples(arrays["ids"], arrays["lengths"], labels, weights, training, self.seed)
 
     def tuned(self) -> StoredEncoder | None:
         """The result, if it is stored and whole. What led to it is then given up."""
@@ -128,7 +130,7 @@ def _begin(
     except Damaged:
         tokenizer = open_tokenizer(pretrained.read(TOKENIZER))
         examples = Examples.of(dataset, columns, holdout, tokenizer, prefix, seed)
-        arrays = {"ids": examples.ids, "lengths": examples.lengths}
+        arrays = {"ids": examples.ids, "lengths": examples.lengths, "weights": examples.weights}
         tuning.rows[0].write(pack(examples.training, arrays))
         tuning.rows[1].write(matrix_bytes(examples.labels))
     done = 0

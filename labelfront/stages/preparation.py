@@ -18,6 +18,7 @@ from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Label, TrainingData
 from labelfront.splits.split import Split
+from labelfront.splits.weights import training_labels
 from labelfront.stages.outputs import Output
 from labelfront.task_cache import cached
 from labelfront.views.base import Layout
@@ -152,10 +153,10 @@ class Preparation:
 
 
 def _label_content(dataset: StoredDataset) -> bytes:
-    known, unknown = zip(*map(dataset.known_labels, range(len(dataset.blocks))), strict=True)
-    labels = sparse.vstack(known, format="csr").tocsc()
+    labels, unknown = training_labels(dataset)
+    labels = labels.tocsc()
     arrays = {name: getattr(labels, name) for name in _CSR}
-    unlabelled = np.flatnonzero(np.concatenate(unknown))
+    unlabelled = np.flatnonzero(unknown)
     return pack([*map(int, labels.shape)], arrays | {"unlabelled": unlabelled})
 
 

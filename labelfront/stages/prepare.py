@@ -61,7 +61,7 @@ def prepare(
     if not verify:
         with suppress(Damaged):
             return preparation.summary
-    block_rows, stored_bytes, fitted = executor.run(
+    block_rows, counted, stored_bytes, fitted = executor.run(
         Task("Opening the dataset", partial(_survey, preparation))
     )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
@@ -80,6 +80,7 @@ def prepare(
             block_rows,
             wanted,
             split=splitting,
+            rows=counted,
             without=without,
             seed=preparation.seed,
             encoder=encoder,
@@ -102,9 +103,12 @@ def prepare(
     return summary
 
 
-def _survey(preparation: Preparation) -> tuple[list[int], int, bool]:
-    """Each block's rows, their bytes, and whether an earlier attempt fitted the preprocessor."""
-    return preparation.info.block_rows, preparation.info.stored_bytes, preparation.fitted
+def _survey(preparation: Preparation) -> tuple[list[int], int, int, bool]:
+    """Each block's rows, all rows whose weight is not 0, the blocks' bytes, and whether an earlier
+    attempt fitted the preprocessor."""
+    info, weights = preparation.info, preparation.dataset.weights()
+    counted = info.rows if weights is None else int((weights > 0).sum())
+    return info.block_rows, counted, info.stored_bytes, preparation.fitted
 
 
 def _split(preparation: Preparation, spec: SplitSpec | None, holdout: float) -> Split:

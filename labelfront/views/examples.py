@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.stored import StoredDataset
+from labelfront.splits.weights import or_ones, training_labels, training_weights
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.encoder import windows
@@ -26,6 +26,7 @@ class Examples:
     ids: Array  # int32 (rows, columns, 2, tokens): a text's first window, and one other
     lengths: Array  # (rows, columns, 2): 0 where a text has only one window
     labels: Matrix  # int8 CSR: 1, or -1 for a missing value
+    weights: Array  # float32 per row
     training: int
     seed: int
 
@@ -40,15 +41,16 @@ class Examples:
         seed: int,
     ) -> Self:
         rng, blocks = np.random.default_rng(seed), range(len(dataset.blocks))
-        known, unknown = zip(*map(dataset.known_labels, blocks), strict=True)
+        labels, unlabelled = training_labels(dataset)
         training, held = (
-            rng.permutation(np.flatnonzero(side & ~np.concatenate(unknown)))[:most]
+            rng.permutation(np.flatnonzero(side & ~unlabelled))[:most]
             for side, most in ((~holdout, MOST_TEXTS // len(columns)), (holdout, MOST_HELD_ROWS))
         )
         if not (len(training) and len(held)):
             message = "Fine-tuning needs labelled rows both to learn from and to hold out."
             raise InputError("too_few_rows", message)
-        rows, labels = np.append(training, held), sparse.vstack(known, format="csr")
+        rows = np.append(training, held)
+        weights = or_ones(training_weights(dataset), len(holdout))[rows]
         commonest = np.argsort(-(labels[training] > 0).sum(axis=0), kind="stable")[:MOST_LABELS]
         found, starts = {}, np.cumsum([0, *dataset.info.block_rows])
         for block in blocks:
@@ -65,7 +67,7 @@ class Examples:
         ids = np.zeros((*lengths.shape, max(map(len, found.values()))), np.int32)
         for cell, window in found.items():
             lengths[cell], ids[cell][: len(window)] = len(window), window
-        return cls(ids, lengths, labels[rows][:, commonest], len(training), seed)
+        return cls(ids, lengths, labels[rows][:, commonest], weights, len(training), seed)
 
     @property
     def held(self) -> Array:

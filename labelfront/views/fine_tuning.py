@@ -52,8 +52,8 @@ class Trainer:
         self._device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
         self.model, self._pool, self._examples = model.to(self._device), pooling, examples
         labels, columns = examples.labels[: examples.training], examples.ids.shape[1]
-        positives = (labels > 0).sum(axis=0)
-        odds = (positives + 1) / (examples.training - (labels != 0).sum(axis=0) + 1)
+        weights = examples.weights[: examples.training].astype(np.float64)
+        odds = (weights @ (labels > 0) + 1) / (weights.sum() - weights @ (labels != 0) + 1)
         self._positive_weights = self._tensor(odds**-_BALANCE)
         head = self._tensor(np.zeros((len(odds), columns * model.config.hidden_size)))
         self._head = [head, self._tensor((1 - _BALANCE) * np.log(odds))]
@@ -151,7 +151,7 @@ class Trainer:
         return functional.binary_cross_entropy_with_logits(
             functional.linear(_VECTOR_LENGTH * vectors, *self._head),
             truth.clamp(min=0),
-            weight=(truth >= 0).float(),
+            weight=(truth >= 0) * self._tensor(examples.weights[rows, None]),
             pos_weight=self._positive_weights,
             reduction="sum",
         )

@@ -7,6 +7,7 @@ import numpy as np
 from labelfront.views.base import Layout, Survey, View
 from labelfront.views.codes import LEAST_ROWS, code_columns
 from labelfront.views.recipes import LINEAR, Family
+from labelfront.views.summary import counted_rows
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.base import FeatureMap
 from labelfront_runtime.views.counts import indices_in
@@ -57,7 +58,7 @@ def _labelled_cells(survey: Survey, columns: list[str]) -> dict[str, Array]:
         return {}
     schema, parts = survey.linear.schema, []
     for index in range(0, len(survey.blocks), 1 + survey.rows // _COUNTED_ROWS):
-        block = survey.blocks[index]
+        block = counted_rows(survey.blocks[index])
         cells = np.array([cells_of(block, schema, column) for column in columns])
         parts.append(cells if block.unknown is None else cells[:, ~block.unknown])
     return dict(zip(columns, np.hstack(parts), strict=True))

@@ -52,10 +52,21 @@ def term_columns(schema: Schema, without: str | None) -> dict[str, Kind]:
     }
 
 
+def counted_rows(block: RawBlock) -> RawBlock:
+    """The block without its rows of weight 0, which have no part in any feature."""
+    if block.weights is None or block.weights.all():
+        return block
+    return _take(block, np.flatnonzero(block.weights))
+
+
 def summarise(
-    block: RawBlock, kinds: Mapping[str, Kind], first_row: int, all_rows: int
-) -> tuple[Summary, dict[str, Counts]]:
-    """The block's summary, and the counts of its terms, which spare tokenising it again."""
+    whole: RawBlock, kinds: Mapping[str, Kind], first_row: int, all_rows: int
+) -> tuple[Summary, dict[str, Counts] | None]:
+    """The summary of a block's `counted_rows`, of which the dataset has `all_rows`.
+
+    If those are the whole block, the counts of its terms follow, which spare tokenising it again.
+    """
+    block, rows = counted_rows(whole), first_row + np.flatnonzero(whole.weights_or_ones())
     counts = {name: count_terms(kind, block.strings[name]) for name, kind in kinds.items()}
     strings = {
         name: pc.utf8_slice_codeunits(block.strings[name], 0, _SAMPLE_CHARACTERS)
@@ -64,11 +75,13 @@ def summarise(
         for name, kind in kinds.items()
     }
     short = RawBlock(block.numbers, strings, labels=block.labels, unknown=block.unknown)
-    share = min(SAMPLE_ROWS, SAMPLE_CELLS / max(short.cells().mean(), 1)) / all_rows
+    share = (
+        min(SAMPLE_ROWS, SAMPLE_CELLS / max(short.cells().sum() / max(block.rows, 1), 1)) / all_rows
+    )
     indices = np.flatnonzero(np.random.default_rng(first_row).random(block.rows) < share)
-    sample = Sample(_take(short, indices), first_row + indices)
+    sample = Sample(_take(short, indices), rows[indices])
     terms = {name: Frequencies.of(found) for name, found in counts.items()}
-    return Summary(MomentSums.of(block.numbers), terms, sample), counts
+    return Summary(MomentSums.of(block.numbers), terms, sample), counts if block is whole else None
 
 
 def merge(parts: Sequence[Summary]) -> Summary:

@@ -48,19 +48,30 @@ class Selection(NamedTuple):
 
 def count_values(data: TrainingData) -> dict[str, Array]:
     """For `Learner.share`: in how many rows each feature is not 0 and, in sparse rows, its mean
-    value and mean square."""
+    value and mean square. The means are weighted, and rows of weight 0 are not counted."""
     if "value_counts" in data.shared:
         return {name: data.shared[name] for name in ("value_counts", "value_means")}
     counts, sums = np.zeros(data.features, np.int64), np.zeros((2, data.features))
     for index in range(len(data.blocks)):
         block = data.blocks[index]
+        weights = data.split.weights_of(slice(*data.starts[index : index + 2]))
+        if weights is not None and not weights.all():
+            block, weights = block[np.flatnonzero(weights)], weights[weights > 0]
         if data.sparse:
             columns = block.indices.astype(np.intp)
             counts += np.bincount(columns, minlength=data.features)
-            sums += [np.bincount(columns, block.data**power, data.features) for power in (1, 2)]
+            terms = (
+                block.data
+                if weights is None
+                else block.data * weights.repeat(np.diff(block.indptr))
+            )
+            sums += [
+                np.bincount(columns, each, data.features) for each in (terms, terms * block.data)
+            ]
         else:
             counts += np.count_nonzero(block, axis=0)
-    return {"value_counts": counts, "value_means": (sums.T / data.rows).astype("f4", order="C")}
+    total = data.split.weights.sum(dtype=np.float64) or data.rows
+    return {"value_counts": counts, "value_means": (sums.T / total).astype("f4", order="C")}
 
 
 def discreet(data: TrainingData, features: Array) -> Array:

@@ -13,7 +13,7 @@ from labelfront.learners.guided.search import Fitness, thin
 from labelfront.selection.moments import winsorised
 from labelfront.selection.objective import Goal
 from labelfront.selection.signal import has_signal
-from labelfront.selection.thresholds import assured_threshold, choose_thresholds
+from labelfront.selection.thresholds import assured_threshold, choose_thresholds, in_positives
 from labelfront.splits.folds import Folds
 from labelfront.splits.split import Split
 from labelfront_runtime.arrays import Array
@@ -21,6 +21,7 @@ from labelfront_runtime.arrays import Array
 Search = Callable[[Fitness, np.random.Generator], tuple[Array, list[float]]]
 
 _FAR = 4.0
+_TOTAL_WEIGHT = 2**30  # Weights become whole numbers with this sum, which a histogram can hold.
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Blender:
         if folds.forward:
             coefficients, convergence = self._search_in_turn(rows, search, rng)
         else:
-            fitness, spread = self._fitness(rows, self._informative, self._goal, folds.fits)
+            fitness, spread = self._fitness(rows, slice(None), self._goal, folds.fits)
             units, convergence = search(fitness, rng)
             coefficients = units / spread
         # Each fold's model has seen the other folds, so they share their luck, and a search among
@@ -120,8 +121,8 @@ class Blender:
         if not objective.is_promise:
             return blends
         unseen = blends.project(scores.take(self._informative, axis=0), self._folds.ids)
-        passed = unseen > blends.thresholds[-1]
-        assured = assured_threshold(objective.min_precision, unseen[passed], self._y[passed])
+        rows = unseen, self._y, self._folds.weights
+        assured = assured_threshold(objective.min_precision, *rows, least=blends.thresholds[-1])
         return replace(blends, thresholds=np.append(blends.thresholds[:-1], assured))
 
     def _search_in_turn(
@@ -132,26 +133,31 @@ class Blender:
         for fit, fold_rng in enumerate(rng.spawn(self._folds.fits)):
             seen = np.flatnonzero(self._folds.seen_by(fit))
             seen_rows = rows.take(seen)._replace(folds=np.ones(len(seen), np.int8))
-            fitness, spread = self._fitness(
-                seen_rows, self._informative[seen], self._goal.of_fit(fit), 1
-            )
+            fitness, spread = self._fitness(seen_rows, seen, self._goal.of_fit(fit), 1)
             units, convergence = search(fitness, fold_rng)
             coefficients.append(units[0] / spread)
         return np.array(coefficients), convergence
 
     def _fitness(
-        self, rows: ScoredRows, indices: Array, goal: Goal, searches: int
+        self, rows: ScoredRows, seen: Array | slice, goal: Goal, searches: int
     ) -> tuple[Fitness, Array]:
-        """The fitness of blends of the standardised directions, and the directions' spreads."""
+        """The fitness of blends of the standardised directions, and the directions' spreads.
+
+        `rows` are the `seen` ones among the informative rows.
+        """
         standardised, spread = _standardise(rows.scores)
-        rows = rows._replace(scores=standardised)
+        rows, per_row = rows._replace(scores=standardised), 1.0
+        if self._folds.weights is not None and len(rows.y):
+            weights, _, goal = in_positives(goal, rows.y, self._folds.weights[seen])
+            ends = weights.cumsum(dtype=np.float64)
+            per_row = _TOTAL_WEIGHT / float(ends[-1])
+            rows = rows._replace(weights=np.diff(np.rint(per_row * ends), prepend=0).astype("i4"))
         kept, weights = thin(rows)
         counted = rows.take(kept)._replace(weights=weights)
-        cuts = np.searchsorted(indices[kept], self._shard_starts)
+        cuts = np.searchsorted(self._informative[seen][kept], self._shard_starts)
         shares = [counted.take(slice(start, stop)) for start, stop in pairwise(cuts)]
-        return Fitness(
-            goal, ScoreMoments.of(rows, searches), shares, self._shards, self._views
-        ), spread
+        moments = ScoreMoments.of(rows, searches, per_row)
+        return Fitness(goal, moments, shares, self._shards, self._views, per_row), spread
 
 
 def _any_signal(scores: Array, y: Array, folds: Folds) -> Array:

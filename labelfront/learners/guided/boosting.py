@@ -39,7 +39,8 @@ class Grower:
         most = MOST_VALUES * data.rows // max(values_in(data, features), data.rows)
         self._rows = _at_most(min(most, MOST_ROWS), np.flatnonzero(y >= 0), y, rng)
         points = _for_lightgbm(data.take(self._rows, features))
-        self._binned, self._values = binned(points, y[self._rows]), distinct_values(points)
+        self._binned = binned(points, y[self._rows], data.split.weights_of(self._rows))
+        self._values = distinct_values(points)
 
     def fit(self, recipe: Boosting, model: int, rng: np.random.Generator) -> tuple[Trees, Array]:
         """One of the `fold_models`: its trees, and its scores of the rows that it holds out."""
@@ -79,12 +80,12 @@ def _at_most(count: int, rows: Array, y: Array, rng: np.random.Generator) -> Arr
     return np.sort(np.append(rarer, rng.permutation(commoner)[: max(count - len(rarer), 1)]))
 
 
-def binned(points: Matrix, y: Array) -> Any:
+def binned(points: Matrix, y: Array, weights: Array | None = None) -> Any:
     """A LightGBM dataset."""
     import lightgbm
 
     settings = _FIXED | {"max_bin": 63 if len(y) < _FEW_ROWS else 255}
-    return lightgbm.Dataset(points, y, params=settings).construct()
+    return lightgbm.Dataset(points, y, weight=weights, params=settings).construct()
 
 
 def boost(rows: Any, recipe: Boosting, seed: int) -> Any:

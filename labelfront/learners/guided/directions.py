@@ -12,6 +12,7 @@ from labelfront.learners.guided.batches import Batch, Batches, Selection, count_
 from labelfront.learners.guided.descent import Problems, descend, score_rows
 from labelfront.learners.lanes import FEW_LANES, LANES, aligned_zeros
 from labelfront.splits.split import Split
+from labelfront.splits.weights import or_ones
 from labelfront.views.groups import rescale_groups
 from labelfront.views.recipes import Recipe
 from labelfront_runtime.arrays import Array, freeze
@@ -42,12 +43,12 @@ def fit_directions(
     """Fit `DIRECTIONS` recipes on every fold, and Newton's direction where it is affordable.
 
     The models learn from these ascending `features` alone, and have weights for no others.
-    With `row_weights` they may learn from the rows that have one, and they still score all rows.
+    `row_weights` are those of a sample, which may stand in for the split's. All rows are scored.
     """
     features = np.arange(data.features) if features is None else features
     exact, learned = with_newton and newton.affordable(data.rows, len(features)), y
     if row_weights is None or exact or groups is not None:
-        row_weights = np.ones(data.rows, np.float32)
+        row_weights = or_ones(data.split.weights_of(), data.rows)
     else:
         learned = np.where(row_weights > 0, y, np.int8(-1))
         features = _in_use(Batches(data, learned, rng, features), y, features)
@@ -59,7 +60,7 @@ def fit_directions(
     scores = _out_of_fold(data, models, features, np.where(y < 0, np.int8(-1), data.split.folds))
     if exact:
         trains, shares = fold_models(data.split)
-        models = newton.solve(batches, y, data.split.folds, trains)
+        models = newton.solve(batches, y, data.split.folds, trains, data.split.weights_of())
         out_of_fold = np.full(data.rows, np.nan)
         for chunk, rows in newton.dense_rows(batches):
             out_of_fold[rows] = np.einsum("ij,ij->i", chunk, models[data.split.folds[rows]])

@@ -17,7 +17,7 @@ class ScoredRows(NamedTuple):
     scores: Array  # float32 (rows, directions)
     y: Array  # int8
     folds: Array  # int8
-    weights: Array  # int32: how many rows each stands for
+    weights: Array  # int32: how much each counts. Whole numbers add up alike on any shards
 
     def take(self, index: Array | slice) -> "ScoredRows":
         return ScoredRows(*(part[index] for part in self))
@@ -34,28 +34,30 @@ class ScoreMoments(NamedTuple):
     covariances: Array  # (searches, 2, directions, directions)
 
     @classmethod
-    def of(cls, rows: ScoredRows, searches: int) -> "ScoreMoments":
+    def of(cls, rows: ScoredRows, searches: int, per_row: float = 1.0) -> "ScoreMoments":
+        """A weight of `per_row` counts as one row."""
         size = rows.scores.shape[1] + 1
         sums = np.zeros((searches + 1, 2, size, size))
-        _add_products(rows.scores, rows.y, rows.folds, sums)
-        sums = np.tensordot(1 - np.eye(searches, searches + 1), sums, 1)
+        _add_products(*rows, sums)
+        sums = np.tensordot(1 - np.eye(searches, searches + 1), sums, 1) / per_row
         counts = sums[..., -1, -1].copy()
-        sums /= np.maximum(counts, 1)[..., None, None]
+        sums /= np.where(counts > 0, counts, 1)[..., None, None]
         means = sums[..., -1, :-1].copy()
         return cls(counts, means, sums[..., :-1, :-1] - means[..., None] * means[..., None, :])
 
 
 @compiled()
-def _add_products(scores: Array, y: Array, folds: Array, sums: Array) -> None:
-    """Sum zzᵀ by fold and class, where z is a row's scores followed by 1."""
+def _add_products(scores: Array, y: Array, folds: Array, weights: Array, sums: Array) -> None:
+    """Sum the weighted zzᵀ by fold and class, where z is a row's scores followed by 1."""
     z = np.ones(scores.shape[1] + 1)
     for i in range(len(y)):
         for a in range(scores.shape[1]):
             z[a] = scores[i, a]
         fold, kind = np.uint64(folds[i]), np.uint64(y[i])
         for a in range(len(z)):
+            weighted = weights[i] * z[a]
             for b in range(len(z)):
-                sums[fold, kind, a, b] += z[a] * z[b]
+                sums[fold, kind, a, b] += weighted * z[b]
 
 
 @compiled()

@@ -54,7 +54,8 @@ def blend_on_holdout(
         rows = np.flatnonzero((folds >= 0) & (y >= 0) & np.isfinite(scores[:, 0]))
         if not len(rows):
             return np.array([0.0, 0.0])
-        return np.array(calibrate(blend.project(scores[rows], folds[rows]), y[rows]))
+        projected = blend.project(scores[rows], folds[rows])
+        return np.array(calibrate(projected, y[rows], split.weights_of(rows)))
 
     # The first blend's threshold is a guide only as far as the two blends are alike.
     likeness = _shared_variance(pair[held, 0], scores[held] @ blends.coefficients.T)

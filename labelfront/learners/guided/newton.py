@@ -37,7 +37,9 @@ def dense_rows(batches: Batches) -> Iterator[tuple[Array, Array]]:
             yield chunk, rows[start : start + _CHUNK_ROWS]
 
 
-def solve(batches: Batches, y: Array, folds: Array, trains: Array) -> Array:
+def solve(
+    batches: Batches, y: Array, folds: Array, trains: Array, row_weights: Array | None
+) -> Array:
     """The (models, features + 1) weights of models that learn from the folds in `trains`' rows.
 
     A step is ridge regression on the rows inside the margin. Its normal equations are kept from
@@ -55,6 +57,9 @@ def solve(batches: Batches, y: Array, folds: Array, trains: Array) -> Array:
             change = now.astype(np.int8) - inside[:, rows]
             inside[:, rows] = now
             crossed += int(np.count_nonzero(change))
+            if row_weights is not None:
+                roots = np.sqrt(row_weights[rows], dtype=np.float64)
+                chunk, sign = chunk * roots[:, None], sign * roots
             targets += (change * sign) @ chunk
             for gram, fold_change in zip(grams, change, strict=True):
                 entered, left = chunk[fold_change > 0], chunk[fold_change < 0]

@@ -8,6 +8,7 @@ import numpy as np
 
 from labelfront.learners.base import TrainingData
 from labelfront.learners.guided.batches import count_values
+from labelfront.splits.weights import or_ones
 from labelfront_runtime.arrays import Array
 
 _HARD = (60, 2)  # The negatives that all count: a constant, and so many for each positive.
@@ -16,10 +17,10 @@ _MOST_SHARE = 0.7  # of the rows: a larger sample saves too little
 
 
 def row_weights(data: TrainingData, y: Array, rng: np.random.Generator) -> Array | None:
-    """float32: how many rows each one stands for, or None where each stands for itself.
+    """float32: how much weight each row stands for, or None where each stands for itself.
 
-    Past the hard negatives, the chance of the k-th falls as 1/k. A period of time may not depend on
-    later labels, so a split by time takes all rows.
+    Past the hard negatives, the chance of the k-th falls as 1/k, and grows with its weight. A
+    period of time may not depend on later labels, so a split by time takes all rows.
     """
     positives, negatives = np.flatnonzero(y == 1), np.flatnonzero(y == 0)
     hard = max(
@@ -31,10 +32,12 @@ def row_weights(data: TrainingData, y: Array, rng: np.random.Generator) -> Array
         return None
     likeness = _likeness(data, positives)[negatives]
     ranked = negatives[np.lexsort((rng.random(len(negatives)), -likeness))]
+    given = or_ones(data.split.weights_of(), data.rows)
+    chances = np.minimum(hard * given[ranked].astype(float) / given[ranked].cumsum(dtype=float), 1)
     # Even steps along the ranking leave less to chance than a draw for each row.
     drawn = np.diff(np.floor(np.cumsum(chances) + rng.random()), prepend=0) > 0
-    weights: Array = (y == 1).astype(np.float32)
-    weights[ranked[drawn]] = 1 / chances[drawn]
+    weights: Array = (y == 1) * given
+    weights[ranked[drawn]] = given[ranked[drawn]] / chances[drawn]
     return weights
 
 

@@ -10,6 +10,7 @@ from labelfront.learners.base import Label, LocalShards, TrainingData
 from labelfront.learners.guided.batches import count_values
 from labelfront.learners.guided.families import fit_families
 from labelfront.splits.split import FOLDS, Split
+from labelfront.splits.weights import or_ones
 from labelfront.views.base import Layout, Survey
 from labelfront.views.registry import view as view_named
 from labelfront_runtime.arrays import Array
@@ -53,11 +54,11 @@ def trial_rows(rows: int, labels: int) -> int:
 
 
 def trial_of(
-    survey: Survey, preprocessor: Preprocessor, indices: Array, groups: Array
+    survey: Survey, preprocessor: Preprocessor, indices: Array, split: Split
 ) -> Trial | None:
     """A trial of the views on a sample, or None where it would save or tell too little.
 
-    It takes its rows from these `indices` in the sample, and keeps their `groups` together.
+    It takes its rows from these `indices` in the sample, and keeps the job's groups together.
     """
     views, labels = preprocessor.views, min(survey.labels, MOST_LABELS)
     rows = min(len(indices), trial_rows(survey.rows, survey.labels))
@@ -71,9 +72,15 @@ def trial_of(
     if 2 * len(tried) < labels:
         return None
 
-    _, related = np.unique(groups[chosen], return_inverse=True)
+    numbers = sample.rows[indices[chosen]]
+    groups, weights = (
+        split.groups[numbers] if len(split.groups) else numbers,
+        split.weights_of(numbers),
+    )
+    _, related = np.unique(groups, return_inverse=True)
     folds = (rng.permutation(related.max() + 1)[related] % FOLDS).astype(np.int8)
     split = Split(folds, ~np.eye(FOLDS, FOLDS + 1, dtype=bool), np.zeros(rows, bool))
+    split = split if weights is None else replace(split, weights=weights)
     matrix, layout = preprocessor.transform(block), Layout.of(preprocessor)
     shape = preprocessor.features, preprocessor.sparse, matrix.size
     data = TrainingData([matrix], np.array([0, rows]), *shape, split, 0, survey.seed, views=layout)
@@ -97,15 +104,14 @@ def _gains(data: TrainingData, label: Label) -> list[Array]:
     families = [view_named(view).families(data.layout)[-1] for view in data.layout.views]
     known = label.y >= 0
     y, folds = label.y[known], data.split.folds[known]
-    scores = {}
+    weights, scores = or_ones(data.split.weights_of(known), len(y)), {}
     for part in fit_families(data, label, families, LocalShards(data)):
         view_scores = part.scores[known].mean(axis=1)
         scores[part.family.view] = view_scores / max(view_scores.std(), 1e-6)
 
     def by_fold(view_scores: Array) -> Array:
-        return np.array(
-            [_average_precision(view_scores[folds == f], y[folds == f]) for f in range(FOLDS)]
-        )
+        masks = (folds == fold for fold in range(FOLDS))
+        return np.array([_average_precision(view_scores[m], y[m], weights[m]) for m in masks])
 
     linear = scores.pop("linear")
     return [
@@ -115,9 +121,11 @@ def _gains(data: TrainingData, label: Label) -> list[Array]:
     ]
 
 
-def _average_precision(scores: Array, y: Array) -> float:
-    ranks = 1 + np.flatnonzero(y[np.argsort(-scores, kind="stable")])
-    return float(np.sum(np.arange(1, len(ranks) + 1) / ranks) / max(len(ranks), 1))
+def _average_precision(scores: Array, y: Array, weights: Array) -> float:
+    order = np.argsort(-scores, kind="stable")
+    weights, positive = weights[order].astype(np.float64), y[order] > 0
+    found, ranks = weights[positive], weights.cumsum()[positive]
+    return float(np.sum(found * found.cumsum() / ranks) / (found.sum() or 1))
 
 
 def _pays(gains: Array) -> bool:

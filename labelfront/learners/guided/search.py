@@ -28,19 +28,20 @@ _CONVERGENCE_POINTS = 50
 def thin(rows: ScoredRows) -> tuple[Array, Array]:
     """The rows that a search counts, and their weights.
 
-    Those are the positives, the negatives that the equal blend ranks highest, and every k-th of
-    the other negatives, which stands for k.
+    Those are the positives, the negatives that the equal blend ranks highest, and the other
+    negatives at even steps along their weights, each of which stands for its step.
     """
     positives = int(rows.y.sum())
     negatives = np.flatnonzero(rows.y == 0)
     easy = len(negatives) - (2 * positives + 200)
-    weights = np.ones(len(rows.y), np.int32)
+    weights = rows.weights.copy()
     if easy > 0:
         blend = np.einsum("ij->i", rows.scores)[negatives]
         rest = negatives[blend <= np.partition(blend, easy - 1)[easy - 1]]
-        step = max(1, len(rest) // (positives + 100))
+        ends = weights[rest].cumsum()
+        steps = np.arange(0, ends[-1], max(1, ends[-1] // (positives + 100)))
         weights[rest] = 0
-        weights[rest[::step]] = np.diff(np.append(np.arange(0, len(rest), step), len(rest)))
+        np.add.at(weights, rest[ends.searchsorted(steps, "right")], np.diff(steps, append=ends[-1]))
     kept = np.flatnonzero(weights)
     return kept, weights[kept]
 
@@ -74,8 +75,13 @@ class Fitness:
         shares: list[ScoredRows],
         shards: Shards,
         views: bool = False,
+        per_row: float = 1.0,
     ) -> None:
-        """`views` says whether the directions come from several views, and so differ in merit."""
+        """`views` says whether the directions come from several views, and so differ in merit.
+
+        In `shares`, a weight of `per_row` counts as one row.
+        """
+        self._per_row = per_row
         self.searches, _, self.directions = moments.means.shape
         self._goal, self._moments, self._shards = goal, moments, shards
         self._pull = (VIEWS_PULL if views else PULL) / np.maximum(moments.counts[:, 1:], 1)
@@ -90,6 +96,7 @@ class Fitness:
         maps, _, _ = place_bins(blends, self._moments, BINS)
         request = (maps, (2, *blends.shape[:2], BINS))
         histograms = np.asarray(sum(self._shards.ask([request] * self._shards.size)), float)
+        histograms /= self._per_row
         fitness, _ = best_cuts(
             self._goal, histograms, self._moments.counts, self._signal, SMOOTHING
         )

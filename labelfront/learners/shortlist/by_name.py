@@ -14,6 +14,7 @@ from labelfront.learners.base import (
 )
 from labelfront.selection.bands import Bands, of_names
 from labelfront.selection.params import MetricParams
+from labelfront.splits.weights import or_ones
 from labelfront_runtime.arrays import Array, Matrix, csr
 
 _ENOUGH_MATCHES = 30  # of the names of labels with one positive, in that positive
@@ -44,7 +45,8 @@ def fit_names(data: TrainingData) -> dict[str, Array]:
     unmatched = max(int(np.count_nonzero(positives == 1) - matched), 1)
     floor = -np.log1p(len(labelled) * max(int((positives == 0).sum()) / unmatched, 1))
     terms = np.c_[whole.data, first, whole.data * doubt]
-    in_text, in_beginning, per_doubt = _regression(terms[cells], y[cells], floor)
+    row_weights = or_ones(data.split.weights_of(labelled[rows]), len(rows))[cells]
+    in_text, in_beginning, per_doubt = _regression(terms[cells], y[cells], row_weights, floor)
     weights = np.c_[in_text + per_doubt * np.log1p(totals), np.full(count, in_beginning)]
     return {"name_weights": weights.clip(0), "name_floor": np.array([floor])}
 
@@ -70,12 +72,12 @@ def _at(matrix: Matrix, rows: Array, columns: Array) -> Array:
     return np.asarray(matrix[rows, columns]) if len(rows) else np.zeros(0)
 
 
-def _regression(terms: Array, y: Array, floor: float) -> Array:
+def _regression(terms: Array, y: Array, row_weights: Array, floor: float) -> Array:
     """The coefficients, where `floor` is the log odds without any match.
 
     No straight line fits both weak and whole matches, so a cell counts by its match.
     """
-    prior, weights = np.array([_PRIOR_LOG_ODDS - floor, 0, 0]), terms[:, 0] ** 2
+    prior, weights = np.array([_PRIOR_LOG_ODDS - floor, 0, 0]), row_weights * terms[:, 0] ** 2
 
     def loss(coefficients: Array) -> tuple[float, Array]:
         log_odds, shift = floor + terms @ coefficients, coefficients - prior

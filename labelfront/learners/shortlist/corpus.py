@@ -9,6 +9,7 @@ from scipy import sparse
 from labelfront.compiled import compiled
 from labelfront.learners.base import TrainingData
 from labelfront.learners.guided.batches import count_values
+from labelfront.splits.weights import or_ones
 from labelfront.views.vocabulary import least_rows
 from labelfront_runtime.arrays import Array, Matrix, csr, freeze
 
@@ -19,6 +20,7 @@ class Corpus(NamedTuple):
     """It numbers its rows from 0. Unsigned indices spare compiled code the test for negatives."""
 
     rows: Array  # int64, ascending: their numbers among all training rows
+    weights: Array  # float32 per row
     view_starts: Array  # int64: the first feature of each of the layout's spans, and the end
     # The rows as CSR, in which each view's part of a row is a row of its own.
     row_starts: Array  # uint64
@@ -50,6 +52,7 @@ class Corpus(NamedTuple):
         )
         arrays = (
             rows.astype(np.int64),
+            or_ones(data.split.weights_of(rows), len(rows)),
             view_starts,
             _by_view(*by_row[:2], view_starts),
             *by_row[1:],

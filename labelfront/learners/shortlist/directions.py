@@ -101,7 +101,7 @@ def unsolved(corpus: Corpus, kind: int, view: int, column: int, positives: Array
     parts = parts_of(corpus, view, positives)
     if kind == CENTROID:
         features = np.arange(first, first + width)
-        sums = _sums(corpus, parts, features)
+        sums = _sums(corpus, parts, features, corpus.weights[positives])
         # The centroid of a single row would give that row away.
         weights = (
             2 * sums / max(np.sqrt((sums * sums).sum()), 1e-30) if len(parts) > 1 else 0 * sums
@@ -111,7 +111,8 @@ def unsolved(corpus: Corpus, kind: int, view: int, column: int, positives: Array
         weights = np.array([2.0 * (kind == NAME), 2.0 * (kind == NAME_FIRST)])
         if kind == NAME_TRUSTED:
             matches = corpus.sizes[features] * len(corpus.rows)
-            weights = (_sums(corpus, parts, features) + _PRIOR_HITS) / (matches + _PRIOR_MATCHES)
+            hits = _sums(corpus, parts, features, np.ones(len(parts), np.float32))
+            weights = (hits + _PRIOR_HITS) / (matches + _PRIOR_MATCHES)
     kept = np.flatnonzero(weights)
     return SparseWeights(
         features[kept].astype(np.uint32),
@@ -122,12 +123,12 @@ def unsolved(corpus: Corpus, kind: int, view: int, column: int, positives: Array
 
 
 @compiled()
-def _sums(corpus: Corpus, parts: Array, features: Array) -> Array:
-    """Over these parts of rows, for each of the ascending features."""
+def _sums(corpus: Corpus, parts: Array, features: Array, weights: Array) -> Array:
+    """Over these parts of rows with their weights, for each of the ascending features."""
     sums = np.zeros(len(features))
-    for part in parts:
+    for i, part in enumerate(parts):
         for k in range(corpus.row_starts[part], corpus.row_starts[part + 1]):
             at = np.searchsorted(features, corpus.columns[k])
             if at < len(features) and features[at] == corpus.columns[k]:
-                sums[at] += corpus.values[k]
+                sums[at] += weights[i] * corpus.values[k]
     return sums

@@ -23,6 +23,7 @@ from labelfront.learners.shortlist.search import Scratch, scratch_for
 from labelfront.learners.shortlist.solver import SparseWeights, rounds_for, solve
 from labelfront.selection.bands import EDGES, Bands, of_label
 from labelfront.selection.calibration import calibrate
+from labelfront.splits.weights import or_ones
 from labelfront_runtime.arrays import Array, Matrix, csr
 from labelfront_runtime.scorer import compress
 from labelfront_runtime.views.base import dense
@@ -97,7 +98,9 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit, folds: Array) ->
     rows = fit.heldout.rows
     if fit.thresholds is None or not len(rows):
         return fit
-    fit, (slope, intercept) = _calibrated(fit, fit.thresholds, label.truth(rows))
+    fit, (slope, intercept) = _calibrated(
+        fit, fit.thresholds, label.truth(rows), data.split.weights_of(rows)
+    )
     scores, thresholds = fit.heldout.scores, np.asarray(fit.thresholds)
     # The hold-out has other folds, so each row keeps its distance from its own fold's threshold.
     threshold, by_row = thresholds[-1], thresholds[folds[rows]]
@@ -119,20 +122,22 @@ def among_rare(data: TrainingData, label: Label, fit: LabelFit, folds: Array) ->
     )
 
 
-def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, tuple[float, float]]:
+def _calibrated(
+    fit: LabelFit, thresholds: Array, y: Array, weights: Array | None
+) -> tuple[LabelFit, tuple[float, float]]:
     """The fit, with its scores compressed like a rare label's if a sigmoid then fits better."""
     if fit.calibration:
         return fit, fit.calibration
     scores, predictor = fit.heldout.scores, fit.predictor
-    plain = calibrate(scores, y)
+    plain = calibrate(scores, y, weights)
     floor = np.quantile(scores, _FLOOR_SHARE)
     span = np.quantile(scores[y > 0], 0.75) - floor if y.any() else 0
     if span <= 0:
         return fit, plain
     factor = np.float32(_SPAN / span)
     curved = compress((scores - floor) * factor - 1)
-    sigmoid = calibrate(curved, y)
-    if _likelihood(curved, y, *sigmoid) <= _likelihood(scores, y, *plain):
+    sigmoid = calibrate(curved, y, weights)
+    if _likelihood(curved, y, weights, *sigmoid) <= _likelihood(scores, y, weights, *plain):
         return fit, plain
     scaled = Predictor(
         (predictor.bias - floor) * factor - 1,
@@ -146,8 +151,12 @@ def _calibrated(fit: LabelFit, thresholds: Array, y: Array) -> tuple[LabelFit, t
     return replace(fit, predictor=scaled, heldout=heldout, thresholds=thresholds), sigmoid
 
 
-def _likelihood(scores: Array, y: Array, slope: float, intercept: float) -> float:
-    return float(log_expit((2.0 * y - 1) * (slope * scores + intercept)).sum())
+def _likelihood(
+    scores: Array, y: Array, weights: Array | None, slope: float, intercept: float
+) -> float:
+    return float(
+        (or_ones(weights, len(y)) * log_expit((2.0 * y - 1) * (slope * scores + intercept))).sum()
+    )
 
 
 def _voter(features: Array, weights: Array, width: int) -> Matrix:

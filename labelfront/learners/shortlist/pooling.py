@@ -58,7 +58,8 @@ def pool(data: TrainingData, piece: int) -> list[Pooled]:
     holdout, fold_of, scratch = corpus.holdout, folds.ids[corpus.rows], scratch_for(corpus)
 
     def per_fold(rows: Array) -> Array:
-        return np.bincount(fold_of[rows[holdout[rows]]], minlength=folds.count)
+        rows = rows[holdout[rows]]
+        return np.bincount(fold_of[rows], corpus.weights[rows], folds.count)
 
     held = per_fold(corpus.held)
     none = np.zeros(0, np.int64)
@@ -75,7 +76,7 @@ def pool(data: TrainingData, piece: int) -> list[Pooled]:
         missed = per_fold(positives) - per_fold(rows[y])
         negatives = held - per_fold(missing) - per_fold(rows) - missed
         sizes = np.full(len(rows), np.log(len(learned)))
-        unlisted = np.stack([negatives, missed], axis=1)
+        unlisted = np.stack([negatives, missed], axis=1).clip(0)
         full = len(rows) == most_listed(len(learned))
         end = compress(np.array([(scores @ plan.listing).min() if full else FLOOR]))
         listed = corpus.rows[rows], scores, y, sizes

@@ -1,8 +1,9 @@
 """One label's linear model, trained on its positives and on the negatives that it gets most wrong.
 
-Dual coordinate descent minimises ½ Σⱼ wⱼ²/sⱼ² + ½ (b + 1)²/s₀² + C Σᵢ max(0, 1 − yᵢ(w·xᵢ + b))².
-A negative below the margin adds nothing to that sum, so a shortlist that holds the others gives
-the model of all rows. Only the features of the positives have a weight.
+Dual coordinate descent minimises ½ Σⱼ wⱼ²/sⱼ² + ½ (b + 1)²/s₀² + Σᵢ Cᵢ max(0, 1 − yᵢ(w·xᵢ + b))²,
+where Cᵢ is C times the row's weight. A negative below the margin adds nothing to that sum, so a
+shortlist that holds the others gives the model of all rows. Only the features of the positives have
+a weight.
 """
 
 from typing import NamedTuple
@@ -40,6 +41,7 @@ class _Shortlist(NamedTuple):
     slots: Array
     values: Array
     norms: Array
+    row_weights: Array
     alpha: Array
 
 
@@ -83,7 +85,9 @@ def solve(
         drawn = _drawn(taken, barred, _RANDOM[0] + _RANDOM[1] * count, state)
         negatives = np.concatenate((near, drawn))
     none = np.zeros(0, np.float32)
-    empty = _Shortlist(positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none)
+    empty = _Shortlist(
+        positives[:0].copy(), np.zeros(1, np.uint64), features[:0], none, none, none, none
+    )
     listed = _extended(corpus, view, scratch.slots, scales, empty, np.append(positives, negatives))
 
     softness = 0.5 * count**COST_DECAY / COST
@@ -123,15 +127,18 @@ def _features(
     room = min(len(slots), int(np.int64((starts[parts + 1] - starts[parts]).sum())))
     features, found = np.empty(room, np.uint32), 0
     sums, sizes = np.zeros(room, np.float32), np.zeros(room, np.float32)
-    for part in parts:
+    shares = corpus.weights[positives]
+    mean = np.float32(shares.astype(np.float64).mean())
+    for i, part in enumerate(parts):
+        share = shares[i] / mean
         for k in range(starts[part], starts[part + 1]):
             if not slots[columns[k]]:
                 features[found] = columns[k]
                 found += 1
                 slots[columns[k]] = found
             slot = slots[columns[k]] - 1
-            sums[slot] += values[k]
-            sizes[slot] += abs(values[k])
+            sums[slot] += share * values[k]
+            sizes[slot] += share * abs(values[k])
     features, sums, sizes = features[:found], sums[:found], sizes[:found]
     usual = corpus.sizes[features] * np.float32(len(positives))
     variances = np.log1p(sizes / (usual + np.float32(_COMMON)))
@@ -156,6 +163,7 @@ def _extended(
         np.empty(room, np.uint32),
         np.empty(room, np.float32),
         np.concatenate((old.norms, zeros)),
+        np.concatenate((old.row_weights, corpus.weights[rows])),
         np.concatenate((old.alpha, zeros)),
     )
     new_slots, new_values = new.slots, new.values
@@ -186,7 +194,7 @@ def _descend(
     state: Array,
 ) -> float:
     """Improve `weights` and the rows' α in place, and return the bias."""
-    _, starts, slots, values, norms, alpha = listed
+    _, starts, slots, values, norms, row_weights, alpha = listed
     order = np.arange(len(alpha))
     for _ in range(epochs):
         for turn in range(len(order)):
@@ -196,9 +204,9 @@ def _descend(
             score = np.float32(0)
             for k in range(starts[i], starts[i + 1]):
                 score += weights[slots[k]] * values[k]
-            sign = 1.0 if i < positives else -1.0
-            gradient = sign * (score + bias) - 1 + softness * alpha[i]
-            after = np.float32(max(alpha[i] - gradient / (norms[i] + _BIAS_VARIANCE + softness), 0))
+            sign, slack = 1.0 if i < positives else -1.0, softness / row_weights[i]
+            gradient = sign * (score + bias) - 1 + slack * alpha[i]
+            after = np.float32(max(alpha[i] - gradient / (norms[i] + _BIAS_VARIANCE + slack), 0))
             if after != alpha[i]:
                 step = np.float32(sign * (after - alpha[i]))
                 alpha[i] = after

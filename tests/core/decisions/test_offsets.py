@@ -22,7 +22,10 @@ def fitted(metric, truth, logs):
     candidates = np.tile(np.arange(4), (len(truth), 1))
     objective = Objective.of(MetricParams(metric=metric))
     right, counts = candidates == truth[:, None], np.bincount(truth, minlength=4)
-    return fit_offsets(objective, candidates, logs, right, counts, rarities=rarity(counts))
+    weights = {"weights": np.ones(len(logs)), "totals": counts}
+    return fit_offsets(
+        objective, candidates, logs, right, counts, rarities=rarity(counts), **weights
+    )
 
 
 @pytest.mark.parametrize(

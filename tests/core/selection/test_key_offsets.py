@@ -62,3 +62,11 @@ def test_nothing_is_kept_of_a_value_with_under_five_rows_or_of_a_missing_one():
     assert np.isnan(fitted.heldout[:50]).all()
     stores[4] = STORES
     assert np.isfinite(fit(stores, logits, y).offsets[STORES])
+
+
+def test_an_offset_follows_its_heavy_rows():
+    stores, logits, y = problem(2.0)
+    twice = np.tile(stores, 2), np.tile(logits, 2), np.append(y, 1 - y)
+    folds = Folds(np.zeros(2 * ROWS, np.int8), 5, weights=np.repeat([1e3, 1e-3], ROWS))
+    weighted = fit_key(twice[0], STORES + 1, *twice[1:], folds)
+    np.testing.assert_allclose(weighted.offsets, fit(stores, logits, y).offsets, atol=0.01)

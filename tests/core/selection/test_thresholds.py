@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -66,3 +68,29 @@ def test_a_promise_takes_the_most_recall_that_wilsons_bound_allows(pairs):
     said = scores > assured_threshold(0.5, scores, y)
     assert y[said].sum() == max(recalls, default=0)
     assert not said.any() or assured(said)
+
+
+@pytest.mark.parametrize("metric", ["f1", "mcc", "accuracy", "fbeta"])
+def test_weights_set_the_thresholds_of_repeated_rows(metric):
+    scores, y, folds = gaussians(20_000, 0.2, 1.5)
+    weights = np.where(y, 1, 3) * np.random.default_rng(1).integers(1, 4, len(y))
+    rows = np.arange(len(y)).repeat(weights)
+    weighted = thresholds(metric, scores, y, replace(folds, weights=weights / 1000))
+    repeated = thresholds(metric, scores[rows], y[rows], folds.take(rows))
+    assert weighted == pytest.approx(repeated, abs=0.1)
+    assert weighted[-1] > thresholds(metric, scores, y, folds)[-1] + 0.2
+
+
+def test_heavy_rows_neither_pass_for_a_signal_nor_break_a_promise():
+    signals, kept = [], []
+    for seed in range(300):
+        noise, y, folds = gaussians(2000, 0.3, 0, seed)
+        weights = np.random.default_rng([seed, 1]).lognormal(0, 1.5, len(y))
+        signals.append(has_signal(noise[None], y, replace(folds, weights=weights))[-1])
+        threshold = assured_threshold(0.7, noise + 2.5 * y, y, weights)
+        if np.isfinite(threshold):
+            tp, fp = 0.3 * norm.sf(threshold - 2.5), 0.7 * norm.sf(threshold)
+            kept.append(tp / (tp + fp) >= 0.7)
+    assert np.mean(signals) < 3 * norm.sf(2.5)
+    assert len(kept) > 200
+    assert np.mean(kept) > 0.93

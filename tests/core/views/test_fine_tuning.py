@@ -237,3 +237,13 @@ def test_a_multilingual_model_in_safetensors_carries_over_to_other_languages(mon
     new = ["Wir sahen heute einen Hund", "Vimos un camión", "今天我们看到一只猫", "Un gros autobus"]
     scores = classifier.decision_function(new)
     assert min(scores[[0, 2]]) > max(scores[[1, 3]])
+
+
+def test_the_encoder_learns_from_the_heavy_rows(tmp_path, read):
+    """Without the weights, the labels would tell nothing."""
+    frame, new = chases(800), chases(200, seed=1)
+    frame["w"] = np.resize([100, 1], 800)
+    frame.loc[1::2, "is_dog_first"] = 1 - frame.is_dog_first[1::2]
+    run_job(tmp_path / "out", read(frame, columns={"note": "text", "w": "weight"}), params=TUNED)
+    vectors = load_model(tmp_path / "out").preprocessor.maps[-1].encoder.encode(pa.array(new.note))
+    assert silhouette_score(vectors, new.is_dog_first) > 0.5

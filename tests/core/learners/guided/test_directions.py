@@ -60,7 +60,10 @@ def test_the_compiled_descent_equals_the_plain_one():
     np.testing.assert_allclose(problems.alpha, alpha, atol=1e-4)
 
 
-@pytest.mark.parametrize("split", [cross(np.arange(300) % 7), forward(300)])
+WEIGHTED = replace(cross(np.arange(300) % 5), weights=np.resize(np.float32([0.1, 1, 2, 0.5]), 300))
+
+
+@pytest.mark.parametrize("split", [cross(np.arange(300) % 7), forward(300), WEIGHTED])
 def test_each_fold_converges_to_scikit_learns_models(split, monkeypatch):
     monkeypatch.setattr(directions, "epochs_for", lambda rows: 60)
     monkeypatch.setattr(newton, "_SETTLED", 0)
@@ -76,7 +79,7 @@ def test_each_fold_converges_to_scikit_learns_models(split, monkeypatch):
             (1, Ridge(alpha=1, fit_intercept=False)),
             (8, LinearSVC(C=newton.COST, fit_intercept=False, tol=1e-10)),
         ]:
-            weights = oracle.fit(X[train], 2 * y[train] - 1).coef_.ravel()
+            weights = oracle.fit(X[train], 2 * y[train] - 1, split.weights_of(train)).coef_.ravel()
             np.testing.assert_allclose(scores[held, direction], X[held] @ weights, atol=2e-3)
     assert np.isnan(scores[(y < 0) | (split.folds < 0)]).all()
 

@@ -20,7 +20,8 @@ def test_a_searchs_moments_leave_out_its_fold():
     rows = random_rows(200)
     moments = ScoreMoments.of(rows, 4)
     for search, kind in np.ndindex(4, 2):
-        own = rows.scores[(rows.folds != search) & (rows.y == kind)].astype(float)
+        seen = rows.take((rows.folds != search) & (rows.y == kind))
+        own = seen.scores.repeat(seen.weights, axis=0).astype(float)
         assert moments.counts[search, kind] == len(own)
         np.testing.assert_allclose(moments.means[search, kind], own.mean(axis=0))
         np.testing.assert_allclose(moments.covariances[search, kind], np.cov(own.T, bias=True))
@@ -50,6 +51,6 @@ def test_histograms_equal_numpys_and_add_up_across_shards(directions, population
 def test_thinning_keeps_the_positives_and_the_total_weight(count, share):
     rows = random_rows(count, share=share**4)
     kept, weights = thin(rows)
-    assert weights.sum() == count
-    assert weights[rows.y[kept] == 1].tolist() == [1] * rows.y.sum()
+    assert weights.sum() == rows.weights.sum()
+    assert weights[rows.y[kept] == 1].tolist() == rows.weights[rows.y == 1].tolist()
     assert len(kept) <= 5 * rows.y.sum() + 400

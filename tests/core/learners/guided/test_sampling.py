@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import sparse
@@ -7,7 +9,7 @@ from sklearn.preprocessing import normalize
 from labelfront.learners.guided import sampling
 from labelfront.learners.guided.directions import fit_directions
 from labelfront.views.recipes import LINEAR
-from tests.core.learners.guided.problems import forward, training_data
+from tests.core.learners.guided.problems import cross, forward, training_data
 
 ROWS, WORDS = 6000, 5000
 
@@ -48,3 +50,12 @@ def test_a_sample_ranks_all_rows_as_well_as_every_row_does(texts):
 def test_no_later_label_chooses_the_rows_of_a_period(texts):
     X, y = texts
     assert sampling.row_weights(training_data(X, forward(ROWS)), y, None) is None
+
+
+def test_a_sample_keeps_the_heavy_rows_and_the_total_weight(texts):
+    X, y = texts
+    given = np.where(np.arange(ROWS) % 200, 0.5, 100).astype(np.float32)
+    data = training_data(X, replace(cross(np.arange(ROWS) % 5), weights=given))
+    weights, exact = sampling.row_weights(data, y, np.random.default_rng(0)), (y == 1) | (given > 1)
+    np.testing.assert_array_equal(weights[exact & (y >= 0)], given[exact & (y >= 0)])
+    assert weights[y == 0].sum() == pytest.approx(given[y == 0].sum(), rel=0.02)

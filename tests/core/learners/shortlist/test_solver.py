@@ -15,6 +15,7 @@ from labelfront.learners.shortlist.search import (
     highest_rows,
     scratch_for,
 )
+from labelfront.splits.split import Split
 from labelfront.views.base import Layout
 from labelfront_runtime.arrays import freeze
 from labelfront_runtime.views.numbers import unit_rows
@@ -23,7 +24,7 @@ from tests.core.learners.shortlist.problems import tagged
 NONE = np.zeros(0, np.int64)
 
 
-def corpus_of(X):
+def corpus_of(X, weights=()):
     X = sparse.csr_array(X, dtype=np.float32)
     rows, half = X.shape[0], X.shape[0] // 2
     data = SimpleNamespace(
@@ -33,7 +34,8 @@ def corpus_of(X):
         rows=rows,
         features=X.shape[1],
         layout=Layout.linear(X.shape[1])._replace(table=np.arange(X.shape[1])),
-        split=SimpleNamespace(holdout=freeze(np.arange(rows) % 4 == 0)),
+        starts=np.array([0, half, rows]),
+        split=Split(NONE, NONE, freeze(np.arange(rows) % 4 == 0), weights=np.float32(weights)),
     )
     corpus = Corpus.of(data, np.arange(rows), data.blocks, X.nnz)
     return corpus, scratch_for(corpus)
@@ -84,21 +86,23 @@ def words():
 
 
 @pytest.mark.parametrize("label", [0, 20, 150])
-def test_a_shortlist_gives_nearly_the_model_of_all_rows(words, label):
+@pytest.mark.parametrize("weights", [[1], [0.05, 0.05, 2.9]])
+def test_a_shortlist_gives_nearly_the_model_of_all_rows(words, label, weights):
     """The oracle is L-BFGS on the primal problem, over every row."""
     X, Y = words
-    corpus, scratch = corpus_of(X)
+    weights = np.resize(weights, X.shape[0])
+    corpus, scratch = corpus_of(X, weights)
     positives = Y[:, [label]].indices.astype(np.int64)
     rounds = solver.rounds_for(len(positives))
     model = solver.solve(corpus, scratch, 0, corpus.holdout[:0], positives, NONE, rounds, 1)
     assert is_clean(scratch)
 
-    sizes = X[positives].sum(axis=0)
+    sizes = weights[positives] / weights[positives].mean() @ X[positives]
     used = np.flatnonzero(sizes)
     variances = np.log1p(sizes / (len(positives) * X.mean(axis=0) + 0.1))[used]
     variances *= sizes.sum() / (sizes[used] @ variances)
     signs, A = 2 * Y[:, [label]].toarray()[:, 0] - 1, X[:, used].astype(float)
-    cost = solver.COST / len(positives) ** solver.COST_DECAY
+    cost = weights * solver.COST / len(positives) ** solver.COST_DECAY
 
     def primal(point):
         w, bias = point[:-1], point[-1]
