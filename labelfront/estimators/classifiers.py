@@ -18,11 +18,16 @@ from sklearn.utils.multiclass import check_classification_targets, is_multilabel
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from labelfront.estimators.data import as_table, dataset_of
+from labelfront.dataset.stored import StoredDataset
+from labelfront.estimators.data import as_table, checked_weights, dataset_of, per_row
+from labelfront.estimators.fronts import Front
+from labelfront.estimators.tags import NO_TAGS, binarised, is_matrix, nested_rows, tag_sets
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
+from labelfront.reports.charts.regions import points_of, why_not_planar
 from labelfront.reports.notices import grouped
 from labelfront.spec import JobSpec, Method, Params, parse_params
+from labelfront.splits.weights import relative_weights
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import model_alone
 from labelfront.stages.local import train_all
@@ -45,30 +50,45 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     # With metadata routing, a search passes `groups` on without a call of `set_fit_request`.
     __metadata_request__fit: ClassVar = {"groups": True}
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, *, sample_weight: Any = None) -> Self:
         """`X` is a matrix, a DataFrame with any kinds of columns, or a list of texts.
 
-        `y` has a class per row, or a 0/1 column per label. Rows with one value in `groups` are
-        never on both sides of a validation split.
+        `y` has a class per row, a list of tags per row, or a 0/1 column per label. Rows with one
+        value in `groups` are never on both sides of a validation split.
+
+        Only the proportions of `sample_weight` count, and a row of weight 0 is left out.
         """
+        return self._fit(X, y, groups, sample_weight)
+
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Self:
         params, names = self._params(), getattr(y, "column_names", getattr(y, "columns", None))
         if names is None and getattr(y, "name", None) is not None:
             names = [y.name]
+        tags, y = _unnested(y)
         X, y = self._validated(X, y)
-        Y, columns = self._indicators(y), getattr(self, "feature_names_in_", None)
+        groups = None if groups is None else per_row("groups", groups, y.shape[0])
+        weights = None if sample_weight is None else checked_weights(sample_weight, y.shape[0])
+        if weights is not None:
+            kept = np.flatnonzero(weights)
+            X = X.take(kept) if self._reads_columns else X[kept]
+            y, groups, weights = (
+                y[kept],
+                None if groups is None else groups[kept],
+                relative_weights(weights[kept]),
+            )
+        Y, columns = self._indicators(y, tags), getattr(self, "feature_names_in_", None)
         dataset, split, notices = dataset_of(
-            X, columns, Y, groups, exclusive=self._target == "multiclass"
+            X, columns, Y, groups, weights, exclusive=self._target == "multiclass"
         )
         if self._target == "multiclass" and params.metric == "recall_at_precision":
             raise ValueError(
                 "A precision cannot be promised when every row must get a class. "
                 "Give y as a 0/1 column per class."
             )
-        learner = make_learner(params, dataset.info)
         seed, executor = self._seed(), LocalExecutor(threads=effective_n_jobs(self.n_jobs))
         spec = JobSpec(dataset="X", method=self._method, params=params, split=split, seed=seed)
-        if learner.features.fine_tune:
-            check_spec(dataset.info, spec)
+        check_spec(dataset.info, spec)
+        learner = make_learner(params, dataset.info)
         with threadpool_limits(1):  # as in the service: rounding depends on the number of threads
             preparation, stored, more = train_all(
                 executor, dataset, learner, split=split, seed=seed
@@ -81,7 +101,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.model_, summaries, of_labels = model_alone(executor, run, results)
         _warn([*notices, *more, *grouped(of_labels)])
         self.validation_ = [summary["validation"] for summary in summaries]
-        self._keep(results)
+        self._keep(results, dataset)
         return self
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -95,13 +115,31 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = self.model_.decision_function(rows).astype(np.float64)
         return scores[:, 0] if self._target == "binary" else scores
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any) -> Any:
+        """In the form that `y` had: a class, a list of tags, or a 0/1 for each label."""
         check_is_fitted(self, "model_")
+        if self._target == "tags":
+            tag_of = dict(zip(self.model_.labels, self.classes_.tolist(), strict=True))
+            rows = self.model_.predict_labels(self._rows(X))
+            return [sorted(map(tag_of.__getitem__, names)) for names in rows]
         if self._target == "multilabel":
             return self.model_.predict(self._rows(X)).astype(self._dtype, copy=False)
         scores = self.decision_function(X)
         chosen = scores.argmax(axis=1) if self._target == "multiclass" else (scores > 0).astype(int)
         return np.asarray(self.classes_[chosen])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy. A row of several labels or tags is right only if all of them are."""
+        check_is_fitted(self, "model_")
+        rows = nested_rows(y)
+        if self._target != "tags":
+            return float(super().score(X, y if rows is None else np.array(rows), sample_weight))
+        if rows is None:
+            raise ValueError("The estimator was fitted on lists of tags, so y must have those too.")
+        truth, said = tag_sets(rows), self.predict(X)
+        check_consistent_length(truth, said, sample_weight)
+        right = [tags == set(row) for tags, row in zip(truth, said, strict=True)]
+        return float(np.average(right, weights=sample_weight))
 
     def predict_proba(self, X: Any) -> Array:
         """Calibrated on held-out rows. The metric decides `predict`, not the highest of these."""
@@ -118,7 +156,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _keep(self, results: Sequence[LabelResult]) -> None:
+    def _keep(self, results: Sequence[LabelResult], dataset: StoredDataset) -> None:
         """Set the fitted attributes that only one method has."""
 
     def _params(self) -> Params:
@@ -154,7 +192,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named = columns is not None and len(set(map(str, columns))) == len(self.classes_)
         return list(map(str, columns if named else self.classes_))
 
-    def _indicators(self, y: Any) -> Any:
+    def _indicators(self, y: Any, tags: Array | None) -> Any:
+        if tags is not None:
+            used = np.unique(y.indices)  # A tag may have gone with the rows of weight 0.
+            if not len(used):
+                raise ValueError(NO_TAGS)
+            self._target, self.classes_ = "tags", tags[used]
+            return y[:, used]
         check_classification_targets(y)
         if is_multilabel(y):
             self._target, self._dtype = "multilabel", y.dtype
@@ -231,6 +275,7 @@ class MOSVMClassifier(_Classifier):
 
     The parameters are those of the method `mo-svm`, and the rest is as for `VMFClassifier`.
     `fronts_` has each label's `members` and which is `selected`, or None for a one-class label.
+    A front draws itself with `plot_front`, `plot_errors` and `plot_regions`.
     """
 
     _method = "mo-svm"
@@ -274,10 +319,29 @@ class MOSVMClassifier(_Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def _keep(self, results: Sequence[LabelResult]) -> None:
-        self.fronts_ = [result.fit.details.get("front") for result in results]
+    def fit(self, X: Any, y: Any, groups: Any = None, **weights: Any) -> Self:
+        """As for `VMFClassifier`, except that unequal weights are refused.
+
+        `sample_weight` is not in the signature, since ensembles would take that for support.
+        """
+        return self._fit(X, y, groups, **weights)
+
+    def _keep(self, results: Sequence[LabelResult], dataset: StoredDataset) -> None:
+        preprocessor = self.model_.preprocessor
+        points = None if why_not_planar(preprocessor) else points_of(preprocessor, dataset.blocks)
+        self.fronts_ = [
+            Front(result, self.model_, points) if "front" in result.fit.details else None
+            for result in results
+        ]
+
+
+def _unnested(y: Any) -> tuple[Array | None, Any]:
+    """The tags, if `y` has lists of them, and `y` in a form that scikit-learn takes."""
+    if (rows := nested_rows(y)) is None:
+        return None, y
+    return (None, np.array(rows)) if is_matrix(rows) else binarised(rows)
 
 
 def _warn(notices: Sequence[Notice]) -> None:
     for notice in notices:
-        warnings.warn(notice.message, stacklevel=3)
+        warnings.warn(notice.message, stacklevel=4)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from numbers import Real
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from sklearn.utils import check_array
 
 from labelfront.dataset.matrices import label_matrix
 from labelfront.dataset.store import MemoryStore
@@ -18,6 +20,7 @@ from labelfront.readers.tables.column_names import has_key_name
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.split import GROUPS
 from labelfront.stages.read import ingest
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock, cut_blocks
 from labelfront_runtime.errors import InputError, Notice
 from labelfront_runtime.names import tidy
@@ -58,7 +61,13 @@ def _is_texts(X: Any) -> bool:
 
 
 def dataset_of(
-    X: Any, columns: Sequence[str] | None, Y: Any, groups: Any, *, exclusive: bool
+    X: Any,
+    columns: Sequence[str] | None,
+    Y: Any,
+    groups: Any,
+    weights: Array | None = None,
+    *,
+    exclusive: bool,
 ) -> tuple[StoredDataset, SplitSpec | None, list[Notice]]:
     """`X` is a table, or a matrix with or without named `columns`. The labels are numbered."""
     labels, notices = label_matrix(Y), []
@@ -69,7 +78,7 @@ def dataset_of(
             notices = [notice for notice in notices if notice.code != "repeating_key"]
     else:
         schema, blocks = _numeric_schema(X.shape[1], columns), cut_blocks(number_blocks(X))
-    keys = None if groups is None else _keys(groups, labels.shape[0])
+    keys = None if groups is None else pa.array(groups, from_pandas=True).cast(pa.string())
     added = [] if keys is None else [Column(name=GROUPS, kind="id")]
     schema = schema.model_copy(
         update={
@@ -79,7 +88,7 @@ def dataset_of(
         }
     )
     folder = MemoryStore()
-    write_info(write_blocks(_labelled(blocks, labels, keys), schema, folder), folder)
+    write_info(write_blocks(_labelled(blocks, labels, keys, weights), schema, folder), folder)
     return StoredDataset(folder), None if keys is None else SplitSpec(group=GROUPS), notices
 
 
@@ -103,16 +112,37 @@ def _numeric_schema(width: int, names: Sequence[str] | None) -> Schema:
     return Schema(format="parquet", columns=[Column(name=tidy(n), kind="number") for n in names])
 
 
-def _keys(groups: Any, rows: int) -> Any:
-    values = np.asarray(groups)
+def per_row(name: str, given: Any, rows: int) -> Array:
+    values = np.asarray(given)
     if values.shape != (rows,):
-        raise InputError("bad_shape", f"groups has shape {values.shape}, for {rows:,} rows.")
-    return pa.array(values, from_pandas=True).cast(pa.string())
+        raise InputError("bad_shape", f"{name} has shape {values.shape}, for {rows:,} rows.")
+    return values
 
 
-def _labelled(blocks: Iterable[RawBlock], labels: Any, keys: Any) -> Iterator[RawBlock]:
+def checked_weights(given: Any, rows: int) -> Array:
+    """A single number is every row's weight, as elsewhere in scikit-learn."""
+    given = (
+        np.full(rows, given) if isinstance(given, Real) else per_row("sample_weight", given, rows)
+    )
+    weights: Array = check_array(
+        given,
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if np.count_nonzero(weights) < 2:
+        raise InputError("bad_weight", "sample_weight must be above zero in at least two rows.")
+    return weights
+
+
+def _labelled(
+    blocks: Iterable[RawBlock], labels: Any, keys: Any, weights: Array | None
+) -> Iterator[RawBlock]:
     start = 0
     for block in blocks:
         rows = slice(start, start := start + block.rows)
         ids = block.ids | ({} if keys is None else {GROUPS: keys[rows]})
-        yield replace(block, ids=ids, labels=labels[rows])
+        yield replace(
+            block, ids=ids, labels=labels[rows], weights=None if weights is None else weights[rows]
+        )

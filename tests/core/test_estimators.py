@@ -21,7 +21,18 @@ from tests.test_docs import example
 both = pytest.mark.parametrize("make", [VMFClassifier, MOSVMClassifier])
 
 
-@parametrize_with_checks([VMFClassifier(), MOSVMClassifier()])
+def impossible_checks(estimator):
+    reason = "Only the weights' proportions count, and repeated rows would get other folds."
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(
+    [VMFClassifier(), MOSVMClassifier()],
+    expected_failed_checks=impossible_checks,
+    xfail_strict=True,
+)
 def test_scikit_learns_checks(estimator, check, monkeypatch):
     if check.func.__name__ == "check_classifiers_train":
         kind = type(estimator)
@@ -161,9 +172,9 @@ def test_a_key_among_the_columns_keeps_validation_honest(spelled):
 def test_the_manuals_grid_search_gives_groups_to_the_splitter_and_to_every_fit(monkeypatch):
     given = []
 
-    def watched(X, columns, Y, groups, **more):
+    def watched(X, columns, Y, groups, *weights, **more):
         given.append(groups)
-        return dataset_of(X, columns, Y, groups, **more)
+        return dataset_of(X, columns, Y, groups, *weights, **more)
 
     monkeypatch.setattr("labelfront.estimators.classifiers.dataset_of", watched)
     exec(example("docs/python.md", "Related rows"), names := {})

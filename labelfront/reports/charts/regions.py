@@ -1,6 +1,6 @@
 """The decision regions of a front's members, for data with two features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import contourpy
@@ -14,6 +14,8 @@ from labelfront.reports.charts.axes import Axis, figure
 from labelfront.reports.charts.plot import Plot
 from labelfront.reports.charts.svg import BLUE, INK, ORANGE, document, element, shortened, text
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.block import RawBlock
+from labelfront_runtime.messages import counted
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 GRID = 96
@@ -21,6 +23,18 @@ PANELS, PER_ROW = 6, 3
 MOST_ROWS = 1500  # drawn in a panel
 _PANEL, _SINGLE, _HEADING = (360, 380), (480, 480), 52
 _KERNEL_VALUES = 2**22  # held at a time
+
+
+def why_not_planar(preprocessor: Preprocessor) -> str | None:
+    """Why a model has no picture of its regions, or None if it has one."""
+    if preprocessor.features == len(preprocessor.numbers.columns) == 2:
+        return None
+    has = "text or categories" if preprocessor.terms else counted(preprocessor.features, "feature")
+    return f"Decision regions need two number features, and this model has {has}."
+
+
+def points_of(preprocessor: Preprocessor, blocks: Iterable[RawBlock]) -> Array:
+    return np.vstack([preprocessor.numbers.dense(block.numbers) for block in blocks])
 
 
 @dataclass(frozen=True)
