@@ -20,14 +20,17 @@ def name_for(connection: sa.Connection, spec: JobSpec, values: Mapping[str, Any]
     if parent is not None and values.get("origin") == "retry":
         return parent.name or None
     if parent is not None and values.get("model"):
-        rows, model = _files(connection, [spec.test_dataset or ""]), _called(connection, parent)
+        rows, model = (
+            files_in_words(connection, [spec.test_dataset or ""]),
+            _called(connection, parent),
+        )
         top = f", top {values['top_k']}" if values.get("top_k") else ""
         return f"{rows} scored with {_cut(model, _STEM_CHARACTERS)}{top}"
     if parent is not None and values.get("change"):
         # Only the last change is named, or a name would grow with every week's.
         stem = _called(connection, parent).removesuffix(_suffix(parent.change))
         return _cut(stem, _STEM_CHARACTERS) + _suffix(values["change"])
-    return spec.name or (_files(connection, spec.datasets) if spec.datasets[1:] else None)
+    return spec.name or (files_in_words(connection, spec.datasets) if spec.datasets[1:] else None)
 
 
 def change_in_words(asked: Mapping[str, Any] | int) -> str:
@@ -59,10 +62,10 @@ def _suffix(brief: Mapping[str, Any] | None) -> str:
 
 def _called(connection: sa.Connection, job: Row) -> str:
     given = job.spec["dataset"]
-    return job.name or _files(connection, [given] if isinstance(given, str) else given)
+    return job.name or files_in_words(connection, [given] if isinstance(given, str) else given)
 
 
-def _files(connection: sa.Connection, ids: Sequence[str]) -> str:
+def files_in_words(connection: sa.Connection, ids: Sequence[str]) -> str:
     shown, more = ids[:NAMED_FILES], len(ids) - NAMED_FILES
     query = sa.select(*datasets.c["id", "name", "source"]).where(datasets.c.id.in_(shown))
     named = {row.id: row.name or row.source.get("file_name") for row in connection.execute(query)}

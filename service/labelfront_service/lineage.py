@@ -6,10 +6,10 @@ import sqlalchemy as sa
 
 from labelfront_service.context import Service
 from labelfront_service.database import Row
-from labelfront_service.tables import datasets, jobs, models
+from labelfront_service.job_names import files_in_words
+from labelfront_service.tables import jobs, models
 
 MOST_CHILDREN = 50
-FILES_IN_TITLE = 3
 
 
 def by_id(service: Service, project: str, ids: Collection[str]) -> dict[str, Row]:
@@ -32,25 +32,20 @@ def children(service: Service, job: Row) -> list[Row]:
 
 
 def title(service: Service, job: Row) -> str:
-    """A job that has no name is called after its files."""
+    """A job that has no name is called after its files, unless they have none either."""
     if job.name:
         return str(job.name)
+    named = files(service, job)
     if job.model:
         model = find(service, job, job.model)
-        scorer = title(service, model) if model else "a deleted job"
-        return f"{files(service, job) or 'Rows'} scored with {scorer}"
-    return files(service, job) or str(job.id)
+        return f"{named} scored with {title(service, model) if model else 'a deleted job'}"
+    return str(job.id) if named == job.dataset else named
 
 
 def files(service: Service, job: Row) -> str:
-    """The names of the first datasets that a job trains on, or of the one that it scores."""
-    ids = [job.test_dataset] if job.model else training_ids(job)
-    query = sa.select(datasets.c.id, datasets.c.name).where(datasets.c.id.in_(ids))
+    """The datasets that a job trains on, or the one that it scores."""
     with service.database.read() as connection:
-        named = {row.id: row.name for row in connection.execute(query)}
-    first = [named[id] for id in ids if named.get(id)][:FILES_IN_TITLE]
-    more = len(ids) - len(first)
-    return " + ".join([*first, f"{more} more"] if first and more else first)
+        return files_in_words(connection, [job.test_dataset] if job.model else training_ids(job))
 
 
 def training_ids(job: Row) -> list[str]:
