@@ -75,7 +75,9 @@ def measure(dataset: StoredDataset, seed: int, draws: int) -> Array:
     training = Profile.merged(Profile.of(preprocessor, block) for block in half.blocks)
 
     def report(rows: RawBlock) -> dict[str, bool]:
-        new = Profile.merged(Profile.of(preprocessor, block) for block in cut_blocks([rows]))
+        new = Profile.merged(
+            Profile.of(preprocessor, block, new=True) for block in cut_blocks([rows])
+        )
         return {c["name"]: c["drifted"] for c in drift_columns(preprocessor, training, new)}
 
     samples = [others, *(rng.permutation(others)[:size] for size in (20, 200) * draws)]

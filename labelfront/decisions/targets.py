@@ -24,7 +24,7 @@ from labelfront_runtime.errors import InputError
 from labelfront_runtime.messages import nearest, shown
 
 OTHERS = "*"
-_NONE_CAN = "No label can meet the wish for '*'."
+_NONE_CAN = "No label can meet the target for '*'."
 
 
 class TargetUnmet(InputError):
@@ -222,6 +222,6 @@ def _keep_promise(
         if np.isinf(table.thresholds[parent, MODEL]):
             reason = (
                 "the labels under it are predicted on too many rows where it is wrong; give them "
-                "the promise too, or give it another wish"
+                "the promise too, or give it another target"
             )
             raise TargetUnmet.of(result.name, promise, reason)

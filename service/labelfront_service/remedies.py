@@ -55,6 +55,12 @@ _ADVICE = {
         "Choose other labels.",
     ),
     **_each(
+        "base_has_classes base_features_differ kept_labels_would_move",
+        False,
+        "Train all labels again, without `base`.",
+    ),
+    **_each("nothing_to_train no_examples", False, "Under `labels`, name some that the data has."),
+    **_each(
         "columns_differ labels_differ parts_differ options_differ format_mismatch",
         False,
         "Use files that have the same columns, and read them with the same options.",

@@ -99,7 +99,7 @@ def upload_of(service: Service, dataset: Row) -> Upload:
             like = Upload(f"the file of the deleted dataset {source.options.like}", "unknown")
     stored = service.storage / f"datasets/{dataset.id}", "label-file"
     return Upload(
-        file=source.url or dataset.name,
+        file=source.url or source.file_name or dataset.name,
         sha256=dataset.sha256,
         labels=source.labels,
         options=source.options.model_dump(mode="json", exclude_defaults=True, exclude={"like"}),

@@ -11,6 +11,8 @@ import typer
 if TYPE_CHECKING:
     from labelfront.client import Client
 
+_LISTS = {"names", "missing", "label_yes", "exact", "views"}  # settings that take `a,b`
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON in place of the summary.")]
 Method = Annotated[
     str,
@@ -96,6 +98,9 @@ def settings(given: list[str] | None, flag: str) -> dict[str, Any]:
             raise typer.BadParameter(f"write {item!r} as KEY=VALUE", param_hint=flag)
         structured = value == "null" or value.startswith(("[", "{"))
         found[key.strip()] = _json(value, flag) if structured else value
+    for key in _LISTS.intersection(found):
+        if isinstance(found[key], str):
+            found[key] = found[key].split(",")
     return found
 
 
@@ -106,9 +111,6 @@ def read_options(
     from labelfront.readers.options import ReadOptions
 
     given = settings(options, flag)
-    for key in ("names", "missing", "label_yes", "exact"):
-        if isinstance(given.get(key), str):
-            given[key] = given[key].split(",")
     kinds = {}
     for item in columns or []:
         name, equals, kind = item.rpartition("=")  # a column's name may hold "="

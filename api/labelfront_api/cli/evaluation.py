@@ -44,7 +44,7 @@ def score(
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
             return
         summary.job(job, summary.labels_of(client, job) if job["metrics"]["test"] else [])
-    _drift(json.loads(paths["drift.json"].read_bytes()))
+    summary.drift(json.loads(paths["drift.json"].read_bytes()))
     summary.artifacts(paths)
 
 
@@ -102,13 +102,6 @@ def compare(
     say_table(["", *header], [[name, *_difference(d)] for name, d in found["metrics"].items()])
     labels = found["labels"]
     say_table(["F1 of", *header], [[summary.named(each), *_difference(each)] for each in labels])
-
-
-def _drift(document: dict[str, Any]) -> None:
-    say()
-    for kind in ("columns", "labels"):
-        names = [summary.named(each) for each in document[kind] if each["drifted"]]
-        say(f"Drifted {kind}: {summary.some_of(names) or 'none'}")
 
 
 def _say_suspects(found: list[dict[str, Any]]) -> None:

@@ -179,7 +179,8 @@ def _labels(labels: Sequence[Resource], part: str, scored: bool) -> None:
     counts = ["positives", "F1"] if scored else ["training positives", f"{part} F1"]
     header = ["label", *counts, "precision", "recall"]
     say_table(header, rows[:SHOWN_LABELS])
-    _more(len(rows) - SHOWN_LABELS, "label", "labels.csv lists all; these are the weakest")
+    if (others := len(rows) - SHOWN_LABELS) > 0:
+        say(f"The weakest are shown. labels.csv has the other {others:,}.", style="dim")
     if unmeasured := [named(label) for label, found in counted_for if not found["positives"]]:
         say(f"Not measured, with no positive {part} row: {some_of(unmeasured)}", style="dim")
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from labelfront_api.cli.arguments import settings
+
 TRAIN = ["train", "train.csv", "--labels", "y*", "--out", "out"]
 
 
@@ -111,3 +113,7 @@ def test_each_reading_of_an_ambiguous_file_is_printed_as_arguments(cli):
         """  -1 means not scored: --option 'missing=["-1"]'""",
         "  -1 is a class: --option exclusive=true",
     ]
+
+
+def test_a_list_setting_may_be_written_with_commas():
+    assert settings(["views=linear,trees"], "--param") == {"views": ["linear", "trees"]}

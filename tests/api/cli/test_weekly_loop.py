@@ -92,6 +92,15 @@ def test_a_scoring_job_tells_of_the_scored_file(cli, client, trained, tmp_path):
     assert "training positives" not in cli("jobs", "show", job["id"]).out
 
 
+def test_the_terminal_says_how_the_columns_moved(cli, trained):
+    rows = tickets(400, 1).assign(batch=3).drop(columns=["is_late", "is_big"])
+    rows.loc[:115, "colour"] = "pink"
+    rows.to_csv("march.csv", index=False)
+    printed = cli("jobs", "score", trained["id"], "march.csv", "--out", "march").out
+    assert f"3 in {100 * (tickets(200).batch == 3).mean():.3g}% → 100%" in printed
+    assert "New: 'pink' (29%)" in printed
+
+
 def test_jobs_and_datasets_are_renamed(cli, client, service):
     parts = [service.dataset(table(60, seed=seed), name=f"{seed}.csv") for seed in (1, 2)]
     job = client.submit(parts, **LINEAR)

@@ -98,7 +98,7 @@ def test_a_test_file_need_not_have_the_split_column(remote):
 
 def test_jobs_are_listed_shown_and_downloaded(remote, service):
     id = service.train(service.dataset(), name="[bold]listed")["id"]
-    assert f"{id}  [bold]listed  succeeded" in remote("jobs", "list").out
+    assert f"{id} [bold]listed succeeded" in " ".join(remote("jobs", "list").out.split())
     listed = remote("jobs", "list", "--name", "[bold]listed", "--json").out
     assert [job["id"] for job in json.loads(listed)] == [id]
     assert "validation F1" in remote("jobs", "show", id).out
