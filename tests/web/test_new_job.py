@@ -138,13 +138,6 @@ def test_a_dataset_that_another_tab_trained_on_stays(form):
     assert api.job(job)["spec"]["dataset"] in [each["id"] for each in listed(api, "datasets")]
     assert started(api, tab, other)["spec"]["dataset"] == api.job(job)["spec"]["dataset"]
 
-    # An abandoned upload is replaced by the next of the same file.
-    tab.page.goto("/new")
-    tab.page.get_by_role("textbox", name="Label columns").fill("tag2")
-    tab.drop({"rows.csv": csv(ROWS).decode()})
-    shows(tab, "2 labels")
-    eventually(lambda: len(listed(api, "datasets")) == 2, seconds=60)
-
 
 def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
     api, tab = form
@@ -170,7 +163,7 @@ def test_the_test_rows_are_another_sheet_or_in_another_encoding(form):
     expect(page.locator("#test-reading")).to_contain_text("7 test rows")
     test = started(api, tab)["spec"]["test_dataset"]
     assert ok(api.http.get(f"/v1/datasets/{test}"))["rows"] == 7
-    eventually(lambda: len(listed(api, "datasets")) == 2, seconds=60)
+    assert [each["rows"] for each in listed(api, "datasets")] == [7, 5, 24]
 
 
 def test_a_stray_word_is_settled_by_a_button_or_by_mending_the_file(form, tmp_path):

@@ -68,6 +68,31 @@ def test_labels_have_their_titles_whether_predicted_or_not(service, visit):
     tab.look("new-titles")
 
 
+def test_the_telling_words_are_marked_as_they_were_typed(service, visit):
+    endings = ["won't arrive, ever!", "遅 parcel late.", "came on time.", "is fine, thanks!"]
+    rows = [(f"my box no{n} {endings[n % 4]}", n % 7, int(n % 4 < 2)) for n in range(120)]
+    content = csv(pd.DataFrame(rows, columns=["body", "size", "late"]))
+    dataset = service.dataset(content, labels="late", name="boxes.csv")
+    job = service.train(dataset, params={"views": ["linear"]})["id"]
+    tab = visit(service)
+    page, tab.refusals = tab.page, {422}
+    page.goto(f"/jobs/{job}/try?row=2")
+    expect(page.locator("#row h2")).to_have_text("boxes.csv, line 3")
+    expect(page.locator("#why")).to_be_visible()
+    page.get_by_label("body").fill(f"<b>It WON’T ａｒｒｉｖｅ, 遅い! {'zzz ' * 200}Late... late")
+    tab.press("Predict")
+    expect(page.locator("mark.for")).to_have_text(["WON’T", "ａｒｒｉｖｅ", "遅", "Late", "late"])
+    assert len(page.locator(".marked").inner_text()) < 300
+    cells = page.locator("#reasons td").all_inner_texts()
+    assert all(re.search(r"\w", name) for name in cells[::2])
+    assert all(re.search("[1-9]", amount) for amount in cells[1::2])
+    tab.look("try-marks")
+
+    page.get_by_label("size").fill("big")
+    tab.press("Predict")
+    expect(page.locator("#alert")).to_contain_text("Column 'size': 'big' is not a number")
+
+
 def test_an_exclusive_job_shows_one_class(service, visit):
     size = np.random.default_rng(0).uniform(0, 3, 150).round(2)
     rows = pd.DataFrame({"size": size, "fit": np.array(["S", "M", "L"])[size.astype(int)]})

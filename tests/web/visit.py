@@ -5,12 +5,12 @@ from pathlib import Path
 
 TIMEOUT_MS = int(os.environ.get("BROWSER_TIMEOUT_MS", 180_000))
 WIDE, NARROW = {"width": 1200, "height": 800}, {"width": 380, "height": 800}
-DROP = """files => {
+DROP = """(target, files) => {
     const dataTransfer = new DataTransfer();
     for (const [name, text] of Object.entries(files))
         dataTransfer.items.add(new File([text], name));
     const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true });
-    document.querySelector("#drop").dispatchEvent(drop);
+    target.dispatchEvent(drop);
 }"""
 CUT_OFF = """[...document.querySelectorAll(".scroll")]
     .filter(box => box.scrollWidth > box.clientWidth).map(box => box.innerText.slice(0, 80))"""
@@ -53,10 +53,10 @@ class Visit:
         field.wait_for()
         field.set_input_files(file)
 
-    def drop(self, files):
+    def drop(self, files, on="#drop"):
         """`files` has each name's text."""
-        self.page.locator("#drop").wait_for()
-        self.page.evaluate(DROP, files)
+        self.page.locator(on).wait_for()
+        self.page.locator(on).evaluate(DROP, files)
 
     def look(self, name):
         """The page fits a phone, and no user's text became markup. SCREENSHOTS names a folder."""

@@ -46,6 +46,7 @@ def _values(service: Service, job: Row, row: int | None) -> dict[str, Any]:
         "suggestions": suggestions,
         "decimals": {c.name: Dialect().marks(c.name, model.schema)[0] or "." for c in columns},
         "row": shown if another else None,
+        "place": shown and another and insights.places_of(service, job, [shown - 1])[0],
         "cells": cells,
         "as_json": json.dumps(cells, ensure_ascii=False),
         "another": another,

@@ -3,16 +3,35 @@
 import { address, call, newKey } from "./api.js";
 import { $, button, complain, make, onSubmit, quotedIn, worded } from "./dom.js";
 import { Draft } from "./draft.js";
+import { forget, recall, remember } from "./memory.js";
 import { joinNames, splitNames, typedIn, typedOptions, withOptions } from "./options.js";
 import { refresh } from "./page.js";
 import { jobSpec, showChoices } from "./spec.js";
+import { isTestFile, keep } from "./uploads.js";
 
 const upload = $("#upload");
 const train = $("#train");
-const draft = new Draft(show, showReading);
+const optionNames = (id) => Object.keys(typedIn($(`${id} fieldset`)));
+const draft = new Draft(askedIn(JSON.parse(upload.dataset.blank)), { show, showReading, showStored });
 let likely = []; // the label columns that the service last suggested for this file
 let starting = false;
 let key = newKey();
+
+// From what the service says of a reading to what the form's fields hold.
+function askedIn({ labels = "", has_label_file, options: { columns = {}, ...options } = {} }) {
+  const typed = typedOptions(options, optionNames("#options"));
+  return { labels, labelFile: has_label_file || null, options: typed, kinds: new Map(Object.entries(columns)) };
+}
+
+function addressOf(id) {
+  const here = new URL(location.href);
+  here.searchParams.set("dataset", id);
+  return here.href;
+}
+
+function save() {
+  if (!starting) remember(train, { test: draft.savedTest });
+}
 
 function show() {
   const { asked, dataset, error, answered } = draft.train;
@@ -34,7 +53,19 @@ function show() {
   $("#reading").classList.toggle("outdated", !draft.train.ready);
   train.start.disabled = starting || !draft.ready;
   train.job_name.placeholder = dataset?.name ?? "";
+  if (data) $("#problem")?.remove();
+  // The service does not know a test file for one until a job has it.
+  for (const box of train.querySelectorAll("[name=more_data]")) if (isTestFile(box.value)) box.closest("label").remove();
+  $("#more-data").hidden = !$("[name=more_data]");
+  for (const choice of upload.querySelectorAll("[name=stored]")) choice.checked = choice.value === dataset?.id;
   showChoices(train);
+  save();
+}
+
+// The address has the dataset from now on, so that the page can be loaded again while it is read.
+function showStored(dataset) {
+  history.replaceState(null, "", addressOf(dataset.id));
+  save();
 }
 
 function fill(field, value = "") {
@@ -48,7 +79,7 @@ function showFile(selector, file) {
 
 async function showReading(dataset) {
   const scrolled = $("#reading .scroll")?.scrollTop ?? 0;
-  await refresh(address(`/new?dataset=${dataset.id}`));
+  await refresh(addressOf(dataset.id));
   $("#reading .scroll")?.scrollTo(0, scrolled);
 }
 
@@ -74,8 +105,6 @@ function offers({ readings }, take) {
   const buttons = readings.map(({ description, options }) => button(description, () => take(options)));
   return [make("p", { className: "row close wrapping" }, ...buttons)];
 }
-
-const optionNames = (id) => Object.keys(typedIn($(`${id} fieldset`)));
 
 function chooseReading({ columns = {}, ...added }) {
   const { options, kinds } = draft.train.asked;
@@ -128,9 +157,14 @@ const setKind = (column, kind) => reread({ kinds: new Map([...draft.train.asked.
 
 function choose(file, labelFile) {
   likely = [];
-  if (draft.hasData) train.reset();
+  if (draft.isAnother(file)) {
+    train.reset();
+    $("#label-choice").replaceChildren();
+  }
   draft.choose(file, labelFile);
 }
+
+const chooseTest = (file) => rereadTest({ file, options: {} });
 
 // A file input holds nothing itself, so the same file can be chosen again once it is mended.
 function onFile(input, take) {
@@ -141,16 +175,26 @@ function onFile(input, take) {
   });
 }
 
-// Mulan data comes as two files, and its XML one is the label file.
-function takeDropped(files) {
-  const xml = files.find((each) => /\.xml$/i.test(each.name));
-  const data = files.filter((each) => each !== xml);
-  if (data.length > 1) complain(new Error("Drop one data file. A test file is added in step 3."));
-  else if (data.length) choose(data[0], xml);
-  else if (xml) reread({ labelFile: xml });
+// Where a file that is dropped on this element goes. In step 3 it never replaces the training data.
+function zoneOf(element) {
+  if (element.closest?.("#test-file, #test-reading, #test-options")) return $("#test-file");
+  return element.closest?.("#train") ? null : (element.closest?.("#label-file") ?? $("#drop"));
 }
 
-async function start() {
+// Mulan data comes as two files, and its XML one is the label file.
+function takeDropped(files, zone) {
+  const labelFile = zone?.id === "label-file" ? files[0] : files.find((each) => /\.xml$/i.test(each.name));
+  const data = files.filter((each) => each !== labelFile);
+  complain(null);
+  if (!zone) complain(new Error("Drop a test file on the words “Test file”, and training data on step 1."));
+  else if (zone.id !== "drop" && files.length > 1) complain(new Error("Drop one file here."));
+  else if (zone.id === "test-file") chooseTest(files[0]);
+  else if (data.length > 1) complain(new Error("Drop one data file. A test file is added in step 3."));
+  else if (data.length) choose(data[0], labelFile);
+  else if (labelFile) reread({ labelFile });
+}
+
+async function start(mayRecover = true) {
   if (!draft.ready) return;
   const [{ id, name }, test] = [draft.train.dataset, draft.test.dataset];
   const more = new FormData(train).getAll("more_data");
@@ -164,19 +208,23 @@ async function start() {
   try {
     const job = await call("POST", address("/v1/jobs"), spec, { key: `${key} ${id} ${test?.id}` });
     draft.keep();
+    forget();
     return address(`/jobs/${job.id}`);
   } catch (error) {
     starting = false;
-    if (error.code === "dataset_not_found") reread({}); // another tab has replaced it
-    throw error;
+    if (mayRecover && (await draft.recover(error))) return start(false);
+    if (error.code !== "dataset_not_found" || !more.some((each) => error.message.includes(each))) throw error;
+    await showReading(draft.train.dataset);
+    key = newKey();
+    throw new Error("A dataset under “Also train on” has been deleted, and is no longer ticked. Press Start to go on without it.");
   }
 }
 
 onFile(upload.file, choose);
 onFile(upload.label_file, (labelFile) => reread({ labelFile }));
-onFile(train.test, (file) => rereadTest({ file, options: {} }));
+onFile(train.test, chooseTest);
 $("#label-file button").onclick = () => reread({ labelFile: null });
-$("#test-file button").onclick = () => rereadTest({ file: null, options: {} });
+$("#test-file button").onclick = () => draft.removeTest();
 // Typed labels wait for Read, and options until their field is left.
 upload.labels.addEventListener("input", () => draft.change({ labels: upload.labels.value }));
 $("#options fieldset").addEventListener("input", (event) => draft.change({ options: typedIn(event.currentTarget) }));
@@ -189,30 +237,37 @@ upload.addEventListener("submit", (event) => {
 });
 document.addEventListener("change", ({ target }) => {
   if (target.dataset.column !== undefined) setKind(target.dataset.column, target.value);
+  if (target.name === "stored") location.assign(addressOf(target.value));
 });
 for (const type of ["dragover", "dragleave", "drop"]) {
   document.addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files") || event.target.type === "file") return;
+    if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
-    $("#drop").classList.toggle("over", type === "dragover");
-    if (type === "drop") takeDropped([...event.dataTransfer.files]);
+    const zone = zoneOf(event.target);
+    $(".over")?.classList.remove("over");
+    if (type === "dragover") zone?.classList.add("over");
+    if (type === "drop") takeDropped([...event.dataTransfer.files], zone);
   });
 }
 train.addEventListener("input", () => {
   key = newKey();
   showChoices(train);
+  save();
 });
+// A browser can point at an invalid field only if it is shown.
+train.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 // Only the button starts a job: Enter in a field ends that field.
 train.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || !event.target.matches("input:not([type=file]), select")) return;
   event.preventDefault();
   if (event.target.dataset.option) draft.read();
 });
-onSubmit(train, start);
+onSubmit(train, () => start().finally(() => setTimeout(show)));
 
 const stored = JSON.parse(upload.dataset.stored);
 if (stored) {
-  const { columns = {}, ...options } = stored.options;
-  const asked = { labels: stored.labels, labelFile: stored.has_label_file || null, kinds: new Map(Object.entries(columns)) };
-  draft.open(stored.dataset, { ...asked, options: typedOptions(options, optionNames("#options")) });
+  const saved = recall(train);
+  // A dataset that is opened elsewhere than in the tab that read it must not be replaced by that tab.
+  if (!saved) keep(stored.dataset.id);
+  draft.open(stored.dataset, askedIn(stored), saved?.test);
 } else show();

@@ -2,6 +2,8 @@
 
 import { parseJson } from "./api.js";
 
+const OF_FEATURES = { encoder: null, fine_tune: false, scale: true }; // with their usual values
+
 // Shows the fields that the other choices call for, and the labels that match the search. A hidden
 // field is disabled too, so that the browser never refuses the form for what nobody can see.
 export function showChoices(form) {
@@ -10,37 +12,58 @@ export function showChoices(form) {
     const [name, value] = condition.split("=");
     return values.get(name) === value;
   };
-  for (const field of form.querySelectorAll("[data-when]")) {
-    field.hidden = !field.dataset.when.split(" ").some(holds);
-    for (const input of field.querySelectorAll("[type=number]")) input.disabled = field.hidden;
-  }
+  for (const field of form.querySelectorAll("[data-when]")) field.hidden = !field.dataset.when.split(" ").some(holds);
+  for (const input of form.querySelectorAll("[type=number], [name=params]")) input.disabled = Boolean(input.closest("[data-when][hidden]"));
   const wanted = (values.get("find") ?? "").trim().toLowerCase();
   for (const box of form.querySelectorAll("[name=label]")) {
     box.parentElement.hidden = !box.nextElementSibling.textContent.toLowerCase().includes(wanted);
   }
+  form.params.setCustomValidity(problemOf(() => otherParams(form)));
+}
+
+const otherParams = (form) => parseJson(form.params.value, "The other parameters");
+
+function problemOf(read) {
+  try {
+    read();
+    return "";
+  } catch (error) {
+    return error.message;
+  }
 }
 
 export function jobSpec(form) {
-  const values = new FormData(form);
-  const { method, metric, split, column, ...fields } = Object.fromEntries(values);
-  const params = { metric };
+  const inherited = JSON.parse(form.dataset.base);
+  const labels = pickedLabels(new FormData(form));
+  if (form.settings?.value === "base") return { ...inherited, labels };
+  // A job has the features of its base, and so the parameters that made them.
+  const fixed = Object.entries(inherited?.params ?? {}).filter(([name, value]) => name in OF_FEATURES && value !== OF_FEATURES[name]);
+  return { base: inherited?.base, labels, ...settings(form, Object.fromEntries(fixed)) };
+}
+
+function pickedLabels(values) {
+  const labels = {
+    all: null,
+    vocabulary: { vocabulary: true },
+    balanced: { most_balanced: Number(values.get("most_balanced")) },
+    ticked: values.getAll("label"),
+  }[values.get("pick")];
+  if (labels?.length === 0) throw new Error("Tick at least one label.");
+  return labels;
+}
+
+function settings(form, fixed) {
+  const { method, metric, split, column, ...fields } = Object.fromEntries(new FormData(form));
+  const params = { ...fixed, metric };
   if (fields.encoder && method !== "mo-svm") params.encoder = fields.encoder;
   if (fields.fine_tune && method === "vmf-eda") params.fine_tune = true;
   if (metric === "fbeta") params.beta = Number(fields.beta);
   if (metric === "recall_at_precision") params.min_precision = Number(fields.min_precision);
   if (method === "mo-svm") params.kernel = fields.kernel;
-  const labels = {
-    all: null,
-    vocabulary: { vocabulary: true },
-    balanced: { most_balanced: Number(fields.most_balanced) },
-    ticked: values.getAll("label"),
-  }[fields.pick];
-  if (labels?.length === 0) throw new Error("Tick at least one label.");
   if (split && !column) throw new Error("Choose the column to split by.");
   return {
-    labels,
     method,
-    params: { ...params, ...parseJson(fields.params, "The other parameters") },
+    params: { ...params, ...otherParams(form) },
     split: split ? { [split]: column } : null,
     seed: Number(fields.seed),
   };

@@ -4,7 +4,7 @@ import { address, call, project, sleep } from "./api.js";
 
 const DRAFTS = `drafts of ${project} at ${address("/")}`;
 
-// Their files' checksums, by id. They outlive the page, which may be reloaded or abandoned.
+// By id, whether each is a test file. They outlive the page, which may be reloaded or abandoned.
 function drafts(change) {
   try {
     const known = JSON.parse(localStorage.getItem(DRAFTS) ?? "{}");
@@ -16,6 +16,8 @@ function drafts(change) {
   }
 }
 
+export const isTestFile = (id) => drafts()[id] === true;
+
 // The service keeps it if any job names it, whichever tab or program started that job.
 export async function discard(id) {
   if (!Object.hasOwn(drafts(), id ?? "")) return;
@@ -25,20 +27,13 @@ export async function discard(id) {
 
 export const keep = (id) => drafts((known) => delete known[id]);
 
-// Earlier readings of the same file, which `dataset` replaces.
-export async function discardOthers(dataset, ...kept) {
-  const others = Object.entries(drafts()).filter(([id, sum]) => sum === dataset.sha256 && id !== dataset.id);
-  for (const [id] of others) if (!kept.includes(id)) await discard(id);
-}
-
 export async function untilRead(dataset) {
   while (dataset.state === "reading") {
     await sleep(1000);
     dataset = await call("GET", address(`/v1/datasets/${dataset.id}`));
   }
   if (dataset.state === "ready") return dataset;
-  await discard(dataset.id);
-  throw Object.assign(new Error(dataset.error.message), dataset.error);
+  throw Object.assign(new Error(dataset.error.message), dataset.error, { unreadable: true });
 }
 
 // A browser will not send a file that has changed since it was chosen.
@@ -48,7 +43,7 @@ async function checkUnchanged(file) {
   });
 }
 
-export async function postDataset(fields, say) {
+export async function postDataset(fields, say, { isTest = false, onStored } = {}) {
   const body = new FormData();
   const name = [...(fields.file?.name ?? fields.name ?? "").replace(/\p{Cc}/gu, " ")].slice(0, 200).join("");
   for (const [key, value] of Object.entries({ ...fields, name })) if (value) body.set(key, value);
@@ -60,6 +55,13 @@ export async function postDataset(fields, say) {
     await Promise.all(files.map(checkUnchanged));
     throw error;
   });
-  drafts((known) => (known[posted.id] = posted.sha256));
-  return untilRead(posted);
+  drafts((known) => (known[posted.id] = isTest));
+  if (posted.state === "reading") {
+    say("Stored. Reading it may take a while…");
+    onStored?.(posted);
+  }
+  return untilRead(posted).catch(async (error) => {
+    if (error.unreadable) await discard(posted.id);
+    throw error;
+  });
 }
