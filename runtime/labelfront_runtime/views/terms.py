@@ -52,6 +52,8 @@ class TermMap:
     def attribute(self, rows: ViewInput, addends: Addends, sources: Sources) -> Attribution:
         """Of a text column. Each word of a pair gets half of the pair, or all of it if the other
         is punctuation."""
+        # A dense matrix also lists the terms that a row lacks.
+        addends = addends.take(np.flatnonzero(addends.amounts))
         counts = rows.counts[self.column]
         features = self.features_of(counts)
         order = np.argsort(features)

@@ -113,3 +113,14 @@ def test_punctuation_is_one_entry_and_the_contributions_still_add_up(tmp_path):
     )
     assert set(marked.values()) == {"late", "again", "where", "😡", None}
     assert (plain, bare) == ({"body: late": "late"}, {"body (punctuation)": None})
+
+
+def test_a_vocabulary_so_small_that_its_features_are_dense(tmp_path):
+    rows = [("box is late", 1), ("box is fine", 0)] * 30
+    frame = pd.DataFrame(rows, columns=["body", "is_late"])
+    dataset = read_csv(tmp_path / "in.csv", frame, columns={"body": "text"})
+    run_job(tmp_path, dataset, params={"views": ["linear"]})
+    model = load_model(tmp_path)
+    assert isinstance(model.preprocessor.transform(dataset.block(0)), np.ndarray)
+    for text in ("box", "is", "late", "fine", "unheard", ""):
+        assert_adds_up(model, [text])
