@@ -55,7 +55,7 @@ function show() {
   train.job_name.placeholder = dataset?.name ?? "";
   if (data) $("#problem")?.remove();
   // The service does not know a test file for one until a job has it.
-  for (const box of train.querySelectorAll("[name=more_data]")) if (isTestFile(box.value)) box.closest("label").remove();
+  for (const box of document.querySelectorAll(".picker [name]")) if (isTestFile(box.value)) box.closest("label").remove();
   $("#more-data").hidden = !$("[name=more_data]");
   for (const choice of upload.querySelectorAll("[name=stored]")) choice.checked = choice.value === dataset?.id;
   showChoices(train);

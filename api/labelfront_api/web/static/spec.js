@@ -14,6 +14,8 @@ export function showChoices(form) {
   };
   for (const field of form.querySelectorAll("[data-when]")) field.hidden = !field.dataset.when.split(" ").some(holds);
   for (const input of form.querySelectorAll("[type=number], [name=params]")) input.disabled = Boolean(input.closest("[data-when][hidden]"));
+  const more = form.querySelector("#more");
+  more.hidden = !more.querySelector(":scope > :not(summary, [hidden])");
   const wanted = (values.get("find") ?? "").trim().toLowerCase();
   for (const box of form.querySelectorAll("[name=label]")) {
     box.parentElement.hidden = !box.nextElementSibling.textContent.toLowerCase().includes(wanted);

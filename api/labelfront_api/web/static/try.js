@@ -61,7 +61,7 @@ function reasons(heading, contributions, row) {
   const texts = [...form.querySelectorAll("textarea[data-column]")].map((field) => field.dataset.column);
   const quote = (column) => markedText(row[column] ?? "", new Map(shown.filter((each) => each.column === column).map((each) => [each.word, each])));
   const named = ({ feature, column, word }) =>
-    word === null ? [feature] : texts.length === 1 ? [word] : [word, " ", make("span", { className: "quiet" }, `in ${column}`)];
+    word === null ? [feature] : [word, " ", make("span", { className: "quiet" }, `in ${column}`)];
   const line = (each) => make("tr", { className: each.side }, cell("text", ...named(each)), cell("n", each.amount, " ", meter(each.share)));
   const lines = shown.length ? shown.map(line) : [make("tr", {}, cell("quiet", "Nothing in the row: it is the usual answer."))];
   const table = make("table", {}, make("tbody", {}, ...lines));
@@ -90,6 +90,7 @@ async function predict() {
 
 form.addEventListener("input", () => {
   edits++;
+  $("#row h2").textContent = "Your row";
   markOutdated(!$("#ranking").hidden);
 });
 onSubmit(form, predict);
