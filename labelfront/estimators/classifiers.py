@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from labelfront.dataset.stored import StoredDataset
 from labelfront.estimators.data import as_table, checked_weights, dataset_of, per_row
 from labelfront.estimators.fronts import Front
-from labelfront.estimators.tags import NO_TAGS, binarised, is_matrix, nested_rows, tag_sets
+from labelfront.estimators.tags import binarised, is_matrix, nested_rows, tag_sets
 from labelfront.learners.choose import make_learner
 from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import points_of, why_not_planar
@@ -76,7 +76,8 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 None if groups is None else groups[kept],
                 relative_weights(weights[kept]),
             )
-        Y, columns = self._indicators(y, tags), getattr(self, "feature_names_in_", None)
+        Y = self._indicators(y, tags, weighted=sample_weight is not None)
+        columns = getattr(self, "feature_names_in_", None)
         dataset, split, notices = dataset_of(
             X, columns, Y, groups, weights, exclusive=self._target == "multiclass"
         )
@@ -192,11 +193,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named = columns is not None and len(set(map(str, columns))) == len(self.classes_)
         return list(map(str, columns if named else self.classes_))
 
-    def _indicators(self, y: Any, tags: Array | None) -> Any:
+    def _indicators(self, y: Any, tags: Array | None, *, weighted: bool) -> Any:
+        among = " where sample_weight is above 0" if weighted else ""
         if tags is not None:
             used = np.unique(y.indices)  # A tag may have gone with the rows of weight 0.
             if not len(used):
-                raise ValueError(NO_TAGS)
+                raise ValueError(f"y has no tag to learn{among}.")
             self._target, self.classes_ = "tags", tags[used]
             return y[:, used]
         check_classification_targets(y)
@@ -209,7 +211,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         y = column_or_1d(y.toarray() if sparse.issparse(y) else y, warn=True)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
-            raise ValueError("y has only one class, and training needs two.")
+            raise ValueError(f"y has only one class{among}, and training needs two.")
         self._target = "binary" if len(self.classes_) == 2 else "multiclass"
         if self._target == "binary":
             return codes

@@ -1,7 +1,7 @@
 """A fitted label's front, which draws the plots of the MO-SVM paper."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from labelfront_runtime.arrays import Array
 class Picture:
     """An SVG picture. A notebook shows it inline."""
 
-    svg: str = field(repr=False)
+    svg: str
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         if (file := Path(path)).suffix.lower() != ".svg":
@@ -24,6 +24,9 @@ class Picture:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(self.svg, encoding="utf-8")
         return file
+
+    def __repr__(self) -> str:
+        return "<SVG picture: show it in a notebook, or call .save('name.svg')>"
 
     def _repr_svg_(self) -> str:
         return self.svg

@@ -11,7 +11,6 @@ from scipy import sparse
 
 from labelfront_runtime.arrays import Array
 
-NO_TAGS = "y has no tag to learn."
 _COLLECTIONS = (list, tuple, AbstractSet, np.ndarray)
 
 
@@ -54,7 +53,7 @@ def binarised(rows: Sequence[Any]) -> tuple[Array, Any]:
     sets = tag_sets(rows)
     found = set().union(*sets)
     if not found:
-        raise ValueError(NO_TAGS)
+        raise ValueError("y has no tag to learn.")
     kinds = {str if isinstance(tag, str) else int for tag in found}
     if len(kinds) > 1:
         raise ValueError("The tags in y mix names and numbers.")

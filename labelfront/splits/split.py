@@ -14,7 +14,7 @@ from labelfront.splits.groups import groups_of
 from labelfront.splits.related import related_rows, repeating_keys, with_copies
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.stratify import Stratifier
-from labelfront.splits.weights import training_weights
+from labelfront.splits.weights import training_weights, weight_notices
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.keys import MISSING_KEY
@@ -111,7 +111,7 @@ def make_split(
             parts = _holdout_folds(labels, related_rows(dataset, keys)[0], split.holdout, seed)
             split = replace(split, parts=parts)
     if weights is not None:
-        split, notices = replace(split, weights=weights), notices + _weight_notices(weights)
+        split, notices = replace(split, weights=weights), notices + weight_notices(weights)
     if labels.shape[1] > 1:
         cells = split.folds % np.int8(len(split.trains) + 1)
         by_row = (labels > 0).sum(axis=1) * (1 if weights is None else weights)
@@ -119,17 +119,6 @@ def make_split(
         split = replace(split, positives=positives / labels.shape[1])
     split = _with_keys(split, keys, dataset.info.reading.names("id"), spec)
     return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
-
-
-def _weight_notices(weights: Array) -> list[Notice]:
-    if weights.all():
-        return []
-    rows = counted(int(np.count_nonzero(weights == 0)), "row")
-    return [
-        Notice(
-            code="zero_weights", message=f"Training and validation leave out {rows} of weight 0."
-        )
-    ]
 
 
 def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: SplitSpec) -> Split:

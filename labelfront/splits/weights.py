@@ -7,19 +7,21 @@ from scipy import sparse
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import InputError
+from labelfront_runtime.errors import InputError, Notice
+from labelfront_runtime.messages import counted
 
 _BITS = 8  # Rounding to so many bits hides the last-bit errors that a change of unit brings.
 _LEAST = 2.0**-20  # Solvers divide by a weight in single precision.
+_FEW_ROWS, _FEW_SHARE = 100, 0.1  # A job warns where the effective rows are fewer than both.
 
 
 def relative_weights(weights: Array) -> Array | None:
     """float32, with a mean of about 1 among those above 0. None where all are equal."""
-    counted = weights > 0
+    live = weights > 0
     shares = weights / weights.max().astype(np.float64)
-    fractions, exponents = np.frexp(np.maximum(shares / shares[counted].mean(), _LEAST))
+    fractions, exponents = np.frexp(np.maximum(shares / shares[live].mean(), _LEAST))
     rounded = np.ldexp(np.rint(fractions * 2**_BITS), exponents - _BITS)
-    rounded = np.where(counted, rounded, 0).astype(np.float32)
+    rounded = np.where(live, rounded, 0).astype(np.float32)
     return rounded if rounded.min() < rounded.max() else None
 
 
@@ -54,6 +56,22 @@ def typical_weight(weights: Array) -> float:
     """
     weights = weights.astype(np.float64)
     return float(np.square(weights).sum() / weights.sum()) if weights.any() else 1.0
+
+
+def weight_notices(weights: Array) -> list[Notice]:
+    rows, notices = int(np.count_nonzero(weights)), []
+    if rows < len(weights):
+        left_out = counted(len(weights) - rows, "row")
+        message = f"Training and validation leave out {left_out} of weight 0."
+        notices.append(Notice(code="zero_weights", message=message))
+    effective = float(weights.sum()) / typical_weight(weights)
+    if effective < min(_FEW_ROWS, _FEW_SHARE * rows):
+        message = (
+            f"A few rows have nearly all the weight, so these {rows:,} rows teach only as much as "
+            f"{counted(round(effective), 'row')} of equal weight. Cap the highest weights."
+        )
+        notices.append(Notice(code="uneven_weights", message=message))
+    return notices
 
 
 def or_ones(weights: Array | None, rows: int) -> Array:

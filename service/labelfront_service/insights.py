@@ -16,12 +16,11 @@ from labelfront.checksums import Damaged
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.result import LabelResult
-from labelfront.reports.charts.regions import Regions
+from labelfront.reports.charts.regions import Regions, points_of, why_not_planar
 from labelfront.reports.places import Place, places
 from labelfront.reports.stored_scores import Cells
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
-from labelfront_runtime.messages import counted
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.views.attribution import is_punctuation
 from labelfront_runtime.views.characters import CharacterMap
@@ -166,24 +165,13 @@ def row_cells(dataset: StoredDataset, rows: Iterable[int]) -> dict[int, dict[str
     return found
 
 
-def is_planar(preprocessor: Preprocessor) -> bool:
-    return preprocessor.features == len(preprocessor.numbers.columns) == 2
-
-
 def regions(service: Service, job: Row, result: LabelResult) -> Regions:
     """The decision regions of a succeeded job whose model has two features, both numbers."""
     preprocessor = models.of(service, job).preprocessor
-    if not is_planar(preprocessor):
-        has = (
-            "text or categories"
-            if preprocessor.terms
-            else counted(preprocessor.features, "feature")
-        )
-        message = f"Decision regions need two number features, and this model has {has}."
-        raise Conflict("not_two_features", message)
+    if reason := why_not_planar(preprocessor):
+        raise Conflict("not_two_features", reason)
     with training_data(service, job) as dataset:
-        points = np.vstack([preprocessor.numbers.dense(block.numbers) for block in dataset.blocks])
-    return Regions(result, points, preprocessor)
+        return Regions(result, points_of(preprocessor, dataset.blocks), preprocessor)
 
 
 def _largest(values: Array, count: int) -> list[int]:

@@ -72,6 +72,11 @@ def test_bagging_draws_rows_for_the_method_that_takes_no_weights():
     assert BaggingClassifier(MOSVMClassifier(), 2, random_state=0).fit(X, y).score(X, y) > 0.9
 
 
+def test_weights_that_leave_few_rows_a_say_are_warned_of():
+    with pytest.warns(UserWarning, match="150 rows teach only as much as 2 rows"):
+        linear().fit(X, Y, sample_weight=[1e6, 1e6] + [1] * 148)
+
+
 def test_fit_checks_the_spec():
     with pytest.raises(ValueError, match="An encoder needs a column of text"):
         VMFClassifier(encoder="no-such-encoder").fit(X, Y)

@@ -14,6 +14,7 @@ from labelfront.learners.mosvm.members import local_rows
 from labelfront.reports import preview
 from labelfront.reports.charts import labels as charts
 from labelfront.reports.charts.fronts import FrontCharts
+from labelfront.reports.charts.regions import why_not_planar
 from labelfront.reports.places import Place
 from labelfront.reports.ranking import BEST_LABELS
 from labelfront.reports.stored_scores import ValidationScores
@@ -98,7 +99,7 @@ def _decided(
         points = _preview(job, file, index)
     with suppress(Conflict), insights.training_data(service, row) as dataset:
         values["mistakes"] = insights.worst_mistakes(cells, dataset, MISTAKES)
-        values["planar"] = insights.is_planar(preprocessor)
+        values["planar"] = not why_not_planar(preprocessor)
         rows = [each.row.number - 1 for side in values["mistakes"] for each in side]
         values["places"] = _places(service, row, rows)
     if job.table.banned[index]:  # Its scores are all the same, so they make no curve.

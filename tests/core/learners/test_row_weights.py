@@ -73,7 +73,7 @@ def test_probabilities_and_thresholds_are_those_of_a_weighted_regression(tmp_pat
     assert accuracy_score(oracle.predict(new), model.predict(new)) > 1 - 2 * error
     validation = outcome.labels[0]["validation"]
     by_row = accuracy_score(truth, model.predict(new))
-    assert validation["accuracy"] == pytest.approx(by_row, abs=0.04)
+    assert validation["accuracy"] == pytest.approx(by_row, abs=error + 0.02)
 
 
 def test_thresholds_that_are_moved_later_still_follow_the_weights(tmp_path):
