@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
 from labelfront.dataset.stored import StoredDataset
+from labelfront.dataset.weights import relative_weights
 from labelfront.estimators.data import as_table, checked_weights, dataset_of, per_row
 from labelfront.estimators.fronts import Front
 from labelfront.estimators.tags import binarised, is_matrix, nested_rows, tag_sets
@@ -27,7 +28,6 @@ from labelfront.learners.result import LabelResult
 from labelfront.reports.charts.regions import points_of, why_not_planar
 from labelfront.reports.notices import grouped
 from labelfront.spec import JobSpec, Method, Params, parse_params
-from labelfront.splits.weights import relative_weights
 from labelfront.stages.checks import check_spec
 from labelfront.stages.finish import model_alone
 from labelfront.stages.local import train_all

@@ -57,7 +57,7 @@ def binarised(rows: Sequence[Any]) -> tuple[Array, Any]:
     kinds = {str if isinstance(tag, str) else int for tag in found}
     if len(kinds) > 1:
         raise ValueError("The tags in y mix names and numbers.")
-    tags = sorted(map(*kinds, found))
+    tags = sorted(map(str, found)) if str in kinds else sorted(map(int, found))
     column_of = {tag: column for column, tag in enumerate(tags)}
     columns = [column for row in sets for column in sorted(map(column_of.__getitem__, row))]
     cells = np.ones(len(columns), np.int8), columns, np.cumsum([0, *map(len, sets)])

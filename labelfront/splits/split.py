@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from labelfront.dataset.stored import StoredDataset
+from labelfront.dataset.weights import training_weights
 from labelfront.splits.folds import Folds
 from labelfront.splits.groups import groups_of
 from labelfront.splits.related import related_rows, repeating_keys, with_copies
 from labelfront.splits.spec import SplitSpec
 from labelfront.splits.stratify import Stratifier
-from labelfront.splits.weights import training_weights, weight_notices
+from labelfront.splits.weights import weight_notices
 from labelfront_runtime.arrays import Array, freeze
 from labelfront_runtime.errors import InputError, LimitError, Notice
 from labelfront_runtime.keys import MISSING_KEY

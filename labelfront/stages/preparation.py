@@ -16,9 +16,9 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
+from labelfront.dataset.weights import training_labels
 from labelfront.learners.base import Label, TrainingData
 from labelfront.splits.split import Split
-from labelfront.splits.weights import training_labels
 from labelfront.stages.outputs import Output
 from labelfront.task_cache import cached
 from labelfront.views.base import Layout

@@ -8,7 +8,7 @@ import numpy as np
 
 from labelfront.cancel import checkpoint
 from labelfront.dataset.stored import StoredDataset
-from labelfront.splits.weights import or_ones, training_labels, training_weights
+from labelfront.dataset.weights import training_labels, training_weights
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.errors import InputError
 from labelfront_runtime.views.encoder import windows
@@ -50,7 +50,8 @@ class Examples:
             message = "Fine-tuning needs labelled rows both to learn from and to hold out."
             raise InputError("too_few_rows", message)
         rows = np.append(training, held)
-        weights = or_ones(training_weights(dataset), len(holdout))[rows]
+        weights = training_weights(dataset)
+        weights = np.ones(len(rows), np.float32) if weights is None else weights[rows]
         commonest = np.argsort(-(labels[training] > 0).sum(axis=0), kind="stable")[:MOST_LABELS]
         found, starts = {}, np.cumsum([0, *dataset.info.block_rows])
         for block in blocks:
