@@ -124,7 +124,7 @@ class Job(BaseModel):
     id: str
     name: str | None
     parent: str | None = Field(description="The job that this one was made from.")
-    origin: Literal["retry", "reselect", "thresholds", "scoring"] | None = Field(
+    origin: Literal["retry", "reselect", "thresholds", "scoring", "base"] | None = Field(
         description="What made it from its parent."
     )
     state: JobState
@@ -168,6 +168,7 @@ class Label(BaseModel):
     positives: int | None = Field(None, description="Among the training rows.")
     negatives: int | None = None
     constant: bool | None = Field(None, description="True for a label with only one class.")
+    kept: bool = Field(False, description="It was not trained, and scores as in the job's base.")
     banned: bool = Field(False, description="It is never predicted, in `top_k` either.")
     metrics: dict[Literal["validation", "test"], dict[str, int | float | None] | None] = {}
     views: dict[str, float] | None = Field(None, description="Each view's share in its model.")

@@ -123,8 +123,12 @@ class Client:
     def submit(
         self, dataset: Ref | Sequence[Ref], test_dataset: Ref | None = None, **spec: Any
     ) -> Resource:
-        """Queue a job on one dataset or several. The keywords are the job spec's: `method`, …"""
+        """Queue a job on one dataset or several. The keywords are the job spec's: `method`, …
+
+        With a job as `base`, only the labels that it lacks are trained, or those in `labels`.
+        """
         ids = _id(dataset) if isinstance(dataset, str | Mapping) else list(map(_id, dataset))
+        spec |= {"base": _id(spec["base"])} if spec.get("base") else {}
         spec |= {"dataset": ids, "test_dataset": test_dataset and _id(test_dataset)}
         return dict(self._request("POST", "/v1/jobs", json=spec))
 

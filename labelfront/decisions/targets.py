@@ -70,7 +70,11 @@ def with_results(table: Table, results: Sequence[LabelResult], labels: Sequence[
 
 
 def indices_of(table: Table, names: Sequence[str]) -> list[int]:
-    known, wanted = table.names.tolist(), set(names)
+    return indices_among(table.names.tolist(), names)
+
+
+def indices_among(known: list[str], names: Sequence[str]) -> list[int]:
+    wanted = set(names)
     indices = {name: index for index, name in enumerate(known) if name in wanted}
     for name in names:
         if name not in indices:

@@ -19,9 +19,13 @@ def stored_calibration(read: Read) -> Array:
     return _Tensors(read)["labels.calibration"]
 
 
+def stored_document(read: Read) -> dict[str, Any]:
+    return dict(json.loads(_Tensors(read)["document"].tobytes()))
+
+
 def stored_schema(read: Read) -> Schema:
     """How the model reads rows."""
-    document = json.loads(_Tensors(read)["document"].tobytes())["preprocessing"]
+    document = stored_document(read)["preprocessing"]
     return ignoring(Schema.model_validate(document["schema"]), document["split_column"])
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from labelfront.model import layout
 from labelfront.model.pieces import encoded
 from labelfront.model.tensors import TensorWriter
-from labelfront_runtime.arrays import Array
+from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.kernels import Kernel
@@ -67,7 +67,7 @@ def join(
             arrays = arrays | kept
         elif len(rows):
             _add_support(tensors, rows, blocks, preprocessor)
-        _finish(tensors, document, arrays | {"support.rows": rows}, decisions)
+        finish_model(tensors, document, arrays | {"support.rows": rows}, decisions)
 
 
 def with_decisions(path: Path, model: ModelFile, decisions: Decisions) -> None:
@@ -76,10 +76,10 @@ def with_decisions(path: Path, model: ModelFile, decisions: Decisions) -> None:
     arrays = {name: array for name, array in model.arrays.items() if name not in earlier}
     document = json.loads(arrays["document"].tobytes())
     with ExitStack() as stack:
-        _finish(TensorWriter(path, stack), document, arrays, decisions)
+        finish_model(TensorWriter(path, stack), document, arrays, decisions)
 
 
-def _finish(
+def finish_model(
     tensors: TensorWriter, document: dict[str, Any], arrays: dict[str, Array], decisions: Decisions
 ) -> None:
     document["decisions"], decided = decisions.state()
@@ -123,10 +123,13 @@ def _add_support(
     for block in blocks:
         chosen = rows[slice(*np.searchsorted(rows, [start, start + block.rows]))] - start
         start += block.rows
-        vectors = preprocessor.transform(block)[chosen]
-        if isinstance(vectors, np.ndarray):
-            tensors.append("support.vectors", vectors)
-        else:
-            tensors.append("support.values", vectors.data)
-            tensors.append("support.features", vectors.indices.astype(np.int32))
-            tensors.append("support.lengths", np.diff(vectors.indptr).astype(np.int64))
+        append_support(tensors, preprocessor.transform(block)[chosen])
+
+
+def append_support(tensors: TensorWriter, vectors: Matrix) -> None:
+    if isinstance(vectors, np.ndarray):
+        tensors.append("support.vectors", vectors)
+    else:
+        tensors.append("support.values", vectors.data)
+        tensors.append("support.features", vectors.indices.astype(np.int32))
+        tensors.append("support.lengths", np.diff(vectors.indptr).astype(np.int64))

@@ -66,9 +66,12 @@ def unite(parts: Sequence[Part], *, by_name: bool = False) -> DatasetInfo:
 
     With `by_name`, it also has the unused labels of their vocabularies.
     """
-    _check_label_columns(parts)
     vocabularies = [_unused_as_labels(part.info) for part in parts if by_name]
-    schema = _with_all_labels(_common_features(parts), parts, vocabularies)
+    return united(parts, with_all_labels(_common_features(parts), parts, vocabularies), by_name)
+
+
+def united(parts: Sequence[Part], schema: Schema, by_name: bool = False) -> DatasetInfo:
+    """`unite`, once the union's schema is settled."""
     counts, missing = np.zeros((2, len(schema.labels)), np.int64)
     notices, weighted = [], any(part.info.weighted for part in parts)
     for part, unknown in zip(parts, unknown_labels(parts, schema, by_name), strict=True):
@@ -199,8 +202,9 @@ def united_blocks(
 
 
 def label_indices(labels: list[str], union: Schema) -> Array:
-    known = Spellings(union.labels)
-    return np.array([known.find(name) for name in labels], np.int64)
+    """With -1 for one that the union has left out, as it may those that no part names."""
+    found = map(Spellings(union.labels).find, labels)
+    return np.array([-1 if index is None else index for index in found], np.int64)
 
 
 def _features(schema: Schema) -> object:
@@ -217,7 +221,7 @@ def _common_features(parts: Sequence[Part]) -> Schema:
         return first.model_copy(update={"first_index": lowest, "width": end - lowest})
     for part, schema in zip(parts[1:], schemas[1:], strict=True):
         if schema.width != first.width:
-            cause = f"{parts[0].id} has {_shape(first)}, and {part.id} has {_shape(schema)}"
+            cause = f"{parts[0].id} has {shape_of(first)}, and {part.id} has {shape_of(schema)}"
         elif schema.weight_column and Names(first.feature_names).find(schema.weight_column):
             name = shown(schema.weight_column)
             cause = f"{name} is a feature in {parts[0].id}, and the rows' weight in {part.id}"
@@ -244,12 +248,13 @@ def _check_label_columns(parts: Sequence[Part]) -> None:
             )
 
 
-def _shape(schema: Schema) -> str:
+def shape_of(schema: Schema) -> str:
     return "named columns" if schema.width is None else counted(schema.width, "numbered feature")
 
 
-def _with_all_labels(first: Schema, parts: Sequence[Part], further: list[Schema]) -> Schema:
+def with_all_labels(first: Schema, parts: Sequence[Part], further: list[Schema]) -> Schema:
     """Further rows are read as the first part was, so the labels are in the order of its reader."""
+    _check_label_columns(parts)
     schemas = [part.info.reading for part in parts] + further
     labels: list[str] = []
     stated: set[str] = set()

@@ -32,6 +32,16 @@ class ReproductionScript:
     def __init__(self) -> None:
         self._lines = ["client = Client()"]
         self._uploads: list[tuple[Upload, str]] = []
+        self._jobs: dict[str, str] = {}  # the variable of each job that has been repeated
+
+    def repeat(self, job: str, recipe: str) -> str:
+        """Go on from a job's recipe, so that its id is not needed. Returns its variable."""
+        if job not in self._jobs:
+            steps = recipe.partition(f"{self._lines[0]}\n")[2].rpartition("\n")[0]
+            self._jobs[job] = f"earlier{len(self._jobs) or ''}"
+            self._lines += [*steps.split("\n"), f"{self._jobs[job]} = job"]
+            self._uploads = []  # Those steps have given their variables other values.
+        return self._jobs[job]
 
     def upload(self, upload: Upload, variable: str) -> str:
         """Returns the variable that holds the dataset."""
@@ -41,7 +51,7 @@ class ReproductionScript:
         given = {"labels": upload.labels, "options": dict(upload.options)}
         arguments = {name: _literal(value) for name, value in given.items() if value}
         if isinstance(upload.like, str):
-            arguments["like"] = repr(upload.like)
+            arguments["like"] = self._jobs.get(upload.like, repr(upload.like))
         elif upload.like:
             arguments["like"] = self.upload(upload.like, f"{variable}_like")
         if upload.label_file:
@@ -57,7 +67,10 @@ class ReproductionScript:
         datasets += [self.upload(test, "test")] if test else []
         left_out = {"dataset", "test_dataset", "fitness_shards"}
         given = spec.model_dump(mode="json", exclude_none=True, exclude=left_out)
-        self._call("job", "submit", datasets, {k: _literal(value) for k, value in given.items()})
+        arguments = {name: _literal(value) for name, value in given.items()}
+        if spec.base:  # Without a split of its own, the job would take its base's.
+            arguments |= {"base": self._jobs[spec.base], "split": _literal(given.get("split"))}
+        self._call("job", "submit", datasets, arguments)
         self._lines.append("job = client.wait(job)")
 
     def score(self, job: str, rows: Upload, top_k: int | None) -> None:

@@ -12,7 +12,7 @@ from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.fine_tune import Report
 from labelfront.stages.load import Loaded, load
 from labelfront.stages.preparation import Preparation, PreparationSummary
-from labelfront.stages.prepare import prepare
+from labelfront.stages.prepare import Given, prepare
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.stages.train import Trained, Training, train
 from labelfront_runtime.arrays import Array
@@ -67,10 +67,18 @@ def begin(
     *,
     verify: bool = False,
     scratch: Store | None = None,
+    given: Given | None = None,
     report: Report = lambda done, most: None,
 ) -> Prepared:
     summary = prepare(
-        executor, preparation, learner, split, verify=verify, encoder=encoder, report=report
+        executor,
+        preparation,
+        learner,
+        split,
+        verify=verify,
+        encoder=encoder,
+        given=given,
+        report=report,
     )
     looking = Task("Looking at the features", partial(_look, preparation, learner))
     notices, views, seconds = executor.run(looking)

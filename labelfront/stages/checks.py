@@ -118,6 +118,8 @@ def _check_split_column(info: DatasetInfo, column: str) -> None:
         return
     if column in info.labels or column == schema.tag_column:
         reason = "holds labels."
+    elif column == schema.weight_column:
+        reason = "holds the rows' weights."
     elif column in schema.names("ignore"):
         reason = "was ignored when the dataset was read. Read it as `id` in `options.columns`."
     else:

@@ -9,23 +9,34 @@ import numpy as np
 
 from labelfront.checksums import Damaged
 from labelfront.dataset.stored import StoredDataset
-from labelfront.decisions.table import MODEL
+from labelfront.decisions.table import Table
 from labelfront.decisions.targets import with_results, with_targets
+from labelfront.model.splicing import splice, spliced_decisions
 from labelfront.model.writing import with_decisions
 from labelfront.reports.recipe import Step, with_step
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.params import Target
+from labelfront.stages.cohorts import cohorts_of, copy_scores
 from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.gather import trained_table
 from labelfront.stages.job import StoredJob
+from labelfront.stages.kept_targets import copy_kept, tables_with
 from labelfront.stages.keys import decisions_of
 from labelfront.stages.listed_scores import ListedScores, floors_of
 from labelfront.stages.profile import profile_in
-from labelfront.stages.publish import Inputs, join_model, laying_out, publish, scorer_of
+from labelfront.stages.publish import (
+    Inputs,
+    join_model,
+    laying_out,
+    publish,
+    scorer_of,
+    trained_model,
+)
 from labelfront.stages.score import hashes_in
 from labelfront.stages.summary import Published
 from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.block import RawBlock
+from labelfront_runtime.decisions import Decisions
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import FORMAT_VERSION, ModelFile
 
@@ -65,7 +76,12 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     """
     # The table is read through a copy of the parent, so that only one stays in memory.
     executor, table = LocalExecutor(), replace(parent.job).table
-    if change.targets:  # First, since it may be refused.
+    kept: list[Table | None] = []
+    # Targets come first, since they may be refused.
+    if parent.job.record.base:
+        *kept, own = tables_with(parent.job, change.targets or {})
+        table = table if own is None else own
+    elif change.targets:
         table = with_targets(table, job.results, change.targets)
     record = replace(parent.job.record, recipe=with_step(parent.job.record.recipe, change.step))
     job.file("record").write(record.to_bytes())
@@ -82,12 +98,18 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
         table = replace(table, members={**table.members, **change.members})
     decide(executor, job, plan, table)
     del table
+    model, earlier = parent.model, parent.model.decisions
+    decisions = _with_kept(parent, job, kept) if record.base else decisions_of(job)
 
     def write_model(job: StoredJob, path: Path) -> None:
         if same_scorers:
-            with_decisions(path, parent.model, decisions_of(job))
+            with_decisions(path, model, decisions)
+        elif not record.base:
+            join_model(job, path, model.preprocessor, parent.rows, model)
         else:
-            join_model(job, path, parent.model.preprocessor, parent.rows, parent.model)
+            with trained_model(job, model.preprocessor, parent.rows) as trained:
+                indices = cohorts_of(job)[-1].indices
+                splice(path, model, trained, indices, model.preprocessor, decisions, model.job)
 
     test = parent.test() if parent.test else None
     notices: Sequence[Notice] = [_NO_TEST] if parent.test and not test else []
@@ -95,8 +117,8 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
         test
         and same_scorers
         # Under other bans, other labels are among a row's best.
-        and np.array_equal(job.table.banned, parent.model.decisions.is_banned)
-        and (job.table.thresholds[:, MODEL] >= floors_of(parent.model.decisions)).all()
+        and np.array_equal(decisions.is_banned, earlier.is_banned)
+        and (decisions.thresholds >= floors_of(earlier)).all()
     ):
         ListedScores(job.folder).inherit(ListedScores(parent.job.folder), len(test.blocks))
     ids, scorer = parent.validation.id_columns, scorer_of(job, test) if test else None
@@ -105,11 +127,17 @@ def derive(parent: Parent, job: StoredJob, change: Change) -> Published:
     return publish(executor, job, plan, inputs, first)
 
 
+def _with_kept(parent: Parent, job: StoredJob, tables: Sequence[Table | None]) -> Decisions:
+    """Store the cohorts that a job on a base has kept, and give the decisions of all its labels."""
+    decisions = parent.model.decisions
+    changed = list(copy_kept(parent.job, job, tables, parent.model.preprocessor.features))
+    for cohort in [*changed, cohorts_of(job)[-1]]:
+        decisions = spliced_decisions(decisions, decisions_of(cohort.job), cohort.indices)
+    return decisions
+
+
 def _inherit(parent: StoredJob, job: StoredJob) -> None:
-    job.file("remarks").write(parent.file("remarks").read())
+    copy_scores(parent, job)
     for output in (profile_in, hashes_in):
         with suppress(Damaged):  # An earlier release kept none.
             output(job.folder).write(output(parent.folder).read())
-    for labels in range(0 if job.record.grid.dense else job.record.grid.label_runs):
-        for rows in job.row_runs():
-            job.tile(labels, rows).write(parent.tile(labels, rows).read())

@@ -1,6 +1,7 @@
 """The stages that follow `train`, for a job that has just been trained: decide, score, publish."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +10,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from labelfront.checksums import Damaged
 from labelfront.dataset.store import MemoryStore, Store
 from labelfront.learners.in_use import InUse
 from labelfront.learners.result import LabelResult
 from labelfront.model import Model, load_model
 from labelfront.reports.label_table import LabelTable
 from labelfront.reports.validation import Ids
+from labelfront.stages.cohorts import all_notices
 from labelfront.stages.decide import Plan, decide
 from labelfront.stages.job import StoredJob
 from labelfront.stages.keys import key_notices
@@ -25,6 +28,7 @@ from labelfront.stages.publish import (
     laying_out,
     publish,
     scorer_of,
+    trained_model,
     validate,
     validation_of,
 )
@@ -52,7 +56,7 @@ def finish(
     executor: Executor, run: Run, results: Sequence[LabelResult], out: Store, scratch: Store
 ) -> Published:
     """The caller removes `scratch`, once it has read the summaries there."""
-    job = StoredJob(run.job_id, InUse(results), out, scratch)
+    job = StoredJob(run.job_id, InUse(results), out, scratch, run.base and run.base.results.store)
     begun = executor.run(Task("Publishing", partial(_begin, run, job)))
     return begun if isinstance(begun, Published) else _finish(executor, run, begun, scratch)
 
@@ -70,7 +74,7 @@ def model_alone(
     table = LabelTable(job.counts, {"validation": validation_of(job)})
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _write_model(executor.put(run), job, Path(folder, FILE_NAME))
-        notices = key_notices(job) | job.label_notices()
+        notices = key_notices(job) | all_notices(job)
         return load_model(folder), list(map(table.summary, range(len(results)))), notices
 
 
@@ -81,11 +85,17 @@ def _record(run: Run, job: StoredJob) -> Plan:
 
 
 def _begin(run: Run, job: StoredJob) -> Published | _Begun:
-    plan, unprofiled = _record(run, job), _profiling(run, job).runs()
+    plan, profiling = _record(run, job), _profiling(run, job)
+    if run.base:
+        run.base.hand_over(job)
+        # Drift is measured from the rows that the features were fitted on.
+        with suppress(Damaged):  # An earlier release kept none.
+            profiling.kept.write(profile_in(run.base.model.store).read())
+    unprofiled = profiling.runs()
     test = scorer_of(job, run.test) if run.test else None
     rows = run.dataset.info.rows + (run.test.info.rows if run.test else 0)
     tasks = max(plan.row_runs, len(unprofiled), len(test.runs) if test else 0)
-    if rows * len(job.results) > SMALL_SCORES or tasks > 1:
+    if rows * job.record.labels > SMALL_SCORES or tasks > 1:
         return _Begun(replace(job), plan, test, unprofiled)  # The copy has read no file.
     small = replace(job, scratch=MemoryStore())
     test = replace(test, scratch=small.scratch) if test else None
@@ -108,7 +118,11 @@ def _finish(executor: Executor, run: Run, begun: _Begun, summaries: Store) -> Pu
 
 def _write_model(held: Held[Run], job: StoredJob, path: Path) -> None:
     run = held.get()
-    join_model(job, path, run.preparation.preprocessor, run.dataset.blocks)
+    preprocessor, rows = run.preparation.preprocessor, run.dataset.blocks
+    if not run.base:
+        return join_model(job, path, preprocessor, rows)
+    with trained_model(job, preprocessor, rows) as trained:
+        return run.base.write_model(path, trained, run.dataset)
 
 
 def _ids(held: Held[Run]) -> Ids:
@@ -131,7 +145,8 @@ def _profile(job: StoredJob, held: Held[Run], blocks: range) -> None:
 
 def _write_hashes(job: StoredJob, held: Held[Run]) -> None:
     run = held.get()
-    write_hashes(job.folder, run.dataset, run.preparation.preprocessor.input_schema)
+    earlier = [run.base.hashes()] if run.base else []
+    write_hashes(job.folder, run.dataset, run.preparation.preprocessor.input_schema, *earlier)
 
 
 def _write_profile(job: StoredJob, held: Held[Run], unprofiled: Sequence[range]) -> None:

@@ -6,11 +6,13 @@ In the job's folder, beside its artifacts, stay:
 - `remarks`: each label's shares of the views, and the learner's warnings;
 - `table`: its decisions;
 - `tile-*`: its held-out scores by row, if the labels list few. Others are gathered again on need.
+
+On a base, these are about the labels that the job trained. `cohorts.py` adds the others.
 """
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -41,6 +43,7 @@ class StoredJob:
     results: InUse
     folder: Store
     scratch: Store
+    storage: Store | None = None  # which has the results of labels that were kept from a base
 
     def with_results(self, results: InUse) -> "StoredJob":
         """A copy that keeps what has been read."""
@@ -77,17 +80,13 @@ class StoredJob:
         views = remarks.views, remarks.indices
         return LabelCounts(names, *counts, *views, by_name=by_name, banned=table.banned)
 
-    @property
-    def titled(self) -> LabelCounts:
-        return replace(self.counts, titles=self.record.titles)
-
     def notices_of(self, label: int) -> list[Notice]:
         """The learner's and the table's warnings about one label."""
-        return [notice for notice, labels in self._notices().items() if label in labels]
+        return [notice for notice, labels in self.noticed().items() if label in labels]
 
-    def label_notices(self) -> dict[Notice, list[str]]:
-        """The names of the labels that each of the learner's and the table's warnings concerns."""
-        return {each: self.table.names[labels].tolist() for each, labels in self._notices().items()}
+    def noticed(self) -> dict[Notice, Array]:
+        """The labels that each of the learner's and the table's warnings concerns."""
+        return self.remarks.notices() | notices(self.table)
 
     def row_runs(self) -> list[int | None]:
         """The runs of rows that have tiles.
@@ -112,9 +111,6 @@ class StoredJob:
 
     def tasks(self, executor: Executor, memory: int = 0) -> "Tasks":
         return Tasks(executor.put(self), memory)
-
-    def _notices(self) -> dict[Notice, Array]:
-        return self.remarks.notices() | notices(self.table)
 
 
 @dataclass(frozen=True)

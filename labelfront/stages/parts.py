@@ -67,7 +67,10 @@ class Results(PackedResults):
     def __getitem__(self, index: Any) -> Any:
         if not isinstance(index, slice):
             return next(iter(Results(self.store, self.parts, self.locations[[index]], self.folds)))
-        locations = self.locations[index].copy()
+        return self.take(index)
+
+    def take(self, labels: Array | slice) -> "Results":
+        locations = self.locations[labels].copy()
         used, locations[:, 0] = np.unique(locations[:, 0], return_inverse=True)
         return Results(self.store, [self.parts[number] for number in used], locations, self.folds)
 

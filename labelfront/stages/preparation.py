@@ -104,7 +104,7 @@ class Preparation:
             shared=shared,
             labels=self.labels[0],
             unlabelled=self.labels[1],
-            views=Layout.of(self.preprocessor),
+            views=_layout(self.preprocessor),
         )
 
     def read_split(self) -> tuple[Split, list[Notice]]:
@@ -150,6 +150,14 @@ class Preparation:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Preparation, (StoredDataset(self.dataset.folder), self.store, self.seed)
+
+
+def _layout(preprocessor: Preprocessor) -> Layout:
+    """A base may have features of a view that no label is to learn from, by whatever route."""
+    layout = Layout.of(preprocessor)
+    used = {"linear", *layout.views}
+    spans = {n if n in used else f"unused {n}": span for n, span in layout.spans.items()}
+    return layout._replace(spans=spans)
 
 
 def _label_content(dataset: StoredDataset) -> bytes:

@@ -12,6 +12,7 @@ from typing import Any
 from scipy import sparse
 
 from labelfront.checksums import Damaged
+from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
 from labelfront.selection.leaks import leak_notices
 from labelfront.splits.spec import SplitSpec
@@ -29,10 +30,13 @@ from labelfront_runtime.views.preprocessor import Preprocessor
 
 VERSION = 5  # changes whenever the same data and spec would give other folds or features
 
+Given = Callable[[StoredDataset], Preprocessor]  # features that are not to be fitted
+
 
 def preparation_name(
-    learner: Learner, split: SplitSpec | None, seed: int, encoder: StoredEncoder | None = None
+    learner: Learner, split: SplitSpec | None, seed: int, start: str | None
 ) -> str:
+    """`start` is the checksum of what the features start from: an encoder, or a base's model."""
     asked = split and split.model_dump()
     return name_after(
         VERSION,
@@ -40,7 +44,7 @@ def preparation_name(
         learner.features.model_dump(mode="json"),
         asked,
         seed,
-        encoder and encoder.checksum,
+        start,
     )
 
 
@@ -52,6 +56,7 @@ def prepare(
     *,
     verify: bool = False,
     encoder: StoredEncoder | None = None,
+    given: Given | None = None,
     report: Report = lambda done, most: None,
 ) -> PreparationSummary:
     """Make the parts that are missing. With `verify`, also those that are damaged.
@@ -62,7 +67,7 @@ def prepare(
         with suppress(Damaged):
             return preparation.summary
     block_rows, counted, stored_bytes, fitted = executor.run(
-        Task("Opening the dataset", partial(_survey, preparation))
+        Task("Opening the dataset", partial(_survey, preparation, given))
     )
     splitting = Task("Splitting the rows", partial(_split, preparation, split, learner.holdout))
     blocks, wanted = range(len(block_rows)), learner.features
@@ -103,9 +108,11 @@ def prepare(
     return summary
 
 
-def _survey(preparation: Preparation) -> tuple[list[int], int, int, bool]:
+def _survey(preparation: Preparation, given: Given | None) -> tuple[list[int], int, int, bool]:
     """Each block's rows, all rows whose weight is not 0, the blocks' bytes, and whether an earlier
     attempt fitted the preprocessor."""
+    if given and not preparation.fitted:
+        preparation.write_views(given(preparation.dataset))
     info, weights = preparation.info, preparation.dataset.weights()
     counted = info.rows if weights is None else int((weights > 0).sum())
     return info.block_rows, counted, info.stored_bytes, preparation.fitted

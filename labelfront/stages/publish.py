@@ -6,12 +6,16 @@
 The tasks of a column run side by side.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
+
+import numpy as np
 
 from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
@@ -26,6 +30,7 @@ from labelfront.reports.ranking import keeps_all_scores
 from labelfront.reports.report import PlotInputs
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.stages import files
+from labelfront.stages.cohorts import all_counts, all_notices, all_validation, cohorts_of
 from labelfront.stages.decide import Plan
 from labelfront.stages.files import Stored
 from labelfront.stages.gather import gathered
@@ -54,12 +59,12 @@ class Inputs:
 
 
 def scorer_of(job: StoredJob, test: StoredDataset) -> DatasetScorer:
-    grid, info = job.record.grid, test.info
+    info, dense = test.info, all(each.job.record.grid.dense for each in cohorts_of(job))
     layout = PredictionColumns(
-        keeps_all_scores(info.rows, grid.labels, sparse_scores=not grid.dense)
+        keeps_all_scores(info.rows, job.record.labels, sparse_scores=not dense)
     )
     runs = block_runs(len(info.block_rows))
-    listed = None if grid.dense else ListedScores(job.folder)
+    listed = None if dense else ListedScores(job.folder)
     return DatasetScorer(test, runs, layout, job.record.group, job.scratch, listed=listed)
 
 
@@ -83,6 +88,16 @@ def join_model(
     stored = (_section(job, each).read() for each in range(len(job.record.grid.sections)))
     sections = [Stored(*unpack(each)[0]).fetch(job.scratch, path.parent) for each in stored]
     join(path, sections, preprocessor, decisions_of(job), rows, job.record.provenance, earlier)
+
+
+@contextmanager
+def trained_model(
+    job: StoredJob, preprocessor: Preprocessor, rows: Iterable[RawBlock]
+) -> Iterator[ModelFile]:
+    """A model of the labels that a job on a base has trained, to be spliced with the others."""
+    with TemporaryDirectory() as folder:
+        join_model(job, Path(folder, FILE_NAME), preprocessor, rows)
+        yield ModelFile(Path(folder), mapped=True)
 
 
 def publish(
@@ -143,7 +158,7 @@ def validation_of(job: StoredJob, rows: str = "validation") -> Evaluation:
 
 
 def score(job: StoredJob, test: DatasetScorer, model: StoredModel, blocks: range) -> None:
-    test.score(model, job.counts, blocks)
+    test.score(model, all_counts(job), blocks)
 
 
 def _counts(job: StoredJob, run: int, rows: str) -> Output:
@@ -190,9 +205,15 @@ def _write_validation(
 
 
 def _write_fronts(job: StoredJob) -> Stored | None:
-    if not job.table.has_front.any():
+    entries: Iterable[bytes] = [
+        artifacts.front_entry(kept.job.results[label])
+        for kept in cohorts_of(job)[:-1]
+        for label in np.flatnonzero(kept.job.table.has_front & kept.in_use).tolist()
+    ]
+    if job.table.has_front.any():
+        entries = chain(entries, *gathered(job, "fronts"))
+    elif not entries:
         return None
-    entries = (entry for part in gathered(job, "fronts") for entry in part)
     return files.make(job.folder, "fronts.json", partial(artifacts.write_fronts, entries=entries))
 
 
@@ -206,11 +227,14 @@ def _summarise(
     evaluations = {"validation": validation_of(job)}
     if learned := key_notices(job):
         evaluations[KNOWN_KEYS] = validation_of(job, KNOWN_KEYS)
-    notices = [*job.record.notices, *grouped(learned | job.label_notices()), *notices]
+    notices = [*job.record.notices, *grouped(learned | all_notices(job)), *notices]
     if test:
         evaluations["test"] = test.evaluation()
         notices += test.notices()
     scores = ValidationScores(partial(job.folder.read, held_out.name), held_out.size)
-    subject, trained = job.record.subject(job.id), PlotInputs(job.results, scores)
-    distinct = list(dict.fromkeys(notices))
-    return summarise(subject, job.titled, evaluations, distinct, job.folder, summaries, trained)
+    subject, labels = job.record.subject(job.id), replace(all_counts(job), titles=job.record.titles)
+    given = subject, labels, evaluations, list(dict.fromkeys(notices)), job.folder, summaries
+    if not job.record.base:
+        return summarise(*given, PlotInputs(job.results, scores))
+    trained = PlotInputs(job.results, scores, cohorts_of(job)[-1].indices)
+    return summarise(*given, trained, all_validation(job, evaluations["validation"]))

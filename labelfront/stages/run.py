@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.recipe import Upload
@@ -9,6 +10,9 @@ from labelfront.spec import JobSpec
 from labelfront.stages.preparation import Preparation
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
+
+if TYPE_CHECKING:
+    from labelfront.stages.base import Base
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class Run:
     uploads: Sequence[Upload] = ()
     test_upload: Upload | None = None
     columns: Array | None = None  # each label's index in the dataset, in place of `spec.labels`
+    base: "Base | None" = None  # With one, `columns` are those of the labels that are trained.
 
     @property
     def label_names(self) -> list[str]:

@@ -6,6 +6,7 @@ from which the artifact and the metrics are joined.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, Literal, Protocol
@@ -48,8 +49,9 @@ def hashes_in(store: Store) -> Output:
     return Output(store, "training.hashes")
 
 
-def write_hashes(store: Store, training: StoredDataset, input_schema: Schema) -> None:
-    hashes_in(store).write(pack(None, {"hashes": training_hashes(training, input_schema)}))
+def write_hashes(store: Store, training: StoredDataset, input_schema: Schema, *more: Array) -> None:
+    hashes = reduce(np.union1d, more, training_hashes(training, input_schema))
+    hashes_in(store).write(pack(None, {"hashes": hashes}))
 
 
 @dataclass(frozen=True)

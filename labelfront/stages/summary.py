@@ -9,7 +9,7 @@ from typing import Any, Self
 from labelfront.dataset.store import Store
 from labelfront.reports.artifacts import write_metrics
 from labelfront.reports.evaluation import Evaluation
-from labelfront.reports.label_table import LabelCounts, LabelTable
+from labelfront.reports.label_table import LabelCounts, LabelResults, LabelTable
 from labelfront.reports.metrics import metrics_of
 from labelfront.reports.report import PlotInputs, Subject, write_report
 from labelfront.stages import files
@@ -46,10 +46,14 @@ def summarise(
     out: Store,
     scratch: Store,
     trained: PlotInputs | None = None,
+    validation: LabelResults | None = None,
 ) -> Published:
+    """`validation` has the labels' figures, where the evaluation covers only some labels."""
     metrics = {rows: metrics_of(evaluation) for rows, evaluation in evaluations.items()}
     evaluations = {rows: each for rows, each in evaluations.items() if rows != KNOWN_KEYS}
     table = LabelTable(labels, evaluations)
+    if validation:
+        table.results["validation"] = validation
 
     def report(path: Path) -> None:
         write_report(path, subject, table, metrics, notices, trained)

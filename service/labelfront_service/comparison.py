@@ -48,6 +48,12 @@ def compare(
             "dataset with each, and compare the two scoring jobs."
         )
         raise InputError("different_rows", message)
+    for job in (each for each in pair if kind == "validation" and each.spec.get("base")):
+        message = (
+            f"Job {job.id} has a base, so its labels were not all validated on the same rows. "
+            "Score one labelled dataset with each job, and compare the two scoring jobs."
+        )
+        raise InputError("different_rows", message)
     evaluations = [_evaluation(service, job, kind) for job in pair]
     chosen = slice(offset, offset + limit)
     shared = shared_labels(service, first, second)

@@ -58,7 +58,8 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
     results = replace(parent.results, members={**parent.results.members, **members})
     folder = f"jobs/{child}/derived"
     scratch = artifacts.scratch_of(folder)
-    job = StoredJob(child, results, service.storage / folder, service.storage / scratch)
+    storage = service.storage
+    job = StoredJob(child, results, storage / folder, storage / scratch, storage)
     with trash.unless_created(service, child):
         model, rows = models.of(service, row).file, _training_rows(service, row)
         if not hashes_in(parent.folder).is_whole():  # Releases up to 0.2.0 kept none.
@@ -70,7 +71,9 @@ def _create(service: Service, row: Row, change: Change, values: dict[str, Any]) 
             published = derive(source, job, replace(change, members=members))
         summaries = list(artifacts.summaries(child, published))
         service.storage.remove(scratch)
-        values |= {name: getattr(row, name) for name in ("learner_version", "data_warnings")}
+        values |= {
+            name: getattr(row, name) for name in ("dataset", "learner_version", "data_warnings")
+        }
         with service.database.write() as connection:
             records.find(connection, tables.jobs, row.project, row.id, lock=True)
             lineage = {"parent": row.id, "started_at": now()}

@@ -6,9 +6,11 @@ from typing import Any
 from labelfront.decisions.targets import indices_of
 from labelfront.learners.in_use import InUse
 from labelfront.learners.result import LabelResult
+from labelfront.stages.cohorts import cohorts_of
 from labelfront.stages.job import StoredJob
 from labelfront_runtime.errors import InputError
 from labelfront_service.errors import Conflict, NotFound
+from labelfront_service.labels import kept_refusal
 
 
 def with_front(results: InUse, index: int, member: int | None = None) -> LabelResult:
@@ -30,6 +32,9 @@ def front_of(result: LabelResult) -> dict[str, Any]:
 
 def chosen_members(job: StoredJob, asked: Mapping[str, int]) -> dict[str, int]:
     """The members, by the label that has the front."""
+    for kept in cohorts_of(job)[:-1] if asked else ():
+        for name in filter(asked.__contains__, kept.job.table.names[kept.in_use]):
+            raise kept_refusal(name, "Choose its member")
     if asked and (method := job.record.provenance["method"]) != "mo-svm":
         raise Conflict("no_front", f"Only mo-svm jobs have fronts. This one used {method}.")
     chosen: dict[str, int] = {}

@@ -10,6 +10,7 @@ from labelfront_service.database import Row
 from labelfront_service.tables import datasets, jobs
 
 NAMED_FILES = 3
+_UPDATED = ", updated with "
 # These keep a whole name within the 200 characters that a user's may have.
 _FILE_CHARACTERS, _STEM_CHARACTERS, _LABEL_CHARACTERS, _CHANGE_CHARACTERS = 55, 90, 30, 105
 
@@ -30,6 +31,11 @@ def name_for(connection: sa.Connection, spec: JobSpec, values: Mapping[str, Any]
         # Only the last change is named, or a name would grow with every week's.
         stem = _called(connection, parent).removesuffix(_suffix(parent.change))
         return _cut(stem, _STEM_CHARACTERS) + _suffix(values["change"])
+    if parent is not None and spec.base and not spec.name:
+        # Only the first and the last files are named, for the same reason.
+        stem = _called(connection, parent).removesuffix(_suffix(parent.change))
+        stem = _cut(stem.partition(_UPDATED)[0], _STEM_CHARACTERS)
+        return stem + _UPDATED + _cut(files_in_words(connection, spec.datasets), _STEM_CHARACTERS)
     return spec.name or (files_in_words(connection, spec.datasets) if spec.datasets[1:] else None)
 
 

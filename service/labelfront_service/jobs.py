@@ -7,9 +7,10 @@ import sqlalchemy as sa
 
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
+from labelfront.stages.base_checks import BaseOutline, labels_on_base
 from labelfront.stages.checks import check_spec, expected_of_test
 from labelfront.views.settings import source_of
-from labelfront_service import infos, labels, model_names, records, trash, unions
+from labelfront_service import bases, infos, labels, model_names, records, trash, unions
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict, NotFound, QueueFull
@@ -27,18 +28,34 @@ def submit(service: Service, caller: Caller, spec: JobSpec, id: str | None = Non
         return made
 
     def create(common: dict[str, Any]) -> Row:
-        if spec.encoder:
-            source_of(spec.encoder, service.settings.encoders)
-        unions.ensure(service, caller.project, spec)
+        whole, base, dataset = _settled(service, caller.project, spec)
+        values = common | {"dataset": dataset}
+        values |= {"parent": spec.base, "origin": "base"} if base else {}
         with service.database.read() as connection:
-            train, test = datasets_of(connection, caller.project, spec)
-        listing = _checked_labels(service, spec, train, test)
+            train, test = datasets_of(connection, caller.project, whole, dataset)
+        listing = _checked_labels(service, whole, base, train, test)
         with service.database.write() as connection:
-            job = enqueue(service, connection, spec, common, id)
-            planned = labels.plan(connection, job, spec, listing) if listing else {}
+            job = enqueue(service, connection, whole, values, id)
+            planned = labels.plan(connection, job, whole, listing) if listing else {}
             return change_job(connection, job, "state", **planned)
 
-    return records.create_once(service, jobs, caller, spec.model_dump(), create)
+    return records.create_once(service, jobs, caller, spec.asked(), create)
+
+
+def _settled(
+    service: Service, project: str, spec: JobSpec
+) -> tuple[JobSpec, BaseOutline | None, str]:
+    """The whole spec, the outline of its base, and the id of the one dataset that it trains on."""
+    if not spec.base:
+        if spec.encoder:
+            source_of(spec.encoder, service.settings.encoders)
+        return spec, None, unions.ensure(service, project, spec)
+    with service.database.read() as connection:
+        row = bases.usable(connection, project, spec.base)
+    spec, base = bases.checked(service, row, spec)
+    if bases.has_rows_of(row, spec):
+        return spec, base, row.dataset
+    return spec, base, unions.ensure(service, project, spec, base.reading(spec.split_column))
 
 
 def already_made(service: Service, caller: Caller, id: str | None) -> Row | None:
@@ -60,7 +77,7 @@ def retry(service: Service, caller: Caller, id: str) -> Row:
                 raise Conflict("job_not_retryable", message)
             lineage = {"parent": id, "learner_version": parent.learner_version}
             lineage |= {"preparation": parent.preparation, "origin": "retry"}
-            lineage |= {name: getattr(parent, name) for name in _SCORING}
+            lineage |= {name: getattr(parent, name) for name in ("dataset", *_SCORING)}
             child = enqueue(service, connection, JobSpec(**parent.spec), common | lineage)
             inherited = labels.inherit(connection, parent, child)
             return change_job(connection, child, "state", **inherited)
@@ -85,8 +102,9 @@ def delete(service: Service, project: str, id: str) -> None:
         if job.state in UNFINISHED:
             raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
         model_names.check_unnamed(connection, id)
-        scoring = sa.select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED), jobs.c.model == id)
-        if user := connection.scalar(scoring.limit(1)):
+        builds_on = jobs.c.model.is_(None) & (jobs.c.spec["base"].as_string() == id)
+        users = sa.select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED))
+        if user := connection.scalar(users.where((jobs.c.model == id) | builds_on).limit(1)):
             raise Conflict("job_in_use", f"Job {user} uses this job's model and has not finished.")
         return {id, *labels.origins(connection, id), job.preparation or id}
 
@@ -97,19 +115,10 @@ def succeeded(service: Service, project: str, id: str) -> Row:
     return records.check_has_model(records.get(service, jobs, project, id))
 
 
-def spec_of(connection: sa.Connection, job: Row) -> JobSpec:
-    """The job's spec with its labels, which the stored one leaves out where they are many."""
-    spec = JobSpec(**job.spec)
-    if spec.labels is None and job.labels_total:
-        return spec.model_copy(update={"labels": labels.names_of(connection, job.id)})
-    return spec
-
-
 def datasets_of(
-    connection: sa.Connection, project: str, spec: JobSpec, *, lock: bool = False
+    connection: sa.Connection, project: str, spec: JobSpec, train: str, *, lock: bool = False
 ) -> tuple[Row, Row | None]:
     """The training and the test dataset. Locked, they cannot be deleted under a new job."""
-    train = unions.training_id(connection, spec)
     ids = sorted({*spec.datasets, spec.test_dataset or train, train})  # a union after its parts
     found = {id: unions.usable(connection, project, id, lock=lock) for id in ids}
     return found[train], found.get(spec.test_dataset or "")
@@ -124,16 +133,20 @@ def scoring_inputs(
 
 
 def _checked_labels(
-    service: Service, spec: JobSpec, train: Row, test: Row | None
+    service: Service, spec: JobSpec, base: BaseOutline | None, train: Row, test: Row | None
 ) -> labels.Listing | None:
     """The job's labels, after every check that can be made now. None until the data is read."""
     if train.info is None:
         return None
     info = infos.load(service, train)
-    names = check_spec(info, spec)
+    if base:
+        names, trained, schema = labels_on_base(base, info, spec)
+    else:
+        names, trained, schema = check_spec(info, spec), None, info.reading
     if test is not None and test.info is not None:
-        check_test(expected_of_test(info, spec), infos.load(service, test))
-    return labels.Listing.of(names, info.reading)
+        expected = base.expected_of_test(info) if base else expected_of_test(info, spec)
+        check_test(expected, infos.load(service, test))
+    return labels.Listing.of(names, schema, trained)
 
 
 def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, Any]) -> None:
@@ -142,7 +155,6 @@ def insert(connection: sa.Connection, id: str, spec: JobSpec, values: dict[str, 
             **values,
             name=name_for(connection, spec, values),
             test_dataset=spec.test_dataset,
-            dataset=unions.training_id(connection, spec),
             id=id,
             state="queued",
             spec=spec.model_dump(),
@@ -159,9 +171,14 @@ def enqueue(
 ) -> str:
     project, limit = values["project"], service.settings.max_queued_jobs
     if values.get("model") and spec.test_dataset:
-        scoring_inputs(connection, project, values["model"], spec.test_dataset, lock=True)
+        model, _ = scoring_inputs(
+            connection, project, values["model"], spec.test_dataset, lock=True
+        )
+        values = values | {"dataset": model.dataset}
     else:
-        datasets_of(connection, project, spec, lock=True)
+        if spec.base:
+            bases.usable(connection, project, spec.base, lock=True)
+        datasets_of(connection, project, spec, values["dataset"], lock=True)
     waiting = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.project == project)
     if connection.execute(waiting).scalar_one() >= limit:
         raise QueueFull("queue_full", f"The project already has {limit:,} jobs waiting.")

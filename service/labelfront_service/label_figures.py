@@ -40,6 +40,13 @@ class LabelFigures:
         ]
         return pa.chunked_array(chunks, pa.large_string()).combine_chunks()
 
+    @cached_property
+    def kept(self) -> Array:
+        """Whether each label scores as in the job's base, and is not trained."""
+        if not (self._job.spec.get("base") and len(self)):
+            return np.zeros(len(self), bool)
+        return np.concatenate([summaries.from_bytes(run, ["kept"])[0] for run in self._names])
+
     def figure(self, name: str) -> Array:
         """Each label's `positives`, or a figure such as `test_f1`, with NaN where it has none."""
         if name not in self._figures:

@@ -2,12 +2,13 @@
 
 A row of `label_runs` holds many labels, so that no label costs a statement. Its kinds are:
 
-- `names`: a run of labels, with what a vocabulary says of them, since a job outlasts its dataset;
+- `names`: a run of labels, with what a vocabulary says of them, since a job outlasts its dataset,
+  and in a job on a base, which of them are `kept`;
 - `trained`: the labels of one commit, in any order. A later row overrules an earlier one;
 - `summaries`: a run's final figures, which count once the job has succeeded.
 
 Results are stored a batch to a file, called a part. Jobs made by `retry`, `reselect` and
-`thresholds` point into their parent's parts, which stay until no row points there.
+`thresholds`, or on a base, point into their parent's parts, which stay until no row points there.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -27,6 +28,8 @@ from labelfront.spec import JobSpec
 from labelfront.stages.parts import Results
 from labelfront.stages.train import Trained
 from labelfront_runtime.arrays import Array
+from labelfront_runtime.errors import InputError
+from labelfront_runtime.messages import shown
 from labelfront_runtime.schema import Schema
 from labelfront_service.compression import compressed, decompressed
 from labelfront_service.context import Service
@@ -42,27 +45,34 @@ class Listing(NamedTuple):
 
     runs: list[bytes]
     total: int
-    few: list[str] | None
+    few: list[str] | None  # those that are trained
     exclusive: bool
 
     @classmethod
-    def of(cls, names: list[str], schema: Schema) -> Self:
+    def of(cls, names: list[str], schema: Schema, trained: list[str] | None = None) -> Self:
+        """A job on a base has only some labels `trained`."""
         synonyms = {name: "\n".join(each) or None for name, each in schema.label_synonyms.items()}
+        chosen = None if trained is None else set(trained)
         runs = [
-            names_run(names[run], schema.label_titles, synonyms)
+            names_run(names[run], schema.label_titles, synonyms, chosen)
             for run in summaries.runs(len(names))
         ]
-        few = names if len(names) <= MOST_NAMES_IN_SPEC else None
+        few = (trained or names) if len(trained or names) <= MOST_NAMES_IN_SPEC else None
         return cls(runs, len(names), few, schema.is_exclusive(names))
 
 
 def names_run(
-    names: list[str], titles: Mapping[str, str], synonyms: Mapping[str, str | None]
+    names: list[str],
+    titles: Mapping[str, str],
+    synonyms: Mapping[str, str | None],
+    trained: Collection[str] | None = None,
 ) -> bytes:
     columns = {"name": pa.array(names, pa.large_string())}
     for column, words in (("title", titles), ("synonyms", synonyms)):
         cells = pa.array(map(words.get, names)) if words else pa.nulls(len(names))
         columns[column] = cells.cast(pa.large_string())
+    if trained is not None:
+        columns["kept"] = pa.array([name not in trained for name in names])
     return summaries.to_bytes(pa.table(columns))
 
 
@@ -95,8 +105,31 @@ def names_in(runs: Iterable[bytes]) -> list[str]:
     return [name for run in runs for name in summaries.from_bytes(run, ["name"])[0].to_pylist()]
 
 
+def trained_in(runs: Iterable[bytes]) -> list[str]:
+    """The labels that a job on a base trains."""
+    tables = (summaries.from_bytes(run, ["name", "kept"]) for run in runs)
+    return [name for t in tables for name in t["name"].filter(pc.invert(t["kept"])).to_pylist()]
+
+
+def kept_refusal(label: str, what: str) -> InputError:
+    return InputError(
+        "label_kept",
+        f"{shown(label)} was kept from the job's base, and was not trained on this job's rows. "
+        f"{what} in the job that trained it.",
+    )
+
+
 def names_of(connection: sa.Connection, job: str) -> list[str]:
     return names_in(stored_runs(connection, job, "names"))
+
+
+def spec_of(connection: sa.Connection, job: Row) -> JobSpec:
+    """The job's spec with its labels, which the stored one leaves out where they are many."""
+    spec = JobSpec(**job.spec)
+    if spec.labels is None and job.labels_total:
+        names = (trained_in if spec.base else names_in)(stored_runs(connection, job.id, "names"))
+        return spec.model_copy(update={"labels": names})
+    return spec
 
 
 def titles_of(service: Service, job: str, names: Collection[str]) -> dict[str, str]:
@@ -112,11 +145,21 @@ def titles_of(service: Service, job: str, names: Collection[str]) -> dict[str, s
 
 def inherit(connection: sa.Connection, parent: Row, child: str) -> dict[str, Any]:
     """Copy the parent's labels, and where the finished ones have their results."""
-    kept = list(label_runs.c["kind", "number", "origin", "content"])
-    copies = sa.select(sa.literal(child), *kept)
-    copies = copies.where(label_runs.c.job == parent.id, label_runs.c.kind != "summaries")
-    connection.execute(label_runs.insert().from_select(["job", *kept], copies))
+    _copy(connection, parent.id, child, ["names", "trained"])
     return {name: getattr(parent, name) for name in ("labels_total", "labels_done", "exclusive")}
+
+
+def keep(connection: sa.Connection, base: str, job: str, trained: Array) -> None:
+    """Point all labels but those to be `trained` at the base's results. They have its indices."""
+    _copy(connection, base, job, ["trained"])
+    record(connection, job, Trained.none(trained))
+
+
+def _copy(connection: sa.Connection, source: str, job: str, kinds: list[str]) -> None:
+    columns = list(label_runs.c["kind", "number", "origin", "content"])
+    copies = sa.select(sa.literal(job), *columns)
+    copies = copies.where(label_runs.c.job == source, label_runs.c.kind.in_(kinds))
+    connection.execute(label_runs.insert().from_select(["job", *columns], copies))
 
 
 def origins(connection: sa.Connection, job: str) -> list[str]:

@@ -11,6 +11,8 @@ from labelfront.readers.compare import check_test, reading_of_test, same_reading
 from labelfront.reports.recipe import Upload
 from labelfront.spec import JobSpec
 from labelfront.stages import prepare
+from labelfront.stages.base import Base
+from labelfront.stages.base_checks import BaseOutline
 from labelfront.stages.checks import expected_of_test
 from labelfront.stages.preparation import Preparation
 from labelfront.stages.run import Run
@@ -47,13 +49,18 @@ def open_run(
     version: str,
     preparation: str,
     scratch: str,
+    base: Base | None = None,
+    outline: Callable[[], BaseOutline] | None = None,
 ) -> Run:
-    """`rows` are those of the training and the test dataset. The last two arguments are folders."""
+    """`rows` are those of the training and the test dataset, and `outline` reads the base's.
+
+    `preparation` and `scratch` are folders.
+    """
     train, test = rows
     dataset = datasets.open_stored(service, train)
     stored, notices = None, _warnings(train.info)
     if test is not None:
-        expected = partial(_expected, infos.packed(service, train), spec)
+        expected = partial(_expected, infos.packed(service, train), spec, outline)
         stored, about_test = open_test(executor, service, expected, test, f"{scratch}/test")
         notices += about_test
     return Run(
@@ -68,6 +75,7 @@ def open_run(
         uploads=[upload_of(service, part) for part in _parts(service, train)],
         test_upload=None if test is None else upload_of(service, test),
         columns=columns,
+        base=base,
     )
 
 
@@ -75,8 +83,11 @@ def _warnings(outline: dict[str, Any]) -> list[Notice]:
     return [Notice(**notice) for notice in outline["warnings"]]
 
 
-def _expected(train: PackedInfo, spec: JobSpec) -> DatasetInfo:
-    return expected_of_test(train.unpack(), spec)
+def _expected(
+    train: PackedInfo, spec: JobSpec, base: Callable[[], BaseOutline] | None
+) -> DatasetInfo:
+    info = train.unpack()
+    return base().expected_of_test(info) if base else expected_of_test(info, spec)
 
 
 def _parts(service: Service, dataset: Row) -> list[Row]:

@@ -23,6 +23,9 @@ def page(
         raise InputError("no_validation", message)
     with artifacts.validation(service, job) as file:
         if label is not None and label not in file.labels:
+            with service.database.read() as connection:
+                if job.spec.get("base") and label in labels.names_of(connection, job.id):
+                    raise labels.kept_refusal(label, "Look for its suspects")
             message = f"The job has no label {shown(label)}.{nearest(label, file.labels)}"
             raise InputError("unknown_label", message)
         index = None if label is None else file.labels.index(label)

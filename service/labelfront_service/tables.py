@@ -76,7 +76,7 @@ jobs = _resource(
     sa.Column("change", _Json),  # of `reselect` or `thresholds`: `{count, first}` of the labels
     sa.Column("dataset", sa.Text, nullable=False),
     sa.Column("test_dataset", sa.Text),
-    sa.Column("spec", _Json, nullable=False),  # it may leave out the labels: see `jobs.spec_of`
+    sa.Column("spec", _Json, nullable=False),  # it may leave out the labels: see `labels.spec_of`
     sa.Column("exclusive", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("learner_version", sa.Text),
     sa.Column("stage", sa.Text),  # the one that a running job is in

@@ -2,6 +2,7 @@
 
 from labelfront.checksums import Damaged
 from labelfront.learners.in_use import InUse
+from labelfront.stages.cohorts import all_members, with_stored
 from labelfront.stages.job import StoredJob
 from labelfront_runtime.model_file import FORMAT_VERSION
 from labelfront_service import labels, models, upgrades
@@ -10,9 +11,11 @@ from labelfront_service.database import Row
 
 
 def open_job(service: Service, row: Row) -> StoredJob:
-    """A succeeded job that has a model."""
+    """A succeeded job that has a model. On a base, see `cohorts_of` for the labels that it kept."""
     folder = service.storage / row.folder
-    job = StoredJob(row.id, InUse(()), folder, folder)
+    job = StoredJob(row.id, InUse(()), folder, folder, service.storage)
+    if row.spec.get("base"):
+        return with_stored(job, labels.results(service, row.id, row.labels_total))
     try:
         members = job.members
     except Damaged:
@@ -26,6 +29,9 @@ def open_job(service: Service, row: Row) -> StoredJob:
 
 def results_of(service: Service, row: Row) -> InUse:
     """Also of a job that is still running, whose finished labels can be asked for."""
-    if row.state == "succeeded" and not row.model:
-        return open_job(service, row).results
-    return InUse(labels.StoredResults(service, row))
+    if row.state != "succeeded" or row.model:
+        return InUse(labels.StoredResults(service, row))
+    job = open_job(service, row)
+    if not job.record.base:
+        return job.results
+    return InUse(labels.StoredResults(service, row), all_members(job))

@@ -3,36 +3,32 @@
 A runner reads it once its parts are read. It serves every job on the same parts, and is deleted
 with any of them. A job has one even of one part where it trains labels that the part's blocks lack:
 the vocabulary's unused labels, or those that were left out by reading the part `like` other data.
+So has a job on a base, for which the parts are read with the base's columns.
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.labels.unseen import with_unseen_labels
+from labelfront.readers.on_base import unite_on_base
 from labelfront.readers.union import Part, unite
 from labelfront.spec import JobSpec
 from labelfront_runtime.errors import InputError
+from labelfront_runtime.schema import Schema
 from labelfront_service import infos, records
 from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import NotFound
-from labelfront_service.infos import PackedInfo
+from labelfront_service.infos import PackedInfo, PackedSchema
 from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
 
 
-def training_id(connection: sa.Connection, spec: JobSpec) -> str:
-    """The id of the one dataset that the job trains on, once `ensure` has run."""
-    union = union_id(spec)
-    if _is_plain(spec) and not connection.scalar(sa.select(datasets.c.id).filter_by(id=union)):
-        return spec.datasets[0]
-    return union
-
-
 def _is_plain(spec: JobSpec) -> bool:
-    return len(spec.datasets) == 1 and not spec.by_name
+    return len(spec.datasets) == 1 and not (spec.by_name or spec.base)
 
 
 def _may_have_unseen_labels(row: Row) -> bool:
@@ -43,6 +39,7 @@ def _may_have_unseen_labels(row: Row) -> bool:
 def union_id(spec: JobSpec) -> str:
     # No id holds a control character.
     key = "\n".join(spec.datasets) + ("\tby name" if spec.by_name else "")
+    key += f"\t{spec.base}\t{spec.split_column!r}" if spec.base else ""
     return UNION_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
@@ -60,18 +57,22 @@ def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = Fal
     return dataset
 
 
-def ensure(service: Service, project: str, spec: JobSpec) -> None:
-    """See to it that the union exists, or is tried again. Parts that do not fit are refused."""
+def ensure(service: Service, project: str, spec: JobSpec, base: Schema | None = None) -> str:
+    """The id of the one dataset that the job trains on. `base` is how its base reads rows.
+
+    A union is made, or tried again. Parts that do not fit are refused.
+    """
     with service.database.read() as connection:
         rows = [usable(connection, project, each) for each in spec.datasets]
     if _is_plain(spec) and not _may_have_unseen_labels(rows[0]):
-        return
+        return rows[0].id
     id = union_id(spec)
+    source = {"parts": spec.datasets, "by_name": spec.by_name, "split_column": spec.split_column}
     # Until it is read, `info` says what it will be, for the checks of a job.
     info = None
     if all(row.info for row in rows):
         parts = parts_of(rows, [infos.packed(service, row) for row in rows])
-        info = PackedInfo.of(unite(parts, by_name=spec.by_name))
+        info = PackedInfo.of(info_of(parts, source, base))
     with service.database.write() as connection:
         for each in sorted(spec.datasets):
             usable(connection, project, each, lock=True)
@@ -80,13 +81,21 @@ def ensure(service: Service, project: str, spec: JobSpec) -> None:
         if state == "failed":
             connection.execute(datasets.update().where(datasets.c.id == id).values(values))
         elif state is None:
-            source = {"parts": spec.datasets, "by_name": spec.by_name}
             fixed = {"id": id, "project": project, "source": source}
             connection.execute(datasets.insert().values(values | fixed | {"created_at": now()}))
             links = [{"whole": id, "part": each} for each in spec.datasets]
             connection.execute(dataset_parts.insert(), links)
+            if base:
+                infos.record_like(connection, id, PackedSchema.of(base))
         if info and state in ("failed", None):
             infos.record(connection, id, info)
+    return id
+
+
+def info_of(parts: Sequence[Part], source: Mapping[str, Any], base: Schema | None) -> DatasetInfo:
+    if base:
+        return unite_on_base(parts, base, source["split_column"])
+    return unite(parts, by_name=source.get("by_name", False))
 
 
 def parts_of(rows: Sequence[Row], packed: Sequence[PackedInfo]) -> list[Part]:

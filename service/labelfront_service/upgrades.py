@@ -33,14 +33,14 @@ from labelfront.stages.tasks import LocalExecutor
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 from labelfront_runtime.model_file import ModelFile
-from labelfront_service import artifacts, jobs, labels, trash
+from labelfront_service import artifacts, labels, trash
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 
 
 def upgrade(service: Service, row: Row, model: ModelFile) -> None:
     with service.database.read() as connection:
-        spec = jobs.spec_of(connection, row)
+        spec = labels.spec_of(connection, row)
     with artifacts.validation(service, row) as scores:
         split = _split(service, row, spec, scores)
         unlabelled = scores.unlabelled()

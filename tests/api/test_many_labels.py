@@ -5,7 +5,7 @@ import re
 import pytest
 import sqlalchemy as sa
 
-from labelfront_service import jobs, labels, records, tables
+from labelfront_service import labels, records, tables
 from tests.released import Released
 from tests.services import ok
 
@@ -28,7 +28,7 @@ def test_a_poll_neither_returns_nor_reads_the_labels_names(idle_api):
     row = records.get(service, tables.jobs, "default", retried)
     assert len(str(row)) < 3000
     with service.database.read() as connection:
-        assert jobs.spec_of(connection, row).labels == chosen
+        assert labels.spec_of(connection, row).labels == chosen
 
 
 def test_the_table_of_labels_is_sorted_and_searched(old_api):

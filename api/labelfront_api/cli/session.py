@@ -99,7 +99,9 @@ def _upload_test(
     try:
         return _upload(client, file, how | {"like": train})
     except CodedError as error:
-        if not (order.spec.get("split") and error.code == "missing_column"):
+        if not (
+            (order.spec.get("split") or order.spec.get("base")) and error.code == "missing_column"
+        ):
             raise
     # A test file need not have the split column, so it is read by itself, in its own encoding.
     options = order.options | {"encoding": None} | order.test_options

@@ -31,6 +31,14 @@ def train(
             help="How to read the test file, such as encoding=cp1252. Repeatable.",
         ),
     ] = None,
+    base: Annotated[
+        str | None,
+        typer.Option(
+            metavar="JOB",
+            help="Keep this job's labels as they are, and train only the new ones, or those of "
+            "--only. Settings that are not given follow it. It needs --url.",
+        ),
+    ] = None,
     only: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="Train this label, not all. Repeatable."),
@@ -44,7 +52,14 @@ def train(
             "--vocabulary", help="Also suggest the label file's labels that no row has, by name."
         ),
     ] = False,
-    method: given.Method = "vmf-eda",
+    method: Annotated[
+        str | None,
+        typer.Option(
+            help="vmf-eda (the default) is the guided search, or with --param search=paper the "
+            "published one. mo-svm finds every trade-off between margin and error. auto is the "
+            "guided search that also fine-tunes --encoder, where it can."
+        ),
+    ] = None,
     metric: Annotated[
         str | None,
         typer.Option(
@@ -71,13 +86,16 @@ def train(
     split: Annotated[
         str | None,
         typer.Option(
-            metavar="KIND=COLUMN", help="Validate by group, time or fold: group=customer."
+            metavar="KIND=COLUMN",
+            help="Validate by group, time or fold: group=customer. Or random, the default.",
         ),
     ] = None,
     fitness_shards: Annotated[
         int | None, typer.Option(min=1, help="Shards per label.  [default: auto]")
     ] = None,
-    seed: Annotated[int, typer.Option(help="The same seed gives the same model.")] = 0,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed gives the same model.  [default: 0]")
+    ] = None,
     name: Annotated[str | None, typer.Option(help="The job's name on the service.")] = None,
     url: given.Url = None,
     workers: given.Workers = None,
@@ -95,7 +113,11 @@ def train(
         raise typer.BadParameter("give only one of --only, --most-balanced and --vocabulary")
     if test_option and not test:
         raise typer.BadParameter("it needs --test", param_hint="--test-option")
-    if split and "=" not in split:
+    if base and not url:
+        raise typer.BadParameter(
+            "it needs --url, of the service that has the job", param_hint="--base"
+        )
+    if split and "=" not in split and split != "random":
         raise typer.BadParameter(
             f"write group={split}, time={split} or fold={split}", param_hint="--split"
         )
@@ -104,11 +126,12 @@ def train(
     named = {"metric": metric, "encoder": encoder, "fine_tune": fine_tune}
     spec = _spec(
         name=name,
+        base=base,
         labels=choices[0] if choices else None,
         method=method,
         params=given.settings(param, "--param")
         | {key: value for key, value in named.items() if value},
-        split=given.settings([split], "--split") if split else None,
+        split=split and ({} if split == "random" else given.settings([split], "--split")),
         fitness_shards=fitness_shards or "auto",
         seed=seed,
     )
@@ -122,9 +145,10 @@ def _spec(**fields: Any) -> dict[str, Any]:
     """Checked here, so that a slip is reported before any service starts or any file is sent."""
     from labelfront.spec import JobSpec
 
+    spec = {name: value for name, value in fields.items() if value is not None}
     with given.checked():
-        spec = JobSpec(dataset="unknown", **fields)
-    return spec.model_dump(exclude={"dataset"}, exclude_unset=True)
+        JobSpec(dataset="unknown", **spec)
+    return spec
 
 
 def _check_source(path: str, url: str | None) -> None:

@@ -9,9 +9,10 @@ from labelfront_api.dependencies import Index
 from labelfront_api.problems import documented
 from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.work import Work
-from labelfront_service import fronts, insights, records, trained
+from labelfront_service import fronts, insights, labels, records, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
+from labelfront_service.label_figures import LabelFigures
 
 router = APIRouter(
     prefix="/jobs/{id}/labels/{index}", tags=["fronts"], responses=documented(404, 409, 410, 413)
@@ -61,5 +62,7 @@ def _errors(service: Service, job: Row, index: int) -> str:
 
 def _regions(service: Service, job: Row, index: int, member: int | None) -> str:
     result = fronts.with_front(trained.results_of(service, job), index, member)
+    if LabelFigures(service, job).kept[index]:
+        raise labels.kept_refusal(result.name, "Draw its regions")
     regions = insights.regions(service, records.check_has_model(job), result)
     return regions.along_front() if member is None else regions.of_member(member)

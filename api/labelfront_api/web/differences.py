@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from labelfront.selection.params import Target
+from labelfront.stages.cohorts import Cohort, cohorts_of
 from labelfront_api.web.job_data import scored_datasets, training_datasets
 from labelfront_runtime.messages import listed
 from labelfront_service import lineage, models, trained
@@ -92,17 +93,21 @@ def _model(service: Service, job: Row) -> tuple[dict[str, Any], dict[str, dict[s
     named: dict[str, dict[str, str]] = {noun: {} for noun in _DEFAULTS}
     named["column"] = {column.name: column.kind for column in schema.file_columns}
     if job.origin in ("reselect", "thresholds") or job.spec.get("base"):
-        stored = trained.open_job(service, job)
-        table = stored.table
-
-        @cache  # Millions of labels may share one target.
-        def words(target: Target) -> str:
-            return change_in_words(target.asked)
-
-        targets = zip(table.names, table.targets, strict=True)
-        named["threshold of"] = {name: words(target) for name, target in targets if target}
-        named["threshold of"] |= dict.fromkeys(table.names[table.banned], "banned")
-        for index in np.flatnonzero(table.reselected & ~table.opposite).tolist():
-            member = stored.results[index].fit.details["front"]["selected"]
-            named["member of"][table.names[index]] = change_in_words(member)
+        for cohort in cohorts_of(trained.open_job(service, job)):
+            _add_choices(named, cohort)
     return whole, named
+
+
+def _add_choices(named: dict[str, dict[str, str]], cohort: Cohort) -> None:
+    table, in_use = cohort.job.table, cohort.in_use
+
+    @cache  # Millions of labels may share one target.
+    def words(target: Target) -> str:
+        return change_in_words(target.asked)
+
+    targets = zip(table.names[in_use], table.targets[in_use], strict=True)
+    named["threshold of"] |= {name: words(target) for name, target in targets if target}
+    named["threshold of"] |= dict.fromkeys(table.names[table.banned & in_use], "banned")
+    for index in np.flatnonzero(table.reselected & ~table.opposite & in_use).tolist():
+        member = cohort.job.results[index].fit.details["front"]["selected"]
+        named["member of"][table.names[index]] = change_in_words(member)

@@ -20,6 +20,7 @@ from labelfront.reports.ranking import BEST_LABELS
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront.selection.params import Target
+from labelfront.stages.cohorts import cohort_of
 from labelfront.stages.job import StoredJob
 from labelfront_api.dependencies import Index
 from labelfront_api.routes.jobs import OwnJob
@@ -55,17 +56,23 @@ async def show_label(
 
 def _values(service: Service, job: Row, index: int, member: int | None) -> dict[str, Any]:
     decided = _opened(service, job)[0] if job.state == "succeeded" else None
-    results = decided.results if decided else trained.results_of(service, job)
-    result, label = results[index], LabelFigures(service, job).rows([index])[0]
+    if decided and 0 <= index < job.labels_total:
+        label = LabelFigures(service, job).rows([index])[0]
+        decided, index = cohort_of(decided, index)
+        results, result = decided.results, decided.results[index]
+    else:
+        results = trained.results_of(service, job)
+        result, label = results[index], LabelFigures(service, job).rows([index])[0]
     values = {"job": job, "label": label, "result": result, "notices": result.fit.notices}
     fit = results.trained(index).fit  # Of two classes, one has the model that serves both.
     values |= {"convergence": charts.convergence(fit.details), "planar": False}
     values["has_kernel"] = fit.predictor.expansion is not None
     values |= dict.fromkeys(("curve", "stops", "suspects", "mistakes", "strongest"))
     if decided:
-        values |= _decided(service, job, decided, index, label["summary"]["validation"])
+        values |= _decided(service, job, decided, index, label)
     if front := _front(results, index, member):
-        front["places"] = _places(service, job, front["local"][:LOCAL_ROWS])
+        rows = [] if label.get("kept") else front["local"][:LOCAL_ROWS]
+        front["places"] = _places(service, job, rows)
     return values | {"front": front}
 
 
@@ -82,7 +89,7 @@ def _opened(service: Service, row: Row) -> tuple[StoredJob, Preprocessor]:
 
 
 def _decided(
-    service: Service, row: Row, job: StoredJob, index: int, metrics: dict[str, Any] | None
+    service: Service, row: Row, job: StoredJob, index: int, label: dict[str, Any]
 ) -> dict[str, Any]:
     """What follows from the finished model. Every held-out figure is `validation.parquet`'s."""
     result, preprocessor = job.results[index], _opened(service, row)[1]
@@ -90,8 +97,10 @@ def _decided(
         "notices": job.notices_of(index),
         "strongest": insights.strongest(result, preprocessor, FEATURES),
     }
-    if result.label.constant or result.label.by_name:
+    # A kept label's held-out rows are those of another job.
+    if result.label.constant or result.label.by_name or label.get("kept"):
         return values
+    metrics = label["summary"]["validation"]
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])
         if metrics:

@@ -20,6 +20,7 @@ from labelfront.reports.label_table import LabelTable
 from labelfront.reports.report.frequency import bands
 from labelfront.reports.report.rendering import environment
 from labelfront.reports.stored_scores import ValidationScores
+from labelfront_runtime.arrays import Array
 from labelfront_runtime.errors import Notice
 
 LISTED_LABELS = 25
@@ -41,6 +42,7 @@ class PlotInputs(NamedTuple):
 
     results: InUse
     validation: ValidationScores
+    indices: Array | None = None  # on a base, those of the labels that these two have
 
 
 def write_report(
@@ -58,6 +60,10 @@ def write_report(
         overview = charts.f1_overview(positives[found.measured], found.f1[found.measured], judged)
         frequencies = bands(positives, found)
     weakest = {index: table.summary(index) for index in _weakest(table, metrics)}
+    plotted = weakest
+    if trained and trained.indices is not None:
+        order = np.argsort(table.results["validation"].f1[trained.indices])[:PLOTTED_LABELS]
+        plotted = {own: table.summary(trained.indices[own]) for own in order.tolist()}
     page = _template().render(
         subject=subject,
         metrics=metrics,
@@ -68,7 +74,7 @@ def write_report(
         overview=overview,
         bands=frequencies,
         weakest=list(weakest.values()),
-        plotted=_plots(trained, dict(islice(weakest.items(), PLOTTED_LABELS))) if trained else {},
+        plotted=_plots(trained, dict(islice(plotted.items(), PLOTTED_LABELS))) if trained else {},
         versions=_versions(),
     )
     path.write_text(page, encoding="utf-8")

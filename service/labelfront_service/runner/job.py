@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from labelfront.checksums import Damaged
 from labelfront.spec import JobSpec, Params
+from labelfront.stages.base import Base
 from labelfront.stages.begin import Prepared, begin
 from labelfront.stages.encoders import StoredEncoder
 from labelfront.stages.fine_tune import encoder_for
@@ -20,7 +21,8 @@ from labelfront.stages.prepare import preparation_name
 from labelfront.stages.run import Run
 from labelfront.stages.tasks import Task, TasksFailed
 from labelfront.stages.train import Batch
-from labelfront_service import artifacts, infos, jobs, labels, runs, trash
+from labelfront_runtime.arrays import Array
+from labelfront_service import artifacts, bases, infos, jobs, labels, runs, trash
 from labelfront_service.database import Row
 from labelfront_service.errors import ServiceError
 from labelfront_service.events import change_job
@@ -48,33 +50,51 @@ class _Job:
         self._scratch = artifacts.scratch_of(self._folder)
         self._verify, self._steps = False, math.inf
         spec = JobSpec(**attempt.lease.row.spec)
-        self._rows, listed = attempt.outlasting(partial(self._look_up, spec))
-        planning = partial(plan, train=infos.packed(self._service, self._rows[0]), listed=listed)
+        self._rows, base, listed = attempt.outlasting(partial(self._look_up, spec))
+        self._outline = partial(bases.outline, self._service.for_workers(), base) if base else None
+        train = infos.packed(self._service, self._rows[0])
+        planning = partial(plan, train=train, listed=listed, base=self._outline)
         self._plan = self._executor.run(Task("Planning the job", partial(planning, spec)))
-        params, self._encoder = self._fetch_encoder(spec.params)
+        self._base: Base | None = None
+        if base:  # Its model has the encoder.
+            opening = partial(bases.open_base, self._service, base, spec, self._trained)
+            params, self._encoder, self._base = spec.params, None, attempt.outlasting(opening)
+            start: str | None = self._base.model.file.sha256
+        else:
+            params, self._encoder = self._fetch_encoder(spec.params)
+            start = self._encoder.checksum if self._encoder else None
         if params != spec.params:
             spec = spec.model_copy(update={"params": params})
             self._plan = self._executor.run(Task("Planning the job", partial(planning, spec)))
         self._learner = self._plan.learner
         self._version = runs.version_of(self._learner)
-        name = preparation_name(self._learner, spec.split, spec.seed, self._encoder)
+        name = preparation_name(self._learner, spec.split, spec.seed, start)
         self._preparation = runs.preparation_folder(self._rows[0].id, name)
         # A checkpoint may be stored with the dataset just after that has been deleted.
         attempt.written += [self._preparation, self._rows[0].id]
         self._job = attempt.commit(partial(self._record_plan, spec))
         self._spec = spec.model_copy(update={"labels": None})
 
+    @property
+    def _trained(self) -> Array:
+        """The indices of the labels that are not kept from a base."""
+        plan = self._plan
+        return np.arange(plan.total, dtype=np.int32) if plan.trained is None else plan.trained
+
     def run_stages(self) -> None:
+        columns = self._plan.columns
         run = runs.open_run(
             self._executor,
             self._service,
             self._id,
             self._spec,
             self._rows,
-            columns=self._plan.columns,
+            columns=None if columns is None else columns[self._trained],
             version=self._version,
             preparation=self._preparation,
             scratch=self._scratch,
+            base=self._base,
+            outline=self._outline,
         )
         try:
             prepared = begin(
@@ -85,6 +105,7 @@ class _Job:
                 self._encoder,
                 verify=self._verify,
                 scratch=self._service.storage / self._scratch,
+                given=self._base.features if self._base else None,
                 report=self._tuned_so_far,
             )
             self._verify = False
@@ -99,9 +120,8 @@ class _Job:
         if self._encoder and damaged.folder == self._encoder.store:
             self._fetch_encoder(self._spec.params, again=True)
         if damaged.name.startswith("parts/"):
-            self._attempt.commit(
-                partial(self._reset, find_damaged(self._executor, self._results()))
-            )
+            lost = self._trained[find_damaged(self._executor, self._results())]
+            self._attempt.commit(partial(self._reset, lost.tolist()))
         else:
             self._verify = True
 
@@ -118,10 +138,12 @@ class _Job:
         progress = {"steps_done": steps, "steps_total": most} if steps < most else None
         self._enter("prepare", fine_tuning=progress, **({"claims": 0} if gained else {}))
 
-    def _look_up(self, spec: JobSpec) -> tuple[tuple[Row, Row | None], list[bytes]]:
+    def _look_up(self, spec: JobSpec) -> tuple[tuple[Row, Row | None], Row | None, list[bytes]]:
+        job = self._attempt.lease.row
         with self._service.database.read() as connection:
-            rows = jobs.datasets_of(connection, self._attempt.lease.row.project, spec)
-            return rows, list(labels.stored_runs(connection, self._id, "names"))
+            rows = jobs.datasets_of(connection, job.project, spec, job.dataset)
+            base = bases.usable(connection, job.project, spec.base) if spec.base else None
+            return rows, base, list(labels.stored_runs(connection, self._id, "names"))
 
     def _record_plan(self, spec: JobSpec, connection: sa.Connection) -> Row:
         """List the labels if the data was still being read. Under another learner, none is done."""
@@ -135,13 +157,17 @@ class _Job:
         if (job.learner_version, job.preparation) != (self._version, self._preparation):
             unused.update(labels.origins(connection, job.id))
             labels.reset_all(connection, job.id)
-            values["labels_done"] = 0
+            if self._base:
+                labels.keep(connection, self._base.id, job.id, self._trained)
+            values["labels_done"] = self._base.kept if self._base else 0
         trash.discard(connection, unused, delay=trash.BUSY_SECONDS)
         return change_job(connection, job.id, "progress", **values)
 
     def _results(self) -> Results:
+        """Those of the labels that the job trains."""
         read = partial(labels.results, self._service, self._id, self._plan.total)
-        return self._attempt.outlasting(read)
+        results = self._attempt.outlasting(read)
+        return results.take(self._trained) if self._base else results
 
     def _train(self, run: Run, prepared: Prepared) -> None:
         known = [notice.model_dump() for notice in run.notices]
@@ -158,7 +184,7 @@ class _Job:
         if pair:
             done, missing, mirror = 0, np.array(pair[:1]), pair[1]
         shards = run.spec.fitness_shards
-        batches = prepared.train(missing, storage, folder, shards, run.columns, mirror)
+        batches = prepared.train(missing, storage, folder, shards, self._plan.columns, mirror)
         try:
             with Recorder(self._attempt, done) as recorder, closing(batches):
                 for batch in batches:

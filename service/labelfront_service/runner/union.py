@@ -1,12 +1,13 @@
 """Reads the union of a job's several datasets."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from labelfront.dataset.store import Store
-from labelfront.readers.union import reading_for, unite
+from labelfront.readers.union import reading_for
 from labelfront.stages.tasks import Executor, Held, Task
 from labelfront.stages.unite import Union, store_union
 from labelfront_runtime.errors import InputError
@@ -31,7 +32,8 @@ def _read_union(
     with service.database.read() as connection:
         rows = [unions.usable(connection, dataset.project, id) for id in dataset.source["parts"]]
     given, scratch = [infos.packed(service, row) for row in rows], f"{folder}/again"
-    planning = partial(_plan, service.storage, rows, given, dataset.source.get("by_name", False))
+    base = infos.like(service, dataset)
+    planning = partial(_plan, service.storage, rows, given, dataset.source, base)
     (planned,) = executor.hold([Task("Uniting the datasets", planning)])
     likes = executor.run(Task("Comparing the datasets", partial(_readings, planned)))
     again: dict[int, tuple[PackedInfo, Store]] = {}
@@ -41,7 +43,8 @@ def _read_union(
             try:
                 info, _ = read(executor, service, row, home, like=like.unpack)
             except InputError as error:
-                message = f"{row.id}, read as {rows[0].id} was: {error.message}"
+                other = "the base's data" if base else rows[0].id
+                message = f"{row.id}, read as {other} was: {error.message}"
                 raise error.reworded(message) from None
             again[index] = info, service.storage / home
     (union,) = executor.hold([Task("Uniting the datasets", partial(_with, planned, again))])
@@ -50,10 +53,19 @@ def _read_union(
     return info, hashlib.sha256("".join(row.sha256 for row in rows).encode()).hexdigest()
 
 
-def _plan(storage: Store, rows: Sequence[Row], given: Sequence[PackedInfo], by_name: bool) -> Union:
+def _plan(
+    storage: Store,
+    rows: Sequence[Row],
+    given: Sequence[PackedInfo],
+    source: Mapping[str, Any],
+    base: PackedSchema | None,
+) -> Union:
     parts = unions.parts_of(rows, given)
     folders = (storage / row.folder for row in rows)
-    return Union(unite(parts, by_name=by_name), list(zip(parts, folders, strict=True)))
+    return Union(
+        unions.info_of(parts, source, base and base.unpack()),
+        list(zip(parts, folders, strict=True)),
+    )
 
 
 def _readings(union: Held[Union]) -> list[PackedSchema | None]:
