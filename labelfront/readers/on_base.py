@@ -17,6 +17,8 @@ from labelfront_runtime.values.words import Spellings
 
 def unite_on_base(parts: Sequence[Part], base: Schema, split_column: str | None) -> DatasetInfo:
     """As `unite`. Labels that the base has are spelled its way, and get its parents for them."""
+    if not any(part.named.any() for part in parts):
+        raise InputError("no_labels", "The dataset has no labels to train on.")
     notices = [notice for part in parts for notice in _check_columns(part, base, split_column)]
     first = with_labels_of(parts[0].info.reading, _without_label_columns(base, parts))
     own = _respelled(with_all_labels(first, parts, []), base)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from labelfront.checksums import Damaged
+from labelfront.dataset.codec import unpack
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.decisions.table import MODEL, Table
@@ -27,9 +28,10 @@ from labelfront.stages.cohorts import (
 )
 from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.job import StoredJob
+from labelfront.stages.outputs import Output
 from labelfront.stages.parts import Results
 from labelfront.stages.publish import validate, validation_of
-from labelfront.stages.score import StoredModel
+from labelfront.stages.score import StoredModel, hashes_in
 from labelfront.stages.summary import stored_evaluation
 from labelfront.stages.tasks import within_task
 from labelfront.task_cache import cached
@@ -135,6 +137,8 @@ class Base:
                 self._copy(cohort.job, copy, indices >= 0)
                 kept.append(Cohort(copy, indices.astype(np.int32)))
         write_cohorts(job, kept, self.indices)
+        if self.tuned:
+            tuning_hashes_in(job.folder).write(self._tuning_hashes())
 
     def write_model(self, path: Path, trained: ModelFile, dataset: StoredDataset) -> None:
         base, schema = self.model.load().file, self.schema(dataset)
@@ -147,8 +151,14 @@ class Base:
         preprocessor = replace(base.preprocessor, schema=schema)
         splice(path, base, trained, self.indices, preprocessor, decisions, trained.job)
 
+    def _tuning_hashes(self) -> bytes:
+        """The encoder saw only the rows of the first job, and not those of jobs on it."""
+        output = tuning_hashes_in if self.job().record.base else hashes_in
+        return output(self.model.store).read()
+
     def _has_seen(self, dataset: StoredDataset, schema: Schema) -> bool:
-        seen = are_duplicates(training_hashes(dataset, schema), self.hashes())
+        tuned_on = unpack(self._tuning_hashes())[1]["hashes"]
+        seen = are_duplicates(training_hashes(dataset, schema), tuned_on)
         return bool(seen.sum() > MOST_SEEN * len(seen))
 
     def _copy(self, source: StoredJob, copy: StoredJob, in_use: Array) -> None:
@@ -163,6 +173,10 @@ class Base:
         copy.file("table").write(table)
         if not copy_counts(source, copy):
             judge_kept(copy, copy.table, model.preprocessor.features)
+
+
+def tuning_hashes_in(store: Store) -> Output:
+    return Output(store, "tuning.hashes")
 
 
 def judge_kept(cohort: StoredJob, table: Table, features: int) -> None:

@@ -16,6 +16,7 @@ from labelfront.model.writing import with_decisions
 from labelfront.reports.recipe import Step, with_step
 from labelfront.reports.stored_scores import ValidationScores
 from labelfront.selection.params import Target
+from labelfront.stages.base import tuning_hashes_in
 from labelfront.stages.cohorts import cohorts_of, copy_scores
 from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.gather import trained_table
@@ -138,6 +139,6 @@ def _with_kept(parent: Parent, job: StoredJob, tables: Sequence[Table | None]) -
 
 def _inherit(parent: StoredJob, job: StoredJob) -> None:
     copy_scores(parent, job)
-    for output in (profile_in, hashes_in):
-        with suppress(Damaged):  # An earlier release kept none.
+    for output in (profile_in, hashes_in, tuning_hashes_in):
+        with suppress(Damaged):  # Not every job has them.
             output(job.folder).write(output(parent.folder).read())

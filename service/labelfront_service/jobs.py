@@ -102,10 +102,13 @@ def delete(service: Service, project: str, id: str) -> None:
         if job.state in UNFINISHED:
             raise Conflict("job_unfinished", "The job has not finished. Cancel it first.")
         model_names.check_unnamed(connection, id)
-        builds_on = jobs.c.model.is_(None) & (jobs.c.spec["base"].as_string() == id)
-        users = sa.select(jobs.c.id).where(jobs.c.state.in_(UNFINISHED))
-        if user := connection.scalar(users.where((jobs.c.model == id) | builds_on).limit(1)):
-            raise Conflict("job_in_use", f"Job {user} uses this job's model and has not finished.")
+        users = sa.select(*jobs.c["id", "model", "spec"]).where(
+            jobs.c.project == project, jobs.c.state.in_(UNFINISHED), jobs.c.parent.is_not(None)
+        )
+        for user in connection.execute(users).all():
+            if id == (user.model or user.spec.get("base")):
+                message = f"Job {user.id} uses this job's model and has not finished."
+                raise Conflict("job_in_use", message)
         return {id, *labels.origins(connection, id), job.preparation or id}
 
     trash.delete(service, jobs, id, check)

@@ -281,11 +281,12 @@ def test_what_cannot_be_is_refused_when_it_is_posted(api):
     dataset = api.dataset(csv(rows))
     base = api.train(dataset, params=LINEAR)["id"]
     classes = api.dataset(csv(rows.assign(kind=["a", "b", "c", "d"] * 25)), labels="kind")
-    again = {"base": base, "labels": ["y0"]}
+    again, unlabelled = {"base": base, "labels": ["y0"]}, csv(rows.filter(like="x"))
     for code, data, spec in (
         ("job_not_found", dataset, {"base": "job_0"}),
         ("nothing_to_train", dataset, {"base": base}),
         ("base_has_classes", dataset, {"base": api.train(classes, params=LINEAR)["id"]}),
+        ("no_labels", api.dataset(unlabelled, labels=None, options={"like": base}), again),
         ("unknown_label", dataset, {"base": base, "labels": ["y9"]}),
         ("columns_differ", api.dataset(csv(rows.drop(columns="x0"))), again),
         ("no_examples", api.dataset(csv(rows.assign(y0=0))), again),
@@ -371,8 +372,9 @@ def test_a_tuned_encoder_is_used_only_on_rows_that_it_has_not_seen(tmp_path):
 
     with in_process(tmp_path / "home", encoders=f"tiny={saved_weights(tmp_path / 'tiny')}") as api:
         base = api.train(dataset(0, "first"), method="auto", params={"encoder": "tiny"})
-        for seed, uses_it in ((0, False), (1, True)):
-            job = api.train(dataset(seed, "second"), base=base["id"])
-            assert moved(api, base, job, chases(20, 2), tmp_path) == ["second"]
-            assert ("encoder" in by_name(api, job)["second"]["views"]) == uses_it
+        for seed, name, uses_it in ((1, "b", True), (1, "c", True), (0, "d", False)):
+            job = api.train(dataset(seed, name), base=base["id"])
+            assert moved(api, base, job, chases(20, 2), tmp_path) == [name]
+            assert ("encoder" in by_name(api, job)[name]["views"]) == uses_it
             assert ("encoder_left_out" not in {w["code"] for w in job["warnings"]}) == uses_it
+            base = job

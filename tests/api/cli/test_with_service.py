@@ -25,6 +25,15 @@ def remote(cli, service, monkeypatch):
     return cli
 
 
+def test_a_label_is_added_to_a_base(remote, service):
+    base = service.train(
+        service.dataset(), labels=["y0", "y1"], params={"views": ["linear"]}, seed=4
+    )
+    job = json.loads(remote(*TRAIN, "--base", base["id"], "--json").out)
+    assert (job["spec"]["labels"], job["spec"]["seed"]) == (["y2"], 4)
+    assert load_model("out").labels == ["y0", "y1", "y2"]
+
+
 def test_train_then_predict(remote):
     trained = remote(*TRAIN, "--test", "test.csv")
     assert trained.code == 0
