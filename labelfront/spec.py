@@ -109,7 +109,7 @@ class JobSpec(BaseModel, extra="forbid", frozen=True):
         if (kind := params_class(fields["method"], search)) is not type(base.params):
             shared = {*MetricParams.model_fields, *_OF_VIEWS} & {*kind.model_fields}
             earlier = {name: value for name, value in earlier.items() if name in shared}
-        return type(self)(**fields | {"params": kind.model_validate(earlier | given)})
+        return self.model_validate(fields | {"params": kind.model_validate(earlier | given)})
 
     @model_validator(mode="wrap")
     @classmethod

@@ -129,7 +129,8 @@ class Base:
 
     def hand_over(self, job: StoredJob) -> None:
         """Give the job its own copy of each cohort that still has a label in use."""
-        base, kept = with_stored(self.job(self.results.store), self.results), []
+        base = with_stored(self.job(self.results.store), self.results)
+        kept: list[Cohort] = []
         for cohort in cohorts_of(base):
             indices = np.where(np.isin(cohort.indices, self.indices), -1, cohort.indices)
             if (indices >= 0).any():

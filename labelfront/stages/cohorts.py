@@ -11,7 +11,7 @@ A job without a base is one cohort, so these functions serve every job.
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -106,7 +106,9 @@ def all_counts(job: StoredJob) -> LabelCounts:
         cohorts = cohorts_of(job)
         parts = [cohort.job.counts for cohort in cohorts]
         fields = "positives", "negatives", "by_name", "banned"
-        columns = {n: _joined(cohorts, [getattr(part, n) for part in parts]) for n in fields}
+        columns: dict[str, Any] = {
+            n: _joined(cohorts, [getattr(part, n) for part in parts]) for n in fields
+        }
         views = _shared(cohorts, [Shared(p.views, np.asarray(p.view_indices)) for p in parts])
         names = _joined(cohorts, [cohort.job.table.names for cohort in cohorts]).tolist()
         vars(job)["_all_counts"] = LabelCounts(

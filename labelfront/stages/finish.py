@@ -56,7 +56,8 @@ def finish(
     executor: Executor, run: Run, results: Sequence[LabelResult], out: Store, scratch: Store
 ) -> Published:
     """The caller removes `scratch`, once it has read the summaries there."""
-    job = StoredJob(run.job_id, InUse(results), out, scratch, run.base and run.base.results.store)
+    storage = run.base.results.store if run.base else None
+    job = StoredJob(run.job_id, InUse(results), out, scratch, storage)
     begun = executor.run(Task("Publishing", partial(_begin, run, job)))
     return begun if isinstance(begun, Published) else _finish(executor, run, begun, scratch)
 

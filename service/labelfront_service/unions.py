@@ -65,7 +65,7 @@ def ensure(service: Service, project: str, spec: JobSpec, base: Schema | None = 
     with service.database.read() as connection:
         rows = [usable(connection, project, each) for each in spec.datasets]
     if _is_plain(spec) and not _may_have_unseen_labels(rows[0]):
-        return rows[0].id
+        return spec.datasets[0]
     id = union_id(spec)
     source = {"parts": spec.datasets, "by_name": spec.by_name, "split_column": spec.split_column}
     # Until it is read, `info` says what it will be, for the checks of a job.
