@@ -74,9 +74,10 @@ class ReproductionScript:
         self._lines.append("job = client.wait(job)")
 
     def score(self, job: str, rows: Upload, top_k: int | None) -> None:
-        name = self.upload(rows, "rows")
-        self._lines.append("# Elsewhere, run the recipe in this job's own report first.")
-        self._call("job", "score", [repr(job), name], {"top_k": repr(top_k)} if top_k else {})
+        if job not in self._jobs:
+            self._lines.append("# Elsewhere, run the recipe in this job's own report first.")
+        given = [self._jobs.get(job, repr(job)), self.upload(rows, "rows")]
+        self._call("job", "score", given, {"top_k": repr(top_k)} if top_k else {})
         self._lines.append("job = client.wait(job)")
 
     def text(self) -> str:

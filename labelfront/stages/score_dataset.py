@@ -6,7 +6,7 @@ keeps the runs of blocks that an earlier one scored.
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,7 +32,9 @@ from labelfront.reports.validation import WIDE_LABELS
 from labelfront.splits.spec import SplitSpec
 from labelfront.stages import files
 from labelfront.stages.files import Stored
+from labelfront.stages.outputs import Output
 from labelfront.stages.profile import Profiling, profile_in
+from labelfront.stages.record import Record
 from labelfront.stages.score import DatasetScorer, StoredModel, block_runs, hashes_in, write_hashes
 from labelfront.stages.summary import Published, summarise
 from labelfront.stages.tasks import Executor, Task
@@ -216,6 +218,9 @@ class _Job:
         notices = [*scoring.notices, *self.scorer.notices()]
         if not scoring.dataset.has_labels:
             return Published([], {"test": None}, notices, [])
+        with suppress(Damaged):  # A job of an earlier release may have no record yet.
+            record = Record.from_bytes(Output(scoring.model.store, "record").read())
+            recipe.repeat(scoring.model_job, record.recipe)
         recipe.score(scoring.model_job, scoring.upload, scoring.top_k)
         sizes = counted(len(labels.names), "label"), counted(scoring.dataset.info.rows, "row")
         subject = Subject(

@@ -1,6 +1,7 @@
 """From a job's row to all that its stages are given. Nothing here opens a stored dataset."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -101,7 +102,9 @@ def upload_of(service: Service, dataset: Row) -> Upload:
     source = Source.model_validate(dataset.source)
     like: Upload | str | None = None
     if source.options.like and source.options.like.startswith("job_"):
-        like = source.options.like
+        like = (
+            _training_upload(service, dataset.project, source.options.like) or source.options.like
+        )
     elif source.options.like:
         try:
             other = records.get(service, tables.datasets, dataset.project, source.options.like)
@@ -117,6 +120,17 @@ def upload_of(service: Service, dataset: Row) -> Upload:
         label_file=stored if source.has_label_file else None,
         like=like,
     )
+
+
+def _training_upload(service: Service, project: str, id: str) -> Upload | None:
+    """The one dataset that reads rows just as this job does. Another service has no such job id."""
+    with suppress(NotFound):
+        job = records.get(service, tables.jobs, project, id)
+        if job.dataset == job.spec["dataset"] and not (
+            job.spec.get("split") or job.spec.get("base")
+        ):
+            return upload_of(service, records.get(service, tables.datasets, project, job.dataset))
+    return None
 
 
 def open_test(
