@@ -157,3 +157,29 @@ def test_a_label_is_banned_and_the_ban_is_lifted(service, visit, job):
     tab.press("Lift the ban")
     expect(page.get_by_role("button", name="Ban this label")).to_be_visible()
     assert predictions() == before
+
+
+def test_a_label_is_retrained_and_the_others_are_kept(service, visit, job):
+    tab = visit(service)
+    page = tab.page
+    page.goto(f"/jobs/{job}")
+    link = page.get_by_role("link", name="Add or retrain labels")
+    expect(link).to_have_attribute("href", f"../new?base={job}")
+    tab.press("login")
+    tab.press("Retrain this label")
+    page.wait_for_url(f"/new?base={job}&label=login")
+    tab.choose("file", upload(csv(month(1)), "february.csv"))
+    expect(page.locator("#reading")).to_contain_text("How february.csv was read")
+    tab.press("Start training")
+    expect(page.locator("#title .badge")).to_have_text("succeeded")
+    expect(page.locator("#parent")).to_have_text("Built on weekly")
+    expect(page.locator("#kept")).to_have_text("It keeps 2 labels of its base and trains 1: login.")
+    kept = page.locator("#labels tr", has_text="kept").locator("a")
+    assert sorted(kept.all_inner_texts()) == ["billing", "delivery"]
+    tab.look("job-on-base")
+    tab.press("Compare the two")
+    expect(page.locator("#differences")).to_contain_text("february.csv")
+    page.go_back()
+    tab.press("billing")
+    expect(page.locator("main header")).to_contain_text("kept from the base")
+    tab.look("label-kept")

@@ -20,6 +20,7 @@ from labelfront_service.label_figures import LabelFigures
 router = page_router()
 
 MOST_NAMES_IN_SPEC = 30
+NAMED_AS_TRAINED = 8
 
 
 @router.get("/jobs/{id}")
@@ -45,6 +46,7 @@ def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
         "drift": drift_of(service, job) if job.model and job.state == "succeeded" else None,
         "parent": lineage.find(service, job, job.parent),
         "model": lineage.find(service, job, job.model),
+        "on_base": _on_base(labels) if job.spec.get("base") and not job.model else None,
         "base": lineage.find(service, job, job.spec.get("base")),
         "children": lineage.children(service, job),
         "names": lineage.names(service, job),
@@ -53,3 +55,10 @@ def _values(service: Service, job: Row, view: TableQuery) -> dict[str, Any]:
         "overview": overview,
         "spec": json.dumps(spec, indent=2, ensure_ascii=False),
     }
+
+
+def _on_base(labels: LabelFigures) -> dict[str, Any]:
+    """How many labels the job keeps and trains, and the first that it trains."""
+    trained = np.flatnonzero(~labels.kept)
+    first = labels.rows(trained[:NAMED_AS_TRAINED])
+    return {"kept": len(labels) - len(trained), "trained": len(trained), "first": first}

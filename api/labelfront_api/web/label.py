@@ -27,7 +27,7 @@ from labelfront_api.routes.jobs import OwnJob
 from labelfront_api.web.pages import page_router, render_in_child
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.views.preprocessor import Preprocessor
-from labelfront_service import artifacts, fronts, insights, models, trained
+from labelfront_service import artifacts, fronts, insights, lineage, models, trained
 from labelfront_service.context import Service
 from labelfront_service.database import Row
 from labelfront_service.errors import Conflict
@@ -66,6 +66,7 @@ def _values(service: Service, job: Row, index: int, member: int | None) -> dict[
     values = {"job": job, "label": label, "result": result, "notices": result.fit.notices}
     fit = results.trained(index).fit  # Of two classes, one has the model that serves both.
     values |= {"convergence": charts.convergence(fit.details), "planar": False}
+    values["base"] = lineage.find(service, job, job.spec.get("base"))
     values["has_kernel"] = fit.predictor.expansion is not None
     values |= dict.fromkeys(("curve", "stops", "suspects", "mistakes", "strongest"))
     if decided:
