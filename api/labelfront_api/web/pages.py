@@ -21,6 +21,7 @@ from labelfront_api.dependencies import reporting_deletions
 from labelfront_api.problems import refusal_of
 from labelfront_api.web.wording import FIELD_TITLES, worded
 from labelfront_api.work import RequestWork
+from labelfront_runtime.messages import listed
 from labelfront_service import lineage
 from labelfront_service.context import Service
 from labelfront_service.database import Row
@@ -61,7 +62,7 @@ def repeated(names: Iterable[str | None]) -> set[str]:
 templates = environment(PackageLoader("labelfront_api.web"))
 templates.filters |= {"duration": duration, "ago": ago, "utc": utc, "worded": worded}
 templates.filters |= {"repeated": repeated, "brief_in_words": brief_in_words}
-templates.filters |= {"findings": findings, "shift": shift}
+templates.filters |= {"listed": listed, "findings": findings, "shift": shift}
 templates.globals |= {"UNFINISHED": UNFINISHED, "FIELD_TITLES": FIELD_TITLES, "now": time.time}
 templates.globals |= {"MANY_LABELS": MANY_LABELS, "is_waiting": is_waiting}
 
