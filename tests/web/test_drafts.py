@@ -157,7 +157,9 @@ def test_a_scored_month_adds_its_label_to_the_data_or_to_the_model(form, monkeyp
     expect(page.locator("#more-data label")).to_have_text(twins)
     page.get_by_label("adds 'refund'").check()
     tab.look("new-also")
-    assert started(api, tab)["spec"]["labels"] == list(NEW)
+    both = started(api, tab)
+    assert both["spec"]["labels"] == list(NEW)
+    ok(api.http.post(f"/v1/jobs/{both['id']}/cancel"))
 
     page.goto(f"/new?base={base}")
     expect(page.get_by_role("textbox", name="Label columns")).to_have_value("tags")
@@ -165,7 +167,8 @@ def test_a_scored_month_adds_its_label_to_the_data_or_to_the_model(form, monkeyp
     page.get_by_label("adds 'refund'").click()
     expect(page.get_by_label("Those that the base lacks: 'refund'")).to_be_checked()
     tab.look("new-base")
-    spec = started(api, tab)["spec"]
+    added = started(api, tab)
+    spec = added["spec"]
     assert (spec["base"], spec["dataset"], spec["params"]["views"]) == (base, scored[0], ["linear"])
 
     page.goto(f"/new?base={base}&label=login")
@@ -173,9 +176,18 @@ def test_a_scored_month_adds_its_label_to_the_data_or_to_the_model(form, monkeyp
     expect(page.locator("[name=label]:checked")).to_have_value("login")
     page.get_by_label("Others", exact=True).check()
     page.locator("[name=metric]").select_option("mcc")
+    drop_test(tab, tickets(20, NEW, 5))
     tab.look("new-base-label")
-    spec = started(api, tab)["spec"]
-    assert (spec["base"], spec["labels"], spec["params"]["metric"]) == (base, ["login"], "mcc")
+    retrained = started(api, tab)
+    assert retrained["spec"]["params"]["metric"] == "mcc"
+
+    with running(backend):
+        assert [api.wait(job["id"])["error"] for job in (added, retrained)] == [None, None]
+    before, wider, changed = (
+        api.scores(id, csv(later[:5])) for id in (base, added["id"], retrained["id"])
+    )
+    assert wider == before | {"refund": wider["refund"]}
+    assert {name for name in changed if changed[name] != before[name]} == {"login"}
 
 
 def test_an_upload_that_is_read_in_the_background(idle, visit):

@@ -107,3 +107,4 @@ def test_an_exclusive_job_shows_one_class(service, visit):
         expect(tab.page.locator("#outdated")).to_be_hidden()
         expect(tab.page.locator("#verdict .chip")).to_have_text([re.compile(classes)])
     tab.look("try-class")
+    assert "Its labels are classes" in service.http.get(f"/new?base={job}").text

@@ -11,6 +11,7 @@ from labelfront_api.schemas import Dataset
 from labelfront_api.web import picker
 from labelfront_api.web.pages import page_router, render
 from labelfront_api.work import RequestWork
+from labelfront_runtime.errors import InputError
 from labelfront_runtime.names import MAX_NAME
 from labelfront_runtime.schema import Kind, Schema
 from labelfront_service import infos, labels, models, records, tables
@@ -23,7 +24,6 @@ router = page_router()
 # These options describe one file, and say nothing of the next one with the same columns.
 _OF_ONE_FILE = {"like", "sheet", "encoding", "format", "delimiter", "skip_rows"}
 _MOST_NAMED_COLUMNS = 200
-_SETTINGS = ("method", "params", "split", "seed")
 
 
 @router.get("/new")
@@ -50,9 +50,13 @@ async def show_new_job(
 def _find(
     service: Service, project: str, dataset: str | None, base: str | None
 ) -> tuple[Row | None, Row | None]:
-    job = (
-        records.check_has_model(records.get(service, tables.jobs, project, base)) if base else None
-    )
+    job = records.get(service, tables.jobs, project, base) if base else None
+    if job and records.check_has_model(job).exclusive:
+        raise InputError(
+            "base_has_classes",
+            "This job cannot be a base. Its labels are classes, which compete for every row, so "
+            "training one would move them all. Start a new job instead.",
+        )
     try:
         return records.get(service, tables.datasets, project, dataset) if dataset else None, job
     except NotFound:
@@ -73,7 +77,6 @@ def _values(
         "labels_total": len(counts) + unlisted,
         "base": base,
         "blank": {},
-        "inherited": None,
     }
     if base:
         with service.database.read() as connection:
@@ -81,7 +84,6 @@ def _values(
         model = models.schema_of(service, base).model_copy(update={"labels": known})
         values |= {
             "blank": _asked_like(model),
-            "inherited": {"base": base.id} | {name: base.spec[name] for name in _SETTINGS},
             "offered": picker.datasets_for(service, base.project, model),
             "in_base": counts.keys() & known,
             "wanted": label,

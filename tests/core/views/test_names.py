@@ -56,7 +56,7 @@ def test_a_match_is_put_down_to_the_words_of_the_name(fitted):
     cells = matches.indptr, matches.indices, np.ones(matches.nnz), matches.data
     [shares] = names.attribute(rows, Addends(np.zeros(1, int), *cells), sources).amounts.toarray()
     assert shares.sum() == pytest.approx(matches.sum())
-    assert {word for _, word in sources.names(np.flatnonzero(shares))} == {"solar", "energy"}
+    assert {each["word"] for each in sources.names(np.flatnonzero(shares))} == {"solar", "energy"}
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))

@@ -2,8 +2,6 @@
 
 import { parseJson } from "./api.js";
 
-const OF_FEATURES = { encoder: null, fine_tune: false, scale: true }; // with their usual values
-
 // Shows the fields that the other choices call for, and the labels that match the search. A hidden
 // field is disabled too, so that the browser never refuses the form for what nobody can see.
 export function showChoices(form) {
@@ -34,13 +32,10 @@ function problemOf(read) {
   }
 }
 
+// What the spec of a job on a base leaves out follows the base.
 export function jobSpec(form) {
-  const inherited = JSON.parse(form.dataset.base);
-  const labels = pickedLabels(new FormData(form));
-  if (form.settings?.value === "base") return { ...inherited, labels };
-  // A job has the features of its base, and so the parameters that made them.
-  const fixed = Object.entries(inherited?.params ?? {}).filter(([name, value]) => name in OF_FEATURES && value !== OF_FEATURES[name]);
-  return { base: inherited?.base, labels, ...settings(form, Object.fromEntries(fixed)) };
+  const spec = { base: form.dataset.base || null, labels: pickedLabels(new FormData(form)) };
+  return form.settings?.value === "base" ? spec : { ...spec, ...settings(form) };
 }
 
 function pickedLabels(values) {
@@ -54,9 +49,9 @@ function pickedLabels(values) {
   return labels;
 }
 
-function settings(form, fixed) {
+function settings(form) {
   const { method, metric, split, column, ...fields } = Object.fromEntries(new FormData(form));
-  const params = { ...fixed, metric };
+  const params = { metric };
   if (fields.encoder && method !== "mo-svm") params.encoder = fields.encoder;
   if (fields.fine_tune && method === "vmf-eda") params.fine_tune = true;
   if (metric === "fbeta") params.beta = Number(fields.beta);
