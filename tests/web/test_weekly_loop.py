@@ -183,3 +183,5 @@ def test_a_label_is_retrained_and_the_others_are_kept(service, visit, job):
     tab.press("billing")
     expect(page.locator("main header")).to_contain_text("kept from the base")
     tab.look("label-kept")
+    tab.press("Jobs")
+    expect(page.locator("tbody tr").first).to_contain_text("validation, without kept labels")
