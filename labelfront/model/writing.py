@@ -1,4 +1,4 @@
-"""Writing `model.safetensors`. docs/results.md describes the format.
+"""Writing `model.safetensors`. docs/model-file.md describes the format.
 
 Pieces are laid out as sections, side by side. Joining those is little more than copying.
 """

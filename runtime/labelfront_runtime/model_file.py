@@ -1,4 +1,4 @@
-"""Reading and checking `model.safetensors`. docs/results.md describes the format."""
+"""Reading and checking `model.safetensors`. docs/model-file.md describes the format."""
 
 import json
 from collections.abc import Iterator, Mapping
