@@ -1,6 +1,7 @@
 """From the tables of 0.2.0 to those in which no row grows with the labels, and no label has a row.
 
-The packed contents are written by the code that reads them.
+The packed contents are written by the code that reads them, and tests/service/test_migration_3.py
+fails if their layout changes.
 """
 
 from collections import defaultdict
