@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from labelfront.dataset.stored import StoredDataset
 from labelfront.dataset.weights import relative_weights
-from labelfront.estimators.data import as_table, checked_weights, dataset_of, per_row
+from labelfront.estimators.data import as_table, checked_weights, dataset_of, group_notices, per_row
 from labelfront.estimators.fronts import Front
 from labelfront.estimators.tags import binarised, is_matrix, nested_rows, tag_sets
 from labelfront.learners.choose import make_learner
@@ -100,7 +100,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             ]
             run = Run("", spec, learner.version, dataset, "", None, preparation)
             self.model_, summaries, of_labels = model_alone(executor, run, results)
-        _warn([*notices, *more, *grouped(of_labels)])
+        _warn([*group_notices(groups), *notices, *more, *grouped(of_labels)])
         self.validation_ = [summary["validation"] for summary in summaries]
         self._keep(results, dataset)
         return self
@@ -202,11 +202,13 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self._target, self.classes_ = "tags", tags[used]
             return y[:, used]
         check_classification_targets(y)
-        if is_multilabel(y):
+        if y.ndim == 2 and y.shape[1] > 1:
+            if not is_multilabel(y) or y.min() < 0 or y.max() > 1:
+                raise ValueError(
+                    "A multilabel y must hold 0 and 1. If its rows are tags, give each as a set."
+                )
             self._target, self._dtype = "multilabel", y.dtype
             self.classes_ = np.arange(y.shape[1])
-            if y.min() < 0 or y.max() > 1:
-                raise ValueError("A multilabel y must hold 0 and 1.")
             return y
         y = column_or_1d(y.toarray() if sparse.issparse(y) else y, warn=True)
         self.classes_, codes = np.unique(y, return_inverse=True)

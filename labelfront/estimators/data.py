@@ -119,6 +119,17 @@ def per_row(name: str, given: Any, rows: int) -> Array:
     return values
 
 
+def group_notices(groups: Array | None) -> list[Notice]:
+    """Most estimators take weights as the third argument, where ours take the groups."""
+    if groups is None or groups.dtype.kind != "f" or not (groups % 1 > 0).any():
+        return []
+    message = (
+        "The third argument of fit is `groups`, and it has fractions. If they are weights, give "
+        "them as `sample_weight=`."
+    )
+    return [Notice(code="groups_like_weights", message=message)]
+
+
 def checked_weights(given: Any, rows: int) -> Array:
     """A single number is every row's weight, as elsewhere in scikit-learn."""
     given = (

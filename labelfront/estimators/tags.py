@@ -19,9 +19,14 @@ def nested_rows(y: Any) -> list[Any] | None:
     if not isinstance(y, list | tuple):
         if hasattr(y, "to_pylist") and not hasattr(y, "columns"):
             y = y.to_pylist()
-        elif len(getattr(y, "shape", ())) != 1 or (y := np.asarray(y)).dtype != object:
+        elif not _is_column(y) or (y := np.asarray(y).ravel()).dtype != object:
             return None
     return list(y) if any(isinstance(row, _COLLECTIONS) for row in y) else None
+
+
+def _is_column(y: Any) -> bool:
+    shape = getattr(y, "shape", ())
+    return bool(shape) and shape[1:] in ((), (1,)) and not sparse.issparse(y)
 
 
 def is_matrix(rows: Sequence[Any]) -> bool:

@@ -158,3 +158,17 @@ def test_a_front_draws_the_papers_plots(tmp_path):
         front.plot_regions(last + 1)
     with pytest.raises(ValueError, match="this model has 12 features"):
         MOSVMClassifier(population=4).fit(X, TAGS).fronts_[0].plot_regions()
+
+
+def test_weights_in_the_place_of_the_groups_are_pointed_out():
+    with pytest.warns(UserWarning, match="give them as `sample_weight=`"):
+        linear().fit(X, Y, np.linspace(0.5, 2, len(X)))
+
+
+def test_tags_may_be_a_table_of_one_column():
+    assert list(linear().fit(X, pd.DataFrame({"tags": TAGS})).classes_) == list(NAMES)
+
+
+def test_equally_long_lists_of_numbered_tags_are_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="give each as a set"):
+        linear().fit(X, [[1, 2], [2, 3], [1, 3]] * 50)
