@@ -38,7 +38,7 @@ ALL_LABELS = 200_000  # The same holds of more labels than these.
 _CHECKS = 4  # at most, of each column
 _COHENS_H, _RATIO = 0.2, 3
 _EXAMPLES = 5
-_NAMED = 0.01  # the least share of a new value that is worth naming
+_NAMED = 0.1  # A new value is worth naming if it is at least this common beside the commonest.
 
 Entry = dict[str, Any]
 
@@ -223,7 +223,7 @@ def _compared_terms(
         "new_values": [
             {"value": term} | _pair(0, share)
             for term, share in named.items()
-            if reasons["unseen"] and share >= _NAMED
+            if reasons["unseen"] and share >= _NAMED * max(named.values())
         ],
     }
 

@@ -113,6 +113,13 @@ def test_a_new_category_or_word_is_named(compare, name):
     assert "New: 'pink'" in " ".join(findings(entry))
 
 
+def test_new_words_are_named_even_if_each_is_a_small_part_of_the_texts(compare):
+    new = table(600, 1)
+    new["body"] += ["".join(f" new{(row + n) % 100}" for n in range(8)) for row in range(600)]
+    named = compare(new)["body"]["new_values"]
+    assert [each["value"][:3] for each in named] == ["new"] * 5
+
+
 def test_a_profile_of_the_second_release_still_gives_shares(tmp_path):
     dataset = read_csv(tmp_path / "rows.csv", rows := table(600, 0))
     preprocessor = in_memory(dataset, MadeUp())[0].preprocessor
