@@ -1,7 +1,7 @@
 """The folds and the hold-out that all labels of a job share."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -105,9 +105,9 @@ def make_split(
         groups, notices = with_copies(dataset, groups_of(key, _missing(key)))
         split = by_group(labels, groups, holdout, seed)
     elif spec.time is not None:
-        split = by_time(_ranks_of(spec, dataset.key(spec.time)), holdout)
+        split = _by_rank(by_time, _ranks_of(spec, dataset.key(spec.time)), weights, holdout)
     else:
-        split = by_fold(_ranks_of(spec, dataset.key(spec.column)), holdout)
+        split = _by_rank(by_fold, _ranks_of(spec, dataset.key(spec.column)), weights, holdout)
         if split.holdout.any():
             parts = _holdout_folds(labels, related_rows(dataset, keys)[0], split.holdout, seed)
             split = replace(split, parts=parts)
@@ -120,6 +120,31 @@ def make_split(
         split = replace(split, positives=positives / labels.shape[1])
     split = _with_keys(split, keys, dataset.info.reading.names("id"), spec)
     return Split(**{name: freeze(array) for name, array in vars(split).items()}), notices
+
+
+def _by_rank(
+    split_by: Callable[[Array, float], Split], ranks: Array, weights: Array | None, holdout: float
+) -> Split:
+    """Rows of weight 0 have no say, or they could fill a whole period or fold."""
+    if weights is None or weights.all():
+        return split_by(ranks, holdout)
+    counts = weights > 0
+    if not np.ptp(ranks[counts]):
+        message = "The split column has only one value among the rows whose weight is not 0."
+        raise InputError("bad_split", message)
+    split = split_by(_ranks(ranks[counts]), holdout)
+
+    def of_all_rows(values: Array, others: int) -> Array:
+        every = np.full(len(ranks), others, values.dtype)
+        every[counts] = values
+        return every
+
+    return replace(
+        split,
+        folds=of_all_rows(split.folds, split.folds.min()),
+        holdout=of_all_rows(split.holdout, False),
+        parts=of_all_rows(split.parts, -1) if len(split.parts) else split.parts,
+    )
 
 
 def _with_keys(split: Split, keys: Mapping[str, Array], ids: list[str], spec: SplitSpec) -> Split:

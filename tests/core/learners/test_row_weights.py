@@ -173,3 +173,16 @@ def test_two_classes_of_which_one_has_no_weight(tmp_path):
     dataset = read_csv(tmp_path / "a.csv", frame, columns={"w": "weight"})
     model = model_of(tmp_path, dataset)
     assert model.predict_labels(frame[["x"]]) == [["cat"]] * 40
+
+
+@pytest.mark.parametrize("split", [SplitSpec(time="month"), SplitSpec(fold="month")])
+def test_months_of_weight_0_take_no_period_or_fold_from_the_others(tmp_path, split):
+    (X, y), month = logistic(900, 0), np.arange(900) // 50
+    frame = pd.DataFrame({"x": X[:, 0], "month": month, "is_y": y, "w": 1 * (month >= 14)})
+    figures = []
+    for rows in (frame, frame[frame.w > 0]):
+        dataset = read_csv(tmp_path / "a.csv", rows, columns={"w": "weight"})
+        figures.append(run_job(tmp_path, dataset, params=LINEAR, split=split)[2].labels[0])
+    with_them, without = (each["validation"] for each in figures)
+    assert with_them["tp"] + with_them["fn"] == without["tp"] + without["fn"]
+    assert with_them["f1"] == pytest.approx(without["f1"], abs=0.03)
