@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.context import INHERITED
@@ -12,6 +12,8 @@ from labelfront_runtime.names import Names
 from labelfront_runtime.rows.features import numbers_among
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.values.words import Spellings
+
+Role = Literal["test", "scored"]  # what messages call rows that a model is run on
 
 # What a schema says of labels. All else in it is about the features.
 _LABEL_OPTIONS = {"unlabeled_rows", "label_separator", "label_key", "exclusive"}
@@ -82,19 +84,19 @@ def _meaning(schema: Schema) -> object:
     return features_of(schema), labels, schema.found, options
 
 
-def _check_missing(ours: Schema, theirs: Schema) -> None:
+def _check_missing(ours: Schema, theirs: Schema, role: Role) -> None:
     """A number that only the test set takes for missing is one that the model takes as it is."""
     trained, tested = (numbers_among(each.options.get("missing", [])) for each in (ours, theirs))
     if extra := [f"{number:g}" for number in tested if number not in trained and number == number]:
         raise InputError(
             "options_differ",
-            f"The test data was read with {listed(extra)} in the option `missing`, and the "
-            "training data was not. Give the option to both, or, if only the test data has such "
-            "cells, post it with `like` as well.",
+            f"The {role} data was read with {listed(extra)} in the option `missing`, and the "
+            f"training data was not. Give the option to both, or, if only the {role} data has "
+            "such cells, post it with `like` as well.",
         )
 
 
-def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
+def check_test(train: DatasetInfo, test: DatasetInfo, role: Role = "test") -> list[Notice]:
     """Raise `InputError` where the test set cannot be read the way the training set was."""
     ours, theirs = train.reading, test.reading
     if ours.width is None and theirs.width is None:
@@ -104,15 +106,15 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     elif ours.width is None or theirs.width is None:
         raise InputError(
             "format_mismatch",
-            f"The training data is {ours.format} and the test data is {theirs.format}: one has "
-            "named columns and the other numbered ones, so they cannot be matched.",
+            f"The training data is {ours.format} and the {role} data is {theirs.format}: one "
+            "has named columns and the other numbered ones, so they cannot be matched.",
         )
     elif ours.format == theirs.format == "npz" and ours.width != theirs.width:
         raise InputError(
             "missing_column",
-            f"The training data has {ours.width} features, and the test data {theirs.width}.",
+            f"The training data has {ours.width} features, and the {role} data {theirs.width}.",
         )
-    _check_missing(ours, theirs)
+    _check_missing(ours, theirs, role)
     unknown = Counter[str]()
     if test.labels != train.labels:
         known = Spellings(train.labels)
@@ -124,8 +126,8 @@ def check_test(train: DatasetInfo, test: DatasetInfo) -> list[Notice]:
     if ours.label_columns and theirs.label_columns and len(unknown) == len(test.labels) > 0:
         raise InputError(
             "unknown_labels",
-            f"The test data has none of the training data's labels: it has {listed(test.labels)}, "
-            f"and the training data has {listed(train.labels)}.",
+            f"The {role} data has none of the training data's labels: it has "
+            f"{listed(test.labels)}, and the training data has {listed(train.labels)}.",
         )
     if unknown:
         return [Notice(code="unknown_labels", message=unknown_labels(unknown))]

@@ -10,6 +10,8 @@ import numpy as np
 
 from labelfront.dataset.hashing import hash_rows
 from labelfront.dataset.stored import StoredDataset
+from labelfront.readers.compare import Role
+from labelfront.reports.evaluation import DUPLICATES, Evaluation
 from labelfront_runtime.arrays import Array
 from labelfront_runtime.block import RawBlock
 from labelfront_runtime.errors import Notice
@@ -31,6 +33,8 @@ def training_hashes(dataset: StoredDataset, input_schema: Schema) -> Array:
             return replace(block, numbers=block.numbers[:, numbers], strings=strings)
 
         hashes = np.concatenate([hash_rows(as_input(block)) for block in dataset.blocks])
+    if (weights := dataset.weights()) is not None:
+        hashes = hashes[weights > 0]
     return np.unique(hashes[hashes != 0])  # a row with no feature hashes to 0
 
 
@@ -40,13 +44,19 @@ def are_duplicates(hashes: Array, training: Array) -> Array:
     )
 
 
-def duplicate_notices(count: int, rows: int) -> list[Notice]:
+def duplicate_notices(evaluation: Evaluation, role: Role) -> list[Notice]:
+    """Only rows with labels count, since the others have no part in a metric."""
+    count, rows = int(evaluation.sums[:, DUPLICATES].sum()), evaluation.rows
     if not count:
         return []
     message = (
-        f"The features of {count:,} of the {counted(rows, 'test row')} also stand in the "
-        "training data, which can flatter the test metrics. Measure a model on rows that it was "
-        "not trained on. If rows are related, keep them on one side, and name the column that "
-        "relates them in the job's `split`."
+        f"The features of {count:,} of the {counted(rows, f'{role} row')} with labels also stand "
+        "in the training data, which can flatter the metrics. Measure a model on rows that it was "
+        "not trained on."
     )
+    if role == "test":
+        message += (
+            " If rows are related, keep them on one side, and name the column that relates them "
+            "in the job's `split`."
+        )
     return [Notice(code="duplicate_rows", message=message)]

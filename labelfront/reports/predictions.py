@@ -45,7 +45,6 @@ class Scored:
     block: RawBlock
     features: Matrix
     unlabelled: Array  # bool per row: whether any label's value is unknown
-    duplicates: int  # how many of them the model was trained on
     ranked: Ranked  # each row's best labels and its predicted ones
     evaluation: Evaluation
     predictions: Predictions
@@ -149,8 +148,8 @@ class BlockScorer:
             duplicates=duplicates,
         )
         unlabelled = unknown | ((truth < 0).sum(axis=1) > 0)
-        kept, repeated = sparse.vstack(listed) if listed else None, int(duplicates.sum())
-        return Scored(start, block, features, unlabelled, repeated, ranked, counts, table, kept)
+        kept = sparse.vstack(listed) if listed else None
+        return Scored(start, block, features, unlabelled, ranked, counts, table, kept)
 
     def _decided(
         self, block: RawBlock, is_listed: bool, features: Matrix, truth: Any, depth: int

@@ -51,7 +51,8 @@ def _sample(dataset: StoredDataset) -> RawBlock:
     for index in indices.tolist():
         labels, unknown = dataset.known_labels(index)
         block = dataset.block(index, labels=False)
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(~unknown))
+        taught = ~unknown & (block.weights_or_ones() > 0)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(taught))
         rows = rows[: _SAMPLED_ROWS // len(indices)]
         strings = {name: cells.take(rows) for name, cells in block.strings.items()}
         parts.append(RawBlock(block.numbers[rows], strings, labels=labels[rows]))

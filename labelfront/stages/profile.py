@@ -11,6 +11,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.reports.profile import Profile
 from labelfront.stages.outputs import Output
 from labelfront.stages.score import block_runs
+from labelfront.views.summary import counted_rows
 from labelfront_runtime.views.preprocessor import Preprocessor
 
 
@@ -31,8 +32,8 @@ class Profiling:
         return [] if self.kept.is_whole() else block_runs(len(self.dataset.info.block_rows))
 
     def count(self, preprocessor: Preprocessor, blocks: range) -> None:
-        rows = (self.dataset.block(index, labels=False) for index in blocks)
-        profile = Profile.merged(Profile.of(preprocessor, block) for block in rows)
+        rows = (counted_rows(self.dataset.block(index, labels=False)) for index in blocks)
+        profile = Profile.merged(Profile.of(preprocessor, block) for block in rows if block.rows)
         self._part(blocks).write(profile.to_bytes())
 
     def join(self, runs: Sequence[range]) -> None:

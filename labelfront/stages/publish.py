@@ -23,6 +23,7 @@ from labelfront.dataset.stored import StoredDataset
 from labelfront.decisions.rows import HeldOutRows
 from labelfront.model.writing import join, lay_out
 from labelfront.reports import artifacts, validation
+from labelfront.reports.duplicates import duplicate_notices
 from labelfront.reports.evaluation import Evaluation
 from labelfront.reports.notices import grouped
 from labelfront.reports.predictions import PredictionColumns
@@ -230,7 +231,7 @@ def _summarise(
     notices = [*job.record.notices, *grouped(learned | all_notices(job)), *notices]
     if test:
         evaluations["test"] = test.evaluation()
-        notices += test.notices()
+        notices += duplicate_notices(evaluations["test"], "test")
     scores = ValidationScores(partial(job.folder.read, held_out.name), held_out.size)
     subject, labels = job.record.subject(job.id), replace(all_counts(job), titles=job.record.titles)
     given = subject, labels, evaluations, list(dict.fromkeys(notices)), job.folder, summaries

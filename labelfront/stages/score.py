@@ -19,7 +19,7 @@ from labelfront.checksums import Damaged
 from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
-from labelfront.reports.duplicates import duplicate_notices, training_hashes
+from labelfront.reports.duplicates import training_hashes
 from labelfront.reports.evaluation import Evaluation, Total
 from labelfront.reports.label_table import LabelCounts
 from labelfront.reports.predictions import BlockScorer, PredictionColumns, Scored
@@ -31,7 +31,6 @@ from labelfront.stages.vectors import block_vectors
 from labelfront.task_cache import cached
 from labelfront_runtime import Model, load_model
 from labelfront_runtime.arrays import Array
-from labelfront_runtime.errors import Notice
 from labelfront_runtime.schema import Schema
 from labelfront_runtime.tables import Predictions, write_csv, write_tables
 
@@ -106,7 +105,7 @@ class DatasetScorer:
         blocks: range,
         collector: Collector | None = None,
     ) -> None:
-        loaded, total, duplicates = model.load(), Total(), []
+        loaded, total = model.load(), Total()
         training = model.training_hashes()
         kept = self.listed if loaded.decisions.independent and not self.layout.full else None
         floors = floors_of(loaded.decisions) if kept else None
@@ -121,7 +120,6 @@ class DatasetScorer:
                 for scored in scorer.score(index, vectors, listed):
                     parts.append(scored.listed)
                     total.add(scored.evaluation)
-                    duplicates.append(scored.duplicates)
                     if collector:
                         collector.add(scored)
                     yield scored.predictions
@@ -138,7 +136,6 @@ class DatasetScorer:
         record = {
             "piece": files.make(self.scratch, f"rows-{blocks.start}", write),
             "evaluation": total.evaluation().to_bytes(),
-            "duplicates": sum(duplicates),
             "collected": collector.to_bytes() if collector else None,
         }
         self._record(blocks).write(pack(record, {}))
@@ -154,9 +151,6 @@ class DatasetScorer:
 
     def evaluation(self) -> Evaluation:
         return Evaluation.merged(map(Evaluation.from_bytes, self.recorded("evaluation")))
-
-    def notices(self) -> list[Notice]:
-        return duplicate_notices(sum(self.recorded("duplicates")), self.dataset.info.rows)
 
     def write_predictions(self, out: Store) -> Stored:
         def write(path: Path) -> None:

@@ -21,6 +21,7 @@ from labelfront.dataset.codec import pack, unpack
 from labelfront.dataset.store import Store
 from labelfront.dataset.stored import StoredDataset
 from labelfront.reports import drift
+from labelfront.reports.duplicates import duplicate_notices
 from labelfront.reports.label_table import LabelCounts, read_labels
 from labelfront.reports.places import places
 from labelfront.reports.predictions import PredictionColumns, Scored, group_column
@@ -54,6 +55,8 @@ _NO_CSV = Notice(
     f"{CSV_BYTES // 10**6} MB. Use predictions.parquet, or write a CSV file of any size with "
     "`labelfront predict`.",
 )
+# Rows to score need no labels, so a file that has none at all is not warned of it.
+_NO_LABELS = ("absent_labels", "unlabeled_rows", "missing_labels")
 
 
 @dataclass(frozen=True)
@@ -215,8 +218,8 @@ class _Job:
 
     def summarise(self) -> Published:
         scoring, labels, recipe = self.scoring, self._labels[0], ReproductionScript()
-        notices = [*scoring.notices, *self.scorer.notices()]
         if not scoring.dataset.has_labels:
+            notices = [notice for notice in scoring.notices if notice.code not in _NO_LABELS]
             return Published([], {"test": None}, notices, [])
         with suppress(Damaged):  # A job of an earlier release may have no record yet.
             record = Record.from_bytes(Output(scoring.model.store, "record").read())
@@ -230,6 +233,7 @@ class _Job:
             recipe=recipe.text(),
         )
         test = self.scorer.evaluation()
+        notices = [*scoring.notices, *duplicate_notices(test, "scored")]
         return summarise(subject, labels, {"test": test}, notices, self.out, self.scratch)
 
     @property

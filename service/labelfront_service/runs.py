@@ -8,7 +8,7 @@ from typing import Any
 from labelfront.dataset.info import DatasetInfo
 from labelfront.dataset.stored import StoredDataset
 from labelfront.learners.base import Learner
-from labelfront.readers.compare import check_test, reading_of_test, same_reading
+from labelfront.readers.compare import Role, check_test, reading_of_test, same_reading
 from labelfront.reports.recipe import Upload
 from labelfront.spec import JobSpec
 from labelfront.stages import prepare
@@ -27,6 +27,9 @@ from labelfront_service.database import Row
 from labelfront_service.errors import NotFound
 from labelfront_service.infos import PackedInfo
 from labelfront_service.sources import Source
+
+# Only training looks at weights and decides what is a feature.
+_OF_WEIGHTS = ("weights", "missing_weights", "weight_as_feature")
 
 
 def version_of(learner: Learner) -> str:
@@ -134,7 +137,12 @@ def _training_upload(service: Service, project: str, id: str) -> Upload | None:
 
 
 def open_test(
-    executor: Executor, service: Service, train: Callable[[], DatasetInfo], test: Row, scratch: str
+    executor: Executor,
+    service: Service,
+    train: Callable[[], DatasetInfo],
+    test: Row,
+    scratch: str,
+    role: Role = "test",
 ) -> tuple[StoredDataset, list[Notice]]:
     """The test set with the training data's columns and types, read again if it needs to be.
 
@@ -142,25 +150,25 @@ def open_test(
     """
     stored, info = datasets.open_stored(service, test), infos.packed(service, test)
     fits, notices, known = executor.run(
-        Task("Checking the test data", partial(_check, train, info))
+        Task(f"Checking the {role} data", partial(_check, train, info, role))
     )
     if not fits:
         info, _ = reading.read(executor, service, test, scratch, like=partial(_like, train, info))
         stored, notices = StoredDataset(service.storage / scratch), []
     about_test = [
-        Notice(code=notice.code, message=f"Test data: {notice.message}")
+        Notice(code=notice.code, message=f"{role.capitalize()} data: {notice.message}")
         for notice in _warnings(info.outline)
-        if notice not in [*known, *notices]
+        if notice not in [*known, *notices] and notice.code not in _OF_WEIGHTS
     ]
     return stored, notices + about_test
 
 
 def _check(
-    expected: Callable[[], DatasetInfo], packed: PackedInfo
+    expected: Callable[[], DatasetInfo], packed: PackedInfo, role: Role
 ) -> tuple[bool, list[Notice], list[Notice]]:
     """Whether the test set fits as it is, the notices of the check, and the training data's."""
     train, test = expected(), packed.unpack()
-    notices = check_test(train, test)
+    notices = check_test(train, test, role)
     return same_reading(train, test) and not test.dropped_unseen_labels, notices, train.warnings
 
 

@@ -34,7 +34,7 @@ def submit(
         values = {"parent": id, "model": id, "top_k": top_k, "origin": "scoring"}
         if rows.info is not None:
             info = infos.load(service, rows)
-            check_test(expected_by(service, parent), info)
+            check_test(expected_by(service, parent), info, "scored")
             values["rows_total"] = info.rows
         spec = JobSpec(**parent.spec | {"name": None, "test_dataset": dataset})
         with service.database.write() as connection:

@@ -36,3 +36,16 @@ def test_the_new_label_is_trained_beside_other_data_or_alone(tmp_path, backgroun
         scoring = ok(api.http.post(f"/v1/jobs/{first}/score", json={"dataset": february}))
         warnings = api.wait(scoring["id"])["warnings"]
         assert "unknown_labels" in [warning["code"] for warning in warnings]
+
+
+def test_a_file_to_score_needs_neither_labels_nor_weights(tmp_path):
+    content, _ = month(["late", "bill"], 1)
+    texts = [line.split(",")[0] for line in content.decode().splitlines()[1:]]
+    with in_process(tmp_path) as api:
+        job = api.train(api.dataset(content, labels="tags"), **QUICK)["id"]
+        for header, rest in (("message", ""), ("message,tags,w", ",,")):
+            file = "\n".join([header, *(text + rest for text in texts)]).encode()
+            options = {"like": job, "columns": {"w": "weight"} if rest else {}}
+            body = {"dataset": api.dataset(file, labels=None, options=options)}
+            scoring = api.wait(ok(api.http.post(f"/v1/jobs/{job}/score", json=body))["id"])
+            assert (scoring["state"], scoring["warnings"]) == ("succeeded", [])

@@ -44,6 +44,8 @@ def score(
             say_json(job | {"artifacts": {name: str(path) for name, path in paths.items()}})
             return
         summary.job(job, summary.labels_of(client, job) if job["metrics"]["test"] else [])
+    if not job["metrics"]["test"]:
+        say("The rows have no labels, so there are no metrics.", style="dim")
     summary.drift(json.loads(paths["drift.json"].read_bytes()))
     summary.artifacts(paths)
 

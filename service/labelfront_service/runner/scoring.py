@@ -72,7 +72,7 @@ class ScoringJob:
         stored = StoredModel(service.storage / parent.folder, model)
         expected = partial(expected_by, service.for_workers(), parent)
         dataset, notices = runs.open_test(
-            executor, service, expected, self._rows, f"{self._scratch}/rows"
+            executor, service, expected, self._rows, f"{self._scratch}/rows", "scored"
         )
         training: StoredDataset | None = None
         if self._training is not None:

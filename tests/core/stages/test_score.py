@@ -1,5 +1,7 @@
 """What a test set and a scoring job count beyond the labels that the model has."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,7 +32,7 @@ def trained(tmp_path, test=None, **spec):
     return train, run_job(tmp_path / "job", train, test, MadeUp([(1, None)]), **spec)[2]
 
 
-def scored(tmp_path, job, frame, training=None):
+def scored(tmp_path, job, frame, training=None, out=None):
     files = {file["name"]: Stored(**file) for file in job.artifacts}
     model = StoredModel(LocalStore(tmp_path / "job"), files["model.safetensors"])
     like = load_model(tmp_path / "job").preprocessor.input_schema
@@ -38,7 +40,7 @@ def scored(tmp_path, job, frame, training=None):
     scoring = Scoring(
         "a", "b", model, files["labels.csv"], None, training, rows, upload, None, (), MemoryStore()
     )
-    return score_dataset(LocalExecutor(), scoring, MemoryStore(), MemoryStore())
+    return score_dataset(LocalExecutor(), scoring, out or MemoryStore(), MemoryStore())
 
 
 def test_true_labels_that_training_never_saw_are_missed(tmp_path):
@@ -79,7 +81,8 @@ def test_training_rows_are_known_without_the_training_data(tmp_path, split):
     found = scored(tmp_path, job, mixed)
     assert found.metrics["test"]["duplicate_rows"] == 30
     assert [notice.code for notice in found.notices] == ["duplicate_rows"]
-    assert scored(tmp_path, job, mixed.drop(columns=KNOWN)).notices == found.notices
+    assert "30 of the 100 scored rows" in found.notices[0].message
+    assert scored(tmp_path, job, mixed.drop(columns=KNOWN)).notices == []
     assert scored(tmp_path, job, table(70, 1)).notices == []
 
 
@@ -88,3 +91,13 @@ def test_a_model_of_an_earlier_release_gets_its_hashes_while_the_training_data_l
     (tmp_path / "job/training.hashes").unlink()
     found = [scored(tmp_path, job, table(120, 0), training) for training in (None, train, None)]
     assert [each.metrics["test"]["duplicate_rows"] for each in found] == [0, 120, 120]
+
+
+def test_rows_of_weight_0_are_no_training_rows_to_compare_with(tmp_path):
+    old, new = table(4200, 0).assign(x=100.0), table(300, 1)
+    both = pd.concat([old.assign(w=0), new.assign(w=1)])
+    train = read_csv(tmp_path / "train.csv", both, columns={"w": "weight"})
+    job, out = run_job(tmp_path / "job", train, None, MadeUp([(1, None)]))[2], MemoryStore()
+    assert scored(tmp_path, job, old[:200], out=out).metrics["test"]["duplicate_rows"] == 0
+    columns = json.loads(out.read("drift.json"))["columns"]
+    assert [(each["name"], each["outside"]) for each in columns if each["drifted"]] == [("x", 1)]
