@@ -66,13 +66,11 @@ DateOrder = Annotated[
 ]
 Encoding = Annotated[str | None, typer.Option(help="Of a file that is not UTF-8, such as cp1252.")]
 TopK = Annotated[
-    int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
+    int | None, typer.Option(metavar="K", min=1, help="List each row's K most probable labels.")
 ]
 Scores = Annotated[
     Literal["all", "predicted"] | None,
-    typer.Option(
-        help="Score every label, or only each row's own, likeliest first.", show_default="all"
-    ),
+    typer.Option(help="Score all labels, or only the predicted ones.", show_default="all"),
 ]
 Explain = Annotated[
     int | None,

@@ -21,7 +21,7 @@ def score(
     file: Annotated[str, typer.Argument(help="The rows: a file, an s3:// URL or a dataset's id.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the artifacts go.")],
     top_k: Annotated[
-        int | None, typer.Option(metavar="K", min=1, help="List each row's K likeliest labels.")
+        int | None, typer.Option(metavar="K", min=1, help="List each row's K most probable labels.")
     ] = None,
     option: Options = None,
     url: Url = None,
@@ -57,7 +57,7 @@ def suspects(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """List label values of the training data that are probably wrong, likeliest first."""
+    """List label values of the training data that are probably wrong, most doubtful first."""
     from labelfront.client import Client
 
     with Client(url) as client:

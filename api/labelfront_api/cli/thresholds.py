@@ -20,10 +20,10 @@ def thresholds(
         Pairs, typer.Option(metavar="LABEL=B", help="The best threshold for F-beta.")
     ] = None,
     precision: Annotated[
-        Pairs, typer.Option(metavar="LABEL=P", help="The most recall at this promised precision.")
+        Pairs, typer.Option(metavar="LABEL=P", help="The most recall at this minimum precision.")
     ] = None,
     probability: Annotated[
-        Pairs, typer.Option(metavar="LABEL=P", help="Predict it where it is likelier than this.")
+        Pairs, typer.Option(metavar="LABEL=P", help="Predict the label above this probability.")
     ] = None,
     never: Annotated[
         list[str] | None,

@@ -55,9 +55,9 @@ def train(
     method: Annotated[
         str | None,
         typer.Option(
-            help="vmf-eda (the default) is the guided search, or with --param search=paper the "
-            "published one. mo-svm finds every trade-off between margin and error. auto is the "
-            "guided search that also fine-tunes --encoder, where it can."
+            help="vmf-eda (the default) blends several models for each label; with --param "
+            "search=paper it is the paper's search. mo-svm trains an SVM for every value of C. "
+            "auto is the default method, and also fine-tunes --encoder where it can."
         ),
     ] = None,
     metric: Annotated[
@@ -91,7 +91,7 @@ def train(
         ),
     ] = None,
     fitness_shards: Annotated[
-        int | None, typer.Option(min=1, help="Shards per label.  [default: auto]")
+        int | None, typer.Option(min=1, help="How many workers share one label.  [default: auto]")
     ] = None,
     seed: Annotated[
         int | None, typer.Option(help="The same seed gives the same model.  [default: 0]")
