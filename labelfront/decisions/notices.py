@@ -55,7 +55,7 @@ def notices(table: Table) -> dict[Notice, Array]:
         UNCALIBRATED: ~table.constant & (table.held_out == 0),
         NO_SIGNAL: ~table.signal & ~never,
         PRECISION_UNMET: never,
-        THRESHOLD_KEPT: table.kept,
+        THRESHOLD_KEPT: table.target_skipped,
         BANNED: table.banned,
         IMPLIED: _implied_below_target(table),
         RESELECTED: table.reselected,

@@ -44,7 +44,7 @@ class Table:
     reselected: Array  # whether the user chose the member of its front
     signal: Array  # whether its held-out scores are any better than chance
     targets: Array  # what its threshold serves: a `Target`, or None for the job's metric
-    kept: Array  # whether it could not take the last target that all other labels were given
+    target_skipped: Array  # whether it could not take the last target that was given to '*'
     banned: Array  # whether it is never predicted. It keeps its threshold, for when that is lifted
     thresholds: Array  # float32, on the raw scores. Infinite where nothing is to be predicted
     sigmoids: Array  # labels × columns × (slope, intercept), before any temperature

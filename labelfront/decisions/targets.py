@@ -126,7 +126,8 @@ def _give(
             np.isfinite(thresholds) & np.isfinite(table.thresholds[label])
         )
         thresholds[alone] = table.thresholds[label, alone]
-    table.thresholds[label], table.targets[label], table.kept[label] = thresholds, target, False
+    table.thresholds[label], table.targets[label] = thresholds, target
+    table.target_skipped[label] = False
 
 
 def _obstacle(table: Table, label: int) -> str | None:
@@ -145,7 +146,7 @@ def _give_others(
     """Labels that cannot take the target keep their thresholds."""
     slopes, evidence = table.calibration[labels, MODEL, 0], table.setting.evidence
     able = labels[~table.constant[labels] & (table.held_out[labels] > 0) & (slopes > 0)]
-    table.kept[labels] = ~table.constant[labels]
+    table.target_skipped[labels] = ~table.constant[labels]
     if not len(able) or not (target.probability or evidence):
         _give_each(table, labels, results, target)
         return
@@ -156,7 +157,8 @@ def _give_others(
     if np.isinf(thresholds[:, MODEL]).all():
         reason = f"The held-out rows of no band of like labels assure {target}."
         raise TargetUnmet("wish_unmet", f"{_NONE_CAN} {reason}")
-    table.thresholds[able], table.kept[able] = settled(thresholds, table.setting.split), False
+    table.thresholds[able] = settled(thresholds, table.setting.split)
+    table.target_skipped[able] = False
     table.targets[able] = np.fromiter([target], object)
 
 

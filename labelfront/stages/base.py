@@ -17,6 +17,7 @@ from labelfront.model.splicing import splice, spliced_decisions
 from labelfront.readers.compare import with_labels_of
 from labelfront.readers.on_base import with_labels_added
 from labelfront.reports.duplicates import are_duplicates, training_hashes
+from labelfront.stages.base_checks import no_examples
 from labelfront.stages.cohorts import (
     Cohort,
     cohorts_of,
@@ -30,6 +31,7 @@ from labelfront.stages.decide import Plan, decide, gather_all
 from labelfront.stages.job import StoredJob
 from labelfront.stages.outputs import Output
 from labelfront.stages.parts import Results
+from labelfront.stages.preparation import Preparation
 from labelfront.stages.publish import validate, validation_of
 from labelfront.stages.score import StoredModel, hashes_in
 from labelfront.stages.summary import stored_evaluation
@@ -88,6 +90,13 @@ class Base:
         schema = with_labels_of(Schema(format=base.schema.format), base.schema)
         return replace(base, schema=schema, maps=maps, views=tuple(views or ["linear"]))
 
+    def check_examples(self, preparation: Preparation, columns: Array) -> None:
+        """`columns` are the trained labels' in the dataset, whose info counts rows of weight 0."""
+        retrained = columns[self.indices < len(self.results)].tolist()
+        labels = (preparation.label_at(column, shortlists=True) for column in retrained)
+        if names := [label.name for label in labels if label.constant]:
+            raise no_examples(names)
+
     def schema(self, dataset: StoredDataset) -> Schema:
         """That of the new model."""
         schemas = self.model.load().preprocessor.schema, dataset.info.reading
@@ -123,15 +132,20 @@ class Base:
                 f"validation and its threshold do not count. This concerns {listed(names)}."
             )
             notices.append(Notice(code="kept_children", message=message))
+        if names := self._adjusted():
+            message = (
+                "A label that is trained again loses the ban or the threshold that it was given "
+                f"in the base. Give it again if it still applies. This concerns {listed(names)}."
+            )
+            notices.append(Notice(code="thresholds_reset", message=message))
         if "encoder" in set(model.preprocessor.views) - set(features.views):
             notices.append(_ENCODER_LEFT_OUT)
         return notices
 
     def hand_over(self, job: StoredJob) -> None:
         """Give the job its own copy of each cohort that still has a label in use."""
-        base = with_stored(self.job(self.results.store), self.results)
         kept: list[Cohort] = []
-        for cohort in cohorts_of(base):
+        for cohort in self._cohorts():
             indices = np.where(np.isin(cohort.indices, self.indices), -1, cohort.indices)
             if (indices >= 0).any():
                 copy = kept_cohort(job, len(kept), cohort.job)
@@ -151,6 +165,18 @@ class Base:
         decisions = replace(decisions, ancestors=pairs)
         preprocessor = replace(base.preprocessor, schema=schema)
         splice(path, base, trained, self.indices, preprocessor, decisions, trained.job)
+
+    def _cohorts(self) -> list[Cohort]:
+        return cohorts_of(with_stored(self.job(self.results.store), self.results))
+
+    def _adjusted(self) -> list[str]:
+        """The labels that are trained again, and have a ban or a target in the base."""
+        return [
+            job.table.names[label]
+            for job, indices in self._cohorts()
+            for label in np.flatnonzero(np.isin(indices, self.indices)).tolist()
+            if job.table.banned[label] or job.table.targets[label]
+        ]
 
     def _tuning_hashes(self) -> bytes:
         """The encoder saw only the rows of the first job, and not those of jobs on it."""

@@ -107,16 +107,23 @@ def _as_json(value: object) -> str:
 
 
 def _check_examples(info: DatasetInfo, retrained: set[str]) -> None:
-    """A constant would take the place of the label's model."""
+    """A parent's rows are counted only later, when the data is read with the base's hierarchy."""
+    counted_in_full = retrained - {name for above in info.label_parents.values() for name in above}
     known = info.rows - np.array(info.label_missing or 0)
     counts = np.array(info.label_counts)
     one_class = (info.labels[at] for at in np.flatnonzero((counts == 0) | (counts == known)))
-    if names := [name for name in one_class if name in retrained]:
-        raise InputError(
-            "no_examples",
-            f"To train {listed(names)} again, the data needs rows that have the label and rows "
-            "that lack it. Leave it out of `labels` to keep the base's, or add such rows.",
-        )
+    if names := [name for name in one_class if name in counted_in_full]:
+        raise no_examples(names)
+
+
+def no_examples(names: list[str]) -> InputError:
+    """A constant would take the place of these labels' models."""
+    return InputError(
+        "no_examples",
+        f"To train {listed(names)} again, the data needs rows that have the label and rows that "
+        "lack it. Rows of weight 0 do not count. Leave it out of `labels` to keep the base's, or "
+        "add such rows.",
+    )
 
 
 def _check_hierarchy(names: list[str], trained: set[str], before: Schema, after: Schema) -> None:

@@ -36,7 +36,7 @@ def tables_with(job: StoredJob, targets: Mapping[str, Target]) -> list[Table | N
             except TargetUnmet as error:  # Another cohort's labels may be able to take it.
                 refusals.append(error)
                 table = with_targets(stored.table, stored.results, named)
-                table.kept[rest] = ~table.constant[rest]
+                table.target_skipped[rest] = ~table.constant[rest]
         elif named:
             table = with_targets(stored.table, stored.results, named)
         tables.append(table)

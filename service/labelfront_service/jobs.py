@@ -5,6 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from labelfront.dataset.info import DatasetInfo
 from labelfront.readers.compare import check_test
 from labelfront.spec import JobSpec
 from labelfront.stages.base_checks import BaseOutline, labels_on_base
@@ -28,14 +29,15 @@ def submit(service: Service, caller: Caller, spec: JobSpec, id: str | None = Non
         return made
 
     def create(common: dict[str, Any]) -> Row:
-        whole, base, dataset = _settled(service, caller.project, spec)
+        whole, base, dataset, union = _settled(service, caller.project, spec)
         values = common | {"dataset": dataset}
         values |= {"parent": spec.base, "origin": "base"} if base else {}
         with service.database.read() as connection:
             train, test = datasets_of(connection, caller.project, whole, dataset)
-        listing = _checked_labels(service, whole, base, train, test)
+        info = union.info if union else train.info and infos.load(service, train)
+        listing = _checked_labels(service, whole, base, info, test) if info else None
         with service.database.write() as connection:
-            job = enqueue(service, connection, whole, values, id)
+            job = enqueue(service, connection, whole, values, id, union)
             planned = labels.plan(connection, job, whole, listing) if listing else {}
             return change_job(connection, job, "state", **planned)
 
@@ -44,18 +46,19 @@ def submit(service: Service, caller: Caller, spec: JobSpec, id: str | None = Non
 
 def _settled(
     service: Service, project: str, spec: JobSpec
-) -> tuple[JobSpec, BaseOutline | None, str]:
-    """The whole spec, the outline of its base, and the id of the one dataset that it trains on."""
+) -> tuple[JobSpec, BaseOutline | None, str, unions.Planned | None]:
+    """The whole spec, its base's outline, and a stored dataset or the union to take its place."""
     if not spec.base:
         if spec.encoder:
             source_of(spec.encoder, service.settings.encoders)
-        return spec, None, unions.ensure(service, project, spec)
+        return spec, None, spec.datasets[0], unions.plan(service, project, spec)
     with service.database.read() as connection:
         row = bases.usable(connection, project, spec.base)
     spec, base = bases.checked(service, row, spec)
     if bases.has_rows_of(row, spec):
-        return spec, base, row.dataset
-    return spec, base, unions.ensure(service, project, spec, base.reading(spec.split_column))
+        return spec, base, row.dataset, None
+    union = unions.plan(service, project, spec, base.reading(spec.split_column))
+    return spec, base, spec.datasets[0], union
 
 
 def already_made(service: Service, caller: Caller, id: str | None) -> Row | None:
@@ -109,7 +112,8 @@ def delete(service: Service, project: str, id: str) -> None:
             if id == (user.model or user.spec.get("base")):
                 message = f"Job {user.id} uses this job's model and has not finished."
                 raise Conflict("job_in_use", message)
-        return {id, *labels.origins(connection, id), job.preparation or id}
+        owners = {id, *labels.origins(connection, id), job.preparation or id}
+        return owners | unions.release(connection, job)
 
     trash.delete(service, jobs, id, check)
 
@@ -136,12 +140,9 @@ def scoring_inputs(
 
 
 def _checked_labels(
-    service: Service, spec: JobSpec, base: BaseOutline | None, train: Row, test: Row | None
-) -> labels.Listing | None:
-    """The job's labels, after every check that can be made now. None until the data is read."""
-    if train.info is None:
-        return None
-    info = infos.load(service, train)
+    service: Service, spec: JobSpec, base: BaseOutline | None, info: DatasetInfo, test: Row | None
+) -> labels.Listing:
+    """The job's labels, after every check that can be made now."""
     if base:
         names, trained, schema = labels_on_base(base, info, spec)
     else:
@@ -171,6 +172,7 @@ def enqueue(
     spec: JobSpec,
     values: dict[str, Any],
     id: str | None = None,
+    union: unions.Planned | None = None,
 ) -> str:
     project, limit = values["project"], service.settings.max_queued_jobs
     if values.get("model") and spec.test_dataset:
@@ -182,6 +184,8 @@ def enqueue(
         if spec.base:
             bases.usable(connection, project, spec.base, lock=True)
         datasets_of(connection, project, spec, values["dataset"], lock=True)
+        if union:
+            values = values | {"dataset": unions.ensure(connection, project, union)}
     waiting = sa.select(sa.func.count()).where(jobs.c.state == "queued", jobs.c.project == project)
     if connection.execute(waiting).scalar_one() >= limit:
         raise QueueFull("queue_full", f"The project already has {limit:,} jobs waiting.")

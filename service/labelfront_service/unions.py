@@ -1,14 +1,13 @@
 """A job's several datasets as one more dataset, which no list shows.
 
 A runner reads it once its parts are read. It serves every job on the same parts, and is deleted
-with any of them. A job has one even of one part where it trains labels that the part's blocks lack:
-the vocabulary's unused labels, or those that were left out by reading the part `like` other data.
-So has a job on a base, for which the parts are read with the base's columns.
+with the last of those jobs, or with any part. A job has one even of one part where it trains labels
+that the part's blocks lack: the vocabulary's unused labels, or those that were left out by reading
+the part `like` other data. So has a job on a base, whose parts are read with the base's columns.
 """
 
-import hashlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -24,7 +23,16 @@ from labelfront_service.context import Service
 from labelfront_service.database import Row, now
 from labelfront_service.errors import NotFound
 from labelfront_service.infos import PackedInfo, PackedSchema
-from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets
+from labelfront_service.tables import UNION_PREFIX, dataset_parts, datasets, jobs, new_id
+
+
+class Planned(NamedTuple):
+    """A union of which nothing is stored yet, since its job may still be refused."""
+
+    source: dict[str, Any]
+    info: DatasetInfo | None  # what it will be, once all its parts are read
+    packed: PackedInfo | None
+    like: PackedSchema | None  # how the base reads rows
 
 
 def _is_plain(spec: JobSpec) -> bool:
@@ -34,13 +42,6 @@ def _is_plain(spec: JobSpec) -> bool:
 def _may_have_unseen_labels(row: Row) -> bool:
     is_like = row.source.get("options", {}).get("like")
     return bool(row.info.get("unseen_labels") if row.info else is_like)
-
-
-def union_id(spec: JobSpec) -> str:
-    # No id holds a control character.
-    key = "\n".join(spec.datasets) + ("\tby name" if spec.by_name else "")
-    key += f"\t{spec.base}\t{spec.split_column!r}" if spec.base else ""
-    return UNION_PREFIX + hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
 def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = False) -> Row:
@@ -57,39 +58,60 @@ def usable(connection: sa.Connection, project: str, id: str, *, lock: bool = Fal
     return dataset
 
 
-def ensure(service: Service, project: str, spec: JobSpec, base: Schema | None = None) -> str:
-    """The id of the one dataset that the job trains on. `base` is how its base reads rows.
+def plan(
+    service: Service, project: str, spec: JobSpec, base: Schema | None = None
+) -> Planned | None:
+    """None if the job trains on its one dataset as it is. Parts that do not fit are refused.
 
-    A union is made, or tried again. Parts that do not fit are refused.
+    `base` is how the job's base reads rows.
     """
     with service.database.read() as connection:
         rows = [usable(connection, project, each) for each in spec.datasets]
     if _is_plain(spec) and not _may_have_unseen_labels(rows[0]):
-        return spec.datasets[0]
-    id = union_id(spec)
-    source = {"parts": spec.datasets, "by_name": spec.by_name, "split_column": spec.split_column}
-    # Until it is read, `info` says what it will be, for the checks of a job.
-    info = None
-    if all(row.info for row in rows):
-        parts = parts_of(rows, [infos.packed(service, row) for row in rows])
-        info = PackedInfo.of(info_of(parts, source, base))
-    with service.database.write() as connection:
-        for each in sorted(spec.datasets):
-            usable(connection, project, each, lock=True)
-        state = connection.scalar(sa.select(datasets.c.state).where(datasets.c.id == id))
-        values = {"state": "reading", "info": None, "error": None, "claims": 0, "lease_until": 0}
-        if state == "failed":
-            connection.execute(datasets.update().where(datasets.c.id == id).values(values))
-        elif state is None:
-            fixed = {"id": id, "project": project, "source": source}
-            connection.execute(datasets.insert().values(values | fixed | {"created_at": now()}))
-            links = [{"whole": id, "part": each} for each in spec.datasets]
-            connection.execute(dataset_parts.insert(), links)
-            if base:
-                infos.record_like(connection, id, PackedSchema.of(base))
-        if info and state in ("failed", None):
-            infos.record(connection, id, info)
+        return None
+    source: dict[str, Any] = {"parts": spec.datasets, "by_name": spec.by_name}
+    source |= {"base": spec.base, "split_column": spec.split_column} if base else {}
+    like = PackedSchema.of(base) if base else None
+    if not all(row.info for row in rows):
+        return Planned(source, None, None, like)
+    info = info_of(parts_of(rows, [infos.packed(service, row) for row in rows]), source, base)
+    return Planned(source, info, PackedInfo.of(info), like)
+
+
+def ensure(connection: sa.Connection, project: str, union: Planned) -> str:
+    """Its id. It is made, or tried again if it has failed. The caller has locked its parts."""
+    parts = union.source["parts"]
+    query = sa.select(*datasets.c["id", "state", "source"]).with_for_update()
+    rows = connection.execute(query.where(datasets.c.id.in_(containing(connection, parts[0]))))
+    found = next((r for r in rows.all() if {"by_name": False} | r.source == union.source), None)
+    if found and found.state != "failed":
+        return str(found.id)
+    # No id is used twice, since a deleted union's files may still be on their way out.
+    id = str(found.id) if found else new_id(UNION_PREFIX.removesuffix("_"))
+    values = {"state": "reading", "info": None, "error": None, "claims": 0, "lease_until": 0}
+    if found:
+        connection.execute(datasets.update().where(datasets.c.id == id).values(values))
+    else:
+        fixed = {"id": id, "project": project, "source": union.source, "created_at": now()}
+        connection.execute(datasets.insert().values(values | fixed))
+        connection.execute(dataset_parts.insert(), [{"whole": id, "part": each} for each in parts])
+        if union.like:
+            infos.record_like(connection, id, union.like)
+    if union.packed:  # Until it is read, its info says what it will be.
+        infos.record(connection, id, union.packed)
     return id
+
+
+def release(connection: sa.Connection, job: Row) -> set[str]:
+    """Delete the union that only this job uses. Returns its id, if there was one."""
+    if not job.dataset.startswith(UNION_PREFIX):
+        return set()
+    connection.execute(sa.select(datasets.c.id).filter_by(id=job.dataset).with_for_update())
+    others = sa.exists().where(jobs.c.dataset == job.dataset, jobs.c.id != job.id)
+    if connection.scalar(sa.select(others)):
+        return set()
+    connection.execute(datasets.delete().filter_by(id=job.dataset))
+    return {job.dataset}
 
 
 def info_of(parts: Sequence[Part], source: Mapping[str, Any], base: Schema | None) -> DatasetInfo:

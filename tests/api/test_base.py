@@ -8,12 +8,14 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from sklearn.metrics import f1_score
 
 from labelfront.model import load_model
 from labelfront.spec import JobSpec
 from labelfront.stages.tasks import DataLost
-from labelfront_service import jobs
+from labelfront_api.cli import summary
+from labelfront_service import jobs, tables
 from labelfront_service.errors import Conflict
 from labelfront_service.records import Caller
 from labelfront_service.runner.in_process import attempts
@@ -274,6 +276,53 @@ def test_a_hierarchy_is_refused_where_a_kept_parent_would_move(api, tmp_path):
     model = model_of(api, job, tmp_path)
     scores = pd.DataFrame(model.decision_function(rows), columns=model.labels)
     assert (scores["pet"] >= scores[["cat", "dog", "fish"]].max(axis=1)).all()
+    # Without a label file, only the base knows that these rows have the parent.
+    bare = tickets(["cat", "car"], 80, 1)
+    job = api.train(api.dataset(csv(bare), labels="tags"), base=base["id"], labels=["cat", "pet"])
+    assert by_name(api, job)["pet"]["positives"] == bare["tags"].str.contains("cat").sum()
+
+
+def test_weights_count_in_the_trained_labels_and_a_lost_ban_is_reported(api, tmp_path):
+    def weighted(weights):
+        return api.dataset(csv(rows.assign(w=weights)), options={"columns": {"w": "weight"}})
+
+    rows, new = frame(150, [0, 1], 0), frame(300, [0, 1], 1)
+    rows["y1"] ^= np.arange(150) % 5 == 0  # Weights move nothing where the classes lie apart.
+    first = api.train(api.dataset(csv(rows)), params=LINEAR)
+    base = thresholds(api, first, {"y0": {"probability": 0.6}, "y1": {"never": True}})
+    job = api.train(weighted(1 + 20 * rows["y1"]), base=base["id"], labels=["y1"])
+    assert moved(api, base, job, new, tmp_path) == ["y1"]
+    before, after = (model_of(api, each, tmp_path).predict(new)[:, 1] for each in (first, job))
+    assert after.sum() > 1.2 * before.sum()
+    (reset,) = (each for each in job["warnings"] if each["code"] == "thresholds_reset")
+    assert reset["message"].endswith("concerns 'y1'.")
+    failed = api.wait(api.submit(weighted(1 - rows["y1"]), base=base["id"], labels=["y1"]))
+    assert failed["error"]["code"] == "no_examples"
+
+
+def test_the_terminal_lists_trained_labels_first_and_marks_the_others(api, capsys):
+    dataset = api.dataset(csv(frame(100, [0, 1, 2], 0)))
+    first = api.train(dataset, labels=["y0", "y1"], params=LINEAR)
+    job = api.train(dataset, base=thresholds(api, first, {"y1": {"never": True}})["id"])
+    summary.job(job, api.labels(job["id"]))
+    rows = re.findall(r"^(y\d) [ \d.]+(.*?) *$", capsys.readouterr().out, re.MULTILINE)
+    assert rows == [("y2", ""), ("y1", "kept, banned"), ("y0", "kept")]
+
+
+def test_a_copy_of_the_data_lasts_only_as_long_as_its_jobs(api):
+    def copies():
+        with api.http.app.state.service.database.read() as connection:
+            ids = set(connection.scalars(sa.select(tables.dataset_parts.c.whole)))
+        return ids | {path.name for path in api.home.glob("storage/datasets/ds_union_*")}
+
+    base = api.train(api.dataset(csv(frame(100, [0], 0))), params=LINEAR)["id"]
+    new, earlier = api.dataset(csv(frame(100, [0, 1], 1))), copies()
+    assert refusal(api, new, base=base, labels=["y9"])[0] == "unknown_label"
+    assert copies() == earlier
+    for job in [api.train(new, base=base, seed=seed) for seed in (1, 2)]:
+        assert len(copies() - earlier) == 1
+        api.http.delete(f"/v1/jobs/{job['id']}").raise_for_status()
+    assert copies() == earlier
 
 
 def test_what_cannot_be_is_refused_when_it_is_posted(api):
@@ -355,7 +404,7 @@ def test_a_job_of_an_earlier_release_is_a_base(release, names, tmp_path):
             base, rows = api.job(old.id(name)), old.rows(name)
             labels = sorted(api.labels(base["id"]), key=lambda label: -label["positives"])
             trained, kept = labels[0]["name"], labels[1]
-            given = {"labels": [trained], "seed": 5, "params": {"metric": "f1"}}
+            given = {"labels": [trained], "seed": 5, "params": {"metric": "f1", "generations": 2}}
             job = api.train(base["spec"]["dataset"], base=base["id"], **given)
             assert moved(api, base, job, rows, tmp_path) == [trained], name
             figures = by_name(api, job)[kept["name"]]["metrics"]["validation"]

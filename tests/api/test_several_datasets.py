@@ -3,8 +3,6 @@ import io
 import pandas as pd
 
 from labelfront.client import Client
-from labelfront.spec import JobSpec
-from labelfront_service.unions import union_id
 from tests.services import ok, table
 
 
@@ -16,6 +14,8 @@ def test_a_label_that_came_later_is_learned_from_the_later_rows(service):
     old = service.dataset(without(table(200, seed=1), "y2"), name="January")
     new = service.dataset(table(300, seed=2))
     test = service.dataset(table(200, seed=3), options={"like": old})
+    # Other tests leave unions of their own in this service.
+    earlier = set(service.home.glob("**/ds_union_*"))
     with Client(service.url) as client:
         job = client.wait(client.submit([old, new], test), progress=False)
     assert job["spec"]["dataset"] == [old, new]
@@ -25,8 +25,8 @@ def test_a_label_that_came_later_is_learned_from_the_later_rows(service):
     assert labels["y2"]["metrics"]["test"]["f1"] > 0.8
     absent = next(each for each in job["warnings"] if each["code"] == "absent_labels")
     assert absent["message"].startswith("January never names 'y2'")
-    # Other tests leave unions of their own in this service.
-    blocks = f"**/{union_id(JobSpec(dataset=[old, new]))}/**/*.arrow"
+    (union,) = set(service.home.glob("**/ds_union_*")) - earlier
+    blocks = f"**/{union.name}/**/*.arrow"
     assert list(service.home.glob(blocks))
     assert service.http.delete(f"/v1/datasets/{new}").status_code == 204
     assert not list(service.home.glob(blocks))

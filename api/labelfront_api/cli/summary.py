@@ -168,18 +168,24 @@ def _interval(metrics: Resource, key: str) -> str:
 
 
 def _labels(labels: Sequence[Resource], part: str, scored: bool) -> None:
-    """Weakest first, and among equals the label with more examples."""
+    """Those that the job trained first, then the weakest, and among equals the more common."""
     counted_for = [(label, found) for label in labels if (found := label["metrics"].get(part))]
+    measured = [(label, found) for label, found in counted_for if found["positives"]]
+    # A scoring job has trained none of its model's labels.
+    marks = ["banned"] if scored else ["kept", "banned"]
+    measured.sort(key=lambda pair: (pair[1]["f1"], -pair[0]["positives"]))
+    measured.sort(key=lambda pair: not scored and bool(pair[0].get("kept")))
     rows: list[list[Any]] = [
         [named(label), label["positives"], *(found[key] for key in ("f1", "precision", "recall"))]
-        for label, found in counted_for
-        if found["positives"]
+        for label, found in measured[:SHOWN_LABELS]
     ]
-    rows.sort(key=lambda row: (row[2], -row[1]))
     counts = ["positives", "F1"] if scored else ["training positives", f"{part} F1"]
     header = ["label", *counts, "precision", "recall"]
-    say_table(header, rows[:SHOWN_LABELS])
-    if (others := len(rows) - SHOWN_LABELS) > 0:
+    notes = [", ".join(filter(label.get, marks)) for label, _ in measured[:SHOWN_LABELS]]
+    if any(notes):
+        header, rows = [*header, ""], [[*row, note] for row, note in zip(rows, notes, strict=True)]
+    say_table(header, rows)
+    if (others := len(measured) - SHOWN_LABELS) > 0:
         say(f"The weakest are shown. labels.csv has the other {others:,}.", style="dim")
     if unmeasured := [named(label) for label, found in counted_for if not found["positives"]]:
         say(f"Not measured, with no positive {part} row: {some_of(unmeasured)}", style="dim")

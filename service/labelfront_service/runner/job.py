@@ -110,6 +110,9 @@ class _Job:
             )
             self._verify = False
             run = replace(run, notices=[*run.notices, *prepared.notices])
+            if self._base and run.columns is not None:
+                checking = partial(self._base.check_examples, run.preparation, run.columns)
+                self._executor.run(Task("Checking the labels", checking))
             self._train(run, prepared)
         except TasksFailed as error:  # of the work that is done once for all labels
             raise ServiceError("preparation_failed", error.message) from None
