@@ -57,7 +57,7 @@ def train(
         typer.Option(
             help="vmf-eda (the default) blends several models for each label; with --param "
             "search=paper it is the paper's search. mo-svm trains an SVM for every value of C. "
-            "auto is the default method, and also fine-tunes --encoder where it can."
+            "auto is like vmf-eda, and also fine-tunes --encoder where it can."
         ),
     ] = None,
     metric: Annotated[
