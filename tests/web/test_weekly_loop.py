@@ -183,5 +183,11 @@ def test_a_label_is_retrained_and_the_others_are_kept(service, visit, job):
     tab.press("billing")
     expect(page.locator("main header")).to_contain_text("kept from the base")
     tab.look("label-kept")
+    page.get_by_label("Threshold").press("Home")
+    promised = [int(page.locator(f"[data-figure={key}]").inner_text()) for key in ("fp", "fn")]
+    with page.expect_navigation():
+        tab.press("Save as a new job")
+    [moved] = [each for each in service.labels(job_of(page)) if each["name"] == "billing"]
+    assert [moved["metrics"]["validation"][key] for key in ("fp", "fn")] == promised
     tab.press("Jobs")
     expect(page.locator("tbody tr").first).to_contain_text("validation, without kept labels")

@@ -17,7 +17,7 @@ from labelfront.reports.charts.fronts import FrontCharts
 from labelfront.reports.charts.regions import why_not_planar
 from labelfront.reports.places import Place
 from labelfront.reports.ranking import BEST_LABELS
-from labelfront.reports.stored_scores import ValidationScores
+from labelfront.reports.stored_scores import Cells, ValidationScores
 from labelfront.reports.suspects import suspects
 from labelfront.selection.params import Target
 from labelfront.stages.cohorts import cohort_of
@@ -98,10 +98,12 @@ def _decided(
         "notices": job.notices_of(index),
         "strongest": insights.strongest(result, preprocessor, FEATURES),
     }
-    # A kept label's held-out rows are those of another job.
-    if result.label.constant or result.label.by_name or label.get("kept"):
+    if result.label.constant or result.label.by_name:
         return values
     metrics = label["summary"]["validation"]
+    if label.get("kept"):  # Its held-out rows are those of another job, and not in this one's file.
+        points = preview.by_probability(job.table, job.results, index)
+        return values | _threshold(job, index, metrics, points, None)
     with artifacts.validation(service, row) as file:
         cells = file.of_labels([index])
         if metrics:
@@ -112,10 +114,20 @@ def _decided(
         values["planar"] = not why_not_planar(preprocessor)
         rows = [each.row.number - 1 for side in values["mistakes"] for each in side]
         values["places"] = _places(service, row, rows)
+    return values | _threshold(job, index, metrics, points, cells)
+
+
+def _threshold(
+    job: StoredJob,
+    index: int,
+    metrics: dict[str, Any] | None,
+    points: dict[str, Array],
+    cells: Cells | None,
+) -> dict[str, Any]:
     if job.table.banned[index]:  # Its scores are all the same, so they make no curve.
-        return values
+        return {}
     stops = _stops(points)
-    return values | {
+    return {
         "curve": charts.precision_recall(cells, metrics, points if stops else None),
         "stops": stops,
         "least_probability": _least_probability(job, index),

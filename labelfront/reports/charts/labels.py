@@ -22,24 +22,22 @@ def precision_recall_plot() -> Plot:
 
 
 def precision_recall(
-    cells: Cells, metrics: Mapping[str, Any] | None, movable: Mapping[str, Array] | None = None
+    cells: Cells | None,
+    metrics: Mapping[str, Any] | None,
+    movable: Mapping[str, Array] | None = None,
 ) -> Markup | None:
     """A label's curve on the held-out rows, and the model's point on it, which `metrics` give.
 
-    `movable` are the points that a threshold at some probability would give. None without a
-    positive among those rows.
+    `movable` are the points that a threshold at some probability would give. Without `cells`,
+    only they are drawn. None without a positive among those rows.
     """
     if not metrics or not metrics["positives"]:
         return None
-    points, plot = curve_points(cells.truth, cells.scores), precision_recall_plot()
-    recall, precision = points["recall"], points["precision"]
-    if metrics["tp"]:
-        at = np.searchsorted(recall, metrics["recall"], side="right")
-        recall = np.insert(recall, at, metrics["recall"])
-        precision = np.insert(precision, at, metrics["precision"])
+    plot = precision_recall_plot()
     if movable:
         plot.track(*_steps(movable["recall"], movable["precision"]), GREEN)
-    plot.line(*_steps(recall, precision))
+    if cells is not None:
+        plot.line(*_steps(*_curve(cells, metrics)))
     if metrics["tp"] + metrics["fp"]:
         found, right = metrics["recall"], metrics["precision"]
         plot.dots([found], [right], ORANGE, size=6)
@@ -50,6 +48,16 @@ def precision_recall(
     if movable:
         plot.key("If moved", GREEN)
     return plot.svg()
+
+
+def _curve(cells: Cells, metrics: Mapping[str, Any]) -> tuple[Array, Array]:
+    """Recall and precision, with the model's own point among them."""
+    points = curve_points(cells.truth, cells.scores)
+    recall, precision = points["recall"], points["precision"]
+    if not metrics["tp"]:
+        return recall, precision
+    at = np.searchsorted(recall, metrics["recall"], side="right")
+    return np.insert(recall, at, metrics["recall"]), np.insert(precision, at, metrics["precision"])
 
 
 def _steps(recall: Array, precision: Array) -> tuple[Array, Array]:
