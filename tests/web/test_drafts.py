@@ -159,6 +159,7 @@ def test_a_scored_month_adds_its_label_to_the_data_or_to_the_model(form, monkeyp
     tab.look("new-also")
     both = started(api, tab)
     assert both["spec"]["labels"] == list(NEW)
+    assert both["name"] == "january.csv + february.csv"
     ok(api.http.post(f"/v1/jobs/{both['id']}/cancel"))
 
     page.goto(f"/new?base={base}")
@@ -168,6 +169,7 @@ def test_a_scored_month_adds_its_label_to_the_data_or_to_the_model(form, monkeyp
     expect(page.get_by_label("Those that the base lacks: 'refund'")).to_be_checked()
     tab.look("new-base")
     added = started(api, tab)
+    assert added["name"] == "january.csv, updated with february.csv"
     spec = added["spec"]
     assert (spec["base"], spec["dataset"], spec["params"]["views"]) == (base, scored[0], ["linear"])
 

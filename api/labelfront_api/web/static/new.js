@@ -33,6 +33,11 @@ function save() {
   if (!starting) remember(train, { test: draft.savedTest });
 }
 
+// The service has better names for a job on a base, and for one on several datasets.
+function defaultName() {
+  return train.dataset.base || new FormData(train).has("more_data") ? "" : (draft.train.dataset?.name ?? "");
+}
+
 function show() {
   const { asked, dataset, error, answered } = draft.train;
   const idle = draft.progress === null;
@@ -52,7 +57,7 @@ function show() {
   $("#reading").hidden = train.hidden = dataset?.state !== "ready";
   $("#reading").classList.toggle("outdated", !draft.train.ready);
   train.start.disabled = starting || !draft.ready;
-  train.job_name.placeholder = dataset?.name ?? "";
+  train.job_name.placeholder = defaultName();
   if (data) $("#problem")?.remove();
   // The service does not know a test file for one until a job has it.
   for (const box of document.querySelectorAll(".picker [name]")) if (isTestFile(box.value)) box.closest("label").remove();
@@ -196,13 +201,13 @@ function takeDropped(files, zone) {
 
 async function start(mayRecover = true) {
   if (!draft.ready) return;
-  const [{ id, name }, test] = [draft.train.dataset, draft.test.dataset];
+  const [{ id }, test] = [draft.train.dataset, draft.test.dataset];
   const more = new FormData(train).getAll("more_data");
   const spec = {
     ...jobSpec(train),
     dataset: more.length ? [id, ...more] : id,
     test_dataset: test?.id,
-    name: train.job_name.value.trim() || name || null,
+    name: train.job_name.value.trim() || defaultName() || null,
   };
   starting = true;
   try {
@@ -251,6 +256,7 @@ for (const type of ["dragover", "dragleave", "drop"]) {
 }
 train.addEventListener("input", () => {
   key = newKey();
+  train.job_name.placeholder = defaultName();
   showChoices(train);
   save();
 });
