@@ -25,7 +25,14 @@ function shortened(text, { first, last }) {
   return `${start} … ${end}`;
 }
 
-// `words` has each word's `side` and `amount`. Null if the text has none of them.
+// The more a word counts, the stronger its colour is.
+function marked(token, { side, amount, share }) {
+  const mark = make("mark", { className: side, title: amount }, token);
+  mark.style.setProperty("--share", share);
+  return mark;
+}
+
+// `words` has each word's `side`, `amount` and `share` of the largest amount. Null if the text has none of them.
 export function markedText(typed, words) {
   const text = typed.normalize("NFC");
   const parts = [];
@@ -33,7 +40,7 @@ export function markedText(typed, words) {
   for (const { 0: token, index } of text.matchAll(TOKEN)) {
     const found = words.get(normalised(token));
     if (!found) continue;
-    parts.push(shortened(text.slice(done, index), { first: !parts.length }), make("mark", { className: found.side, title: found.amount }, token));
+    parts.push(shortened(text.slice(done, index), { first: !parts.length }), marked(token, found));
     done = index + token.length;
   }
   return parts.length ? make("p", { className: "marked" }, ...parts, shortened(text.slice(done), { last: true })) : null;
