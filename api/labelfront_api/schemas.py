@@ -43,7 +43,7 @@ class Error(Failure, frozen=True):
         return fields | advice(fields["code"])._asdict() if isinstance(fields, dict) else fields
 
 
-class Renaming(BaseModel, extra="forbid"):
+class Renaming(BaseModel, extra="forbid", str_strip_whitespace=True):
     name: Name | None = Field(description="Null takes the name away.")
 
 

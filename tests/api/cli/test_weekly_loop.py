@@ -111,7 +111,7 @@ def test_jobs_and_datasets_are_renamed(cli, client, service):
     assert cli("datasets", "rename", parts[0], "[b]März").code == 0
     assert parts[0] in cli("datasets", "list", "--name", "[b]März").out
     assert client.rename_dataset(parts[0], None)["name"] is None
-    for body in ({}, {"name": ""}, {"name": "a\nb"}, {"name": "a", "state": "failed"}):
+    for body in ({}, {"name": " "}, {"name": "a\nb"}, {"name": "a", "state": "failed"}):
         assert service.http.patch(f"/v1/jobs/{job['id']}", json=body).status_code == 422
     with pytest.raises(ApiError, match="no dataset"):
         client.rename_dataset(job, "a")
