@@ -59,7 +59,7 @@ _ADVICE = {
         False,
         "Train all labels again, without `base`.",
     ),
-    **_each("nothing_to_train no_examples", False, "Under `labels`, name some that the data has."),
+    **_each("nothing_to_train no_examples", False, "Name some labels that the data has."),
     **_each(
         "columns_differ labels_differ parts_differ options_differ format_mismatch",
         False,

@@ -27,6 +27,7 @@ FIELD_TITLES = {
     "exclusive": "Labels in a row",
     "unlabeled_rows": "Rows with no label",
     "split": "Validate on",
+    "group": "Unseen groups",
     "metric": "Metric",
     "min_precision": "Minimum precision",
     "method": "Method",
