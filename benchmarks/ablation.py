@@ -55,7 +55,7 @@ SEARCHES = {
 
 
 def predictions(data: TrainingData, label: Label, rows: Matrix) -> Iterator[Array]:
-    fitted = fit_families(data, label, families_of(data, False), LocalShards(data))
+    fitted = fit_families(data, label, families_of(data), LocalShards(data))
     blender = Blender.of(data, label.y, goal_of(LEARNER.params, data.split), LocalShards(data))
 
     def blend(parts: list[Fitted], search: Search) -> tuple[list[Fitted], Blends]:

@@ -228,6 +228,6 @@ def _keep_promise(
         if np.isinf(table.thresholds[parent, MODEL]):
             reason = (
                 "the labels under it are predicted on too many rows where it is wrong; give them "
-                "the promise too, or give it another target"
+                "that precision too, or give it another target"
             )
             raise TargetUnmet.of(result.name, promise, reason)

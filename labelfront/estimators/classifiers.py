@@ -83,7 +83,7 @@ class _Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         if self._target == "multiclass" and params.metric == "recall_at_precision":
             raise ValueError(
-                "A precision cannot be promised when every row must get a class. "
+                "A minimum precision cannot be kept when every row must get a class. "
                 "Give y as a 0/1 column per class."
             )
         seed, executor = self._seed(), LocalExecutor(threads=effective_n_jobs(self.n_jobs))

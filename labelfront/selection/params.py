@@ -10,7 +10,7 @@ Beta = Annotated[
     Field(ge=0.01, le=100, description="For `fbeta`: how many times recall outweighs precision."),
 ]
 MinPrecision = Annotated[
-    float, Field(gt=0, lt=1, description="For `recall_at_precision`: the precision promised.")
+    float, Field(gt=0, lt=1, description="For `recall_at_precision`: the precision to keep.")
 ]
 
 
@@ -70,5 +70,5 @@ class Target(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
         if self.probability is not None:
             return f"a threshold at a probability of {self.probability:g}"
         if self.is_promise:
-            return f"a promised precision of {self.min_precision:g}"
+            return f"a minimum precision of {self.min_precision:g}"
         return f"the best threshold for {self.metric}"

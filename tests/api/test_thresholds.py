@@ -90,7 +90,7 @@ def test_of_all_other_labels_those_that_cannot_promise_are_named_in_a_warning(se
     ("labels", "says"),
     [
         ({"y7": PROMISE}, "no label 'y7'"),
-        ({"y2": PROMISE}, "'y2' cannot be given a promised precision of 0.8"),
+        ({"y2": PROMISE}, "'y2' cannot be given a minimum precision of 0.8"),
         ({"others": PROMISE | {"min_precision": 0.999}}, "No label can meet"),
         ({"y0": {"min_precision": 0.8}}, "either a metric or a probability"),
         ({}, "labels"),

@@ -85,7 +85,7 @@ def test_a_rows_own_truth_has_no_part_in_its_new_threshold(target):
     ("precision", "says"), [(0.999, "at least 3,838 held-out"), (0.99, r"precision of 0.9\d? at")]
 )
 def test_a_promise_out_of_reach_is_refused_with_its_cause(precision, says):
-    with pytest.raises(TargetUnmet, match=f"'0' cannot be given a promised precision.*{says}"):
+    with pytest.raises(TargetUnmet, match=f"'0' cannot be given a minimum precision.*{says}"):
         given(trained("guided")[1], Target(metric="recall_at_precision", min_precision=precision))
 
 
