@@ -1,4 +1,4 @@
-"""The default job and `auto` beside the peers: quality on seven sets, and speed on three.
+"""The default job beside the peers: quality on seven sets, and speed on three.
 
 Our time is a job's, from submission to `succeeded`, on a running service. Every contender has the
 same cores. On the large sets the slow peers are timed on a random sample of labels.
@@ -55,11 +55,9 @@ def quality(names: tuple[str, ...], with_peers: bool) -> None:
     rows = []
     with running_service(CORES) as client:
         for name in names:
-            datasets = upload_mulan(client, name)
-            jobs = [run_job(client, **datasets, method=method) for method in ("vmf-eda", "auto")]
-            tests = [job["metrics"]["test"] for job in jobs]
-            rows.append([[test["macro_f1"], test["micro_f1"]] for test in tests])
-    header = ["set", "default", "`auto`"]
+            test = run_job(client, **upload_mulan(client, name))["metrics"]["test"]
+            rows.append([[test["macro_f1"], test["micro_f1"]]])
+    header = ["set", "default"]
     if with_peers:
         header += ["C-tuned `LinearSVC`", "tuned `LinearSVC`", "LibMultiLabel"]
         rows = [ours + peer_quality(name) for ours, name in zip(rows, names, strict=True)]
