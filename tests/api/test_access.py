@@ -12,7 +12,12 @@ from tests.services import ok, table
 
 RED, ALSO_RED, BLUE = "r" * 20, "s" * 20, "b" * 20
 TOKENS = f"one:red:{RED},two:red:{ALSO_RED},three:blue:{BLUE}"
-BODIES = {"reselect": {"members": {"y0": 0}}, "predict": {"rows": []}, "score": {"dataset": "ds_x"}}
+BODIES = {  # by the method, or by the end of the path
+    "patch": {"name": "mine"},
+    "reselect": {"members": {"y0": 0}},
+    "predict": {"rows": []},
+    "score": {"dataset": "ds_x"},
+}
 
 
 def operations(api):
@@ -61,7 +66,8 @@ def test_no_route_shows_a_project_anothers_things(idle_api):
     for method, path in operations(red):
         if "{id}" in path:
             url = re.sub(r"{\w+}", "0", path.replace("{id}", job if "jobs" in path else dataset))
-            answer = blue.http.request(method, url, json=BODIES.get(path.rpartition("/")[2]))
+            body = BODIES.get(method) or BODIES.get(path.rpartition("/")[2])
+            answer = blue.http.request(method, url, json=body)
             assert answer.json()["code"] in ("job_not_found", "dataset_not_found"), path
     assert (
         ok(blue.http.get("/v1/jobs"))["items"] == ok(blue.http.get("/v1/datasets"))["items"] == []

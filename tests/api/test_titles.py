@@ -98,7 +98,8 @@ def test_a_new_metric_cuts_a_label_with_no_row_as_training_for_it_does(service):
 def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
     paths = [tmp_path / name for name in ("train.csv", "test.csv", "names.csv")]
     rows_about(["p1", "p2", "p3"], 150).to_csv(paths[0], index=False)
-    rows_about([*NAMES], 50).to_csv(paths[1], index=False)
+    new = rows_about([*NAMES], 50)
+    new.to_csv(paths[1], index=False)
     paths[2].write_text("\n".join(["id,name", *map(",".join, NAMES.items())]))
     with Client(service.url) as client:
         train = client.upload(paths[0], labels="tags", label_file=paths[2])
@@ -113,11 +114,12 @@ def test_a_job_may_have_the_labels_that_no_row_has(service, tmp_path):
         scored = client.wait(client.score(job, test), progress=False)
     body = {"labels": {"*": {"metric": "fbeta", "beta": 2}, "p4": {"probability": 0.3}}}
     moved = ok(service.http.post(f"/v1/jobs/{job['id']}/thresholds", json=body))
-    for each in (job, scored, moved):
+    in_new = [new["tags"].str.contains(name).sum() for name in ("p4", "p5")]
+    for each, (p4, p5) in [(job, (0, 0)), (moved, (0, 0)), (scored, in_new)]:
         labels = service.labels(each["id"])[3:]
         assert [(x["name"], x["positives"], x["constant"]) for x in labels] == [
-            ("p4", 0, False),
-            ("p5", 0, False),
+            ("p4", p4, False),
+            ("p5", p5, False),
         ]
     assert service.labels(job["id"])[4]["metrics"]["test"]["f1"] > 0.9
     drift = json.loads(service.artifact(scored["id"], "drift.json"))["labels"]

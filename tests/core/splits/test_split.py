@@ -26,7 +26,9 @@ def by(kind, key, holdout=0.2):
     key = np.asarray(key, dtype=float if np.asarray(key).dtype.kind in "if" else object)
     Y = sparse.csc_array(labels(len(key)).astype(np.int8))
     info = SimpleNamespace(rows=len(key), reading=Schema(format="npz"))
-    dataset = SimpleNamespace(info=info, key=lambda _: key, row_hashes=lambda: np.arange(len(key)))
+    dataset = SimpleNamespace(
+        info=info, key=lambda _: key, row_hashes=lambda: np.arange(len(key)), weights=lambda: None
+    )
     return split.make_split(dataset, Y, SplitSpec(**{kind: "key"}), holdout, 0)[0]
 
 
