@@ -55,15 +55,18 @@ def catboost(train: StoredDataset, test: StoredDataset) -> Array:
     )
 
 
-def autogluon(train: StoredDataset, test: StoredDataset) -> Array:
+def install_autogluon() -> Path:
     """It needs an older pandas and Arrow, and so runs in an environment of its own."""
-    python = environment("autogluon", ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"])
+    return environment("autogluon", ["autogluon.tabular[lightgbm,catboost,xgboost]==1.6.*"])
+
+
+def autogluon(train: StoredDataset, test: StoredDataset) -> Array:
     labels = pd.DataFrame(train.label_matrix().toarray() == 1).add_prefix("y")
     with tempfile.TemporaryDirectory() as folder:
         for name, frame in zip(("X", "X_test", "Y"), (*_frames(train, test), labels), strict=True):
             frame.to_parquet(Path(folder, name))
         script = Path(__file__).with_name("peers_autogluon.py")
-        subprocess.run([python, "-I", script], cwd=folder, check=True)
+        subprocess.run([install_autogluon(), "-I", script], cwd=folder, check=True)
         return np.asarray(np.load(Path(folder, "predicted.npy")))
 
 

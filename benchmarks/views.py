@@ -1,12 +1,13 @@
 """The default on tables, text and the Mulan sets, beside boosted trees and an encoder.
 
 Every contender runs on one thread, from the stored rows to the test predictions,
-and is timed by CPU.
+and is timed by CPU. Two run at a time.
 """
 
 import argparse
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -36,6 +37,9 @@ from labelfront.views.trees import lightgbm_loads
 from labelfront_runtime.arrays import Array, Matrix
 from labelfront_runtime.views.base import dense
 from labelfront_runtime.views.trees import Forest
+
+Contender = Callable[[StoredDataset, StoredDataset], Array]
+Figures = tuple[float, float, float]  # test macro-F1, micro-F1 and CPU seconds
 
 GROUPS = {
     "tables": (
@@ -106,7 +110,7 @@ def ours(
     return np.column_stack(columns)
 
 
-CONTENDERS: dict[str, Callable[[StoredDataset, StoredDataset], Array]] = {
+CONTENDERS: dict[str, Contender] = {
     "linear": partial(ours, views=["linear"]),
     "default": ours,
     "minilm": partial(ours, encoder="minilm"),
@@ -124,17 +128,30 @@ USUAL = {
 }
 
 
-def measure(name: str, contenders: list[str]) -> list[tuple[float, float, float]]:
-    """Each contender's macro-F1, micro-F1 and CPU seconds."""
-    figures = []
-    with stored(name) as (train, test):
-        truth = test.label_matrix().toarray() == 1
-        for contender in contenders:
-            began = cpu_seconds()
-            predicted = CONTENDERS[contender](train, test)
-            figures.append((*f1_scores(truth, predicted), cpu_seconds() - began))
-            print(name, contender, *(f"{figure:.3f}" for figure in figures[-1]), flush=True)
+def measure(name: str, title: str, contender: Contender) -> Figures:
+    with stored(name) as (train, test), threadpool_limits(1):
+        began = cpu_seconds()
+        predicted = contender(train, test)
+        seconds = cpu_seconds() - began
+        figures = *f1_scores(test.label_matrix().toarray() == 1, predicted), seconds
+    print(name, title, *(f"{figure:.3f}" for figure in figures), flush=True)
     return figures
+
+
+def on_two_cores(runs: dict[str, dict[str, Contender]]) -> list[list[Figures]]:
+    """For each set, the figures of each of its contenders."""
+    with ProcessPoolExecutor(2, initializer=get_ready) as processes:
+        begun = [
+            [processes.submit(measure, name, *each) for each in contenders.items()]
+            for name, contenders in runs.items()
+        ]
+        return [[run.result() for run in row] for row in begun]
+
+
+def get_ready() -> None:
+    """No contender should pay for compiling, or for an import."""
+    warm_up()
+    lightgbm_loads()
 
 
 def cpu_seconds() -> float:
@@ -155,13 +172,12 @@ def main() -> None:
     options.add_argument("--only", help=f"contenders, joined by commas: {', '.join(CONTENDERS)}")
     options.add_argument("--sets", help="sets, joined by commas")
     given = options.parse_args()
-    warm_up()
-    lightgbm_loads()  # No contender should pay for the import.
     for group in given.groups or GROUPS:
         names = chosen_sets(group, given)
         contenders = given.only.split(",") if given.only else list(USUAL[group])
-        with threadpool_limits(1):
-            rows = [measure(name, contenders) for name in names]
+        if "autogluon" in contenders:
+            peers_views.install_autogluon()
+        rows = on_two_cores(dict.fromkeys(names, {each: CONTENDERS[each] for each in contenders}))
         table = zip([*names, "**mean**"], [*rows, np.mean(rows, axis=0)], strict=True)
         print_table(
             f"{group}: test macro-F1 / micro-F1, and CPU seconds",
