@@ -1,6 +1,6 @@
-"""On public sets: does a promised precision hold on the test rows, and does any metric flood?
+"""On public sets: does a minimum precision hold on the test rows, and is any label over-predicted?
 
-A promise counts as broken where a label's test precision is below it by more than the test set's
+A minimum counts as missed where a label's test precision is below it by more than the test set's
 own sampling error explains: a one-sided binomial test at 5%.
 """
 
@@ -20,7 +20,7 @@ from benchmarks.common import (
 from labelfront.client import ApiError, Client
 from labelfront_runtime.arrays import Array
 
-PROMISE = {"metric": "recall_at_precision", "min_precision": 0.8}
+MINIMUM = {"metric": "recall_at_precision", "min_precision": 0.8}
 GROUPS = {
     "text": ["text/reuters", "text/semeval2018-ec-en", "text/nlupp-banking"],
     "tables": ["tables/ai4i", "tables/steel-plates", "tables/telco-churn", "tables/bank-marketing"],
@@ -64,11 +64,11 @@ def counts(client: Client, job: dict[str, Any]) -> Array:
 
 
 def promises(client: Client, name: str, method: str) -> list[Array]:
-    """The counts under a promise made in training, and under one made afterwards."""
+    """The counts under a minimum set in training, and under one set afterwards."""
     datasets = upload(client, name)
-    trained = counts(client, train(client, datasets, method, **PROMISE))
+    trained = counts(client, train(client, datasets, method, **MINIMUM))
     try:
-        later = client.thresholds(train(client, datasets, method), {"*": PROMISE})
+        later = client.thresholds(train(client, datasets, method), {"*": MINIMUM})
     except ApiError as error:
         if error.code != "wish_unmet":
             raise
@@ -78,14 +78,14 @@ def promises(client: Client, name: str, method: str) -> list[Array]:
 
 def kept(table: Array) -> list[Any]:
     tp, fp, fn, *_ = table[table[:, :2].any(axis=1)].T
-    least = PROMISE["min_precision"]
+    least = MINIMUM["min_precision"]
     holds = int(np.sum(binom.cdf(tp, tp + fp, least) >= 0.05))
     share = f"{holds} ({holds / max(len(tp), 1):.0%})"
     recall = np.sum(tp / np.maximum(tp + fn, 1)) / max(len(tp), 1)
     return [len(tp), int(np.sum(tp / (tp + fp) >= least)), share, recall]
 
 
-def promise_table(client: Client, groups: dict[str, list[str]], method: str) -> None:
+def precision_table(client: Client, groups: dict[str, list[str]], method: str) -> None:
     found = {
         group: list(map(np.vstack, zip(*(promises(client, n, method) for n in names), strict=True)))
         for group, names in groups.items()
@@ -93,8 +93,8 @@ def promise_table(client: Client, groups: dict[str, list[str]], method: str) -> 
     alike = [tables for group, tables in found.items() if group != "tmc2007-500"]
     found["**all but tmc2007-500**"] = list(map(np.vstack, zip(*alike, strict=True)))
     print_table(
-        f"A promised precision of {PROMISE['min_precision']}, {method}",
-        ["sets", "made", "labels that promise", "reach it", "keep it", "their mean recall"],
+        f"A minimum precision of {MINIMUM['min_precision']}, {method}",
+        ["sets", "minimum set", "labels", "reach it", "within sampling error", "mean recall"],
         [
             [group, made, *kept(table)]
             for group, tables in found.items()
@@ -103,7 +103,7 @@ def promise_table(client: Client, groups: dict[str, list[str]], method: str) -> 
     )
 
 
-def flood_table(client: Client, name: str, method: str) -> None:
+def rates_table(client: Client, name: str, method: str) -> None:
     datasets, rows = upload(client, name), []
     for metric in METRICS:
         job = train(client, datasets, method, metric=metric)
@@ -117,13 +117,13 @@ def flood_table(client: Client, name: str, method: str) -> None:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--method", choices=METHODS, default="guided")
-    options.add_argument("--only", choices=["promise", "flood"], help="one of the two tables")
+    options.add_argument("--only", choices=["precision", "rates"], help="one of the two tables")
     given = options.parse_args()
     with running_service() as client:
-        if given.only != "flood":
-            promise_table(client, {"Mulan": ["scene"]} if given.quick else GROUPS, given.method)
-        if given.only != "promise":
-            flood_table(client, "medical" if given.quick else "bibtex", given.method)
+        if given.only != "rates":
+            precision_table(client, {"Mulan": ["scene"]} if given.quick else GROUPS, given.method)
+        if given.only != "precision":
+            rates_table(client, "medical" if given.quick else "bibtex", given.method)
 
 
 if __name__ == "__main__":

@@ -177,7 +177,7 @@ def main() -> None:
         contenders = given.only.split(",") if given.only else list(USUAL[group])
         if "autogluon" in contenders:
             peers_views.install_autogluon()
-        rows = on_two_cores(dict.fromkeys(names, {each: CONTENDERS[each] for each in contenders}))
+        rows = on_two_cores({n: {each: CONTENDERS[each] for each in contenders} for n in names})
         table = zip([*names, "**mean**"], [*rows, np.mean(rows, axis=0)], strict=True)
         print_table(
             f"{group}: test macro-F1 / micro-F1, and CPU seconds",
