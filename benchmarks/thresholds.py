@@ -63,7 +63,7 @@ def counts(client: Client, job: dict[str, Any]) -> Array:
     )
 
 
-def promises(client: Client, name: str, method: str) -> list[Array]:
+def both_ways(client: Client, name: str, method: str) -> list[Array]:
     """The counts under a minimum set in training, and under one set afterwards."""
     datasets = upload(client, name)
     trained = counts(client, train(client, datasets, method, **MINIMUM))
@@ -87,7 +87,9 @@ def kept(table: Array) -> list[Any]:
 
 def precision_table(client: Client, groups: dict[str, list[str]], method: str) -> None:
     found = {
-        group: list(map(np.vstack, zip(*(promises(client, n, method) for n in names), strict=True)))
+        group: list(
+            map(np.vstack, zip(*(both_ways(client, n, method) for n in names), strict=True))
+        )
         for group, names in groups.items()
     }
     alike = [tables for group, tables in found.items() if group != "tmc2007-500"]
