@@ -1,5 +1,5 @@
 # One image for every role: Ray needs the same Python and Ray on all nodes.
-#   docker build -f deploy/Dockerfile -t labelfront:0.2.0 .
+#   docker build -f deploy/Dockerfile -t labelfront:0.3.0 .
 FROM python:3.11-slim-bookworm
 
 # LightGBM needs OpenMP's library.

@@ -8,7 +8,7 @@ x-service: &service
 
 x-labelfront: &labelfront
   <<: *service
-  image: labelfront:0.2.0
+  image: labelfront:0.3.0
   pull_policy: never
   init: true
   cap_drop: [ALL]

@@ -6,4 +6,4 @@ resources: [api.yaml, ray.yaml, network.yaml]
 images:
   - name: labelfront
     newName: registry.example.com/labelfront # yours
-    newTag: 0.2.0
+    newTag: 0.3.0
