@@ -153,7 +153,9 @@ def main() -> None:
         for part in ["cooking"] if given.quick else given.parts:
             files = (data_folder() / SETS[part].format(rows) for rows in ("train", "test"))
             names = data_folder() / NAMES[part] if part in NAMES else None
-            compare(service, part, *files, names, given.peers)
+            # The peers never see names, so their figures on tib-sid would only be repeated.
+            peers = [] if part == "tib-sid-without-names" else given.peers
+            compare(service, part, *files, names, peers)
 
 
 if __name__ == "__main__":
