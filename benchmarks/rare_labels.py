@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from benchmarks import products
 from benchmarks.common import data_folder, parser, print_table
@@ -31,7 +32,7 @@ TAGS, TABLE_LABELS = (30, 100, 200, 220, 300, 480, 520, 735), (10, 50, 55, 200, 
 
 def job(train: StoredDataset, test: StoredDataset, **params: Any) -> dict[str, Any]:
     """The test figures of a job in this process, its CPU time, and each label's F1."""
-    with tempfile.TemporaryDirectory() as out:
+    with tempfile.TemporaryDirectory() as out, threadpool_limits(1):  # as on a worker
         began = time.process_time()
         outcome = run_job(Path(out), train, test, params=params)[2]
         seconds = time.process_time() - began
