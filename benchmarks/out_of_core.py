@@ -32,6 +32,8 @@ PROCESSES = {
     "raylet/raylet": "raylet",
 }
 PATIENCE = 3600
+# The stack runs the image's kernels. Those compiled for this very CPU may round otherwise.
+AS_THE_IMAGE = {"portable_kernels": 1}
 
 
 def write_rows(path: Path, rows: int, seed: int) -> None:
@@ -147,7 +149,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         title, files = kinds[given.kind](Path(scratch), given.quick)
         spread, *figures = train_on_small_nodes(files)
-        with local_service(Path(scratch, "home"), len(WORKERS)) as url, Api(url) as api:
+        service = local_service(Path(scratch, "home"), len(WORKERS), settings=AS_THE_IMAGE)
+        with service as url, Api(url) as api:
             whole, *whole_figures = train(api, files)
     print_table(
         title,
