@@ -1,6 +1,7 @@
 """Trains on more data than a worker node has memory. It needs what tests/cluster needs."""
 
 import io
+import os
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ from benchmarks.common import parser, print_table
 from labelfront_api.local import local_service
 from tests.cluster import evidence, memory
 from tests.cluster.stack import WORKERS, compose_stack, obstacle
+from tests.deploy.files import compile_as_the_image_does
 from tests.services import FINAL, Api, eventually, ok
 
 MIB = 2**20
@@ -32,8 +34,6 @@ PROCESSES = {
     "raylet/raylet": "raylet",
 }
 PATIENCE = 3600
-# The stack runs the image's kernels. Those compiled for this very CPU may round otherwise.
-AS_THE_IMAGE = {"portable_kernels": 1}
 
 
 def write_rows(path: Path, rows: int, seed: int) -> None:
@@ -149,8 +149,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         title, files = kinds[given.kind](Path(scratch), given.quick)
         spread, *figures = train_on_small_nodes(files)
-        service = local_service(Path(scratch, "home"), len(WORKERS), settings=AS_THE_IMAGE)
-        with service as url, Api(url) as api:
+        # The stack runs the image's kernels. Those compiled for this very CPU may round otherwise.
+        os.environ.update(compile_as_the_image_does())
+        with local_service(Path(scratch, "home"), len(WORKERS)) as url, Api(url) as api:
             whole, *whole_figures = train(api, files)
     print_table(
         title,
